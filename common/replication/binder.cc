@@ -35,6 +35,8 @@ Metadata GetMetadata(const v1::Definition& definition) {
           definition.help()};
 }
 
+absl::Status UnboundChart() { return absl::NotFoundError("a chart has no definition here"); }
+
 }  // namespace
 
 absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definition& definition,
@@ -84,7 +86,7 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
 
 absl::StatusOr<Chart*> FindBound(const Source& source, ChartId remote_id) {
   Chart* chart = source.catalog().FindByRemoteId(remote_id);
-  if (chart == nullptr) return absl::NotFoundError("a chart has no definition here");
+  if (chart == nullptr) return UnboundChart();
   return chart;
 }
 
@@ -97,7 +99,7 @@ absl::StatusOr<std::vector<Chart*>> FindBound(const Source& source, std::span<co
     const ChartId id = rows[i].series.chart;
     if (it != bound.end() && it->first != id) ++it;
     if (it == bound.end() || it->first != id) it = bound.find(id);
-    if (it == bound.end()) return FindBound(source, id).status();
+    if (it == bound.end()) return UnboundChart();
     charts[i] = it->second;
   }
   return charts;
@@ -105,10 +107,10 @@ absl::StatusOr<std::vector<Chart*>> FindBound(const Source& source, std::span<co
 
 absl::StatusOr<SeriesRef> LocalSeries(const Source& source, const Chart& chart,
                                       DimensionId remote_dimension) {
+  if (IsNumberedAlike(chart, remote_dimension)) return SeriesRef{chart.id, remote_dimension};
   if (!chart.binding || remote_dimension >= chart.binding->remote_dimensions) {
     return absl::InvalidArgumentError("a sample is of a dimension that was never defined");
   }
-  if (chart.binding->series.empty()) return SeriesRef{chart.id, remote_dimension};
   const SeriesRef series = chart.binding->series[remote_dimension];
   if (series.chart != chart.id && source.catalog().Find(series.chart) == nullptr) {
     return absl::NotFoundError("a series has no definition here");
