@@ -8,10 +8,17 @@
 #include <tuple>
 
 #include "absl/strings/str_format.h"
+#include "common/codec/checksum.h"
 #include "common/model/status.h"
 #include "common/store/keys.h"
 
 namespace gapless {
+namespace {
+
+// Only a damaged length is larger.
+constexpr size_t kMaxFootnoteBytes = size_t{1} << 20;
+
+}  // namespace
 
 std::string CommitKey(uint64_t number) {
   return StateKey{.kind = RecordKind::kCommit, .number = number}.Encode();
@@ -43,10 +50,22 @@ uint64_t CommitFile::Read(const std::filesystem::path& tables) {
   return number == again ? number : 0;
 }
 
-void CommitFile::Write(uint64_t number) const {
-  const std::string line = absl::StrFormat("%020d %020d\n", number, number);
+std::string CommitFile::ReadFootnote(const std::filesystem::path& tables) {
+  std::ifstream file(tables / kCommitFile, std::ios::binary);
+  uint64_t number = 0;
+  size_t size = 0;
+  if (!(file >> number >> number >> size).ignore() || size > kMaxFootnoteBytes) return {};
+  std::string bytes(size, 0);
+  file.read(bytes.data(), std::ssize(bytes));
+  return std::string(codec::WithoutChecksum(bytes).value_or(""));
+}
+
+void CommitFile::Write(uint64_t number, const std::string& footnote) const {
+  const std::string bytes = codec::WithChecksum(footnote);
+  const std::string text =
+      absl::StrFormat("%020d %020d %d\n%s", number, number, bytes.size(), bytes);
   // After a failure the file has an earlier number, which is still true.
-  std::ignore = ::pwrite(file_.get(), line.data(), line.size(), 0);
+  std::ignore = ::pwrite(file_.get(), text.data(), text.size(), 0);
 }
 
 }  // namespace gapless

@@ -32,9 +32,10 @@ class CommitFile {
  public:
   explicit CommitFile(const std::filesystem::path& tables);
 
-  // 0 if the file is missing or damaged.
+  // 0 and empty if the file is missing or damaged.
   static uint64_t Read(const std::filesystem::path& tables);
-  void Write(uint64_t number) const;
+  static std::string ReadFootnote(const std::filesystem::path& tables);
+  void Write(uint64_t number, const std::string& footnote) const;
 
  private:
   FileDescriptor file_;

@@ -34,11 +34,12 @@ class RocksCursor final : public KeyValue::Cursor {
 
 class RocksTables final : public KeyValue {
  public:
-  RocksTables(std::unique_ptr<Database> database, uint64_t last_commit,
+  RocksTables(std::unique_ptr<Database> database, uint64_t last_commit, std::string footnote,
               std::optional<CommitFile> commit_file, WriteFailureListener listener)
       : database_(std::move(database)),
         db_(database_->db()),
         last_commit_(last_commit),
+        footnote_(std::move(footnote)),
         commit_file_(std::move(commit_file)),
         listener_(std::move(listener)) {}
 
@@ -72,12 +73,15 @@ class RocksTables final : public KeyValue {
     const uint64_t last_sequence = db_.GetLatestSequenceNumber();
     absl::Status status = database_->Write(options, batch);
     if (status.ok()) {
-      commit_file_->Write(++last_commit_);
+      commit_file_->Write(++last_commit_, footnote_);
     } else if (listener_) {
       listener_(status, last_sequence);
     }
     return status;
   }
+
+  void SetFootnote(std::string footnote) override { footnote_ = std::move(footnote); }
+  std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) override {
     GAPLESS_RETURN_IF_ERROR(CheckWritable());
@@ -132,6 +136,7 @@ class RocksTables final : public KeyValue {
   const std::unique_ptr<Database> database_;
   rocksdb::DB& db_;
   uint64_t last_commit_;
+  std::string footnote_;
   const std::optional<CommitFile> commit_file_;  // Only when the tables can be written.
   const WriteFailureListener listener_;
 };
@@ -161,7 +166,8 @@ absl::StatusOr<std::unique_ptr<KeyValue>> OpenRocksTables(const std::filesystem:
   }
   std::optional<CommitFile> commit_file;
   if (mode.is_writable) commit_file.emplace(path);
-  return std::make_unique<RocksTables>(std::move(database), chain.last, std::move(commit_file),
+  return std::make_unique<RocksTables>(std::move(database), chain.last,
+                                       CommitFile::ReadFootnote(path), std::move(commit_file),
                                        std::move(listener));
 }
 

@@ -179,8 +179,12 @@ class Salvager {
   }
 
   absl::Status WriteFresh() {
-    GAPLESS_ASSIGN_OR_RETURN(const auto database, Database::Open(Beside(path_, ".new"), options_,
-                                                                 {.is_writable = true}));
+    const fs::path path = Beside(path_, ".new");
+    GAPLESS_ASSIGN_OR_RETURN(const auto database,
+                             Database::Open(path, options_, {.is_writable = true}));
+    // The repair needs the footnote.
+    CommitFile(path).Write(0, CommitFile::ReadFootnote(path_));
+    GAPLESS_RETURN_IF_ERROR(Sync(path / kCommitFile));
     FreshTables fresh(*database, options_.write_buffer_bytes / 4);
     for (const Table table : {Table::kState, Table::kBlocks}) {
       GAPLESS_RETURN_IF_ERROR(Copy(table, fresh));

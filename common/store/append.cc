@@ -160,9 +160,7 @@ class Appender {
   }
 
   void Accept(Chart& chart, const Sample& sample) {
-    if (!tally_)
-      tally_.emplace(source_.BeginAppend(),
-                     std::min(samples_.size(), source_.catalog().charts().size()));
+    if (!tally_) tally_.emplace(source_, source_.BeginAppend(), samples_.size());
     source_.head().Append(chart, chart.dimensions[sample.series.dimension], sample.point);
     tally_->Note(chart, sample.point.time);
     accepted_.push_back(sample);
@@ -173,15 +171,13 @@ class Appender {
     source_.journal().staging.Put(
         Table::kState, StateKey{RecordKind::kLog, source_.id(), Raw(tally.revision())}.Encode(),
         EncodeLog(accepted_, options_.streamed, log.encoder));
-    ++log.records;
     log.fresh_samples += accepted_.size();
 
     Change change{.revision = tally.revision(), .committed = options_.now};
     if (source_.is_followed()) Describe(tally, change);
-    Time earliest = kAllTime.before;
-    for (const auto& entry : tally.entries()) earliest = std::min(earliest, entry.range.after);
-    tally.Apply(source_, options_.streamed);
-    source_.Publish(std::move(change), earliest);
+    const TimeRange written = tally.Apply(source_, options_.streamed);
+    source_.NoteLogged(written, tally.revision());
+    source_.Publish(std::move(change), written.after);
 
     GAPLESS_RETURN_IF_ERROR(HealLosses(tally));
     for (const auto& entry : tally.entries()) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/model/time.h"
+#include "common/store/footprint.h"
 #include "common/store/key_value.h"
 
 namespace gapless {
@@ -24,6 +25,8 @@ struct Damage {
   bool lost_last_commits = false;
   // When the last commit was made, by the file system's clock.
   Time last_write;
+  // As the last commit left them. None if that copy is damaged too.
+  Footprints footprints;
 };
 
 // The repairs in the life of a data directory.

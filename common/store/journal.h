@@ -9,6 +9,7 @@
 #include "common/model/history.h"
 #include "common/model/ids.h"
 #include "common/model/time.h"
+#include "common/store/footprint.h"
 #include "common/store/staging.h"
 
 namespace gapless {
@@ -41,6 +42,7 @@ struct Journal {
   Time retention_time;
   // Above those of every removed child, which may come again to a reader that knows its old ids.
   ChartId first_chart_id{};
+  Footprints footprints;
   // Those with something to save in this commit.
   std::vector<Source*> edited_sources;
 };

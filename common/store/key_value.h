@@ -79,6 +79,11 @@ class KeyValue {
   // Applies all of the mutations or none, and syncs them. After an error, either may have happened.
   virtual absl::Status Write(std::span<const Mutation> mutations) = 0;
 
+  // A short text that each later write leaves beside the tables, where it outlives damage to them.
+  // It is not synced, so it may be that of an earlier write, or empty.
+  virtual void SetFootnote(std::string /*footnote*/) {}
+  virtual std::string footnote() const { return {}; }
+
   // Gives the space of the write-ahead log, and of deleted keys in [begin, end), back. Slow.
   virtual absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) = 0;
 

@@ -22,7 +22,10 @@ class Loader {
     for (const RecordKind kind : {kIdentity, kClock, kSource}) {
       GAPLESS_RETURN_IF_ERROR(ReadAll(kind));
     }
-    if (damage_ != nullptr) GAPLESS_RETURN_IF_ERROR(ReadNameplates());
+    if (damage_ != nullptr) {
+      GAPLESS_RETURN_IF_ERROR(ReadNameplates());
+      AddUnborn();
+    }
     for (const RecordKind kind : {kProgress, kChartDefinition, kChartState, kLog}) {
       GAPLESS_RETURN_IF_ERROR(ReadAll(kind));
     }
@@ -123,6 +126,15 @@ class Loader {
     }
   }
 
+  // A child whose first commit was lost is known by its footprint alone.
+  void AddUnborn() {
+    for (const auto& [name, footprint] : damage_->footprints) {
+      if (result_.sources.contains(name)) continue;
+      const SourceId id{by_id_.empty() ? 0 : Raw(by_id_.rbegin()->first) + 1};
+      AddSource(id, {.name = name, .next_chart_id = journal_.first_chart_id}).IgnoreError();
+    }
+  }
+
   // A child's first record resets the decoder.
   absl::Status Replay(Source& source, Revision revision, std::string_view value) {
     // A frame that is decoded without the one before it could give wrong samples.
@@ -131,9 +143,11 @@ class Loader {
     GAPLESS_ASSIGN_OR_RETURN(const LogRecord record, DecodeLog(value, decoder_));
     if (follows_hole) NoteBreak(source, revision);
 
-    WriteTally tally(revision, std::min(record.samples.size(), source.catalog().charts().size()));
+    WriteTally tally(source, revision, record.samples.size());
+    TimeRange logged;
     Chart* chart = nullptr;
     for (const auto& [series, point] : record.samples) {
+      logged = logged.Hull(TimeRange::Closed(point.time, point.time));
       if (chart == nullptr || chart->id != series.chart) {
         chart = source.catalog().Find(series.chart);
       }
@@ -147,7 +161,7 @@ class Loader {
       if (revision > chart->revision) tally.Note(*chart, point.time);
     }
     tally.Apply(source, record.streamed);
-    ++source.log().records;
+    source.NoteLogged(logged, revision);
     replayed_[source.id()] = revision;
     journal_.revision = std::max(journal_.revision, revision);
     return absl::OkStatus();
@@ -179,7 +193,7 @@ class Loader {
 
   void NoteBreak(Source& source, Revision next) {
     Casualties& casualties = result_.casualties[source.id()];
-    casualties.log_is_broken = true;
+    if (!casualties.log_whole_until) casualties.log_whole_until = replayed_[source.id()];
     for (const auto& [id, chart] : source.catalog().charts()) {
       if (Raw(chart->sealed_revision) + 1 >= Raw(next)) continue;
       casualties.whole_until.try_emplace(

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,7 +22,8 @@ struct Casualties {
   TimeRange nameless;
   // Part of the log is missing. Each chart that may have had rows in it is whole up to this time.
   std::map<ChartId, Time> whole_until;
-  bool log_is_broken = false;
+  // Then, the revision of the last record before the first missing one.
+  std::optional<Revision> log_whole_until;
 };
 
 struct Wreck {

@@ -121,6 +121,16 @@ absl::StatusOr<Labels> GetLabels(const std::string& packed) {
   return labels;
 }
 
+std::string EncodeFootprints(const Footprints& footprints) {
+  pb::Footprints record;
+  for (const auto& [name, footprint] : footprints) {
+    pb::Footprint& child = (*record.mutable_children())[name];
+    PutMap(footprint.writes, *child.mutable_writes());
+    child.set_sealed_revision(Raw(footprint.sealed_revision));
+  }
+  return record.SerializeAsString();
+}
+
 }  // namespace
 
 void StageIdentity(Journal& journal) {
@@ -143,6 +153,7 @@ absl::Status DecodeIdentity(std::string_view bytes, Journal& journal) {
 }
 
 void StageClock(Journal& journal) {
+  journal.staging.SetFootnote(EncodeFootprints(journal.footprints));
   pb::Clock record;
   record.set_revision(Raw(journal.revision));
   record.set_retention_time(ToUnixMillis(journal.retention_time));
@@ -157,6 +168,15 @@ absl::Status DecodeClock(std::string_view bytes, Journal& journal) {
   journal.retention_time = FromUnixMillis(record.retention_time());
   journal.first_chart_id = ChartId{record.first_chart_id()};
   return absl::OkStatus();
+}
+
+absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Footprints>(bytes));
+  Footprints footprints;
+  for (const auto& [name, child] : record.children()) {
+    footprints[name] = {GetMap<Revision>(child.writes()), Revision{child.sealed_revision()}};
+  }
+  return footprints;
 }
 
 std::string EncodeSource(const SourceState& state) {

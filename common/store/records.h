@@ -19,8 +19,10 @@ namespace gapless {
 void StageIdentity(Journal& journal);
 absl::Status DecodeIdentity(std::string_view bytes, Journal& journal);
 
+// Also sets the tables' footnote to the footprints.
 void StageClock(Journal& journal);
 absl::Status DecodeClock(std::string_view bytes, Journal& journal);
+absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes);
 
 std::string EncodeSource(const SourceState& state);
 absl::StatusOr<SourceState> DecodeSource(std::string_view bytes);

@@ -16,7 +16,7 @@ namespace {
 std::string RepairsKey() { return StateKey{.kind = RecordKind::kRepairs}.Encode(); }
 
 absl::StatusOr<Damage> TakeDamage(KeyValue& tables, Staging& staging) {
-  Damage damage;
+  Damage damage{.footprints = DecodeFootprints(tables.footnote()).value_or(Footprints{})};
   const KeyRange range = StateKey::All(RecordKind::kDamage);
   const auto cursor = tables.NewCursor(Table::kState);
   for (cursor->Seek(range.begin); cursor->Valid() && cursor->key() < range.end; cursor->Next()) {
@@ -58,10 +58,12 @@ void DropSuperseded(Source& source) {
 // Records the losses of one child.
 class Mender {
  public:
-  Mender(Source& source, const Damage& damage, const Casualties& casualties)
+  Mender(Source& source, const Damage& damage, const Casualties& casualties,
+         Revision surviving_revision)
       : source_(source),
         damage_(damage),
         casualties_(casualties),
+        surviving_revision_(surviving_revision),
         is_replica_(source.state().upstream.has_value()),
         // A replica is told again of whatever came after its last row.
         last_write_(is_replica_ ? kAllTime.after : damage.last_write),
@@ -74,12 +76,7 @@ class Mender {
       Mend(*chart, survey.charts[{source_.id(), id}]);
     }
     RecordNameless(casualties_.nameless);
-    if (casualties_.log_is_broken) {
-      // Charts may have been born in the missing part of the log.
-      Time after = kAllTime.after;
-      for (const auto& [id, until] : casualties_.whole_until) after = std::max(after, until);
-      RecordNameless({after, last_write_});
-    }
+    if (casualties_.log_whole_until) RecordLostLog(*casualties_.log_whole_until);
     if (damage_.Touches(Table::kState)) Distrust(survey.next_chart_ids[source_.id()]);
 
     // The log may name series that are gone, and whose numbers will be used again.
@@ -119,6 +116,27 @@ class Mender {
     if (is_replica_) Recheck(chart, chart.extent);
   }
 
+  // The missing records may have written into the past, and to charts that were born in them.
+  void RecordLostLog(Revision whole_until) {
+    const auto found = damage_.footprints.find(source_.name());
+    // The footprint is not synced. Only commits that it knows of can be missed from the end.
+    if (found == damage_.footprints.end() || damage_.Touches(Table::kState)) {
+      Time after = kAllTime.after;
+      for (const auto& [id, until] : casualties_.whole_until) after = std::max(after, until);
+      RecordNameless({after, last_write_});
+    }
+    if (found == damage_.footprints.end()) return;
+    const Footprint& footprint = found->second;
+    if (!damage_.Touches(Table::kState)) {
+      whole_until = surviving_revision_;
+    } else if (!damage_.lost_last_commits) {
+      whole_until = std::max(whole_until, footprint.sealed_revision);
+    }
+    for (const auto& [range, revision] : footprint.writes) {
+      if (revision > whole_until) RecordNameless(range);
+    }
+  }
+
   void Lose(Chart& chart, TimeRange range) {
     if (range.empty()) return;
     lost_ = lost_.Hull(range);
@@ -155,6 +173,7 @@ class Mender {
   Source& source_;
   const Damage& damage_;
   const Casualties& casualties_;
+  const Revision surviving_revision_;
   const bool is_replica_;
   const Time last_write_;
   const TimeRange extent_;
@@ -192,7 +211,8 @@ absl::Status Repair(KeyValue& tables, const absl::Status& cause,
   GAPLESS_ASSIGN_OR_RETURN(Damage damage, TakeDamage(tables, staging));
   GAPLESS_ASSIGN_OR_RETURN(Wreck wreck, LoadWreck(tables, journal, damage));
   damage.last_write = std::max(damage.last_write, journal.retention_time);
-  journal.revision = LastRevision(wreck.sources, journal.revision);
+  const Revision surviving_revision = LastRevision(wreck.sources, journal.revision);
+  journal.revision = surviving_revision;
   // Peers may have seen revisions and chart ids that are about to be used again.
   if (damage.Touches(Table::kState)) journal.runs.clear();
   stage_run(journal);
@@ -201,7 +221,7 @@ absl::Status Repair(KeyValue& tables, const absl::Status& cause,
   GAPLESS_ASSIGN_OR_RETURN(BlockSurvey survey, SurveyBlocks(tables, staging, wreck, damage));
   TimeRange lost;
   for (const auto& [name, source] : wreck.sources) {
-    Mender mender(*source, damage, wreck.casualties[source->id()]);
+    Mender mender(*source, damage, wreck.casualties[source->id()], surviving_revision);
     GAPLESS_RETURN_IF_ERROR(mender.Run(survey));
     lost = lost.Hull(mender.lost());
     source->EditState();

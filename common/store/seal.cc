@@ -67,6 +67,7 @@ absl::Status ContinueSealPass(Source& source, size_t samples) {
   source.journal().staging.DeleteRange(
       {Table::kState, StateKey{RecordKind::kLog, source.id(), 0}.Encode(),
        StateKey{RecordKind::kLog, source.id(), Raw(pass->revision) + 1}.Encode()});
+  source.NoteLogSealed(pass->revision);
   pass.reset();
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 
 #include "common/model/status.h"
 #include "common/store/records.h"
+#include "common/store/write_marks.h"
 
 namespace gapless {
 namespace {
@@ -115,6 +116,7 @@ void Source::Clear() {
     journal_.staging.DeleteRange(StateKey::All(kind, id_));
   }
   journal_.staging.DeleteRange(BlockKey::All(id_));
+  journal_.footprints.erase(name());
   ++clears_;
   catalog_ = {};
   head_ = {};
@@ -126,16 +128,7 @@ void Source::Clear() {
 }
 
 void Source::MarkChanged(Chart& chart, TimeRange range, Revision revision) {
-  chart.changed.Set(range, revision);
-  // A join costs a refetch of the whole span to a peer that stopped between the two writes, and
-  // the older they are, the less likely it is that one did.
-  const auto cost = [&](const auto& a, const auto& b) {
-    const uint64_t age = Raw(revision) - Raw(std::max(a.value, b.value));
-    return static_cast<double>(a.range.Hull(b.range).length().count()) /
-           static_cast<double>(age + 1);
-  };
-  chart.changed.Coarsen(kMaxChangedSpans, cost,
-                        [](Revision a, Revision b) { return std::max(a, b); });
+  MarkWrite(chart.changed, range, revision, kMaxChangedSpans);
 }
 
 void Source::NoteWrite(Chart& chart, TimeRange range, Revision revision) {
@@ -148,6 +141,16 @@ void Source::NoteWrite(Chart& chart, TimeRange range, Revision revision) {
   chart.revision = revision;
   extent_ = extent_.Hull(range);
   last_change_ = revision;
+}
+
+void Source::NoteLogged(TimeRange range, Revision revision) {
+  ++log_.records;
+  // A replica that loses its log fetches the samples again.
+  if (!state_.upstream) journal_.footprints[name()].Note(range, revision);
+}
+
+void Source::NoteLogSealed(Revision revision) {
+  if (!state_.upstream) journal_.footprints[name()].sealed_revision = revision;
 }
 
 void Source::Touch(Chart& chart, TimeRange range) {

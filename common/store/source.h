@@ -108,6 +108,9 @@ class Source {
   // Brings the extent and the marks up to date with a write at `revision`.
   void NoteWrite(Chart& chart, TimeRange range, Revision revision);
   static void MarkChanged(Chart& chart, TimeRange range, Revision revision);
+  // The log has gained a record with samples in `range`, or has shed those up to `revision`.
+  void NoteLogged(TimeRange range, Revision revision);
+  void NoteLogSealed(Revision revision);
   // Counts a chart that was read from the disk.
   void Restore(Chart& chart);
   void RestoreProgress(const Progress& progress) { progress_ = progress; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <vector>
 
@@ -17,8 +18,8 @@ class WriteTally {
     TimeRange late;  // Not marked yet.
   };
 
-  WriteTally(Revision revision, size_t most_charts) : revision_(revision) {
-    entries_.reserve(most_charts);
+  WriteTally(const Source& source, Revision revision, size_t samples) : revision_(revision) {
+    entries_.reserve(std::min(samples, source.catalog().charts().size()));
   }
 
   [[gnu::always_inline]] void Note(Chart& chart, Time time) {
@@ -41,14 +42,18 @@ class WriteTally {
   }
   const Entry& EntryOf(const Chart& chart) const { return entries_[chart.tally_slot]; }
 
-  // `streamed` says that the samples are live rows from the chart's source.
-  void Apply(Source& source, bool streamed) {
+  // `streamed` says that the samples are live rows from the chart's source. Returns a range that
+  // contains them all.
+  TimeRange Apply(Source& source, bool streamed) {
+    TimeRange written;
     for (Entry& entry : entries_) {
       Chart& chart = *entry.chart;
       MarkLate(entry);
       source.NoteWrite(chart, entry.range, revision_);
       if (streamed) chart.known_until = std::max(chart.known_until, {entry.range.before});
+      written = written.Hull(entry.range);
     }
+    return written;
   }
 
  private:

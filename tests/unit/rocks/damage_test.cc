@@ -23,6 +23,11 @@ void Flip(const fs::path& file, uint64_t offset) {
 // A store with old and fresh files of both tables, and rows in the write-ahead log.
 class Damaged : public testing::Test {
  protected:
+  void Add(const Rows& rows) {
+    rig_.Add(rows);
+    rows.AddTo(written_);
+  }
+
   void Build(bool is_replica) {
     if (is_replica)
       rig_.With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
@@ -30,8 +35,12 @@ class Damaged : public testing::Test {
     for (int hour = 0; hour < 24; ++hour, rows.after = rows.last()) {
       rows.metrics += hour == 18 || hour == 22 ? 1 : 0;
       rows.dimensions += hour == 17 ? 1 : 0;
-      rig_.Add(rows);
-      rows.AddTo(written_);
+      Add(rows);
+      // Some go into the past, and some of those to charts of their own.
+      if (hour >= 19)
+        Add({.prefix = hour % 2 == 0 ? "m" : absl::StrCat("imported", hour, "_"),
+             .after = kStart + 1h * (hour - 18) + 1s,
+             .count = 3});
       if (hour == 14) rig_.Finish();
       if (hour == 16 || hour == 18) rig_.Seal();
       if (hour == 16 || hour == 20) rig_.Reopen();
@@ -84,6 +93,14 @@ class Damaged : public testing::Test {
       }
     });
     return length;
+  }
+
+  std::vector<TimeRange> NamelessSpans() {
+    std::vector<TimeRange> spans;
+    rig_.With(kChild, [&](Source& source) {
+      for (const auto& span : source.state().dropped) spans.push_back(span.range);
+    });
+    return spans;
   }
 
   FaultyFiles files_;
@@ -144,6 +161,36 @@ TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   EXPECT_THAT(rig_.warnings, testing::ElementsAre("a data file is damaged",
                                                   "the store was repaired after damage"));
   EXPECT_TRUE(Exists(files_.data() / "damaged" / file.filename()));
+}
+
+TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
+  const Rows rows{.after = kStart - 100h, .count = 600};
+  Add(rows);
+  rig_.Close();
+  const fs::path log = ListFiles(files_.tables(), ".log").back();
+  Flip(log, FileBytes(log) / 2);
+
+  EXPECT_EQ(OpenAndCheck(), written_.size());
+  EXPECT_THAT(NamelessSpans(),
+              testing::ElementsAre(TimeRange::Closed(rows.after + 1s, rows.last())));
+}
+
+TEST_F(Damaged, AtTheEndOfTheLogMarksTheLostWritesAndNoOthers) {
+  Add({.count = 10});
+  Add({.after = kStart - 200h, .count = 10});
+  const fs::path log = ListFiles(files_.tables(), ".log").back();
+  const uint64_t intact_bytes = FileBytes(log);
+  const Rows late{.after = kStart - 100h, .count = 10};
+  const Rows fresh{.after = kStart + 1min, .count = 10};
+  Add(late);
+  Add(fresh);
+  rig_.Close();
+  fs::resize_file(log, intact_bytes);
+
+  EXPECT_EQ(OpenAndCheck(), written_.size() / 2);
+  EXPECT_THAT(NamelessSpans(),
+              testing::ElementsAre(TimeRange::Closed(late.after + 1s, late.last()),
+                                   TimeRange::Closed(fresh.after + 1s, fresh.last())));
 }
 
 TEST_F(Damaged, WhereOnlyACompactionReadsIsRepaired) {
