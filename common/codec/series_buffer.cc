@@ -1,6 +1,8 @@
 #include "common/codec/series_buffer.h"
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
 
 #include "common/codec/bit_stream.h"
 #include "common/codec/decimal.h"
@@ -103,8 +105,11 @@ std::vector<Point> SeriesBuffer::Decode() const {
     points.push_back({FromUnixMillis(track.time), track.value.bits()});
   }
   add_hits(track_.hits);
-  if (!std::ranges::is_sorted(points, {}, &Point::time))
-    std::ranges::sort(points, {}, &Point::time);
+  if (std::ranges::adjacent_find(points, std::greater_equal(), &Point::time) != points.end()) {
+    std::ranges::stable_sort(points, {}, &Point::time);
+    const auto superseded = std::ranges::unique(std::views::reverse(points), {}, &Point::time);
+    points.erase(points.begin(), superseded.begin().base());
+  }
   return points;
 }
 

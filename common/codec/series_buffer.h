@@ -12,7 +12,8 @@ namespace gapless {
 // The unsealed points of one series, compressed in memory. It is never stored or sent.
 class SeriesBuffer {
  public:
-  // Takes points in any order, but no time twice.
+  // Takes points in any order. A time comes twice only when a repair replays rows that were
+  // evicted and written again, and then the later point stays.
   void Append(Point point);
 
   // Every point, in order of time.

@@ -121,7 +121,9 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
       const Comparison comparison,
       Compare(storage_.store(), *remote,
               {.child = request.child(), .metric = request.chart(), .range = range},
-              {.repair = request.repair(), .is_cancelled = is_cancelled}));
+              {.repair = request.repair(),
+               .retention = options_.retention,
+               .is_cancelled = is_cancelled}));
 
   response.set_identical(comparison.total.missing == 0 && comparison.total.conflicting == 0);
   response.set_missing(comparison.total.missing);
@@ -129,6 +131,10 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
   response.set_extra(comparison.total.extra);
   response.set_samples(comparison.samples);
   response.set_bytes_exchanged(remote->bytes_exchanged());
+  if (!comparison.range.empty()) {
+    PutTime(comparison.range.after, *response.mutable_after());
+    PutTime(comparison.range.before, *response.mutable_before());
+  }
   for (const Difference& difference : comparison.differences) {
     v1::VerifyResponse::Difference& out = *response.add_differences();
     out.set_chart(ChartSelector(difference.chart));

@@ -2,6 +2,7 @@
 
 #include "common/model/status.h"
 #include "common/process/clock.h"
+#include "common/replication/upstream.h"
 #include "common/verify/digest.h"
 
 namespace gapless {
@@ -65,28 +66,36 @@ class DigestExchange::StreamRemote final : public Remote {
     if (revision <= awaited_) return absl::OkStatus();
     awaited_ = revision;
     for (const Instant deadline = MonotonicNow() + kLongestCatchUp; MonotonicNow() < deadline;) {
-      {
-        GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, exchange_.store_.Begin());
-        const Source* source = transaction.Find(child_);
-        if (source == nullptr || source->progress().complete_revision >= revision) break;
-      }
+      GAPLESS_ASSIGN_OR_RETURN(const bool has_arrived, HasArrived(revision));
+      if (has_arrived) return absl::OkStatus();
       std::unique_lock lock(exchange_.mutex_);
       if (exchange_.changed_.wait_for(lock, kCatchUpCheckInterval,
                                       [&] { return exchange_.is_stopping_.load(); })) {
         break;
       }
     }
+    has_backlog_ = true;
     return absl::OkStatus();
   }
 
   uint64_t bytes_exchanged() const override { return bytes_; }
 
  private:
+  // Writes into the past are only announced at first, and arrive when they have been fetched.
+  absl::StatusOr<bool> HasArrived(Revision revision) const {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, exchange_.store_.Begin());
+    const Source* source = transaction.Find(child_);
+    if (source == nullptr) return true;
+    return source->progress().complete_revision >= revision &&
+           (source->pending_charts().empty() || has_backlog_ || UpstreamOf(*source).paused);
+  }
+
   DigestExchange& exchange_;
   const std::string child_;
   const std::function<bool()> is_cancelled_;
   std::optional<StreamId> stream_;
   Revision awaited_{};
+  bool has_backlog_ = false;  // Too large to wait for.
   uint64_t bytes_ = 0;
 };
 

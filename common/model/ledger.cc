@@ -16,6 +16,13 @@ bool IsLostAtSource(GapReason reason) {
   return StateOf(reason) == GapState::kLost && !IsUnwanted(reason) && reason != GapReason::kDamaged;
 }
 
+// A loss must outlast the answers and the Resync that would clear the milder states. What has
+// expired is not shown at all.
+GapReason Graver(GapReason a, GapReason b) {
+  if (a == GapReason::kExpired) return b;
+  return b == GapReason::kExpired || StateOf(a) > StateOf(b) ? a : b;
+}
+
 }  // namespace
 
 // Nothing else may remember what the source has lost, so it is kept beneath the new reason.
@@ -99,7 +106,8 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
 void Ledger::Rewind(const Setback& setback) {
   const auto& [shared, gone, was_announced_since, reason] = setback;
   const TimeRange intact{kAllTime.after, gone.after};
-  doubted_.Set(gone, reason);
+  // Even the intact part may have had late samples, which come as live rows.
+  doubted_.Set({kAllTime.after, gone.before}, reason);
   for (const auto& [range, old] : absent_.Within(kAllTime)) {
     if (IsLostAtSource(old) || old == GapReason::kExpired) continue;
     // What Resync would have fetched is gone too.
@@ -107,8 +115,6 @@ void Ledger::Rewind(const Setback& setback) {
                     ? range
                     : range.Intersect(gone),
                 reason);
-    // Even the intact part may have had late samples, which come as live rows.
-    doubted_.Set(range, reason);
   }
   for (const auto& [range, want] : std::exchange(wanted_, {})) {
     wanted_.Set(range.Intersect(intact), {.recheck = want.recheck});
@@ -116,6 +122,12 @@ void Ledger::Rewind(const Setback& setback) {
   }
   for (const auto& span : absent_.Within(intact)) Add(span.range, {});
   Bound();
+}
+
+void Ledger::ForgetRevisions() {
+  for (const auto& [range, want] : std::exchange(wanted_, {})) {
+    wanted_.Set(range, {.recheck = want.recheck});
+  }
 }
 
 void Ledger::RecheckPending() {
@@ -127,13 +139,21 @@ void Ledger::RecheckPending() {
 void Ledger::Remove(TimeRange range, GapReason reason) {
   wanted_.Erase(range);
   Cover(range, reason);
-  if (reason == GapReason::kExpired) doubted_.Erase(range);
+  Bound();
+}
+
+void Ledger::Unexpire(TimeRange range) {
+  for (const auto& span : absent_.Within(range)) {
+    if (span.value == GapReason::kExpired) absent_.Set(span.range, GapReason::kTooOld);
+  }
   Bound();
 }
 
 void Ledger::MarkAbsent(TimeRange range, GapReason reason) {
   const auto before = absent_.Within(range);
   Cover(range, reason);
+  // There an answer proves nothing, and only the samples themselves can fill the gap.
+  for (const auto& doubt : doubted_.Within(range)) absent_.Set(doubt.range, doubt.value);
   for (const auto& span : before) {
     if (IsUnwanted(span.value)) absent_.Set(span.range, span.value);
   }
@@ -162,9 +182,7 @@ void Ledger::Bound() {
   const auto distance = [](const auto& a, const auto& b) { return b.range.after - a.range.before; };
   wanted_.Coarsen(kMaxSpans, distance, Join);
   doubted_.Coarsen(kMaxSpans, distance, [](GapReason a, GapReason /*b*/) { return a; });
-  // A loss must outlast the answers and the Resync that would clear the milder states.
-  absent_.Coarsen(kMaxSpans, distance,
-                  [](GapReason a, GapReason b) { return StateOf(a) > StateOf(b) ? a : b; });
+  absent_.Coarsen(kMaxSpans, distance, Graver);
 }
 
 }  // namespace gapless

@@ -65,11 +65,17 @@ class Ledger {
   // What was wanted and is gone becomes lost, and what is lost is worth asking for again.
   void Rewind(const Setback& setback);
 
+  // Lets any answer settle what is wanted, for a source whose revisions may have gone back.
+  void ForgetRevisions();
+
   // Asks again for what the source was yet to fetch, in case it has dropped the chart.
   void RecheckPending();
 
   // The store no longer has `range`, and does not want it back.
   void Remove(TimeRange range, GapReason reason);
+
+  // What has expired in `range` counts as skipped from now on.
+  void Unexpire(TimeRange range);
 
   // The store lacks `range`, or some of it.
   void MarkAbsent(TimeRange range, GapReason reason);

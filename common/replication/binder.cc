@@ -44,9 +44,8 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
   GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
   GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
-  if (dimensions.empty() || definition.part() > kMaxPart ||
-      definition.help().size() > kMaxHelpBytes) {
-    return absl::InvalidArgumentError("a definition has no dimension, or is past a limit");
+  if (definition.part() > kMaxPart || definition.help().size() > kMaxHelpBytes) {
+    return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
 
   Catalog& catalog = source.catalog();
@@ -60,7 +59,10 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
   };
   size_t added = 0;
   for (size_t i = 0; i < dimensions.size(); ++i) added += find(i) ? 0 : 1;
-  if (max_series != 0 && added > 0 && catalog.series_count() + added > max_series) {
+  // A parent's part is empty if it keeps all of its source's series in other parts.
+  const bool is_past_limit = (added > 0 && catalog.series_count() + added > max_series) ||
+                             (chart == nullptr && catalog.charts().size() >= max_series);
+  if (max_series != 0 && is_past_limit) {
     return absl::ResourceExhaustedError(
         absl::StrCat(Quoted(source.name()), " would have more than --max-series ", max_series,
                      " series here, with those of ", Quoted(labels.Get(kNameLabel))));

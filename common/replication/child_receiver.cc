@@ -14,7 +14,8 @@ ChildReceiver::ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t 
       replica_(link, source, tally),
       planner_(NewPlanner()),
       replans_(source.replans()),
-      clears_(source.clears()) {
+      clears_(source.clears()),
+      recalls_(UpstreamOf(source).recalls) {
   const Upstream& upstream = UpstreamOf(source);
   Message message;
   v1::Subscribe& subscribe = *message.mutable_subscribe();
@@ -26,7 +27,7 @@ ChildReceiver::ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t 
   subscribe.set_seen_revision(Raw(source.progress().seen_revision));
   subscribe.set_step(link.config().step.count());
   subscribe.set_start_streaming(planner_->streams_all());
-  subscribe.set_announce_all(announce_all || upstream.rejoin);
+  subscribe.set_announce_all(announce_all || upstream.rejoin || recalls_ > 0);
   link.Send(std::move(message));
 }
 
@@ -86,11 +87,18 @@ absl::Status ChildReceiver::Take(v1::Batch& batch, size_t bytes, Instant arrived
   }
   if (batch.has_complete_behind()) {
     replica_.Complete(Revision{batch.revision() - batch.complete_behind()});
-    if (std::exchange(phase_, Phase::kReady) != Phase::kReady) planner_->Start();
+    if (phase_ != Phase::kReady) EndAnnouncements();
   }
   tally_.Count(live_samples > 0 ? Path::kLive : Path::kBackfill, live_samples + answered_samples,
                bytes, arrived);
   return absl::OkStatus();
+}
+
+void ChildReceiver::EndAnnouncements() {
+  phase_ = Phase::kReady;
+  if (std::exchange(recalls_, 0) > 0) EditUpstream(source()).recalls = 0;
+  replica_.GiveUpUnbound();
+  planner_->Start();
 }
 
 absl::StatusOr<size_t> ChildReceiver::TakeAnswers(v1::Batch& batch) {

@@ -19,8 +19,10 @@ class ChildReceiver {
 
   Source& source() const { return replica_.source(); }
   Tally& tally() const { return tally_; }
-  // The child has been forgotten since the subscription began.
-  bool is_void() const { return source().clears() != clears_; }
+  // The child has been forgotten, or its charts recalled, since the subscription began.
+  bool is_void() const {
+    return source().clears() != clears_ || UpstreamOf(source()).recalls != recalls_;
+  }
   // The announcements have ended.
   bool is_ready() const { return phase_ == Phase::kReady; }
   // It has requests out, or could make some.
@@ -44,6 +46,7 @@ class ChildReceiver {
 
   std::unique_ptr<Planner> NewPlanner() const;
   absl::StatusOr<size_t> TakeAnswers(v1::Batch& batch);
+  void EndAnnouncements();
   void Ask(v1::ChannelFeedback& feedback);
 
   Link& link_;
@@ -55,6 +58,7 @@ class ChildReceiver {
   std::unique_ptr<Planner> planner_;
   uint64_t replans_;
   const uint64_t clears_;
+  uint32_t recalls_;
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
   double reported_completion_ = 0;

@@ -29,6 +29,10 @@ void Refetch(Source& source, Chart& chart, TimeRange range) {
   source.Replan();
 }
 
+void Recall(Source& source, TimeRange range) {
+  if (source.state().dropped.Overlaps(range)) ++EditUpstream(source).recalls;
+}
+
 void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Time expired_until) {
   Upstream& upstream = EditUpstream(source);
   upstream.forgotten = false;
@@ -36,6 +40,7 @@ void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Tim
   source.EditState().evicted_until = {};
   range.after = std::max(range.after, expired_until);
   for (Chart* chart : charts) Refetch(source, *chart, range);
+  Recall(source, range);
 }
 
 void Forget(Source& source) {

@@ -17,6 +17,9 @@ Millis Skip(Source& source, std::span<Chart* const> charts, TimeRange range);
 // Wants `range` of a chart again, as far as its source has it.
 void Refetch(Source& source, Chart& chart, TimeRange range);
 
+// Asks the source for the charts that were removed whole here, if one may have lain in `range`.
+void Recall(Source& source, TimeRange range);
+
 // Lifts every refusal of the child, and refetches. Nothing is wanted from before `expired_until`.
 void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Time expired_until);
 

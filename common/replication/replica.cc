@@ -82,8 +82,20 @@ void Replica::Resume(const v1::Resume& resume) {
   for (Chart* chart : source_.PendingCharts()) {
     EditLedger(*chart, chart->extent, [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
   }
+  ShowExpiredAboveFloor();
   RecheckPending();
   if (!UpstreamOf(source_).rejoin) newest_ = source_.progress().announced_until;
+}
+
+// An expired span is no gap only for as long as --retention would remove it.
+void Replica::ShowExpiredAboveFloor() {
+  const TimeRange kept{Floor(), kAllTime.before};
+  for (const auto& [id, chart] : source_.catalog().charts()) {
+    if (!chart->ledger().absent().Overlaps(kept)) continue;
+    Ledger ledger = chart->ledger();
+    ledger.Unexpire(kept);
+    if (ledger != chart->ledger()) source_.SetLedger(*chart, std::move(ledger));
+  }
 }
 
 void Replica::RecheckPending() {
@@ -97,8 +109,7 @@ void Replica::RecheckPending() {
 Time Replica::Floor() const {
   // A destination gets all that the sender has kept for it, however old that is by now.
   if (link_.config().destination != nullptr) return kAllTime.after;
-  return std::max(ExpiredUntil(source_.journal().retention_time, link_.config().retention),
-                  source_.state().evicted_until);
+  return FloorOf(source_, link_.config().retention);
 }
 
 void Replica::SkipUnwanted(Ledger& ledger, TimeRange range) const {
@@ -298,6 +309,15 @@ void Replica::Complete(Revision revision) {
   Progress& progress = source_.EditProgress();
   progress.complete_revision = revision;
   progress.announced_until = newest_;
+}
+
+void Replica::GiveUpUnbound() {
+  for (Chart* chart : source_.PendingCharts()) {
+    if (chart->binding) continue;
+    EditLedger(*chart, chart->extent,
+               [&](Ledger& ledger) { ledger.GiveUp(kAllTime, GapReason::kDamaged); });
+    tally_.NoteLoss(link_);
+  }
 }
 
 }  // namespace gapless

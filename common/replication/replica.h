@@ -40,6 +40,8 @@ class Replica {
   // A sender that drops a chart does not say which, so what was pending there is asked for again.
   void RecheckPending();
   void Complete(Revision revision);
+  // A repair may want back some of a chart that the announcements show the sender to lack.
+  void GiveUpUnbound();
 
  private:
   bool IsLoss(GapReason reason) const;
@@ -50,6 +52,7 @@ class Replica {
   void AddWant(Chart& chart, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
   Time Floor() const;
+  void ShowExpiredAboveFloor();
   absl::StatusOr<AppendResult> StoreBlock(Chart& chart, Block block);
   absl::Status PassOn(Path path, std::span<const Sample> samples);
   // `charts` has each row's chart, as it was sent.

@@ -93,7 +93,7 @@ class Salvager {
       GAPLESS_RETURN_IF_ERROR(Inspect());
       std::ranges::copy(ListFiles(path_, "MANIFEST"), std::back_inserter(evidence_));
     }
-    if (chain_.lacks_middle) DoubtEverything();
+    if (chain_.lacks_middle) damage_.DoubtEverything();
     GAPLESS_RETURN_IF_ERROR(WriteFresh());
     old_.reset();
     SetEvidenceAside();
@@ -124,10 +124,6 @@ class Salvager {
 
   bool IsWhole() const { return damaged_.empty() && !chain_.lacks_middle && !chain_.lacks_end; }
 
-  void DoubtEverything() {
-    damage_.holes = {KeyRange::All(Table::kState), KeyRange::All(Table::kBlocks)};
-  }
-
   // A manifest that has lost its end does not know the newest files.
   bool IsManifestOutdated() const {
     if (std::ranges::all_of(evidence_, Exists) && !chain_.lacks_middle && !chain_.lacks_end) {
@@ -151,7 +147,7 @@ class Salvager {
     for (const fs::path& file : files)
       GAPLESS_RETURN_IF_ERROR(HardLink(file, work / file.filename()));
     if (!files.empty()) GAPLESS_RETURN_IF_ERROR(Database::Reindex(work, options_));
-    if (!ListFiles(work / "lost", ".sst").empty()) DoubtEverything();
+    if (!ListFiles(work / "lost", ".sst").empty()) damage_.DoubtEverything();
     // The log can be replayed only once both column families exist.
     GAPLESS_RETURN_IF_ERROR(
         Database::Open(work, options_, {.is_writable = true, .is_lenient = true}).status());

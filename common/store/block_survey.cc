@@ -4,15 +4,9 @@
 #include <ranges>
 
 #include "common/model/status.h"
-#include "common/store/heal.h"
 
 namespace gapless {
 namespace {
-
-Millis MeanInterval(const BlockHeader& header) {
-  if (header.rows < 2) return Millis(0);
-  return std::min(header.range.length() / static_cast<int64_t>(header.rows - 1), kLongestInterval);
-}
 
 // The times at which a block of the chart would have its key in `hole`.
 TimeRange LastTimesIn(const KeyRange& hole, SourceId source, ChartId chart) {
@@ -44,7 +38,11 @@ class Surveyor {
     GAPLESS_RETURN_IF_ERROR(cursor.status());
     EndGroup();
     for (auto& [id, trail] : trails_) {
-      NoteGap(trail, trail.chart->sealed.before, Millis(0));
+      NoteGap(trail, trail.chart->sealed.before);
+      if (trail.survivors.samples == trail.chart->sealed_samples && !trail.has_nameless) {
+        trail.survivors.missing.clear();
+        trail.survivors.doubtful.clear();
+      }
       result_.charts[id] = std::move(trail.survivors);
     }
     return std::move(result_);
@@ -57,7 +55,7 @@ class Surveyor {
     Chart* chart = nullptr;
     std::vector<TimeRange> suspect;  // Contains every block that may be missing.
     Time reached;
-    Millis interval = kLongestInterval;
+    bool has_nameless = false;
     Survivors survivors;
   };
 
@@ -127,16 +125,16 @@ class Surveyor {
         std::ranges::any_of(blocks, has_nameless)) {
       for (const Block& block : blocks) {
         if (!has_nameless(block)) continue;
+        trail.has_nameless = true;
         trail.survivors.missing.push_back(block.header.range);
         NoteNameless(trail.source->id(), block.header.range);
       }
       blocks = Rewrite(trail, blocks);
     }
     for (const Block& block : blocks) {
-      const Millis interval = MeanInterval(block.header);
-      NoteGap(trail, block.header.range.after, std::min(trail.interval, interval));
+      NoteGap(trail, block.header.range.after);
       trail.reached = std::max(trail.reached, block.header.range.before);
-      trail.interval = interval;
+      trail.survivors.samples += block.header.samples;
       trail.survivors.hull = trail.survivors.hull.Hull(block.header.range);
     }
   }
@@ -156,10 +154,8 @@ class Surveyor {
     return blocks;
   }
 
-  void NoteGap(Trail& trail, Time until, Millis interval) const {
+  void NoteGap(Trail& trail, Time until) const {
     const TimeRange gap{trail.reached, until};
-    // No row fits between neighbours that are this close.
-    if (gap.length() <= interval + interval / 2) return;
     std::vector<TimeRange>& missing = trail.survivors.missing;
     // The chart's state may be older than an eviction.
     if (state_is_damaged_ && trail.survivors.hull.empty()) {

@@ -13,6 +13,7 @@ namespace gapless {
 // What is left of one chart's blocks.
 struct Survivors {
   TimeRange hull;
+  uint64_t samples = 0;
   // The spans between them in which blocks may have been.
   std::vector<TimeRange> missing;
   // Here a block may be an earlier version, without the samples that were written late.

@@ -60,6 +60,7 @@ absl::StatusOr<std::optional<Block>> ChartBlocks::First(TimeRange range) const {
 
 void ChartBlocks::Put(Block block) {
   chart_.sealed = chart_.sealed.Hull(block.header.range);
+  chart_.sealed_samples += block.header.samples;
   staging_.Put(Table::kBlocks, BlockKey{source_, chart_.id, block.header.range.before}.Encode(),
                std::move(block.bytes));
 }
@@ -100,6 +101,7 @@ absl::Status ChartBlocks::AddToBucket(Columns columns) {
     old = Merge(std::move(old), std::move(decoded));
   }
   for (const Block& block : joined) {
+    chart_.sealed_samples -= block.header.samples;
     staging_.Delete(Table::kBlocks,
                     BlockKey{source_, chart_.id, block.header.range.before}.Encode());
   }

@@ -85,7 +85,8 @@ struct Chart {
   // The revision of the last write at or before the end of the extent, and of each run's first
   // write. So it tells what a peer has missed, and how much of the chart a restore left intact.
   IntervalMap<Revision> changed;
-  TimeRange sealed;  // Contains every block.
+  TimeRange sealed;             // Contains every block.
+  uint64_t sealed_samples = 0;  // It tells a repair whether the blocks are all there.
   Revision sealed_revision{};
 };
 

@@ -17,6 +17,7 @@ struct Damage {
     return std::ranges::any_of(holes, [&](const KeyRange& hole) { return hole.Overlaps(range); });
   }
   bool Touches(Table table) const { return Touches(KeyRange::All(table)); }
+  void DoubtEverything() { holes = {KeyRange::All(Table::kState), KeyRange::All(Table::kBlocks)}; }
 
   // A key in a hole may be missing, or have an earlier value. Anywhere in a table that has a hole,
   // a deleted key may be back.

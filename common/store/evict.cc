@@ -1,5 +1,6 @@
 #include "common/store/evict.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,25 @@ namespace {
 constexpr size_t kMaxEncodedSamples = size_t{1} << 20;
 constexpr size_t kMaxPutBytes = size_t{512} * 1024;
 
+// Roughly, in memory.
+size_t DefinitionBytes(const Chart& chart) {
+  constexpr size_t kBytesPerSeries = 192;
+  size_t bytes = chart.family->labels.packed().size() + chart.family->metadata.help.size();
+  for (const Dimension& dimension : chart.dimensions) {
+    bytes += kBytesPerSeries + dimension.labels.packed().size();
+  }
+  return bytes;
+}
+
+// Takes the newest charts out of `ended`, up to `bytes`.
+void SpareNewest(std::vector<Chart*>& ended, size_t bytes) {
+  std::ranges::stable_sort(ended, {}, [](const Chart* chart) { return chart->extent.before; });
+  while (!ended.empty() && DefinitionBytes(*ended.back()) <= bytes) {
+    bytes -= DefinitionBytes(*ended.back());
+    ended.pop_back();
+  }
+}
+
 class Evictor {
  public:
   Evictor(Source& source, Time until, GapReason reason, ChartId resume)
@@ -23,7 +43,7 @@ class Evictor {
         put_bytes_limit_(staging_.put_bytes() + kMaxPutBytes),
         result_{.resume = resume} {}
 
-  absl::StatusOr<Eviction> Run(size_t max_blocks) && {
+  absl::StatusOr<Eviction> Run(EvictionLimits limits) && {
     for (const auto& [id, chart] : source_.catalog().charts()) {
       if (!chart->head.Overlaps(doomed())) continue;
       if (HasEncodedEnough()) return result_;
@@ -31,13 +51,13 @@ class Evictor {
       result_.resume = std::min(result_.resume, id);
       GAPLESS_RETURN_IF_ERROR(SealChart(source_, *chart));
     }
-    GAPLESS_RETURN_IF_ERROR(RemoveBlocks(max_blocks));
+    GAPLESS_RETURN_IF_ERROR(RemoveBlocks(limits.blocks));
     for (const auto& [id, last] : last_removed_) {
       if (Chart* chart = source_.catalog().Find(id)) Record(*chart, last);
     }
     // So a reader that hears of the loss can tell if a backup from before it is restored.
     if (!last_removed_.empty()) source_.journal().Advance();
-    if (result_.is_done) SweepCharts();
+    if (result_.is_done) SweepCharts(limits.emptied_chart_bytes);
     return result_;
   }
 
@@ -78,6 +98,8 @@ class Evictor {
       result_.keys.end = next;
       result_.bytes += entry->key.size() + entry->value.size();
       result_.samples += header.samples;
+      if (Chart* chart = source_.catalog().Find(key->chart))
+        chart->sealed_samples -= header.samples;
       Time& last_removed = last_removed_[key->chart];
       last_removed = key->last;
       if (is_whole) {
@@ -121,21 +143,28 @@ class Evictor {
     if (was_pending) source_.Touch(chart, {after, last_removed});
   }
 
-  void SweepCharts() {
+  void SweepCharts(size_t spared_bytes) {
     std::vector<Chart*> ended;
     for (const auto& [id, chart] : source_.catalog().charts()) {
-      if (!chart->extent.empty() && chart->extent.before <= until_) {
-        ended.push_back(chart);
-      } else if (chart->ledger().PendingAfter().value_or(until_) < until_) {
-        source_.EditLedger(*chart, chart->extent.Intersect(doomed()),
-                           [&](Ledger& ledger) { ledger.GiveUp(doomed(), GapReason::kTooOld); });
-      }
+      if (!chart->extent.empty() && chart->extent.before <= until_) ended.push_back(chart);
     }
+    if (reason_ == GapReason::kEvicted) SpareNewest(ended, spared_bytes);
     for (Chart* chart : ended) source_.DropChart(*chart, reason_);
-    if (reason_ == GapReason::kEvicted && until_ > source_.state().evicted_until) {
-      source_.EditState().evicted_until = until_;
+    for (Chart* chart : source_.PendingCharts()) {
+      source_.EditLedger(*chart, chart->extent.Intersect(doomed()),
+                         [&](Ledger& ledger) { ledger.GiveUp(doomed(), GapReason::kTooOld); });
     }
-    if (reason_ != GapReason::kExpired) return;
+    reason_ == GapReason::kEvicted ? RaiseFloor() : ExpireDropped();
+  }
+
+  void RaiseFloor() {
+    // Samples from a clock that was far ahead must not make the present too old.
+    const Time now = source_.journal().retention_time;
+    const Time floor = now == Time() ? until_ : std::min(until_, now);
+    if (floor > source_.state().evicted_until) source_.EditState().evicted_until = floor;
+  }
+
+  void ExpireDropped() {
     for (const auto& [range, dropped] : source_.state().dropped.Within(doomed())) {
       if (dropped.reason != reason_)
         source_.EditState().dropped.Set(range, {reason_, dropped.revision});
@@ -154,9 +183,9 @@ class Evictor {
 
 }  // namespace
 
-absl::StatusOr<Eviction> Evict(Source& source, Time until, GapReason reason, size_t max_blocks,
+absl::StatusOr<Eviction> Evict(Source& source, Time until, GapReason reason, EvictionLimits limits,
                                ChartId resume) {
-  return Evictor(source, until, reason, resume).Run(max_blocks);
+  return Evictor(source, until, reason, resume).Run(limits);
 }
 
 }  // namespace gapless

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "absl/status/statusor.h"
@@ -17,16 +18,30 @@ struct Eviction {
   ChartId resume{};
 };
 
+struct EvictionLimits {
+  // For one call, which then takes some milliseconds.
+  size_t blocks = 1024;
+  // Of the charts that eviction has emptied, the newest stay until they expire, so that their gaps
+  // keep a name and can be filled. This bounds their definitions: about 1,000 series.
+  size_t emptied_chart_bytes = size_t{256} * 1024;
+};
+
 // Removes a child's samples up to `until`, oldest first, and records each span in its chart's
-// ledger. A chart with nothing left goes too. It stops after about `max_blocks`, or sooner if it
-// has to encode much: call it again until it is done. Passing on `resume` spares it some reading.
-// `reason` is kExpired or kEvicted. After an error the transaction must be abandoned.
-absl::StatusOr<Eviction> Evict(Source& source, Time until, GapReason reason, size_t max_blocks,
-                               ChartId resume = {});
+// ledger. It stops at about the limit, or sooner if it has to encode much: call it again until it
+// is done. Passing on `resume` spares it some reading. `reason` is kExpired or kEvicted. After an
+// error the transaction must be abandoned.
+absl::StatusOr<Eviction> Evict(Source& source, Time until, GapReason reason,
+                               EvictionLimits limits = {}, ChartId resume = {});
 
 // What is no newer than this has outlived `retention`, of which 0 is no limit.
 inline Time ExpiredUntil(Time now, Millis retention) {
   return retention == Millis(0) ? kAllTime.after : now - retention;
+}
+
+// A copy does not want what is no newer than this.
+inline Time FloorOf(const Source& source, Millis retention) {
+  return std::max(ExpiredUntil(source.journal().retention_time, retention),
+                  source.state().evicted_until);
 }
 
 }  // namespace gapless

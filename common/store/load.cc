@@ -93,7 +93,10 @@ class Loader {
       case RecordKind::kChartState: {
         Chart* chart = source.catalog().Find(chart_id);
         if (chart == nullptr) return absl::DataLossError("a chart has no definition");
-        return DecodeChartState(value, *chart, source.catalog());
+        GAPLESS_ASSIGN_OR_RETURN(const TimeRange head,
+                                 DecodeChartState(value, *chart, source.catalog()));
+        if (damage_ != nullptr) saved_heads_[chart] = head;
+        return absl::OkStatus();
       }
       case RecordKind::kLog:
         return Replay(source, Revision{key.number}, value);
@@ -196,8 +199,13 @@ class Loader {
     if (!casualties.log_whole_until) casualties.log_whole_until = replayed_[source.id()];
     for (const auto& [id, chart] : source.catalog().charts()) {
       if (Raw(chart->sealed_revision) + 1 >= Raw(next)) continue;
-      casualties.whole_until.try_emplace(
-          id, std::max({chart->extent.after, chart->sealed.before, chart->head.before}));
+      Time until = std::max({chart->extent.after, chart->sealed.before, chart->head.before});
+      // Backfill puts blocks after rows that are still in the log.
+      const TimeRange saved = saved_heads_[chart];
+      if (!saved.empty() && replayed_[source.id()] < chart->revision) {
+        until = std::min(until, saved.after);
+      }
+      casualties.whole_until.try_emplace(id, until);
     }
   }
 
@@ -207,6 +215,7 @@ class Loader {
   Wreck result_;
   std::map<SourceId, Source*> by_id_;
   std::map<SourceId, Revision> replayed_;
+  std::map<const Chart*, TimeRange> saved_heads_;
   FrameDecoder decoder_;
   bool rejected_last_ = false;
 };

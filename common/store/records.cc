@@ -98,12 +98,14 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
     record.set_rejoin_reason(Raw(upstream.rejoin->reason));
   }
   for (const RunId id : upstream.clone_runs) record.add_clone_runs(Raw(id));
+  record.set_recalls(upstream.recalls);
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
 }
 
 Upstream GetUpstream(const pb::Upstream& record) {
   Upstream upstream{.runs = GetHistory(record.runs()),
+                    .recalls = record.recalls(),
                     .paused = record.paused(),
                     .forgotten = record.forgotten()};
   if (record.has_store_id()) upstream.store_id = StoreId{record.store_id()};
@@ -260,6 +262,8 @@ std::string EncodeChartState(const Chart& chart) {
   record.set_sealed_revision(Raw(chart.sealed_revision));
   Put(chart.extent, *record.mutable_extent());
   Put(chart.sealed, *record.mutable_sealed());
+  record.set_sealed_samples(chart.sealed_samples);
+  if (!chart.head.empty()) Put(chart.head, *record.mutable_unsealed());
   PutMap(chart.changed, *record.mutable_changed());
   PutMap(chart.ledger().absent(), *record.mutable_absent());
   PutMap(chart.ledger().wanted(), *record.mutable_pending());
@@ -277,12 +281,13 @@ std::string EncodeChartState(const Chart& chart) {
   return record.SerializeAsString();
 }
 
-absl::Status DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog) {
+absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::ChartState>(bytes));
   chart.revision = Revision{record.revision()};
   chart.sealed_revision = Revision{record.sealed_revision()};
   chart.extent = RangeOf(record.extent());
   chart.sealed = RangeOf(record.sealed());
+  chart.sealed_samples = record.sealed_samples();
   chart.changed = GetMap<Revision>(record.changed());
   chart.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
                           GetMap<GapReason>(record.doubted())));
@@ -296,7 +301,7 @@ absl::Status DecodeChartState(std::string_view bytes, Chart& chart, Catalog& cat
   }
   if (record.has_known_until()) chart.known_until = FromUnixMillis(record.known_until());
   chart.known_revision = Revision{record.known_revision()};
-  return absl::OkStatus();
+  return RangeOf(record.unsealed());
 }
 
 std::string EncodeNameplate(const Nameplate& nameplate) {

@@ -35,7 +35,8 @@ std::string EncodeDefinition(const Chart& chart);
 absl::Status DecodeDefinition(std::string_view bytes, ChartId id, Catalog& catalog);
 
 std::string EncodeChartState(const Chart& chart);
-absl::Status DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog);
+// Returns the range of the chart's head at the time, which the log rebuilds.
+absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog);
 
 struct Nameplate {
   std::string name;

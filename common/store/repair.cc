@@ -20,12 +20,12 @@ absl::StatusOr<Damage> TakeDamage(KeyValue& tables, Staging& staging) {
   const KeyRange range = StateKey::All(RecordKind::kDamage);
   const auto cursor = tables.NewCursor(Table::kState);
   for (cursor->Seek(range.begin); cursor->Valid() && cursor->key() < range.end; cursor->Next()) {
-    if (!DecodeDamage(cursor->value(), damage).ok()) {
-      damage.holes = {KeyRange::All(Table::kState), KeyRange::All(Table::kBlocks)};
-    }
+    if (!DecodeDamage(cursor->value(), damage).ok()) damage.DoubtEverything();
     staging.Delete(Table::kState, std::string(cursor->key()));
   }
   GAPLESS_RETURN_IF_ERROR(cursor->status());
+  // The findings of an earlier salvage may be among what a later one lost.
+  if (damage.Touches(range)) damage.DoubtEverything();
   return damage;
 }
 
@@ -95,13 +95,13 @@ class Mender {
       chart.sealed = chart.sealed.Hull(survivors.hull);
       source_.Touch(chart, survivors.hull);
     }
+    if (std::exchange(chart.sealed_samples, survivors.samples) != survivors.samples) {
+      source_.SaveState(chart);
+    }
     for (const TimeRange range : survivors.missing) Lose(chart, range);
     for (const TimeRange range : survivors.doubtful) {
-      if (is_replica_) {
-        Recheck(chart, range);
-      } else {
-        for (const auto& span : late.Within(range)) Lose(chart, span.range);
-      }
+      for (const auto& span : late.Within(range)) Lose(chart, span.range);
+      if (is_replica_) Recheck(chart, range);
     }
 
     const auto whole = casualties_.whole_until.find(chart.id);
@@ -156,6 +156,24 @@ class Mender {
     source_.AddDroppedAtSource(range, GapReason::kDamaged);
   }
 
+  // Then only the source can tell what a replica lacks, since its log knows of no gaps.
+  bool MayHaveLostItsLedger(const Chart& chart) const {
+    const auto is_in_hole = [&](RecordKind kind, uint64_t number) {
+      return damage_.Touches(
+          KeyRange::Only(Table::kState, StateKey{kind, source_.id(), number}.Encode()));
+    };
+    return is_in_hole(RecordKind::kChartState, Raw(chart.id)) ||
+           is_in_hole(RecordKind::kSource, 0) || is_in_hole(RecordKind::kProgress, 0);
+  }
+
+  void ForgetSource(Chart& chart) {
+    chart.known_until.reset();
+    chart.known_revision = {};
+    Ledger ledger = chart.ledger();
+    ledger.ForgetRevisions();
+    source_.SetLedger(chart, std::move(ledger));
+  }
+
   // Any record may be older than the others, so both peers start from the first revision.
   void Distrust(ChartId next_chart_id) {
     SourceState& state = source_.EditState();
@@ -163,6 +181,7 @@ class Mender {
     for (const auto& [id, chart] : source_.catalog().charts()) {
       state.next_chart_id = std::max(state.next_chart_id, ChartId{Raw(id) + 1});
       source_.catalog().SetBinding(*chart, std::nullopt);
+      if (MayHaveLostItsLedger(*chart)) ForgetSource(*chart);
       source_.SaveState(*chart);
     }
     for (auto& [name, reader] : state.readers) reader = {};

@@ -46,6 +46,8 @@ struct Upstream {
   std::optional<Rejoin> rejoin;
   // Runs that claimed the child's name while another had it.
   std::vector<RunId> clone_runs;
+  // Above 0, the source is to announce every chart again, since some were removed whole here.
+  uint32_t recalls = 0;
   bool paused = false;
   bool forgotten = false;
 };

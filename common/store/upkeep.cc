@@ -8,9 +8,8 @@
 namespace gapless {
 namespace {
 
-// Each takes some milliseconds.
+// It takes some milliseconds.
 constexpr size_t kSealedSamplesPerStep = size_t{256} * 1024;
-constexpr size_t kEvictedBlocksPerStep = 1024;
 
 }  // namespace
 
@@ -39,7 +38,7 @@ absl::StatusOr<bool> SealStep(Store& store, std::string_view child) {
 
 absl::StatusOr<Eviction> EvictStep(Source& source, Time until, GapReason reason,
                                    const Eviction& last) {
-  return Evict(source, until, reason, kEvictedBlocksPerStep, last.resume);
+  return Evict(source, until, reason, {}, last.resume);
 }
 
 absl::StatusOr<std::optional<BlockKey>> FirstBlock(Source& source) {

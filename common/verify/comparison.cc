@@ -7,6 +7,7 @@
 #include "common/model/status.h"
 #include "common/model/text.h"
 #include "common/replication/commands.h"
+#include "common/store/evict.h"
 #include "common/verify/digest.h"
 
 namespace gapless {
@@ -21,8 +22,15 @@ constexpr size_t kSlices = 16;
 constexpr uint64_t kListedSamples = 256;
 constexpr uint64_t kMaxSeriesDivisor = 1 << 16;
 
-bool Agree(const Reply::Digest& a, const Reply::Digest& b) {
-  return a.samples() == b.samples() && a.hash() == b.hash();
+// Charts keep the record of an eviction until they are resynced themselves.
+Time EvictedUntil(const Source& source) {
+  Time until;
+  for (const auto& [id, chart] : source.catalog().charts()) {
+    for (const auto& [range, reason] : chart->ledger().absent()) {
+      if (reason == GapReason::kEvicted) until = std::max(until, range.before);
+    }
+  }
+  return until;
 }
 
 TimeRange RangeOf(const Reply::Digest& digest) {
@@ -57,7 +65,7 @@ class Comparer {
  public:
   Comparer(Store& store, Remote& remote, const ComparisonScope& scope,
            const ComparisonOptions& options)
-      : store_(store), remote_(remote), scope_(scope), options_(options), range_(scope.range) {}
+      : store_(store), remote_(remote), scope_(scope), options_(options) {}
 
   absl::StatusOr<Comparison> Run() && {
     // The copy is the newer only where the source has lost data, if it is read first.
@@ -66,10 +74,18 @@ class Comparer {
         Digest(store_, RequestFor({}, {}, Request::DETAIL_UNSPECIFIED, 0), options_.is_cancelled));
     GAPLESS_ASSIGN_OR_RETURN(const Reply theirs,
                              remote_.Ask(RequestFor({}, {}, Request::DETAIL_UNSPECIFIED, 0)));
-    range_ = range_.Intersect(
-        {RemovedUntil({ours, theirs}), ClampedTime(std::max(ours.newest(), theirs.newest()))});
+    GAPLESS_ASSIGN_OR_RETURN(const Time floor, OwnFloor(ours));
+    const TimeRange whole = scope_.range.Intersect(
+        {std::max(floor, ClampedTime(std::min(ours.held_after(), theirs.held_after()))),
+         ClampedTime(std::max(ours.newest(), theirs.newest()))});
+    const Time removed_until = ClampedTime(theirs.removed_until());
     GAPLESS_ASSIGN_OR_RETURN(const std::vector<Group> groups, Groups());
-    for (const Group& group : groups) GAPLESS_RETURN_IF_ERROR(CompareGroup(group));
+    is_below_removal_ = true;
+    GAPLESS_RETURN_IF_ERROR(
+        CompareRange(groups, whole.Intersect({ClampedTime(theirs.held_after()), removed_until})));
+    is_below_removal_ = false;
+    GAPLESS_RETURN_IF_ERROR(
+        CompareRange(groups, whole.Intersect({removed_until, kAllTime.before})));
     if (!has_local_charts_ && result_.samples == 0 && !scope_.metric.empty()) {
       return absl::NotFoundError("neither side has a chart named " + Quoted(scope_.metric));
     }
@@ -82,8 +98,29 @@ class Comparer {
     Reply theirs;
   };
 
-  static Time RemovedUntil(const Replies& replies) {
-    return ClampedTime(std::max(replies.ours.removed_until(), replies.theirs.removed_until()));
+  // What the copy removed under limits that it no longer has is missing like anything else.
+  absl::StatusOr<Time> OwnFloor(const Reply& ours) const {
+    const Time removed_until = ClampedTime(ours.removed_until());
+    if (removed_until <= range_.after) return removed_until;
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    const Source* source = transaction.Find(scope_.child);
+    if (source == nullptr) return removed_until;
+    return std::min(removed_until,
+                    std::max(FloorOf(*source, options_.retention), EvictedUntil(*source)));
+  }
+
+  absl::Status CompareRange(const std::vector<Group>& groups, TimeRange range) {
+    if (range.empty()) return absl::OkStatus();
+    range_ = range;
+    const uint64_t samples = result_.samples;
+    for (const Group& group : groups) GAPLESS_RETURN_IF_ERROR(CompareGroup(group));
+    if (!is_below_removal_ || result_.samples > samples) result_.range = result_.range.Hull(range_);
+    return absl::OkStatus();
+  }
+
+  bool MayDiffer(const Reply::Digest& ours, const Reply::Digest& theirs) const {
+    if (is_below_removal_ && theirs.samples() == 0) return false;
+    return ours.samples() != theirs.samples() || ours.hash() != theirs.hash();
   }
 
   Request RequestFor(const Group& group, TimeRange range, Request::Detail detail,
@@ -112,7 +149,11 @@ class Comparer {
       GAPLESS_ASSIGN_OR_RETURN(replies.theirs, remote_.Ask(request));
       GAPLESS_RETURN_IF_ERROR(remote_.AwaitRevision(Revision{replies.theirs.revision()}));
       GAPLESS_ASSIGN_OR_RETURN(replies.ours, Digest(store_, request, options_.is_cancelled));
-      range_.after = std::max(range_.after, RemovedUntil(replies));
+      GAPLESS_ASSIGN_OR_RETURN(const Time floor, OwnFloor(replies.ours));
+      range_.after = std::max(range_.after, floor);
+      if (!is_below_removal_) {
+        range_.after = std::max(range_.after, ClampedTime(replies.theirs.removed_until()));
+      }
       if (!range.empty() && range_.after > range.after) continue;
       if (detail == Request::DETAIL_SLICES &&
           replies.theirs.digests_size() != replies.ours.digests_size()) {
@@ -147,7 +188,7 @@ class Comparer {
     TimeRange range = range_;
     GAPLESS_ASSIGN_OR_RETURN(const Replies whole, Ask(group, range, Request::DETAIL_SLICES));
     result_.samples += whole.theirs.digests(0).samples();
-    if (Agree(whole.ours.digests(0), whole.theirs.digests(0))) return absl::OkStatus();
+    if (!MayDiffer(whole.ours.digests(0), whole.theirs.digests(0))) return absl::OkStatus();
 
     while (true) {
       GAPLESS_ASSIGN_OR_RETURN(const Replies lists, Ask(group, range, Request::DETAIL_CHARTS));
@@ -172,7 +213,7 @@ class Comparer {
 
   absl::Status Narrow(const std::string& chart, const Reply::Digest& ours,
                       const Reply::Digest& theirs, TimeRange range) {
-    if (Agree(ours, theirs)) return absl::OkStatus();
+    if (!MayDiffer(ours, theirs)) return absl::OkStatus();
     range = range.Intersect(RangeOf(ours).Hull(RangeOf(theirs)));
     if (range.empty()) return absl::OkStatus();
     if (ours.samples() == 0) return Record(chart, range, {.missing = theirs.samples()});
@@ -227,7 +268,7 @@ class Comparer {
       if (!match) count(counts.missing, key.first);
       if (match && match.mapped() != value) count(counts.conflicting, key.first);
     }
-    if (!ours.empty()) {
+    if (!ours.empty() && !is_below_removal_) {
       GAPLESS_ASSIGN_OR_RETURN(const Reply again,
                                remote_.Ask(RequestFor(group, range, Request::DETAIL_SAMPLES, 1)));
       GAPLESS_ASSIGN_OR_RETURN(const SampleList later, ToSampleList(again));
@@ -260,9 +301,11 @@ class Comparer {
     GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     Source* source = transaction.Find(scope_.child);
-    const Family* family = source == nullptr ? nullptr : source->catalog().FindFamily(chart);
-    if (family == nullptr) return absl::OkStatus();  // It is yet to be announced.
-    for (Chart* part : family->parts) Refetch(*source, *part, range);
+    if (source == nullptr) return absl::OkStatus();
+    if (const Family* family = source->catalog().FindFamily(chart)) {
+      for (Chart* part : family->parts) Refetch(*source, *part, range);
+    }
+    Recall(*source, range);
     return transaction.Commit();
   }
 
@@ -271,6 +314,9 @@ class Comparer {
   const ComparisonScope& scope_;
   const ComparisonOptions& options_;
   TimeRange range_;
+  // The source has removed samples from `range_`, and may have been given others since. So only
+  // those that it has count.
+  bool is_below_removal_ = false;
   bool has_local_charts_ = false;
   Comparison result_;
 };

@@ -30,6 +30,7 @@ struct Difference {
 };
 
 struct Comparison {
+  TimeRange range;       // What was compared.
   uint64_t samples = 0;  // The source's.
   DifferenceCounts total;
   std::vector<Difference> differences;
@@ -44,13 +45,14 @@ struct ComparisonScope {
 struct ComparisonOptions {
   // Wants the ranges with missing samples again.
   bool repair = false;
+  Millis retention{0};  // The copy's.
   std::function<bool()> is_cancelled = [] { return false; };
 };
 
 // Compares a copy with its source while both are written to, up to the newest sample of either side
-// at the start. It leaves out what either side has removed as too old. Copies that agree exchange
-// one hash for each few hundred charts. Where they differ it narrows down by chart, by time, and to
-// samples.
+// at the start. It leaves out what the source has removed, and what the copy's limits keep out.
+// Copies that agree exchange one hash for each few hundred charts. Where they differ it narrows
+// down by chart, by time, and to samples.
 absl::StatusOr<Comparison> Compare(Store& store, Remote& remote, const ComparisonScope& scope,
                                    const ComparisonOptions& options);
 

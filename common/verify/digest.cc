@@ -140,6 +140,15 @@ Time RemovedUntil(const Source& source) {
   return until;
 }
 
+Time HeldAfter(const Source& source) {
+  Time after = kAllTime.before;
+  for (const auto& [id, chart] : source.catalog().charts()) {
+    const TimeRange held = HeldRange(*chart);
+    if (!held.empty()) after = std::min(after, held.after);
+  }
+  return after;
+}
+
 }  // namespace
 
 Millis SliceLength(TimeRange range, size_t slices) {
@@ -170,6 +179,7 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
   reply.set_revision(Raw(source->last_change()));
   reply.set_newest(ToUnixMillis(source->extent().before));
   reply.set_removed_until(ToUnixMillis(RemovedUntil(*source)));
+  reply.set_held_after(ToUnixMillis(HeldAfter(*source)));
   return reply;
 }
 

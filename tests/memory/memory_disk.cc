@@ -1,6 +1,10 @@
 #include "tests/memory/memory_disk.h"
 
+#include <algorithm>
 #include <memory>
+
+#include "common/store/keys.h"
+#include "common/store/records.h"
 
 namespace gapless {
 namespace {
@@ -24,7 +28,7 @@ class MemoryCursor final : public KeyValue::Cursor {
 
 class MemoryTables final : public KeyValue {
  public:
-  explicit MemoryTables(MemoryDisk& disk) : disk_(disk) {}
+  explicit MemoryTables(MemoryDisk& disk) : disk_(disk), footnote_(disk.footnote) {}
 
   std::unique_ptr<Cursor> NewCursor(Table table) override {
     return std::make_unique<MemoryCursor>(disk_.table(table));
@@ -36,8 +40,13 @@ class MemoryTables final : public KeyValue {
     if (outcome != kFailedAndLost) {
       for (const Mutation& mutation : mutations) Apply(mutation);
     }
-    return outcome == kSynced ? absl::OkStatus() : absl::UnavailableError("the sync failed");
+    if (outcome != kSynced) return absl::UnavailableError("the sync failed");
+    disk_.footnote = footnote_;
+    return absl::OkStatus();
   }
+
+  void SetFootnote(std::string footnote) override { footnote_ = std::move(footnote); }
+  std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table /*table*/, std::string_view /*begin*/,
                        std::string_view /*end*/) override {
@@ -65,12 +74,29 @@ class MemoryTables final : public KeyValue {
   }
 
   MemoryDisk& disk_;
+  std::string footnote_;
 };
 
 }  // namespace
 
 absl::StatusOr<Disk::Opened> MemoryDisk::Open() {
   return Opened{.tables = std::make_unique<MemoryTables>(*this)};
+}
+
+void MemoryDisk::Damage(Table table, size_t first, size_t count) {
+  Map& map = this->table(table);
+  const auto at = [&](size_t index) {
+    return std::next(map.begin(), static_cast<ptrdiff_t>(std::min(index, map.size())));
+  };
+  const auto begin = at(first);
+  const auto end = at(first + count);
+  KeyRange hole = KeyRange::All(table);
+  if (begin != map.begin()) hole.begin = std::prev(begin)->first + '\0';
+  if (end != map.end()) hole.end = end->first;
+  map.erase(begin, end);
+  // Records of one key add up when their bytes are joined.
+  this->table(Table::kState)[StateKey{.kind = RecordKind::kDamage}.Encode()] +=
+      EncodeDamage({.holes = {hole}});
 }
 
 uint64_t MemoryDisk::UsedBytes() {

@@ -23,6 +23,10 @@ class MemoryDisk final : public Disk {
 
   Map& table(Table table) { return tables_.at(static_cast<size_t>(table)); }
 
+  // Erases `count` keys of a table from its `first` on, and records that as a salvage would.
+  void Damage(Table table, size_t first, size_t count);
+
+  std::string footnote;
   // Asked before each write, if set.
   std::function<Outcome()> next_write;
 

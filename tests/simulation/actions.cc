@@ -37,7 +37,7 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {sometimes(3, 2), &Simulation::StepClock},
       {dice_.OneOf({0, 2, 6}), &Simulation::SealSome},
       {sometimes(3, 4), &Simulation::EvictSome},
-      {dice_.OneOf({6, 20}), &Simulation::Repair},
+      {dice_.OneOf({6, 20}), &Simulation::Revive},
       {dice_.OneOf({0, 3, 6}), &Simulation::CutLink},
       {sometimes(2, 3), &Simulation::Stall},
       {sometimes(4, 1), &Simulation::BreakCompressor},
@@ -46,6 +46,8 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {restores, &Simulation::TakeBackup},
       {restores, &Simulation::RestoreBackup},
       {sometimes(4, 1), &Simulation::Wipe},
+      {sometimes(4, 2), &Simulation::DamageBlocks},
+      {sometimes(6, 1), &Simulation::DamageState},
       {sometimes(4, 3), &Simulation::PauseOrResume},
       {sometimes(4, 3), &Simulation::SkipSome},
       {sometimes(4, 3), &Simulation::ResyncSome},
@@ -150,16 +152,19 @@ void Simulation::EvictSome() {
   const Time until = workloads_.at(copy.child).SomeTime();
   const GapReason reason = dice_.OneOf({GapReason::kExpired, GapReason::kEvicted});
   Command(copy, "evicts " + ToText({Time(), until}) + " of", [&](Source& source) {
-    Time& evicted_until = model_.RecordOf(copy.machine).evicted_until;
-    evicted_until = std::max(evicted_until, until);
+    Model::Record& record = model_.RecordOf(copy.machine);
+    record.has_removed = true;
+    record.evicted_until = std::max(record.evicted_until, until);
     if (Time& trusted = source.journal().retention_time; reason == GapReason::kExpired) {
       trusted = std::max(trusted, until + copy.machine.config.retention);
     }
-    GAPLESS_CHECK(Evict(source, until, reason, dice_.OneOf({1, 1000, 1000})).ok());
+    const EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
+                                dice_.OneOf<size_t>({0, 500, 100'000})};
+    GAPLESS_CHECK(Evict(source, until, reason, limits).ok());
   });
 }
 
-void Simulation::Repair() {
+void Simulation::Revive() {
   for (Machine& machine : cluster_.machines()) {
     if (machine.is_up() || dice_.OneIn(3)) continue;
     Remark(machine, "starts");
@@ -235,6 +240,28 @@ void Simulation::Wipe() {
   Machine& machine = dice_.Pick(cluster_.machines());
   Remark(machine, "is wiped");
   Replace(machine, {});
+}
+
+void Simulation::DamageBlocks() {
+  Machine& machine = dice_.Pick(cluster_.machines());
+  Remark(machine, "loses blocks");
+  machine.Crash();
+  const auto keys = static_cast<int>(machine.disk.table(Table::kBlocks).size());
+  machine.disk.Damage(Table::kBlocks, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
+  model_.RecordOf(machine).has_removed = true;
+  if (dice_.OneIn(2)) machine.Start();
+}
+
+// The ledger itself may be among what is lost, so the store answers only for what it is left with.
+void Simulation::DamageState() {
+  Machine& machine = dice_.Pick(cluster_.machines());
+  Remark(machine, "loses records");
+  Backup damaged{.disk = machine.disk};
+  const auto keys = static_cast<int>(damaged.disk.table(Table::kState).size());
+  damaged.disk.Damage(Table::kState, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
+  model_.RecordOf(machine).has_removed = true;
+  model_.RecordOf(machine).has_lost_records = true;
+  Replace(machine, damaged);
 }
 
 void Simulation::PauseOrResume() {

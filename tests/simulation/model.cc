@@ -32,7 +32,11 @@ bool Has(const std::vector<bool>& set, size_t number) { return number < set.size
 class Model::Audit {
  public:
   Audit(Model& model, const Machine& machine, Source& source, Account& account)
-      : machine_(machine), source_(source), facts_(model.facts_[source.name()]), own_(account) {
+      : machine_(machine),
+        source_(source),
+        facts_(model.facts_[source.name()]),
+        own_(account),
+        may_miss_loss_(model.MayMissLoss(machine)) {
     const History& runs = UpstreamOf(source).runs;
     if (!runs.empty()) upstream_ = &(*model.runs_.at(runs.back().id))[source.name()];
     own_.owed_since.resize(facts_.all.size());
@@ -47,7 +51,7 @@ class Model::Audit {
       Fact& fact = facts_.all[i];
       if (!own_.owed_since[i] || own_.held[i] || IsInLedger(fact)) continue;
       fact.is_presumed_refilled |= LooksRefilled(i);
-      if (!fact.is_presumed_refilled && !IsDropped(fact)) {
+      if (!fact.is_presumed_refilled && !IsDropped(fact) && !may_miss_loss_) {
         return Broken(machine_, "claims ", fact.datum, " of ", source_.name(), ", and lacks it");
       }
     }
@@ -99,6 +103,7 @@ class Model::Audit {
   Source& source_;
   Facts& facts_;
   Account& own_;
+  const bool may_miss_loss_;
   const Account* upstream_ = nullptr;
   std::map<std::string, TimeRange> gained_;  // Since the last look, by metric.
 };
@@ -144,10 +149,18 @@ void Model::Restore(const Machine& machine, Accounts accounts) {
 
 bool Model::MayReportLoss(const Machine& machine) {
   const StoreModel& store = stores_[machine.name()];
-  return store.record.evicted_until > Time() ||
-         std::ranges::any_of(store.senders, [&](const Machine* sender) {
+  return store.record.has_removed || std::ranges::any_of(store.senders, [&](const Machine* sender) {
            return RecordOf(*sender).has_lost_data || MayReportLoss(*sender);
          });
+}
+
+// A parent that has lost the record of its source cannot tell that the source has gone back.
+bool Model::MayMissLoss(const Machine& machine) {
+  const StoreModel& store = stores_[machine.name()];
+  return std::ranges::any_of(store.senders, [&](const Machine* sender) {
+    return (store.record.has_lost_records && RecordOf(*sender).has_lost_data) ||
+           MayMissLoss(*sender);
+  });
 }
 
 void Model::OnRest(Machine& machine) {

@@ -30,7 +30,10 @@ class Model final : public Observer {
   // What the test has done to a machine, and so what its gaps may say.
   struct Record {
     bool has_lost_data = false;
+    bool has_lost_records = false;
     bool has_skipped = false;
+    bool has_removed = false;
+    // Since the last Resync of everything.
     Time evicted_until;
   };
 
@@ -76,6 +79,7 @@ class Model final : public Observer {
   };
   class Audit;
 
+  bool MayMissLoss(const Machine& machine);
   bool MayReportLoss(const Machine& machine);
   absl::Status CheckStore(Machine& machine);
   absl::Status CheckStatus(Machine& machine);

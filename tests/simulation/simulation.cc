@@ -129,10 +129,14 @@ absl::Status Simulation::Mend(bool resyncs_all) {
       Command({*route.receiver, child}, "resumes", [&](Source& source) {
         if (UpstreamOf(source).paused) SetPaused(source, false);
         if (UpstreamOf(source).forgotten) Resync(source, {}, {}, Time());
+        // As a longer --retention would.
+        if (resyncs_all) source.journal().retention_time = Time();
       });
       if (resyncs_all) ResyncRange({*route.receiver, child}, kAllTime);
     }
-    if (resyncs_all) model_.RecordOf(*route.receiver).has_skipped = false;
+    if (!resyncs_all) continue;
+    model_.RecordOf(*route.receiver).has_skipped = false;
+    model_.RecordOf(*route.receiver).evicted_until = Time();
   }
   GAPLESS_RETURN_IF_ERROR(Converge());
   for (const Route& route : routes_) {

@@ -73,7 +73,7 @@ class Simulation {
   void StepClock();
   void SealSome();
   void EvictSome();
-  void Repair();
+  void Revive();
   void CutLink();
   void Stall();
   void BreakCompressor();
@@ -82,6 +82,8 @@ class Simulation {
   void TakeBackup();
   void RestoreBackup();
   void Wipe();
+  void DamageBlocks();
+  void DamageState();
   void Replace(Machine& machine, const Backup& backup);
   void PauseOrResume();
   void SkipSome();

@@ -37,6 +37,15 @@ class LastWords {
   static inline std::string words;
 };
 
+// The test's own reads of a store throw when they fail.
+absl::Status RunToTheEnd(Simulation& simulation) {
+  try {
+    return simulation.Run();
+  } catch (const absl::BadStatusOrAccess& failure) {
+    return failure.status();
+  }
+}
+
 // GAPLESS_SEEDS is FIRST-LAST, or one seed, whose failure then comes with its transcript.
 TEST(Simulation, KeepsItsPromisesUnderEverySeed) {
   const char* variable = std::getenv("GAPLESS_SEEDS");
@@ -52,7 +61,7 @@ TEST(Simulation, KeepsItsPromisesUnderEverySeed) {
   for (uint64_t seed = first; seed <= last && failures < kMaxReportedSeeds; ++seed) {
     const LastWords last_words(seed);
     Simulation simulation(seed, /*keeps_transcript=*/first == last);
-    const absl::Status verdict = simulation.Run();
+    const absl::Status verdict = RunToTheEnd(simulation);
     if (verdict.ok()) continue;
     ++failures;
     ADD_FAILURE() << simulation.transcript() << "GAPLESS_SEEDS=" << seed << ": "

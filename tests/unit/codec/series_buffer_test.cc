@@ -23,6 +23,15 @@ TEST(SeriesBuffer, ReturnsRandomPointsInOrderOfTime) {
   }
 }
 
+TEST(SeriesBuffer, KeepsTheLaterOfTwoPointsAtOneTime) {
+  const auto at = [](int64_t millis, uint64_t bits) { return Point{FromUnixMillis(millis), bits}; };
+  SeriesBuffer buffer;
+  for (const Point point : {at(1, 10), at(2, 20), at(2, 21), at(3, 30), at(1, 11)}) {
+    buffer.Append(point);
+  }
+  EXPECT_TRUE(buffer.Decode() == (std::vector{at(1, 11), at(2, 21), at(3, 30)}));
+}
+
 TEST(SeriesBuffer, StartsSmallAndEmpty) {
   static_assert(sizeof(SeriesBuffer) <= 56);
   const SeriesBuffer buffer;

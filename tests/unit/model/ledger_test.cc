@@ -58,7 +58,6 @@ struct Slot {
   void Remove(GapReason reason) {
     want.reset();
     Cover(reason);
-    if (reason == kExpired) doubt.reset();
   }
 
   void Refetch() {
@@ -68,9 +67,8 @@ struct Slot {
   }
 
   void Rewind(const Setback& setback, bool is_gone) {
-    if (is_gone) doubt = setback.reason;
+    doubt = setback.reason;
     if (absent && absent != kExpired && !is_lost_at_source()) {
-      doubt = setback.reason;
       if (is_gone || Is(GapState::kPending) || (is_sources_word() && setback.was_announced_since)) {
         absent = setback.reason;
       }
@@ -132,7 +130,9 @@ class Twins {
     } else if (kind == 9) {
       ledger_.MarkAbsent(range, kDamaged);
       each([](Slot& slot, int) {
-        if (!slot.is_refused()) slot.Cover(kDamaged);
+        if (slot.is_refused()) return;
+        slot.Cover(kDamaged);
+        if (slot.doubt) slot.absent = slot.doubt;
       });
     } else {
       const int intact_until = Roll(kSlots + 1);
@@ -194,6 +194,13 @@ TEST(Ledger, StaysBoundedAndHidesNoGap) {
     const std::optional<GapReason> reason = At(ledger.absent(), 10 * i + 6);
     ASSERT_TRUE(i % 2 == 0 ? reason == kDamaged : reason.has_value());
   }
+}
+
+TEST(Ledger, AJoinDoesNotMakeAGapLookExpired) {
+  Ledger ledger;
+  ledger.Remove(Between(0, 10), kExpired);
+  for (int i = 1; i <= 1000; ++i) ledger.MarkAbsent(Between(10 * i, 10 * i + 1), kReplicationOff);
+  for (int i = 1; i <= 1000; ++i) ASSERT_EQ(At(ledger.absent(), 10 * i + 1), kReplicationOff);
 }
 
 TEST(Ledger, ResyncDoesNotClearWhatAWipedSourceCannotGiveBack) {

@@ -42,7 +42,7 @@ class EphemeralTest : public PairTest {
 
   void RemoveSamples(int64_t until, GapReason reason) {
     Command([&](Source& source) {
-      ASSERT_TRUE(Evict(source, FromUnixMillis(until), reason, 1000).value().is_done);
+      ASSERT_TRUE(Evict(source, FromUnixMillis(until), reason).value().is_done);
     });
   }
 

@@ -16,9 +16,12 @@ class SetbackTest : public PairTest {
     Restart(child_);
   }
 
-  static void EvictUntil(Machine& machine, int64_t until) {
+  // Unless `spares_names`, a chart with nothing left goes whole.
+  static void EvictUntil(Machine& machine, int64_t until, bool spares_names = false) {
+    EvictionLimits limits;
+    if (!spares_names) limits.emptied_chart_bytes = 0;
     const absl::Status status = machine.Edit("child", [&](Source& source) {
-      return Evict(source, FromUnixMillis(until), GapReason::kEvicted, /*max_blocks=*/100).status();
+      return Evict(source, FromUnixMillis(until), GapReason::kEvicted, limits).status();
     });
     ASSERT_EQ(status, absl::OkStatus());
   }
@@ -110,11 +113,65 @@ TEST_F(SetbackTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   Connect();
   Settle();
   Command([](Source& source) {
-    ASSERT_TRUE(Evict(source, FromUnixMillis(4), GapReason::kExpired, /*max_blocks=*/1).ok());
+    ASSERT_TRUE(Evict(source, FromUnixMillis(4), GapReason::kExpired).ok());
     const auto& dropped = source.state().dropped;
     EXPECT_EQ(dropped.Within(Range(0, 4)).at(0).value.reason, GapReason::kExpired);
     EXPECT_EQ(dropped.Within(Range(4, 10)).at(0).value.reason, GapReason::kEvictedAtSource);
   });
+}
+
+TEST_F(SetbackTest, AChartThatIsEvictedWholeKeepsItsNameUntilItIsFilled) {
+  Import(Rows("a", 1, 10));
+  EvictUntil(child_, 20, /*spares_names=*/true);
+  Connect();
+  Settle();
+  EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
+
+  Import(Rows("a", 1, 10));
+  ExpectCaughtUp();
+  EXPECT_EQ(GapsOf("a"), "");
+}
+
+TEST_F(SetbackTest, ResyncBringsBackAChartThatTheParentRemovedWhole) {
+  Import(Rows("a", 1, 10));
+  Connect();
+  for (const bool is_away : {false, true}) {
+    ExpectCaughtUp();
+    EvictUntil(parent_, 20);
+    ASSERT_EQ(GapsOf("a"), "no such chart");
+    if (is_away) Restart(child_);
+    ResyncAll();
+    if (!is_away) continue;
+    Restart(parent_);
+    Connect();
+  }
+  ExpectCaughtUp();
+}
+
+TEST_F(SetbackTest, WhatExpiredUnderAShorterRetentionShowsAsSkipped) {
+  Import(Rows("a", 1, 20));
+  Connect();
+  Settle();
+  Command([](Source& source) {
+    source.journal().retention_time = FromUnixMillis(110);
+    ASSERT_TRUE(Evict(source, FromUnixMillis(10), GapReason::kExpired).ok());
+  });
+  parent_.config.retention = Millis(106);
+  Restart(parent_);
+  Connect();
+  Settle();
+  EXPECT_EQ(GapsOf("a"), "(0,4] expired, (4,10] too_old");
+}
+
+TEST_F(SetbackTest, EvictingSamplesOfTheFutureDoesNotMakeThePresentTooOld) {
+  Import(Rows("a", 1001, 1010));
+  Connect();
+  Settle();
+  Command([](Source& source) { source.journal().retention_time = FromUnixMillis(10); });
+  EvictUntil(parent_, 1010);
+  Import(Rows("b", 11, 20));
+  Settle();
+  EXPECT_EQ(parent_.Read("child"), Rows("b", 11, 20));
 }
 
 TEST_F(SetbackTest, ARequestEndsWithTheChartThatIsEvictedUnderIt) {
@@ -130,6 +187,20 @@ TEST_F(SetbackTest, ARequestEndsWithTheChartThatIsEvictedUnderIt) {
   Settle();
   EXPECT_THAT(parent_.Read("child"), testing::IsSupersetOf(Rows("a", 21, 30, 2)));
   EXPECT_EQ(AtParent().queue_size, 0);
+}
+
+TEST_F(SetbackTest, APartWithNoSeriesOfItsOwnReachesTheParentAbove) {
+  Import(Rows("a", 11, 11, 2 * kMaxDimensions));
+  Import({Rows("a", 31, 31, 2 * kMaxDimensions).back()});
+  Connect();
+  Machine& above = AddParentAbove(CatchUp::kLiveFirst);
+  Settle();
+  // A series returns in a third part of the child's, while the parent still has it in the first.
+  EvictUntil(child_, 20);
+  Import(Rows("a", 41, 41));
+  Settle();
+  EXPECT_THAT(above.Read("child"), testing::IsSupersetOf(Rows("a", 41, 41)));
+  EXPECT_EQ(above.node().Status().children.at(0).completion, 1);
 }
 
 TEST_F(SetbackTest, SamplesThatOverflowIntoAnotherPartAreAnnouncedBeforeTheWantEnds) {

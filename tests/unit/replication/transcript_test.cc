@@ -98,13 +98,14 @@ TEST_F(TranscriptTest, TheSenderServesTheEarliestFirstAndMergesDuplicates) {
 TEST_F(TranscriptTest, EveryRequestGetsAnAnswer) {
   Import(Rows("a", 11, 20));
   Import(Rows("a", 61, 70));
-  ASSERT_TRUE(
-      child_
-          .Edit("child",
-                [](Source& source) {
-                  return Evict(source, FromUnixMillis(15), GapReason::kEvicted, 100).status();
-                })
-          .ok());
+  ASSERT_TRUE(child_
+                  .Edit("child",
+                        [](Source& source) {
+                          return Evict(source, FromUnixMillis(15), GapReason::kEvicted,
+                                       {.emptied_chart_bytes = 0})
+                              .status();
+                        })
+                  .ok());
   Endpoint& parent = PlayParent();
   int acknowledged = 0;
   for (const auto& [remark, request] : std::vector<std::pair<std::string, std::string>>{

@@ -12,6 +12,7 @@ namespace gapless {
 namespace {
 
 constexpr Time kStart = FromUnixMillis(1'700'000'000'000);
+constexpr Millis kRetention = std::chrono::hours(1);
 
 Time At(int second) { return kStart + std::chrono::seconds(second); }
 
@@ -54,9 +55,17 @@ class ComparisonTest : public testing::Test {
     return data;
   }
 
-  Comparison Run(ComparisonScope scope = {}) {
+  Comparison Run(ComparisonScope scope = {}, Millis retention = kRetention) {
     scope.child = "edge";
-    return Compare(copy_.store(), *remote_, scope, {}).value();
+    return Compare(copy_.store(), *remote_, scope, {.retention = retention}).value();
+  }
+
+  static void Expire(Machine& machine, int until) {
+    const auto edit = [&](Source& source) {
+      source.journal().retention_time = At(until) + kRetention;
+      return Evict(source, At(until), GapReason::kExpired).status();
+    };
+    ASSERT_TRUE(machine.Edit("edge", edit).ok());
   }
 
   Cluster cluster_;
@@ -137,21 +146,38 @@ TEST_F(ComparisonTest, LeavesOutWhatIsRemovedBeforeOrDuringIt) {
   const std::vector<Datum> data = Rows(2, 2, 100);
   ASSERT_TRUE(source_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(data).ok());
-  const auto evict = [](Machine& machine, int until) {
-    const auto edit = [&](Source& source) {
-      return Evict(source, At(until), GapReason::kExpired, 100).status();
-    };
-    ASSERT_TRUE(machine.Edit("edge", edit).ok());
-  };
-  evict(source_, 10);
+  Expire(source_, 10);
   int replies = 0;
   remote_->after_reply = [&] {
-    if (++replies == 2) evict(copy_, 40);
+    if (++replies == 2) Expire(copy_, 40);
   };
 
   const Comparison result = Run();
   EXPECT_EQ(result.total, DifferenceCounts());
   EXPECT_EQ(result.samples, 4 * 60);
+  EXPECT_EQ(result.range, (TimeRange{At(40), At(100)}));
+}
+
+TEST_F(ComparisonTest, MissesWhatTheCopyRemovedUnderAShorterRetention) {
+  const std::vector<Datum> data = Rows(2, 2, 100);
+  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(copy_.Write(data).ok());
+  Expire(copy_, 40);
+  EXPECT_EQ(Run().total, DifferenceCounts());
+  EXPECT_EQ(Run({}, kRetention + std::chrono::seconds(15)).total, DifferenceCounts{.missing = 60});
+}
+
+TEST_F(ComparisonTest, ComparesWhatTheSourceWasGivenBelowItsRemoval) {
+  const std::vector<Datum> data = Rows(2, 2, 1000);
+  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(copy_.Write(data).ok());
+  Expire(source_, 900);
+  const std::vector<Datum> late{data[0], {"m0", 0, At(5), 1}, {"m1", 7, At(500), 1}};
+  ASSERT_TRUE(source_.Write(late).ok());
+
+  const Comparison result = Run();
+  EXPECT_EQ(result.total, (DifferenceCounts{.missing = 1, .conflicting = 1}));
+  EXPECT_EQ(result.samples, 4 * 100 + late.size());
 }
 
 TEST_F(ComparisonTest, ALateWriteThatReachesBothMeanwhileIsNoDifference) {

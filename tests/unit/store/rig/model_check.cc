@@ -124,10 +124,12 @@ class ModelCheck {
 
   void EvictSome() {
     const Time until = std::min(SomeTime(), SomeTime());
+    const EvictionLimits limits{.blocks = 1 + static_cast<size_t>(Below(8)),
+                                .emptied_chart_bytes = 500 * static_cast<size_t>(Below(3))};
     size_t removed = 0;
     for (Eviction step; !step.is_done; removed += step.samples) {
       rig_.With(child_, [&](Source& source) {
-        step = Evict(source, until, GapReason::kEvicted, 1 + Below(8), step.resume).value();
+        step = Evict(source, until, GapReason::kEvicted, limits, step.resume).value();
       });
     }
     Model& model = models_[child_];

@@ -27,6 +27,7 @@ uint64_t Noise(int metric, int dimension, Time time) {
 
 absl::Status ReadInto(Source& source, Chart& chart, Samples& samples) {
   const std::string metric(chart.family->labels.Get(kNameLabel));
+  const size_t earlier = samples.size();
   for (TimeRange rest = chart.extent; !rest.empty();) {
     GAPLESS_ASSIGN_OR_RETURN(const ChartSlice slice, ReadChart(source, chart, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
@@ -38,6 +39,7 @@ absl::Status ReadInto(Source& source, Chart& chart, Samples& samples) {
     }
     rest.after = slice.covered.before;
   }
+  EXPECT_EQ(samples.size() - earlier, chart.sealed_samples + chart.head_samples);
   return absl::OkStatus();
 }
 
