@@ -99,8 +99,9 @@ void Planner::NoteAnnounced(const Chart& chart, bool streaming) {
 void Planner::NoteAnswered(const Chart& chart, TimeRange covered, bool is_exhausted) {
   Plan& plan = PlanOf(chart.id);
   if (is_exhausted) {
+    // The answer may be to a withdrawn request, and then one that starts earlier is still open.
+    EndStreamingRequest(plan, covered.after);
     covered.before = Time::max();
-    EndStreamingRequest(plan, Time::min());
     if (plan.live != Live::kOn) plan.live = Live::kImpossible;
   }
   // An answer starts where a request does, and may cover some of those that follow.

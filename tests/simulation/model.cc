@@ -49,8 +49,10 @@ class Model::Audit {
         own_.owed_since[i] = source_.last_change();
       }
       Fact& fact = facts_.all[i];
-      if (!own_.owed_since[i] || own_.held[i] || IsInLedger(fact)) continue;
+      if (!own_.owed_since[i] || own_.held[i] || IsLostOrSkipped(fact)) continue;
+      // A loss can be taken for filled while the span is still wanted.
       fact.is_presumed_refilled |= LooksRefilled(i);
+      if (IsInLedger(fact)) continue;
       if (!fact.is_presumed_refilled && !IsDropped(fact) && !may_miss_loss_) {
         return Broken(machine_, "claims ", fact.datum, " of ", source_.name(), ", and lacks it");
       }
@@ -84,6 +86,11 @@ class Model::Audit {
 
   bool IsInLedger(const Fact& fact) const {
     return IsInGap(source_, fact.chart, fact.datum.time, [](GapReason) { return true; });
+  }
+
+  bool IsLostOrSkipped(const Fact& fact) const {
+    return IsInGap(source_, fact.chart, fact.datum.time,
+                   [](GapReason reason) { return StateOf(reason) != GapState::kPending; });
   }
 
   bool IsDropped(const Fact& fact) const {

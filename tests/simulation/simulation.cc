@@ -123,7 +123,10 @@ absl::Status Simulation::Mend(bool resyncs_all) {
     machine.write_fault.reset();
     if (!machine.is_up()) machine.Start();
   }
-  for (Machine* child : children_) Write(*child, workloads_.at(child->name()).History(), Time());
+  for (Machine* child : children_) {
+    // Resync is for what has been announced, so nothing may be on its way.
+    if (!resyncs_all) Write(*child, workloads_.at(child->name()).History(), Time());
+  }
   for (const Route& route : routes_) {
     for (const std::string& child : route.children) {
       Command({*route.receiver, child}, "resumes", [&](Source& source) {
