@@ -1,6 +1,7 @@
-add_library(gapless_fuzz_targets STATIC binary_targets.cc protocol_target.cc text_targets.cc)
-target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child_scrape
-                      gapless_child_remote_write gapless_access)
+add_library(gapless_fuzz_targets STATIC binary_targets.cc protocol_target.cc service_targets.cc
+            text_targets.cc)
+target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child gapless_parent
+                      Snappy::snappy)
 
 add_executable(fuzz_test replay_test.cc)
 target_link_libraries(fuzz_test PRIVATE gapless_fuzz_targets GTest::gtest_main)

@@ -18,13 +18,15 @@ void FuzzQuery(std::string_view input);
 void FuzzConfig(std::string_view input);
 void FuzzProc(std::string_view input);
 void FuzzTokens(std::string_view input);
+void FuzzHttp(std::string_view input);
+void FuzzFlags(std::string_view input);
 
 struct FuzzTarget {
   std::string_view name;  // Also that of its directory in corpus/.
   void (*run)(std::string_view input);
 };
 
-inline constexpr std::array<FuzzTarget, 10> kFuzzTargets{{
+inline constexpr std::array<FuzzTarget, 12> kFuzzTargets{{
     {"block", FuzzBlock},
     {"frame", FuzzFrame},
     {"remote_write", FuzzRemoteWrite},
@@ -35,6 +37,8 @@ inline constexpr std::array<FuzzTarget, 10> kFuzzTargets{{
     {"config", FuzzConfig},
     {"proc", FuzzProc},
     {"tokens", FuzzTokens},
+    {"http", FuzzHttp},
+    {"flags", FuzzFlags},
 }};
 
 // Takes bytes off the front of an input. Past its end there are zeros, and empty pieces.

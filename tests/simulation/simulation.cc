@@ -82,7 +82,7 @@ void Simulation::AddRoute(Machine& sender, Machine& receiver, std::vector<std::s
 }
 
 void Simulation::Dial(Route& route, LinkQuality quality) {
-  const Connection* old = route.connection;
+  const FakeConnection* old = route.connection;
   if (old != nullptr && (route.dialler == Role::kSender ? old->sender : old->receiver).is_open()) {
     return;
   }

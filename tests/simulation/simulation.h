@@ -29,7 +29,7 @@ class Simulation {
     Machine* receiver = nullptr;
     std::vector<std::string> children;
     Role dialler{};
-    Connection* connection = nullptr;
+    FakeConnection* connection = nullptr;
   };
   struct Backup {
     MemoryDisk disk;

@@ -11,12 +11,12 @@ Machine& Cluster::Add(std::string name, ReplicationConfig config) {
                                 config);
 }
 
-Connection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality quality,
-                             Role dialler) {
+FakeConnection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality quality,
+                                 Role dialler) {
   const uint64_t id = 2 * connections_.size();
-  Connection& connection = connections_.emplace_back(
-      Connection{{*this, StreamId{id}, sender, Role::kSender, quality},
-                 {*this, StreamId{id + 1}, receiver, Role::kReceiver, quality}});
+  FakeConnection& connection = connections_.emplace_back(
+      FakeConnection{{*this, StreamId{id}, sender, Role::kSender, quality},
+                     {*this, StreamId{id + 1}, receiver, Role::kReceiver, quality}});
   connection.sender.Open(connection.receiver, dialler == Role::kSender);
   connection.receiver.Open(connection.sender, dialler == Role::kReceiver);
   open_.insert(open_.end(), {&connection.sender, &connection.receiver});
@@ -24,7 +24,7 @@ Connection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality qua
 }
 
 Endpoint& Cluster::EndpointOf(StreamId id) {
-  Connection& connection = connections_.at(Raw(id) / 2);
+  FakeConnection& connection = connections_.at(Raw(id) / 2);
   return Raw(id) % 2 == 0 ? connection.sender : connection.receiver;
 }
 

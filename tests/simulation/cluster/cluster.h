@@ -22,8 +22,8 @@ class Cluster {
   // The machine is not started yet.
   Machine& Add(std::string name, ReplicationConfig config = {});
   // A null machine is played by the test. The others must be up.
-  Connection& Connect(Machine* sender, Machine* receiver, LinkQuality quality = {},
-                      Role dialler = Role::kReceiver);
+  FakeConnection& Connect(Machine* sender, Machine* receiver, LinkQuality quality = {},
+                          Role dialler = Role::kReceiver);
 
   // Delivers one message or steps one machine, if either is due by `deadline`.
   bool Step(Instant deadline);
@@ -38,7 +38,7 @@ class Cluster {
   Instant now_ = Instant() + std::chrono::hours(1);
   uint64_t last_id_ = 0;
   std::deque<Machine> machines_;
-  std::deque<Connection> connections_;
+  std::deque<FakeConnection> connections_;
   std::vector<Endpoint*> open_;
   std::vector<Observer*> observers_;
 };

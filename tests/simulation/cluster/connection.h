@@ -60,7 +60,7 @@ class Endpoint {
   std::deque<std::pair<Instant, Event>> incoming_;
 };
 
-struct Connection {
+struct FakeConnection {
   void Cut(Millis sender_silence, Millis receiver_silence) {
     sender.Cut(sender_silence);
     receiver.Cut(receiver_silence);

@@ -90,7 +90,7 @@ TEST_F(AdmissionTest, TheLastOfferOfADeadRunIsNoClone) {
 }
 
 TEST_F(AdmissionTest, TheSameRunReplacesItsDeadStreamAtOnce) {
-  Connection& old = Connect();
+  FakeConnection& old = Connect();
   Settle();
   old.Cut(Millis(0), kSilenceTimeout);
   Collect(Rows("a", 11, 20));
@@ -101,7 +101,7 @@ TEST_F(AdmissionTest, TheSameRunReplacesItsDeadStreamAtOnce) {
 }
 
 TEST_F(AdmissionTest, ASecondWayToTheSameRunStandsByUntilTheFirstIsSilent) {
-  Connection& first = Connect();
+  FakeConnection& first = Connect();
   Settle();
   cluster_.Connect(&child_, &parent_, {}, /*dialler=*/Role::kSender);
   ExpectCaughtUp();
@@ -117,7 +117,7 @@ TEST_F(AdmissionTest, ASecondWayToTheSameRunStandsByUntilTheFirstIsSilent) {
 }
 
 TEST_F(AdmissionTest, ANewRunReplacesAStreamThatFailsItsProbe) {
-  Connection& old = Connect();
+  FakeConnection& old = Connect();
   Settle();
   old.Cut(Millis(0), kSilenceTimeout);
   Restart(child_);
@@ -138,7 +138,7 @@ TEST_F(AdmissionTest, ACopyUnderANewNameIsAnotherChild) {
 }
 
 TEST_F(AdmissionTest, AParentThatIsPointedAtItselfIsRefusedByName) {
-  const Connection& loop = cluster_.Connect(&parent_, &parent_);
+  const FakeConnection& loop = cluster_.Connect(&parent_, &parent_);
   Settle();
   EXPECT_FALSE(loop.sender.is_open() || loop.receiver.is_open());
   EXPECT_THAT(transcript_.text(), HasSubstr("refused: parent is pointed at itself"));

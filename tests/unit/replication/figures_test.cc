@@ -48,7 +48,7 @@ TEST_F(FiguresTest, TheOldestUnacknowledgedAgeRisesInAStallAndIsZeroWhenIdle) {
 }
 
 TEST_F(FiguresTest, InAnOutageTheChildFallsBelowOneAndTheParentHasNoFigure) {
-  Connection& connection = Connect();
+  FakeConnection& connection = Connect();
   ExpectCaughtUp();
   connection.Cut(Millis(0), Millis(0));
   Settle();

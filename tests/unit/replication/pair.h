@@ -39,7 +39,7 @@ class PairTest : public testing::Test {
   // Runs an operator's command on the parent's copy of the child.
   void Command(const std::function<void(Source&)>& command);
 
-  Connection& Connect(LinkQuality quality = {}) {
+  FakeConnection& Connect(LinkQuality quality = {}) {
     return cluster_.Connect(&child_, &parent_, quality);
   }
   // Greets `from`'s peer in the place of a sound service, of buffer size `buffer_bytes`.

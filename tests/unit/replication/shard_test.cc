@@ -78,7 +78,7 @@ class ShardTest : public PairTest {
 
 TEST_F(ShardTest, AChildOfAnotherShardIsDeclinedOnceAndIsNoFault) {
   Reshard(parent_, Stranger());
-  const Connection& connection = Connect();
+  const FakeConnection& connection = Connect();
   Settle();
   const std::string said = transcript_.text();
   Collect(Rows("a", 11, 20));

@@ -239,7 +239,7 @@ TEST_F(TranscriptTest, ACompressorErrorTurnsCompressionOffForTheNextConnection) 
     Collect(Rows(metric, 1, 1, 64));
     ExpectCaughtUp();
   };
-  Connection& first = Connect();
+  FakeConnection& first = Connect();
   add_chart("a");
   Remark("The child's compressor fails once. The connection goes on uncompressed.");
   child_.compressor_fails = true;
@@ -247,7 +247,7 @@ TEST_F(TranscriptTest, ACompressorErrorTurnsCompressionOffForTheNextConnection) 
   child_.compressor_fails = false;
   Remark("The next connection does not offer it.");
   first.Cut(Millis(0), Millis(0));
-  Connection& second = Connect();
+  FakeConnection& second = Connect();
   ExpectCaughtUp();
   EXPECT_FALSE(AtParent().compressed);
   Remark("The one after that tries again.");

@@ -1,0 +1,149 @@
+#include <snappy.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "child-svc/input/media_type.h"
+#include "child-svc/options.h"
+#include "common/daemon/admin_fields.h"
+#include "common/daemon/read_routes.h"
+#include "common/model/status.h"
+#include "common/process/http_exchange.h"
+#include "common/query/remote_read.h"
+#include "parent-svc/discovery/children_file.h"
+#include "parent-svc/options.h"
+#include "parent-svc/status_page/parameters.h"
+#include "tests/fuzz/targets.h"
+#include "tests/simulation/cluster/cluster.h"
+
+namespace gapless {
+namespace {
+
+// Both a request and its response must fit in a socket's buffer.
+constexpr size_t kMaxFuzzedRequestBytes = size_t{16} * 1024;
+
+absl::Status Discard(std::string_view /*piece*/) { return absl::OkStatus(); }
+
+Store& SmallStore() {
+  static Cluster cluster;
+  static Store& store = [&]() -> Store& {
+    Machine& machine = cluster.Add("edge");
+    machine.Start();
+    const std::vector<Datum> data{{"up", 0, FromUnixMillis(1000), ToBits(1)},
+                                  {"up", 1, FromUnixMillis(2000), ToBits(0.5)}};
+    GAPLESS_CHECK(machine.Write(data).ok());
+    return machine.store();
+  }();
+  return store;
+}
+
+void ReadParameters(const HttpRequest& request) {
+  FleetParams(request, "").IgnoreError();
+  if (const auto plot = PlotParams(request, ""); plot.ok()) {
+    GAPLESS_CHECK(!plot->range.empty() && kAllTime.Contains(plot->range) && plot->columns > 0);
+  }
+  for (const std::string& token : request.Params("page_token")) {
+    const auto position = FromPageToken(token);
+    if (position.ok())
+      GAPLESS_CHECK(FromPageToken(ToPageToken(*position))->child == position->child);
+  }
+  MediaType::Parse(request.Header("Content-Type"));
+}
+
+// The body is a remote read's request, which is compressed here so that it can be mutated.
+absl::Status ReadPlainBody(HttpRequest& request) {
+  std::string body;
+  GAPLESS_RETURN_IF_ERROR(request.ReadBody(kMaxFuzzedRequestBytes, [&](std::string_view piece) {
+    body += piece;
+    return absl::OkStatus();
+  }));
+  GAPLESS_CHECK(body.size() <= kMaxFuzzedRequestBytes);
+  std::string compressed;
+  snappy::Compress(body.data(), body.size(), &compressed);
+  GAPLESS_ASSIGN_OR_RETURN(const ReadAnswer answer,
+                           AnswerRemoteRead(SmallStore(), compressed, 0, ""));
+  return answer.write(Discard);
+}
+
+absl::StatusOr<HttpResponse> Route(const std::string& path, HttpRequest& request) {
+  if (path == "/export") return ServeExport(SmallStore(), request, "");
+  if (path == "/read") return ServeRemoteRead(SmallStore(), request, 0, "");
+  ReadParameters(request);
+  GAPLESS_RETURN_IF_ERROR(ReadPlainBody(request));
+  return HttpResponse{};
+}
+
+// A line that starts with a capital is a variable, and any other an argument.
+void ParseSettings(const FlagSet& flags, std::string_view input) {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> variables;
+  for (const absl::string_view line : absl::StrSplit(ToAbsl(input), '\n')) {
+    if (!line.empty() && absl::ascii_isupper(line.front())) {
+      const std::pair<std::string, std::string> pair =
+          absl::StrSplit(line, absl::MaxSplits('=', 1));
+      variables["GAPLESS_" + pair.first] = pair.second;
+    } else {
+      arguments.emplace_back(line);
+    }
+  }
+  const auto parsed = flags.Parse(arguments, [&](const char* name) {
+    const auto it = variables.find(name);
+    return it == variables.end() ? nullptr : it->second.c_str();
+  });
+  GAPLESS_CHECK(MessageOf(parsed.status()).find('\n') == std::string::npos);
+}
+
+}  // namespace
+
+// The bytes that a client sends on one connection, to the routes that parse text.
+void FuzzHttp(std::string_view input) {
+  input = input.substr(0, kMaxFuzzedRequestBytes);
+  std::array<int, 2> sockets{};
+  GAPLESS_CHECK(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets.data()) == 0);
+  const FileDescriptor client(sockets[0]);
+  const Event never;
+  Connection connection(FileDescriptor(sockets[1]), &never, nullptr);
+  GAPLESS_CHECK(::write(client.get(), input.data(), input.size()) == std::ssize(input));
+  ::shutdown(client.get(), SHUT_WR);
+  connection.Receive();
+
+  const auto router = [](const std::string& /*method*/, const std::string& path,
+                         HttpRequest& request) {
+    auto response = Route(path, request);
+    return response.ok() ? *std::move(response) : ErrorResponse(response.status());
+  };
+  for (bool goes_on = true;
+       goes_on && connection.buffered().find(kEndOfHead) != std::string::npos;) {
+    goes_on = ServeRequest(connection, router);
+    std::array<char, kMaxFuzzedRequestBytes> response;
+    const ssize_t size = ::read(client.get(), response.data(), response.size());
+    GAPLESS_CHECK(size > 0 && std::string_view(response.data(), size).starts_with("HTTP/1.1 "));
+    while (::read(client.get(), response.data(), response.size()) > 0) continue;
+  }
+}
+
+// Both services' command lines and environments, and a file of children.
+void FuzzFlags(std::string_view input) {
+  const Finding children = ParseChildren(input);
+  GAPLESS_CHECK(children.fault.find('\n') == std::string::npos);
+  // It would read whatever file the input names. The target `config` has that format.
+  if (absl::StrContains(absl::AsciiStrToLower(ToAbsl(input)), "config")) return;
+
+  ChildOptions child;
+  FlagSet child_flags("child", "");
+  AddChildFlags(child_flags, child);
+  ParseSettings(child_flags, input);
+  ParentOptions parent;
+  FlagSet parent_flags("parent", "");
+  AddParentFlags(parent_flags, parent);
+  ParseSettings(parent_flags, input);
+}
+
+}  // namespace gapless

@@ -1,0 +1,2 @@
+gapless_test(daemon gapless_child gapless_cluster)
+set_tests_properties(daemon PROPERTIES LABELS threads)
