@@ -226,6 +226,9 @@ absl::Status Admin::ForgetParent(const std::string& parent) {
 
 absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse& response) {
   if (request.directory().empty()) return absl::InvalidArgumentError("directory is required");
+  if (request.directory().find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError("directory contains a NUL byte");
+  }
   std::error_code error;
   const fs::path data = fs::canonical(options_.data_directory, error);
   const fs::path target = fs::weakly_canonical(fs::absolute(request.directory(), error), error);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
 #include "common/model/status.h"
 #include "common/model/text.h"
 #include "common/replication/ephemeral.h"
+#include "common/replication/parent_admission.h"
 
 namespace gapless {
 namespace {
@@ -66,6 +66,7 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
     FailStreams(events, status);
     return std::nullopt;
   }
+  next = Earlier(next, AdmitWaitingParents());
   next = Earlier(next, SendDue(*transaction));
   DropEnded();
   return next;
@@ -205,7 +206,7 @@ void Node::SendHello(Stream& stream, const Journal& journal) {
 }
 
 absl::Status Node::TakeHello(Stream& stream, const v1::Hello& hello, const Journal& journal) {
-  if (stream.sender || stream.receiver) return absl::InvalidArgumentError("a second hello");
+  if (!stream.link.peer().name.empty()) return absl::InvalidArgumentError("a second hello");
   Link& link = stream.link;
   absl::Status status = link.TakeHello(hello, journal.store_id);
   if (absl::IsFailedPrecondition(status)) {
@@ -216,29 +217,20 @@ absl::Status Node::TakeHello(Stream& stream, const v1::Hello& hello, const Journ
   if (!link.dialled()) SendHello(stream, journal);
   link.Report(false, "connected");
   if (link.role() == Role::kSender) {
-    stream.sender = std::make_unique<Sender>(link, NameReader(stream), parents_);
+    AdmitParent(stream, streams_, parents_, environment_.Now());
   } else {
     stream.receiver = std::make_unique<Receiver>(link);
   }
   return absl::OkStatus();
 }
 
-std::string Node::NameReader(Stream& stream) {
-  const Peer& peer = stream.link.peer();
-  bool name_is_taken = false;
-  for (auto& [id, other] : streams_) {
-    if (!other.sender || other.ended) continue;
-    if (other.link.peer().store_id == peer.store_id && other.link.peer().name == peer.name) {
-      // A parent that reaches this child in two ways sorts that out itself.
-      if (other.link.peer().run_id() == peer.run_id()) continue;
-      other.End({DisconnectReason::kReplaced, "the parent has started again"});
-    } else {
-      name_is_taken |= other.sender->reader() == peer.name;
-    }
+std::optional<Instant> Node::AdmitWaitingParents() {
+  std::optional<Instant> next;
+  for (auto& [id, stream] : streams_) {
+    if (!stream.contest || stream.ended) continue;
+    next = Earlier(next, AdmitParent(stream, streams_, parents_, environment_.Now()));
   }
-  // Two parents on one machine have the same name by default.
-  return name_is_taken ? absl::StrFormat("%s#%08x", peer.name, Raw(peer.store_id) >> 32)
-                       : peer.name;
+  return next;
 }
 
 std::pair<const Stream*, const ChildReceiver*> Node::FindReceiver(std::string_view child) const {

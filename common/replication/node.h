@@ -44,7 +44,7 @@ class Node {
   absl::Status TakeMessage(Stream& stream, MessageReceived& received, Transaction& transaction);
   absl::Status TakeHello(Stream& stream, const v1::Hello& hello, const Journal& journal);
   void SendHello(Stream& stream, const Journal& journal);
-  std::string NameReader(Stream& stream);
+  std::optional<Instant> AdmitWaitingParents();
   std::optional<Instant> SendDue(Transaction& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
   void EndAllIfReopened(const Transaction& transaction);

@@ -24,6 +24,8 @@ struct Stream {
   Link link;
   std::unique_ptr<Sender> sender;
   std::unique_ptr<Receiver> receiver;
+  // While it waits to learn whether another run of its parent is still there.
+  std::optional<Contest> contest;
   Instant last_heard;
   uint64_t probes_sent = 0;
   uint64_t probes_answered = 0;

@@ -136,7 +136,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   if (mode.last_sequence) database->filter_ = std::make_unique<SequenceLimit>(*mode.last_sequence);
   rocksdb::DBOptions native = DatabaseOptions(options);
   native.wal_filter = database->filter_.get();
-  native.paranoid_checks = !mode.is_lenient;
+  native.paranoid_checks = !mode.is_lenient || mode.stops_at_log_damage;
   native.create_if_missing = mode.is_writable;
   const auto tables = Tables(options, mode.is_lenient);
   std::vector<rocksdb::ColumnFamilyHandle*> families;

@@ -36,6 +36,8 @@ class Database {
     bool is_writable = false;
     // Opens even if files are missing or out of order, and compacts nothing.
     bool is_lenient = false;
+    // A lenient open otherwise skips damage in the write-ahead log. This one needs every file.
+    bool stops_at_log_damage = false;
     // Leaves out what the write-ahead log has after this sequence number.
     std::optional<uint64_t> last_sequence;
   };

@@ -81,7 +81,7 @@ class Salvager {
       : path_(std::move(path)), options_(options), damage_{.last_write = LastWrite(path_)} {}
 
   absl::Status Run() {
-    auto database = Database::Open(path_, options_, {.is_lenient = true});
+    auto database = OpenLeniently(path_);
     if (!database.ok() && !absl::IsDataLoss(database.status())) return database.status();
     if (database.ok()) {
       old_ = *std::move(database);
@@ -103,6 +103,19 @@ class Salvager {
  private:
   static absl::Status Ignore(std::string_view /*key*/, std::string_view /*value*/) {
     return absl::OkStatus();
+  }
+
+  // Commits after a hole in the log may have the only copy of collected samples. A store of copies
+  // does better to go back whole. Skipping can also fail: RocksDB 7.8 carries the checksum of a
+  // dropped record over to the next.
+  absl::StatusOr<std::unique_ptr<Database>> OpenLeniently(const fs::path& path) const {
+    const auto footprints = DecodeFootprints(CommitFile::ReadFootnote(path_));
+    const bool has_only_copies = footprints.ok() && footprints->empty();
+    const auto open = [&](bool stops) {
+      return Database::Open(path, options_, {.is_lenient = true, .stops_at_log_damage = stops});
+    };
+    auto database = open(has_only_copies);
+    return absl::IsDataLoss(database.status()) ? open(!has_only_copies) : std::move(database);
   }
 
   absl::Status Inspect() {
@@ -155,7 +168,7 @@ class Salvager {
     for (const fs::path& log : ListFiles(path_, ".log")) {
       GAPLESS_RETURN_IF_ERROR(HardLink(log, work / absl::StrCat(number++, ".log")));
     }
-    GAPLESS_ASSIGN_OR_RETURN(old_, Database::Open(work, options_, {.is_lenient = true}));
+    GAPLESS_ASSIGN_OR_RETURN(old_, OpenLeniently(work));
     return absl::OkStatus();
   }
 
@@ -187,8 +200,9 @@ class Salvager {
     }
     damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_) &&
                                 !damage_.Touches(StateKey::All(RecordKind::kCommit));
-    if (damage_.lost_last_commits)
+    if (damage_.lost_last_commits || chain_.lacks_middle) {
       std::ranges::copy(ListFiles(path_, ".log"), std::back_inserter(evidence_));
+    }
     // An earlier salvage's record may still await its repair.
     const StateKey key{.kind = RecordKind::kDamage,
                        .number = static_cast<uint64_t>(ToUnixMillis(damage_.last_write))};

@@ -211,17 +211,17 @@ class Appender {
   }
 
   absl::Status HealLosses(const WriteTally& tally) {
-    absl::btree_map<ChartId, Coverage> coverages;
+    absl::btree_map<ChartId, std::vector<Time>> written;
     for (const auto& entry : tally.entries()) {
-      if (HasLoss(source_, *entry.chart, entry.range)) coverages.try_emplace(entry.chart->id);
+      if (HasLoss(source_, *entry.chart, entry.range)) written.try_emplace(entry.chart->id);
     }
-    if (coverages.empty()) return absl::OkStatus();
+    if (written.empty()) return absl::OkStatus();
     for (const auto& [series, point] : accepted_) {
-      const auto it = coverages.find(series.chart);
-      if (it != coverages.end()) it->second.Add(series.dimension, point.time);
+      const auto it = written.find(series.chart);
+      if (it != written.end()) it->second.push_back(point.time);
     }
-    for (auto& [id, coverage] : coverages) {
-      GAPLESS_RETURN_IF_ERROR(Heal(source_, *source_.catalog().Find(id), std::move(coverage)));
+    for (auto& [id, times] : written) {
+      GAPLESS_RETURN_IF_ERROR(Heal(source_, *source_.catalog().Find(id), std::move(times)));
     }
     return absl::OkStatus();
   }

@@ -1,30 +1,23 @@
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/store/source.h"
 
-// Nobody knows exactly which samples a lost span had. It counts as filled where a write brings
-// every dimension of the chart, in rows as close together as the chart's other rows.
+// Nobody knows exactly which samples a lost span had. It counts as filled around each new row that
+// has every dimension of the chart, as far as the chart's usual interval leaves room for no other.
 namespace gapless {
 
 // Prometheus's own limit on how far apart the samples of an unbroken series lie.
 inline constexpr Millis kLongestInterval = std::chrono::minutes(5);
-
-// The new samples that one write brought to one chart.
-struct Coverage {
-  void Add(DimensionId dimension, Time time) {
-    dimensions |= MaskOf(dimension);
-    times.push_back(time);
-  }
-
-  DimensionMask dimensions = 0;
-  std::vector<Time> times;
-};
+// A write of fewer rows says too little about the chart's interval.
+inline constexpr size_t kRowsThatShowAnInterval = 8;
 
 bool HasLoss(const Source& source, const Chart& chart, TimeRange range);
 
-absl::Status Heal(Source& source, Chart& chart, Coverage coverage);
+// `written` has the times of the new samples that one write brought to a range with a loss.
+absl::Status Heal(Source& source, Chart& chart, std::vector<Time> written);
 
 }  // namespace gapless

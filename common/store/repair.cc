@@ -98,7 +98,7 @@ class Mender {
     if (std::exchange(chart.sealed_samples, survivors.samples) != survivors.samples) {
       source_.SaveState(chart);
     }
-    for (const TimeRange range : survivors.missing) Lose(chart, range);
+    for (const TimeRange range : survivors.missing) LoseBlocks(chart, range);
     for (const TimeRange range : survivors.doubtful) {
       for (const auto& span : late.Within(range)) Lose(chart, span.range);
       if (is_replica_) Recheck(chart, range);
@@ -123,6 +123,11 @@ class Mender {
     if (found == damage_.footprints.end() || damage_.Touches(Table::kState)) {
       Time after = kAllTime.after;
       for (const auto& [id, until] : casualties_.whole_until) after = std::max(after, until);
+      if (after == kAllTime.after) after = casualties_.nameless.before;
+      if (after == kAllTime.after && found != damage_.footprints.end() &&
+          !found->second.writes.empty()) {
+        after = found->second.writes.back().range.before;
+      }
       RecordNameless({after, last_write_});
     }
     if (found == damage_.footprints.end()) return;
@@ -144,6 +149,18 @@ class Mender {
       ledger.MarkAbsent(range, GapReason::kDamaged);
       if (is_replica_) ledger.Add(range, {});
     });
+  }
+
+  // As with an eviction, a parent that has the span need not hear of it, and any other will ask.
+  void LoseBlocks(Chart& chart, TimeRange range) {
+    if (is_replica_ || damage_.Touches(Table::kState) || damage_.lost_last_commits) {
+      return Lose(chart, range);
+    }
+    lost_ = lost_.Hull(range);
+    Ledger ledger = chart.ledger();
+    ledger.MarkAbsent(range, GapReason::kDamaged);
+    source_.SetLedger(chart, std::move(ledger));
+    source_.journal().Advance();
   }
 
   void Recheck(Chart& chart, TimeRange range) {

@@ -33,6 +33,15 @@ Time EvictedUntil(const Source& source) {
   return until;
 }
 
+// A skipped span is wider than its samples, and its edges would stay listed.
+TimeRange WithSkipped(const Chart& chart, TimeRange range) {
+  TimeRange widened = range;
+  for (const auto& [span, reason] : chart.ledger().absent()) {
+    if (span.Overlaps(range) && StateOf(reason) == GapState::kSkipped) widened = widened.Hull(span);
+  }
+  return widened;
+}
+
 TimeRange RangeOf(const Reply::Digest& digest) {
   return GetSpan(digest.span()).value_or(TimeRange());
 }
@@ -87,7 +96,8 @@ class Comparer {
     GAPLESS_RETURN_IF_ERROR(
         CompareRange(groups, whole.Intersect({removed_until, kAllTime.before})));
     if (!has_local_charts_ && result_.samples == 0 && !scope_.metric.empty()) {
-      return absl::NotFoundError("neither side has a chart named " + Quoted(scope_.metric));
+      return absl::NotFoundError("neither side has a chart named " + Quoted(scope_.metric) +
+                                 ": give a metric's name, without labels");
     }
     return std::move(result_);
   }
@@ -303,7 +313,9 @@ class Comparer {
     Source* source = transaction.Find(scope_.child);
     if (source == nullptr) return absl::OkStatus();
     if (const Family* family = source->catalog().FindFamily(chart)) {
-      for (Chart* part : family->parts) Refetch(*source, *part, range);
+      for (Chart* part : family->parts) {
+        Refetch(*source, *part, WithSkipped(*part, range).Intersect(range_));
+      }
     }
     Recall(*source, range);
     return transaction.Commit();

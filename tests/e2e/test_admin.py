@@ -100,4 +100,7 @@ def test_a_backup_overwrites_nothing(child):
         child.admin("Backup", directory=str(child.home))
     with pytest.raises(RpcError, match="data directory"):
         child.admin("Backup", directory=str(child.data_dir / "backup"))
+    with pytest.raises(RpcError, match="NUL"):
+        child.admin("Backup", directory=f"{child.home}/cut\0short")
+    assert not (child.home / "cut").exists()
     child.restart()

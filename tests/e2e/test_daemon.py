@@ -69,7 +69,13 @@ def test_a_port_in_use_gets_one_line(cluster, service, flag):
 
 def test_a_locked_directory_is_refused(service):
     service.start()
+    # Stopped, the holder of the lock changes nothing itself.
+    os.kill(service.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, service.pid, os.WSTOPPED)
+    before = contents(service.data_dir)
     line = refusal(service, grpc_listen="127.0.0.1:0", http_listen="127.0.0.1:0")
+    assert contents(service.data_dir) == before
+    os.kill(service.pid, signal.SIGCONT)
     assert str(service.data_dir) in line and "locked" in line
     assert not service.status().store.fault
 

@@ -39,6 +39,22 @@ def test_two_running_children_have_one_name(cluster, child, writer, directory):
     wait_for_copy(parent, child, writer.confirmed)
 
 
+def test_a_parents_backup_is_started_beside_it(cluster, child, writer):
+    parent = cluster.parent(child)
+    wait_complete(parent, child)
+    twin = cluster.parent(child, start=False)
+    parent.admin("Backup", directory=str(twin.data_dir))
+    twin.start()
+    with writer.live():
+        wait_until(lambda: "duplicate name" in complaints(twin), "the refusal")
+    assert "--name" in complaints(twin) and "--name" in child.log()
+    wait_for_copy(parent, child, writer.confirmed)
+
+    twin.restart(name="drill")
+    wait_for_copy(twin, child, writer.confirmed)
+    assert parent.replication("disconnects_total") == 0
+
+
 def test_a_copied_data_directory_starts_under_a_new_name(cluster, child, writer):
     writer.write(past(10))
     copy = cluster.child("other", start=False)
@@ -81,7 +97,8 @@ def test_the_childs_clock_is_an_hour_off(cluster, child, writer, offset):
         wait_for_copy(parent, one.child, one.confirmed)
         assert parent.replication("samples_total", child=name, path="live") == 4
         assert abs(parent.replication("clock_skew_seconds", child=name) - skew / 1000) < 5
-        assert wait_until(lambda: one.child.replication("downstream_lag_seconds"), "the lag") < 5
+        lag = wait_until(lambda: one.child.replication("downstream_lag_seconds"), "the lag")
+        assert 0 < lag < 5
 
 
 def test_the_clock_steps_back_an_hour_forward_a_year_and_back(cluster):
@@ -104,3 +121,18 @@ def test_the_clock_steps_back_an_hour_forward_a_year_and_back(cluster):
     child.restart(host_metrics="off")
     assert_same(without(kept, child.export()), {})
     wait_for_copy(parent, child, child.export())
+
+
+def test_the_parents_clock_steps_likewise(cluster, child, writer):
+    writer.write(past(100, step=HOUR))
+    parent = cluster.parent(child, start=False)
+    clock = FakeClock(parent)
+    parent.start()
+    wait_for_copy(parent, child, writer.confirmed)
+    for offset in (-HOUR, 365 * DAY, 0):
+        clock.set(offset)
+        with writer.live():
+            holds_for(lambda: len(parent.export(["load"])['load{d="0"}']) == 100,
+                      f"the history stays at an offset of {offset} ms", seconds=2)
+        wait_for_copy(parent, child, writer.confirmed)
+    assert not parent.admin.list("gaps")

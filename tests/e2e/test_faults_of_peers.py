@@ -5,7 +5,9 @@ import ctypes
 import pytest
 
 from harness.cluster import wait_for_copy
-from harness.timing import DAY, past
+from harness.rpc import enum_name
+from harness.samples import count
+from harness.timing import DAY, past, wait_until
 
 from mock_peer import STREAM_TIMEOUT_SECONDS, MockChild, mock_parent
 
@@ -79,12 +81,15 @@ def test_a_peer_sends_impossible_times_or_a_block_that_lies(cluster, child, writ
     assert parent.proc_status("VmHWM") < 128 * 1024
 
 
-@pytest.mark.parametrize("unknown, first, last", [
-    (0, -DAY, -DAY), (0, -30 * DAY, -20 * DAY), (0, DAY, 2 * DAY), (999, -DAY, 0),
-], ids=["empty", "expired", "ahead-of-the-child", "unknown-chart"])
-def test_a_range_without_samples_gets_its_answer(child, writer, unknown, first, last):
+@pytest.mark.parametrize("unknown, first, last, is_expired", [
+    (0, -DAY, -DAY, False), (0, -30 * DAY, -20 * DAY, False), (0, -3 * DAY, -DAY, True),
+    (0, DAY, 2 * DAY, False), (999, -DAY, 0, False),
+], ids=["empty", "never-collected", "expired", "ahead-of-the-child", "unknown-chart"])
+def test_a_range_without_samples_gets_its_answer(child, writer, unknown, first, last, is_expired):
     times = past(10)
-    writer.write(times)
+    writer.write([times[0] - 2 * DAY, *times])
+    child.restart(retention="1h")
+    wait_until(lambda: count(child.export()) == 40, "the oldest row to expire")
     with mock_parent(child) as (channel, send, batches):
         chart = next(one.chart for batch in batches for one in batch.announcements) + unknown
         span = {"after": times[0] + first, "before": times[0] + last}
@@ -93,3 +98,5 @@ def test_a_range_without_samples_gets_its_answer(child, writer, unknown, first, 
         answer = next(answer for batch in batches for answer in batch.answers)
     assert answer.chart == chart and not answer.blocks
     assert answer.rest or answer.covered.before >= span["before"]
+    reasons = [enum_name(absence, "reason") for absence in answer.absences]
+    assert reasons == ["GAP_REASON_EXPIRED"] * is_expired

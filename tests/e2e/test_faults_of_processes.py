@@ -1,5 +1,6 @@
 """Replication when a process dies, or its data directory goes back in time."""
 
+import contextlib
 import random
 import shutil
 import signal
@@ -9,8 +10,9 @@ import pytest
 
 from harness.cluster import wait_complete, wait_for_copy
 from harness.faults import FaultyDisk
-from harness.samples import assert_same, between, count, without
-from harness.timing import HOUR, holds_for, now, past, wait_until
+from harness.rpc import RpcError, enum_name
+from harness.samples import assert_same, between, count, merged, without
+from harness.timing import HOUR, holds_for, now, past, timestamp, wait_until
 from harness.writer import Writer, chart_names, repeating
 
 from fleet import start_children
@@ -80,6 +82,38 @@ def test_an_unsynced_write_is_neither_confirmed_nor_sent(cluster, side):
 
 
 @pytest.mark.parametrize("side", ["child", "parent"])
+def test_a_power_cut_takes_the_unsynced_write(cluster, side):
+    child = cluster.child(start=False)
+    parent = cluster.parent(child, start=False)
+    victim = child if side == "child" else parent
+    disk = FaultyDisk(victim)
+    child.start()
+    parent.start()
+    writer = Writer(child)
+    writer.write([now()])
+    wait_for_copy(parent, child, writer.confirmed)
+    log = max(victim.data_dir.rglob("*.log"))
+
+    def write_once():
+        with contextlib.suppress(RpcError):
+            writer.write([now()], ["in_flight"])
+
+    disk.delay_syncs(60)
+    synced = log.read_bytes()
+    with repeating(write_once, interval=60):
+        wait_until(lambda: log.read_bytes() != synced, "the write to reach the log")
+        victim.kill()
+    log.write_bytes(synced)
+    disk.delay_syncs(0)
+    victim.start()
+
+    assert ('in_flight{d="0"}' in writer.confirmed) == (side == "parent")
+    writer.write([now()], ["later"])
+    wait_for_copy(parent, child, writer.confirmed)
+    assert not kinds_of_gaps(parent) and not victim.status().store.last_repair
+
+
+@pytest.mark.parametrize("side", ["child", "parent"])
 @pytest.mark.parametrize("lost_bytes", [3, 700])
 def test_either_side_loses_the_tail_of_its_log(cluster, child, writer, side, lost_bytes):
     parent = cluster.parent(child)
@@ -121,12 +155,19 @@ def test_a_chart_ended_during_the_outage(cluster, child, writer):
     wait_complete(parent, child)
     parent.kill()
     writer.write(past(60, ending=HOUR), ["short_lived"])
+    described = {"name": "described", "job": "batch", "instance": "runner:1", "help": "Its help.",
+                 "type": "METRIC_TYPE_COUNTER"}
+    child.ingest("Write", charts=[described | {
+        "dimensions": [{}], "rows": [{"time": timestamp(now() - HOUR), "values": [7]}]}])
     child.restart()
     with writer.live():
         parent.start()
         wait_complete(parent, child)
         assert len(parent.export(["short_lived"])) == 4
-    wait_for_copy(parent, child, writer.confirmed)
+    wait_for_copy(parent, child, merged(writer.confirmed, child.export(["described"])))
+    (chart,) = parent.admin.list("charts", match=["described"])
+    assert {field: getattr(chart, field) for field in described} | {
+        "type": enum_name(chart, "type")} == described
 
 
 @pytest.mark.parametrize("link", ["up", "down"])
@@ -173,6 +214,7 @@ def test_a_data_directory_is_wiped_or_restored(cluster, child, writer, side, fat
     wait_complete(parent, child)
     assert_same(parent.export(), writer.confirmed)
     assert parent.admin("Verify", child=child.name).identical
+    assert ("the source has lost data that it once had" in parent.log()) == (side == "child")
 
 
 @pytest.mark.parametrize("fate, reason", [("wiped", "SOURCE_WIPED"),
@@ -235,9 +277,14 @@ def test_the_parents_disk_is_slow_for_ten_time_outs(cluster, child, writer):
 
 
 def test_100_children_return_at_once(cluster, figure):
-    writers = start_children(cluster, 100, rows=1000, charts=chart_names(5))
+    writers = start_children(cluster, 100, rows=1, charts=["before"])
     children = [writer.child for writer in writers]
     parent = cluster.parent(*children)
+    wait_until(lambda: len(parent.export_all()) == len(children), "the first copy")
+    parent.kill()
+    for writer in writers:
+        writer.write(past(1000), chart_names(5))
+    parent.start()
     began = time.monotonic()
     answers = []
 

@@ -1,4 +1,4 @@
-"""The caps on disk and series, and disks that fill or rot."""
+"""The caps on disk and series, and disks that fill."""
 
 import contextlib
 import itertools
@@ -68,7 +68,7 @@ def overflow(writer):
     return times
 
 
-def test_max_disk_is_reached_on_the_child(cluster, figure):
+def test_max_disk_is_reached_on_a_child_whose_outage_outlasts_retention(cluster, figure):
     child = cluster.child(max_disk=CAP)
     writer = Writer(child)
     parent = cluster.parent(child)
@@ -77,6 +77,8 @@ def test_max_disk_is_reached_on_the_child(cluster, figure):
     writer.write(past(10, ending=20 * HOUR), ["born_and_evicted"])
     with peak_disk_bytes(child) as peak:
         times = overflow(writer)
+        # From now on it keeps all of this only for the parent.
+        child.restart(retention="1m")
         parent.start()
         wait_complete(parent, child)
     figure(f"the directory reached {peak() / CAP:.2f} times the cap")
@@ -90,6 +92,7 @@ def test_max_disk_is_reached_on_the_child(cluster, figure):
     assert 'born_and_evicted{d="0"}' in lost and not between(lost, times[-5000])
     assert kinds_of_gaps(parent) == {("LOST", "EVICTED_AT_SOURCE")}
     assert_gaps_cover(parent, lost)
+    assert "born_and_evicted" in {gap.chart for gap in parent.admin.list("gaps")}
     assert parent.replication("lost_ranges_total") >= 1
     assert parent.admin("Verify", child=child.name).identical
 
@@ -109,7 +112,17 @@ def test_max_disk_on_a_parent_takes_from_the_noisy_child(cluster, figure):
     wait_for_copy(parent, quiet.child, quiet.confirmed)
     assert not parent.export(['{child="noisy"}'], end=times[1000] / 1000)
     assert parent.replication("samples_total") <= 1.1 * count(noisy.confirmed), "it fetches in vain"
-    assert parent.admin("Verify", child="noisy").identical
+    response = parent.admin("Verify", child="noisy")
+    assert response.identical and response.samples > count(noisy.confirmed) / 4
+    assert ("LOST", "EVICTED") in kinds_of_gaps(parent, child="noisy")
+    assert not kinds_of_gaps(parent, child="quiet")
+    written = {series: points for series, points in noisy.confirmed.items() if '"0"' in series}
+    assert_gaps_cover(parent, without(written, parent.export(['{child="noisy",d="0"}'])))
+
+    parent.restart(max_disk=8 * CAP)
+    parent.admin("Resync", child="noisy")
+    wait_until(lambda: not kinds_of_gaps(parent), "the evicted spans to come back")
+    assert_same(parent.export(['{child="noisy",d="0"}']), written)
 
 
 def test_the_childs_disk_fills_then_space_is_freed(cluster, fillable_disk):
@@ -154,61 +167,6 @@ def test_the_parents_disk_fills_then_space_is_freed(cluster, child, writer, fill
     disk.free()
     wait_for_copy(parent, child, writer.confirmed)
     assert not parent.status().store.fault
-
-
-def damage(service):
-    """Flips some bytes amid the largest data file of a stopped service."""
-    path = max(service.data_dir.rglob("*.sst"), key=lambda path: path.stat().st_size)
-    data = bytearray(path.read_bytes())
-    for at in range(len(data) // 2, len(data) // 2 + 16):
-        data[at] ^= 0x55
-    path.write_bytes(data)
-
-
-def read_until_reported(service):
-    def is_reported():
-        # The read that meets the damage may fail, but it never gives a wrong value.
-        with contextlib.suppress(RpcError):
-            service.admin("Verify", child="edge") if service.role == "parent" else list(
-                service.admin.pages("Query"))
-        return "damage" in service.status().store.last_repair
-
-    wait_until(is_reported, "the damage to be reported")
-
-
-def test_bytes_in_a_parents_data_file_are_damaged(cluster, child, writer):
-    writer.write(past(2000), chart_names(20))
-    parent = cluster.parent(child)
-    wait_for_copy(parent, child, writer.confirmed)
-    parent.stop()
-    damage(parent)
-    parent.start()
-
-    read_until_reported(parent)
-    wait_for_copy(parent, child, writer.confirmed)
-    parent.restart()
-    wait_for_copy(parent, child, writer.confirmed)
-    assert not kinds_of_gaps(parent)
-
-
-def test_bytes_in_a_childs_data_file_are_damaged(cluster, child, writer):
-    writer.write(past(2000), chart_names(20))
-    child.stop()
-    damage(child)
-    child.start()
-    parent = cluster.parent(child)
-    wait_complete(parent, child)
-
-    store = child.status().store
-    assert "damage" in store.last_repair and not store.fault
-    copy = parent.export()
-    lost = without(writer.confirmed, copy)
-    assert not without(copy, writer.confirmed)
-    assert 0 < count(lost) < count(copy)
-    assert kinds_of_gaps(parent) == {("LOST", "DAMAGED_AT_SOURCE")}
-    assert_gaps_cover(parent, lost)
-    child.restart()
-    assert_same(child.export(), copy)
 
 
 def test_the_cap_on_active_series_is_counted_and_names_its_source(cluster):

@@ -5,10 +5,11 @@ import itertools
 import pytest
 
 from harness.cluster import wait_complete, wait_for_copy
+from harness.samples import count, without
 from harness.timing import DAY, HOUR, MINUTE, SECOND, holds_for, now, past, wait_until
 from harness.writer import Writer, chart_names, repeating
 
-from gaps import kinds_of_gaps
+from gaps import assert_gaps_cover, kinds_of_gaps
 
 
 def test_a_sample_older_than_retention_is_refused(child):
@@ -65,6 +66,35 @@ def test_verify_ignores_what_retention_removed(cluster, child, writer, side):
     assert response.identical and not response.differences and response.samples > 0
 
 
+def test_what_expired_before_a_new_parent_came_is_listed_as_lost(cluster, child, writer):
+    writer.write(past(600, step=MINUTE))
+    child.restart(retention="1h")
+    wait_until(lambda: not child.export(end=(now() - 8 * HOUR) / 1000), "retention")
+    parent = cluster.parent(child)
+    wait_complete(parent, child)
+    assert kinds_of_gaps(parent) == {("LOST", "EXPIRED_AT_SOURCE")}
+    assert_gaps_cover(parent, without(writer.confirmed, parent.export()))
+
+
+def test_a_parent_whose_retention_is_raised_says_what_it_lacks(cluster, child, writer):
+    writer.write(past(600, step=MINUTE))
+    writer.write(past(10, ending=9 * HOUR), ["ended"])
+    parent = cluster.parent(child)
+    wait_for_copy(parent, child, writer.confirmed)
+    parent.restart(retention="1h")
+    wait_until(lambda: not parent.export(end=(now() - 8 * HOUR) / 1000), "retention")
+    assert not kinds_of_gaps(parent)
+
+    parent.restart(retention="14d")
+    wait_complete(parent, child)
+    assert kinds_of_gaps(parent) == {("SKIPPED", "TOO_OLD")}
+    missing = without(writer.confirmed, parent.export())
+    assert parent.admin("Verify", child=child.name).missing == count(missing) > 0
+    parent.admin("Resync", child=child.name)
+    wait_for_copy(parent, child, writer.confirmed)
+    assert not kinds_of_gaps(parent)
+
+
 def test_series_churn_for_many_retention_periods(cluster, figure):
     child = cluster.child(retention="2s")
     parent = cluster.parent(child, retention="2s")
@@ -87,7 +117,7 @@ def test_series_churn_for_many_retention_periods(cluster, figure):
             map(max, zip(*part)) for part in (own[:half], own[half:]))
         figure(f"{service.role}: {early_series} series and {early_mib} MiB in the first half, "
                f"{late_series} and {late_mib} in the second, of {len(writer.confirmed)} written")
-        assert late_series < len(writer.confirmed) / 2
+        assert late_series < min(2 * early_series, len(writer.confirmed) / 2)
         assert late_mib < early_mib + 16
 
 

@@ -1,13 +1,15 @@
 """Admin.Verify."""
 
+import itertools
+
 import pytest
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
 from harness.rpc import RpcError
 from harness.samples import count
-from harness.timing import now, past, timestamp, wait_until
+from harness.timing import HOUR, millis, now, past, timestamp, wait_until
 from harness.trace import load_trace
-from harness.writer import Writer, chart_names
+from harness.writer import Writer, chart_names, repeating
 
 from gaps import span_of
 
@@ -45,6 +47,19 @@ def test_ingest_makes_no_difference(cluster, child, writer):
             assert totals(verify(parent)) == (True, 0, 0, 0)
 
 
+def test_nor_do_writes_into_the_past(cluster, child, writer):
+    times = past(5000)
+    writer.write(times[::2])
+    parent = cluster.parent(child)
+    wait_complete(parent, child)
+    late = itertools.cycle(times[1::2])
+    with repeating(lambda: writer.write([next(late)]), interval=0.01):
+        for _ in range(20):
+            response = verify(parent)
+            assert totals(response) == (True, 0, 0, 0)
+            assert millis(response.after) < times[0] and millis(response.before) >= times[-2]
+
+
 def test_missing_samples_are_located_and_repaired(cluster, child, writer):
     times = past(1000)
     writer.write([*times[:400], *times[420:]], chart_names(5))
@@ -69,6 +84,21 @@ def test_missing_samples_are_located_and_repaired(cluster, child, writer):
     verify(parent, repair=True)
     wait_for_copy(parent, child, writer.confirmed)
     assert totals(verify(parent)) == (True, 0, 0, 0)
+
+
+def test_a_repair_leaves_nothing_of_a_skipped_span_listed(cluster, child, writer):
+    writer.write(past(10, ending=HOUR))
+    parent = cluster.parent(child)
+    wait_for_copy(parent, child, writer.confirmed)
+    parent.admin("Pause", child=child.name)
+    writer.write(past(10))
+    wait_until(lambda: parent.admin.list("gaps"), "the announcement")
+    parent.admin("Skip", child=child.name)
+    parent.admin("Resume", child=child.name)
+
+    assert verify(parent, repair=True).missing == 40
+    wait_for_copy(parent, child, writer.confirmed)
+    assert not parent.admin.list("gaps")
 
 
 def test_extra_and_conflicting_samples_are_told_apart(cluster, child, writer):

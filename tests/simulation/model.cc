@@ -64,7 +64,11 @@ class Model::Audit {
   absl::Status ReadHeld() {
     const std::vector<bool> before = std::exchange(own_.held, std::vector<bool>(facts_.all.size()));
     for (const auto& [id, chart] : source_.catalog().charts()) {
+      std::map<int, Time> last_of_series;
       for (const Datum& datum : ReadData(source_, *chart)) {
+        Time& last = last_of_series.try_emplace(datum.number, datum.time).first->second;
+        Millis& widest = widest_interval_[datum.metric];
+        widest = std::max(widest, datum.time - std::exchange(last, datum.time));
         const std::optional<size_t> number = facts_.Find(datum);
         if (!number || facts_.all[*number].datum != datum || own_.held[*number]) {
           return Broken(machine_, "holds a wrong or second ", datum, " of ", source_.name());
@@ -97,12 +101,12 @@ class Model::Audit {
     return source_.state().dropped.Overlaps(TimeRange::Closed(fact.datum.time, fact.datum.time));
   }
 
-  // The rule of heal.h at its widest: new rows surround a sample that is gone for good.
+  // The rule of heal.h at its widest: new rows lie beside a sample that is gone for good.
   bool LooksRefilled(size_t number) {
     const Datum& datum = facts_.all[number].datum;
     const TimeRange gained = gained_[datum.metric];
-    const Millis reach = (gained.length() - Millis(1)) * 3 / 2;
-    return reach > Millis(0) && (upstream_ == nullptr || !Has(upstream_->held, number)) &&
+    const Millis reach = widest_interval_[datum.metric] * 3 / 2;
+    return !gained.empty() && (upstream_ == nullptr || !Has(upstream_->held, number)) &&
            TimeRange{gained.after - reach, gained.before + reach}.Contains(datum.time);
   }
 
@@ -113,6 +117,7 @@ class Model::Audit {
   const bool may_miss_loss_;
   const Account* upstream_ = nullptr;
   std::map<std::string, TimeRange> gained_;  // Since the last look, by metric.
+  std::map<std::string, Millis> widest_interval_;
 };
 
 std::optional<size_t> Model::Facts::Find(const Datum& datum) const {

@@ -80,7 +80,8 @@ absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time liv
 absl::Status Machine::Seal(std::string_view child) {
   return Edit(child, [](Source& source) {
     BeginSealPass(source);
-    return ContinueSealPass(source, std::numeric_limits<size_t>::max());
+    while (source.log().pass) GAPLESS_RETURN_IF_ERROR(ContinueSealPass(source, kMaxBlockSamples));
+    return absl::OkStatus();
   });
 }
 

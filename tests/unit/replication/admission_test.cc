@@ -130,6 +130,25 @@ TEST_F(AdmissionTest, ANewRunReplacesAStreamThatFailsItsProbe) {
   EXPECT_EQ(Replacements(), 1);
 }
 
+TEST_F(AdmissionTest, ACloneOfAParentIsRefusedWhileTheOriginalAnswers) {
+  FakeConnection& first = Connect();
+  Settle();
+  Machine& clone = cluster_.Add("parent");
+  clone.disk = parent_.disk;
+  clone.Start();
+  cluster_.Connect(&child_, &clone);
+  Collect(Rows("a", 11, 20));
+  ExpectCaughtUp();
+  EXPECT_EQ(clone.Read("child"), Rows("a", 1, 10));
+  EXPECT_THAT(transcript_.text(), HasSubstr("duplicate name: the parent at " + clone.address() +
+                                            " and the one at " + parent_.address()));
+
+  first.Cut(kSilenceTimeout, kSilenceTimeout);
+  cluster_.Connect(&child_, &clone);
+  cluster_.RunFor(kProbeTimeout + Millis(500));
+  EXPECT_EQ(clone.Read("child"), Rows("a", 1, 20));
+}
+
 TEST_F(AdmissionTest, ACopyUnderANewNameIsAnotherChild) {
   Connect();
   cluster_.Connect(&AddClone("other"), &parent_);

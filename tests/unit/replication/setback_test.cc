@@ -74,6 +74,27 @@ TEST_F(SetbackTest, ARestoreThatUndoesAnEvictionFillsTheLoss) {
   EXPECT_EQ(GapsOf("a"), "");
 }
 
+TEST_F(SetbackTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
+  Import(Rows("a", 1, 20));
+  ASSERT_TRUE(child_.Seal("child").ok());
+  const MemoryDisk empty = parent_.disk;
+  Connect();
+  Settle();
+  child_.Crash();
+  child_.disk.Damage(Table::kBlocks, 0, 100);
+  child_.Start();
+  ASSERT_THAT(child_.Read("child"), testing::IsEmpty());
+  Connect();
+  Settle();
+  EXPECT_EQ(GapsOf("a"), "");
+
+  parent_.disk = empty;
+  Restart(parent_);
+  Connect();
+  Settle();
+  EXPECT_EQ(GapsOf("a"), "(0,20] damaged_at_source");
+}
+
 TEST_F(SetbackTest, ALateLiveRowThatBothSidesLoseStaysAGap) {
   Connect();
   Collect(Rows("a", 11, 20));

@@ -175,6 +175,18 @@ TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
               testing::ElementsAre(TimeRange::Closed(rows.after + 1s, rows.last())));
 }
 
+TEST_F(Damaged, InItsWholeCatalogClaimsNoLossFromBeforeItsFirstSample) {
+  const Rows rows{.after = kStart - 1h, .count = 600};
+  Add(rows);
+  rig_.Tick();
+  rig_.Finish();
+  rig_.Close();
+  fs::remove(std::ranges::min(ListFiles(files_.tables(), ".sst"), {}, FileBytes));
+
+  EXPECT_EQ(OpenAndCheck(), written_.size());
+  EXPECT_EQ(NamelessSpans().at(0).first(), rows.after + 1s);
+}
+
 TEST_F(Damaged, AtTheEndOfTheLogMarksTheLostWritesAndNoOthers) {
   Add({.count = 10});
   Add({.after = kStart - 200h, .count = 10});
@@ -192,6 +204,33 @@ TEST_F(Damaged, AtTheEndOfTheLogMarksTheLostWritesAndNoOthers) {
               testing::ElementsAre(TimeRange::Closed(late.after + 1s, late.last()),
                                    TimeRange::Closed(fresh.after + 1s, fresh.last())));
 }
+
+class DamagedLog : public Damaged, public testing::WithParamInterface<bool> {};
+
+TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
+  const bool is_replica = GetParam();
+  if (is_replica) rig_.With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
+  Rows rows{.count = 1500};
+  Samples first_commit;
+  rows.AddTo(first_commit);
+  for (int i = 0; i < 4; ++i, rows.after = rows.last()) Add(rows);
+  const StoreId store_id = rig_.store().stats().store_id;
+  rig_.Close();
+  const fs::path log = ListFiles(files_.tables(), ".log").back();
+  Flip(log, FileBytes(log) * 9 / 20);
+
+  ASSERT_OK(rig_.Open());
+  EXPECT_TRUE(Exists(files_.data() / "damaged" / log.filename()));
+  if (is_replica) {
+    // It has only gone back in time, together with its progress.
+    EXPECT_TRUE(rig_.Read() == first_commit);
+    EXPECT_EQ(rig_.store().stats().store_id, store_id);
+  } else {
+    EXPECT_LT(rig_.ExpectHonest(written_, GapReason::kDamaged), written_.size());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(OfAChildOrACopy, DamagedLog, testing::Bool());
 
 TEST_F(Damaged, WhereOnlyACompactionReadsIsRepaired) {
   Build(/*is_replica=*/false);

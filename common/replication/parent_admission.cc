@@ -1,0 +1,68 @@
+#include "common/replication/parent_admission.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "common/model/text.h"
+
+namespace gapless {
+namespace {
+
+bool IsServed(const Stream& stream) { return stream.sender && !stream.ended; }
+
+bool IsSameParent(const Peer& a, const Peer& b) {
+  return a.store_id == b.store_id && a.name == b.name;
+}
+
+// A parent that reaches this child in two ways sorts that out itself.
+Stream* FindOtherRun(const Peer& peer, Streams& streams) {
+  for (auto& [id, other] : streams) {
+    const Peer& theirs = other.link.peer();
+    if (IsServed(other) && IsSameParent(peer, theirs) && peer.run_id() != theirs.run_id()) {
+      return &other;
+    }
+  }
+  return nullptr;
+}
+
+// Two parents on one machine have the same name by default.
+std::string NameReader(const Peer& peer, const Streams& streams) {
+  const bool is_taken = std::ranges::any_of(streams, [&](const auto& entry) {
+    const Stream& other = entry.second;
+    return IsServed(other) && !IsSameParent(peer, other.link.peer()) &&
+           other.sender->reader() == peer.name;
+  });
+  return is_taken ? absl::StrFormat("%s#%08x", peer.name, Raw(peer.store_id) >> 32) : peer.name;
+}
+
+std::string ParentCloneRefusal(const Link& clone, const Link& first) {
+  return absl::StrCat("duplicate name: the parent at ", clone.address(), " and the one at ",
+                      first.address(), " both run as ", Quoted(clone.peer().name),
+                      ", from copies of one data directory. Restart one with another --name");
+}
+
+}  // namespace
+
+std::optional<Instant> AdmitParent(Stream& stream, Streams& streams, ParentTallies& tallies,
+                                   Instant now) {
+  while (Stream* old = FindOtherRun(stream.link.peer(), streams)) {
+    if (!stream.contest || stream.contest->holder != old->link.id()) {
+      stream.contest = {now, old->link.id(), old->Probe(), stream.Probe()};
+    }
+    // The hello may be the last word of a run that has ended.
+    if (stream.probes_answered < stream.contest->own_probe) return std::nullopt;
+    if (old->probes_answered >= stream.contest->holder_probe) {
+      stream.End({DisconnectReason::kRefused, ParentCloneRefusal(stream.link, old->link)});
+      return std::nullopt;
+    }
+    const Instant deadline = std::max(stream.contest->since, old->last_heard) + kProbeTimeout;
+    if (now < deadline) return deadline;
+    old->End({DisconnectReason::kReplaced, "the parent has started again"});
+  }
+  stream.contest.reset();
+  stream.sender =
+      std::make_unique<Sender>(stream.link, NameReader(stream.link.peer(), streams), tallies);
+  return std::nullopt;
+}
+
+}  // namespace gapless
