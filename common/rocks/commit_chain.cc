@@ -6,6 +6,7 @@
 #include <fstream>
 #include <memory>
 #include <tuple>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "common/codec/checksum.h"
@@ -30,10 +31,14 @@ absl::StatusOr<CommitChain> ReadCommitChain(const Database& database,
   const std::unique_ptr<rocksdb::Iterator> keys(
       database.db().NewIterator({}, database.family(Table::kState)));
   CommitChain chain;
+  std::vector<uint64_t> numbers;
   for (keys->Seek(range.begin); keys->Valid() && keys->key().ToStringView() < range.end;
        keys->Next()) {
-    chain.lacks_middle = chain.last != 0;
-    chain.last = StateKey::Decode(keys->key().ToStringView()).value_or(StateKey{}).number;
+    numbers.push_back(StateKey::Decode(keys->key().ToStringView()).value_or(StateKey{}).number);
+  }
+  if (!numbers.empty()) {
+    chain.last = numbers.back();
+    chain.lacks_earlier = numbers.size() != 2 || numbers.front() != 0;
   }
   GAPLESS_RETURN_IF_ERROR(ToStatus(keys->status()));
   chain.lacks_end = chain.last < CommitFile::Read(tables);

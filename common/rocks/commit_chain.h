@@ -10,8 +10,9 @@
 
 // RocksDB takes a damaged write-ahead log or manifest for one that a crash cut short, and drops the
 // rest without a word. Two things show it. Each commit replaces a key with the number of the one
-// before by a key with its own, so a missing commit leaves two keys. And a file beside the tables
-// has the number of the last commit that was confirmed, so the end cannot go missing either.
+// before by a key with its own, so a missing commit leaves a key too many. The first also writes
+// the key 0, which stays. And a file beside the tables has the number of the last commit that was
+// confirmed, so the end cannot go missing either.
 namespace gapless {
 
 inline constexpr const char* kCommitFile = "COMMITTED";
@@ -20,7 +21,7 @@ std::string CommitKey(uint64_t number);
 
 struct CommitChain {
   uint64_t last = 0;
-  bool lacks_middle = false;
+  bool lacks_earlier = false;  // Some commits before the last.
   bool lacks_end = false;
 };
 

@@ -56,6 +56,8 @@ rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   database.allow_fallocate = false;
   // Whatever becomes of the write-ahead log, the table files are those of one commit.
   database.atomic_flush = true;
+  // That flush is not atomic, so a manifest that lost its end could have one table's half of it.
+  database.avoid_flush_during_recovery = true;
   // After an error the store reopens the database, since its memory is ahead of the disk anyway.
   database.max_bgerror_resume_count = 0;
   return database;
@@ -146,6 +148,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
                        : rocksdb::DB::OpenForReadOnly(native, path, tables, &families, &db)));
   database->db_.reset(db);
   for (rocksdb::ColumnFamilyHandle* family : families) database->families_.emplace_back(family);
+  if (mode.is_writable) GAPLESS_RETURN_IF_ERROR(database->Flush());
   return database;
 }
 

@@ -63,7 +63,8 @@ class RocksTables final : public KeyValue {
       bytes += mutation.key.size() + mutation.value.size() + kBatchBytesPerMutation;
     }
     rocksdb::WriteBatch batch(bytes + 2 * (kMaxKeyBytes + kBatchBytesPerMutation));
-    GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Delete(CommitKey(last_commit_))));
+    GAPLESS_RETURN_IF_ERROR(ToStatus(last_commit_ == 0 ? batch.Put(CommitKey(0), "")
+                                                       : batch.Delete(CommitKey(last_commit_))));
     GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Put(CommitKey(last_commit_ + 1), "")));
     for (const Mutation& mutation : mutations) {
       GAPLESS_RETURN_IF_ERROR(ToStatus(Add(mutation, batch)));
@@ -108,11 +109,16 @@ class RocksTables final : public KeyValue {
     if (std::filesystem::exists(target->tables_path(), error)) {
       return absl::FailedPreconditionError(Quoted(directory.string()) + " holds a store already");
     }
+    // Read first, so that it is not ahead of the checkpoint.
+    const uint64_t confirmed = CommitFile::Read(db_.GetName());
+    const std::string footnote = CommitFile::ReadFootnote(db_.GetName());
     rocksdb::Checkpoint* created = nullptr;
     rocksdb::Status status = rocksdb::Checkpoint::Create(&db_, &created);
     const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
     if (status.ok()) status = checkpoint->CreateCheckpoint(target->tables_path());
-    return status.ok() ? absl::OkStatus() : absl::UnavailableError(status.ToString());
+    if (!status.ok()) return absl::UnavailableError(status.ToString());
+    CommitFile(target->tables_path()).Write(confirmed, footnote);
+    return Sync(target->tables_path() / kCommitFile);
   }
 
  private:
@@ -161,7 +167,7 @@ absl::StatusOr<std::unique_ptr<KeyValue>> OpenRocksTables(const std::filesystem:
   // Tables are opened for reading before each open for writing, whose compactions delete files.
   if (!mode.is_writable) GAPLESS_RETURN_IF_ERROR(CheckFreshFiles(*database, options));
   GAPLESS_ASSIGN_OR_RETURN(const CommitChain chain, ReadCommitChain(*database, path));
-  if (chain.lacks_middle || chain.lacks_end) {
+  if (chain.lacks_earlier || chain.lacks_end) {
     return absl::DataLossError("the write-ahead log or the manifest lacks confirmed writes");
   }
   std::optional<CommitFile> commit_file;

@@ -91,9 +91,12 @@ class Salvager {
     if (!old_ || IsManifestOutdated()) {
       GAPLESS_RETURN_IF_ERROR(Reindex());
       GAPLESS_RETURN_IF_ERROR(Inspect());
+      // Nothing says any more which files there were. The charts' counts will tell.
+      damage_.holes.push_back(KeyRange::All(Table::kBlocks));
+      if (chain_.lacks_end) damage_.DoubtEverything();
       std::ranges::copy(ListFiles(path_, "MANIFEST"), std::back_inserter(evidence_));
     }
-    if (chain_.lacks_middle) damage_.DoubtEverything();
+    if (chain_.lacks_earlier) damage_.DoubtEverything();
     GAPLESS_RETURN_IF_ERROR(WriteFresh());
     old_.reset();
     SetEvidenceAside();
@@ -135,11 +138,11 @@ class Salvager {
     return absl::OkStatus();
   }
 
-  bool IsWhole() const { return damaged_.empty() && !chain_.lacks_middle && !chain_.lacks_end; }
+  bool IsWhole() const { return damaged_.empty() && !chain_.lacks_earlier && !chain_.lacks_end; }
 
   // A manifest that has lost its end does not know the newest files.
   bool IsManifestOutdated() const {
-    if (std::ranges::all_of(evidence_, Exists) && !chain_.lacks_middle && !chain_.lacks_end) {
+    if (std::ranges::all_of(evidence_, Exists) && !chain_.lacks_earlier && !chain_.lacks_end) {
       return false;
     }
     std::set<fs::path> known;
@@ -198,9 +201,9 @@ class Salvager {
     for (const Table table : {Table::kState, Table::kBlocks}) {
       GAPLESS_RETURN_IF_ERROR(Copy(table, fresh));
     }
-    damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_) &&
-                                !damage_.Touches(StateKey::All(RecordKind::kCommit));
-    if (damage_.lost_last_commits || chain_.lacks_middle) {
+    // The key may only be in a hole, but then nothing shows that the log is whole.
+    damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_);
+    if (damage_.lost_last_commits || chain_.lacks_earlier) {
       std::ranges::copy(ListFiles(path_, ".log"), std::back_inserter(evidence_));
     }
     // An earlier salvage's record may still await its repair.

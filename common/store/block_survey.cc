@@ -53,14 +53,13 @@ class Surveyor {
   struct Trail {
     Source* source = nullptr;
     Chart* chart = nullptr;
-    std::vector<TimeRange> suspect;  // Contains every block that may be missing.
     Time reached;
     bool has_nameless = false;
     Survivors survivors;
   };
 
   void Expect(Source& source, Chart& chart) {
-    Trail& trail = trails_[{source.id(), chart.id}] = {&source, &chart, {}, chart.sealed.after};
+    Trail& trail = trails_[{source.id(), chart.id}] = {&source, &chart, chart.sealed.after};
     for (const KeyRange& hole : damage_.holes) {
       if (hole.Overlaps(BlockKey::All(source.id()))) {
         Suspect(trail, LastTimesIn(hole, source.id(), chart.id));
@@ -70,10 +69,8 @@ class Surveyor {
 
   static void Suspect(Trail& trail, TimeRange last_times) {
     if (last_times.empty()) return;
-    const TimeRange sealed = trail.chart->sealed;
-    trail.suspect.push_back(
-        sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
-    trail.survivors.doubtful.push_back(sealed.Intersect(last_times));
+    trail.survivors.doubtful.push_back(
+        trail.chart->sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
   }
 
   void Take(std::string_view encoded_key, std::string_view bytes) {
@@ -161,7 +158,7 @@ class Surveyor {
     if (state_is_damaged_ && trail.survivors.hull.empty()) {
       missing.push_back(gap.Intersect(trail.chart->sealed));
     }
-    for (const TimeRange suspect : trail.suspect) {
+    for (const TimeRange suspect : trail.survivors.doubtful) {
       if (suspect.Overlaps(gap)) missing.push_back(suspect.Intersect(gap));
     }
   }

@@ -16,7 +16,7 @@ struct Survivors {
   uint64_t samples = 0;
   // The spans between them in which blocks may have been.
   std::vector<TimeRange> missing;
-  // Here a block may be an earlier version, without the samples that were written late.
+  // Here a block may be missing, or an earlier version without the samples that were written late.
   std::vector<TimeRange> doubtful;
 };
 

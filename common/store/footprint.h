@@ -18,6 +18,8 @@ struct Footprint {
   IntervalMap<Revision> writes;
   // The log's records up to here are sealed and deleted.
   Revision sealed_revision{};
+  // Contains all of the child's samples, sealed ones too.
+  TimeRange extent;
 };
 
 // By the child's name.

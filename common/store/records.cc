@@ -129,6 +129,7 @@ std::string EncodeFootprints(const Footprints& footprints) {
     pb::Footprint& child = (*record.mutable_children())[name];
     PutMap(footprint.writes, *child.mutable_writes());
     child.set_sealed_revision(Raw(footprint.sealed_revision));
+    Put(footprint.extent, *child.mutable_extent());
   }
   return record.SerializeAsString();
 }
@@ -176,7 +177,8 @@ absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Footprints>(bytes));
   Footprints footprints;
   for (const auto& [name, child] : record.children()) {
-    footprints[name] = {GetMap<Revision>(child.writes()), Revision{child.sealed_revision()}};
+    footprints[name] = {GetMap<Revision>(child.writes()), Revision{child.sealed_revision()},
+                        RangeOf(child.extent())};
   }
   return footprints;
 }

@@ -76,6 +76,7 @@ class Mender {
       Mend(*chart, survey.charts[{source_.id(), id}]);
     }
     RecordNameless(casualties_.nameless);
+    RecordVanishedCharts();
     if (casualties_.log_whole_until) RecordLostLog(*casualties_.log_whole_until);
     if (damage_.Touches(Table::kState)) Distrust(survey.next_chart_ids[source_.id()]);
 
@@ -100,7 +101,7 @@ class Mender {
     }
     for (const TimeRange range : survivors.missing) LoseBlocks(chart, range);
     for (const TimeRange range : survivors.doubtful) {
-      for (const auto& span : late.Within(range)) Lose(chart, span.range);
+      for (const auto& span : late.Within(range)) LoseBlocks(chart, span.range);
       if (is_replica_) Recheck(chart, range);
     }
 
@@ -116,6 +117,22 @@ class Mender {
     if (is_replica_) Recheck(chart, chart.extent);
   }
 
+  // Empty if that is not known.
+  TimeRange FormerExtent() const {
+    const auto found = damage_.footprints.find(source_.name());
+    return found == damage_.footprints.end() ? TimeRange{} : found->second.extent;
+  }
+
+  // A chart that has lost both its definition and its blocks leaves no trace.
+  void RecordVanishedCharts() {
+    if (is_replica_ || !damage_.Touches(BlockKey::All(source_.id())) ||
+        !damage_.Touches(StateKey::All(RecordKind::kChartDefinition, source_.id()))) {
+      return;
+    }
+    const TimeRange extent = FormerExtent();
+    RecordNameless(extent.empty() ? TimeRange{kAllTime.after, last_write_} : extent);
+  }
+
   // The missing records may have written into the past, and to charts that were born in them.
   void RecordLostLog(Revision whole_until) {
     const auto found = damage_.footprints.find(source_.name());
@@ -123,11 +140,7 @@ class Mender {
     if (found == damage_.footprints.end() || damage_.Touches(Table::kState)) {
       Time after = kAllTime.after;
       for (const auto& [id, until] : casualties_.whole_until) after = std::max(after, until);
-      if (after == kAllTime.after) after = casualties_.nameless.before;
-      if (after == kAllTime.after && found != damage_.footprints.end() &&
-          !found->second.writes.empty()) {
-        after = found->second.writes.back().range.before;
-      }
+      if (after == kAllTime.after) after = FormerExtent().before;
       RecordNameless({after, last_write_});
     }
     if (found == damage_.footprints.end()) return;
@@ -218,7 +231,7 @@ class Mender {
 
 std::string Describe(const absl::Status& cause, const Damage& damage, TimeRange lost) {
   std::string text = cause.ok() ? "a data file was damaged" : MessageOf(cause);
-  if (damage.lost_last_commits) text += "; the last writes were lost";
+  if (damage.lost_last_commits) text += "; the last writes may be lost";
   if (damage.Touches(Table::kState)) text += "; the catalog was rebuilt under a new store id";
   if (lost.empty()) return text + "; no span had to be marked as damaged";
   return absl::StrCat(text, "; spans between ", FormatTime(lost.first()), " and ",

@@ -146,7 +146,10 @@ void Source::NoteWrite(Chart& chart, TimeRange range, Revision revision) {
 void Source::NoteLogged(TimeRange range, Revision revision) {
   ++log_.records;
   // A replica that loses its log fetches the samples again.
-  if (!state_.upstream) journal_.footprints[name()].Note(range, revision);
+  if (state_.upstream) return;
+  Footprint& footprint = journal_.footprints[name()];
+  footprint.Note(range, revision);
+  footprint.extent = extent_;
 }
 
 void Source::NoteLogSealed(Revision revision) {
@@ -185,6 +188,7 @@ std::vector<Chart*> Source::PendingCharts() const {
 
 void Source::Restore(Chart& chart) {
   extent_ = extent_.Hull(chart.extent);
+  if (!state_.upstream) journal_.footprints[name()].extent = extent_;
   last_change_ = std::max(last_change_, chart.last_change());
   if (const Millis pending = chart.ledger().PendingLength(); pending > Millis(0)) {
     pending_charts_.insert(&chart);

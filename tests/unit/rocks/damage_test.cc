@@ -144,6 +144,24 @@ TEST_F(Damaged, ByAnyMissingFileIsHonest) {
   }
 }
 
+TEST_F(Damaged, ByAManifestThatIsCutAnywhereLosesNothing) {
+  for (const Rows& rows : {Rows{.count = 100}, Rows{.prefix = "b", .count = 100}}) {
+    Add(rows);
+    rig_.Seal();
+    rig_.Reopen();
+  }
+  rig_.Close();
+  fs::copy(files_.tables(), Original());
+  const fs::path manifest = ListFiles(files_.tables(), "MANIFEST").back();
+  for (uint64_t bytes = FileBytes(manifest); bytes > 20 && !HasFailure();) {
+    SCOPED_TRACE(bytes -= 20);
+    Restore();
+    fs::resize_file(manifest, bytes);
+    EXPECT_EQ(OpenAndCheck(), 0);
+    EXPECT_EQ(MarkedLength(), 0s);
+  }
+}
+
 TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   Build(/*is_replica=*/false);
   rig_.Reopen();

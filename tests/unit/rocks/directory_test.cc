@@ -70,6 +70,25 @@ TEST_F(Directory, IsRefusedWhenUnwritable) {
   fs::permissions(files_.root(), fs::perms::owner_all);
 }
 
+TEST_F(Directory, HasABackupThatKnowsWhenItIsCutShort) {
+  const auto disk = files_.Lock();
+  Rig rig(*disk);
+  Samples written;
+  for (const Rows& rows : {Rows{.count = 100}, Rows{.prefix = "last", .count = 100}}) {
+    rig.Reopen();
+    rig.Add(rows);
+    rows.AddTo(written);
+  }
+  const fs::path path = files_.root() / "backup";
+  ASSERT_OK(rig.store().Backup(path));
+  const fs::path manifest = ListFiles(path / "tables", "MANIFEST").back();
+  fs::resize_file(manifest, FileBytes(manifest) - 20);
+
+  const auto copy = RocksDisk::Lock(path, {}).value();
+  Rig restored(*copy);
+  EXPECT_TRUE(restored.Read() == written);
+}
+
 TEST_F(Directory, HasABackupThatOpens) {
   const auto disk = files_.Lock();
   Rig rig(*disk);

@@ -1,0 +1,103 @@
+// Seeded histories, each followed by seeded damage to one or two files. With --gtest_shuffle and
+// --gtest_repeat, each round takes other seeds.
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "common/rocks/commit_chain.h"
+#include "common/rocks/files.h"
+#include "tests/unit/rocks/faulty_files.h"
+#include "tests/unit/store/rig/rig.h"
+
+namespace gapless {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+class DamageTrial {
+ public:
+  explicit DamageTrial(uint64_t seed) : random_(seed) {}
+
+  void Run() {
+    for (size_t steps = 2 + Below(10); steps > 0; --steps) Step();
+    rig_.Close();
+    std::string harm = Harm();
+    if (Below(3) == 0) absl::StrAppend(&harm, " and ", Harm());
+    SCOPED_TRACE(harm);
+
+    ASSERT_OK(rig_.Open());
+    rig_.TryRead().IgnoreError();
+    rig_.Tick();
+    ASSERT_OK(rig_.store().stats().damage);
+    rig_.ExpectHonest(written_, GapReason::kDamaged);
+    const Samples survivors = rig_.Read();
+    rig_.Reopen();
+    EXPECT_TRUE(rig_.Read() == survivors);
+  }
+
+ private:
+  size_t Below(size_t limit) { return random_() % limit; }
+
+  // Writes often overlap, so that blocks have several versions.
+  void Step() {
+    const Rows rows{.prefix = Below(2) == 0 ? "a" : "b",
+                    .metrics = 1 + static_cast<int>(Below(3)),
+                    .dimensions = 1 + static_cast<int>(Below(3)),
+                    .after = kStart - 5h * Below(3) - 1s * Below(1500),
+                    .count = std::array{1, 50, 1000}.at(Below(3))};
+    rig_.Add(rows);
+    rows.AddTo(written_);
+    if (Below(3) == 0) rig_.Seal();
+    if (Below(8) == 0) {
+      rig_.Finish();
+      rig_.Reopen();
+    }
+    if (Below(4) == 0) rig_.Reopen();
+  }
+
+  std::string Harm() {
+    std::vector<fs::path> files = ListFiles(files_.tables(), "");
+    std::erase_if(files, [](const fs::path& file) {
+      return FileBytes(file) == 0 || file.filename() == kCommitFile;
+    });
+    const fs::path file = files[Below(files.size())];
+    const uint64_t size = FileBytes(file);
+    const uint64_t at = Below(size);
+    const size_t kind = Below(5);
+    if (kind == 0) {
+      fs::remove(file);
+    } else if (kind == 1) {
+      fs::resize_file(file, at);
+    } else {
+      std::string bytes(std::min(size - at, std::array<uint64_t, 3>{1, 512, 40'000}.at(Below(3))),
+                        0);
+      if (kind > 2) std::ranges::generate(bytes, [&] { return static_cast<char>(random_()); });
+      std::fstream stream(file, std::ios::in | std::ios::out | std::ios::binary);
+      stream.seekp(static_cast<std::streamoff>(at)) << bytes;
+    }
+    const std::array names{"removed", "cut", "zeroed", "garbled", "garbled"};
+    return absl::StrCat(file.filename().string(), " ", names.at(kind), " at ", at, " of ", size);
+  }
+
+  std::mt19937_64 random_;
+  FaultyFiles files_;
+  std::unique_ptr<RocksDisk> disk_ = files_.Lock();
+  Rig rig_{*disk_};
+  Samples written_;
+};
+
+TEST(RandomDamage, NeverStopsAStartOrLosesASampleInSilence) {
+  constexpr uint64_t kTrials = 100;
+  const uint64_t round =
+      GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+  for (uint64_t seed = round * kTrials; seed < (round + 1) * kTrials; ++seed) {
+    SCOPED_TRACE(absl::StrCat("seed ", seed));
+    DamageTrial(seed).Run();
+  }
+}
+
+}  // namespace
+}  // namespace gapless
