@@ -9,6 +9,7 @@
 
 #include "common/model/ids.h"
 #include "common/model/status.h"
+#include "common/rocks/table_guard.h"
 
 namespace gapless {
 namespace {
@@ -42,7 +43,7 @@ class SequenceLimit final : public rocksdb::WalFilter {
 
 rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   rocksdb::DBOptions database;
-  if (options.env != nullptr) database.env = options.env;
+  database.env = options.env != nullptr ? options.env : GuardedEnv();
   database.create_if_missing = true;
   database.create_missing_column_families = true;
   database.info_log = std::make_shared<NoLogger>();
@@ -70,6 +71,7 @@ rocksdb::ColumnFamilyOptions TableOptions(Table table, const RocksOptions& optio
   files.block_size = size_t{16} * 1024;
   files.cache_index_and_filter_blocks = true;
   files.checksum = rocksdb::kXXH3;
+  files.format_version = 5;  // table_guard.cc knows its footer.
 
   rocksdb::ColumnFamilyOptions family;
   family.table_factory.reset(rocksdb::NewBlockBasedTableFactory(files));

@@ -5,6 +5,7 @@
 
 #include "common/model/status.h"
 #include "common/rocks/files.h"
+#include "common/rocks/table_file.h"
 #include "tests/unit/rocks/faulty_files.h"
 #include "tests/unit/store/rig/rig.h"
 
@@ -14,10 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-void Flip(const fs::path& file, uint64_t offset) {
+void Flip(const fs::path& file, uint64_t offset, int bits = 0x55) {
   std::fstream stream(file, std::ios::in | std::ios::out | std::ios::binary);
   const int byte = stream.seekg(static_cast<std::streamoff>(offset)).get();
-  stream.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ 0x55));
+  stream.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ bits));
 }
 
 // A store with old and fresh files of both tables, and rows in the write-ahead log.
@@ -128,6 +129,28 @@ TEST_F(Damaged, ByAFlipAnywhereIsHonest) {
         EXPECT_EQ(lost, 0);
       }
     }
+  }
+}
+
+TEST_F(Damaged, InAnyBitOfATableFileGivesItsEntriesOrAHole) {
+  Add({});
+  rig_.Finish();
+  rig_.Close();
+  const fs::path file = LargestTable();
+  const auto read = [&] {
+    std::string all;
+    const auto holes = ReadTableFile(file, KeyRange::All(Table::kState), {},
+                                     [&](std::string_view key, std::string_view value) {
+                                       all.append(key).append(value);
+                                       return absl::OkStatus();
+                                     });
+    return holes.value().empty() ? std::optional(all) : std::nullopt;
+  };
+  const std::string whole = read().value();
+  for (uint64_t bit = 0; bit < 8 * FileBytes(file) && !HasFailure(); ++bit) {
+    Flip(file, bit / 8, 1 << bit % 8);
+    EXPECT_EQ(read().value_or(whole), whole) << bit;
+    Flip(file, bit / 8, 1 << bit % 8);
   }
 }
 

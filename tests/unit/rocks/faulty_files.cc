@@ -9,6 +9,7 @@
 
 #include "common/model/status.h"
 #include "common/rocks/files.h"
+#include "common/rocks/table_guard.h"
 
 namespace gapless {
 
@@ -121,7 +122,8 @@ class FaultyFiles::System final : public rocksdb::FileSystemWrapper {
 };
 
 FaultyFiles::FaultyFiles()
-    : env_(std::make_unique<HastyEnv>(rocksdb::NewCompositeEnv(std::make_shared<System>(*this)))) {
+    : env_(std::make_unique<HastyEnv>(
+          rocksdb::NewCompositeEnv(GuardTableFiles(std::make_shared<System>(*this))))) {
   std::string pattern = std::filesystem::temp_directory_path() / "gapless-XXXXXX";
   GAPLESS_CHECK(::mkdtemp(pattern.data()) != nullptr);
   root_ = pattern;

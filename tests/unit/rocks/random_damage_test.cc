@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/files.h"
+#include "common/store/evict.h"
 #include "tests/unit/rocks/faulty_files.h"
 #include "tests/unit/store/rig/rig.h"
 
@@ -30,10 +31,16 @@ class DamageTrial {
 
     ASSERT_OK(rig_.Open());
     rig_.TryRead().IgnoreError();
+    // The first may itself be what meets the damage.
+    rig_.Tick();
     rig_.Tick();
     ASSERT_OK(rig_.store().stats().damage);
-    rig_.ExpectHonest(written_, GapReason::kDamaged);
     const Samples survivors = rig_.Read();
+    EXPECT_TRUE(std::ranges::includes(written_, survivors));
+    std::erase_if(written_, [&](const auto& sample) {
+      return sample.first.time <= evicted_until_ || survivors.contains(sample.first);
+    });
+    rig_.ExpectRecorded(written_, GapReason::kDamaged, kChild);
     rig_.Reopen();
     EXPECT_TRUE(rig_.Read() == survivors);
   }
@@ -43,19 +50,29 @@ class DamageTrial {
 
   // Writes often overlap, so that blocks have several versions.
   void Step() {
-    const Rows rows{.prefix = Below(2) == 0 ? "a" : "b",
-                    .metrics = 1 + static_cast<int>(Below(3)),
-                    .dimensions = 1 + static_cast<int>(Below(3)),
-                    .after = kStart - 5h * Below(3) - 1s * Below(1500),
-                    .count = std::array{1, 50, 1000}.at(Below(3))};
+    Rows rows{.prefix = Below(2) == 0 ? "a" : "b",
+              .metrics = 1 + static_cast<int>(Below(3)),
+              .dimensions = 1 + static_cast<int>(Below(3)),
+              .after = kStart - 5h * Below(3) - 1s * Below(1500),
+              .count = std::array{1, 50, 1000}.at(Below(3))};
+    // So that a hole in the state table takes only some of the charts.
+    if (rows.count == 1 && Below(2) == 0) rows.metrics = 600;
     rig_.Add(rows);
     rows.AddTo(written_);
+    if (Below(10) == 0) EvictUntil(rows.last() - 1s * Below(100));
     if (Below(3) == 0) rig_.Seal();
     if (Below(8) == 0) {
       rig_.Finish();
       rig_.Reopen();
     }
     if (Below(4) == 0) rig_.Reopen();
+  }
+
+  void EvictUntil(Time until) {
+    evicted_until_ = std::max(evicted_until_, until);
+    ASSERT_OK(rig_.Edit(kChild, [&](Source& source) {
+      return Evict(source, until, GapReason::kEvicted).status();
+    }));
   }
 
   std::string Harm() {
@@ -87,6 +104,7 @@ class DamageTrial {
   std::unique_ptr<RocksDisk> disk_ = files_.Lock();
   Rig rig_{*disk_};
   Samples written_;
+  Time evicted_until_;
 };
 
 TEST(RandomDamage, NeverStopsAStartOrLosesASampleInSilence) {
