@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "common/model/ids.h"
 #include "common/model/status.h"
 #include "common/rocks/table_guard.h"
@@ -19,6 +20,20 @@ class NoLogger final : public rocksdb::Logger {
  public:
   using rocksdb::Logger::Logv;
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+// When RocksDB skips damage in the write-ahead log, it tells only its own log.
+class SkipWatcher final : public rocksdb::Logger {
+ public:
+  explicit SkipWatcher(std::atomic<bool>& has_skipped) : has_skipped_(has_skipped) {}
+
+  using rocksdb::Logger::Logv;
+  void Logv(const char* format, va_list /*arguments*/) override {
+    if (absl::StrContains(format, "dropping %d bytes")) has_skipped_ = true;
+  }
+
+ private:
+  std::atomic<bool>& has_skipped_;
 };
 
 class SequenceLimit final : public rocksdb::WalFilter {
@@ -141,6 +156,9 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   rocksdb::DBOptions native = DatabaseOptions(options);
   native.wal_filter = database->filter_.get();
   native.paranoid_checks = !mode.is_lenient || mode.stops_at_log_damage;
+  if (!native.paranoid_checks) {
+    native.info_log = std::make_shared<SkipWatcher>(database->has_skipped_commits_);
+  }
   native.create_if_missing = mode.is_writable;
   const auto tables = Tables(options, mode.is_lenient);
   std::vector<rocksdb::ColumnFamilyHandle*> families;

@@ -51,6 +51,7 @@ class Database {
 
   rocksdb::DB& db() const { return *db_; }
   rocksdb::ColumnFamilyHandle* family(Table table) const;
+  bool has_skipped_commits() const { return has_skipped_commits_; }
   absl::Status Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch);
   // Moves the write-ahead log into table files.
   absl::Status Flush(bool waits = true);
@@ -61,6 +62,7 @@ class Database {
 
   const size_t buffer_bytes_;
   std::atomic<size_t> buffered_bytes_ = 0;
+  std::atomic<bool> has_skipped_commits_ = false;
   std::unique_ptr<rocksdb::WalFilter> filter_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families_;

@@ -133,7 +133,10 @@ class Salvager {
         evidence_.push_back(file);
       }
     }
-    if (damaged_.contains(Table::kState)) return absl::OkStatus();
+    if (damaged_.contains(Table::kState)) {
+      chain_.lacks_earlier = old_->has_skipped_commits();
+      return absl::OkStatus();
+    }
     GAPLESS_ASSIGN_OR_RETURN(chain_, ReadCommitChain(*old_, path_));
     return absl::OkStatus();
   }

@@ -123,10 +123,10 @@ class Mender {
     return found == damage_.footprints.end() ? TimeRange{} : found->second.extent;
   }
 
-  // A chart that has lost both its definition and its blocks leaves no trace.
+  // A chart that has lost both its records and its blocks leaves no trace.
   void RecordVanishedCharts() {
     if (is_replica_ || !damage_.Touches(BlockKey::All(source_.id())) ||
-        !damage_.Touches(StateKey::All(RecordKind::kChartDefinition, source_.id()))) {
+        !damage_.Touches(Table::kState)) {
       return;
     }
     const TimeRange extent = FormerExtent();

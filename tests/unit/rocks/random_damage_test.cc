@@ -107,6 +107,11 @@ class DamageTrial {
   Time evicted_until_;
 };
 
+TEST(RandomDamage, OfTwoFilesInWaysThatAreRare) {
+  DamageTrial(2953).Run();  // A hole in the log, and the state table cannot show it.
+  DamageTrial(3169).Run();  // A chart's state and its blocks, and not its definition.
+}
+
 TEST(RandomDamage, NeverStopsAStartOrLosesASampleInSilence) {
   constexpr uint64_t kTrials = 100;
   const uint64_t round =
