@@ -69,14 +69,17 @@ def test_an_unsynced_write_is_neither_confirmed_nor_sent(cluster, side):
     parent.start()
     writer = Writer(child)
     wait_complete(parent, child)
+    writer.write([now()])
+    lag = wait_until(lambda: child.replication("downstream_lag_seconds"), "the first echo")
 
     disk.delay_syncs(60)
     with repeating(lambda: writer.write([now()]), interval=60):
         if side == "child":
-            holds_for(lambda: not writer.confirmed and not parent.export(), "all wait", seconds=2)
+            holds_for(lambda: count(writer.confirmed) == count(parent.export()) == 4, "all wait",
+                      seconds=2)
         else:
-            wait_until(lambda: child.replication("oldest_unacked_age_seconds") > 2, "the wait")
-            assert child.replication("downstream_lag_seconds") is None
+            wait_until(lambda: child.replication("oldest_unacked_age_seconds") > 2, "the wait", 20)
+            assert child.replication("downstream_lag_seconds") == lag
         disk.delay_syncs(0)
     wait_for_copy(parent, child, writer.confirmed)
 

@@ -113,8 +113,7 @@ class Damaged : public testing::Test {
 TEST_F(Damaged, ByAFlipAnywhereIsHonest) {
   Build(/*is_replica=*/false);
   constexpr int kFlipsPerFile = 4;
-  // With --gtest_shuffle and --gtest_repeat, each round flips other bytes.
-  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle));
+  std::mt19937_64 random(SeedOfRound());
   for (const fs::path& file : ListFiles(Original(), "")) {
     const uint64_t bytes = FileBytes(file);
     for (int i = 0; bytes > 0 && i < kFlipsPerFile && !HasFailure(); ++i) {

@@ -1,5 +1,6 @@
 #include "tests/unit/rocks/faulty_files.h"
 
+#include <gtest/gtest.h>
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
 #include <rocksdb/system_clock.h>
@@ -120,6 +121,10 @@ class FaultyFiles::System final : public rocksdb::FileSystemWrapper {
  private:
   FaultyFiles& files_;
 };
+
+uint64_t SeedOfRound() {
+  return GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+}
 
 FaultyFiles::FaultyFiles()
     : env_(std::make_unique<HastyEnv>(

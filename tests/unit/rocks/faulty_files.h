@@ -13,6 +13,9 @@
 
 namespace gapless {
 
+// 0, unless --gtest_shuffle is given. Then each round of --gtest_repeat has another.
+uint64_t SeedOfRound();
+
 // A temporary data directory, on a file system that fails on demand.
 class FaultyFiles {
  public:

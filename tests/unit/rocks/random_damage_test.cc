@@ -1,5 +1,4 @@
-// Seeded histories, each followed by seeded damage to one or two files. With --gtest_shuffle and
-// --gtest_repeat, each round takes other seeds.
+// Seeded histories, each followed by seeded damage to one or two files.
 
 #include <gtest/gtest.h>
 
@@ -114,8 +113,7 @@ TEST(RandomDamage, OfTwoFilesInWaysThatAreRare) {
 
 TEST(RandomDamage, NeverStopsAStartOrLosesASampleInSilence) {
   constexpr uint64_t kTrials = 100;
-  const uint64_t round =
-      GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+  const uint64_t round = SeedOfRound();
   for (uint64_t seed = round * kTrials; seed < (round + 1) * kTrials; ++seed) {
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     DamageTrial(seed).Run();

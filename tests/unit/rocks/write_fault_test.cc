@@ -115,7 +115,7 @@ TEST(FullDisk, ExpiryFreesSpace) {
 }
 
 TEST(PowerCut, LosesNothingConfirmedAndIsNoDamage) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1 + SeedOfRound());
   FaultyFiles files;
   Rows rows{.count = 150};
   Samples sent;
