@@ -102,6 +102,7 @@ absl::Status ChartBlocks::AddToBucket(Columns columns) {
   }
   for (const Block& block : joined) {
     chart_.sealed_samples -= block.header.samples;
+    chart_.merged = chart_.merged.Hull(added.Intersect(block.header.range));
     staging_.Delete(Table::kBlocks,
                     BlockKey{source_, chart_.id, block.header.range.before}.Encode());
   }

@@ -87,6 +87,7 @@ struct Chart {
   IntervalMap<Revision> changed;
   TimeRange sealed;             // Contains every block.
   uint64_t sealed_samples = 0;  // It tells a repair whether the blocks are all there.
+  TimeRange merged;  // Contains all that an earlier version of a block lacks in its midst.
   Revision sealed_revision{};
 };
 

@@ -265,6 +265,7 @@ std::string EncodeChartState(const Chart& chart) {
   Put(chart.extent, *record.mutable_extent());
   Put(chart.sealed, *record.mutable_sealed());
   record.set_sealed_samples(chart.sealed_samples);
+  if (!chart.merged.empty()) Put(chart.merged, *record.mutable_merged());
   if (!chart.head.empty()) Put(chart.head, *record.mutable_unsealed());
   PutMap(chart.changed, *record.mutable_changed());
   PutMap(chart.ledger().absent(), *record.mutable_absent());
@@ -290,6 +291,7 @@ absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart,
   chart.extent = RangeOf(record.extent());
   chart.sealed = RangeOf(record.sealed());
   chart.sealed_samples = record.sealed_samples();
+  chart.merged = RangeOf(record.merged());
   chart.changed = GetMap<Revision>(record.changed());
   chart.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
                           GetMap<GapReason>(record.doubted())));

@@ -203,6 +203,22 @@ TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   EXPECT_TRUE(Exists(files_.data() / "damaged" / file.filename()));
 }
 
+TEST_F(Damaged, InTheLaterVersionOfABlockMarksWhatWasMergedIntoIt) {
+  Add({.count = 300, .interval = 2s});
+  rig_.Seal();
+  rig_.Reopen();
+  const fs::path earlier = LargestTable();
+  Add({.after = kStart + 99s, .count = 50, .interval = 2s});
+  rig_.Seal();
+  rig_.Reopen();
+  rig_.Close();
+  ASSERT_NE(LargestTable(), earlier);
+  fs::remove(LargestTable());
+
+  EXPECT_EQ(OpenAndCheck(), 4 * 50);
+  EXPECT_EQ(MarkedLength(), 2 * (98s + 1ms));
+}
+
 TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
   const Rows rows{.after = kStart - 100h, .count = 600};
   Add(rows);
