@@ -98,8 +98,9 @@ class Evictor {
       result_.keys.end = next;
       result_.bytes += entry->key.size() + entry->value.size();
       result_.samples += header.samples;
-      if (Chart* chart = source_.catalog().Find(key->chart))
+      if (Chart* chart = source_.catalog().Find(key->chart)) {
         chart->sealed_samples -= header.samples;
+      }
       Time& last_removed = last_removed_[key->chart];
       last_removed = key->last;
       if (is_whole) {
@@ -166,8 +167,8 @@ class Evictor {
 
   void ExpireDropped() {
     for (const auto& [range, dropped] : source_.state().dropped.Within(doomed())) {
-      if (dropped.reason != reason_)
-        source_.EditState().dropped.Set(range, {reason_, dropped.revision});
+      if (dropped.reason == reason_) continue;
+      source_.EditState().dropped.Set(range, {reason_, dropped.revision});
     }
   }
 

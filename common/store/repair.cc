@@ -101,8 +101,9 @@ class Mender {
     }
     for (const TimeRange range : survivors.missing) LoseBlocks(chart, range);
     for (const TimeRange range : survivors.doubtful) {
-      for (const auto& span : late.Within(range.Intersect(chart.merged)))
+      for (const auto& span : late.Within(range.Intersect(chart.merged))) {
         LoseBlocks(chart, span.range);
+      }
       if (is_replica_) Recheck(chart, range);
     }
 
