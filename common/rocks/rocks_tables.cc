@@ -81,7 +81,7 @@ class RocksTables final : public KeyValue {
     return status;
   }
 
-  void SetFootnote(std::string footnote) override { footnote_ = std::move(footnote); }
+  void SetFootnote(std::string_view footnote) override { footnote_ = footnote; }
   std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) override {

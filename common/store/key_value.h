@@ -81,7 +81,7 @@ class KeyValue {
 
   // A short text that each later write leaves beside the tables, where it outlives damage to them.
   // It is not synced, so it may be that of an earlier write, or empty.
-  virtual void SetFootnote(std::string /*footnote*/) {}
+  virtual void SetFootnote(std::string_view /*footnote*/) {}
   virtual std::string footnote() const { return {}; }
 
   // Gives the space of the write-ahead log, and of deleted keys in [begin, end), back. Slow.

@@ -27,7 +27,7 @@ class Staging {
   void Put(Table table, std::string key, std::string value);
   void Delete(Table table, std::string key);
   void DeleteRange(KeyRange range);
-  void SetFootnote(std::string footnote) { disk_.SetFootnote(std::move(footnote)); }
+  void SetFootnote(std::string_view footnote) { disk_.SetFootnote(footnote); }
 
   // The first block at or after `key`.
   absl::StatusOr<std::optional<Entry>> SeekBlock(std::string_view key);

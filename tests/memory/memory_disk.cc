@@ -45,7 +45,7 @@ class MemoryTables final : public KeyValue {
     return absl::OkStatus();
   }
 
-  void SetFootnote(std::string footnote) override { footnote_ = std::move(footnote); }
+  void SetFootnote(std::string_view footnote) override { footnote_ = footnote; }
   std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table /*table*/, std::string_view /*begin*/,
