@@ -154,7 +154,7 @@ def test_400_and_413_split_and_what_is_refused_is_on_the_record(cluster, child, 
 
 def test_the_credentials_recipe_and_a_renewed_token(cluster, child, writer, receiver):
     parent = cluster.parent(child, start=False, config="gapless.toml")
-    (parent.home / "gapless.toml").write_text(recipe("prometheus.md", "[[forward]]").replace(
+    (parent.home / "gapless.toml").write_text(recipe("forwarding.md", "[[forward]]").replace(
         "http://127.0.0.1:8428/api/v1/write", receiver.url + "?key=hush-query"))
     (parent.home / "forward.token").write_text("hush-expired\n")
     receiver.judge = lambda _, headers: (
@@ -180,7 +180,7 @@ def test_a_wrong_path_at_victoriametrics_costs_nothing(cluster, child, writer, t
 
 def test_prometheus_takes_late_samples_only_with_the_recipe(cluster, child, writer, tmp_path):
     writer.write([now()])
-    with (Prometheus(tmp_path / "open", recipe("prometheus.md", "out_of_order")) as lenient,
+    with (Prometheus(tmp_path / "open", recipe("forwarding.md", "out_of_order")) as lenient,
           Prometheus(tmp_path / "strict") as strict):
         parent = cluster.parent(child, forward=[lenient.write_url, strict.write_url])
         wait_until(lambda: parent.metrics().forward("samples_total") == 8, "the first row")
