@@ -6,6 +6,7 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.paths import clean_environment
+from harness.peers import CURRENT, INSTALLED
 from harness.writer import Writer
 
 from securing import Authority
@@ -56,6 +57,20 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def current():
+    """Debian unstable's peers. One day they will not start on this system, which is no failure."""
+    if fault := CURRENT.fault():
+        pytest.skip(f"needs the current Prometheus and VictoriaMetrics: {fault}")
+    return CURRENT
+
+
+@pytest.fixture(params=[INSTALLED, CURRENT], ids=lambda release: release.name)
+def peers(request):
+    """Runs a test against the system's own peers, and against the current ones."""
+    return request.getfixturevalue("current") if request.param == CURRENT else INSTALLED
 
 
 @pytest.fixture

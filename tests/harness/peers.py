@@ -8,16 +8,41 @@ import http.client
 import json
 import subprocess
 import urllib.parse
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional, Self, Sequence
 
-from harness.paths import clean_environment
+from harness.paths import ROOT, clean_environment
 from harness.ports import Port
 from harness.processes import spawn
 from harness.samples import Samples, series_name, to_bits
 from harness.timing import SECOND, wait_until
 
 SMALL_MEMORY = "-memory.allowedBytes=256MiB"
+
+
+@dataclass(frozen=True)
+class Release:
+    """Which build of the peers to run."""
+
+    name: str
+    directory: Optional[Path] = None  # Without one, the programs are on PATH.
+
+    def program(self, name: str) -> str:
+        return str(self.directory / name) if self.directory else name
+
+    def fault(self) -> str:
+        """Why these programs do not run here. Empty if they do."""
+        for name in ("prometheus", "victoria-metrics"):
+            try:
+                subprocess.run([self.program(name), "--version"], capture_output=True, check=True)
+            except (OSError, subprocess.CalledProcessError) as error:
+                return str(error)
+        return ""
+
+
+INSTALLED = Release("installed")
+CURRENT = Release("current", ROOT / "build/peers/usr/bin")  # From .ci/current-peers.
 
 
 class Peer:
@@ -127,11 +152,12 @@ class Prometheus(Database):
     ready_path = "/-/ready"
 
     def __init__(self, home: Path, config: str = "", flags: Sequence[str] = (),
-                 is_agent: bool = False) -> None:
+                 is_agent: bool = False, release: Release = INSTALLED) -> None:
         super().__init__(home)
+        agent_flag = "--agent" if release == CURRENT else "--enable-feature=agent"
         self._command = [
-            "prometheus", f"--config.file={self._write_config(config)}",
-            f"--web.listen-address={self.address}", *["--enable-feature=agent"] * is_agent,
+            release.program("prometheus"), f"--config.file={self._write_config(config)}",
+            f"--web.listen-address={self.address}", *[agent_flag] * is_agent,
             f"--storage.{'agent' if is_agent else 'tsdb'}.path={home / 'data'}",
             "--web.enable-remote-write-receiver", *flags]
 
@@ -142,11 +168,12 @@ class VictoriaMetrics(Database):
     Unless it is `stock`, it is set to take little memory and to answer with the newest samples.
     """
 
-    def __init__(self, home: Path, flags: Sequence[str] = (), stock: bool = False) -> None:
+    def __init__(self, home: Path, flags: Sequence[str] = (), stock: bool = False,
+                 release: Release = INSTALLED) -> None:
         super().__init__(home)
         tuning = [SMALL_MEMORY, "-search.disableCache", "-search.latencyOffset=1s"]
         self._command = [
-            "victoria-metrics", f"-httpListenAddr={self.address}",
+            release.program("victoria-metrics"), f"-httpListenAddr={self.address}",
             f"-storageDataPath={home / 'data'}", *([] if stock else tuning), *flags]
 
     def flush(self) -> None:
@@ -156,10 +183,12 @@ class VictoriaMetrics(Database):
 class Vmagent(Peer):
     """`config` is YAML with Prometheus's scrape_configs."""
 
-    def __init__(self, home: Path, config: str, flags: Sequence[str], stock: bool = False) -> None:
+    def __init__(self, home: Path, config: str, flags: Sequence[str], stock: bool = False,
+                 release: Release = INSTALLED) -> None:
         super().__init__(home)
         self._command = [
-            "vmagent", f"-httpListenAddr={self.address}", *([] if stock else [SMALL_MEMORY]),
+            release.program("vmagent"), f"-httpListenAddr={self.address}",
+            *([] if stock else [SMALL_MEMORY]),
             f"-promscrape.config={self._write_config(config)}",
             f"-remoteWrite.tmpDataPath={home / 'data'}", *flags]
 
