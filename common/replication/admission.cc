@@ -171,14 +171,12 @@ class Admission {
           now_ < old.last_heard + kProbeTimeout) {
         return offered.refusal;
       }
-      if (!offered.contest || offered.contest->holder != old.link.id()) {
-        offered.contest = {now_, old.link.id(), old.Probe(), stream.Probe()};
+      if (!offered.contest || offered.contest->holder() != old.link.id()) {
+        offered.contest.emplace(old, stream);
       }
-      const Contest& contest = *offered.contest;
-      // The offer may be the last word of a run that has ended, so both must show that they live.
-      if (stream.probes_answered < contest.own_probe) return std::nullopt;
-      if (old.probes_answered >= contest.holder_probe) return RefuseSecond(stream, offered, holder);
-      if (now_ < std::max(contest.since, old.last_heard) + kProbeTimeout) return std::nullopt;
+      const NameContest::Outcome outcome = offered.contest->Review(old, stream);
+      if (outcome == NameContest::Outcome::kOpen) return std::nullopt;
+      if (outcome == NameContest::Outcome::kBothLive) return RefuseSecond(stream, offered, holder);
     }
     old.End({DisconnectReason::kReplaced,
              "a newer stream from " + stream.link.address() + " replaces it"});
@@ -224,7 +222,8 @@ std::optional<Instant> AdmitOffers(Streams& streams, Transaction& transaction,
       offered.receiver.reset();
       if (offered.review_at <= now) admission.Review(stream, offered);
       if (offered.receiver || offered.review_at == Instant::max()) continue;
-      next = Earlier(next, offered.review_at > now ? offered.review_at : now + kProbeTimeout / 10);
+      next = Earlier(
+          next, offered.review_at > now ? offered.review_at : now + NameContest::kReviewInterval);
     }
   }
   return next;

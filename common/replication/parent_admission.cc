@@ -46,17 +46,15 @@ std::string ParentCloneRefusal(const Link& clone, const Link& first) {
 std::optional<Instant> AdmitParent(Stream& stream, Streams& streams, ParentTallies& tallies,
                                    Instant now) {
   while (Stream* old = FindOtherRun(stream.link.peer(), streams)) {
-    if (!stream.contest || stream.contest->holder != old->link.id()) {
-      stream.contest = {now, old->link.id(), old->Probe(), stream.Probe()};
+    if (!stream.contest || stream.contest->holder() != old->link.id()) {
+      stream.contest.emplace(*old, stream);
     }
-    // The hello may be the last word of a run that has ended.
-    if (stream.probes_answered < stream.contest->own_probe) return std::nullopt;
-    if (old->probes_answered >= stream.contest->holder_probe) {
+    const NameContest::Outcome outcome = stream.contest->Review(*old, stream);
+    if (outcome == NameContest::Outcome::kOpen) return now + NameContest::kReviewInterval;
+    if (outcome == NameContest::Outcome::kBothLive) {
       stream.End({DisconnectReason::kRefused, ParentCloneRefusal(stream.link, old->link)});
       return std::nullopt;
     }
-    const Instant deadline = std::max(stream.contest->since, old->last_heard) + kProbeTimeout;
-    if (now < deadline) return deadline;
     old->End({DisconnectReason::kReplaced, "the parent has started again"});
   }
   stream.contest.reset();

@@ -8,16 +8,9 @@
 #include <vector>
 
 #include "common/replication/child_receiver.h"
+#include "common/replication/name_contest.h"
 
 namespace gapless {
-
-// The probes of two streams that claim one name.
-struct Contest {
-  Instant since;
-  StreamId holder{};
-  uint64_t holder_probe = 0;
-  uint64_t own_probe = 0;
-};
 
 // A child that a sender has offered.
 struct Offered {
@@ -33,7 +26,7 @@ struct Offered {
   std::string refusal;
   v1::Decline::Cause cause{};  // Of the refusal.
   bool is_clone = false;
-  std::optional<Contest> contest;
+  std::optional<NameContest> contest;
   uint32_t attempts = 0;
   bool needs_definitions = false;
 };

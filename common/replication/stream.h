@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/replication/link.h"
+#include "common/replication/name_contest.h"
 #include "common/replication/receiver.h"
 #include "common/replication/sender.h"
 
@@ -25,7 +26,7 @@ struct Stream {
   std::unique_ptr<Sender> sender;
   std::unique_ptr<Receiver> receiver;
   // While it waits to learn whether another run of its parent is still there.
-  std::optional<Contest> contest;
+  std::optional<NameContest> contest;
   Instant last_heard;
   uint64_t probes_sent = 0;
   uint64_t probes_answered = 0;
