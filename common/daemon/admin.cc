@@ -188,6 +188,17 @@ absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse&
   });
 }
 
+absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
+                              v1::CloseGapsResponse& /*response*/) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
+  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(Source * source, FindChild(transaction, request.child()));
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  LogInfo("lost spans closed", {{"child", source->name()}});
+  gapless::CloseGaps(*source, ChosenCharts(*source, query), query.range, query.selectors.empty());
+  return transaction.Commit();
+}
+
 absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse& /*response*/) {
   if (request.child().empty() == request.parent().empty()) {
     return absl::InvalidArgumentError("exactly one of child and parent is required");

@@ -31,6 +31,8 @@ class Admin final : public AdminApi {
   absl::Status Skip(const v1::SkipRequest& request, v1::SkipResponse& response) override;
   absl::Status Resync(const v1::ResyncRequest& request, v1::ResyncResponse& response) override;
   absl::Status Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) override;
+  absl::Status CloseGaps(const v1::CloseGapsRequest& request,
+                         v1::CloseGapsResponse& response) override;
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
 
   // GetStatus without the lists of children and parents.

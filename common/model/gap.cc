@@ -18,7 +18,7 @@ using enum GapReason;
 using enum GapState;
 
 // In the order of GapReason.
-constexpr std::array<Traits, Raw(kDamaged)> kTraits{{
+constexpr std::array<Traits, Raw(kSourceChanged)> kTraits{{
     {kPending, kBacklogAtSource, false, "yet to be fetched"},
     {kPending, kBacklogAtSource, false, "the source is yet to fetch it"},
     {kSkipped, kSkippedAtSource, true, "given up by Skip; Resync fetches it"},
@@ -34,6 +34,7 @@ constexpr std::array<Traits, Raw(kDamaged)> kTraits{{
     {kLost, kExpiredAtSource, true, "--retention removed it"},
     {kLost, kEvictedAtSource, true, "--max-disk removed it"},
     {kLost, kDamagedAtSource, false, "it was found damaged"},
+    {kLost, kSourceChanged, false, "the child now comes by another way, which has not had it"},
 }};
 
 const Traits& TraitsOf(GapReason reason) { return kTraits.at(Raw(reason) - 1); }

@@ -23,6 +23,7 @@ enum class GapReason : uint8_t {
   kExpired = 13,
   kEvicted = 14,
   kDamaged = 15,
+  kSourceChanged = 16,
 };
 
 enum class GapState : uint8_t { kPending = 1, kSkipped = 2, kLost = 3 };
@@ -36,6 +37,11 @@ GapReason SeenFromReceiver(GapReason reason);
 
 // The service does not want the span, and fetches it only after Resync.
 bool IsUnwanted(GapReason reason);
+
+// What --retention has removed is lost too, but by the operator's wish, so it is no gap.
+inline bool IsListedLoss(GapReason reason) {
+  return StateOf(reason) == GapState::kLost && reason != GapReason::kExpired;
+}
 
 std::string_view Explain(GapReason reason);
 

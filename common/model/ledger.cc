@@ -93,6 +93,9 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
     for (const auto& absence : absent_.Within(span)) {
       if (absence.value == GapReason::kDamaged) Uncover(absence.range);
     }
+    for (const TimeRange whole : at_source.Holes(span)) {
+      for (const TimeRange known : doubted_.Holes(whole)) absent_.EraseIf(known, IsLostAtSource);
+    }
     for (const auto& absence : at_source.Within(span)) {
       // What is lost already stays so: the source may lack it for a milder reason now.
       absent_.Update(absence.range, [&](std::optional<GapReason> old) {
@@ -107,7 +110,8 @@ void Ledger::Rewind(const Setback& setback) {
   const auto& [shared, gone, was_announced_since, reason] = setback;
   const TimeRange intact{kAllTime.after, gone.after};
   // Even the intact part may have had late samples, which come as live rows.
-  doubted_.Set({kAllTime.after, gone.before}, reason);
+  // A new way to the same child has lost nothing, so its ledger can still vouch for a span.
+  if (reason != GapReason::kSourceChanged) doubted_.Set({kAllTime.after, gone.before}, reason);
   for (const auto& [range, old] : absent_.Within(kAllTime)) {
     if (IsLostAtSource(old) || old == GapReason::kExpired) continue;
     // What Resync would have fetched is gone too.
@@ -152,7 +156,7 @@ void Ledger::Unexpire(TimeRange range) {
 void Ledger::MarkAbsent(TimeRange range, GapReason reason) {
   const auto before = absent_.Within(range);
   Cover(range, reason);
-  // There an answer proves nothing, and only the samples themselves can fill the gap.
+  // There an answer proves nothing, so the span stays lost.
   for (const auto& doubt : doubted_.Within(range)) absent_.Set(doubt.range, doubt.value);
   for (const auto& span : before) {
     if (IsUnwanted(span.value)) absent_.Set(span.range, span.value);
@@ -160,12 +164,9 @@ void Ledger::MarkAbsent(TimeRange range, GapReason reason) {
   Bound();
 }
 
-bool Ledger::CanHeal(GapReason reason, bool is_copy) {
-  return is_copy ? IsLostAtSource(reason) : StateOf(reason) == GapState::kLost;
-}
-
-void Ledger::Heal(TimeRange range, bool is_copy) {
-  absent_.EraseIf(range, [&](GapReason reason) { return CanHeal(reason, is_copy); });
+void Ledger::Close(TimeRange range) {
+  absent_.EraseIf(range, IsListedLoss);
+  doubted_.Erase(range);
   Bound();
 }
 

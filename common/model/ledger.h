@@ -43,8 +43,8 @@ class Ledger {
 
   const IntervalMap<Want>& wanted() const { return wanted_; }
   const IntervalMap<GapReason>& absent() const { return absent_; }
-  // Where the source may have lost samples and not know it. These are no gaps in themselves, but
-  // what this store gives up there cannot be had back by asking.
+  // Where the source may have lost samples without knowing it, as after a wipe. These spans are no
+  // gaps in themselves. But the source's answers cannot show that a gap in them is whole again.
   const IntervalMap<GapReason>& doubted() const { return doubted_; }
 
   // Both maps as one. A span that is wanted counts as backlog, whatever else is known of it.
@@ -59,7 +59,8 @@ class Ledger {
   // Stops wanting `range`, and records what was missing of it as absent.
   void GiveUp(TimeRange range, GapReason reason);
 
-  // Takes in an answer that covers `range`, was read at `revision` and lacks `at_source`.
+  // Takes in an answer that covers `range`, was read at `revision` and lacks `at_source`. A loss
+  // that the source once reported ends when the source's own ledger has that span whole again.
   void Settle(TimeRange range, Revision revision, const IntervalMap<GapReason>& at_source);
 
   // What was wanted and is gone becomes lost, and what is lost is worth asking for again.
@@ -80,10 +81,8 @@ class Ledger {
   // The store lacks `range`, or some of it.
   void MarkAbsent(TimeRange range, GapReason reason);
 
-  // New samples cover `range`, so it is lost no more. That is a guess, which a copy makes only for
-  // what its source has lost. For the rest it can ask.
-  void Heal(TimeRange range, bool is_copy);
-  static bool CanHeal(GapReason reason, bool is_copy);
+  // The operator knows that the lost spans in `range` are whole again, or accepts their loss.
+  void Close(TimeRange range);
 
   // Wants `range` again, whatever became of it.
   void Refetch(TimeRange range);

@@ -21,6 +21,20 @@ Millis Skip(Source& source, std::span<Chart* const> charts, TimeRange range) {
   return skipped;
 }
 
+void CloseGaps(Source& source, std::span<Chart* const> charts, TimeRange range,
+               bool also_nameless) {
+  for (Chart* chart : charts) {
+    // Parents above fetch again whatever is touched, so each span is edited alone.
+    for (const auto& [span, reason] : chart->ledger().absent().Within(range)) {
+      if (!IsListedLoss(reason)) continue;
+      source.EditLedger(*chart, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
+    }
+  }
+  if (!also_nameless) return;
+  source.EditState().dropped.EraseIf(
+      range, [](const Dropped& dropped) { return IsListedLoss(dropped.reason); });
+}
+
 void Refetch(Source& source, Chart& chart, TimeRange range) {
   if (!chart.binding || !chart.known_until) return;
   range = range.Intersect({chart.extent.after, *chart.known_until});

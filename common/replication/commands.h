@@ -14,6 +14,10 @@ void SetPaused(Source& source, bool paused);
 // Gives up what is pending in `range`, and returns its length in chart-time.
 Millis Skip(Source& source, std::span<Chart* const> charts, TimeRange range);
 
+// Stops listing what is lost in `range`. With `also_nameless`, that includes the child's gaps that
+// name no chart. It works on collected data too.
+void CloseGaps(Source& source, std::span<Chart* const> charts, TimeRange range, bool also_nameless);
+
 // Wants `range` of a chart again, as far as its source has it.
 void Refetch(Source& source, Chart& chart, TimeRange range);
 

@@ -76,9 +76,10 @@ absl::Status Receiver::TakeBatch(v1::Batch& batch, size_t bytes, Instant arrived
 }
 
 void Receiver::Accept(Offered& offered, Source& source, Tally& tally) {
-  if (source.state().labels != offered.labels || UpstreamOf(source).path != offered.path) {
-    source.EditState().labels = offered.labels;
-    EditUpstream(source).path = offered.path;
+  if (source.state().labels != offered.labels) source.EditState().labels = offered.labels;
+  if (UpstreamOf(source).path != offered.path) {
+    SetPath(source, offered.path,
+            /*is_same_peer=*/tally.peer.empty() || tally.peer == link_.peer().name);
   }
   tally.NoteConnected(link_);
   offered.refusal.clear();

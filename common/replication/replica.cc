@@ -17,6 +17,11 @@ GapReason ReasonFromSender(v1::GapReason reason) {
   return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
 }
 
+GapReason CauseOfSetback(const Upstream& upstream, const Peer& peer) {
+  if (upstream.store_id == peer.store_id) return GapReason::kSourceRestored;
+  return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
+}
+
 // How far a restored chart is as it was at the last shared revision.
 Time IntactUntil(const IntervalMap<Revision>& changes, TimeRange extent, Revision shared) {
   const auto first =
@@ -58,12 +63,18 @@ void Replica::Resume(const v1::Resume& resume) {
   const Peer& peer = link_.peer();
   if (resume.has_shared_revision()) {
     Upstream& upstream = EditUpstream(source_);
-    const bool is_same_store = upstream.store_id == peer.store_id;
-    const Rejoin rejoin{Revision{resume.shared_revision()},
-                        is_same_store ? GapReason::kSourceRestored : GapReason::kSourceWiped};
-    if (!upstream.rejoin || rejoin.shared < upstream.rejoin->shared) upstream.rejoin = rejoin;
-    link_.Report(true, "the source has lost data that it once had", source_.name(),
-                 Explain(rejoin.reason));
+    const Rejoin rejoin{Revision{resume.shared_revision()}, CauseOfSetback(upstream, peer)};
+    if (!upstream.rejoin || rejoin.shared < upstream.rejoin->shared ||
+        upstream.rejoin->reason == GapReason::kSourceChanged) {
+      upstream.rejoin = {std::min(rejoin.shared, upstream.rejoin.value_or(rejoin).shared),
+                         rejoin.reason};
+    }
+    if (rejoin.reason == GapReason::kSourceChanged) {
+      link_.Report(false, "the child comes by another way, and is fetched again", source_.name());
+    } else {
+      link_.Report(true, "the source has lost data that it once had", source_.name(),
+                   Explain(rejoin.reason));
+    }
     Progress& progress = source_.EditProgress();
     progress.complete_revision = std::min(progress.complete_revision, rejoin.shared);
     progress.seen_revision = rejoin.shared;
@@ -77,6 +88,7 @@ void Replica::Resume(const v1::Resume& resume) {
     EditUpstream(source_).store_id = peer.store_id;
     EditUpstream(source_).runs = peer.runs;
   }
+  if (UpstreamOf(source_).is_rerouted) EditUpstream(source_).is_rerouted = false;
 
   // The flags may have changed since these were announced.
   for (Chart* chart : source_.PendingCharts()) {

@@ -1,6 +1,7 @@
 #include "common/replication/upstream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/replication/status.h"
 
@@ -9,6 +10,16 @@ namespace gapless {
 const Upstream& UpstreamOf(const Source& source) {
   static const Upstream kNone;
   return source.state().upstream ? *source.state().upstream : kNone;
+}
+
+void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer) {
+  Upstream& upstream = EditUpstream(source);
+  const std::vector<StoreId> old = std::exchange(upstream.path, std::move(path));
+  if (old.empty()) return;
+  const bool is_same_origin = old.front() == upstream.path.front();
+  // A parent in between that comes back under its name with a new store was wiped.
+  upstream.is_rerouted = is_same_origin && (!is_same_peer || old.size() != upstream.path.size()) &&
+                         (upstream.is_rerouted || upstream.store_id == old.back());
 }
 
 Time CompleteUntil(const Source& source) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "common/store/source.h"
 
@@ -13,6 +14,10 @@ inline Upstream& EditUpstream(Source& source) {
 }
 
 const Upstream& UpstreamOf(const Source& source);
+
+// The child comes by these stores from now on. `is_same_peer` says that the last of them runs under
+// the same name as before.
+void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer);
 
 // Nothing is pending up to this time.
 Time CompleteUntil(const Source& source);

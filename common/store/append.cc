@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "common/model/status.h"
-#include "common/store/heal.h"
 #include "common/store/prefetch.h"
 #include "common/store/records.h"
 #include "common/store/seal.h"
@@ -179,7 +178,6 @@ class Appender {
     source_.NoteLogged(written, tally.revision());
     source_.Publish(std::move(change), written.after);
 
-    GAPLESS_RETURN_IF_ERROR(HealLosses(tally));
     for (const auto& entry : tally.entries()) {
       if (entry.chart->head_samples <= kMaxChartHeadSamples) continue;
       GAPLESS_RETURN_IF_ERROR(SealChart(source_, *entry.chart));
@@ -210,22 +208,6 @@ class Appender {
     }
   }
 
-  absl::Status HealLosses(const WriteTally& tally) {
-    absl::btree_map<ChartId, std::vector<Time>> written;
-    for (const auto& entry : tally.entries()) {
-      if (HasLoss(source_, *entry.chart, entry.range)) written.try_emplace(entry.chart->id);
-    }
-    if (written.empty()) return absl::OkStatus();
-    for (const auto& [series, point] : accepted_) {
-      const auto it = written.find(series.chart);
-      if (it != written.end()) it->second.push_back(point.time);
-    }
-    for (auto& [id, times] : written) {
-      GAPLESS_RETURN_IF_ERROR(Heal(source_, *source_.catalog().Find(id), std::move(times)));
-    }
-    return absl::OkStatus();
-  }
-
   Source& source_;
   const std::span<const Sample> samples_;
   const AppendOptions& options_;
@@ -237,7 +219,7 @@ class Appender {
 };
 
 absl::StatusOr<bool> FitsAsItIs(Source& source, Chart& chart, TimeRange range) {
-  if (!BucketOf(range.before).Contains(range) || HasLoss(source, chart, range)) return false;
+  if (!BucketOf(range.before).Contains(range)) return false;
   GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, source.blocks(chart).First(range));
   return !overlapping && Head::Decode(chart, range).empty();
 }

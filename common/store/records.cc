@@ -101,13 +101,15 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   record.set_recalls(upstream.recalls);
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
+  record.set_is_rerouted(upstream.is_rerouted);
 }
 
 Upstream GetUpstream(const pb::Upstream& record) {
   Upstream upstream{.runs = GetHistory(record.runs()),
                     .recalls = record.recalls(),
                     .paused = record.paused(),
-                    .forgotten = record.forgotten()};
+                    .forgotten = record.forgotten(),
+                    .is_rerouted = record.is_rerouted()};
   if (record.has_store_id()) upstream.store_id = StoreId{record.store_id()};
   for (const uint64_t id : record.path()) upstream.path.push_back(StoreId{id});
   if (record.has_rejoin_revision()) {

@@ -50,6 +50,8 @@ struct Upstream {
   uint32_t recalls = 0;
   bool paused = false;
   bool forgotten = false;
+  // The same child now comes by another way than the one that the progress refers to.
+  bool is_rerouted = false;
 };
 
 // What is stored about a child, apart from its charts. It changes seldom.

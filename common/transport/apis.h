@@ -25,6 +25,7 @@ class AdminApi {
   virtual absl::Status Skip(const v1::SkipRequest&, v1::SkipResponse&) = 0;
   virtual absl::Status Resync(const v1::ResyncRequest&, v1::ResyncResponse&) = 0;
   virtual absl::Status Forget(const v1::ForgetRequest&, v1::ForgetResponse&) = 0;
+  virtual absl::Status CloseGaps(const v1::CloseGapsRequest&, v1::CloseGapsResponse&) = 0;
   virtual absl::Status Backup(const v1::BackupRequest&, v1::BackupResponse&) = 0;
 };
 

@@ -48,12 +48,9 @@ class Model::Audit {
       if (!own_.owed_since[i] && (own_.held[i] || IsDue(i))) {
         own_.owed_since[i] = source_.last_change();
       }
-      Fact& fact = facts_.all[i];
-      if (!own_.owed_since[i] || own_.held[i] || IsLostOrSkipped(fact)) continue;
-      // A loss can be taken for filled while the span is still wanted.
-      fact.is_presumed_refilled |= LooksRefilled(i);
-      if (IsInLedger(fact)) continue;
-      if (!fact.is_presumed_refilled && !IsDropped(fact) && !may_miss_loss_) {
+      const Fact& fact = facts_.all[i];
+      if (!own_.owed_since[i] || own_.held[i]) continue;
+      if (!IsInLedger(fact) && !IsDropped(fact) && !may_miss_loss_) {
         return Broken(machine_, "claims ", fact.datum, " of ", source_.name(), ", and lacks it");
       }
     }
@@ -62,21 +59,14 @@ class Model::Audit {
 
  private:
   absl::Status ReadHeld() {
-    const std::vector<bool> before = std::exchange(own_.held, std::vector<bool>(facts_.all.size()));
+    own_.held.assign(facts_.all.size(), false);
     for (const auto& [id, chart] : source_.catalog().charts()) {
-      std::map<int, Time> last_of_series;
       for (const Datum& datum : ReadData(source_, *chart)) {
-        Time& last = last_of_series.try_emplace(datum.number, datum.time).first->second;
-        Millis& widest = widest_interval_[datum.metric];
-        widest = std::max(widest, datum.time - std::exchange(last, datum.time));
         const std::optional<size_t> number = facts_.Find(datum);
         if (!number || facts_.all[*number].datum != datum || own_.held[*number]) {
           return Broken(machine_, "holds a wrong or second ", datum, " of ", source_.name());
         }
         own_.held[*number] = true;
-        if (Has(before, *number)) continue;
-        TimeRange& gained = gained_[datum.metric];
-        gained = gained.Hull(TimeRange::Closed(datum.time, datum.time));
       }
     }
     return absl::OkStatus();
@@ -92,22 +82,8 @@ class Model::Audit {
     return IsInGap(source_, fact.chart, fact.datum.time, [](GapReason) { return true; });
   }
 
-  bool IsLostOrSkipped(const Fact& fact) const {
-    return IsInGap(source_, fact.chart, fact.datum.time,
-                   [](GapReason reason) { return StateOf(reason) != GapState::kPending; });
-  }
-
   bool IsDropped(const Fact& fact) const {
     return source_.state().dropped.Overlaps(TimeRange::Closed(fact.datum.time, fact.datum.time));
-  }
-
-  // The rule of heal.h at its widest: new rows lie beside a sample that is gone for good.
-  bool LooksRefilled(size_t number) {
-    const Datum& datum = facts_.all[number].datum;
-    const TimeRange gained = gained_[datum.metric];
-    const Millis reach = widest_interval_[datum.metric] * 3 / 2;
-    return !gained.empty() && (upstream_ == nullptr || !Has(upstream_->held, number)) &&
-           TimeRange{gained.after - reach, gained.before + reach}.Contains(datum.time);
   }
 
   const Machine& machine_;
@@ -116,8 +92,6 @@ class Model::Audit {
   Account& own_;
   const bool may_miss_loss_;
   const Account* upstream_ = nullptr;
-  std::map<std::string, TimeRange> gained_;  // Since the last look, by metric.
-  std::map<std::string, Millis> widest_interval_;
 };
 
 std::optional<size_t> Model::Facts::Find(const Datum& datum) const {

@@ -63,7 +63,6 @@ class Model final : public Observer {
   struct Fact {
     Datum datum;
     Labels chart;
-    bool is_presumed_refilled = false;
   };
   struct Facts {
     std::vector<Fact> all;
