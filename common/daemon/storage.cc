@@ -25,8 +25,9 @@ void Warn(std::string_view message, std::string_view child, std::string_view det
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const ServiceOptions& options) {
-  GAPLESS_ASSIGN_OR_RETURN(auto store,
-                           Store::Open(disk, {.name = options.name, .random = RandomId}));
+  GAPLESS_ASSIGN_OR_RETURN(
+      auto store,
+      Store::Open(disk, {.name = options.name, .random = RandomId, .wall_clock = WallNow}));
   return std::unique_ptr<Storage>(new Storage(std::move(store), disk, options));
 }
 

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "common/model/ids.h"
+#include "common/model/time.h"
 
 namespace gapless {
 
 struct Run {
   RunId id{};
   Revision start{};  // The store's revision when the run began.
+  Time started;      // Known only of a store's own runs. The epoch stands for unknown.
 
   friend bool operator==(const Run&, const Run&) = default;
 };

@@ -1,6 +1,7 @@
 #include "common/replication/child_sender.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/model/status.h"
 #include "common/replication/answer.h"
@@ -31,6 +32,16 @@ std::optional<Revision> SetbackOf(const v1::Subscribe& subscribe, const History&
   return journal.RunStart(Revision{Raw(shared) + 1});
 }
 
+// When the first run began that follows all those that the receiver knows.
+std::optional<Time> ResumedAt(const History& known, const History& runs) {
+  std::optional<Time> started;
+  for (const Run& run : std::views::reverse(runs)) {
+    if (std::ranges::count(known, run.id, &Run::id) > 0) break;
+    if (run.started != Time()) started = run.started;
+  }
+  return started;
+}
+
 // A copy may keep a chart's samples in another part than the one that waited for them.
 const Chart* StaleOverflowOf(const Chart& chart, const Catalog& catalog, Announcer& announcer) {
   if (!chart.binding) return nullptr;
@@ -50,8 +61,12 @@ absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet, 
   if (subscribe.step() <= 0 || subscribe.complete_revision() > subscribe.seen_revision()) {
     return absl::InvalidArgumentError("a subscription has no step, or impossible progress");
   }
-  return std::unique_ptr<ChildSender>(new ChildSender(
-      outlet, source, tally, subscribe, SetbackOf(subscribe, runs, source.journal())));
+  const std::optional<Revision> shared = SetbackOf(subscribe, runs, source.journal());
+  std::unique_ptr<ChildSender> sender(new ChildSender(outlet, source, tally, subscribe, shared));
+  if (const auto resumed_at = shared ? ResumedAt(runs, source.journal().runs) : std::nullopt) {
+    sender->resume_->set_resumed_at(ToUnixMillis(*resumed_at));
+  }
+  return sender;
 }
 
 ChildSender::ChildSender(Outlet& outlet, Source& source, Tally& tally,

@@ -74,6 +74,8 @@ void Replica::Resume(const v1::Resume& resume) {
     } else {
       link_.Report(true, "the source has lost data that it once had", source_.name(),
                    Explain(rejoin.reason));
+      // A parent in between lists this span itself, and passes it on.
+      if (upstream.path.size() == 1) RecordUnheard(resume, rejoin.reason);
     }
     Progress& progress = source_.EditProgress();
     progress.complete_revision = std::min(progress.complete_revision, rejoin.shared);
@@ -97,6 +99,22 @@ void Replica::Resume(const v1::Resume& resume) {
   ShowExpiredAboveFloor();
   RecheckPending();
   if (!UpstreamOf(source_).rejoin) newest_ = source_.progress().announced_until;
+}
+
+// The child may have gone on collecting between the last sample heard of and the loss of its data.
+// Nothing tells which charts had samples then, or whether any had.
+void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
+  const TimeRange unheard{source_.extent().before, resume.has_resumed_at()
+                                                       ? ClampedTime(resume.resumed_at())
+                                                       : link_.peer().clock};
+  if (!source_.extent().empty()) RecordNameless(unheard, reason);
+}
+
+// What is too old to count here may still matter to a parent above, or after a Resync.
+void Replica::RecordNameless(TimeRange range, GapReason reason) {
+  if (range.empty()) return;
+  source_.AddDroppedAtSource(range, reason);
+  if (range.before > Floor()) tally_.NoteLoss(link_);
 }
 
 // An expired span is no gap only for as long as --retention would remove it.
@@ -304,10 +322,7 @@ absl::StatusOr<size_t> Replica::TakeAnswer(Chart& chart, TimeRange covered, v1::
 
 absl::Status Replica::TakeDropped(const v1::Absence& dropped) {
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(dropped.span()));
-  if (range.empty()) return absl::OkStatus();
-  // What is too old to count here may still matter to a parent above, or after a Resync.
-  source_.AddDroppedAtSource(range, ReasonFromSender(dropped.reason()));
-  if (range.before > Floor()) tally_.NoteLoss(link_);
+  RecordNameless(range, ReasonFromSender(dropped.reason()));
   return absl::OkStatus();
 }
 

@@ -49,6 +49,8 @@ class Replica {
   template <typename Edit>
   void EditLedger(Chart& chart, TimeRange range, Edit edit);
   void Rewind(Chart& chart, Time intact_until, Rejoin rejoin);
+  void RecordUnheard(const v1::Resume& resume, GapReason reason);
+  void RecordNameless(TimeRange range, GapReason reason);
   void AddWant(Chart& chart, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
   Time Floor() const;

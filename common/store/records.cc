@@ -79,13 +79,16 @@ void PutHistory(const History& history, Runs& runs) {
     pb::Run& record = *runs.Add();
     record.set_id(Raw(run.id));
     record.set_start_revision(Raw(run.start));
+    record.set_started(ToUnixMillis(run.started));
   }
 }
 
 History GetHistory(const Runs& runs) {
   History history;
-  for (const pb::Run& run : runs)
-    history.push_back({RunId{run.id()}, Revision{run.start_revision()}});
+  for (const pb::Run& run : runs) {
+    history.push_back(
+        {RunId{run.id()}, Revision{run.start_revision()}, FromUnixMillis(run.started())});
+  }
   return history;
 }
 

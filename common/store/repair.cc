@@ -40,6 +40,16 @@ Revision LastRevision(const Sources& sources, Revision last) {
   return last;
 }
 
+// A parent takes the time before a new store's start for lost. This store is new in name only, and
+// records its own losses.
+void DateFromFirstSample(const Sources& sources, Journal& journal) {
+  Time& started = journal.runs.front().started;
+  for (const auto& [name, source] : sources) {
+    if (!source->extent().empty()) started = std::min(started, source->extent().first());
+  }
+  StageIdentity(journal);
+}
+
 // A chart whose deletion was lost may be back beside its successor.
 void DropSuperseded(Source& source) {
   std::set<std::pair<const Family*, uint32_t>> parts;
@@ -267,6 +277,7 @@ absl::Status Repair(KeyValue& tables, const absl::Status& cause,
   // Peers may have seen revisions and chart ids that are about to be used again.
   if (damage.Touches(Table::kState)) journal.runs.clear();
   stage_run(journal);
+  if (journal.runs.size() == 1) DateFromFirstSample(wreck.sources, journal);
 
   for (const auto& [name, source] : wreck.sources) DropSuperseded(*source);
   GAPLESS_ASSIGN_OR_RETURN(BlockSurvey survey, SurveyBlocks(tables, staging, wreck, damage));

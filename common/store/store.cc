@@ -59,7 +59,7 @@ void Store::StageRun(Journal& journal) const {
     journal.runs.clear();
   }
   if (journal.runs.size() == kMaxRuns) journal.runs.erase(journal.runs.begin());
-  journal.runs.push_back({RunId{options_.random()}, journal.revision});
+  journal.runs.push_back({RunId{options_.random()}, journal.revision, options_.wall_clock()});
   StageIdentity(journal);
 }
 

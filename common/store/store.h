@@ -24,6 +24,7 @@ class Transaction;
 struct StoreOptions {
   std::string name;
   std::function<uint64_t()> random;  // For store and run ids.
+  std::function<Time()> wall_clock = [] { return Time(); };
 };
 
 struct StoreStats {
