@@ -7,13 +7,13 @@
 #include "absl/strings/str_join.h"
 #include "common/model/status.h"
 #include "common/model/text.h"
+#include "common/replication/duplicates.h"
 
 namespace gapless {
 namespace {
 
 // An operator's Resync, or the end of another stream, may have lifted a refusal.
 constexpr Millis kReviewInterval = std::chrono::seconds(1);
-constexpr size_t kMaxCloneRuns = 64;
 
 struct Holder {
   Stream* stream = nullptr;
@@ -30,15 +30,6 @@ std::string CloneRefusal(Offered& offered, const Stream& clone, std::string_view
                       first_address.empty() ? "another address" : ToAbsl(first_address),
                       ". Restart one of them with another --name; if it is meant to take the "
                       "other's place, stop that and call Resync");
-}
-
-// The nearest known run decides, since a refused run may be an ancestor of the accepted one.
-bool DescendsFromClone(const History& runs, const Upstream& upstream) {
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    if (std::ranges::count(upstream.clone_runs, run->id) > 0) return true;
-    if (std::ranges::count(upstream.runs, run->id, &Run::id) > 0) return false;
-  }
-  return false;
 }
 
 // Whether a second offer of a name is only a second way to the same child.
@@ -129,7 +120,7 @@ class Admission {
     }
     const Upstream& upstream = UpstreamOf(*source);
     if (upstream.forgotten) return Quoted(offered.child) + " was forgotten; Resync takes it back";
-    if (DescendsFromClone(stream.link.peer().runs, upstream)) {
+    if (IsDuplicate(upstream, offered.path, stream.link.peer().runs)) {
       return CloneRefusal(offered, stream, tallies_[offered.child].address);
     }
     return {};
@@ -190,15 +181,9 @@ class Admission {
         stream.link.peer().run_id() == holder.stream->link.peer().run_id()) {
       return Quoted(offered.child) + " already comes from " + first_address;
     }
-    RememberClone(holder.offered->receiver->source(), stream.link.peer().run_id());
+    // Otherwise the clone would take over whenever the first child's link drops.
+    NoteClone(holder.offered->receiver->source(), stream.link.peer().run_id());
     return CloneRefusal(offered, stream, first_address);
-  }
-
-  // Otherwise the clone would take over whenever the first child's link drops.
-  static void RememberClone(Source& source, RunId run) {
-    std::vector<RunId>& runs = EditUpstream(source).clone_runs;
-    if (runs.size() == kMaxCloneRuns) runs.erase(runs.begin());
-    runs.push_back(run);
   }
 
   Streams& streams_;

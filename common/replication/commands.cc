@@ -1,5 +1,6 @@
 #include "common/replication/commands.h"
 
+#include "common/replication/duplicates.h"
 #include "common/replication/upstream.h"
 
 namespace gapless {
@@ -48,9 +49,8 @@ void Recall(Source& source, TimeRange range) {
 }
 
 void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Time expired_until) {
-  Upstream& upstream = EditUpstream(source);
-  upstream.forgotten = false;
-  upstream.clone_runs.clear();
+  EditUpstream(source).forgotten = false;
+  ForgetDuplicates(source);
   source.EditState().evicted_until = {};
   range.after = std::max(range.after, expired_until);
   for (Chart* chart : charts) Refetch(source, *chart, range);

@@ -4,6 +4,7 @@
 
 #include "common/model/status.h"
 #include "common/replication/binder.h"
+#include "common/replication/duplicates.h"
 #include "common/store/evict.h"
 #include "common/store/prefetch.h"
 
@@ -76,6 +77,9 @@ void Replica::Resume(const v1::Resume& resume) {
                    Explain(rejoin.reason));
       // A parent in between lists this span itself, and passes it on.
       if (upstream.path.size() == 1) RecordUnheard(resume, rejoin.reason);
+      if (upstream.path.size() == 1 && rejoin.reason == GapReason::kSourceRestored) {
+        NoteAbandonedRuns(source_, peer.runs, rejoin.shared);
+      }
     }
     Progress& progress = source_.EditProgress();
     progress.complete_revision = std::min(progress.complete_revision, rejoin.shared);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/replication/duplicates.h"
 #include "common/replication/status.h"
 
 namespace gapless {
@@ -17,6 +18,7 @@ void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer) {
   const std::vector<StoreId> old = std::exchange(upstream.path, std::move(path));
   if (old.empty()) return;
   const bool is_same_origin = old.front() == upstream.path.front();
+  if (!is_same_origin) NoteFormerOrigin(source, old.front());
   // A parent in between that comes back under its name with a new store was wiped.
   upstream.is_rerouted = is_same_origin && (!is_same_peer || old.size() != upstream.path.size()) &&
                          (upstream.is_rerouted || upstream.store_id == old.back());

@@ -101,6 +101,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
     record.set_rejoin_reason(Raw(upstream.rejoin->reason));
   }
   for (const RunId id : upstream.clone_runs) record.add_clone_runs(Raw(id));
+  for (const StoreId id : upstream.former_origins) record.add_former_origins(Raw(id));
   record.set_recalls(upstream.recalls);
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
@@ -119,6 +120,7 @@ Upstream GetUpstream(const pb::Upstream& record) {
     upstream.rejoin = {Revision{record.rejoin_revision()}, ReasonOf(record.rejoin_reason())};
   }
   for (const uint64_t id : record.clone_runs()) upstream.clone_runs.push_back(RunId{id});
+  for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
   return upstream;
 }
 

@@ -44,8 +44,10 @@ struct Upstream {
   History runs;
   std::vector<StoreId> path;
   std::optional<Rejoin> rejoin;
-  // Runs that claimed the child's name while another had it.
+  // Runs that claimed the child's name while another had it, or whose place another has taken.
   std::vector<RunId> clone_runs;
+  // The child's own stores whose name another store has taken since.
+  std::vector<StoreId> former_origins;
   // Above 0, the source is to announce every chart again, since some were removed whole here.
   uint32_t recalls = 0;
   bool paused = false;

@@ -193,6 +193,9 @@ absl::Status Model::CheckStatus(Machine& machine) {
       return Broken(machine, "has too many requests in flight");
     }
     if (child.tally.conflicts > 0) return Broken(machine, "was sent a conflicting value");
+    if (child.has_duplicate && !MayReportLoss(machine)) {
+      return Broken(machine, "takes ", child.child, " for a duplicate, though it has one history");
+    }
     const Time complete_until =
         child.completion == 1 ? kAllTime.before : child.complete_until.value_or(Time());
     for (const auto& [id, chart] : transaction.Find(child.child)->catalog().charts()) {

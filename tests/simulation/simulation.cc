@@ -4,6 +4,7 @@
 
 #include "common/model/status.h"
 #include "common/replication/commands.h"
+#include "common/replication/duplicates.h"
 #include "common/replication/upstream.h"
 #include "tests/simulation/broken.h"
 
@@ -132,6 +133,8 @@ absl::Status Simulation::Mend(bool resyncs_all) {
       Command({*route.receiver, child}, "resumes", [&](Source& source) {
         if (UpstreamOf(source).paused) SetPaused(source, false);
         if (UpstreamOf(source).forgotten) Resync(source, {}, {}, Time());
+        // A backup that is restored after a wipe comes back as a duplicate.
+        ForgetDuplicates(source);
         // As a longer --retention would.
         if (resyncs_all) source.journal().retention_time = Time();
       });
