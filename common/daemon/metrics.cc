@@ -85,7 +85,7 @@ void AddReplicationMetrics(const NodeStatus& status, bool names_children, Metric
   for (const ChannelStatus& parent : status.parents) {
     if (parent.other_shard || parent.standby) continue;
     LabelList labels{{"parent", parent.tally.peer}};
-    if (names_children) labels.emplace_back("child", parent.child);
+    if (names_children || parent.is_former_name) labels.emplace_back("child", parent.child);
     AddEitherSide(parent, labels, page);
     page.Add("gapless_replication_downstream_lag_seconds",
              "From the commit of the latest live rows here to their acknowledgement.", labels,

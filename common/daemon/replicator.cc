@@ -11,6 +11,7 @@ namespace {
 
 constexpr Millis kStatusPatience{500};
 constexpr Millis kRemovalPause = std::chrono::seconds(1);
+constexpr Millis kContactTolerance = std::chrono::minutes(1);
 
 // The protocol's own commits need not wake it.
 thread_local bool is_protocol_thread = false;
@@ -99,12 +100,15 @@ void Replicator::Run() {
     }
     if (!events.empty()) storage_.housekeeper().MakeRoom();
     if (Now() >= next_removal) {
-      node_.RemoveDeparted().IgnoreError();  // It shows in the store's stats.
+      // Their failures show in the store's stats.
+      node_.RemoveDeparted().IgnoreError();
+      node_.SaveContacts(kContactTolerance).IgnoreError();
       next_removal = Now() + kRemovalPause;
     }
     wake_at = Earlier(node_.Step(events), next_removal);
     for (Task& task : tasks) task.done.set_value(task.run(node_));
   }
+  node_.SaveContacts(Millis(0)).IgnoreError();
   node_.EndAll(Shutdown());
 }
 

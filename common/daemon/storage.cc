@@ -27,7 +27,10 @@ void Warn(std::string_view message, std::string_view child, std::string_view det
 absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const ServiceOptions& options) {
   GAPLESS_ASSIGN_OR_RETURN(
       auto store,
-      Store::Open(disk, {.name = options.name, .random = RandomId, .wall_clock = WallNow}));
+      Store::Open(disk, {.name = options.name,
+                         .random = RandomId,
+                         .wall_clock = WallNow,
+                         .keeps_id_when_renamed = options.kind == ServiceKind::kChild}));
   return std::unique_ptr<Storage>(new Storage(std::move(store), disk, options));
 }
 

@@ -14,6 +14,8 @@ namespace {
 
 // An operator's Resync, or the end of another stream, may have lifted a refusal.
 constexpr Millis kReviewInterval = std::chrono::seconds(1);
+// A change of route fetches everything again, so it must not follow a mere restart of the child.
+constexpr Millis kPatienceWithAbsence = std::chrono::seconds(10);
 
 struct Holder {
   Stream* stream = nullptr;
@@ -75,18 +77,21 @@ class Admission {
                               Instant::max(), v1::Decline::CAUSE_OTHER_SHARD);
       return true;
     }
-    // A former owner may finish what it began. Turning to it would fetch everything again, for
-    // nothing new.
+    // A leftover brings no new samples. Go on reading it if the child last came from that sender,
+    // but never switch to it, which would fetch everything again.
     const Source* source = offered.is_leftover ? transaction_.Find(offered.child) : nullptr;
     if (source == nullptr) return false;
-    const std::vector<StoreId>& path = UpstreamOf(*source).path;
-    if (path.empty() || path.back() == offered.path.back()) return false;
-    YieldToOwner(stream, offered);
+    const Upstream& upstream = UpstreamOf(*source);
+    if (upstream.path.empty() || (upstream.path.back() == offered.path.back() &&
+                                  !IsDuplicate(upstream, offered.path, stream.link.peer().runs))) {
+      return false;
+    }
+    MakeWay(stream, offered);
     return true;
   }
 
-  void YieldToOwner(Stream& stream, Offered& leftover) const {
-    stream.receiver->Refuse(leftover, "it comes from another shard", now_ + kReviewInterval,
+  void MakeWay(Stream& stream, Offered& offered) const {
+    stream.receiver->Refuse(offered, "it comes from another sender", now_ + kReviewInterval,
                             v1::Decline::CAUSE_OTHER_SENDER);
   }
 
@@ -147,11 +152,23 @@ class Admission {
     return it->second;
   }
 
+  // Whether `other` can bring new samples of the child, and `holder` cannot.
+  bool IsOutdone(const Offered& holder, const Offered& other) const {
+    if (other.is_leftover) return false;
+    return holder.is_leftover || (holder.presence.away && !other.presence.away &&
+                                  now_ >= holder.present_until + kPatienceWithAbsence);
+  }
+
   // The refusal, which is empty when the holder has made way. Nothing while it is being probed.
   std::optional<std::string> Challenge(Stream& stream, Offered& offered, Holder holder) {
     Stream& old = *holder.stream;
-    if (holder.offered->is_leftover && !offered.is_leftover) {
-      YieldToOwner(old, *holder.offered);
+    if (offered.is_leftover && old.link.peer().run_id() != stream.link.peer().run_id() &&
+        !holder.offered->is_leftover) {
+      MakeWay(stream, offered);
+      return std::nullopt;
+    }
+    if (IsOutdone(*holder.offered, offered)) {
+      MakeWay(old, *holder.offered);
       return "";
     }
     if (old.link.peer().run_id() != stream.link.peer().run_id() ||

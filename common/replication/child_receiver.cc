@@ -60,7 +60,6 @@ absl::Status ChildReceiver::Take(v1::Batch& batch, size_t bytes, Instant arrived
   Progress& progress = source().EditProgress();
   progress.seen_revision = std::max(progress.seen_revision, seen);
   has_news_ = true;
-  tally_.last_contact = link_.environment().WallClock();
   if (batch.has_clock()) {
     const auto waited = std::chrono::duration_cast<Millis>(link_.environment().Now() - arrived);
     tally_.clock_skew = ClampedTime(batch.clock()) + waited - link_.environment().WallClock();

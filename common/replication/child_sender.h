@@ -32,6 +32,9 @@ class ChildSender {
                                                             Tally& tally,
                                                             const v1::Subscribe& subscribe);
 
+  // The receiver has seen changes that this store lacks. Ask before the first batch.
+  bool is_behind_receiver() const { return resume_ && resume_->has_shared_revision(); }
+
   // `may_edit` says whether the store can record the receiver's progress.
   absl::Status Take(const v1::ChannelFeedback& feedback, bool may_edit);
 

@@ -19,7 +19,7 @@ struct ReplicationConfig {
   // Either side.
   size_t buffer_bytes = size_t{8} << 20;
   bool compression = true;
-  // A parent offers every child that it holds, and a child only the one of its own name.
+  // A parent offers every child that it holds, and a child only what it has collected itself.
   bool offers_all_children = false;
 
   // The receiver.

@@ -89,6 +89,7 @@ void Node::EndAll(const Disconnect& why) {
 void Node::EndAllIfReopened(const Transaction& transaction) {
   if (std::exchange(generation_, transaction.generation()) == transaction.generation()) return;
   EndAll({DisconnectReason::kStore, "the store was reopened"});
+  LoadContacts(transaction);
 }
 
 absl::Status Node::RemoveDeparted() {
@@ -100,12 +101,7 @@ absl::Status Node::RemoveDeparted() {
     if (IsSpent(*source)) departed.insert(name);
   }
   if (departed.empty()) return absl::OkStatus();
-  for (const auto& [id, stream] : streams_) {
-    if (!stream.receiver) continue;
-    for (const auto& [channel, offered] : stream.receiver->offers()) {
-      if (offered.receiver) departed.erase(offered.child);
-    }
-  }
+  for (const auto& [child, received] : ReceivedChildren()) departed.erase(std::string(child));
   while (departed.size() > kMaxRemovalsPerCommit) departed.erase(departed.begin());
 
   for (const std::string& child : departed) {
@@ -275,13 +271,15 @@ std::optional<Instant> Node::SendDue(Transaction& transaction) {
     if (stream.receiver && !stream.ended) catching_up += stream.receiver->CountCatchingUp();
   }
   std::optional<Instant> next;
+  std::optional<Presences> presences;
   for (auto& [id, stream] : streams_) {
     if (stream.ended) continue;
     if (stream.receiver) {
       stream.receiver->SendFeedback(ShareOfBudget(stream.receiver->CountCatchingUp(), catching_up));
     }
     if (!stream.sender) continue;
-    if (const absl::Status status = stream.sender->Pump(transaction); !status.ok()) {
+    if (!presences) presences = PresencesOf(transaction);
+    if (const absl::Status status = stream.sender->Pump(transaction, *presences); !status.ok()) {
       transaction.NoteReadFailure(status);
       stream.End({DisconnectReason::kStore, MessageOf(status)});
     } else {

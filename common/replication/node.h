@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/replication/admission.h"
 #include "common/replication/stream.h"
 
@@ -29,6 +30,10 @@ class Node {
   // Removes the ephemeral children that are away and whose data has expired.
   absl::Status RemoveDeparted();
 
+  // Saves each child's address, fault and last contact, so that they outlast a restart. The time
+  // is saved for a connected child only once it has moved by `tolerance`.
+  absl::Status SaveContacts(Millis tolerance);
+
   // The stream that a child comes by, if its sender can work out digests.
   absl::StatusOr<StreamId> DigestStreamOf(std::string_view child) const;
   // Returns the size on the wire.
@@ -40,6 +45,11 @@ class Node {
   std::optional<ChartState> StateOf(std::string_view child, ChartId chart) const;
 
  private:
+  struct Received {
+    const Stream* stream = nullptr;
+    const Offered* offered = nullptr;
+  };
+
   absl::Status Take(StreamEvent& event, Transaction& transaction);
   absl::Status TakeMessage(Stream& stream, MessageReceived& received, Transaction& transaction);
   absl::Status TakeHello(Stream& stream, const v1::Hello& hello, const Journal& journal);
@@ -48,6 +58,10 @@ class Node {
   std::optional<Instant> SendDue(Transaction& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
   void EndAllIfReopened(const Transaction& transaction);
+  // The offer by which each child is being received.
+  absl::flat_hash_map<std::string_view, Received> ReceivedChildren() const;
+  void LoadContacts(const Transaction& transaction);
+  Presences PresencesOf(const Transaction& transaction) const;
   void DropEnded();
   std::pair<const Stream*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailStreams(std::span<StreamEvent> untaken, const absl::Status& fault);

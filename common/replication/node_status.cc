@@ -6,6 +6,19 @@
 namespace gapless {
 namespace {
 
+// The figures so far are those of the link to the sender, which may be a parent in between.
+void ShowPresence(const Presence& presence, ChannelStatus& child) {
+  if (presence.lacks_series && child.completion == 1) {
+    child.completion = kAlmostComplete;
+    child.tally.fault = "a parent in between holds series back at its --max-series";
+  }
+  if (!presence.away) return;
+  child.connected = false;
+  child.tally.fault = presence.away->reason;
+  // Nobody knows what the child has collected since.
+  if (child.completion == 1) child.completion.reset();
+}
+
 // In an outage only the source knows how far the parent has fallen behind.
 double EstimateCompletion(const Source& source, const Reader& reader) {
   if (source.last_change() <= reader.complete_revision) return reader.completion;
@@ -52,9 +65,9 @@ void Node::DescribeChildren(const Transaction& transaction, NodeStatus& status) 
         offered.receiver->Describe(*child);
         child->buffer_used_ratio = static_cast<double>(environment_.Waiting(id)) /
                                    static_cast<double>(config_.buffer_bytes);
-        child->tally.last_contact =
-            environment_.WallClock() -
-            std::chrono::duration_cast<Millis>(status.taken - stream.last_heard);
+        offered.NoteHeard(stream.LastHeard());
+        child->tally.last_contact = offered.receiver->tally().last_contact;
+        ShowPresence(offered.presence, *child);
       } else if (!offered.refusal.empty() && offered.cause == v1::Decline::CAUSE_UNSPECIFIED) {
         child->tally.fault = offered.refusal;
         child->has_duplicate |= offered.is_clone;
@@ -76,6 +89,8 @@ void Node::DescribeParents(const Transaction& transaction, NodeStatus& status) {
     const auto& [parent, child] = entry.first;
     const Source* source = transaction.Find(child);
     return source == nullptr ||
+           (HasFormerName(*source) &&
+            (source->catalog().charts().empty() || !source->state().readers.contains(parent))) ||
            (!source->state().readers.contains(parent) && !senders.contains(parent));
   });
   for (const auto& [names, tally] : parents_) {
@@ -87,6 +102,7 @@ void Node::DescribeParents(const Transaction& transaction, NodeStatus& status) {
         status.parents.emplace_back(ChannelStatus{.child = child, .tally = tally});
     entry.tally.peer = parent;
     entry.ephemeral = IsEphemeral(source->state().labels);
+    entry.is_former_name = HasFormerName(*source);
     for (auto [it, end] = senders.equal_range(parent); it != end; ++it) it->second->Describe(entry);
     if (is_reader && !entry.completion)
       entry.completion = EstimateCompletion(*source, reader->second);

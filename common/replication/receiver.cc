@@ -11,6 +11,11 @@ constexpr Millis kSeriesLimitRetry = std::chrono::seconds(30);
 
 }  // namespace
 
+void Offered::NoteHeard(Time time) const {
+  if (presence.away) time = presence.away->last_contact;
+  receiver->tally().last_contact = time == Time() ? std::nullopt : std::optional(time);
+}
+
 size_t Receiver::CountCatchingUp() const {
   return std::ranges::count_if(offers_, [](const auto& entry) {
     return entry.second.receiver && entry.second.receiver->is_catching_up();
@@ -20,6 +25,7 @@ size_t Receiver::CountCatchingUp() const {
 absl::Status Receiver::Take(Message& message, size_t bytes, Instant arrived) {
   if (message.has_batch()) return TakeBatch(*message.mutable_batch(), bytes, arrived);
   if (message.has_offer()) return TakeOffer(message.offer());
+  if (message.has_presence()) return TakePresence(message.presence(), arrived);
   if (!message.has_decline())
     return absl::InvalidArgumentError("a receiver cannot take this message");
   offers_.erase(message.decline().channel());
@@ -39,13 +45,24 @@ absl::Status Receiver::TakeOffer(const v1::Offer& offer) {
     return absl::InvalidArgumentError(
         absl::StrCat("a child's path must have 1 to ", kMaxPathLength, " stores"));
   }
-  Offered offered{
-      .channel = offer.channel(), .child = offer.child(), .is_leftover = offer.is_leftover()};
+  Offered offered{.channel = offer.channel(),
+                  .child = offer.child(),
+                  .is_leftover = offer.is_leftover(),
+                  .presence = GetPresence(offer.presence())};
   std::vector<Label> labels;
   for (const auto& [name, value] : offer.labels()) labels.push_back({name, value});
   GAPLESS_ASSIGN_OR_RETURN(offered.labels, Labels::From(labels));
   for (const uint64_t id : offer.path()) offered.path.push_back(StoreId{id});
   offers_.emplace(offer.channel(), std::move(offered));
+  return absl::OkStatus();
+}
+
+absl::Status Receiver::TakePresence(const v1::Presence& presence, Instant arrived) {
+  const auto it = offers_.find(presence.channel());
+  if (it == offers_.end())
+    return absl::InvalidArgumentError("a presence is for no offered channel");
+  if (!it->second.presence.away) it->second.present_until = arrived;
+  it->second.presence = GetPresence(presence);
   return absl::OkStatus();
 }
 
@@ -140,9 +157,11 @@ void Receiver::SendFeedback(const v1::Allowance& allowance) {
   if (message.has_feedback() || taken_ != acknowledged_) send();
 }
 
-void Receiver::NoteDisconnect(const Disconnect& why) {
+void Receiver::NoteDisconnect(const Disconnect& why, Time last_heard) {
   for (auto& [id, offered] : offers_) {
-    if (offered.receiver) offered.receiver->tally().NoteDisconnected(why);
+    if (!offered.receiver) continue;
+    offered.NoteHeard(last_heard);
+    offered.receiver->tally().NoteDisconnected(why);
   }
 }
 

@@ -9,16 +9,22 @@
 
 #include "common/replication/child_receiver.h"
 #include "common/replication/name_contest.h"
+#include "common/replication/presence.h"
 
 namespace gapless {
 
 // A child that a sender has offered.
 struct Offered {
+  // Brings the last contact in the receiver's tally up to date. The stream was heard at `time`.
+  void NoteHeard(Time time) const;
+
   uint32_t channel = 0;
   std::string child;
   Labels labels;
   std::vector<StoreId> path;
   bool is_leftover = false;
+  Presence presence;
+  Instant present_until;  // When the child was last known not to be away.
 
   // Null while the offer waits to be admitted.
   std::unique_ptr<ChildReceiver> receiver;
@@ -51,10 +57,11 @@ class Receiver {
   // Call it once all that was taken is durable.
   void SendFeedback(const v1::Allowance& allowance);
 
-  void NoteDisconnect(const Disconnect& why);
+  void NoteDisconnect(const Disconnect& why, Time last_heard);
 
  private:
   absl::Status TakeOffer(const v1::Offer& offer);
+  absl::Status TakePresence(const v1::Presence& presence, Instant arrived);
   absl::Status TakeBatch(v1::Batch& batch, size_t bytes, Instant arrived);
 
   Link& link_;

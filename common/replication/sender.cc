@@ -4,6 +4,7 @@
 
 #include "common/model/status.h"
 #include "common/model/text.h"
+#include "common/replication/upstream.h"
 #include "common/store/readers.h"
 
 namespace gapless {
@@ -20,8 +21,10 @@ constexpr std::string_view kNoChannel = "the stream is at its limit of children:
 std::vector<StoreId> PathOf(const Source& source, const ReplicationConfig& config) {
   const Journal& journal = source.journal();
   const std::optional<Upstream>& upstream = source.state().upstream;
-  const bool is_offered = config.offers_all_children ? !upstream || !upstream->forgotten
-                                                     : source.name() == journal.name;
+  const bool is_offered = config.offers_all_children
+                              ? !upstream || !upstream->forgotten
+                              : source.name() == journal.name ||
+                                    (HasFormerName(source) && !source.catalog().charts().empty());
   if (!is_offered) return {};
   std::vector<StoreId> path = upstream ? upstream->path : std::vector<StoreId>();
   path.push_back(journal.store_id);
@@ -86,6 +89,15 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, Transaction& tran
   Source& source = *channel.source;
   GAPLESS_ASSIGN_OR_RETURN(channel.sender,
                            ChildSender::Start(outlet_, source, *channel.tally, subscribe));
+  // This store may be a renamed copy of one that still runs under the name. It must not undo what
+  // the receiver has had from that one since.
+  if (HasFormerName(source) && channel.sender->is_behind_receiver()) {
+    outlet_.link.Report(false, "the parent takes a former name from another store", source.name());
+    superseded_.insert(source.name());
+    Withdraw(source.name());
+    if (transaction.writable().ok()) source.EditState().readers.erase(reader());
+    return absl::OkStatus();
+  }
   channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
   channel.tally->fault.clear();
   return transaction.writable().ok() ? KeepDataForReader(source) : absl::OkStatus();
@@ -126,23 +138,38 @@ absl::Status Sender::TakeFeedback(const v1::Feedback& feedback, Instant arrived,
   return absl::OkStatus();
 }
 
-void Sender::UpdateOffers(Transaction& transaction) {
+void Sender::UpdateOffers(Transaction& transaction, const Presences& presences) {
   for (const auto& [name, source] : transaction.sources()) {
-    if (!outlet_.link.MayCarry(name)) continue;
+    if (!outlet_.link.MayCarry(name) || superseded_.contains(name)) continue;
     std::vector<StoreId> path = PathOf(*source, outlet_.link.config());
+    const auto unusual = presences.find(name);
+    const Presence presence = unusual == presences.end() ? Presence() : unusual->second;
     if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
       const Channel& channel = channels_.at(it->second);
-      if (channel.path == path && channel.labels == source->state().labels) continue;
+      if (channel.path == path && channel.labels == source->state().labels) {
+        TellPresence(it->second, presence);
+        continue;
+      }
       Withdraw(name);
     }
     if (path.empty()) continue;
     if (channels_.size() < outlet_.link.config().max_channels) {
-      Offer(*source, std::move(path));
+      Offer(*source, std::move(path), presence);
     } else if (Tally& tally = tallies_[{reader(), name}]; tally.fault != kNoChannel) {
       tally.fault = kNoChannel;
       outlet_.link.Report(true, "a child is not passed on", {}, tally.fault);
     }
   }
+}
+
+void Sender::TellPresence(uint32_t id, const Presence& presence) {
+  Presence& told = channels_.at(id).presence;
+  if (told == presence) return;
+  told = presence;
+  Message message;
+  message.mutable_presence()->set_channel(id);
+  PutPresence(presence, *message.mutable_presence());
+  outlet_.link.Send(std::move(message));
 }
 
 void Sender::Withdraw(std::string_view child) {
@@ -155,7 +182,7 @@ void Sender::Withdraw(std::string_view child) {
   channel_by_child_.erase(it);
 }
 
-void Sender::Offer(Source& source, std::vector<StoreId> path) {
+void Sender::Offer(Source& source, std::vector<StoreId> path, const Presence& presence) {
   Message message;
   v1::Offer& offer = *message.mutable_offer();
   offer.set_channel(next_channel_++);
@@ -164,17 +191,18 @@ void Sender::Offer(Source& source, std::vector<StoreId> path) {
     (*offer.mutable_labels())[std::string(label.name)] = label.value;
   }
   for (const StoreId id : path) offer.add_path(Raw(id));
-  offer.set_is_leftover(!outlet_.link.config().shard.Owns(source.name()));
+  offer.set_is_leftover(!outlet_.link.config().shard.Owns(source.name()) || HasFormerName(source));
+  if (presence != Presence()) PutPresence(presence, *offer.mutable_presence());
 
   Tally& tally = tallies_[{reader(), source.name()}];
   tally.NoteConnected(outlet_.link);
-  channels_[offer.channel()] = {&source, &tally, std::move(path), source.state().labels};
+  channels_[offer.channel()] = {&source, &tally, std::move(path), source.state().labels, presence};
   channel_by_child_[source.name()] = offer.channel();
   outlet_.link.Send(std::move(message));
 }
 
-absl::Status Sender::Pump(Transaction& transaction) {
-  UpdateOffers(transaction);
+absl::Status Sender::Pump(Transaction& transaction, const Presences& presences) {
+  UpdateOffers(transaction, presences);
   for (auto& [id, channel] : channels_) {
     if (channel.sender) channel.sender->SendLive();
   }

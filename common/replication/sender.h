@@ -3,10 +3,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "common/replication/child_sender.h"
+#include "common/replication/presence.h"
 #include "common/store/store.h"
 
 namespace gapless {
@@ -24,7 +26,7 @@ class Sender {
   absl::Status Take(const Message& message, Instant arrived, Transaction& transaction);
 
   // Sends what there is room for, of what `transaction` has committed.
-  absl::Status Pump(Transaction& transaction);
+  absl::Status Pump(Transaction& transaction, const Presences& presences);
   std::optional<Instant> WakeAt() const;
 
   // Takes back the offer of a child, if there is one.
@@ -40,12 +42,14 @@ class Sender {
     Tally* tally = nullptr;
     std::vector<StoreId> path;
     Labels labels;
+    Presence presence;
     std::unique_ptr<ChildSender> sender;  // Null until the receiver subscribes.
     v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
   };
 
-  void UpdateOffers(Transaction& transaction);
-  void Offer(Source& source, std::vector<StoreId> path);
+  void UpdateOffers(Transaction& transaction, const Presences& presences);
+  void Offer(Source& source, std::vector<StoreId> path, const Presence& presence);
+  void TellPresence(uint32_t id, const Presence& presence);
   absl::Status KeepDataForReader(Source& source);
   absl::Status Subscribe(const v1::Subscribe& subscribe, Transaction& transaction);
   void TakeDecline(const v1::Decline& decline, bool may_edit);
@@ -56,6 +60,8 @@ class Sender {
   std::map<uint32_t, Channel> channels_;
   std::map<std::string, uint32_t, std::less<>> channel_by_child_;
   uint32_t next_channel_ = 0;
+  // Former names of this child, under which the receiver has gone on with another store.
+  std::set<std::string, std::less<>> superseded_;
   uint32_t next_turn_ = 0;  // The channel that backfills next.
   std::optional<double> lag_seconds_;
 };

@@ -53,7 +53,8 @@ struct ChannelStatus {
   bool compressed = false;
   bool paused = false;
   bool ephemeral = false;
-  bool has_duplicate = false;  // A second child of this name is being refused.
+  bool is_former_name = false;  // Of the child that sends it.
+  bool has_duplicate = false;   // A second child of this name is being refused.
   // Reasons for which nothing flows, and nothing is wrong.
   bool other_shard = false;
   bool standby = false;

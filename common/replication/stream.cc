@@ -5,7 +5,7 @@ namespace gapless {
 void Stream::End(Disconnect why, bool by_this_side) {
   if (ended) return;
   if (sender) sender->NoteDisconnect(why);
-  if (receiver) receiver->NoteDisconnect(why);
+  if (receiver) receiver->NoteDisconnect(why, LastHeard());
   const std::string_view reason = kDisconnectReasonNames.at(Raw(why.reason));
   if (by_this_side) link.environment().Send(link.id(), why.ToGoodbye());
   // A call that never reached a peer is the dialler's to report.
@@ -15,6 +15,12 @@ void Stream::End(Disconnect why, bool by_this_side) {
   }
   link.environment().Close(link.id(), why);
   ended = std::move(why);
+}
+
+Time Stream::LastHeard() const {
+  Environment& environment = link.environment();
+  return environment.WallClock() -
+         std::chrono::duration_cast<Millis>(environment.Now() - last_heard);
 }
 
 uint64_t Stream::Probe() {

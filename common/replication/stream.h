@@ -21,6 +21,8 @@ struct Stream {
   void End(Disconnect why, bool by_this_side = true);
   // Asks the peer whether it is still there. Returns the probe's number, counted from 1.
   uint64_t Probe();
+  // By the wall clock.
+  Time LastHeard() const;
 
   Link link;
   std::unique_ptr<Sender> sender;

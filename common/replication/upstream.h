@@ -15,6 +15,11 @@ inline Upstream& EditUpstream(Source& source) {
 
 const Upstream& UpstreamOf(const Source& source);
 
+// The samples were collected into this store, while it had another name than now.
+inline bool HasFormerName(const Source& source) {
+  return !source.state().upstream && source.name() != source.journal().name;
+}
+
 // The child comes by these stores from now on. `is_same_peer` says that the last of them runs under
 // the same name as before.
 void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer);

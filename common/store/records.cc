@@ -106,6 +106,11 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
   record.set_is_rerouted(upstream.is_rerouted);
+  pb::Contact& contact = *record.mutable_contact();
+  contact.set_peer(upstream.contact.peer);
+  contact.set_address(upstream.contact.address);
+  contact.set_time(ToUnixMillis(upstream.contact.time));
+  contact.set_fault(upstream.contact.fault);
 }
 
 Upstream GetUpstream(const pb::Upstream& record) {
@@ -121,6 +126,9 @@ Upstream GetUpstream(const pb::Upstream& record) {
   }
   for (const uint64_t id : record.clone_runs()) upstream.clone_runs.push_back(RunId{id});
   for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
+  const pb::Contact& contact = record.contact();
+  upstream.contact = {contact.peer(), contact.address(), FromUnixMillis(contact.time()),
+                      contact.fault()};
   return upstream;
 }
 

@@ -38,6 +38,16 @@ struct Rejoin {
   GapReason reason{};
 };
 
+// The last that was heard of a child, for operators.
+struct Contact {
+  std::string peer;
+  std::string address;
+  Time time;
+  std::string fault;
+
+  friend bool operator==(const Contact&, const Contact&) = default;
+};
+
 // The store that a child is copied from.
 struct Upstream {
   std::optional<StoreId> store_id;
@@ -54,6 +64,7 @@ struct Upstream {
   bool forgotten = false;
   // The same child now comes by another way than the one that the progress refers to.
   bool is_rerouted = false;
+  Contact contact;
 };
 
 // What is stored about a child, apart from its charts. It changes seldom.
@@ -79,6 +90,8 @@ struct Progress {
   Time announced_until;
   // Chart-time settled in this catch-up.
   double fetched_millis = 0;
+  // Contains the samples of the series that are held back at --max-series.
+  TimeRange withheld;
 };
 
 }  // namespace gapless

@@ -52,12 +52,11 @@ Store::Loaded Store::OpenAndRead(const absl::Status& damage) {
 }
 
 void Store::StageRun(Journal& journal) const {
-  // A copy of a data directory that starts under another name is another store.
-  if (journal.runs.empty() || journal.name != options_.name) {
+  if (journal.runs.empty() || (journal.name != options_.name && !options_.keeps_id_when_renamed)) {
     journal.store_id = StoreId{options_.random()};
-    journal.name = options_.name;
     journal.runs.clear();
   }
+  journal.name = options_.name;
   if (journal.runs.size() == kMaxRuns) journal.runs.erase(journal.runs.begin());
   journal.runs.push_back({RunId{options_.random()}, journal.revision, options_.wall_clock()});
   StageIdentity(journal);

@@ -25,6 +25,9 @@ struct StoreOptions {
   std::string name;
   std::function<uint64_t()> random;  // For store and run ids.
   std::function<Time()> wall_clock = [] { return Time(); };
+  // Otherwise a store that starts under another name takes a new id. A child keeps its id, so that
+  // its parents can go on fetching what it collected under the former name.
+  bool keeps_id_when_renamed = false;
 };
 
 struct StoreStats {

@@ -13,8 +13,9 @@ Machine::Machine(Cluster& cluster, std::string name, std::string address, Replic
 void Machine::Start() {
   GAPLESS_CHECK(!is_up());
   disk.next_write = [this] { return NextWrite(); };
-  auto store = Store::Open(
-      disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; }});
+  auto store =
+      Store::Open(disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
+                         /*keeps_id_when_renamed=*/!config.offers_all_children});
   GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
   if (store.ok()) {
     store_ = *std::move(store);

@@ -1,0 +1,21 @@
+#include "common/replication/presence.h"
+
+namespace gapless {
+
+void PutPresence(const Presence& presence, v1::Presence& message) {
+  message.set_lacks_series(presence.lacks_series);
+  if (!presence.away) return;
+  message.set_is_away(true);
+  message.set_last_contact(ToUnixMillis(presence.away->last_contact));
+  message.set_reason(PeerText(presence.away->reason));
+}
+
+Presence GetPresence(const v1::Presence& message) {
+  Presence presence{.lacks_series = message.lacks_series()};
+  if (message.is_away()) {
+    presence.away = {ClampedTime(message.last_contact()), PeerText(message.reason())};
+  }
+  return presence;
+}
+
+}  // namespace gapless

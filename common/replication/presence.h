@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "common/replication/protocol.h"
+
+namespace gapless {
+
+// What a sender knows of a child that does not show in the data. The default is "all is well".
+struct Presence {
+  struct Away {
+    Time last_contact;  // The epoch stands for unknown.
+    std::string reason;
+
+    friend bool operator==(const Away&, const Away&) = default;
+  };
+
+  // Set while nothing new can come: the child's link is down somewhere, or it has been renamed.
+  std::optional<Away> away;
+  // A parent on the way holds series back at its --max-series.
+  bool lacks_series = false;
+
+  friend bool operator==(const Presence&, const Presence&) = default;
+};
+
+// By child, without the default ones.
+using Presences = std::map<std::string, Presence, std::less<>>;
+
+void PutPresence(const Presence& presence, v1::Presence& message);
+Presence GetPresence(const v1::Presence& message);
+
+}  // namespace gapless
