@@ -95,6 +95,7 @@ IntervalMap<GapReason> GapsOf(const Source& source, const Family* family, TimeRa
   if (family == nullptr) {
     for (const auto& [span, dropped] : source.state().dropped.Within(range))
       add(span, dropped.reason);
+    add(source.progress().withheld.Intersect(range), GapReason::kSeriesLimit);
     return gaps;
   }
   for (const Chart* part : family->parts) {

@@ -65,8 +65,13 @@ void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPa
            "Samples refused because the series has another value at their time.", labels,
            status.tally.conflicts);
   page.Add("gapless_replication_series_limit_refusals_total",
-           "Times that the child was made to wait at --max-series.", labels,
+           "Times that new series of the child were made to wait at --max-series.", labels,
            status.tally.series_refusals);
+  page.Add("gapless_replication_active_series",
+           "The child's series that have a sample in the last 15 minutes, and have not ended.",
+           labels, status.active_series);
+  page.Add("gapless_replication_max_series", "The limit on the child's active series.", labels,
+           status.max_series);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ void AddServiceFlags(FlagSet& flags, ServiceOptions& options) {
   flags.Add("max-series",
             is_child
                 ? "The most series written within 10 to 20 minutes; new ones past it are refused"
-                : "The most series of one child; a child past it waits",
+                : "The most active series of one child; new ones past it wait",
             is_child ? "1000000" : "5000000", IntegerFlag(), &options.max_series);
   flags.Add("max-read-samples", "The most samples that one remote read may return", "50000000",
             IntegerFlag(), &options.max_read_samples);

@@ -18,7 +18,7 @@ using enum GapReason;
 using enum GapState;
 
 // In the order of GapReason.
-constexpr std::array<Traits, Raw(kSourceChanged)> kTraits{{
+constexpr std::array<Traits, Raw(kSeriesLimit)> kTraits{{
     {kPending, kBacklogAtSource, false, "yet to be fetched"},
     {kPending, kBacklogAtSource, false, "the source is yet to fetch it"},
     {kSkipped, kSkippedAtSource, true, "given up by Skip; Resync fetches it"},
@@ -35,6 +35,7 @@ constexpr std::array<Traits, Raw(kSourceChanged)> kTraits{{
     {kLost, kEvictedAtSource, true, "--max-disk removed it"},
     {kLost, kDamagedAtSource, false, "it was found damaged"},
     {kLost, kSourceChanged, false, "the child now comes by another way, which has not had it"},
+    {kPending, kBacklogAtSource, false, "new series wait for room under --max-series"},
 }};
 
 const Traits& TraitsOf(GapReason reason) { return kTraits.at(Raw(reason) - 1); }

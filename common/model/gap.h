@@ -24,6 +24,7 @@ enum class GapReason : uint8_t {
   kEvicted = 14,
   kDamaged = 15,
   kSourceChanged = 16,
+  kSeriesLimit = 17,
 };
 
 enum class GapState : uint8_t { kPending = 1, kSkipped = 2, kLost = 3 };

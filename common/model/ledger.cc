@@ -9,7 +9,8 @@ Want Join(Want a, Want b) { return {std::max(a.revision, b.revision), a.recheck 
 
 // A later answer replaces these, because the source may yet fetch the span.
 bool IsProvisional(GapReason reason) {
-  return reason == GapReason::kBacklogAtSource || reason == GapReason::kSkippedAtSource;
+  return reason == GapReason::kBacklogAtSource || reason == GapReason::kSkippedAtSource ||
+         reason == GapReason::kSeriesLimit;
 }
 
 bool IsLostAtSource(GapReason reason) {
@@ -136,8 +137,18 @@ void Ledger::ForgetRevisions() {
 
 void Ledger::RecheckPending() {
   for (const auto& [range, reason] : absent_.Within(kAllTime)) {
-    if (StateOf(reason) == GapState::kPending) Add(range, {.recheck = true});
+    if (reason == GapReason::kBacklogAtSource) Add(range, {.recheck = true});
   }
+}
+
+void Ledger::Withhold(TimeRange range) {
+  for (const TimeRange hole : absent_.Holes(range)) absent_.Set(hole, GapReason::kSeriesLimit);
+  Bound();
+}
+
+void Ledger::WantWithheld() {
+  // Withhold leaves other gaps as they are, so those may hide such samples too.
+  for (const auto& span : absent_.Within(kAllTime)) Add(span.range, {});
 }
 
 void Ledger::Remove(TimeRange range, GapReason reason) {

@@ -72,6 +72,10 @@ class Ledger {
   // Asks again for what the source was yet to fetch, in case it has dropped the chart.
   void RecheckPending();
 
+  // Some of the chart's series were left out of `range`, at --max-series.
+  void Withhold(TimeRange range);
+  void WantWithheld();
+
   // The store no longer has `range`, and does not want it back.
   void Remove(TimeRange range, GapReason reason);
 

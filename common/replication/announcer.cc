@@ -10,6 +10,7 @@ void PutDefinition(const Chart& chart, v1::Definition& definition) {
   definition.set_part(chart.part);
   definition.set_type(static_cast<v1::MetricType>(chart.family->metadata.type));
   definition.set_help(chart.family->metadata.help);
+  definition.set_ended_dimensions(ActiveSeries::EndedOf(chart));
   for (const Dimension& dimension : chart.dimensions) {
     definition.add_dimensions(dimension.labels.packed());
   }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "common/model/status.h"
-#include "common/model/text.h"
 
 namespace gapless {
 namespace {
@@ -40,7 +39,7 @@ absl::Status UnboundChart() { return absl::NotFoundError("a chart has no definit
 }  // namespace
 
 absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definition& definition,
-                           size_t max_series) {
+                           SeriesRoom room) {
   GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
   GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
@@ -57,30 +56,38 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
     const Family* family = catalog.FindFamily(labels);
     return family == nullptr ? std::nullopt : Catalog::FindSeries(*family, dimensions[i], i);
   };
-  size_t added = 0;
-  for (size_t i = 0; i < dimensions.size(); ++i) added += find(i) ? 0 : 1;
-  // A parent's part is empty if it keeps all of its source's series in other parts.
-  const bool is_past_limit = (added > 0 && catalog.series_count() + added > max_series) ||
-                             (chart == nullptr && catalog.charts().size() >= max_series);
-  if (max_series != 0 && is_past_limit) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat(Quoted(source.name()), " would have more than --max-series ", max_series,
-                     " series here, with those of ", Quoted(labels.Get(kNameLabel))));
+  const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
+  const bool is_bound =
+      chart != nullptr && chart->binding && chart->binding->remote_id == remote_id;
+  const size_t known = is_bound ? chart->binding->remote_dimensions : 0;
+  size_t admitted = 0;
+  for (; admitted < dimensions.size(); ++admitted) {
+    if ((active & MaskOf(admitted)) == 0 || find(admitted)) continue;
+    if (room.series == 0) break;
+    --room.series;
   }
+  const bool is_partial = admitted < dimensions.size();
+  if (is_partial && admitted == 0 && chart == nullptr) return Bound{.is_partial = true};
 
   if (chart == nullptr) chart = &source.AddChart(labels, definition.part());
   source.Describe(*chart->family, GetMetadata(definition));
-  Binding binding{remote_id, static_cast<uint32_t>(dimensions.size())};
+  Binding binding{remote_id, static_cast<uint32_t>(admitted)};
   bool is_numbered_alike = true;
-  for (size_t i = 0; i < dimensions.size(); ++i) {
+  for (size_t i = 0; i < admitted; ++i) {
     const auto found = find(i);
-    binding.series.push_back(found ? *found : source.AddSeries(labels, dimensions[i], chart));
+    const SeriesRef series = found ? *found : source.AddSeries(labels, dimensions[i], chart);
+    binding.series.push_back(series);
+    // Its samples may be long in coming, and it takes its room now.
+    if ((active & MaskOf(i)) != 0) {
+      source.active_series().Presume(*catalog.Find(series.chart), MaskOf(series.dimension),
+                                     *room.active_at);
+    }
     is_numbered_alike &= binding.series[i] == SeriesRef{chart->id, static_cast<DimensionId>(i)};
   }
   if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
 
-  const Bound bound{chart, !chart->binding,
-                    chart->binding && chart->binding->remote_id != remote_id};
+  const Bound bound{chart, !chart->binding, chart->binding && !is_bound, admitted > known,
+                    is_partial};
   catalog.SetBinding(*chart, std::move(binding));
   source.SaveState(*chart);
   return bound;

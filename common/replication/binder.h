@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,15 +14,24 @@
 namespace gapless {
 
 struct Bound {
+  // Null if there is room for none of a new chart's series.
   Chart* chart = nullptr;
   bool is_new = false;            // The chart had no binding before.
   bool replaces_another = false;  // It was bound to another of the sender's ids.
+  bool has_grown = false;         // The binding has more dimensions than before.
+  bool is_partial = false;        // There is no room for its last dimensions.
 };
 
-// Finds or creates the chart and the series of `definition`. Fails with ResourceExhausted when the
-// child would have more than `max_series`, unless that is 0.
+struct SeriesRoom {
+  // How many more active series the child may have.
+  size_t series = std::numeric_limits<size_t>::max();
+  // The chart's newest time, if that is recent. Otherwise all of its series have ended.
+  std::optional<Time> active_at;
+};
+
+// Finds or creates the chart and the series of `definition`, in order, as far as there is room.
 absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definition& definition,
-                           size_t max_series);
+                           SeriesRoom room);
 
 // These fail with NotFound for what this store has dropped since it was defined.
 absl::StatusOr<Chart*> FindBound(const Source& source, ChartId remote_id);

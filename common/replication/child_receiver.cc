@@ -4,6 +4,15 @@
 #include "common/replication/binder.h"
 
 namespace gapless {
+namespace {
+
+// Series that are held back are tried again soon if there is room. Otherwise they are tried seldom,
+// for the sake of those that have ended meanwhile and need no room. Each try sends all definitions.
+constexpr Millis kRetryWithRoom = std::chrono::seconds(5);
+constexpr Millis kRetryWithoutRoom = std::chrono::minutes(5);
+constexpr int kRestPerAnnouncing = 20;
+
+}  // namespace
 
 ChildReceiver::ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t channel,
                              uint32_t attempt, bool announce_all)
@@ -15,7 +24,8 @@ ChildReceiver::ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t 
       planner_(NewPlanner()),
       replans_(source.replans()),
       clears_(source.clears()),
-      recalls_(UpstreamOf(source).recalls) {
+      recalls_(UpstreamOf(source).recalls),
+      subscribed_(link.environment().Now()) {
   const Upstream& upstream = UpstreamOf(source);
   Message message;
   v1::Subscribe& subscribe = *message.mutable_subscribe();
@@ -27,7 +37,8 @@ ChildReceiver::ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t 
   subscribe.set_seen_revision(Raw(source.progress().seen_revision));
   subscribe.set_step(link.config().step.count());
   subscribe.set_start_streaming(planner_->streams_all());
-  subscribe.set_announce_all(announce_all || upstream.rejoin || recalls_ > 0);
+  subscribe.set_announce_all(announce_all || upstream.rejoin || recalls_ > 0 ||
+                             !source.progress().withheld.empty());
   link.Send(std::move(message));
 }
 
@@ -37,6 +48,15 @@ std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
   const bool streams_all = config.catch_up == CatchUp::kLiveFirst || !config.backfill ||
                            !link_.peer().can_backfill || UpstreamOf(source()).paused;
   return std::make_unique<Planner>(source(), config.step, streams_all);
+}
+
+bool ChildReceiver::is_void() const {
+  if (source().clears() != clears_ || UpstreamOf(source()).recalls != recalls_) return true;
+  if (phase_ != Phase::kReady || !replica_.gate().is_withholding()) return false;
+  const Instant::duration waited = link_.environment().Now() - subscribed_;
+  return waited >=
+             std::max<Instant::duration>(kRetryWithRoom, kRestPerAnnouncing * announcing_took_) &&
+         (waited >= kRetryWithoutRoom || replica_.gate().has_room());
 }
 
 bool ChildReceiver::is_catching_up() const {
@@ -67,7 +87,7 @@ absl::Status ChildReceiver::Take(v1::Batch& batch, size_t bytes, Instant arrived
 
   for (const v1::Announcement& announcement : batch.announcements()) {
     GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, replica_.TakeAnnouncement(announcement, revision));
-    planner_->NoteAnnounced(*chart, announcement.streaming());
+    if (chart != nullptr) planner_->NoteAnnounced(*chart, announcement.streaming());
   }
   size_t live_samples = 0;
   if (!batch.frame().empty()) {
@@ -85,8 +105,13 @@ absl::Status ChildReceiver::Take(v1::Batch& batch, size_t bytes, Instant arrived
     planner_->Start();
   }
   if (batch.has_complete_behind()) {
+    const bool had_withheld = !source().progress().withheld.empty();
     replica_.Complete(Revision{batch.revision() - batch.complete_behind()});
-    if (phase_ != Phase::kReady) EndAnnouncements();
+    if (phase_ != Phase::kReady) {
+      EndAnnouncements();
+    } else if (had_withheld && source().progress().withheld.empty()) {
+      planner_->Start();
+    }
   }
   tally_.Count(live_samples > 0 ? Path::kLive : Path::kBackfill, live_samples + answered_samples,
                bytes, arrived);
@@ -95,6 +120,7 @@ absl::Status ChildReceiver::Take(v1::Batch& batch, size_t bytes, Instant arrived
 
 void ChildReceiver::EndAnnouncements() {
   phase_ = Phase::kReady;
+  announcing_took_ = link_.environment().Now() - subscribed_;
   if (std::exchange(recalls_, 0) > 0) EditUpstream(source()).recalls = 0;
   replica_.GiveUpUnbound();
   planner_->Start();
@@ -137,6 +163,9 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   if (!std::exchange(has_news_, false) && feedback.requests().empty()) return std::nullopt;
 
   feedback.set_channel(channel_);
+  if (replica_.gate().is_withholding() && reported_fault_ != tally_.fault) {
+    feedback.set_fault(reported_fault_ = tally_.fault);
+  }
   feedback.set_completion(completion);
   feedback.set_complete_until(ToUnixMillis(CompleteUntil(source())));
   feedback.set_complete_revision(Raw(source().progress().complete_revision));
@@ -163,6 +192,7 @@ std::optional<ChartState> ChildReceiver::StateOf(ChartId chart) const {
 void ChildReceiver::Describe(ChannelStatus& status) const {
   status.connected = true;
   status.compressed = link_.is_compressed();
+  status.active_series = replica_.gate().active();
   status.queue_size = planner_->in_flight();
   if (phase_ != Phase::kReady) return;
   status.completion = CompletionOf(source());

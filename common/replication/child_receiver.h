@@ -19,10 +19,9 @@ class ChildReceiver {
 
   Source& source() const { return replica_.source(); }
   Tally& tally() const { return tally_; }
-  // The child has been forgotten, or its charts recalled, since the subscription began.
-  bool is_void() const {
-    return source().clears() != clears_ || UpstreamOf(source()).recalls != recalls_;
-  }
+  // The subscription must start afresh: the child has been forgotten or its charts recalled since
+  // it began, or series that it holds back are due another try.
+  bool is_void() const;
   // The announcements have ended.
   bool is_ready() const { return phase_ == Phase::kReady; }
   // It has requests out, or could make some.
@@ -59,6 +58,9 @@ class ChildReceiver {
   uint64_t replans_;
   const uint64_t clears_;
   uint32_t recalls_;
+  const Instant subscribed_;
+  Instant::duration announcing_took_{};
+  std::string reported_fault_;
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
   double reported_completion_ = 0;

@@ -89,6 +89,10 @@ ChildSender::ChildSender(Outlet& outlet, Source& source, Tally& tally,
 
 absl::Status ChildSender::Take(const v1::ChannelFeedback& feedback, bool may_edit) {
   if (feedback.withdraw()) requests_ = {};
+  if (feedback.has_fault()) {
+    fault_ = PeerText(feedback.fault());
+    outlet_.link.Report(true, "the parent holds some series back", source_.name(), fault_);
+  }
   if (feedback.has_start_streaming()) stream_all_ = feedback.start_streaming();
   for (const v1::RangeRequest& request : feedback.requests())
     GAPLESS_RETURN_IF_ERROR(Queue(request));
@@ -301,6 +305,7 @@ absl::Status ChildSender::SendAnswers() {
 
 void ChildSender::Describe(ChannelStatus& status) const {
   status.queue_size = requests_.size();
+  status.tally.fault = fault_;
   for (const auto& [batch, answers] : answers_in_flight_) status.queue_size += answers;
   if (!completion_) return;
   const bool is_outdated = last_backlog_ > completion_revision_ || feed_->has_backlog();

@@ -105,6 +105,7 @@ class ChildSender {
   Revision completion_revision_{};
   std::optional<Time> complete_until_;
   RateMeter completion_rate_;
+  std::string fault_;  // The receiver's.
 };
 
 }  // namespace gapless

@@ -47,6 +47,7 @@ void Node::DescribeChildren(const Transaction& transaction, NodeStatus& status) 
         .child = name, .tally = children_[name], .paused = UpstreamOf(*source).paused});
     child.ephemeral = IsEphemeral(source->state().labels);
     child.other_shard = !config_.shard.Owns(name);
+    if (config_.max_series_per_child != 0) child.max_series = config_.max_series_per_child;
     if (const Time until = CompleteUntil(*source); until > kAllTime.after)
       child.complete_until = until;
     child.pending_seconds = source->pending_millis() / 1000;

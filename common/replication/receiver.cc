@@ -5,11 +5,6 @@
 #include "common/model/status.h"
 
 namespace gapless {
-namespace {
-
-constexpr Millis kSeriesLimitRetry = std::chrono::seconds(30);
-
-}  // namespace
 
 void Offered::NoteHeard(Time time) const {
   if (presence.away) time = presence.away->last_contact;
@@ -80,10 +75,6 @@ absl::Status Receiver::TakeBatch(v1::Batch& batch, size_t bytes, Instant arrived
   if (absl::IsNotFound(status)) {
     offered.receiver.reset();
     offered.needs_definitions = true;
-  } else if (absl::IsResourceExhausted(status)) {
-    offered.receiver->tally().fault = MessageOf(status);
-    ++offered.receiver->tally().series_refusals;
-    Refuse(offered, MessageOf(status), arrived + kSeriesLimitRetry);
   } else {
     // Only the end of the announcements shows that every definition has come.
     if (offered.receiver->is_ready()) offered.needs_definitions = false;

@@ -18,6 +18,10 @@ GapReason ReasonFromSender(v1::GapReason reason) {
   return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
 }
 
+DimensionId HighestDimension(const BlockHeader& header) {
+  return static_cast<DimensionId>(std::bit_width(header.dimensions) - 1);
+}
+
 GapReason CauseOfSetback(const Upstream& upstream, const Peer& peer) {
   if (upstream.store_id == peer.store_id) return GapReason::kSourceRestored;
   return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
@@ -35,7 +39,7 @@ Time IntactUntil(const IntervalMap<Revision>& changes, TimeRange extent, Revisio
 }  // namespace
 
 Replica::Replica(const Link& link, Source& source, Tally& tally)
-    : link_(link), source_(source), tally_(tally) {}
+    : link_(link), source_(source), tally_(tally), gate_(link, source, tally) {}
 
 bool Replica::IsLoss(GapReason reason) const {
   // Retention waits for a destination, so what has expired is from before its time.
@@ -84,6 +88,8 @@ void Replica::Resume(const v1::Resume& resume) {
     Progress& progress = source_.EditProgress();
     progress.complete_revision = std::min(progress.complete_revision, rejoin.shared);
     progress.seen_revision = rejoin.shared;
+    if (rejoin.reason != GapReason::kSourceChanged)
+      RecordNameless(progress.withheld, rejoin.reason);
     for (const auto& [id, chart] : source_.catalog().charts()) {
       if (!chart->binding) continue;
       source_.catalog().SetBinding(*chart, std::nullopt);
@@ -202,14 +208,21 @@ absl::StatusOr<Chart*> Replica::TakeAnnouncement(const v1::Announcement& announc
 
   const ChartId remote_id{announcement.chart()};
   if (announcement.has_definition()) {
-    GAPLESS_ASSIGN_OR_RETURN(const Bound bound, Bind(source_, remote_id, announcement.definition(),
-                                                     link_.config().max_series_per_child));
+    GAPLESS_ASSIGN_OR_RETURN(const Bound bound,
+                             gate_.Bind(remote_id, announcement.definition(), extent));
     if (const auto rejoin = UpstreamOf(source_).rejoin; bound.is_new && rejoin) {
       Rewind(*bound.chart, IntactUntil(changes, extent, rejoin->shared), *rejoin);
     } else if (bound.replaces_another) {
       // The source has dropped the chart and begun it again.
       Rewind(*bound.chart, kAllTime.after, {revision, GapReason::kEvictedAtSource});
     }
+    if (bound.has_grown && !source_.progress().withheld.empty()) {
+      EditLedger(*bound.chart, bound.chart->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
+    }
+  }
+  if (gate_.Withholds(remote_id) && source_.catalog().FindByRemoteId(remote_id) == nullptr) {
+    gate_.NoteWithheld(nullptr, extent);
+    return nullptr;
   }
   GAPLESS_ASSIGN_OR_RETURN(Chart * chart, FindBound(source_, remote_id));
 
@@ -224,6 +237,7 @@ absl::StatusOr<Chart*> Replica::TakeAnnouncement(const v1::Announcement& announc
 }
 
 absl::Status Replica::TakeRows(std::vector<Sample> rows, Instant now) {
+  gate_.Filter(rows);
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Chart*> charts, FindBound(source_, rows));
   bool crosses_parts = false;
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -273,15 +287,17 @@ absl::Status Replica::PassOnRows(std::span<const Sample> rows, std::span<Chart* 
 }
 
 absl::StatusOr<AppendResult> Replica::StoreBlock(Chart& chart, Block block) {
-  const auto highest = static_cast<DimensionId>(std::bit_width(block.header.dimensions) - 1);
-  GAPLESS_RETURN_IF_ERROR(LocalSeries(source_, chart, highest).status());
+  const DimensionId highest = HighestDimension(block.header);
+  const bool is_whole = !gate_.Withholds({chart.binding->remote_id, highest});
+  if (is_whole) GAPLESS_RETURN_IF_ERROR(LocalSeries(source_, chart, highest).status());
   const bool is_kept = link_.config().destination == nullptr;
-  if (is_kept && chart.binding->series.empty()) {
+  if (is_kept && is_whole && chart.binding->series.empty()) {
     return AppendBlock(source_, chart, std::move(block));
   }
   GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : columns) {
+    if (gate_.Withholds({chart.binding->remote_id, dimension})) continue;
     GAPLESS_ASSIGN_OR_RETURN(const SeriesRef series, LocalSeries(source_, chart, dimension));
     for (const Point point : points) samples.push_back({series, point});
   }
@@ -302,12 +318,16 @@ absl::StatusOr<size_t> Replica::TakeAnswer(Chart& chart, TimeRange covered, v1::
   }
 
   size_t samples = 0;
+  TimeRange withheld;
   for (std::string& bytes : *answer.mutable_blocks()) {
     const auto header = ValidateBlock(bytes);
     if (!header.ok()) return PeerFault(header.status());
     samples += header->samples;
     if (!covered.Contains(header->range) || samples > kMaxBatchSamples) {
       return absl::InvalidArgumentError("an answer's blocks are outside its range, or too many");
+    }
+    if (gate_.Withholds({chart.binding->remote_id, HighestDimension(*header)})) {
+      withheld = withheld.Hull(header->range);
     }
     GAPLESS_ASSIGN_OR_RETURN(const AppendResult result,
                              StoreBlock(chart, {*header, std::move(bytes)}));
@@ -316,6 +336,7 @@ absl::StatusOr<size_t> Replica::TakeAnswer(Chart& chart, TimeRange covered, v1::
 
   EditLedger(chart, covered.Intersect(chart.extent),
              [&](Ledger& ledger) { ledger.Settle(covered, revision, absences); });
+  if (!withheld.empty()) gate_.NoteWithheld(&chart, withheld);
   if (answer.rest() != v1::GAP_REASON_UNSPECIFIED) {
     const TimeRange rest{covered.before, chart.extent.before};
     EditLedger(chart, rest,
@@ -337,6 +358,8 @@ void Replica::Complete(Revision revision) {
     }
     EditUpstream(source_).rejoin.reset();
   }
+  if (gate_.is_withholding()) return;
+  gate_.WantAllWithheld();
   Progress& progress = source_.EditProgress();
   progress.complete_revision = revision;
   progress.announced_until = newest_;

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/replication/link.h"
+#include "common/replication/series_gate.h"
 #include "common/replication/status.h"
 #include "common/replication/upstream.h"
 #include "common/store/append.h"
@@ -19,17 +20,19 @@ namespace gapless {
 // After each step, every sample that the source had at Progress::complete_revision is held or lies
 // in a ledger. So a batch that turns out to be bad halfway may still be committed.
 //
-// Errors: InvalidArgument for the peer's fault, NotFound when definitions must be sent again,
-// ResourceExhausted at --max-series. After any other the transaction must be abandoned.
+// Errors: InvalidArgument for the peer's fault, and NotFound when definitions must be sent again.
+// After any other the transaction must be abandoned.
 class Replica {
  public:
   Replica(const Link& link, Source& source, Tally& tally);
 
   Source& source() const { return source_; }
+  const SeriesGate& gate() const { return gate_; }
 
   // Takes note of the sender's store, and of how much of what this store has seen it still has.
   void Resume(const v1::Resume& resume);
 
+  // Null for a chart that is held back at --max-series.
   absl::StatusOr<Chart*> TakeAnnouncement(const v1::Announcement& announcement, Revision revision);
   // `rows` carry the sender's ids.
   absl::Status TakeRows(std::vector<Sample> rows, Instant now);
@@ -64,6 +67,7 @@ class Replica {
   const Link& link_;
   Source& source_;
   Tally& tally_;
+  SeriesGate gate_;
   Time newest_;  // Of the source's samples, as far as this subscription has heard.
 };
 

@@ -250,7 +250,6 @@ void Sender::Describe(ChannelStatus& status) const {
   if (!channel.sender) return;
   // The tally is shared with any other stream to this parent, which may have come or gone since.
   status.tally.address = outlet_.link.address();
-  status.tally.fault.clear();
   const Instant now = outlet_.link.environment().Now();
   status.connected = true;
   status.compressed = outlet_.link.is_compressed();

@@ -65,6 +65,8 @@ struct ChannelStatus {
   std::optional<double> time_left_seconds;
   // The receiver's.
   std::optional<double> pending_seconds;
+  std::optional<size_t> active_series;
+  std::optional<size_t> max_series;
   // The sender's.
   std::optional<double> downstream_lag_seconds;
   std::optional<double> oldest_unacked_seconds;

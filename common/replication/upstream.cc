@@ -25,7 +25,9 @@ void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer) {
 }
 
 Time CompleteUntil(const Source& source) {
-  Time until = source.progress().announced_until;
+  const Progress& progress = source.progress();
+  Time until = progress.announced_until;
+  if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
   for (const Chart* chart : source.pending_charts()) {
     until = std::min(until, chart->ledger().PendingAfter().value_or(until));
   }
@@ -33,9 +35,11 @@ Time CompleteUntil(const Source& source) {
 }
 
 double CompletionOf(const Source& source) {
-  if (source.pending_charts().empty()) return 1;
+  const auto withheld = static_cast<double>(source.progress().withheld.length().count());
+  if (source.pending_charts().empty() && withheld == 0) return 1;
   const double fetched = source.progress().fetched_millis;
-  return std::min(fetched / (fetched + std::max(source.pending_millis(), 1.0)), kAlmostComplete);
+  const double pending = std::max({source.pending_millis(), withheld, 1.0});
+  return std::min(fetched / (fetched + pending), kAlmostComplete);
 }
 
 }  // namespace gapless

@@ -160,7 +160,9 @@ class Appender {
 
   void Accept(Chart& chart, const Sample& sample) {
     if (!tally_) tally_.emplace(source_, source_.BeginAppend(), samples_.size());
-    source_.head().Append(chart, chart.dimensions[sample.series.dimension], sample.point);
+    Dimension& dimension = chart.dimensions[sample.series.dimension];
+    source_.head().Append(chart, dimension, sample.point);
+    source_.active_series().Note(dimension, sample.point);
     tally_->Note(chart, sample.point.time);
     accepted_.push_back(sample);
   }

@@ -28,6 +28,8 @@ struct Dimension {
   SeriesBuffer head;
   // Known to have no sample of this series, so a write there needs no read.
   TimeRange vacant = kAllTime;
+  // See ActiveSeries.
+  uint32_t newest = 0;
   // See SeriesBudget.
   uint32_t active_period = 0;
 };

@@ -93,8 +93,7 @@ class Loader {
       case RecordKind::kChartState: {
         Chart* chart = source.catalog().Find(chart_id);
         if (chart == nullptr) return absl::DataLossError("a chart has no definition");
-        GAPLESS_ASSIGN_OR_RETURN(const TimeRange head,
-                                 DecodeChartState(value, *chart, source.catalog()));
+        GAPLESS_ASSIGN_OR_RETURN(const TimeRange head, DecodeChartState(value, *chart, source));
         if (damage_ != nullptr) saved_heads_[chart] = head;
         return absl::OkStatus();
       }
@@ -160,6 +159,7 @@ class Loader {
       }
       if (revision > chart->sealed_revision) {
         source.head().Append(*chart, chart->dimensions[series.dimension], point);
+        source.active_series().Note(chart->dimensions[series.dimension], point);
       }
       if (revision > chart->revision) tally.Note(*chart, point.time);
     }

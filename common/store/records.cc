@@ -2,6 +2,7 @@
 
 #include "common/model/status.h"
 #include "common/store/keys.h"
+#include "common/store/source.h"
 #include "gapless/store/v1/records.pb.h"
 
 namespace gapless {
@@ -238,13 +239,15 @@ std::string EncodeProgress(const Progress& progress) {
   record.set_seen_revision(Raw(progress.seen_revision));
   record.set_announced_until(ToUnixMillis(progress.announced_until));
   record.set_fetched_millis(progress.fetched_millis);
+  if (!progress.withheld.empty()) Put(progress.withheld, *record.mutable_withheld());
   return record.SerializeAsString();
 }
 
 absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Progress>(bytes));
   return Progress{Revision{record.complete_revision()}, Revision{record.seen_revision()},
-                  FromUnixMillis(record.announced_until()), record.fetched_millis()};
+                  FromUnixMillis(record.announced_until()), record.fetched_millis(),
+                  RangeOf(record.withheld())};
 }
 
 std::string EncodeDefinition(const Chart& chart) {
@@ -280,6 +283,7 @@ std::string EncodeChartState(const Chart& chart) {
   Put(chart.extent, *record.mutable_extent());
   Put(chart.sealed, *record.mutable_sealed());
   record.set_sealed_samples(chart.sealed_samples);
+  record.set_ended_dimensions(ActiveSeries::EndedOf(chart));
   if (!chart.merged.empty()) Put(chart.merged, *record.mutable_merged());
   if (!chart.head.empty()) Put(chart.head, *record.mutable_unsealed());
   PutMap(chart.changed, *record.mutable_changed());
@@ -299,7 +303,7 @@ std::string EncodeChartState(const Chart& chart) {
   return record.SerializeAsString();
 }
 
-absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog) {
+absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Source& source) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::ChartState>(bytes));
   chart.revision = Revision{record.revision()};
   chart.sealed_revision = Revision{record.sealed_revision()};
@@ -316,8 +320,9 @@ absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart,
       binding.series.push_back({static_cast<ChartId>(series / kMaxDimensions),
                                 static_cast<DimensionId>(series % kMaxDimensions)});
     }
-    catalog.SetBinding(chart, std::move(binding));
+    source.catalog().SetBinding(chart, std::move(binding));
   }
+  source.active_series().Presume(chart, ~record.ended_dimensions(), chart.extent.before);
   if (record.has_known_until()) chart.known_until = FromUnixMillis(record.known_until());
   chart.known_revision = Revision{record.known_revision()};
   return RangeOf(record.unsealed());

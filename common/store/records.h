@@ -36,7 +36,7 @@ absl::Status DecodeDefinition(std::string_view bytes, ChartId id, Catalog& catal
 
 std::string EncodeChartState(const Chart& chart);
 // Returns the range of the chart's head at the time, which the log rebuilds.
-absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Catalog& catalog);
+absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Source& source);
 
 struct Nameplate {
   std::string name;

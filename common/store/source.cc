@@ -103,6 +103,7 @@ void Source::DropChart(Chart& chart, GapReason reason) {
   if (chart.binding) Replan();
   SetLedger(chart, {});
   head_.Clear(chart);
+  active_series_.Remove(chart);
   for (const RecordKind kind : {RecordKind::kChartDefinition, RecordKind::kChartState}) {
     journal_.staging.Delete(Table::kState, StateKey{kind, id_, Raw(chart.id)}.Encode());
   }
@@ -120,6 +121,7 @@ void Source::Clear() {
   ++clears_;
   catalog_ = {};
   head_ = {};
+  active_series_ = {};
   log_ = {};
   extent_ = {};
   pending_charts_ = {};

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "common/codec/frame.h"
+#include "common/store/active_series.h"
 #include "common/store/blocks.h"
 #include "common/store/catalog.h"
 #include "common/store/feed.h"
@@ -56,6 +57,8 @@ class Source {
   const Head& head() const { return head_; }
   Log& log() { return log_; }
   SeriesBudget& budget() { return budget_; }
+  ActiveSeries& active_series() { return active_series_; }
+  const ActiveSeries& active_series() const { return active_series_; }
   ChartBlocks blocks(Chart& chart) const { return {journal_.staging, id_, chart}; }
 
   // Contains the extent of every chart.
@@ -143,6 +146,7 @@ class Source {
   Head head_;
   Log log_;
   SeriesBudget budget_;
+  ActiveSeries active_series_;
 
   TimeRange extent_;
   Revision last_change_{};
