@@ -11,6 +11,9 @@ namespace {
 constexpr Millis kRetryWithRoom = std::chrono::seconds(5);
 constexpr Millis kRetryWithoutRoom = std::chrono::minutes(5);
 constexpr int kRestPerAnnouncing = 20;
+// Thousands of requests at once would never cross a thin link that keeps breaking. So the number
+// in flight starts here, and grows by one with each that is answered.
+constexpr size_t kFirstRequests = 128;
 
 }  // namespace
 
@@ -173,9 +176,12 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
 }
 
 void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
-  while (planner_->in_flight() < link_.config().max_requests_in_flight) {
+  const size_t answered = requests_made_ - planner_->in_flight();
+  const size_t limit = std::min(kFirstRequests + answered, link_.config().max_requests_in_flight);
+  while (planner_->in_flight() < limit) {
     const std::optional<Request> request = planner_->Next();
     if (!request) break;
+    ++requests_made_;
     v1::RangeRequest& sent = *feedback.add_requests();
     sent.set_chart(Raw(request->chart));
     PutSpan(request->range, *sent.mutable_span());

@@ -61,6 +61,7 @@ class ChildReceiver {
   const Instant subscribed_;
   Instant::duration announcing_took_{};
   std::string reported_fault_;
+  size_t requests_made_ = 0;
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
   double reported_completion_ = 0;

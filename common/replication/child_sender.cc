@@ -209,7 +209,7 @@ void ChildSender::SendChange(const Change& change) {
       }
     }
     if (rows.size() + samples.size() > config.max_live_samples_per_batch ||
-        draft.bytes >= config.max_batch_bytes / 2) {
+        draft.bytes >= AnnouncementBytes() / 2) {
       send();
     }
 
@@ -253,14 +253,16 @@ absl::StatusOr<bool> ChildSender::SendBackfill() {
   return true;
 }
 
+// For one batch. They shrink severalfold when compressed.
+size_t ChildSender::AnnouncementBytes() const {
+  return std::min(4 * outlet_.window.batch_bytes(), outlet_.link.config().max_batch_bytes);
+}
+
 void ChildSender::SendAnnouncements() {
   const Instant now = outlet_.link.environment().Now();
   if (!announcer_.is_in_pass()) pass_started_ = now;
   Draft draft = NewDraft(source_.journal().revision);
-  // They shrink severalfold when compressed.
-  const size_t bytes =
-      std::min(4 * outlet_.window.batch_bytes(), outlet_.link.config().max_batch_bytes);
-  announcer_.ContinuePass(bytes, streams_all(), draft.batch());
+  announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch());
   Send(std::move(draft), Path::kBackfill, now);
   if (announcer_.is_in_pass()) return;
   pass_end_batch_ = outlet_.window.sent();

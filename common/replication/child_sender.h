@@ -75,6 +75,7 @@ class ChildSender {
   bool MayStream(ChartId chart);
 
   bool IsPassDue() const;
+  size_t AnnouncementBytes() const;
   void SendAnnouncements();
   absl::Status SendAnswers();
 

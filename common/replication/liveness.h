@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "common/replication/protocol.h"
 
 namespace gapless {
@@ -11,14 +14,33 @@ class Liveness {
   explicit Liveness(Instant now) : sent_(now), heard_(now) {}
 
   void NoteSent(Instant now) { sent_ = now; }
-  void NoteHeard(Instant now) { heard_ = now; }
+  void NoteHeard(Instant now) {
+    heard_ = now;
+    received_.reset();
+  }
+
+  // No whole message has come for a while, so one may be trickling in. Call NoteReceived then.
+  bool MayBeInMessage(Instant now) const {
+    return received_ || now - heard_ >= 2 * kHeartbeatInterval;
+  }
+  // `bytes` counts all that has ever arrived on the connection.
+  void NoteReceived(uint64_t bytes, Instant now) {
+    const bool has_grown = received_ && bytes >= *received_ + kBytesThatShowLife;
+    if (has_grown) heard_ = now;
+    if (has_grown || !received_ || bytes < *received_) received_ = bytes;
+  }
 
   bool NeedsHeartbeat(Instant now) const { return now - sent_ >= kHeartbeatInterval; }
   bool HasTimedOut(Instant now) const { return now - heard_ >= kSilenceTimeout; }
 
  private:
+  // More than the pings with which a proxy may answer heartbeats, though the peer behind it is
+  // gone.
+  static constexpr uint64_t kBytesThatShowLife = 512;
+
   Instant sent_;
   Instant heard_;
+  std::optional<uint64_t> received_;
 };
 
 }  // namespace gapless

@@ -10,7 +10,7 @@ using Seconds = std::chrono::duration<double>;
 
 // How long backfill may queue on the link, beyond the round trip itself.
 constexpr Millis kTargetQueueDelay{600};
-constexpr size_t kMinFlightBytes = size_t{4} * 1024;
+constexpr size_t kMinFlightBytes = 1024;
 constexpr size_t kBatchesInFlight = 4;
 // More than fills the link only waits in the receiver's memory. This much keeps its disk busy.
 constexpr double kEnoughBytes = 1 << 20;

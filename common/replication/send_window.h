@@ -60,7 +60,8 @@ class SendWindow {
   size_t used_ = 0;
   size_t backfill_used_ = 0;
 
-  size_t link_limit_ = size_t{32} * 1024;
+  // It starts at what the thinnest link carries in a few seconds, and doubles with each round trip.
+  size_t link_limit_ = size_t{4} * 1024;
   Duration shortest_delay_ = Duration::max();
   size_t allowed_bytes_ = 0;
   size_t allowed_rate_ = 0;

@@ -5,14 +5,16 @@
 
 #include "absl/strings/match.h"
 #include "common/model/status.h"
+#include "common/transport/grpc_gate.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
 
 namespace gapless {
 namespace {
 
-// Leaves time for a handshake by satellite, and gives up on lost packets soon enough to try again.
-constexpr int kConnectTimeoutMillis = 5000;
+// Leaves time for both certificates to cross a link of 9.6 kbit/s. Meanwhile the kernel repeats its
+// first packet at least every 4 s.
+constexpr int kConnectTimeoutMillis = 10000;
 
 // A channel serves one call, so that no dead connection and no back-off of gRPC's outlives it.
 std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const Access& access) {
@@ -88,6 +90,7 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
     RemoveHold();
   }
   void Cancel() override { context_.TryCancel(); }
+  std::string SocketAddress() const override { return AddressOfUri(context_.peer()); }
 
   // Whoever answers must prove its right too, before it is told or believed anything.
   void OnReadInitialMetadataDone(bool ok) override {

@@ -8,10 +8,12 @@
 
 namespace gapless {
 
-// gRPC writes a peer as a URI, such as ipv6:%5B::1%5D:80.
+std::string AddressOfUri(const std::string& uri) {
+  return absl::StrReplaceAll(uri, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}});
+}
+
 std::string AddressOf(const grpc::ServerContextBase& context) {
-  return absl::StrReplaceAll(context.peer(),
-                             {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}});
+  return AddressOfUri(context.peer());
 }
 
 absl::StatusOr<Permit> GrpcGate::Check(const grpc::ServerContextBase& context, Right right) const {

@@ -17,7 +17,9 @@ class Status;
 
 namespace gapless {
 
-// HOST:PORT of whoever has called.
+// HOST:PORT of a peer, which gRPC writes as a URI such as ipv6:%5B::1%5D:80.
+std::string AddressOfUri(const std::string& uri);
+// Of whoever has called.
 std::string AddressOf(const grpc::ServerContextBase& context);
 
 // Decides whether a gRPC call goes ahead, and records it if not. `call` is the method's name.

@@ -15,6 +15,7 @@ void Pipe::Start(StreamOpened opened, std::optional<Permit> permit) {
   if (cancel_at_) return;
   if (permit) opened.only_child = permit->only_child();
   permit_ = std::move(permit);
+  liveness_.NoteHeard(MonotonicNow());
   inbox_.Push({id_, std::move(opened)});
   Read(incoming_);
 }
@@ -110,6 +111,12 @@ void Pipe::BeginClosing(std::optional<Disconnect> why) {
   if (outgoing_.size() > 1 && outgoing_.back().has_goodbye()) goodbye = std::move(outgoing_.back());
   outgoing_.resize(1);
   if (goodbye) outgoing_.push_back(*std::move(goodbye));
+}
+
+void Pipe::ReviewTraffic(SocketTraffic& traffic, Instant now) {
+  const std::lock_guard lock(mutex_);
+  if (has_ended_ || cancel_at_ || !has_heard_ || !liveness_.MayBeInMessage(now)) return;
+  liveness_.NoteReceived(traffic.BytesFrom(SocketAddress()), now);
 }
 
 void Pipe::Tick(Instant now) {

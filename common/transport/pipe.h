@@ -10,6 +10,7 @@
 #include "common/process/clock.h"
 #include "common/replication/liveness.h"
 #include "common/transport/inbox.h"
+#include "common/transport/socket_traffic.h"
 
 namespace gapless {
 
@@ -34,6 +35,8 @@ class Pipe {
   // Reads on, if a full receive buffer had stopped it.
   void Resume();
   void Tick(Instant now);
+  // Takes part of a message for a sign of life. Call it about once a second.
+  void ReviewTraffic(SocketTraffic& traffic, Instant now);
   // Ends the stream if the peer's credential has been revoked.
   void ReviewPermit();
 
@@ -48,6 +51,8 @@ class Pipe {
   // At most once, with no write under way. No read or write follows.
   virtual void Finish(const Disconnect& why) = 0;
   virtual void Cancel() = 0;
+  // The peer's numeric HOST:PORT. Called only once the peer has been heard.
+  virtual std::string SocketAddress() const = 0;
 
   // Nothing is read before this, and the protocol does not know of the stream.
   void Start(StreamOpened opened, std::optional<Permit> permit);

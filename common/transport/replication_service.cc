@@ -30,6 +30,7 @@ class ServerPipe final : public Pipe, public Reactor {
     Reactor::Finish({is_callers_fault ? grpc::INVALID_ARGUMENT : grpc::UNAVAILABLE, why.detail});
   }
   void Cancel() override { context_.TryCancel(); }
+  std::string SocketAddress() const override { return AddressOf(context_); }
 
   void OnReadDone(bool ok) override {
     // A goodbye in the place of a hello is the caller's refusal of this side's proof.

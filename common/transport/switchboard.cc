@@ -132,7 +132,11 @@ void Switchboard::Run() {
 
 std::vector<std::shared_ptr<Pipe>> Switchboard::TickPipes(Instant now) {
   std::vector<std::shared_ptr<Pipe>> ended;
+  SocketTraffic traffic;
+  const bool reviews_traffic = now >= next_traffic_review_;
+  if (reviews_traffic) next_traffic_review_ = now + seconds(1);
   std::erase_if(pipes_, [&](const auto& entry) {
+    if (reviews_traffic) entry.second->ReviewTraffic(traffic, now);
     entry.second->Tick(now);
     if (MonotonicNow() < now + kReviewTimePerTick) entry.second->ReviewPermit();
     if (!entry.second->outcome()) return false;

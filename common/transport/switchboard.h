@@ -77,6 +77,7 @@ class Switchboard {
   std::map<HostPort, Target> targets_;
   const Access* access_ = nullptr;
   Instant dial_from_;
+  Instant next_traffic_review_;
   uint64_t next_id_ = 0;
   std::minstd_rand random_{std::random_device()()};
   bool is_stopping_ = false;
