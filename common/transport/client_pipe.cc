@@ -33,21 +33,21 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const Access&
                                    DiallerCredentials(*access.policy()), arguments);
 }
 
-// For gRPC's account of a connection that failed.
-const char* Remedy(const std::string& failure, bool uses_tls) {
-  if (!uses_tls) {
-    const bool was_cut = absl::StrContains(failure, "Socket closed") ||
-                         absl::StrContains(failure, "Connection reset");
-    return was_cut && absl::StrContains(failure, "failed to connect")
-               ? "; if the peer has --tls-cert, give --tls-ca here"
-               : "";
+// Adds the likely cause to gRPC's account of a call that failed before the peer was heard.
+std::string ExplainFailedDial(const std::string& failure, bool uses_tls) {
+  const auto says = [&](const char* words) { return absl::StrContains(failure, words); };
+  if (says("not in peer certificate")) {
+    return failure + "; dial a name that the certificate has, or give --tls-server-name";
   }
-  if (absl::StrContains(failure, "not in peer certificate")) {
-    return "; dial a name that the certificate has, or give --tls-server-name";
+  if (says("Ssl handshake failed")) {
+    return failure +
+           "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca";
   }
-  return absl::StrContains(failure, "andshake")
-             ? "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca"
-             : "";
+  if (says("Socket closed") || says("Connection reset") || says("Handshake read failed")) {
+    return failure + (uses_tls ? "; the peer hung up: it is down, or has no --tls-cert"
+                               : "; if the peer has --tls-cert, give --tls-ca here");
+  }
+  return "unreachable: " + failure;
 }
 
 class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message, Message> {
@@ -113,7 +113,8 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
         status.error_code() == grpc::PERMISSION_DENIED) {
       return OnEnded("the peer says: " + words, DisconnectReason::kRefused);
     }
-    OnEnded(words + Remedy(words, uses_tls_));
+    const bool never_connected = status.error_code() == grpc::UNAVAILABLE && !has_heard();
+    OnEnded(never_connected ? ExplainFailedDial(words, uses_tls_) : words);
   }
 
   const StreamOpened opened_;
