@@ -125,7 +125,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
                .retention = options_.retention,
                .is_cancelled = is_cancelled}));
 
-  response.set_identical(comparison.total.missing == 0 && comparison.total.conflicting == 0);
+  response.set_identical(comparison.is_identical);
   response.set_missing(comparison.total.missing);
   response.set_conflicting(comparison.total.conflicting);
   response.set_extra(comparison.total.extra);
@@ -134,6 +134,12 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
   if (!comparison.range.empty()) {
     PutTime(comparison.range.after, *response.mutable_after());
     PutTime(comparison.range.before, *response.mutable_before());
+  }
+  for (const auto& [span, reason] : comparison.uncompared) {
+    v1::VerifyResponse::Uncompared& out = *response.add_uncompared();
+    if (span.after != kAllTime.after) PutTime(span.after, *out.mutable_after());
+    if (span.before != kAllTime.before) PutTime(span.before, *out.mutable_before());
+    out.set_reason(std::string(reason));
   }
   for (const Difference& difference : comparison.differences) {
     v1::VerifyResponse::Difference& out = *response.add_differences();

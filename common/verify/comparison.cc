@@ -87,7 +87,8 @@ class Comparer {
     const TimeRange whole = scope_.range.Intersect(
         {std::max(floor, ClampedTime(std::min(ours.held_after(), theirs.held_after()))),
          ClampedTime(std::max(ours.newest(), theirs.newest()))});
-    const Time removed_until = ClampedTime(theirs.removed_until());
+    const Time removed_until = source_floor_ = ClampedTime(theirs.removed_until());
+    own_floor_ = floor;
     GAPLESS_ASSIGN_OR_RETURN(const std::vector<Group> groups, Groups());
     is_below_removal_ = true;
     GAPLESS_RETURN_IF_ERROR(
@@ -99,6 +100,7 @@ class Comparer {
       return absl::NotFoundError("neither side has a chart named " + Quoted(scope_.metric) +
                                  ": give a metric's name, without labels");
     }
+    GAPLESS_RETURN_IF_ERROR(Conclude(ClampedTime(theirs.held_after())));
     return std::move(result_);
   }
 
@@ -117,6 +119,41 @@ class Comparer {
     if (source == nullptr) return removed_until;
     return std::min(removed_until,
                     std::max(FloorOf(*source, options_.retention), EvictedUntil(*source)));
+  }
+
+  // What the copy holds or lists shows that the child ran then, whatever the source has now.
+  absl::StatusOr<TimeRange> KnownExtent() const {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    const Source* source = transaction.Find(scope_.child);
+    if (source == nullptr) return TimeRange();
+    TimeRange extent = source->extent();
+    for (const auto& span : source->state().dropped) extent = extent.Hull(span.range);
+    return extent;
+  }
+
+  absl::Status Conclude(Time source_held_after) {
+    TimeRange rest = scope_.range;
+    const auto leave_out = [&](TimeRange range, std::string_view reason) {
+      range = range.Intersect(rest);
+      if (range.empty()) return;
+      result_.uncompared.push_back({range, reason});
+      rest.after = range.before;
+    };
+    GAPLESS_ASSIGN_OR_RETURN(const TimeRange known, KnownExtent());
+    leave_out({kAllTime.after, source_floor_},
+              "the source's --retention or --max-disk has removed it");
+    leave_out({kAllTime.after, own_floor_},
+              "this parent's --retention or --max-disk has removed it");
+    leave_out(known.Intersect({kAllTime.after, source_held_after}),
+              "the source no longer has any sample that old");
+    if (result_.samples == 0 && scope_.range != kAllTime) {
+      leave_out(rest, "the source has no sample there to compare with");
+    }
+    const bool has_start = scope_.range.after != kAllTime.after;
+    const bool is_all_compared = result_.uncompared.empty() || (!has_start && result_.samples > 0);
+    result_.is_identical =
+        is_all_compared && result_.total.missing == 0 && result_.total.conflicting == 0;
+    return absl::OkStatus();
   }
 
   absl::Status CompareRange(const std::vector<Group>& groups, TimeRange range) {
@@ -161,6 +198,8 @@ class Comparer {
       GAPLESS_ASSIGN_OR_RETURN(replies.ours, Digest(store_, request, options_.is_cancelled));
       GAPLESS_ASSIGN_OR_RETURN(const Time floor, OwnFloor(replies.ours));
       range_.after = std::max(range_.after, floor);
+      own_floor_ = std::max(own_floor_, floor);
+      source_floor_ = std::max(source_floor_, ClampedTime(replies.theirs.removed_until()));
       if (!is_below_removal_) {
         range_.after = std::max(range_.after, ClampedTime(replies.theirs.removed_until()));
       }
@@ -326,6 +365,9 @@ class Comparer {
   const ComparisonScope& scope_;
   const ComparisonOptions& options_;
   TimeRange range_;
+  // Each side has removed its samples up to here.
+  Time source_floor_;
+  Time own_floor_;
   // The source has removed samples from `range_`, and may have been given others since. So only
   // those that it has count.
   bool is_below_removal_ = false;

@@ -29,11 +29,21 @@ struct Difference {
   DifferenceCounts counts;
 };
 
+// Part of the range asked for, in which nothing shows whether the copy is whole.
+struct Uncompared {
+  TimeRange range;
+  std::string_view reason;
+};
+
 struct Comparison {
+  // No sample is missing or conflicting, in all of a range that has a start. Without a start, the
+  // range begins where both sides still keep their samples.
+  bool is_identical = false;
   TimeRange range;       // What was compared.
   uint64_t samples = 0;  // The source's.
   DifferenceCounts total;
   std::vector<Difference> differences;
+  std::vector<Uncompared> uncompared;
 };
 
 struct ComparisonScope {
