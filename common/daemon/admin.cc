@@ -94,11 +94,7 @@ absl::Status Admin::ListChildren(const v1::ListChildrenRequest& request,
 
 absl::Status Admin::ListCharts(const v1::ListChartsRequest& request,
                                v1::ListChartsResponse& response) {
-  return replicator_
-      .Post([&](const Node& node) {
-        return gapless::ListCharts(storage_.store(), node, request, response);
-      })
-      .get();
+  return gapless::ListCharts(storage_.store(), replicator_, request, response);
 }
 
 absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsResponse& response) {

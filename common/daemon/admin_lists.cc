@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kUsualPageSize = 1000;
 constexpr size_t kMaxPageSize = 10000;
+constexpr size_t kChartsPerTurn = 512;
 
 // Counts the entries of one page.
 class Page {
@@ -36,30 +37,50 @@ void PutHeldRange(TimeRange range, Entry& entry) {
   PutTime(range.before, *entry.mutable_last_time());
 }
 
-// Calls `visit(source, family, position)` from `from` on, until it returns false. Before a child's
-// first family it is called with a null one. A family's position is its first part's id plus 1.
+// Calls `visit(source, family, position)` from `position` on, until it returns false. Before a
+// child's first family it is called with a null one. A family's position is its first part's id
+// plus 1. Returns where to go on, if the turn at the store's lock ends first.
 template <typename Visit>
-void VisitFamilies(const Transaction& transaction, const Query& query, const ScanPosition& from,
-                   Visit visit) {
-  const Sources& sources = transaction.sources();
+std::optional<ScanPosition> VisitForOneTurn(const Sources& sources, const Query& query,
+                                            const ScanPosition& from, Visit& visit) {
+  size_t looked_at = 0;
   for (auto it = sources.lower_bound(from.child); it != sources.end(); ++it) {
     const auto& [name, source] = *it;
+    if (++looked_at > kChartsPerTurn) return ScanPosition{name};
     if (!query.MatchesChild(name)) continue;
     const uint32_t first = name == from.child ? Raw(from.chart) : 0;
-    if (first == 0 && !visit(*source, nullptr, ScanPosition{name})) return;
+    if (first == 0 && !visit(*source, nullptr, ScanPosition{name})) return std::nullopt;
     const Catalog::Charts& charts = source->catalog().charts();
     for (auto chart = charts.lower_bound(ChartId{std::max(first, 1U) - 1}); chart != charts.end();
          ++chart) {
+      const auto position = [&] { return ScanPosition{it->first, ChartId{Raw(chart->first) + 1}}; };
+      if (++looked_at > kChartsPerTurn) return position();
       const Family* family = chart->second->family;
       const auto is_chosen = [&](const Chart* part) { return query.Choose(it->first, *part) != 0; };
-      if (family->parts.front() != chart->second || std::ranges::none_of(family->parts, is_chosen))
+      if (family->parts.front() != chart->second ||
+          std::ranges::none_of(family->parts, is_chosen)) {
         continue;
-      if (!visit(*source, family, ScanPosition{name, ChartId{Raw(chart->first) + 1}})) return;
+      }
+      if (!visit(*source, family, position())) return std::nullopt;
     }
   }
+  return std::nullopt;
 }
 
-void PutChart(const Source& source, const Family& family, const Node& node, v1::Chart& chart) {
+// A healthy store has no gaps to fill a page with, so one call may look at every chart. It lets go
+// of the lock between turns, and live rows go on.
+template <typename Visit>
+absl::Status VisitFamilies(Store& store, const Query& query, const ScanPosition& from,
+                           Visit visit) {
+  for (std::optional<ScanPosition> next = from; next;) {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
+    next = VisitForOneTurn(transaction.sources(), query, *next, visit);
+  }
+  return absl::OkStatus();
+}
+
+void PutChart(const Source& source, const Family& family, v1::Chart& chart) {
   chart.set_child(source.name());
   chart.set_name(std::string(family.labels.Get(kNameLabel)));
   chart.set_job(std::string(family.labels.Get(kJobLabel)));
@@ -68,18 +89,32 @@ void PutChart(const Source& source, const Family& family, const Node& node, v1::
   chart.set_help(family.metadata.help);
   TimeRange held;
   Millis pending{0};
-  std::optional<ChartState> least_advanced;
   for (const Chart* part : family.parts) {
     chart.set_series(chart.series() + part->dimensions.size());
     held = held.Hull(HeldRange(*part));
     pending = std::max(pending, part->ledger().PendingLength());
-    if (const auto state = node.StateOf(source.name(), part->id)) {
-      least_advanced = std::min(*state, least_advanced.value_or(*state));
-    }
   }
   PutHeldRange(held, chart);
   chart.set_pending_seconds(std::chrono::duration<double>(pending).count());
-  if (least_advanced) chart.set_state(static_cast<v1::ChartState>(*least_advanced));
+}
+
+// `parts` has those of each chart in `response`. A chart is as far as its least advanced part.
+void PutStates(const Node& node, std::span<const std::vector<ChartId>> parts,
+               v1::ListChartsResponse& response) {
+  const ChildReceiver* receiver = nullptr;
+  for (int i = 0; i < response.charts_size(); ++i) {
+    v1::Chart& chart = *response.mutable_charts(i);
+    if (i == 0 || chart.child() != response.charts(i - 1).child()) {
+      receiver = node.ReceiverOf(chart.child());
+    }
+    if (receiver == nullptr) continue;
+    std::optional<ChartState> least;
+    for (const ChartId part : parts[i]) {
+      if (const auto state = receiver->StateOf(part))
+        least = std::min(*state, least.value_or(*state));
+    }
+    if (least) chart.set_state(static_cast<v1::ChartState>(*least));
+  }
 }
 
 }  // namespace
@@ -108,11 +143,14 @@ absl::Status ListChildren(Store& store, const NodeStatus& status,
                           const v1::ListChildrenRequest& request,
                           v1::ListChildrenResponse& response) {
   GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
   Page page(request.page_size());
-  for (auto it = transaction.sources().lower_bound(from.child); it != transaction.sources().end();
-       ++it) {
+  // Each child takes a turn of its own at the lock.
+  for (std::string next = from.child;;) {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+    const auto it = transaction.sources().lower_bound(next);
+    if (it == transaction.sources().end()) break;
     const auto& [name, source] = *it;
+    next = name + '\0';
     if (UpstreamOf(*source).forgotten) continue;
     if (page.is_full()) {
       response.set_next_page_token(ToPageToken({name}));
@@ -137,34 +175,36 @@ absl::Status ListChildren(Store& store, const NodeStatus& status,
   return absl::OkStatus();
 }
 
-absl::Status ListCharts(Store& store, const Node& node, const v1::ListChartsRequest& request,
+absl::Status ListCharts(Store& store, Replicator& replicator, const v1::ListChartsRequest& request,
                         v1::ListChartsResponse& response) {
   GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
   GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
-  GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
   Page page(request.page_size());
-  VisitFamilies(transaction, query, from,
-                [&](const Source& source, const Family* family, const ScanPosition& position) {
-                  if (family == nullptr) return true;
-                  if (page.is_full()) {
-                    response.set_next_page_token(ToPageToken(position));
-                    return false;
-                  }
-                  v1::Chart& chart = *response.add_charts();
-                  PutChart(source, *family, node, chart);
-                  page.Count(chart);
-                  return true;
-                });
-  return absl::OkStatus();
+  std::vector<std::vector<ChartId>> parts;
+  const auto visit = [&](const Source& source, const Family* family, const ScanPosition& position) {
+    if (family == nullptr) return true;
+    if (page.is_full()) {
+      response.set_next_page_token(ToPageToken(position));
+      return false;
+    }
+    v1::Chart& chart = *response.add_charts();
+    PutChart(source, *family, chart);
+    page.Count(chart);
+    std::ranges::transform(family->parts, std::back_inserter(parts.emplace_back()), &Chart::id);
+    return true;
+  };
+  GAPLESS_RETURN_IF_ERROR(VisitFamilies(store, query, from, visit));
+  const auto put_states = [&](const Node& node) {
+    PutStates(node, parts, response);
+    return absl::OkStatus();
+  };
+  return replicator.Post(put_states).get();
 }
 
 absl::Status ListGaps(Store& store, const v1::ListGapsRequest& request,
                       v1::ListGapsResponse& response) {
   GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
   GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
-  GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
   Page page(request.page_size());
   const auto visit = [&](const Source& source, const Family* family, ScanPosition position) {
     TimeRange range = query.range;
@@ -191,8 +231,7 @@ absl::Status ListGaps(Store& store, const v1::ListGapsRequest& request,
     }
     return true;
   };
-  VisitFamilies(transaction, query, from, visit);
-  return absl::OkStatus();
+  return VisitFamilies(store, query, from, visit);
 }
 
 }  // namespace gapless

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "common/replication/node.h"
+#include "common/daemon/replicator.h"
 #include "gapless/v1/admin.pb.h"
 
 // The paged admin calls that read the store.
@@ -14,8 +14,7 @@ absl::Status ListChildren(Store& store, const NodeStatus& status,
                           const v1::ListChildrenRequest& request,
                           v1::ListChildrenResponse& response);
 
-// Call it on the node's thread.
-absl::Status ListCharts(Store& store, const Node& node, const v1::ListChartsRequest& request,
+absl::Status ListCharts(Store& store, Replicator& replicator, const v1::ListChartsRequest& request,
                         v1::ListChartsResponse& response);
 
 absl::Status ListGaps(Store& store, const v1::ListGapsRequest& request,

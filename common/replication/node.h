@@ -41,8 +41,10 @@ class Node {
 
   size_t stream_count() const { return streams_.size(); }
   NodeStatus Status();
-  // Empty while the child is not connected.
-  std::optional<ChartState> StateOf(std::string_view child, ChartId chart) const;
+  // Null while the child is not connected.
+  const ChildReceiver* ReceiverOf(std::string_view child) const {
+    return FindReceiver(child).second;
+  }
 
  private:
   struct Received {

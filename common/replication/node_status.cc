@@ -110,9 +110,4 @@ void Node::DescribeParents(const Transaction& transaction, NodeStatus& status) {
   }
 }
 
-std::optional<ChartState> Node::StateOf(std::string_view child, ChartId chart) const {
-  const ChildReceiver* receiver = FindReceiver(child).second;
-  return receiver == nullptr ? std::nullopt : receiver->StateOf(chart);
-}
-
 }  // namespace gapless
