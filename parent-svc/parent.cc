@@ -104,7 +104,7 @@ absl::Status StartParent(Service& service, const ParentOptions& options) {
   });
   return service.Start([&]() -> absl::StatusOr<std::unique_ptr<Extension>> {
     auto parent = std::make_unique<Parent>(service, options);
-    GAPLESS_RETURN_IF_ERROR(parent->OpenForwarders());
+    if (!options.service.read_only) GAPLESS_RETURN_IF_ERROR(parent->OpenForwarders());
     return parent;
   });
 }

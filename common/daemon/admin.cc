@@ -118,7 +118,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
       Compare(storage_.store(), *remote,
               {.child = request.child(), .metric = request.chart(), .range = range},
               {.repair = request.repair(),
-               .retention = options_.retention,
+               .retention = storage_.housekeeper().limits().fetched_retention(),
                .is_cancelled = is_cancelled}));
 
   response.set_identical(comparison.is_identical);
@@ -185,7 +185,8 @@ absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse&
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
   return EditCopy(request.child(), [&](Source& source) {
     LogInfo("resync asked for", {{"child", source.name()}});
-    const Time expired_until = ExpiredUntil(source.journal().retention_time, options_.retention);
+    const Time expired_until = ExpiredUntil(source.journal().retention_time,
+                                            storage_.housekeeper().limits().fetched_retention());
     gapless::Resync(source, ChosenCharts(source, query), query.range, expired_until);
   });
 }
@@ -235,6 +236,14 @@ absl::Status Admin::ForgetParent(const std::string& parent) {
   }
   LogInfo("parent forgotten", {{"parent", parent}});
   return transaction.Commit();
+}
+
+absl::Status Admin::Purge(const v1::PurgeRequest& /*request*/, v1::PurgeResponse& response,
+                          const std::function<bool()>& is_cancelled) {
+  GAPLESS_ASSIGN_OR_RETURN(const uint64_t removed, storage_.housekeeper().Purge(is_cancelled));
+  LogInfo("purged", {{"samples", removed}});
+  response.set_removed_samples(removed);
+  return absl::OkStatus();
 }
 
 absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse& response) {

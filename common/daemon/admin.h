@@ -33,6 +33,8 @@ class Admin final : public AdminApi {
   absl::Status Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) override;
   absl::Status CloseGaps(const v1::CloseGapsRequest& request,
                          v1::CloseGapsResponse& response) override;
+  absl::Status Purge(const v1::PurgeRequest& request, v1::PurgeResponse& response,
+                     const std::function<bool()>& is_cancelled) override;
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
 
   // GetStatus without the lists of children and parents.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "common/daemon/admin_fields.h"
+#include "common/process/clock.h"
 
 namespace gapless {
 namespace {
@@ -71,7 +72,19 @@ void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeepi
   out.set_disk_bytes(housekeeping.disk_bytes);
   out.set_charts(stats.charts);
   out.set_series(stats.series);
-  const absl::Status& fault = stats.fault.ok() ? stats.damage : stats.fault;
+  out.set_read_only(stats.is_read_only);
+  const Limits& limits = housekeeping.limits.wanted;
+  if (limits.retention != Millis(0)) {
+    PutSeconds(std::chrono::duration<double>(limits.retention).count(), *out.mutable_retention());
+  }
+  out.set_max_disk_bytes(limits.max_disk_bytes);
+  if (const auto& pending = housekeeping.pending_removal) {
+    v1::PendingRemoval& removal = *out.mutable_pending_removal();
+    removal.set_samples(pending->samples);
+    removal.set_bytes(pending->bytes);
+    PutTime(WallNow() + pending->due_in, *removal.mutable_due());
+  }
+  const absl::Status& fault = stats.fault.ok() || stats.is_read_only ? stats.damage : stats.fault;
   out.set_fault(PeerText(MessageOf(fault)));
   out.set_last_repair(PeerText(stats.repairs.last));
 }

@@ -122,6 +122,20 @@ void AddStoreMetrics(const StoreStats& store, const HousekeepingStats& housekeep
   page.Add("gapless_store_time_to_loss_seconds",
            "How long until --max-disk removes samples that a parent lacks.", {},
            housekeeping.seconds_until_loss);
+  page.Add("gapless_store_free_bytes", "Free space on the data directory's volume.", {},
+           housekeeping.free_bytes);
+  page.Add("gapless_store_max_disk_bytes", "The cap in force on the data directory. 0 is none.", {},
+           housekeeping.limits.in_force.max_disk_bytes);
+  page.Add("gapless_store_read_only", "Whether the service runs with --read-only.", {},
+           store.is_read_only);
+  if (const auto& pending = housekeeping.pending_removal) {
+    page.Add("gapless_store_pending_removal_samples",
+             "About how many samples a lowered --retention or --max-disk is waiting to remove.", {},
+             pending->samples);
+    page.Add("gapless_store_pending_removal_seconds",
+             "How much running time is left until it does.", {},
+             std::chrono::duration<double>(pending->due_in).count());
+  }
 }
 
 void AddProcessMetrics(std::string_view role, MetricsPage& page) {

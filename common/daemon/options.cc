@@ -42,13 +42,20 @@ void AddServiceFlags(FlagSet& flags, ServiceOptions& options) {
             ListenAddressFlag(), &options.http_listen);
   AddAccessFlags(flags, options.access, options.grpc_listen, options.http_listen);
   flags.Add(
-      "retention", "How long samples are kept; longer while a known parent lacks them",
+      "retention",
+      "How long samples are kept. The store remembers it, and a lower one waits 3 days",
       is_child ? "14d" : "90d",
       DurationFlag({.min = std::chrono::seconds(1), .max = kAllTime.length(), .or_zero = true}),
       &options.retention);
-  flags.Add("max-disk", "The size of the data directory at which the oldest samples go",
+  flags.TellIfGiven(&options.names_retention);
+  flags.Add("max-disk",
+            "The size of the data directory at which the oldest samples go. Remembered likewise",
             is_child ? "1GiB" : "0", SizeFlag({.min = kMinDiskCap, .or_zero = true}),
             &options.max_disk_bytes);
+  flags.TellIfGiven(&options.names_max_disk);
+  flags.AddSwitch("read-only",
+                  "Serves the data directory, such as a backup, and changes no byte of it",
+                  &options.read_only);
   flags.Add("max-series",
             is_child
                 ? "The most series written within 10 to 20 minutes; new ones past it are refused"

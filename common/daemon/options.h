@@ -27,6 +27,10 @@ struct ServiceOptions {
   AccessOptions access;
   Millis retention{0};
   uint64_t max_disk_bytes = 0;
+  // Otherwise the limit above is only a default, and the store's own comes first.
+  bool names_retention = true;
+  bool names_max_disk = true;
+  bool read_only = false;
   size_t max_series = 0;
   size_t max_read_samples = 0;
   ReplicationConfig replication;

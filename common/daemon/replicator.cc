@@ -19,7 +19,6 @@ thread_local bool is_protocol_thread = false;
 ReplicationConfig ConfigOf(const ServiceOptions& options) {
   ReplicationConfig config = options.replication;
   config.offers_all_children = options.kind == ServiceKind::kParent;
-  config.retention = options.retention;
   // One commit must stay small beside the disk cap, which is enforced between commits.
   if (const size_t share = options.max_disk_bytes / 16; share != 0) {
     const size_t budget = config.backfill_bytes_in_flight;
@@ -99,6 +98,7 @@ void Replicator::Run() {
       is_stopping = is_stopping_;
     }
     if (!events.empty()) storage_.housekeeper().MakeRoom();
+    node_.set_retention(storage_.housekeeper().limits().fetched_retention());
     if (Now() >= next_removal) {
       // Their failures show in the store's stats.
       node_.RemoveDeparted().IgnoreError();

@@ -90,9 +90,10 @@ HttpResponse Service::Metrics() {
 
 absl::Status Service::Start(const MakeExtension& make_extension) {
   const bool is_parent = options_.kind == ServiceKind::kParent;
-  GAPLESS_ASSIGN_OR_RETURN(disk_,
-                           RocksDisk::Lock(options_.data_directory,
-                                           RocksOptionsFor(options_.max_disk_bytes, is_parent)));
+  // The cap is known only once the directory has been read.
+  RocksOptions rocks = RocksOptionsFor(/*max_disk_bytes=*/0, is_parent);
+  rocks.is_read_only = options_.read_only;
+  GAPLESS_ASSIGN_OR_RETURN(disk_, RocksDisk::Lock(options_.data_directory, rocks));
   const absl::StatusOr<HostPort> http_address = http_.Bind(options_.http_listen);
   if (!http_address.ok()) return Naming("--http-listen", http_address.status());
   AddRoutes();
@@ -100,6 +101,9 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
   http_.Start(tls() ? tls : nullptr);
 
   GAPLESS_ASSIGN_OR_RETURN(storage_, Storage::Open(*disk_, options_));
+  const Limits limits = storage_->housekeeper().limits().wanted;
+  options_.retention = limits.retention;
+  options_.max_disk_bytes = limits.max_disk_bytes;
   digests_ = std::make_unique<DigestExchange>(storage_->store());
   replicator_ = std::make_unique<Replicator>(
       *storage_, options_,
@@ -123,7 +127,11 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
                         {"http", http_address->ToString()},
                         {"version", Version()}});
   if (options_.access.insecure) LogWarn("--insecure lets data and tokens travel unprotected");
-  extension_->Start();
+  if (options_.read_only) {
+    LogInfo("--read-only: nothing is collected, fetched, forwarded or removed");
+  } else {
+    extension_->Start();
+  }
   return absl::OkStatus();
 }
 

@@ -54,7 +54,7 @@ class Service {
   void AddRoutes();
   HttpResponse Metrics();
 
-  const ServiceOptions options_;
+  ServiceOptions options_;  // Start puts the store's remembered limits in.
   const std::unique_ptr<Access> access_;
   const HttpGate gate_;
   std::optional<Periodic> reloader_;

@@ -22,9 +22,20 @@ void Warn(std::string_view message, std::string_view child, std::string_view det
   LogWarn(message, {{"child", child}, {"reason", detail}});
 }
 
+HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
+  return {.retention = options.retention,
+          .max_disk_bytes = options.max_disk_bytes,
+          .warn = Warn,
+          .spares_wanted = options.replication.destination != nullptr,
+          .names_retention = options.names_retention,
+          .names_max_disk = options.names_max_disk};
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const ServiceOptions& options) {
+  disk.FitTo(
+      RememberedLimits::Resolve(disk, HousekeepingOf(options).asked()).in_force.max_disk_bytes);
   GAPLESS_ASSIGN_OR_RETURN(
       auto store,
       Store::Open(disk, {.name = options.name,
@@ -35,12 +46,7 @@ absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const Service
 }
 
 Storage::Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options)
-    : store_(std::move(store)),
-      housekeeper_(*store_, disk,
-                   {.retention = options.retention,
-                    .max_disk_bytes = options.max_disk_bytes,
-                    .warn = Warn,
-                    .spares_wanted = options.replication.destination != nullptr}) {
+    : store_(std::move(store)), housekeeper_(*store_, disk, HousekeepingOf(options)) {
   Tick();
   thread_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { Tick(); });
 }

@@ -78,6 +78,7 @@ absl::StatusOr<std::optional<std::string>> FlagSet::Parse(const std::vector<std:
 
 absl::Status FlagSet::Fill(Settings settings) const {
   for (const Flag& flag : flags_) {
+    if (flag.is_given != nullptr) *flag.is_given = settings.contains(flag.name);
     if (!flag.default_text.empty()) {
       settings.try_emplace(
           flag.name, Setting{absl::StrCat("the default of --", flag.name), {flag.default_text}});

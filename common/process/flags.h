@@ -30,6 +30,8 @@ struct Flag {
   std::function<absl::Status(std::string_view)> set;  // Called once for each value.
   // For a list that takes [[name]] tables: makes a new item, and adds its keys to the set.
   std::function<void(FlagSet&)> add_table;
+  // If set, it is told whether the value is a user's rather than the default.
+  bool* is_given = nullptr;
 };
 
 // A program's settings. Each comes from the first of these that has it: the command line, a
@@ -44,6 +46,8 @@ class FlagSet {
   const std::vector<Flag>& flags() const { return flags_; }
 
   void Add(Flag flag) { flags_.push_back(std::move(flag)); }
+  // For the flag that was added last.
+  void TellIfGiven(bool* is_given) { flags_.back().is_given = is_given; }
 
   template <typename T, typename Destination>
   void Add(std::string name, std::string help, std::string default_text, const FlagType<T>& type,

@@ -24,6 +24,8 @@ class Node {
   // the store too. Returns when to call it again, if nothing happens first.
   std::optional<Instant> Step(std::span<StreamEvent> events);
 
+  void set_retention(Millis retention) { config_.retention = retention; }
+
   // Says goodbye on every stream.
   void EndAll(const Disconnect& why);
 
@@ -72,7 +74,7 @@ class Node {
   void DescribeParents(const Transaction& transaction, NodeStatus& status);
 
   Store& store_;
-  const ReplicationConfig config_;
+  ReplicationConfig config_;
   Environment& environment_;
   uint64_t generation_ = 0;  // Of the store, which the streams point into.
   Streams streams_;

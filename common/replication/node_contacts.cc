@@ -72,6 +72,8 @@ Presences Node::PresencesOf(const Transaction& transaction) const {
                                     tally->second.fault.empty() ? "" : ": ", tally->second.fault)};
     } else if (source->state().upstream) {
       presence.away = {Time(), Quoted(source->journal().name) + " has no link to it"};
+    } else if (source->journal().is_read_only) {
+      presence.away = {source->extent().before, "its store is served with --read-only"};
     } else if (HasFormerName(*source)) {
       presence.away = {source->extent().before, "it now runs as " + Quoted(source->journal().name)};
     }

@@ -89,10 +89,11 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, Transaction& tran
   Source& source = *channel.source;
   GAPLESS_ASSIGN_OR_RETURN(channel.sender,
                            ChildSender::Start(outlet_, source, *channel.tally, subscribe));
-  // This store may be a renamed copy of one that still runs under the name. It must not undo what
-  // the receiver has had from that one since.
-  if (HasFormerName(source) && channel.sender->is_behind_receiver()) {
-    outlet_.link.Report(false, "the parent takes a former name from another store", source.name());
+  // This store may be a backup or a renamed copy of one that still runs under the name. It must not
+  // undo what the receiver has had from that one since.
+  if (IsNoLongerCollected(source) && channel.sender->is_behind_receiver()) {
+    outlet_.link.Report(false, "the parent has gone on with another store of this child",
+                        source.name());
     superseded_.insert(source.name());
     Withdraw(source.name());
     if (transaction.writable().ok()) source.EditState().readers.erase(reader());
@@ -191,7 +192,8 @@ void Sender::Offer(Source& source, std::vector<StoreId> path, const Presence& pr
     (*offer.mutable_labels())[std::string(label.name)] = label.value;
   }
   for (const StoreId id : path) offer.add_path(Raw(id));
-  offer.set_is_leftover(!outlet_.link.config().shard.Owns(source.name()) || HasFormerName(source));
+  offer.set_is_leftover(!outlet_.link.config().shard.Owns(source.name()) ||
+                        IsNoLongerCollected(source));
   if (presence != Presence()) PutPresence(presence, *offer.mutable_presence());
 
   Tally& tally = tallies_[{reader(), source.name()}];

@@ -60,7 +60,7 @@ class Sender {
   std::map<uint32_t, Channel> channels_;
   std::map<std::string, uint32_t, std::less<>> channel_by_child_;
   uint32_t next_channel_ = 0;
-  // Former names of this child, under which the receiver has gone on with another store.
+  // Children that are no longer collected here, and that the receiver has had from elsewhere since.
   std::set<std::string, std::less<>> superseded_;
   uint32_t next_turn_ = 0;  // The channel that backfills next.
   std::optional<double> lag_seconds_;

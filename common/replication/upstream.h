@@ -20,6 +20,11 @@ inline bool HasFormerName(const Source& source) {
   return !source.state().upstream && source.name() != source.journal().name;
 }
 
+// The samples were collected into this store, and no more will be. The child may go on elsewhere.
+inline bool IsNoLongerCollected(const Source& source) {
+  return HasFormerName(source) || (!source.state().upstream && source.journal().is_read_only);
+}
+
 // The child comes by these stores from now on. `is_same_peer` says that the last of them runs under
 // the same name as before.
 void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer);

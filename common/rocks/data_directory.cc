@@ -33,17 +33,30 @@ std::string LastError() { return std::generic_category().message(errno); }
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Lock(const fs::path& path, int mode) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return Refuse(path, "cannot be opened: " + LastError());
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(path, descriptor));
+  if (::flock(descriptor, mode | LOCK_NB) != 0) {
+    return Refuse(path, errno == EWOULDBLOCK ? "is locked by another process"
+                                             : "cannot be locked: " + LastError());
+  }
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::OpenReadOnly(const fs::path& path) {
+  GAPLESS_ASSIGN_OR_RETURN(auto directory, Lock(path, LOCK_SH));
+  std::error_code error;
+  if (!fs::exists(path / kFormatFile, error)) return Refuse(path, "holds no Gapless store to read");
+  GAPLESS_RETURN_IF_ERROR(directory->CheckFormat());
+  return directory;
+}
+
 absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) return Refuse(path, "cannot be created: " + error.message());
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return Refuse(path, "cannot be opened: " + LastError());
-  std::unique_ptr<DataDirectory> directory(new DataDirectory(path, descriptor));
-  if (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
-    return Refuse(path, errno == EWOULDBLOCK ? "is locked by another process"
-                                             : "cannot be locked: " + LastError());
-  }
+  GAPLESS_ASSIGN_OR_RETURN(auto directory, Lock(path, LOCK_EX));
   if (::access(path.c_str(), W_OK) != 0) return Refuse(path, "is not writable: " + LastError());
   GAPLESS_RETURN_IF_ERROR(directory->CheckFormat());
   if (::access(directory->tables_path().c_str(), R_OK | W_OK) != 0 && errno != ENOENT) {

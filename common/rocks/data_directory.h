@@ -14,6 +14,9 @@ class DataDirectory {
  public:
   // Creates the directory if it is missing. After an error nothing in it has been touched.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path);
+  // For a directory that holds a store, and is to stay as it is. Several readers may share it.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> OpenReadOnly(
+      const std::filesystem::path& path);
 
   DataDirectory(const DataDirectory&) = delete;
   DataDirectory& operator=(const DataDirectory&) = delete;
@@ -25,6 +28,9 @@ class DataDirectory {
  private:
   DataDirectory(std::filesystem::path path, int lock) : path_(std::move(path)), lock_(lock) {}
 
+  // `mode` is flock's.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Lock(const std::filesystem::path& path,
+                                                             int mode);
   absl::Status CheckFormat() const;
 
   const std::filesystem::path path_;

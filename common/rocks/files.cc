@@ -7,8 +7,11 @@
 #include <string>
 #include <system_error>
 
+#include "common/model/status.h"
 #include "common/model/text.h"
 #include "common/process/file_descriptor.h"
+#include "common/process/read_file.h"
+#include "common/process/synced_file.h"
 
 namespace gapless {
 namespace {
@@ -54,6 +57,17 @@ bool Exists(const fs::path& path) {
   std::error_code error;
   // What cannot be looked at must not be taken for missing.
   return fs::exists(path, error) || error;
+}
+
+std::string ReadSmallFile(const fs::path& file) {
+  constexpr uint64_t kMaxBytes = uint64_t{16} << 20;
+  return ReadFile(file, file, kMaxBytes).value_or("");
+}
+
+absl::Status ReplaceSmallFile(const fs::path& file, std::string_view bytes) {
+  const absl::Status status = ReplaceSynced(file, file.string() + ".tmp", bytes);
+  return status.ok() ? status
+                     : absl::UnavailableError(Quoted(file.string()) + ": " + MessageOf(status));
 }
 
 void RemoveTree(const fs::path& path) {

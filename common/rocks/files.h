@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,10 @@ uint64_t FileBytes(const std::filesystem::path& file);
 uint64_t TreeBytes(const std::filesystem::path& directory);
 
 bool Exists(const std::filesystem::path& path);
+// Empty if it cannot be read.
+std::string ReadSmallFile(const std::filesystem::path& file);
+// Durably, or not at all.
+absl::Status ReplaceSmallFile(const std::filesystem::path& file, std::string_view bytes);
 // Does its best: what stays is removed before its place is used again.
 void RemoveTree(const std::filesystem::path& path);
 

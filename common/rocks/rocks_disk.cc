@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kProbeFile = "probe.tmp";
 constexpr const char* kReserveFile = "reserve";
+constexpr const char* kLimitsFile = "LIMITS";
 // For a manifest, RocksDB's options and the first writes.
 constexpr uint64_t kReopenBytes = uint64_t{128} * 1024;
 // A small store has little to free, and must not look much larger than it is.
@@ -39,12 +40,22 @@ bool IsUnused(const fs::path& tables) {
 
 absl::StatusOr<std::unique_ptr<RocksDisk>> RocksDisk::Lock(const fs::path& path,
                                                            RocksOptions options) {
-  GAPLESS_ASSIGN_OR_RETURN(auto directory, DataDirectory::Open(path));
+  GAPLESS_ASSIGN_OR_RETURN(auto directory, options.is_read_only ? DataDirectory::OpenReadOnly(path)
+                                                                : DataDirectory::Open(path));
   return std::unique_ptr<RocksDisk>(new RocksDisk(std::move(directory), options));
+}
+
+absl::Status RocksDisk::CheckNotReadOnly() const {
+  return options_.is_read_only ? absl::FailedPreconditionError("the service runs with --read-only")
+                               : absl::OkStatus();
 }
 
 absl::StatusOr<Disk::Opened> RocksDisk::Open() {
   const std::lock_guard lock(mutex_);
+  if (options_.is_read_only) {
+    GAPLESS_ASSIGN_OR_RETURN(auto tables, OpenRocksTables(directory_->tables_path(), options_, {}));
+    return Opened{std::move(tables), CheckNotReadOnly(), /*is_read_only=*/true};
+  }
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(directory_->tables_path()));
   if (write_fault_.ok()) {
     auto opened = OpenForWriting();
@@ -99,6 +110,7 @@ bool RocksDisk::Fill(const fs::path& file, uint64_t bytes) const {
 }
 
 bool RocksDisk::AcceptsWrites() {
+  if (options_.is_read_only) return false;
   // A reopen moves the write-ahead log into table files.
   const fs::path probe = directory_->path() / kProbeFile;
   if (!Fill(probe, LogBytes(directory_->tables_path()) + kReopenBytes)) return false;
@@ -110,7 +122,21 @@ bool RocksDisk::AcceptsWrites() {
 
 uint64_t RocksDisk::UsedBytes() { return TreeBytes(directory_->path()); }
 
+std::optional<uint64_t> RocksDisk::FreeBytes() {
+  std::error_code error;
+  const fs::space_info space = fs::space(directory_->path(), error);
+  return error ? std::nullopt : std::optional(space.available);
+}
+
+std::string RocksDisk::ReadLimits() { return ReadSmallFile(directory_->path() / kLimitsFile); }
+
+absl::Status RocksDisk::SaveLimits(std::string_view bytes) {
+  GAPLESS_RETURN_IF_ERROR(CheckNotReadOnly());
+  return ReplaceSmallFile(directory_->path() / kLimitsFile, bytes);
+}
+
 absl::Status RocksDisk::Salvage() {
+  GAPLESS_RETURN_IF_ERROR(CheckNotReadOnly());
   const std::lock_guard lock(mutex_);
   GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_));
   write_fault_ = absl::OkStatus();
@@ -130,6 +156,8 @@ void RocksDisk::KeepReserve() {
   Fill(file, bytes);
 }
 
-void RocksDisk::ReleaseReserve() { RemoveTree(directory_->path() / kReserveFile); }
+void RocksDisk::ReleaseReserve() {
+  if (!options_.is_read_only) RemoveTree(directory_->path() / kReserveFile);
+}
 
 }  // namespace gapless

@@ -22,6 +22,10 @@ class RocksDisk final : public Disk {
   absl::StatusOr<Opened> Open() override;
   bool AcceptsWrites() override;
   uint64_t UsedBytes() override;
+  std::optional<uint64_t> FreeBytes() override;
+  std::string ReadLimits() override;
+  absl::Status SaveLimits(std::string_view bytes) override;
+  void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
   absl::Status Salvage() override;
   void KeepReserve() override;
   void ReleaseReserve() override;
@@ -30,13 +34,14 @@ class RocksDisk final : public Disk {
   RocksDisk(std::unique_ptr<DataDirectory> directory, RocksOptions options)
       : directory_(std::move(directory)), options_(options) {}
 
+  absl::Status CheckNotReadOnly() const;
   absl::StatusOr<Opened> OpenForWriting();
   absl::StatusOr<Opened> OpenForReading() const;
   // Writes and syncs a file of zeros, and leaves none if it cannot.
   bool Fill(const std::filesystem::path& file, uint64_t bytes) const;
 
   const std::unique_ptr<DataDirectory> directory_;
-  const RocksOptions options_;
+  RocksOptions options_;
 
   std::mutex mutex_;
   // Set from a failed write until AcceptsWrites finds that the next could succeed.

@@ -19,7 +19,10 @@ constexpr uint64_t kMinFreshFiles = 2;
 }  // namespace
 
 RocksOptions RocksOptionsFor(uint64_t max_disk_bytes, bool is_parent) {
-  RocksOptions options = is_parent ? kParentOptions : RocksOptions{};
+  return FittedTo(max_disk_bytes, is_parent ? kParentOptions : RocksOptions{});
+}
+
+RocksOptions FittedTo(uint64_t max_disk_bytes, RocksOptions options) {
   if (max_disk_bytes == 0) return options;
   options.file_bytes =
       std::clamp<uint64_t>(max_disk_bytes / kFilesPerCap, kMinFileBytes, options.file_bytes);

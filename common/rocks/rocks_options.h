@@ -20,10 +20,13 @@ struct RocksOptions {
   size_t cache_bytes = size_t{1} << 20;
   // Tests swap the file system.
   rocksdb::Env* env = nullptr;
+  // No byte of the data directory changes.
+  bool is_read_only = false;
 };
 
 // Keeps the log and the compactions to a small share of the cap, where 0 is none. A child saves
 // memory, and a parent time.
 RocksOptions RocksOptionsFor(uint64_t max_disk_bytes, bool is_parent);
+RocksOptions FittedTo(uint64_t max_disk_bytes, RocksOptions options);
 
 }  // namespace gapless

@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "common/store/key_value.h"
@@ -15,6 +18,8 @@ class Disk {
     std::unique_ptr<KeyValue> tables;
     // Set when the tables can only be read.
     absl::Status write_fault;
+    // That is by the operator's wish, and for good.
+    bool is_read_only = false;
   };
 
   virtual ~Disk() = default;
@@ -28,6 +33,15 @@ class Disk {
 
   // Safe from any thread.
   virtual uint64_t UsedBytes() = 0;
+  // On the volume, if that is known.
+  virtual std::optional<uint64_t> FreeBytes() { return std::nullopt; }
+
+  // The store's limits lie outside the tables, since the cap decides how those are opened. Reading
+  // gives nothing if there are none.
+  virtual std::string ReadLimits() = 0;
+  virtual absl::Status SaveLimits(std::string_view bytes) = 0;
+  // Sizes buffers and files for this cap, from the next Open on.
+  virtual void FitTo(uint64_t /*max_disk_bytes*/) {}
 
   // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
   // what could not. The tables must be closed.

@@ -8,13 +8,6 @@
 namespace gapless {
 namespace {
 
-// Between two checks comes a large write with its sealing, about 3 MiB. For a moment it can be in
-// the write-ahead log, in its flush and, in part, in a compaction.
-constexpr uint64_t kMinHeadroomBytes = uint64_t{7} << 20;
-constexpr uint64_t kHeadroomsPerCap = 20;
-// Each round of eviction rewrites some files, so it should be worth it.
-constexpr uint64_t kMinRoundBytes = uint64_t{2} << 20;
-constexpr uint64_t kRoundsPerCap = 32;
 // The log is about as large as the heads, and only sealing frees it.
 constexpr uint64_t kHeadsPerCap = 16;
 // A write is in the write-ahead log and in a table at once, and keys take more than their bytes.
@@ -28,17 +21,16 @@ uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 }  // namespace
 
 DiskCap::DiskCap(Store& store, Disk& disk, uint64_t cap, Warning warn)
-    : store_(store),
-      disk_(disk),
-      cap_(cap),
-      high_bytes_(Less(cap, std::max(kMinHeadroomBytes, cap / kHeadroomsPerCap))),
-      low_bytes_(Less(high_bytes_, std::max(kMinRoundBytes, cap / kRoundsPerCap))),
-      warn_(std::move(warn)) {}
+    : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
+
+void DiskCap::set_cap(uint64_t cap) {
+  if (cap_.exchange(cap) != cap) safe_until_written_ = 0;
+}
 
 uint64_t DiskCap::Measure() {
   const uint64_t written = store_.stats().written_bytes;
   const uint64_t used = used_bytes_ = disk_.UsedBytes();
-  safe_until_written_ = written + Less(high_bytes_, used) / kDiskBytesPerWritten;
+  safe_until_written_ = written + Less(marks().high, used) / kDiskBytesPerWritten;
   return used;
 }
 
@@ -74,7 +66,7 @@ void DiskCap::Tick(Instant now) {
   if (cap_ == 0) return;
   MakeRoom();
   if (const auto transaction = store_.Begin(); transaction.ok()) {
-    seconds_until_loss_ = SecondsUntilLoss(transaction->sources(), low_bytes_).value_or(-1);
+    seconds_until_loss_ = SecondsUntilLoss(transaction->sources(), marks().low).value_or(-1);
   }
 }
 
@@ -84,17 +76,17 @@ absl::Status DiskCap::Enforce() {
 }
 
 absl::Status DiskCap::EvictIfOver() {
-  if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= high_bytes_) return absl::OkStatus();
+  if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
   // The write-ahead log and the sealed part of the store's own log cost no data.
   GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
 
   // Stopping just under the high mark would bring the next write here again.
-  while (Measure() > low_bytes_ + (high_bytes_ - low_bytes_) / 2) {
+  while (Measure() > marks().low + (marks().high - marks().low) / 2) {
     const uint64_t used = used_bytes_;
     std::vector<Levy> levies;
     {
       GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-      levies = PlanLevies(transaction.sources(), Less(used, low_bytes_));
+      levies = PlanLevies(transaction.sources(), Less(used, marks().low));
     }
     const uint64_t evicted = evicted_samples_;
     for (const Levy& levy : levies) {
@@ -105,7 +97,7 @@ absl::Status DiskCap::EvictIfOver() {
     GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
     // A backup under way keeps deleted files, and more eviction would not change that.
     if (evicted_samples_ > evicted && Measure() < used) continue;
-    is_stuck_ = Measure() > high_bytes_;
+    is_stuck_ = Measure() > marks().high;
     if (used_bytes_ > cap_) {
       warn_("the data directory is over --max-disk, and removing samples does not help", "",
             absl::StrCat(used_bytes_.load(), " bytes"));
@@ -158,7 +150,7 @@ absl::Status DiskCap::Collect(const Levy& levy, KeyRange& garbage) {
       evicted_samples_ += step.samples;
       garbage = Hull(garbage, step.keys);
       // A block that is cut is written again before its old copy goes.
-      if (MayBeOver(store_.stats()) && Measure() > high_bytes_ + (cap_ - high_bytes_) / 4) {
+      if (MayBeOver(store_.stats()) && Measure() > marks().high + (cap_ - marks().high) / 4) {
         GAPLESS_RETURN_IF_ERROR(Reclaim(store_, std::exchange(garbage, {.table = Table::kBlocks})));
       }
     }

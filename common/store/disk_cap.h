@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "common/store/cap_marks.h"
 #include "common/store/space_plan.h"
 #include "common/store/store.h"
 
@@ -22,6 +23,8 @@ class DiskCap {
  public:
   DiskCap(Store& store, Disk& disk, uint64_t cap, Warning warn);
 
+  void set_cap(uint64_t cap);
+
   void MakeRoom();
   void Tick(Instant now);
   uint64_t Measure();
@@ -31,6 +34,7 @@ class DiskCap {
   std::optional<double> seconds_until_loss() const;
 
  private:
+  CapMarks marks() const { return CapMarks(cap_); }
   bool MayBeOver(const StoreStats& stats) const;
   bool HasLargeHead(const StoreStats& stats) const;
   absl::Status Enforce();
@@ -40,10 +44,7 @@ class DiskCap {
 
   Store& store_;
   Disk& disk_;
-  const uint64_t cap_;
-  // Eviction starts at the first figure, and stops at the second.
-  const uint64_t high_bytes_;
-  const uint64_t low_bytes_;
+  std::atomic<uint64_t> cap_;
   const Warning warn_;
 
   std::mutex mutex_;  // Held while making room.
@@ -51,7 +52,7 @@ class DiskCap {
   // Eviction did not help, so it waits for the next tick.
   std::atomic<bool> is_stuck_ = false;
   std::atomic<uint64_t> used_bytes_ = 0;
-  // StoreStats::written_bytes at which the directory may have reached `high_bytes_`.
+  // StoreStats::written_bytes at which the directory may have reached the high mark.
   std::atomic<uint64_t> safe_until_written_ = 0;
   std::atomic<uint64_t> evicted_samples_ = 0;
   // Negative for none.

@@ -1,6 +1,7 @@
 #include "common/store/expiry.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "common/model/status.h"
@@ -26,6 +27,14 @@ absl::StatusOr<RetentionClock> ReadClock(Journal& journal, Time wall_clock) {
   clock.trusted = std::max(clock.trusted, journal.retention_time);
   if (clock.trusted == Time()) clock.trusted = wall_clock;
   return clock;
+}
+
+// How many of `samples`, spread evenly over `span`, lie in `range`. It rounds up.
+uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
+  if (!span.Overlaps(range)) return 0;
+  const double share =
+      std::chrono::duration<double>(span.Intersect(range).length()) / span.length();
+  return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
 }
 
 void DropEmptyCharts(Source& source, Revision defined_by) {
@@ -69,8 +78,8 @@ absl::Status Expiry::SaveClock() {
   return transaction.Commit();
 }
 
-Time Expiry::Horizon(const Source& source) const {
-  Time until = ExpiredUntil(source.journal().retention_time, retention_);
+Time Expiry::Horizon(const Source& source, Millis retention) const {
+  Time until = ExpiredUntil(source.journal().retention_time, retention);
   for (const auto& [name, reader] : source.state().readers) {
     if (reader.needs_after < source.extent().before) until = std::min(until, reader.needs_after);
   }
@@ -80,7 +89,7 @@ Time Expiry::Horizon(const Source& source) const {
       if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
     }
   }
-  const Millis step = std::clamp(retention_ / kStepsPerRetention, kShortestStep, kBucketLength);
+  const Millis step = std::clamp(retention / kStepsPerRetention, kShortestStep, kBucketLength);
   return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
 }
 
@@ -102,7 +111,7 @@ absl::Status Expiry::Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) co
   return absl::OkStatus();
 }
 
-absl::Status Expiry::Expire(Reclaimer& reclaimer) {
+absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
   std::vector<std::string> due;
   {
     GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
@@ -118,13 +127,36 @@ absl::Status Expiry::Expire(Reclaimer& reclaimer) {
   for (const std::string& child : due) {
     Sweep& sweep = sweeps_[child];
     do {
-      if (++steps > kMaxStepsPerTick) return absl::OkStatus();
+      if (++steps > kMaxStepsPerTick) return false;
       GAPLESS_RETURN_IF_ERROR(EditSource(
           store_, child, [&](Source& source) { return Step(source, sweep, reclaimer); }));
       expired_samples_ += sweep.last.samples;
     } while (!sweep.last.is_done);
   }
-  return absl::OkStatus();
+  return true;
+}
+
+absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
+  Outlook outlook;
+  // Each child takes a turn of its own at the lock.
+  for (std::string next;;) {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    const auto it = transaction.sources().lower_bound(next);
+    if (it == transaction.sources().end()) return outlook;
+    next = it->first + '\0';
+    Source& source = *it->second;
+    const TimeRange doomed{kAllTime.after, Horizon(source, retention)};
+    for (const auto& [id, chart] : source.catalog().charts()) {
+      outlook.held += chart->sealed_samples + chart->head_samples;
+      outlook.expiring += ShareIn(doomed, chart->head, chart->head_samples);
+      // The sealed span starts at the last sample that has expired, and not at the next.
+      if (chart->sealed.Intersect(doomed).length() <= kBucketLength) {
+        GAPLESS_ASSIGN_OR_RETURN(const auto block, source.blocks(*chart).First(doomed));
+        if (!block) continue;
+      }
+      outlook.expiring += ShareIn(doomed, chart->sealed, chart->sealed_samples);
+    }
+  }
 }
 
 bool Expiry::CouldFreeSpace() {

@@ -24,7 +24,18 @@ class Expiry {
   absl::Status AdvanceClock(Time wall_clock, Instant now);
   absl::Status SaveClock();
 
-  absl::Status Expire(Reclaimer& reclaimer);
+  void set_retention(Millis retention) { retention_ = retention; }
+
+  // Does a tick's worth of work, and returns whether that was all.
+  absl::StatusOr<bool> Expire(Reclaimer& reclaimer);
+
+  struct Outlook {
+    uint64_t held = 0;
+    uint64_t expiring = 0;  // An estimate, which is 0 only if no sample would go.
+  };
+  // The samples in the store, and those that `retention` would remove now.
+  absl::StatusOr<Outlook> OutlookUnder(Millis retention) const;
+
   // Whether Expire would remove a block.
   bool CouldFreeSpace();
 
@@ -39,11 +50,12 @@ class Expiry {
     Revision previous{};
   };
 
-  Time Horizon(const Source& source) const;
+  Time Horizon(const Source& source) const { return Horizon(source, retention_); }
+  Time Horizon(const Source& source, Millis retention) const;
   absl::Status Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) const;
 
   Store& store_;
-  const Millis retention_;
+  Millis retention_;
   const bool spares_wanted_;
   std::optional<RetentionClock> clock_;
   Instant advanced_;

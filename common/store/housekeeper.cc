@@ -21,8 +21,10 @@ Housekeeper::Housekeeper(Store& store, Disk& disk, HousekeepingOptions options)
     : store_(store),
       disk_(disk),
       options_(std::move(options)),
-      cap_(store, disk, options_.max_disk_bytes, std::bind_front(&Housekeeper::Warn, this)),
-      expiry_(store, options_.retention, options_.spares_wanted),
+      guard_(store, disk, options_.asked(), std::bind_front(&Housekeeper::Warn, this)),
+      cap_(store, disk, limits().in_force.max_disk_bytes,
+           std::bind_front(&Housekeeper::Warn, this)),
+      expiry_(store, limits().in_force.retention, options_.spares_wanted),
       sealer_(store),
       reclaimer_(store) {}
 
@@ -31,11 +33,13 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
   const std::lock_guard lock(tick_mutex_);
   Recover(now);
   expiry_.AdvanceClock(wall_clock, now).IgnoreError();
+  if (!store_.stats().is_read_only) guard_.Tick(now, expiry_, cap_);
+  free_bytes_ = static_cast<int64_t>(disk_.FreeBytes().value_or(-1));
   if (store_.stats().fault.ok()) {
     expiry_.Expire(reclaimer_).IgnoreError();
     reclaimer_.Tick(now).IgnoreError();
     sealer_.Tick(now).IgnoreError();
-    if (options_.retention > Millis(0) && now >= next_reserve_check_) {
+    if (limits().wanted.retention > Millis(0) && now >= next_reserve_check_) {
       disk_.KeepReserve();
       next_reserve_check_ = now + kReserveCheckInterval;
     }
@@ -67,7 +71,7 @@ void Housekeeper::Report(const StoreStats& stats) {
   if (std::exchange(reported_repairs_, stats.repairs.count) != stats.repairs.count) {
     Warn("the store was repaired after damage", "", stats.repairs.last);
   }
-  if (std::exchange(reported_fault_, stats.fault).ok() != stats.fault.ok()) {
+  if (std::exchange(reported_fault_, stats.fault).ok() != stats.fault.ok() && !stats.is_read_only) {
     Warn(stats.fault.ok() ? "the store can be written again" : "the store cannot be written", "",
          MessageOf(stats.fault));
   }
@@ -80,6 +84,24 @@ void Housekeeper::Warn(std::string_view message, std::string_view child,
 
 void Housekeeper::MakeRoom() { cap_.MakeRoom(); }
 
+absl::StatusOr<uint64_t> Housekeeper::Purge(const std::function<bool()>& is_cancelled) {
+  const auto removed = [&] { return expiry_.expired_samples() + cap_.evicted_samples(); };
+  std::unique_lock lock(tick_mutex_);
+  GAPLESS_RETURN_IF_ERROR(store_.stats().fault);
+  const uint64_t before = removed();
+  GAPLESS_RETURN_IF_ERROR(guard_.StopWaiting(expiry_, cap_));
+  for (bool is_done = false; !is_done;) {
+    if (is_cancelled()) return absl::CancelledError("the removal goes on in the background");
+    GAPLESS_ASSIGN_OR_RETURN(is_done, expiry_.Expire(reclaimer_));
+  }
+  // Expired data must be off the disk before the cap judges what else has to go.
+  GAPLESS_RETURN_IF_ERROR(reclaimer_.Reclaim());
+  lock.unlock();
+  cap_.MakeRoom();
+  cap_.Measure();
+  return removed() - before;
+}
+
 // What is left undone is still in the log.
 void Housekeeper::Finish(const std::function<bool()>& is_late) {
   const std::lock_guard lock(tick_mutex_);
@@ -91,8 +113,14 @@ void Housekeeper::Finish(const std::function<bool()>& is_late) {
 }
 
 HousekeepingStats Housekeeper::stats() const {
-  return {cap_.used_bytes(), expiry_.expired_samples(), cap_.evicted_samples(),
-          cap_.seconds_until_loss()};
+  const int64_t free_bytes = free_bytes_;
+  return {cap_.used_bytes(),
+          expiry_.expired_samples(),
+          cap_.evicted_samples(),
+          cap_.seconds_until_loss(),
+          free_bytes < 0 ? std::nullopt : std::optional<uint64_t>(free_bytes),
+          limits(),
+          store_.stats().is_read_only ? std::nullopt : guard_.pending()};
 }
 
 }  // namespace gapless

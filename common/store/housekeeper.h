@@ -10,6 +10,7 @@
 #include "common/store/disk_cap.h"
 #include "common/store/expiry.h"
 #include "common/store/idle_sealer.h"
+#include "common/store/limit_guard.h"
 #include "common/store/reclaimer.h"
 #include "common/store/store.h"
 
@@ -25,6 +26,13 @@ struct HousekeepingOptions {
   Warning warn;
   // What is yet to be fetched does not expire. That suits a store that keeps no samples.
   bool spares_wanted = false;
+  // Otherwise the limit above is only a default, for a store that remembers none.
+  bool names_retention = true;
+  bool names_max_disk = true;
+
+  AskedLimits asked() const {
+    return {{retention, max_disk_bytes}, names_retention, names_max_disk};
+  }
 };
 
 struct HousekeepingStats {
@@ -33,6 +41,9 @@ struct HousekeepingStats {
   uint64_t evicted_samples = 0;
   // How long until --max-disk removes data that a parent lacks, if it is heading there.
   std::optional<double> seconds_until_loss;
+  std::optional<uint64_t> free_bytes;  // On the volume.
+  RememberedLimits limits;
+  std::optional<PendingRemoval> pending_removal;
 };
 
 // The store's background work: sealing, retention, the disk cap and recovery. Safe from any thread.
@@ -48,11 +59,16 @@ class Housekeeper {
   // twelfth of the cap.
   void MakeRoom();
 
+  // Removes now what a lowered limit is waiting to remove, unless `is_cancelled()` first. Returns
+  // the number of samples.
+  absl::StatusOr<uint64_t> Purge(const std::function<bool()>& is_cancelled);
+
   // Seals and tidies until `is_late()`, so that the next start is quick and the directory small.
   void Finish(const std::function<bool()>& is_late);
 
   // Never waits for the disk.
   HousekeepingStats stats() const;
+  RememberedLimits limits() const { return guard_.limits(); }
 
  private:
   void Recover(Instant now);
@@ -62,7 +78,9 @@ class Housekeeper {
   Store& store_;
   Disk& disk_;
   const HousekeepingOptions options_;
+  LimitGuard guard_;
   DiskCap cap_;
+  std::atomic<int64_t> free_bytes_ = -1;  // Negative for unknown.
 
   std::mutex tick_mutex_;  // Guards the rest.
   Expiry expiry_;

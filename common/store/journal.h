@@ -34,6 +34,7 @@ struct Journal {
   Staging staging;
   StoreId store_id{};
   std::string name;
+  bool is_read_only = false;
   History runs;
   // Readers that take whatever child the store has, so a new one starts with them.
   std::set<std::string> fleet_readers;

@@ -60,13 +60,17 @@ absl::Status Reclaimer::Tick(Instant now) {
   GAPLESS_RETURN_IF_ERROR(FindGarbage());
   if (garbage_.empty() || now < next_) return absl::OkStatus();
   next_ = now + kInterval;
+  return Reclaim();
+}
+
+absl::Status Reclaimer::Reclaim() {
   // Whole files go first, which makes room for the compactions on a full disk.
   for (const auto& [id, blocks] : garbage_) GAPLESS_RETURN_IF_ERROR(DiscardDeadFiles(store_, id));
   for (const auto& [id, blocks] : garbage_) {
-    GAPLESS_RETURN_IF_ERROR(Reclaim(store_, blocks));
+    GAPLESS_RETURN_IF_ERROR(gapless::Reclaim(store_, blocks));
   }
   garbage_.clear();
-  return Reclaim(store_, KeyRange::All(Table::kState));
+  return gapless::Reclaim(store_, KeyRange::All(Table::kState));
 }
 
 absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
@@ -78,7 +82,7 @@ absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
       GAPLESS_RETURN_IF_ERROR(transaction.writable());
       if (transaction.journal().staging.EstimateBytes(range) > kMaxTidiedBytes) range.end.clear();
     }
-    GAPLESS_RETURN_IF_ERROR(Reclaim(store_, range));
+    GAPLESS_RETURN_IF_ERROR(gapless::Reclaim(store_, range));
   }
   return absl::OkStatus();
 }

@@ -18,6 +18,8 @@ class Reclaimer {
 
   void NoteDeleted(SourceId source, const KeyRange& blocks);
   absl::Status Tick(Instant now);
+  // Gives back the space of all that has been noted, without waiting for its turn.
+  absl::Status Reclaim();
 
   // Flushes the write-ahead log, and compacts each table that is small enough for it to be quick.
   absl::Status Tidy(const std::function<bool()>& is_late);

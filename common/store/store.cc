@@ -9,7 +9,9 @@ namespace gapless {
 Store::Contents::Contents(Disk::Opened opened)
     : tables(std::move(opened.tables)),
       write_fault(std::move(opened.write_fault)),
-      journal(*tables) {}
+      journal(*tables) {
+  journal.is_read_only = opened.is_read_only;
+}
 
 Store::~Store() = default;
 
@@ -35,6 +37,9 @@ Store::Loaded Store::Read(Disk::Opened opened, const absl::Status& damage) const
   if (contents->write_fault.ok()) {
     StageRun(journal);
     GAPLESS_RETURN_IF_ERROR(journal.staging.Commit());
+  } else if (journal.is_read_only) {
+    // A backup must not pass for the run that it was taken from, which may still be going on.
+    BeginRun(journal);
   } else if (journal.runs.empty() || journal.name != options_.name) {
     return contents->write_fault;
   }
@@ -52,6 +57,11 @@ Store::Loaded Store::OpenAndRead(const absl::Status& damage) {
 }
 
 void Store::StageRun(Journal& journal) const {
+  BeginRun(journal);
+  StageIdentity(journal);
+}
+
+void Store::BeginRun(Journal& journal) const {
   if (journal.runs.empty() || (journal.name != options_.name && !options_.keeps_id_when_renamed)) {
     journal.store_id = StoreId{options_.random()};
     journal.runs.clear();
@@ -59,7 +69,6 @@ void Store::StageRun(Journal& journal) const {
   journal.name = options_.name;
   if (journal.runs.size() == kMaxRuns) journal.runs.erase(journal.runs.begin());
   journal.runs.push_back({RunId{options_.random()}, journal.revision, options_.wall_clock()});
-  StageIdentity(journal);
 }
 
 void Store::Install(Loaded loaded) {
@@ -93,7 +102,8 @@ void Store::ReloadAfterFailure() {
     return;
   }
   // Nothing was written, so the tables need no reopening.
-  Disk::Opened opened{.write_fault = contents_->write_fault};
+  Disk::Opened opened{.write_fault = contents_->write_fault,
+                      .is_read_only = contents_->journal.is_read_only};
   {
     const std::lock_guard lock(tables_mutex_);
     opened.tables = std::move(contents_->tables);
@@ -139,6 +149,7 @@ void Store::Changed() {
     stats.run_id = contents_->journal.runs.back().id;
     stats.revision = contents_->journal.revision;
     stats.fault = contents_->write_fault;
+    stats.is_read_only = contents_->journal.is_read_only;
     stats.repairs = contents_->repairs;
     for (const auto& [name, source] : contents_->sources) {
       stats.charts += source->catalog().family_count();

@@ -40,8 +40,9 @@ struct StoreStats {
   size_t series = 0;
   size_t head_bytes = 0;
   uint64_t written_bytes = 0;  // By this process.
-  absl::Status fault;          // Why writes fail.
-  absl::Status damage;         // Found, and not repaired yet.
+  bool is_read_only = false;
+  absl::Status fault;   // Why writes fail.
+  absl::Status damage;  // Found, and not repaired yet.
   Repairs repairs;
 };
 
@@ -94,6 +95,7 @@ class Store {
   Loaded Read(Disk::Opened opened, const absl::Status& damage = {}) const;
   Loaded OpenAndRead(const absl::Status& damage = {});
   void StageRun(Journal& journal) const;
+  void BeginRun(Journal& journal) const;
   void Install(Loaded loaded);
   void Reload();
   void ReloadAfterFailure();

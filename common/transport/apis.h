@@ -26,6 +26,8 @@ class AdminApi {
   virtual absl::Status Resync(const v1::ResyncRequest&, v1::ResyncResponse&) = 0;
   virtual absl::Status Forget(const v1::ForgetRequest&, v1::ForgetResponse&) = 0;
   virtual absl::Status CloseGaps(const v1::CloseGapsRequest&, v1::CloseGapsResponse&) = 0;
+  virtual absl::Status Purge(const v1::PurgeRequest&, v1::PurgeResponse&,
+                             const std::function<bool()>& is_cancelled) = 0;
   virtual absl::Status Backup(const v1::BackupRequest&, v1::BackupResponse&) = 0;
 };
 

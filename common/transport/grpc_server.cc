@@ -49,6 +49,8 @@ class AdminService final : public v1::Admin::Service {
   GAPLESS_ADMIN_CALL(Resync, Right::kAdmin)
   GAPLESS_ADMIN_CALL(Forget, Right::kAdmin)
   GAPLESS_ADMIN_CALL(CloseGaps, Right::kAdmin)
+  GAPLESS_CALL(Purge, Right::kAdmin,
+               api_.Purge(*request, *response, [&] { return context->IsCancelled(); }))
   GAPLESS_ADMIN_CALL(Backup, Right::kAdmin)
   GAPLESS_CALL(Verify, Right::kAdmin,
                api_.Verify(*request, *response, [&] { return context->IsCancelled(); }))

@@ -20,6 +20,11 @@ class MemoryDisk final : public Disk {
   absl::StatusOr<Opened> Open() override;
   bool AcceptsWrites() override { return true; }
   uint64_t UsedBytes() override;
+  std::string ReadLimits() override { return limits; }
+  absl::Status SaveLimits(std::string_view bytes) override {
+    limits = bytes;
+    return absl::OkStatus();
+  }
 
   Map& table(Table table) { return tables_.at(static_cast<size_t>(table)); }
 
@@ -27,6 +32,7 @@ class MemoryDisk final : public Disk {
   void Damage(Table table, size_t first, size_t count);
 
   std::string footnote;
+  std::string limits;
   // Asked before each write, if set.
   std::function<Outcome()> next_write;
 
