@@ -11,6 +11,7 @@ namespace {
 
 constexpr Millis kStatusPatience{500};
 constexpr Millis kRemovalPause = std::chrono::seconds(1);
+constexpr Millis kRoomPause{2};
 constexpr Millis kContactTolerance = std::chrono::minutes(1);
 
 // The protocol's own commits need not wake it.
@@ -80,6 +81,24 @@ void Replicator::Stop() {
   switchboard_.Stop();
 }
 
+// While the disk cap is being enforced, the streams that bring a backlog wait, and the others go
+// on.
+bool Replicator::PutBackWhatLacksRoom(std::vector<StreamEvent>& events) {
+  if (!storage_.housekeeper().NeedsRoom()) return false;
+  absl::flat_hash_map<StreamId, size_t> bytes;
+  for (const StreamEvent& event : events) {
+    if (const auto* received = std::get_if<MessageReceived>(&event.what))
+      bytes[event.stream] += received->bytes;
+  }
+  absl::erase_if(bytes, [&](const auto& entry) { return storage_.HasRoomFor(entry.second); });
+  const auto waiting = std::ranges::stable_partition(
+      events, [&](const StreamEvent& event) { return !bytes.contains(event.stream); });
+  inbox_.PutBack(
+      {std::make_move_iterator(waiting.begin()), std::make_move_iterator(waiting.end())});
+  events.erase(waiting.begin(), waiting.end());
+  return !bytes.empty();
+}
+
 void Replicator::Run() {
   is_protocol_thread = true;
   std::optional<Instant> wake_at;
@@ -88,6 +107,7 @@ void Replicator::Run() {
   for (bool is_stopping = false; !is_stopping;) {
     std::vector<StreamEvent> events = inbox_.Take(wake_at, gather_until);
     gather_until = Now() + GatheringTime(node_.stream_count());
+    if (PutBackWhatLacksRoom(events)) gather_until = std::max(gather_until, Now() + kRoomPause);
     for (const StreamEvent& event : events) {
       if (std::holds_alternative<MessageReceived>(event.what)) switchboard_.Resume(event.stream);
     }
@@ -97,7 +117,6 @@ void Replicator::Run() {
       tasks.swap(tasks_);
       is_stopping = is_stopping_;
     }
-    if (!events.empty()) storage_.housekeeper().MakeRoom();
     node_.set_retention(storage_.housekeeper().limits().fetched_retention());
     if (Now() >= next_removal) {
       // Their failures show in the store's stats.

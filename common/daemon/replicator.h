@@ -53,6 +53,8 @@ class Replicator final : private Environment {
   };
 
   void Run();
+  // Returns whether it put any back.
+  bool PutBackWhatLacksRoom(std::vector<StreamEvent>& events);
   void Keep(const std::shared_ptr<LocalStream>& stream);
   std::shared_ptr<LocalStream> FindLocal(StreamId stream);
 

@@ -49,12 +49,21 @@ Storage::Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions&
     : store_(std::move(store)), housekeeper_(*store_, disk, HousekeepingOf(options)) {
   Tick();
   thread_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { Tick(); });
+  if (housekeeper_.limits().wanted.max_disk_bytes == 0) return;
+  evictor_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { housekeeper_.MakeRoom(); });
 }
 
 Storage::~Storage() {
+  evictor_.reset();
   thread_.reset();
   const Instant deadline = MonotonicNow() + kTidyingTime;
   housekeeper_.Finish([&] { return MonotonicNow() >= deadline; });
+}
+
+bool Storage::HasRoomFor(uint64_t bytes) {
+  if (!housekeeper_.NeedsRoom()) return true;
+  evictor_->Wake();
+  return housekeeper_.MayBorrowRoom(bytes);
 }
 
 void Storage::Tick() { housekeeper_.Tick(WallNow(), MonotonicNow()); }

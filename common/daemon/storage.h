@@ -21,6 +21,10 @@ class Storage {
   Store& store() { return *store_; }
   Housekeeper& housekeeper() { return housekeeper_; }
 
+  // Whether about `bytes` may be written at once, under --max-disk. It never waits, and has room
+  // made in the background if that is needed.
+  bool HasRoomFor(uint64_t bytes);
+
  private:
   Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options);
 
@@ -29,6 +33,7 @@ class Storage {
   const std::unique_ptr<Store> store_;
   Housekeeper housekeeper_;
   std::unique_ptr<Periodic> thread_;
+  std::unique_ptr<Periodic> evictor_;  // Only under a cap.
 };
 
 }  // namespace gapless

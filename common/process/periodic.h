@@ -14,15 +14,29 @@ namespace gapless {
 class Periodic {
  public:
   Periodic(Millis pause, std::function<void()> task)
-      : thread_([pause, task = std::move(task)](const std::stop_token& stop) {
-          std::mutex mutex;
-          std::condition_variable_any stopped;
-          std::unique_lock lock(mutex);
-          while (!stopped.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); }))
-            task();
+      : thread_([this, pause, task = std::move(task)](const std::stop_token& stop) {
+          while (Pause(pause, stop)) task();
         }) {}
 
+  // Ends the present pause, or the next one. Safe from any thread.
+  void Wake() {
+    const std::lock_guard lock(mutex_);
+    is_woken_ = true;
+    woken_.notify_one();
+  }
+
  private:
+  // Returns whether to go on.
+  bool Pause(Millis pause, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    woken_.wait_for(lock, stop, pause, [&] { return is_woken_; });
+    is_woken_ = false;
+    return !stop.stop_requested();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any woken_;
+  bool is_woken_ = false;
   std::jthread thread_;
 };
 

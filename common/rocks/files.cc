@@ -87,6 +87,19 @@ absl::Status RenameSynced(const fs::path& from, const fs::path& to) {
   return error ? Check(error, from) : Sync(to.parent_path());
 }
 
+absl::Status MoveFiles(const fs::path& from, const fs::path& to) {
+  if (RenameSynced(from, to).ok()) return absl::OkStatus();
+  const fs::path partial = to.string() + ".tmp";
+  std::error_code error;
+  fs::copy(from, partial, error);
+  absl::Status status = Check(error, partial);
+  for (const fs::path& file : ListFiles(partial, "")) status.Update(Sync(file));
+  status.Update(Sync(partial));
+  if (status.ok()) return RenameSynced(partial, to);
+  RemoveTree(partial);
+  return status;
+}
+
 absl::Status HardLink(const fs::path& from, const fs::path& to) {
   std::error_code error;
   fs::create_directories(to.parent_path(), error);

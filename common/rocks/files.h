@@ -29,6 +29,8 @@ void RemoveTree(const std::filesystem::path& path);
 // For a file or a directory.
 absl::Status Sync(const std::filesystem::path& path);
 absl::Status RenameSynced(const std::filesystem::path& from, const std::filesystem::path& to);
+// Renames a directory of files, or copies it to another volume. `to` appears only when it is whole.
+absl::Status MoveFiles(const std::filesystem::path& from, const std::filesystem::path& to);
 // Copies where the file system has no hard links.
 absl::Status HardLink(const std::filesystem::path& from, const std::filesystem::path& to);
 

@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 constexpr const char* kProbeFile = "probe.tmp";
 constexpr const char* kReserveFile = "reserve";
 constexpr const char* kLimitsFile = "LIMITS";
+constexpr const char* kHolesFile = "HOLES";
+constexpr const char* kBackupLinks = "backup.tmp";
 // For a manifest, RocksDB's options and the first writes.
 constexpr uint64_t kReopenBytes = uint64_t{128} * 1024;
 // A small store has little to free, and must not look much larger than it is.
@@ -42,6 +44,7 @@ absl::StatusOr<std::unique_ptr<RocksDisk>> RocksDisk::Lock(const fs::path& path,
                                                            RocksOptions options) {
   GAPLESS_ASSIGN_OR_RETURN(auto directory, options.is_read_only ? DataDirectory::OpenReadOnly(path)
                                                                 : DataDirectory::Open(path));
+  if (!options.is_read_only) RemoveTree(path / kBackupLinks);
   return std::unique_ptr<RocksDisk>(new RocksDisk(std::move(directory), options));
 }
 
@@ -120,7 +123,13 @@ bool RocksDisk::AcceptsWrites() {
   return true;
 }
 
-uint64_t RocksDisk::UsedBytes() { return TreeBytes(directory_->path()); }
+uint64_t RocksDisk::UsedBytes() {
+  uint64_t bytes = 0;
+  for (const fs::path& entry : ListFiles(directory_->path(), "")) {
+    if (entry.filename() != kBackupLinks) bytes += FileBytes(entry) + TreeBytes(entry);
+  }
+  return bytes;
+}
 
 std::optional<uint64_t> RocksDisk::FreeBytes() {
   std::error_code error;
@@ -140,6 +149,26 @@ absl::Status RocksDisk::Salvage() {
   const std::lock_guard lock(mutex_);
   GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_));
   write_fault_ = absl::OkStatus();
+  return absl::OkStatus();
+}
+
+// Hard links in the data directory take no time, and can be copied to another volume at leisure.
+absl::Status RocksDisk::Backup(const fs::path& directory, CopyTables copy_tables) {
+  const std::lock_guard lock(backup_mutex_);
+  const fs::path links = directory_->path() / kBackupLinks;
+  absl::Status status = CheckNotReadOnly();
+  if (status.ok()) {
+    GAPLESS_RETURN_IF_ERROR(DataDirectory::Open(directory).status());
+    status = copy_tables(links);
+    if (status.ok()) status = MoveFiles(links / "tables", directory / "tables");
+    RemoveTree(links);
+  }
+  // A full volume has no room even for links.
+  if (!status.ok()) GAPLESS_RETURN_IF_ERROR(copy_tables(directory));
+  for (const char* name : {kLimitsFile, kHolesFile}) {
+    const std::string bytes = ReadSmallFile(directory_->path() / name);
+    if (!bytes.empty()) GAPLESS_RETURN_IF_ERROR(ReplaceSmallFile(directory / name, bytes));
+  }
   return absl::OkStatus();
 }
 

@@ -27,6 +27,7 @@ class RocksDisk final : public Disk {
   absl::Status SaveLimits(std::string_view bytes) override;
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
   absl::Status Salvage() override;
+  absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) override;
   void KeepReserve() override;
   void ReleaseReserve() override;
 
@@ -43,6 +44,7 @@ class RocksDisk final : public Disk {
   const std::unique_ptr<DataDirectory> directory_;
   RocksOptions options_;
 
+  std::mutex backup_mutex_;
   std::mutex mutex_;
   // Set from a failed write until AcceptsWrites finds that the next could succeed.
   absl::Status write_fault_;

@@ -91,6 +91,8 @@ class RocksTables final : public KeyValue {
     return database_->Compact({table, std::string(begin), std::string(end)});
   }
 
+  void StopReclaiming() override { db_.DisableManualCompaction(); }
+
   absl::Status Discard(const KeyRange& range) override {
     // A file that goes may hold the deletion of a key in a file that stays.
     const Mutation deletion{Mutation::Kind::kDeleteRange, range.table, range.begin, range.end};

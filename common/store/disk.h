@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/store/key_value.h"
 
@@ -46,6 +48,13 @@ class Disk {
   // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
   // what could not. The tables must be closed.
   virtual absl::Status Salvage() { return absl::OkStatus(); }
+
+  // Writes a copy of the store to `directory`. `copy_tables` is KeyValue::Backup. The tables cannot
+  // be reopened while that runs, so a disk lets it write where that is quick.
+  using CopyTables = absl::FunctionRef<absl::Status(const std::filesystem::path&)>;
+  virtual absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) {
+    return copy_tables(directory);
+  }
 
   // A reserve is space that is held back, because removing data from a full disk takes some.
   virtual void KeepReserve() {}

@@ -12,6 +12,9 @@ namespace {
 constexpr uint64_t kHeadsPerCap = 16;
 // A write is in the write-ahead log and in a table at once, and keys take more than their bytes.
 constexpr uint64_t kDiskBytesPerWritten = 3;
+// Live rows go on while room is made, on a small part of the headroom that no backlog may take.
+constexpr uint64_t kLoansPerHeadroom = 16;
+constexpr uint64_t kWritesPerLoan = 16;
 // A large directory takes longer to list.
 constexpr uint64_t kListedBytesPerSecond = uint64_t{128} << 20;
 constexpr uint64_t kMaxMeasureSeconds = 30;
@@ -47,12 +50,26 @@ std::optional<double> DiskCap::seconds_until_loss() const {
   return seconds < 0 ? std::nullopt : std::optional(seconds);
 }
 
-void DiskCap::MakeRoom() {
-  if (cap_ == 0 || is_stuck_) return;
+bool DiskCap::NeedsRoom() const {
+  if (cap_ == 0 || is_stuck_) return false;
   const StoreStats stats = store_.stats();
-  if (!stats.fault.ok() || (!MayBeOver(stats) && !HasLargeHead(stats))) return;
+  return stats.fault.ok() && (is_making_room_ || MayBeOver(stats) || HasLargeHead(stats));
+}
+
+bool DiskCap::MayBorrow(uint64_t bytes) {
+  const uint64_t allowance = (cap_ - marks().high) / kLoansPerHeadroom;
+  if (bytes > allowance / kWritesPerLoan || borrowed_bytes_ + bytes > allowance) return false;
+  borrowed_bytes_ += bytes;
+  return true;
+}
+
+void DiskCap::MakeRoom() {
+  if (!NeedsRoom()) return;
   const std::lock_guard lock(mutex_);
+  is_making_room_ = true;
   Enforce().IgnoreError();  // It shows in the store's stats.
+  is_making_room_ = false;
+  borrowed_bytes_ = 0;
 }
 
 void DiskCap::Tick(Instant now) {

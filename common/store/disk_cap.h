@@ -26,6 +26,8 @@ class DiskCap {
   void set_cap(uint64_t cap);
 
   void MakeRoom();
+  bool NeedsRoom() const;
+  bool MayBorrow(uint64_t bytes);
   void Tick(Instant now);
   uint64_t Measure();
 
@@ -51,6 +53,9 @@ class DiskCap {
   Instant next_measure_;
   // Eviction did not help, so it waits for the next tick.
   std::atomic<bool> is_stuck_ = false;
+  std::atomic<bool> is_making_room_ = false;
+  // Written out of the headroom since room was last made.
+  std::atomic<uint64_t> borrowed_bytes_ = 0;
   std::atomic<uint64_t> used_bytes_ = 0;
   // StoreStats::written_bytes at which the directory may have reached the high mark.
   std::atomic<uint64_t> safe_until_written_ = 0;

@@ -58,6 +58,10 @@ class Housekeeper {
   // It is cheap while there is room. What is written before the next call should stay under a
   // twelfth of the cap.
   void MakeRoom();
+  // Whether MakeRoom would take long. If so, a small write of `bytes` may still borrow its room,
+  // while another thread makes more.
+  bool NeedsRoom() const { return cap_.NeedsRoom(); }
+  bool MayBorrowRoom(uint64_t bytes) { return cap_.MayBorrow(bytes); }
 
   // Removes now what a lowered limit is waiting to remove, unless `is_cancelled()` first. Returns
   // the number of samples.

@@ -90,6 +90,9 @@ class KeyValue {
   // Deletes the files that lie wholly in `range`, which has no keys. It is quick and needs no room.
   virtual absl::Status Discard(const KeyRange& /*range*/) { return absl::OkStatus(); }
 
+  // Makes a Reclaim that is under way, and any later one, fail soon. Safe from any thread.
+  virtual void StopReclaiming() {}
+
   // Writes a data directory with the same contents.
   virtual absl::Status Backup(const std::filesystem::path& directory) = 0;
 };

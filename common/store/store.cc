@@ -83,6 +83,7 @@ void Store::Install(Loaded loaded) {
 }
 
 void Store::Reload() {
+  if (contents_) contents_->tables->StopReclaiming();
   {
     const std::lock_guard lock(tables_mutex_);
     contents_.reset();
@@ -208,8 +209,10 @@ absl::Status Store::Reclaim(Table table, std::string_view begin, std::string_vie
 }
 
 absl::Status Store::Backup(const std::filesystem::path& directory) {
-  const std::shared_lock lock(tables_mutex_);
-  return contents_ ? contents_->tables->Backup(directory) : open_fault_;
+  return disk_.Backup(directory, [this](const std::filesystem::path& path) {
+    const std::shared_lock lock(tables_mutex_);
+    return contents_ ? contents_->tables->Backup(path) : open_fault_;
+  });
 }
 
 }  // namespace gapless

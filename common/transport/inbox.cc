@@ -1,6 +1,7 @@
 #include "common/transport/inbox.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace gapless {
@@ -48,6 +49,17 @@ std::vector<StreamEvent> Inbox::Take(std::optional<Instant> deadline, Instant ga
   bytes_.clear();
   all_bytes_ = 0;
   return std::exchange(events_, {});
+}
+
+void Inbox::PutBack(std::vector<StreamEvent> events) {
+  const std::lock_guard lock(mutex_);
+  for (const StreamEvent& event : events) {
+    if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
+      bytes_[event.stream] += received->bytes + sizeof(event);
+    }
+  }
+  std::ranges::move(events_, std::back_inserter(events));
+  events_ = std::move(events);
 }
 
 size_t Inbox::Waiting(StreamId stream) const {

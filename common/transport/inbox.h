@@ -23,6 +23,8 @@ class Inbox {
   // Waits for an event, for Wake, or until `deadline`. Before `gather_until`, small messages do not
   // end the wait.
   std::vector<StreamEvent> Take(std::optional<Instant> deadline, Instant gather_until);
+  // Returns events that were taken and cannot be handled yet. They come first again.
+  void PutBack(std::vector<StreamEvent> events);
 
   size_t Waiting(StreamId stream) const;
 
