@@ -181,6 +181,20 @@ rocksdb::ColumnFamilyHandle* Database::family(Table table) const {
   return families_[Raw(table)].get();
 }
 
+std::vector<std::pair<std::filesystem::path, KeyRange>> Database::FilesOf(Table table) const {
+  rocksdb::ColumnFamilyMetaData metadata;
+  db_->GetColumnFamilyMetaData(family(table), &metadata);
+  std::vector<std::pair<std::filesystem::path, KeyRange>> files;
+  for (const rocksdb::LevelMetaData& level : metadata.levels) {
+    for (const rocksdb::SstFileMetaData& file : level.files) {
+      files.emplace_back(std::filesystem::path(file.directory) / file.relative_filename,
+                         KeyRange{table, file.smallestkey, file.largestkey + '\0'});
+    }
+  }
+  std::ranges::reverse(files);
+  return files;
+}
+
 absl::Status Database::Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch) {
   if (buffered_bytes_ >= buffer_bytes_) GAPLESS_RETURN_IF_ERROR(Flush(/*waits=*/false));
   buffered_bytes_ += batch.GetDataSize();

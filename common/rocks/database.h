@@ -51,6 +51,8 @@ class Database {
 
   rocksdb::DB& db() const { return *db_; }
   rocksdb::ColumnFamilyHandle* family(Table table) const;
+  // Each table file with its keys, the oldest first.
+  std::vector<std::pair<std::filesystem::path, KeyRange>> FilesOf(Table table) const;
   bool has_skipped_commits() const { return has_skipped_commits_; }
   absl::Status Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch);
   // Moves the write-ahead log into table files.

@@ -10,6 +10,7 @@
 #include "common/rocks/files.h"
 #include "common/rocks/rocks_tables.h"
 #include "common/rocks/salvage.h"
+#include "common/rocks/table_guard.h"
 
 namespace gapless {
 namespace {
@@ -48,6 +49,19 @@ absl::StatusOr<std::unique_ptr<RocksDisk>> RocksDisk::Lock(const fs::path& path,
   return std::unique_ptr<RocksDisk>(new RocksDisk(std::move(directory), options));
 }
 
+RocksDisk::RocksDisk(std::unique_ptr<DataDirectory> directory, RocksOptions options)
+    : directory_(std::move(directory)),
+      base_env_(options.env != nullptr ? *options.env : *GuardedEnv()),
+      bad_blocks_(directory_->path() / kHolesFile, base_env_, options.is_read_only),
+      writing_env_(bad_blocks_.blanks().NewEnv(base_env_, /*distrusts_logs=*/false)),
+      reading_env_(bad_blocks_.blanks().NewEnv(base_env_, /*distrusts_logs=*/true)),
+      options_(options) {
+  options_.env = reading_env_.get();
+  options_.bad_blocks = &bad_blocks_;
+}
+
+RocksDisk::~RocksDisk() = default;
+
 absl::Status RocksDisk::CheckNotReadOnly() const {
   return options_.is_read_only ? absl::FailedPreconditionError("the service runs with --read-only")
                                : absl::OkStatus();
@@ -79,8 +93,10 @@ absl::StatusOr<Disk::Opened> RocksDisk::OpenForWriting() {
     write_fault_ = status;
     last_synced_sequence_ = last_sequence;
   };
+  RocksOptions writing = options_;
+  writing.env = writing_env_.get();
   GAPLESS_ASSIGN_OR_RETURN(auto tables,
-                           OpenRocksTables(path, options_, {.is_writable = true}, note_failure));
+                           OpenRocksTables(path, writing, {.is_writable = true}, note_failure));
   last_synced_sequence_.reset();
   // RocksDB keeps the options of the run before too, and never reads either.
   const std::vector<fs::path> options = ListFiles(path, "OPTIONS-");
@@ -100,10 +116,9 @@ absl::StatusOr<Disk::Opened> RocksDisk::OpenForReading() const {
 }
 
 bool RocksDisk::Fill(const fs::path& file, uint64_t bytes) const {
-  rocksdb::Env* env = options_.env != nullptr ? options_.env : rocksdb::Env::Default();
   const std::string zeros(kReopenBytes, 0);
   std::unique_ptr<rocksdb::WritableFile> writer;
-  bool is_written = env->NewWritableFile(file, &writer, {}).ok();
+  bool is_written = base_env_.NewWritableFile(file, &writer, {}).ok();
   for (uint64_t done = 0; is_written && done < bytes; done += zeros.size()) {
     is_written = writer->Append({zeros.data(), std::min(zeros.size(), bytes - done)}).ok();
   }
@@ -142,6 +157,18 @@ std::string RocksDisk::ReadLimits() { return ReadSmallFile(directory_->path() / 
 absl::Status RocksDisk::SaveLimits(std::string_view bytes) {
   GAPLESS_RETURN_IF_ERROR(CheckNotReadOnly());
   return ReplaceSmallFile(directory_->path() / kLimitsFile, bytes);
+}
+
+Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
+  const std::lock_guard lock(mutex_);
+  const auto tables = OpenRocksTables(directory_->tables_path(), options_, {});
+  if (!tables.ok() || (*tables)->Diagnose(cause) != Diagnosis::kBadBlocks) {
+    return Diagnosis::kNeedsSalvage;
+  }
+  // The next open may compact the file at once.
+  bad_blocks_.Skip();
+  write_fault_ = absl::OkStatus();
+  return Diagnosis::kBadBlocks;
 }
 
 absl::Status RocksDisk::Salvage() {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "common/rocks/bad_blocks.h"
 #include "common/rocks/data_directory.h"
 #include "common/rocks/rocks_options.h"
 #include "common/store/disk.h"
@@ -19,6 +20,8 @@ class RocksDisk final : public Disk {
   static absl::StatusOr<std::unique_ptr<RocksDisk>> Lock(const std::filesystem::path& path,
                                                          RocksOptions options);
 
+  ~RocksDisk() override;
+
   absl::StatusOr<Opened> Open() override;
   bool AcceptsWrites() override;
   uint64_t UsedBytes() override;
@@ -26,14 +29,14 @@ class RocksDisk final : public Disk {
   std::string ReadLimits() override;
   absl::Status SaveLimits(std::string_view bytes) override;
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
+  Diagnosis Diagnose(const absl::Status& cause) override;
   absl::Status Salvage() override;
   absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) override;
   void KeepReserve() override;
   void ReleaseReserve() override;
 
  private:
-  RocksDisk(std::unique_ptr<DataDirectory> directory, RocksOptions options)
-      : directory_(std::move(directory)), options_(options) {}
+  RocksDisk(std::unique_ptr<DataDirectory> directory, RocksOptions options);
 
   absl::Status CheckNotReadOnly() const;
   absl::StatusOr<Opened> OpenForWriting();
@@ -42,6 +45,12 @@ class RocksDisk final : public Disk {
   bool Fill(const std::filesystem::path& file, uint64_t bytes) const;
 
   const std::unique_ptr<DataDirectory> directory_;
+  rocksdb::Env& base_env_;
+  BadBlocks bad_blocks_;
+  // An open for writing drops what it could not read of the log, so it must not go on after an
+  // error.
+  const std::unique_ptr<rocksdb::Env> writing_env_;
+  const std::unique_ptr<rocksdb::Env> reading_env_;
   RocksOptions options_;
 
   std::mutex backup_mutex_;

@@ -9,6 +9,8 @@ class Env;
 
 namespace gapless {
 
+class BadBlocks;
+
 struct RocksOptions {
   // For both tables together. One such buffer fills while another is flushed.
   size_t write_buffer_bytes = size_t{1} << 20;
@@ -22,6 +24,8 @@ struct RocksOptions {
   rocksdb::Env* env = nullptr;
   // No byte of the data directory changes.
   bool is_read_only = false;
+  // RocksDisk sets it for the tables that it opens.
+  BadBlocks* bad_blocks = nullptr;
 };
 
 // Keeps the log and the compactions to a small share of the cap, where 0 is none. A child saves

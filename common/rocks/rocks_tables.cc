@@ -6,10 +6,13 @@
 
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "common/model/status.h"
 #include "common/model/text.h"
+#include "common/rocks/bad_blocks.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/data_directory.h"
+#include "common/rocks/files.h"
 #include "common/rocks/table_file.h"
 
 namespace gapless {
@@ -34,10 +37,12 @@ class RocksCursor final : public KeyValue::Cursor {
 
 class RocksTables final : public KeyValue {
  public:
-  RocksTables(std::unique_ptr<Database> database, uint64_t last_commit, std::string footnote,
-              std::optional<CommitFile> commit_file, WriteFailureListener listener)
+  RocksTables(std::unique_ptr<Database> database, const RocksOptions& options, uint64_t last_commit,
+              std::string footnote, std::optional<CommitFile> commit_file,
+              WriteFailureListener listener)
       : database_(std::move(database)),
         db_(database_->db()),
+        options_(options),
         last_commit_(last_commit),
         footnote_(std::move(footnote)),
         commit_file_(std::move(commit_file)),
@@ -91,6 +96,20 @@ class RocksTables final : public KeyValue {
     return database_->Compact({table, std::string(begin), std::string(end)});
   }
 
+  Diagnosis Diagnose(const absl::Status& cause) override {
+    for (const Table table : {Table::kState, Table::kBlocks}) {
+      for (const auto& [file, keys] : database_->FilesOf(table)) {
+        if (absl::StrContains(cause.message(), "/" + file.filename().string())) {
+          return options_.bad_blocks->Diagnose(file, keys, options_);
+        }
+      }
+    }
+    return Diagnosis::kNeedsSalvage;
+  }
+
+  std::vector<KeyRange> SkipBadBlocks() override { return options_.bad_blocks->Skip(); }
+  void NoteHolesRecorded() override { options_.bad_blocks->NoteRecorded(); }
+
   void StopReclaiming() override { db_.DisableManualCompaction(); }
 
   absl::Status Discard(const KeyRange& range) override {
@@ -143,6 +162,7 @@ class RocksTables final : public KeyValue {
 
   const std::unique_ptr<Database> database_;
   rocksdb::DB& db_;
+  const RocksOptions options_;
   uint64_t last_commit_;
   std::string footnote_;
   const std::optional<CommitFile> commit_file_;  // Only when the tables can be written.
@@ -174,7 +194,7 @@ absl::StatusOr<std::unique_ptr<KeyValue>> OpenRocksTables(const std::filesystem:
   }
   std::optional<CommitFile> commit_file;
   if (mode.is_writable) commit_file.emplace(path);
-  return std::make_unique<RocksTables>(std::move(database), chain.last,
+  return std::make_unique<RocksTables>(std::move(database), options, chain.last,
                                        CommitFile::ReadFootnote(path), std::move(commit_file),
                                        std::move(listener));
 }

@@ -88,6 +88,10 @@ class Salvager {
       GAPLESS_RETURN_IF_ERROR(Inspect());
       if (IsWhole() && Database::Open(path_, options_, {}).ok()) return absl::OkStatus();
     }
+    std::error_code error;
+    if (const uint64_t needed = TreeBytes(path_); fs::space(path_, error).available < needed) {
+      return absl::UnavailableError(absl::StrCat("it takes ", needed, " bytes of free space"));
+    }
     if (!old_ || IsManifestOutdated()) {
       GAPLESS_RETURN_IF_ERROR(Reindex());
       GAPLESS_RETURN_IF_ERROR(Inspect());
@@ -126,7 +130,7 @@ class Salvager {
     evidence_.clear();
     chain_ = {};
     for (const Table table : {Table::kState, Table::kBlocks}) {
-      for (const auto& [file, keys] : FilesOf(table)) {
+      for (const auto& [file, keys] : old_->FilesOf(table)) {
         GAPLESS_ASSIGN_OR_RETURN(const auto holes, ReadTableFile(file, keys, options_, Ignore));
         if (holes.empty()) continue;
         damaged_.insert(table);
@@ -150,7 +154,7 @@ class Salvager {
     }
     std::set<fs::path> known;
     for (const Table table : {Table::kState, Table::kBlocks}) {
-      for (const auto& [file, keys] : FilesOf(table)) known.insert(file.filename());
+      for (const auto& [file, keys] : old_->FilesOf(table)) known.insert(file.filename());
     }
     return std::ranges::any_of(ListFiles(path_, ".sst"), [&](const fs::path& file) {
       // One that a crash cut short holds nothing that other files lack.
@@ -176,21 +180,6 @@ class Salvager {
     }
     GAPLESS_ASSIGN_OR_RETURN(old_, OpenLeniently(work));
     return absl::OkStatus();
-  }
-
-  // The oldest first.
-  std::vector<std::pair<fs::path, KeyRange>> FilesOf(Table table) const {
-    rocksdb::ColumnFamilyMetaData family;
-    old_->db().GetColumnFamilyMetaData(old_->family(table), &family);
-    std::vector<std::pair<fs::path, KeyRange>> files;
-    for (const rocksdb::LevelMetaData& level : family.levels) {
-      for (const rocksdb::SstFileMetaData& file : level.files) {
-        files.emplace_back(fs::path(file.directory) / file.relative_filename,
-                           KeyRange{table, file.smallestkey, file.largestkey + '\0'});
-      }
-    }
-    std::ranges::reverse(files);
-    return files;
   }
 
   absl::Status WriteFresh() {
@@ -224,7 +213,7 @@ class Salvager {
     };
     rocksdb::ReadOptions options;
     if (damaged_.contains(table)) {
-      for (const auto& [file, keys] : FilesOf(table)) {
+      for (const auto& [file, keys] : old_->FilesOf(table)) {
         GAPLESS_ASSIGN_OR_RETURN(const auto holes, ReadTableFile(file, keys, options_, put));
         damage_.holes.insert(damage_.holes.end(), holes.begin(), holes.end());
       }
@@ -261,11 +250,6 @@ class Salvager {
 
 absl::Status SalvageTables(const fs::path& path, const RocksOptions& options) {
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(path));
-  std::error_code error;
-  const uint64_t needed = TreeBytes(path);
-  if (fs::space(path, error).available < needed) {
-    return absl::UnavailableError(absl::StrCat("it takes ", needed, " bytes of free space"));
-  }
   absl::Status status = Salvager(path, options).Run();
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(path));
   return status;

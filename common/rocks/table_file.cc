@@ -3,11 +3,8 @@
 #include <rocksdb/sst_file_reader.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <memory>
-
 #include <string>
-#include <system_error>
 
 #include "absl/numeric/int128.h"
 #include "common/model/status.h"
@@ -58,11 +55,10 @@ std::unique_ptr<rocksdb::Iterator> SeekPast(rocksdb::SstFileReader& reader,
   return can_read(good) && entries->Valid() ? std::move(entries) : nullptr;
 }
 
-// A bad sector stays bad, while running out of descriptors or memory passes.
+// Running out of descriptors or memory passes, and is no damage.
 absl::Status CheckIsDamage(const rocksdb::Status& failure) {
   const absl::Status status = ToStatus(failure);
-  const bool is_bad_sector = MessageOf(status).ends_with(std::generic_category().message(EIO));
-  return absl::IsDataLoss(status) || is_bad_sector ? absl::OkStatus() : status;
+  return absl::IsDataLoss(status) ? absl::OkStatus() : status;
 }
 
 }  // namespace

@@ -23,12 +23,13 @@ TimeRange LastTimesIn(const KeyRange& hole, SourceId source, ChartId chart) {
 
 class Surveyor {
  public:
-  Surveyor(Staging& staging, Wreck& wreck, const Damage& damage)
+  Surveyor(Staging& staging, const Sources& sources, std::map<SourceId, Casualties>& casualties,
+           const Damage& damage)
       : staging_(staging),
-        wreck_(wreck),
+        casualties_(casualties),
         damage_(damage),
         state_is_damaged_(damage.Touches(Table::kState)) {
-    for (const auto& [name, source] : wreck.sources) {
+    for (const auto& [name, source] : sources) {
       for (const auto& [id, chart] : source->catalog().charts()) Expect(*source, *chart);
     }
   }
@@ -36,10 +37,37 @@ class Surveyor {
   absl::StatusOr<BlockSurvey> Run(KeyValue::Cursor& cursor) && {
     for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Take(cursor.key(), cursor.value());
     GAPLESS_RETURN_IF_ERROR(cursor.status());
+    return std::move(*this).Finish();
+  }
+
+  absl::StatusOr<BlockSurvey> RunOnHoles(KeyValue::Cursor& cursor) && {
+    std::erase_if(trails_, [](const auto& entry) {
+      return std::ranges::all_of(entry.second.survivors.doubtful, &TimeRange::empty);
+    });
+    for (auto& [id, trail] : trails_) {
+      // Counting all of a chart's samples shows whether it has lost any. That is worth only so much
+      // time at the store's lock. Past it, each silence in a hole counts as a loss.
+      TimeRange range = trail.chart->sealed;
+      trail.is_counted = read_bytes_ < kMaxCountedBytes;
+      if (!trail.is_counted) {
+        range = {};
+        for (const TimeRange doubtful : trail.survivors.doubtful) range = range.Hull(doubtful);
+      }
+      GAPLESS_RETURN_IF_ERROR(TakeChart(cursor, id.first, id.second, range));
+    }
+    return std::move(*this).Finish();
+  }
+
+ private:
+  static constexpr uint64_t kMaxCountedBytes = uint64_t{32} << 20;
+
+  BlockSurvey Finish() && {
     EndGroup();
     for (auto& [id, trail] : trails_) {
       NoteGap(trail, trail.chart->sealed.before);
-      if (trail.survivors.samples == trail.chart->sealed_samples && !trail.has_nameless) {
+      if (!trail.is_counted) {
+        trail.survivors.samples = std::max(trail.survivors.samples, trail.chart->sealed_samples);
+      } else if (trail.survivors.samples == trail.chart->sealed_samples && !trail.has_nameless) {
         trail.survivors.missing.clear();
         trail.survivors.doubtful.clear();
       }
@@ -48,13 +76,32 @@ class Surveyor {
     return std::move(result_);
   }
 
- private:
+  // Takes the chart's blocks in each bucket that overlaps `range`.
+  absl::Status TakeChart(KeyValue::Cursor& cursor, SourceId source, ChartId chart,
+                         TimeRange range) {
+    for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
+      std::optional<BlockKey> key;
+      for (cursor.Seek(BlockKey{source, chart, bucket.first()}.Encode()); cursor.Valid();
+           cursor.Next()) {
+        key = BlockKey::Decode(cursor.key());
+        if (!key || key->source != source || key->chart != chart || !bucket.Contains(key->last))
+          break;
+        read_bytes_ += cursor.value().size();
+        Take(cursor.key(), cursor.value());
+      }
+      if (!cursor.Valid() || !key || key->source != source) break;
+      bucket = BucketOf(std::max(key->last, bucket.before + Millis(1)));
+    }
+    return cursor.status();
+  }
+
   // Follows one chart's blocks, which come in order of time.
   struct Trail {
     Source* source = nullptr;
     Chart* chart = nullptr;
     Time reached;
     bool has_nameless = false;
+    bool is_counted = true;  // All of its blocks are read.
     Survivors survivors;
   };
 
@@ -103,7 +150,7 @@ class Surveyor {
   }
 
   void NoteNameless(SourceId source, TimeRange range) {
-    TimeRange& nameless = wreck_.casualties[source].nameless;
+    TimeRange& nameless = casualties_[source].nameless;
     nameless = nameless.Hull(range);
   }
 
@@ -164,13 +211,14 @@ class Surveyor {
   }
 
   Staging& staging_;
-  Wreck& wreck_;
+  std::map<SourceId, Casualties>& casualties_;
   const Damage& damage_;
   const bool state_is_damaged_;
   std::map<std::pair<SourceId, ChartId>, Trail> trails_;
   std::vector<Block> group_;
   Trail* group_trail_ = nullptr;
   TimeRange group_bucket_;
+  uint64_t read_bytes_ = 0;
   BlockSurvey result_;
 };
 
@@ -178,7 +226,14 @@ class Surveyor {
 
 absl::StatusOr<BlockSurvey> SurveyBlocks(KeyValue& tables, Staging& staging, Wreck& wreck,
                                          const Damage& damage) {
-  return Surveyor(staging, wreck, damage).Run(*tables.NewCursor(Table::kBlocks));
+  return Surveyor(staging, wreck.sources, wreck.casualties, damage)
+      .Run(*tables.NewCursor(Table::kBlocks));
+}
+
+absl::StatusOr<BlockSurvey> SurveyHoles(KeyValue& tables, Staging& staging, const Sources& sources,
+                                        const Damage& damage) {
+  std::map<SourceId, Casualties> none;
+  return Surveyor(staging, sources, none, damage).RunOnHoles(*tables.NewCursor(Table::kBlocks));
 }
 
 }  // namespace gapless

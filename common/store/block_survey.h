@@ -31,4 +31,9 @@ struct BlockSurvey {
 absl::StatusOr<BlockSurvey> SurveyBlocks(KeyValue& tables, Staging& staging, Wreck& wreck,
                                          const Damage& damage);
 
+// The same for a store whose only damage is `damage.holes` in its block table. It reads only the
+// charts that may have had a block there, and leaves the others out of the result.
+absl::StatusOr<BlockSurvey> SurveyHoles(KeyValue& tables, Staging& staging, const Sources& sources,
+                                        const Damage& damage);
+
 }  // namespace gapless

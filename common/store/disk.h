@@ -45,6 +45,9 @@ class Disk {
   // Sizes buffers and files for this cap, from the next Open on.
   virtual void FitTo(uint64_t /*max_disk_bytes*/) {}
 
+  // KeyValue::Diagnose, for tables that are closed.
+  virtual Diagnosis Diagnose(const absl::Status& /*cause*/) { return Diagnosis::kNeedsSalvage; }
+
   // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
   // what could not. The tables must be closed.
   virtual absl::Status Salvage() { return absl::OkStatus(); }

@@ -48,6 +48,8 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
 }
 
 void Housekeeper::Recover(Instant now) {
+  Report(store_.stats());
+  store_.SetAsideBadBlocks();
   const StoreStats stats = store_.stats();
   Report(stats);
   if (stats.fault.ok() && stats.damage.ok()) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -41,6 +42,13 @@ struct Mutation {
   Table table{};
   std::string key;
   std::string value;  // For kDeleteRange, the first key that stays.
+};
+
+// What lies behind a read that failed with DataLoss.
+enum class Diagnosis : uint8_t {
+  kPassed,        // It can all be read now.
+  kBadBlocks,     // Some small pieces of the block table cannot be read, and the rest can.
+  kNeedsSalvage,  // Anything else.
 };
 
 // The ordered, durable map under a store: RocksDB, or memory in the simulator.
@@ -89,6 +97,14 @@ class KeyValue {
 
   // Deletes the files that lie wholly in `range`, which has no keys. It is quick and needs no room.
   virtual absl::Status Discard(const KeyRange& /*range*/) { return absl::OkStatus(); }
+
+  // Reads the file that `cause` came from. It may run beside everything else.
+  virtual Diagnosis Diagnose(const absl::Status& /*cause*/) { return Diagnosis::kNeedsSalvage; }
+  // From now on, the bad blocks that Diagnose has found read as empty. Returns the holes that this
+  // leaves, which it goes on doing, after a crash too, until they are noted as recorded. A key in a
+  // hole may be missing, have an earlier value, or be back from its deletion.
+  virtual std::vector<KeyRange> SkipBadBlocks() { return {}; }
+  virtual void NoteHolesRecorded() {}
 
   // Makes a Reclaim that is under way, and any later one, fail soon. Safe from any thread.
   virtual void StopReclaiming() {}

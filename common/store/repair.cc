@@ -26,6 +26,7 @@ absl::StatusOr<Damage> TakeDamage(KeyValue& tables, Staging& staging) {
   GAPLESS_RETURN_IF_ERROR(cursor->status());
   // The findings of an earlier salvage may be among what a later one lost.
   if (damage.Touches(range)) damage.DoubtEverything();
+  std::ranges::move(tables.SkipBadBlocks(), std::back_inserter(damage.holes));
   return damage;
 }
 
@@ -69,11 +70,12 @@ void DropSuperseded(Source& source) {
 class Mender {
  public:
   Mender(Source& source, const Damage& damage, const Casualties& casualties,
-         Revision surviving_revision)
+         Revision surviving_revision, bool may_write = true)
       : source_(source),
         damage_(damage),
         casualties_(casualties),
         surviving_revision_(surviving_revision),
+        may_write_(may_write),
         is_replica_(source.state().upstream.has_value()),
         // A replica is told again of whatever came after its last row.
         last_write_(is_replica_ ? kAllTime.after : damage.last_write),
@@ -98,15 +100,13 @@ class Mender {
     return absl::OkStatus();
   }
 
- private:
-  void Mend(Chart& chart, const Survivors& survivors) {
+  void MendBlocks(Chart& chart, const Survivors& survivors) {
     const IntervalMap<Revision> late = chart.changed;
-    const Time newest = chart.extent.before;
-    if (!survivors.hull.empty() && !chart.sealed.Contains(survivors.hull)) {
+    if (may_write_ && !survivors.hull.empty() && !chart.sealed.Contains(survivors.hull)) {
       chart.sealed = chart.sealed.Hull(survivors.hull);
       source_.Touch(chart, survivors.hull);
     }
-    if (std::exchange(chart.sealed_samples, survivors.samples) != survivors.samples) {
+    if (may_write_ && std::exchange(chart.sealed_samples, survivors.samples) != survivors.samples) {
       source_.SaveState(chart);
     }
     for (const TimeRange range : survivors.missing) LoseBlocks(chart, range);
@@ -114,8 +114,15 @@ class Mender {
       for (const auto& span : late.Within(range.Intersect(chart.merged))) {
         LoseBlocks(chart, span.range);
       }
-      if (is_replica_) Recheck(chart, range);
+      if (is_replica_ && may_write_) Recheck(chart, range);
     }
+  }
+
+ private:
+  void Mend(Chart& chart, const Survivors& survivors) {
+    const IntervalMap<Revision> late = chart.changed;
+    const Time newest = chart.extent.before;
+    MendBlocks(chart, survivors);
 
     const auto whole = casualties_.whole_until.find(chart.id);
     if (whole == casualties_.whole_until.end()) return;
@@ -178,12 +185,14 @@ class Mender {
 
   // As with an eviction, a parent that has the span need not hear of it, and any other will ask.
   void LoseBlocks(Chart& chart, TimeRange range) {
-    if (is_replica_ || damage_.Touches(Table::kState) || damage_.lost_last_commits) {
+    if (may_write_ &&
+        (is_replica_ || damage_.Touches(Table::kState) || damage_.lost_last_commits)) {
       return Lose(chart, range);
     }
     lost_ = lost_.Hull(range);
     Ledger ledger = chart.ledger();
     ledger.MarkAbsent(range, GapReason::kDamaged);
+    if (!may_write_) return chart.set_ledger(std::move(ledger));
     source_.SetLedger(chart, std::move(ledger));
     source_.journal().Advance();
   }
@@ -235,6 +244,7 @@ class Mender {
   const Damage& damage_;
   const Casualties& casualties_;
   const Revision surviving_revision_;
+  const bool may_write_;
   const bool is_replica_;
   const Time last_write_;
   const TimeRange extent_;
@@ -293,7 +303,42 @@ absl::Status Repair(KeyValue& tables, const absl::Status& cause,
   const uint64_t count = ReadRepairs(staging).value_or(Repairs{}).count + 1;
   staging.Put(Table::kState, RepairsKey(), EncodeRepairs({count, Describe(cause, damage, lost)}));
   StageClock(journal);
-  return staging.Commit();
+  GAPLESS_RETURN_IF_ERROR(staging.Commit());
+  tables.NoteHolesRecorded();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Repairs>> RepairHoles(KeyValue& tables, Journal& journal,
+                                                   const Sources& sources, bool may_write) {
+  Staging scratch(tables);
+  Staging& staging = may_write ? journal.staging : scratch;
+  Damage damage;
+  absl::StatusOr<BlockSurvey> survey;
+  // The survey may meet the bad blocks of another file.
+  do {
+    damage.holes = tables.SkipBadBlocks();
+    if (damage.holes.empty()) return std::nullopt;
+    survey = SurveyHoles(tables, staging, sources, damage);
+  } while (absl::IsDataLoss(survey.status()) &&
+           tables.Diagnose(survey.status()) == Diagnosis::kBadBlocks);
+  GAPLESS_RETURN_IF_ERROR(survey.status());
+
+  TimeRange lost;
+  const Casualties none;
+  for (const auto& [name, source] : sources) {
+    Mender mender(*source, damage, none, journal.revision, may_write);
+    for (auto it = survey->charts.lower_bound({source->id(), ChartId{}});
+         it != survey->charts.end() && it->first.first == source->id(); ++it) {
+      mender.MendBlocks(*source->catalog().Find(it->first.second), it->second);
+    }
+    lost = lost.Hull(mender.lost());
+    source->Replan();
+  }
+  const Repairs repairs{
+      ReadRepairs(staging).value_or(Repairs{}).count + 1,
+      Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost)};
+  staging.Put(Table::kState, RepairsKey(), EncodeRepairs(repairs));
+  return repairs;
 }
 
 }  // namespace gapless

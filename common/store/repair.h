@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "common/store/damage.h"
 #include "common/store/journal.h"
+#include "common/store/load.h"
 
 namespace gapless {
 
@@ -15,6 +17,12 @@ absl::StatusOr<bool> AwaitsRepair(KeyValue& tables);
 // all of both. `cause` is for the report. `stage_run` begins a run, and a store if there are none.
 absl::Status Repair(KeyValue& tables, const absl::Status& cause,
                     const std::function<void(Journal&)>& stage_run);
+
+// Makes the tables skip their bad blocks, and stages what the loaded `sources` have lost there.
+// Without `may_write`, the ledgers change in memory alone, and nothing is staged. Returns the
+// repairs so far, or nothing if there was no hole. After an error, reload the sources.
+absl::StatusOr<std::optional<Repairs>> RepairHoles(KeyValue& tables, Journal& journal,
+                                                   const Sources& sources, bool may_write);
 
 absl::StatusOr<Repairs> ReadRepairs(Staging& staging);
 

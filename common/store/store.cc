@@ -18,7 +18,11 @@ Store::~Store() = default;
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(Disk& disk, StoreOptions options) {
   std::unique_ptr<Store> store(new Store(disk, std::move(options)));
   store->Reload();
-  if (!store->damage_.ok()) GAPLESS_RETURN_IF_ERROR(store->RepairDamage());
+  // Each file with bad blocks may take a round of its own.
+  for (absl::Status met; !store->damage_.ok() && store->damage_ != met;) {
+    met = store->damage_;
+    store->RepairDamage().IgnoreError();  // It is in `open_fault_`.
+  }
   GAPLESS_RETURN_IF_ERROR(store->open_fault_);
   return store;
 }
@@ -34,9 +38,16 @@ Store::Loaded Store::Read(Disk::Opened opened, const absl::Status& damage) const
   }
   GAPLESS_ASSIGN_OR_RETURN(contents->sources, Load(*contents->tables, journal));
   GAPLESS_ASSIGN_OR_RETURN(contents->repairs, ReadRepairs(journal.staging));
-  if (contents->write_fault.ok()) {
-    StageRun(journal);
+  const bool may_write = contents->write_fault.ok();
+  if (may_write) StageRun(journal);
+  GAPLESS_ASSIGN_OR_RETURN(const auto repairs,
+                           RepairHoles(*contents->tables, journal, contents->sources, may_write));
+  if (repairs) contents->repairs = *repairs;
+  if (may_write) {
+    for (Source* source : std::exchange(journal.edited_sources, {})) source->Save();
+    if (repairs) StageClock(journal);
     GAPLESS_RETURN_IF_ERROR(journal.staging.Commit());
+    contents->tables->NoteHolesRecorded();
   } else if (journal.is_read_only) {
     // A backup must not pass for the run that it was taken from, which may still be going on.
     BeginRun(journal);
@@ -120,8 +131,9 @@ absl::Status Store::RepairDamage() {
   const absl::Status damage = damage_;
   Install(absl::UnavailableError("the store is being repaired after damage: " + MessageOf(damage)));
   lock.unlock();
-  absl::Status status = disk_.Salvage();
-  Loaded loaded = OpenAndRead(status.ok() ? damage : absl::OkStatus());
+  const bool needs_salvage = disk_.Diagnose(damage) == Diagnosis::kNeedsSalvage;
+  absl::Status status = needs_salvage ? disk_.Salvage() : absl::OkStatus();
+  Loaded loaded = OpenAndRead(needs_salvage && status.ok() ? damage : absl::OkStatus());
   if (status.ok()) status = loaded.status();
 
   lock.lock();
@@ -130,6 +142,7 @@ absl::Status Store::RepairDamage() {
                                     "the store is damaged (", damage.message(),
                                     ") and cannot be repaired now: ", status.message()));
   if (status.ok()) damage_ = absl::OkStatus();
+  if (!needs_salvage && absl::IsDataLoss(status)) damage_ = status;
   Install(loaded.ok() ? std::move(loaded) : last_failure_);
   return open_fault_;
 }
@@ -180,6 +193,39 @@ absl::StatusOr<Transaction> Store::Begin() {
   std::unique_lock lock(mutex_);
   if (!contents_) return open_fault_;
   return Transaction(*this, std::move(lock));
+}
+
+void Store::SetAsideBadBlocks() {
+  const std::lock_guard recovering(recover_mutex_);
+  const absl::Status damage = stats().damage;
+  if (damage.ok() || damage == needs_salvage_) return;
+  {
+    const std::shared_lock lock(tables_mutex_);
+    if (!contents_) return;
+    if (contents_->tables->Diagnose(damage) == Diagnosis::kNeedsSalvage) {
+      needs_salvage_ = damage;
+      return;
+    }
+  }
+  std::vector<KeyRange> holes;
+  {
+    absl::StatusOr<Transaction> transaction = Begin();
+    if (!transaction.ok()) return;
+    KeyValue& tables = *contents_->tables;
+    const bool may_write = transaction->writable().ok();
+    damage_ = absl::OkStatus();
+    const auto repairs = RepairHoles(tables, contents_->journal, contents_->sources, may_write);
+    if (!repairs.ok()) return transaction->Abandon(repairs.status());
+    if (*repairs) contents_->repairs = **repairs;
+    Changed();
+    if (!may_write || !transaction->Commit().ok()) return;
+    holes = tables.SkipBadBlocks();
+    tables.NoteHolesRecorded();
+  }
+  // Otherwise the next run would meet the same blocks, and a backup would copy them.
+  constexpr uint64_t kRoomForACompaction = uint64_t{256} << 20;
+  if (disk_.FreeBytes().value_or(0) < kRoomForACompaction) return;
+  for (const KeyRange& hole : holes) Reclaim(hole.table, hole.begin, hole.end).IgnoreError();
 }
 
 bool Store::Recover() {

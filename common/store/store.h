@@ -63,6 +63,10 @@ class Store {
   // `listener` is called with the lock held, after each commit and each reload.
   void OnChange(std::function<void()> listener);
 
+  // If the damage that was met is a few bad blocks, sets them aside and records what they held.
+  // Transactions go on meanwhile, and it needs no free space.
+  void SetAsideBadBlocks();
+
   // Repairs a store that has met damage, or reopens one whose writes fail if they would succeed
   // now. Returns whether it tried either. A repair is slow, and Begin fails meanwhile.
   bool Recover();
@@ -118,6 +122,7 @@ class Store {
   uint64_t written_bytes_ = 0;
   absl::Status last_failure_;
   absl::Status damage_;
+  absl::Status needs_salvage_;  // The damage that was last found to. Guarded by `recover_mutex_`.
   std::function<void()> listener_;
 
   mutable std::mutex stats_mutex_;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "common/rocks/blanks.h"
+#include "common/rocks/rocks_options.h"
+#include "common/store/key_value.h"
+
+namespace gapless {
+
+// Finds the bad blocks of the block table's files, and keeps the holes that blanking them leaves
+// until the store has recorded its losses. It implements those three calls of KeyValue, and
+// outlives the tables. Safe from any thread.
+class BadBlocks {
+ public:
+  // `holes_file` keeps the holes across a crash. `base` has the files as they are.
+  BadBlocks(std::filesystem::path holes_file, rocksdb::Env& base, bool is_read_only);
+
+  Blanks& blanks() { return blanks_; }
+
+  // Reads all of one table file, whose keys lie in `keys`.
+  Diagnosis Diagnose(const std::filesystem::path& file, const KeyRange& keys, RocksOptions options);
+  std::vector<KeyRange> Skip();
+  void NoteRecorded();
+
+ private:
+  const std::filesystem::path holes_file_;
+  rocksdb::Env& base_;
+  const bool is_read_only_;
+  Blanks blanks_;
+
+  std::mutex mutex_;
+  std::map<std::string, Blanks::Places> found_;  // Not blanked yet.
+  std::vector<KeyRange> holes_;
+};
+
+}  // namespace gapless
