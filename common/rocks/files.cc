@@ -1,6 +1,7 @@
 #include "common/rocks/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -57,6 +58,12 @@ bool Exists(const fs::path& path) {
   std::error_code error;
   // What cannot be looked at must not be taken for missing.
   return fs::exists(path, error) || error;
+}
+
+Time ModifiedAt(const fs::path& path) {
+  struct stat facts{};
+  return ::stat(path.c_str(), &facts) == 0 ? Time(std::chrono::seconds(facts.st_mtime + 1))
+                                           : Time();
 }
 
 std::string ReadSmallFile(const fs::path& file) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/model/time.h"
 
 namespace gapless {
 
@@ -19,6 +20,8 @@ uint64_t FileBytes(const std::filesystem::path& file);
 uint64_t TreeBytes(const std::filesystem::path& directory);
 
 bool Exists(const std::filesystem::path& path);
+// Rounded up to the second. The epoch for a file that is gone.
+Time ModifiedAt(const std::filesystem::path& path);
 // Empty if it cannot be read.
 std::string ReadSmallFile(const std::filesystem::path& file);
 // Durably, or not at all.

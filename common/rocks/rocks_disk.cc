@@ -6,10 +6,12 @@
 #include <string>
 
 #include "common/model/status.h"
+#include "common/rocks/archives.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/files.h"
 #include "common/rocks/rocks_tables.h"
 #include "common/rocks/salvage.h"
+#include "common/rocks/table_file.h"
 #include "common/rocks/table_guard.h"
 
 namespace gapless {
@@ -74,6 +76,7 @@ absl::StatusOr<Disk::Opened> RocksDisk::Open() {
     return Opened{std::move(tables), CheckNotReadOnly(), /*is_read_only=*/true};
   }
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(directory_->tables_path()));
+  if (SortOutReturnedFiles(directory_->tables_path())) tried_archives_.clear();
   if (write_fault_.ok()) {
     auto opened = OpenForWriting();
     if (opened.ok() || absl::IsDataLoss(opened.status())) return opened;
@@ -141,7 +144,8 @@ bool RocksDisk::AcceptsWrites() {
 uint64_t RocksDisk::UsedBytes() {
   uint64_t bytes = 0;
   for (const fs::path& entry : ListFiles(directory_->path(), "")) {
-    if (entry.filename() != kBackupLinks) bytes += FileBytes(entry) + TreeBytes(entry);
+    if (entry.filename() == kBackupLinks || entry.filename() == kArchiveDirectory) continue;
+    bytes += FileBytes(entry) + TreeBytes(entry);
   }
   return bytes;
 }
@@ -177,6 +181,43 @@ absl::Status RocksDisk::Salvage() {
   GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_));
   write_fault_ = absl::OkStatus();
   return absl::OkStatus();
+}
+
+std::unique_ptr<Disk> RocksDisk::FindMendedArchive() {
+  const std::lock_guard lock(mutex_);
+  if (SortOutReturnedFiles(directory_->tables_path())) tried_archives_.clear();
+  RocksOptions options = options_;
+  options.env = &base_env_;
+  options.is_read_only = true;
+  for (const fs::path& archive : ListArchives(directory_->path())) {
+    if (!tried_archives_.insert(archive).second) continue;
+    const auto is_readable = [&](const fs::path& file) {
+      return CheckTableFile(file, options_).ok();
+    };
+    auto disk = Lock(archive, options);
+    if (!disk.ok() || !(*disk)->Open().ok() ||
+        !std::ranges::all_of(ListFiles(archive / "tables", ".sst"), is_readable)) {
+      continue;
+    }
+    mended_archive_ = archive;
+    return *std::move(disk);
+  }
+  return nullptr;
+}
+
+void RocksDisk::RemoveMendedArchive() {
+  const std::lock_guard lock(mutex_);
+  RemoveTree(mended_archive_);
+}
+
+bool RocksDisk::RemoveArchives(Time until) {
+  bool has_any = false;
+  for (const fs::path& archive : ListArchives(directory_->path())) {
+    if (options_.is_read_only || ModifiedAt(archive) > until) continue;
+    RemoveTree(archive);
+    has_any = true;
+  }
+  return has_any;
 }
 
 // Hard links in the data directory take no time, and can be copied to another volume at leisure.

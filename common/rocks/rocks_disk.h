@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "absl/status/statusor.h"
 #include "common/rocks/bad_blocks.h"
@@ -31,6 +32,9 @@ class RocksDisk final : public Disk {
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
   Diagnosis Diagnose(const absl::Status& cause) override;
   absl::Status Salvage() override;
+  std::unique_ptr<Disk> FindMendedArchive() override;
+  void RemoveMendedArchive() override;
+  bool RemoveArchives(Time until) override;
   absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) override;
   void KeepReserve() override;
   void ReleaseReserve() override;
@@ -59,6 +63,8 @@ class RocksDisk final : public Disk {
   absl::Status write_fault_;
   // The write-ahead log may have more than this, but has not synced it.
   std::optional<uint64_t> last_synced_sequence_;
+  std::set<std::filesystem::path> tried_archives_;
+  std::filesystem::path mended_archive_;
 };
 
 }  // namespace gapless

@@ -1,13 +1,15 @@
 #include "common/rocks/salvage.h"
 
 #include <rocksdb/db.h>
-#include <sys/stat.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "common/model/status.h"
+#include "common/rocks/archives.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/database.h"
 #include "common/rocks/files.h"
@@ -20,8 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What is set aside counts against the disk cap.
-constexpr uint64_t kSetAsideFiles = 4;
+// The newest files of the old tables may be those that are missing.
+constexpr uint64_t kFileNumberGap = 1000;
 // Above the number of any table file, so that RocksDB takes the log for unflushed.
 constexpr uint64_t kFirstLogNumber = uint64_t{1} << 40;
 
@@ -29,11 +31,7 @@ fs::path Beside(fs::path path, const char* suffix) { return path += suffix; }
 
 Time LastWrite(const fs::path& tables) {
   Time last;
-  for (const fs::path& file : ListFiles(tables, "")) {
-    struct stat facts{};
-    if (::stat(file.c_str(), &facts) != 0) continue;
-    last = std::max(last, Time(std::chrono::seconds(facts.st_mtime + 1)));
-  }
+  for (const fs::path& file : ListFiles(tables, "")) last = std::max(last, ModifiedAt(file));
   return last;
 }
 
@@ -98,12 +96,10 @@ class Salvager {
       // Nothing says any more which files there were. The charts' counts will tell.
       damage_.holes.push_back(KeyRange::All(Table::kBlocks));
       if (chain_.lacks_end) damage_.DoubtEverything();
-      std::ranges::copy(ListFiles(path_, "MANIFEST"), std::back_inserter(evidence_));
     }
     if (chain_.lacks_earlier) damage_.DoubtEverything();
     GAPLESS_RETURN_IF_ERROR(WriteFresh());
     old_.reset();
-    SetEvidenceAside();
     return RenameSynced(path_, Beside(path_, ".old"));
   }
 
@@ -127,14 +123,14 @@ class Salvager {
 
   absl::Status Inspect() {
     damaged_.clear();
-    evidence_.clear();
+    damaged_files_.clear();
     chain_ = {};
     for (const Table table : {Table::kState, Table::kBlocks}) {
       for (const auto& [file, keys] : old_->FilesOf(table)) {
         GAPLESS_ASSIGN_OR_RETURN(const auto holes, ReadTableFile(file, keys, options_, Ignore));
         if (holes.empty()) continue;
         damaged_.insert(table);
-        evidence_.push_back(file);
+        damaged_files_.push_back(file);
       }
     }
     if (damaged_.contains(Table::kState)) {
@@ -149,7 +145,7 @@ class Salvager {
 
   // A manifest that has lost its end does not know the newest files.
   bool IsManifestOutdated() const {
-    if (std::ranges::all_of(evidence_, Exists) && !chain_.lacks_earlier && !chain_.lacks_end) {
+    if (std::ranges::all_of(damaged_files_, Exists) && !chain_.lacks_earlier && !chain_.lacks_end) {
       return false;
     }
     std::set<fs::path> known;
@@ -184,6 +180,7 @@ class Salvager {
 
   absl::Status WriteFresh() {
     const fs::path path = Beside(path_, ".new");
+    GAPLESS_RETURN_IF_ERROR(CreateAboveOldFiles(path));
     GAPLESS_ASSIGN_OR_RETURN(const auto database,
                              Database::Open(path, options_, {.is_writable = true}));
     // The repair needs the footnote.
@@ -195,9 +192,6 @@ class Salvager {
     }
     // The key may only be in a hole, but then nothing shows that the log is whole.
     damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_);
-    if (damage_.lost_last_commits || chain_.lacks_earlier) {
-      std::ranges::copy(ListFiles(path_, ".log"), std::back_inserter(evidence_));
-    }
     // An earlier salvage's record may still await its repair.
     const StateKey key{.kind = RecordKind::kDamage,
                        .number = static_cast<uint64_t>(ToUnixMillis(damage_.last_write))};
@@ -227,14 +221,16 @@ class Salvager {
     return ToStatus(entries->status());
   }
 
-  void SetEvidenceAside() const {
-    const fs::path directory = path_.parent_path() / "damaged";
-    RemoveTree(directory);
-    uint64_t room = kSetAsideFiles * options_.file_bytes;
-    for (const fs::path& file : evidence_) {
-      const uint64_t bytes = FileBytes(file);
-      if (bytes <= room && HardLink(file, directory / file.filename()).ok()) room -= bytes;
+  // RocksDB numbers its files from above the highest that it finds.
+  absl::Status CreateAboveOldFiles(const fs::path& path) const {
+    uint64_t highest = 0;
+    for (const auto& files : {ListFiles(path_, ""), ListArchives(path_.parent_path())}) {
+      for (const fs::path& file : files) highest = std::max(highest, NumberOf(file));
     }
+    GAPLESS_RETURN_IF_ERROR(Database::Open(path, options_, {.is_writable = true}).status());
+    const std::ofstream empty_log(path / absl::StrFormat("%06d.log", highest + kFileNumberGap));
+    return empty_log ? absl::OkStatus()
+                     : absl::UnavailableError("cannot create a file for the salvage");
   }
 
   const fs::path path_;
@@ -243,7 +239,7 @@ class Salvager {
   std::set<Table> damaged_;
   CommitChain chain_;
   Damage damage_;
-  std::vector<fs::path> evidence_;
+  std::vector<fs::path> damaged_files_;
 };
 
 }  // namespace
@@ -260,7 +256,8 @@ absl::Status SettleSalvage(const fs::path& path) {
   if (!Exists(path) && Exists(Beside(path, ".old"))) {
     GAPLESS_RETURN_IF_ERROR(RenameSynced(Beside(path, ".new"), path));
   }
-  for (const char* suffix : {".new", ".old", ".work"}) RemoveTree(Beside(path, suffix));
+  if (Exists(Beside(path, ".old"))) GAPLESS_RETURN_IF_ERROR(Archive(Beside(path, ".old"), path));
+  for (const char* suffix : {".new", ".work"}) RemoveTree(Beside(path, suffix));
   return absl::OkStatus();
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "common/model/time.h"
 #include "common/store/key_value.h"
 
 namespace gapless {
@@ -51,6 +52,15 @@ class Disk {
   // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
   // what could not. The tables must be closed.
   virtual absl::Status Salvage() { return absl::OkStatus(); }
+
+  // A salvage keeps the tables that it replaces as an archive, which does not count as used.
+  // This gives one that can be read whole again, as a disk that is only read, or else null. It
+  // gives each at most once, until another of its files comes back.
+  virtual std::unique_ptr<Disk> FindMendedArchive() { return nullptr; }
+  // Removes the one that it gave last.
+  virtual void RemoveMendedArchive() {}
+  // Removes those that were made no later than `until`, and returns whether there were any.
+  virtual bool RemoveArchives(Time /*until*/) { return false; }
 
   // Writes a copy of the store to `directory`. `copy_tables` is KeyValue::Backup. The tables cannot
   // be reopened while that runs, so a disk lets it write where that is quick.

@@ -14,6 +14,7 @@ constexpr Millis kFirstRecoveryDelay = std::chrono::seconds(1);
 constexpr Millis kMaxReopenDelay = std::chrono::seconds(8);
 constexpr Millis kMaxRepairDelay = std::chrono::minutes(10);
 constexpr Millis kLastingRecovery = std::chrono::minutes(1);
+constexpr uint64_t kFullVolumeBytes = uint64_t{1} << 20;
 
 }  // namespace
 
@@ -26,7 +27,8 @@ Housekeeper::Housekeeper(Store& store, Disk& disk, HousekeepingOptions options)
            std::bind_front(&Housekeeper::Warn, this)),
       expiry_(store, limits().in_force.retention, options_.spares_wanted),
       sealer_(store),
-      reclaimer_(store) {}
+      reclaimer_(store),
+      merger_(store, disk, cap_, std::bind_front(&Housekeeper::Warn, this)) {}
 
 // A job that fails is tried again at the next tick, and its failure shows in the store's stats.
 void Housekeeper::Tick(Time wall_clock, Instant now) {
@@ -39,12 +41,26 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
     expiry_.Expire(reclaimer_).IgnoreError();
     reclaimer_.Tick(now).IgnoreError();
     sealer_.Tick(now).IgnoreError();
+    merger_.Tick().IgnoreError();
+    ExpireArchives();
     if (limits().wanted.retention > Millis(0) && now >= next_reserve_check_) {
       disk_.KeepReserve();
       next_reserve_check_ = now + kReserveCheckInterval;
     }
   }
   cap_.Tick(now);
+}
+
+void Housekeeper::ExpireArchives() {
+  Time until;
+  if (const auto transaction = store_.Begin(); transaction.ok()) {
+    until = ExpiredUntil(transaction->journal().retention_time,
+                         std::max(limits().in_force.retention, kLimitDelay));
+  }
+  if (limits().in_force.retention != Millis(0) && disk_.RemoveArchives(until)) {
+    Warn("the files that a repair had replaced have outlived --retention, and were removed", "",
+         "");
+  }
 }
 
 void Housekeeper::Recover(Instant now) {
@@ -60,6 +76,11 @@ void Housekeeper::Recover(Instant now) {
   if (now < last_recovery_ + std::min(recovery_delay_, max_delay)) return;
   if (!stats.damage.ok() || expiry_.CouldFreeSpace()) disk_.ReleaseReserve();
   next_reserve_check_ = now + kReserveCheckInterval;
+  // They are mostly a second copy, and must not keep the store from taking new samples.
+  if (stats.damage.ok() && disk_.FreeBytes().value_or(kFullVolumeBytes) < kFullVolumeBytes &&
+      disk_.RemoveArchives(kAllTime.before)) {
+    Warn("the volume is full, so the files that a repair had replaced were removed", "", "");
+  }
   if (!store_.Recover()) return;
   last_recovery_ = now;
   recovery_delay_ = std::clamp(2 * recovery_delay_, kFirstRecoveryDelay, max_delay);

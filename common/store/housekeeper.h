@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "common/store/archive_merger.h"
 #include "common/store/disk_cap.h"
 #include "common/store/expiry.h"
 #include "common/store/idle_sealer.h"
@@ -76,6 +77,7 @@ class Housekeeper {
 
  private:
   void Recover(Instant now);
+  void ExpireArchives();
   void Report(const StoreStats& stats);
   void Warn(std::string_view message, std::string_view child, std::string_view detail) const;
 
@@ -90,6 +92,7 @@ class Housekeeper {
   Expiry expiry_;
   IdleSealer sealer_;
   Reclaimer reclaimer_;
+  ArchiveMerger merger_;
   Instant next_reserve_check_;
   Instant last_recovery_;
   Millis recovery_delay_{0};
