@@ -181,13 +181,13 @@ void Ledger::Close(TimeRange range) {
   Bound();
 }
 
-void Ledger::Refetch(TimeRange range) {
+void Ledger::Refetch(TimeRange range, Revision seen) {
   const auto lacking = absent_.Within(range);
   for (const auto& [span, reason] : lacking) {
     if (IsUnwanted(reason)) Uncover(span);
   }
   Add(range, {.recheck = true});
-  for (const auto& span : lacking) Add(span.range, {});
+  for (const auto& span : lacking) Add(span.range, {seen});
 }
 
 void Ledger::Bound() {

@@ -88,8 +88,9 @@ class Ledger {
   // The operator knows that the lost spans in `range` are whole again, or accepts their loss.
   void Close(TimeRange range);
 
-  // Wants `range` again, whatever became of it.
-  void Refetch(TimeRange range);
+  // Wants `range` again, whatever became of it. What the store lacks there may have been written at
+  // any revision of the source's up to `seen`, so a source that goes back before that may lack it.
+  void Refetch(TimeRange range, Revision seen);
 
   friend bool operator==(const Ledger&, const Ledger&) = default;
 

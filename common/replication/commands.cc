@@ -40,7 +40,9 @@ void Refetch(Source& source, Chart& chart, TimeRange range) {
   if (!chart.binding || !chart.known_until) return;
   range = range.Intersect({chart.extent.after, *chart.known_until});
   if (source.pending_charts().empty()) source.EditProgress().fetched_millis = 0;
-  source.EditLedger(chart, range, [&](Ledger& ledger) { ledger.Refetch(range); });
+  source.EditLedger(chart, range, [&](Ledger& ledger) {
+    ledger.Refetch(range, source.progress().seen_revision);
+  });
   source.Replan();
 }
 

@@ -31,11 +31,11 @@ class ActiveSeries {
   static DimensionMask EndedOf(const Chart& chart);
 
  private:
-  // A time in periods of about a minute, doubled, plus kEnded for a stale marker.
+  // A time in periods of about a minute, doubled, plus kEnded for a stale marker. 0 is no sample.
   using Mark = uint32_t;
   static constexpr Mark kEnded = 1;
 
-  static Mark MarkOf(Time time) { return static_cast<Mark>(ToUnixMillis(time) >> 16) << 1; }
+  static Mark MarkOf(Time time) { return static_cast<Mark>((ToUnixMillis(time) >> 16) + 1) << 1; }
   static bool IsCounted(Mark mark) { return mark != 0 && (mark & kEnded) == 0; }
   void Move(Dimension& series, Mark mark);
 
