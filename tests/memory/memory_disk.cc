@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "common/store/keys.h"
 #include "common/store/records.h"
@@ -9,19 +10,29 @@
 namespace gapless {
 namespace {
 
+absl::Status BadSector() { return absl::DataLossError("a bad sector"); }
+
 // The store closes its cursors before it writes, so this one needs no snapshot.
 class MemoryCursor final : public KeyValue::Cursor {
  public:
-  explicit MemoryCursor(const MemoryDisk::Map& map) : map_(map), it_(map.end()) {}
+  MemoryCursor(MemoryDisk& disk, Table table)
+      : disk_(disk), table_(table), map_(disk.table(table)), it_(map_.end()) {}
 
   void Seek(std::string_view key) override { it_ = map_.lower_bound(key); }
   void Next() override { ++it_; }
-  bool Valid() const override { return it_ != map_.end(); }
+  bool Valid() const override { return it_ != map_.end() && !has_failed(); }
   std::string_view key() const override { return it_->first; }
   std::string_view value() const override { return it_->second; }
-  absl::Status status() const override { return absl::OkStatus(); }
+  absl::Status status() const override { return has_failed() ? BadSector() : absl::OkStatus(); }
 
  private:
+  bool has_failed() const {
+    return table_ == Table::kBlocks && disk_.reads_fail && it_ != map_.end() &&
+           disk_.unreadable.contains(it_->first);
+  }
+
+  const MemoryDisk& disk_;
+  const Table table_;
   const MemoryDisk::Map& map_;
   MemoryDisk::Map::const_iterator it_;
 };
@@ -31,7 +42,7 @@ class MemoryTables final : public KeyValue {
   explicit MemoryTables(MemoryDisk& disk) : disk_(disk), footnote_(disk.footnote) {}
 
   std::unique_ptr<Cursor> NewCursor(Table table) override {
-    return std::make_unique<MemoryCursor>(disk_.table(table));
+    return std::make_unique<MemoryCursor>(disk_, table);
   }
 
   absl::Status Write(std::span<const Mutation> mutations) override {
@@ -53,6 +64,17 @@ class MemoryTables final : public KeyValue {
     return absl::OkStatus();
   }
 
+  Diagnosis Diagnose(const absl::Status& cause) override {
+    if (cause != BadSector()) return Diagnosis::kNeedsSalvage;
+    has_diagnosed_ = !disk_.unreadable.empty();
+    return has_diagnosed_ ? Diagnosis::kBadBlocks : Diagnosis::kPassed;
+  }
+  std::vector<KeyRange> SkipBadBlocks() override {
+    if (std::exchange(has_diagnosed_, false)) disk_.SkipUnreadable();
+    return disk_.holes;
+  }
+  void NoteHolesRecorded() override { disk_.holes.clear(); }
+
   absl::Status Backup(const std::filesystem::path& /*directory*/) override {
     return absl::UnimplementedError("copy the MemoryDisk instead");
   }
@@ -63,6 +85,7 @@ class MemoryTables final : public KeyValue {
     switch (mutation.kind) {
       case Mutation::Kind::kPut:
         map[mutation.key] = mutation.value;
+        if (mutation.table == Table::kBlocks) disk_.unreadable.erase(mutation.key);
         break;
       case Mutation::Kind::kDelete:
         map.erase(mutation.key);
@@ -75,6 +98,7 @@ class MemoryTables final : public KeyValue {
 
   MemoryDisk& disk_;
   std::string footnote_;
+  bool has_diagnosed_ = false;
 };
 
 }  // namespace
@@ -83,17 +107,35 @@ absl::StatusOr<Disk::Opened> MemoryDisk::Open() {
   return Opened{.tables = std::make_unique<MemoryTables>(*this)};
 }
 
+KeyRange MemoryDisk::Erase(Table table, Map::iterator begin, Map::iterator end) {
+  Map& map = this->table(table);
+  KeyRange hole = KeyRange::All(table);
+  if (begin != map.begin()) hole.begin = std::prev(begin)->first + '\0';
+  if (end != map.end()) hole.end = end->first;
+  map.erase(begin, end);
+  return hole;
+}
+
+void MemoryDisk::SkipUnreadable() {
+  Map& blocks = table(Table::kBlocks);
+  for (const std::string& key : std::exchange(unreadable, {})) {
+    const auto it = blocks.find(key);
+    if (it != blocks.end()) holes.push_back(Erase(Table::kBlocks, it, std::next(it)));
+  }
+}
+
+Diagnosis MemoryDisk::Diagnose(const absl::Status& /*cause*/) {
+  if (unreadable.empty()) return Diagnosis::kNeedsSalvage;
+  SkipUnreadable();
+  return Diagnosis::kBadBlocks;
+}
+
 void MemoryDisk::Damage(Table table, size_t first, size_t count) {
   Map& map = this->table(table);
   const auto at = [&](size_t index) {
     return std::next(map.begin(), static_cast<ptrdiff_t>(std::min(index, map.size())));
   };
-  const auto begin = at(first);
-  const auto end = at(first + count);
-  KeyRange hole = KeyRange::All(table);
-  if (begin != map.begin()) hole.begin = std::prev(begin)->first + '\0';
-  if (end != map.end()) hole.end = end->first;
-  map.erase(begin, end);
+  const KeyRange hole = Erase(table, at(first), at(first + count));
   // Records of one key add up when their bytes are joined.
   this->table(Table::kState)[StateKey{.kind = RecordKind::kDamage}.Encode()] +=
       EncodeDamage({.holes = {hole}});

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "common/store/disk.h"
 
@@ -20,6 +22,7 @@ class MemoryDisk final : public Disk {
   absl::StatusOr<Opened> Open() override;
   bool AcceptsWrites() override { return true; }
   uint64_t UsedBytes() override;
+  Diagnosis Diagnose(const absl::Status& cause) override;
   std::string ReadLimits() override { return limits; }
   absl::Status SaveLimits(std::string_view bytes) override {
     limits = bytes;
@@ -30,13 +33,23 @@ class MemoryDisk final : public Disk {
 
   // Erases `count` keys of a table from its `first` on, and records that as a salvage would.
   void Damage(Table table, size_t first, size_t count);
+  // Turns the unreadable keys into holes.
+  void SkipUnreadable();
 
   std::string footnote;
   std::string limits;
+  // Keys of the block table at which a cursor fails, as at a bad sector, while `reads_fail`.
+  std::set<std::string, std::less<>> unreadable;
+  bool reads_fail = true;
+  // Left by unreadable keys that were skipped, until the store has recorded them.
+  std::vector<KeyRange> holes;
   // Asked before each write, if set.
   std::function<Outcome()> next_write;
 
  private:
+  // Returns the hole.
+  KeyRange Erase(Table table, Map::iterator begin, Map::iterator end);
+
   std::array<Map, 2> tables_;
 };
 

@@ -19,7 +19,8 @@ std::vector<Chart*> ChartsOf(const Source& source) {
 
 // Only a fault that the simulation has injected may fail an edit.
 void ExpectNoOtherError(const absl::Status& status) {
-  GAPLESS_CHECK(status.ok() || absl::IsUnavailable(status) || absl::IsNotFound(status));
+  GAPLESS_CHECK(status.ok() || absl::IsUnavailable(status) || absl::IsNotFound(status) ||
+                absl::IsDataLoss(status));
 }
 
 }  // namespace
@@ -48,6 +49,10 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {sometimes(4, 1), &Simulation::Wipe},
       {sometimes(4, 2), &Simulation::DamageBlocks},
       {sometimes(6, 1), &Simulation::DamageState},
+      {sometimes(4, 3), &Simulation::SpoilBlocks},
+      {sometimes(3, 3), &Simulation::SlowDisk},
+      {sometimes(3, 8), &Simulation::KeepHouse},
+      {sometimes(4, 1), &Simulation::PurgeSome},
       {sometimes(4, 3), &Simulation::PauseOrResume},
       {sometimes(4, 3), &Simulation::SkipSome},
       {sometimes(4, 3), &Simulation::ResyncSome},
@@ -130,20 +135,25 @@ void Simulation::StepClock() {
   parent.wall_clock += std::chrono::hours(dice_.OneOf({-1, 1, 24 * 365}));
 }
 
-void Simulation::Command(Copy copy, std::string_view what,
-                         const std::function<void(Source&)>& command) {
+void Simulation::Edit(Copy copy, std::string_view what,
+                      const std::function<absl::Status(Source&)>& edit) {
   if (!copy.machine.is_up()) return;
   Remark(copy.machine, absl::StrCat(ToAbsl(what), " ", copy.child));
-  ExpectNoOtherError(copy.machine.Edit(copy.child, [&](Source& source) {
+  ExpectNoOtherError(copy.machine.Edit(copy.child, edit));
+}
+
+void Simulation::Command(Copy copy, std::string_view what,
+                         const std::function<void(Source&)>& command) {
+  Edit(copy, what, [&](Source& source) {
     command(source);
     return absl::OkStatus();
-  }));
+  });
 }
 
 void Simulation::SealSome() {
-  Command(SomeCopy(), "seals", [&](Source& source) {
+  Edit(SomeCopy(), "seals", [&](Source& source) {
     BeginSealPass(source);
-    GAPLESS_CHECK(ContinueSealPass(source, dice_.OneOf({1, 10, 10000})).ok());
+    return ContinueSealPass(source, dice_.OneOf({1, 10, 10000}));
   });
 }
 
@@ -151,7 +161,7 @@ void Simulation::EvictSome() {
   const Copy copy = SomeCopy();
   const Time until = workloads_.at(copy.child).SomeTime();
   const GapReason reason = dice_.OneOf({GapReason::kExpired, GapReason::kEvicted});
-  Command(copy, "evicts " + ToText({Time(), until}) + " of", [&](Source& source) {
+  Edit(copy, "evicts " + ToText({Time(), until}) + " of", [&](Source& source) {
     Model::Record& record = model_.RecordOf(copy.machine);
     record.has_removed = true;
     record.evicted_until = std::max(record.evicted_until, until);
@@ -160,20 +170,22 @@ void Simulation::EvictSome() {
     }
     const EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
                                 dice_.OneOf<size_t>({0, 500, 100'000})};
-    GAPLESS_CHECK(Evict(source, until, reason, limits).ok());
+    return Evict(source, until, reason, limits).status();
   });
 }
 
 void Simulation::Revive() {
   for (Machine& machine : cluster_.machines()) {
+    if (dice_.OneIn(2)) machine.Recover();
     if (machine.is_up() || dice_.OneIn(3)) continue;
+    if (dice_.OneIn(3)) machine.housekeeping = RollLimits();
     Remark(machine, "starts");
     machine.config.catch_up = dice_.OneOf({CatchUp::kLiveFirst, CatchUp::kInOrder});
     machine.Start();
   }
   for (Route& route : routes_) {
     if (dice_.OneIn(3)) continue;
-    Dial(route, {Millis(dice_.OneOf({1, 1, 3, 40})), dice_.OneOf<size_t>({0, 0, 1000, 20'000})});
+    Dial(route, RollLink());
   }
 }
 
@@ -191,6 +203,12 @@ void Simulation::Stall() {
   Machine& machine = dice_.Pick(cluster_.machines());
   Remark(machine, "stalls");
   machine.Stall(Millis(dice_.OneOf({5, 200, 5000})));
+}
+
+void Simulation::SlowDisk() {
+  Machine& machine = dice_.Pick(cluster_.machines());
+  machine.sync_time = Millis(dice_.OneOf({0, 1, 50, 4000}));
+  Remark(machine, absl::StrCat("takes ", machine.sync_time.count(), " ms to sync"));
 }
 
 void Simulation::BreakCompressor() {
@@ -250,6 +268,19 @@ void Simulation::DamageBlocks() {
   machine.disk.Damage(Table::kBlocks, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
   model_.RecordOf(machine).has_removed = true;
   if (dice_.OneIn(2)) machine.Start();
+}
+
+// They fail only once they are read.
+void Simulation::SpoilBlocks() {
+  Machine& machine = dice_.Pick(cluster_.machines());
+  const MemoryDisk::Map& blocks = machine.disk.table(Table::kBlocks);
+  if (blocks.empty()) return;
+  Remark(machine, "gets a bad sector");
+  auto it = std::next(blocks.begin(), dice_.Between(0, static_cast<int>(blocks.size()) - 1));
+  for (int left = dice_.OneOf({1, 1, 3}); left > 0 && it != blocks.end(); --left, ++it) {
+    machine.disk.unreadable.insert(it->first);
+  }
+  model_.RecordOf(machine).has_removed = true;
 }
 
 // The ledger itself may be among what is lost, so the store answers only for what it is left with.

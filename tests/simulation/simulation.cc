@@ -60,6 +60,7 @@ ReplicationConfig Simulation::RollConfig(bool is_parent) {
       .window = dice_.OneIn(10) ? dice_.Between(1, 20) * interval_ : Millis(0),
       .step = dice_.OneOf({2, 5, 16, 1000}) * interval_ - Millis(dice_.Between(0, 1)),
       .retention = std::chrono::days(1),
+      .max_series_per_child = is_parent && dice_.OneIn(6) ? dice_.OneOf<size_t>({1, 3, 40}) : 0,
       .backfill_bytes_per_second = dice_.OneOf<size_t>({0, 0, 0, 500}),
       .backfill_bytes_in_flight = dice_.OneOf<size_t>({0, 1, 1 << 20}),
       .max_message_bytes = message_bytes,
@@ -69,9 +70,16 @@ ReplicationConfig Simulation::RollConfig(bool is_parent) {
   };
 }
 
+// At the slowest, a message takes many seconds.
+LinkQuality Simulation::RollLink() {
+  return {Millis(dice_.OneOf({1, 1, 3, 40, 1000})),
+          dice_.OneOf<size_t>({0, 0, 0, 100, 1000, 20'000})};
+}
+
 Machine& Simulation::AddMachine(std::string name, bool is_parent) {
   Machine& machine = cluster_.Add(std::move(name), RollConfig(is_parent));
   machine.events_per_step = dice_.OneOf({1, 2, 100, 100});
+  machine.housekeeping = RollLimits();
   machine.Start();
   return machine;
 }
@@ -96,6 +104,7 @@ absl::Status Simulation::RunFor(Millis duration) {
   do {
     GAPLESS_RETURN_IF_ERROR(model_.verdict());
     GAPLESS_RETURN_IF_ERROR(wire_rules_.verdict());
+    GAPLESS_RETURN_IF_ERROR(housekeeping_verdict_);
     if (++steps_ > kMaxSteps) return absl::InternalError("the cluster does not come to rest");
   } while (cluster_.Step(deadline));
   return absl::OkStatus();
@@ -122,7 +131,10 @@ absl::Status Simulation::Mend(bool resyncs_all) {
   for (Machine& machine : cluster_.machines()) {
     Remark(machine, "is mended");
     machine.write_fault.reset();
+    machine.sync_time = std::min(machine.sync_time, Millis(50));
+    if (std::exchange(machine.config.max_series_per_child, 0) != 0) machine.Crash();
     if (!machine.is_up()) machine.Start();
+    machine.Recover();
   }
   for (Machine* child : children_) {
     // Resync is for what has been announced, so nothing may be on its way.
@@ -153,16 +165,15 @@ absl::Status Simulation::Mend(bool resyncs_all) {
   return absl::OkStatus();
 }
 
-// A round outlasts every time-out, so one without a message is silence for good.
 absl::Status Simulation::Converge() {
   for (int round = 0; round < kMaxRounds; ++round) {
     const uint64_t messages = wire_rules_.messages();
-    for (Route& route : routes_) Dial(route, {});
+    for (Machine& machine : cluster_.machines()) machine.Recover();
+    for (Route& route : routes_) Dial(route, RollLink());
     GAPLESS_RETURN_IF_ERROR(RunFor(minutes(1)));
-    if (round > 0 && wire_rules_.messages() == messages) {
-      const bool is_idle = !cluster_.Step(cluster_.now() + std::chrono::days(1));
-      return is_idle ? absl::OkStatus() : absl::InternalError("a machine keeps waking up");
-    }
+    // After a pass of announcements over a slow link, the next one may be minutes away.
+    const bool is_silent = round > 0 && wire_rules_.messages() == messages;
+    if (is_silent && !cluster_.Step(cluster_.now() + std::chrono::days(1))) return absl::OkStatus();
   }
   return absl::InternalError("the cluster does not fall silent");
 }
@@ -181,7 +192,10 @@ absl::Status Simulation::CheckAtRest(const Route& route, const std::string& chil
       })) {
     return Broken(*route.sender, "has not finished sending ", child);
   }
-  return model_.CheckCopy(*route.sender, *route.receiver, child);
+  route.receiver->disk.reads_fail = false;
+  absl::Status status = model_.CheckCopy(*route.sender, *route.receiver, child);
+  route.receiver->disk.reads_fail = true;
+  return status;
 }
 
 }  // namespace gapless

@@ -47,6 +47,7 @@ class Simulation {
 
   // simulation.cc
   ReplicationConfig RollConfig(bool is_parent);
+  LinkQuality RollLink();
   Machine& AddMachine(std::string name, bool is_parent);
   void AddRoute(Machine& sender, Machine& receiver, std::vector<std::string> children);
   void Dial(Route& route, LinkQuality quality);
@@ -62,6 +63,7 @@ class Simulation {
   Copy SomeCopy();
   TimeRange SomeRange(const std::string& child);
   void Write(Machine& child, std::vector<Datum> data, Time live_after);
+  void Edit(Copy copy, std::string_view what, const std::function<absl::Status(Source&)>& edit);
   void Command(Copy copy, std::string_view what, const std::function<void(Source&)>& command);
   void ResyncRange(Copy copy, TimeRange range);
 
@@ -76,6 +78,7 @@ class Simulation {
   void Revive();
   void CutLink();
   void Stall();
+  void SlowDisk();
   void BreakCompressor();
   void Crash();
   void FailWrite();
@@ -84,11 +87,18 @@ class Simulation {
   void Wipe();
   void DamageBlocks();
   void DamageState();
+  void SpoilBlocks();
   void Replace(Machine& machine, const Backup& backup);
   void PauseOrResume();
   void SkipSome();
   void ResyncSome();
   void ForgetChild();
+
+  // housekeeping.cc
+  HousekeepingOptions RollLimits();
+  void Housekeep(Machine& machine, bool purges);
+  void KeepHouse() { Housekeep(dice_.Pick(cluster_.machines()), /*purges=*/false); }
+  void PurgeSome() { Housekeep(dice_.Pick(cluster_.machines()), /*purges=*/true); }
 
   Dice dice_;
   const Millis interval_;
@@ -102,6 +112,7 @@ class Simulation {
   std::vector<Route> routes_;
   std::map<std::string, std::vector<Backup>> backups_;
   int steps_ = 0;
+  absl::Status housekeeping_verdict_;
 };
 
 }  // namespace gapless

@@ -20,6 +20,7 @@ void Endpoint::Send(const Message& message) {
     if (bytes.ok()) packet.plain.ParseFromString(*bytes);
   }
   for (Observer* observer : cluster_.observers()) observer->OnSend(*this, packet);
+  if (machine_ != nullptr) peer_->busy_until_ = std::max(peer_->busy_until_, machine_->Now());
   const size_t bytes = packet.bytes.size();
   peer_->Carry(std::move(packet), bytes);
 }

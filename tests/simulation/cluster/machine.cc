@@ -20,11 +20,13 @@ void Machine::Start() {
   if (store.ok()) {
     store_ = *std::move(store);
     node_ = std::make_unique<Node>(*store_, config, static_cast<Environment&>(*this));
+    housekeeper_ = std::make_unique<Housekeeper>(*store_, disk, housekeeping);
   }
   Rest();
 }
 
 void Machine::Crash(Millis silence) {
+  housekeeper_.reset();
   node_.reset();
   store_.reset();
   inbox_.clear();
@@ -35,8 +37,32 @@ void Machine::Crash(Millis silence) {
 
 void Machine::Stall(Millis duration) { stalled_until_ = Now() + duration; }
 
+void Machine::Do(absl::FunctionRef<void()> work) {
+  if (!is_up()) return;
+  work();
+  wake_at_ = Now();
+  Rest();
+}
+
+void Machine::KeepHouse() {
+  Do([&] { housekeeper_->Tick(wall_clock, Now()); });
+}
+
+void Machine::Purge() {
+  Do([&] { housekeeper_->Purge([] { return false; }).IgnoreError(); });
+}
+
+void Machine::Recover() {
+  if (!is_up() || (store_->stats().damage.ok() && store_->stats().fault.ok())) return;
+  Do([&] {
+    store_->SetAsideBadBlocks();
+    store_->Recover();
+  });
+}
+
 MemoryDisk::Outcome Machine::NextWrite() {
   if (is_dying_) return MemoryDisk::Outcome::kFailedAndLost;
+  busy_until_ = Now() + sync_time;
   for (Observer* observer : cluster_.observers()) observer->OnDiskWrite(*this);
   if (!write_fault || write_fault->writes_before-- > 0) return MemoryDisk::Outcome::kSynced;
   const WriteFault fault = *std::exchange(write_fault, std::nullopt);
@@ -46,14 +72,20 @@ MemoryDisk::Outcome Machine::NextWrite() {
 
 void Machine::Rest() {
   if (is_dying_) Crash();
+  // Observers see all that is on the disk.
+  disk.reads_fail = false;
   for (Observer* observer : cluster_.observers()) observer->OnRest(*this);
+  disk.reads_fail = true;
 }
 
 absl::Status Machine::Transact(const std::function<absl::Status(Transaction&)>& edit) {
   if (!is_up()) return absl::UnavailableError("the machine is down");
   const absl::Status status = [&] {
-    Transaction transaction = store_->Begin().value();
-    GAPLESS_RETURN_IF_ERROR(edit(transaction));
+    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
+    GAPLESS_RETURN_IF_ERROR(transaction.writable());
+    absl::Status edited = edit(transaction);
+    if (absl::IsDataLoss(edited)) transaction.Abandon(edited);
+    GAPLESS_RETURN_IF_ERROR(edited);
     return transaction.Commit();
   }();
   wake_at_ = Now();
@@ -94,13 +126,13 @@ std::vector<Datum> Machine::Read(std::string_view child) {
 }
 
 void Machine::Arrive(Endpoint& endpoint, Endpoint::Event event) {
-  inbox_.push_back({&endpoint, std::move(event), Now()});
+  inbox_.push_back({&endpoint, std::move(event), cluster_.now()});
 }
 
 std::optional<Instant> Machine::next_step() const {
   const std::optional<Instant> due = inbox_.empty() ? wake_at_ : cluster_.now();
   if (!due) return std::nullopt;
-  return std::max(*due, stalled_until_);
+  return std::max({*due, stalled_until_, busy_until_});
 }
 
 StreamEvent Machine::HandOver(Arrival arrival) {
@@ -123,7 +155,7 @@ void Machine::Step() {
   Rest();
 }
 
-Instant Machine::Now() { return cluster_.now(); }
+Instant Machine::Now() { return std::max(cluster_.now(), busy_until_); }
 
 void Machine::Send(StreamId stream, Message message) {
   if (!is_dying_) cluster_.EndpointOf(stream).Send(message);

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "common/replication/node.h"
+#include "common/store/housekeeper.h"
 #include "tests/memory/memory_disk.h"
 #include "tests/simulation/cluster/connection.h"
 #include "tests/simulation/cluster/datum.h"
@@ -38,6 +39,13 @@ class Machine final : private Environment {
   void Crash(Millis silence = {});
   // Events pile up meanwhile, as behind a slow disk.
   void Stall(Millis duration);
+  // One tick of the real housekeeper, and a Purge.
+  void KeepHouse();
+  void Purge();
+  // Only what a tick does about damage and failed writes.
+  void Recover();
+  // The cluster's time, or later while this machine is still busy with a step.
+  Instant Now() override;
 
   // Runs `edit` on a child's source and commits it. NotFound if the store has no such child.
   absl::Status Transact(const std::function<absl::Status(Transaction&)>& edit);
@@ -48,13 +56,16 @@ class Machine final : private Environment {
   // Sorted.
   std::vector<Datum> Read(std::string_view child);
 
-  // Both take effect at the next start.
+  // All three take effect at the next start.
   ReplicationConfig config;
+  HousekeepingOptions housekeeping;
   MemoryDisk disk;
 
   Time wall_clock;
   std::optional<WriteFault> write_fault;
   bool compressor_fails = false;
+  // Each write takes this long, so time passes within a step.
+  Millis sync_time{0};
   size_t events_per_step = std::numeric_limits<size_t>::max();
 
  private:
@@ -73,8 +84,8 @@ class Machine final : private Environment {
   StreamEvent HandOver(Arrival arrival);
   MemoryDisk::Outcome NextWrite();
   void Rest();
+  void Do(absl::FunctionRef<void()> work);
 
-  Instant Now() override;
   Time WallClock() override { return wall_clock; }
   void Send(StreamId stream, Message message) override;
   void Close(StreamId stream, const Disconnect& why) override;
@@ -88,9 +99,11 @@ class Machine final : private Environment {
   const std::string address_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Node> node_;
+  std::unique_ptr<Housekeeper> housekeeper_;
   std::deque<Arrival> inbox_;
   std::optional<Instant> wake_at_;
   Instant stalled_until_;
+  Instant busy_until_;
   bool is_dying_ = false;  // Nothing that it does has any effect, until the call in hand returns.
 };
 
