@@ -1,10 +1,11 @@
-"""Bytes in a data file are damaged."""
+"""A data file is damaged, unreadable or missing."""
 
 import contextlib
 
 import pytest
 
 from harness.cluster import wait_complete, wait_for_copy
+from harness.faults import FaultyDisk
 from harness.rpc import RpcError
 from harness.samples import assert_same, count, merged, without
 from harness.timing import DAY, HOUR, now, past, wait_until
@@ -39,6 +40,10 @@ def read_until_reported(service):
     wait_until(is_reported, "the damage to be reported")
 
 
+def is_archived(service, name):
+    return bool(list(service.data_dir.glob(f"damaged/*/tables/{name}")))
+
+
 def end_and_damage(service, kind):
     # A clean stop empties the log.
     service.kill() if kind == "log" else service.stop()
@@ -55,7 +60,7 @@ def test_a_parent_fetches_again_what_was_damaged(cluster, child, writer, kind):
 
     read_until_reported(parent)
     wait_for_copy(parent, child, writer.confirmed)
-    assert (parent.data_dir / "damaged" / name).exists()
+    assert is_archived(parent, name) == (kind != "blocks")
     parent.restart()
     wait_for_copy(parent, child, writer.confirmed)
     # Of charts whose names were lost, it cannot tell whether all have come back.
@@ -74,7 +79,7 @@ def test_what_a_child_lost_to_damage_is_listed_on_its_parent(cluster, child, wri
 
     store = child.status().store
     assert store.last_repair and not store.fault
-    assert (child.data_dir / "damaged" / name).exists()
+    assert is_archived(child, name) == (kind != "blocks")
     copy = parent.export()
     lost = without(writer.confirmed, copy)
     assert not without(copy, writer.confirmed)
@@ -107,7 +112,7 @@ def test_a_childs_damaged_blocks_are_no_loss_to_a_parent_that_has_them(cluster, 
     assert response.identical and response.extra > 0
 
 
-def test_an_import_of_what_was_lost_clears_the_gap_on_both_sides(cluster, child, writer):
+def test_a_refilled_loss_stays_listed_until_the_operator_closes_it(cluster, child, writer):
     writer.write(past(2000), chart_names(20))
     end_and_damage(child, "blocks")
     child.start()
@@ -115,8 +120,94 @@ def test_an_import_of_what_was_lost_clears_the_gap_on_both_sides(cluster, child,
     wait_complete(parent, child)
     assert kinds_of_gaps(parent)
 
-    for series, points in without(writer.confirmed, parent.export()).items():
-        assert kinds_of_gaps(child)
-        child.import_samples({series: points})
+    child.import_samples(without(writer.confirmed, parent.export()))
     wait_for_copy(parent, child, writer.confirmed)
+    assert kinds_of_gaps(child) == {("LOST", "DAMAGED")}
+    assert kinds_of_gaps(parent) == {("LOST", "DAMAGED_AT_SOURCE")}
+
+    child.admin("CloseGaps", child=child.name, match=["no_such_chart"])
+    assert kinds_of_gaps(child)
+    child.admin("CloseGaps", child=child.name)
+    wait_until(lambda: not kinds_of_gaps(parent), "the parent to hear that the span is whole")
+    wait_complete(parent, child)
     assert not kinds_of_gaps(child) and not kinds_of_gaps(parent)
+
+
+def largest_table(service):
+    return max(service.data_dir.glob("tables/*.sst"), key=lambda path: path.stat().st_size)
+
+
+@pytest.mark.parametrize("volume", ["roomy", "full"])
+@pytest.mark.parametrize("fault", ["checksum", "sector"])
+def test_one_bad_block_is_set_aside_while_all_else_flows(cluster, child, writer, fault, volume):
+    writer.write(past(2000), chart_names(20))
+    child.stop()
+    disk = FaultyDisk(child)
+    if fault == "checksum":
+        damage(child)
+    else:
+        disk.spoil(largest_table(child), largest_table(child).stat().st_size // 2)
+    child.start()
+    run = child.status().store.run_id
+    if volume == "full":
+        disk.fill()
+    parent = cluster.parent(child)
+    wait_complete(parent, child)
+
+    copy = parent.export()
+    lost = without(writer.confirmed, copy)
+    # A block of the file has at most two charts' blocks.
+    assert 0 < count(lost) <= 2 * 2000 * 4 and not without(copy, writer.confirmed)
+    for service in (child, parent):
+        assert_gaps_cover(service, lost)
+        assert len({gap.chart for gap in service.admin.list("gaps")}) == len({
+            series.partition("{")[0] for series in lost})
+    store = child.status().store
+    assert "set aside" in store.last_repair and store.run_id == run
+    assert not (child.data_dir / "damaged").exists()
+
+    if volume == "full":
+        disk.free()
+        wait_until(lambda: not child.status().store.fault, "the store to take writes")
+    child.restart()
+    assert_gaps_cover(child, lost)
+    later = Writer(child)
+    later.write([now()], chart_names(20))
+    wait_for_copy(parent, child, merged(copy, later.confirmed))
+
+
+def declare_unknown_format(path):
+    """RocksDB answers that it does not support the file. The version precedes the magic number."""
+    data = bytearray(path.read_bytes())
+    data[-12] = 99
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("role", ["child", "parent"])
+@pytest.mark.parametrize("kind, harm", [("state", "missing"), ("state", "unsupported"),
+                                        ("blocks", "missing"), ("log", "missing")])
+def test_putting_a_file_back_restores_all(cluster, child, writer, role, kind, harm):
+    writer.write(past(2000), chart_names(20))
+    service = child
+    if role == "parent":
+        service = cluster.parent(child)
+        wait_for_copy(service, child, writer.confirmed)
+        child.stop()
+    service.kill() if kind == "log" else service.stop()
+    pattern, choose = FILES[kind]
+    path = choose(service.data_dir.glob(f"tables/{pattern}"), key=lambda path: path.stat().st_size)
+    original = path.read_bytes()
+    path.unlink() if harm == "missing" else declare_unknown_format(path)
+
+    service.start()
+    assert service.status().store.last_repair and without(writer.confirmed, service.export())
+    if role == "child":
+        writer.write([now()], chart_names(21))
+    service.stop()
+    path.write_bytes(original)
+    service.start()
+
+    wait_until(lambda: "were merged" in service.log(), "the merge")
+    assert_same(service.export(), writer.confirmed)
+    assert not kinds_of_gaps(service, state="GAP_STATE_LOST")
+    assert not list(service.data_dir.glob("damaged/*"))

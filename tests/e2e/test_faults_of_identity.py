@@ -1,11 +1,15 @@
 """Clones, copied directories and wrong clocks."""
 
+import os
+import signal
+import time
+
 import pytest
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
 from harness.faults import FakeClock
-from harness.samples import assert_same, count, without
-from harness.timing import DAY, HOUR, MINUTE, holds_for, now, past, wait_until
+from harness.samples import assert_same, count, from_bits, without
+from harness.timing import DAY, HOUR, MINUTE, holds_for, now, past, timestamp, wait_until
 from harness.writer import Writer
 
 
@@ -60,13 +64,104 @@ def test_a_copied_data_directory_starts_under_a_new_name(cluster, child, writer)
     copy = cluster.child("other", start=False)
     child.admin("Backup", directory=str(copy.data_dir))
     copy.start()
-    assert copy.status().store.id != child.status().store.id
     own = Writer(copy, seed=1)
     own.write(past(10))
     assert copy.export_all() == {"edge": writer.confirmed, "other": own.confirmed}
 
     parent = cluster.parent(child, copy)
     wait_for_copy(parent, copy, own.confirmed)
+    writer.write([now()])
+    wait_for_copy(parent, child, writer.confirmed)
+
+    # The copy has samples under the original's name, and must not take its place.
+    child.stop()
+    copy.restart()
+    wait_for_copy(parent, copy, own.confirmed)
+    child.start()
+    writer.write([now()])
+    wait_for_copy(parent, child, writer.confirmed)
+    assert "duplicate" not in complaints(parent)
+
+
+@pytest.mark.parametrize("dialler", ["parent", "child"])
+def test_what_a_renamed_child_had_collected_arrives_under_the_old_name(cluster, dialler):
+    child = cluster.child(start=False)
+    parent = cluster.parent(*[child] * (dialler == "parent"))
+    child.start(parent=parent.address if dialler == "child" else None)
+    old = Writer(child)
+    old.write(past(250, ending=HOUR))
+    wait_for_copy(parent, child, old.confirmed)
+    parent.stop()
+    old.write(past(875))
+    child.restart(name="renamed")
+    new = Writer(child)
+    new.write([now()])
+    parent.start()
+
+    wait_until(lambda: parent.export_all() == {"edge": old.confirmed, "renamed": new.confirmed},
+               "the samples of both names")
+    assert not parent.admin.list("gaps")
+    assert parent.replication("samples_total", child="edge", path="backfill") == 875 * 4
+    former = next(entry for entry in parent.status().children if entry.child == "edge")
+    assert not former.connected and 'now runs as "renamed"' in former.fault
+    assert child.replication("connected", child="") == 1
+
+
+@pytest.mark.parametrize("directory", ["copied", "fresh"])
+def test_two_machines_with_one_name_are_online_in_turns(cluster, directory):
+    first = cluster.child("raspberrypi")
+    second = cluster.child("raspberrypi", start=False)
+    if directory == "copied":
+        first.stop()
+        second.replace_data(first.data_dir)
+        first.start()
+    parent = cluster.parent(first, second)
+    times = past(3)
+
+    def take_turn(child, when, value):
+        child.ingest("Write", charts=[{"name": "temperature",
+                                       "rows": [{"time": timestamp(when), "values": [value]}]}])
+
+    def readings():
+        return list(map(from_bits, parent.export().get("temperature", {}).values()))
+
+    take_turn(first, times[0], 4)
+    wait_until(lambda: readings() == [4], "the first machine's sample")
+    first.stop()
+    second.start()
+    take_turn(second, times[1], 30)
+    wait_until(lambda: readings() == [4, 30], "the second machine's sample")
+    second.stop()
+    parent.restart()
+    first.start()
+    take_turn(first, times[2], 4)
+
+    wait_until(lambda: parent.replication("duplicate_name") == 1, "the refusal")
+    assert readings() == [4, 30] and "--name" in complaints(parent)
+    parent.admin("Resync", child="raspberrypi")
+    wait_until(lambda: readings() == [4, 30, 4], "the operator's choice to hold")
+
+
+def test_a_clone_does_not_win_while_the_parent_is_stalled(cluster, child, writer):
+    writer.write(past(10))
+    clone = cluster.child(child.name)
+    Writer(clone, seed=1).write(past(10), ["cloned"])
+    relay, other = cluster.relay(child), cluster.relay(clone)
+    other.go_down()
+    parent = cluster.parent(relay, other)
+    wait_for_copy(parent, child, writer.confirmed)
+
+    # The clone answers its probe at once. The parent is stopped before the child's answer comes.
+    relay.delay_seconds = 0.7
+    other.come_up()
+    wait_until(lambda: parent.log().count("connected") >= 2, "the clone's hello")
+    time.sleep(0.3)
+    os.kill(parent.pid, signal.SIGSTOP)
+    time.sleep(4)
+    os.kill(parent.pid, signal.SIGCONT)
+
+    wait_until(lambda: "duplicate name" in complaints(parent), "the refusal")
+    assert parent.replication("disconnects_total", reason="replaced") == 0
     wait_for_copy(parent, child, writer.confirmed)
 
 

@@ -26,18 +26,25 @@ class FakeClock:
 
 
 class FaultyDisk:
-    """Slows or fills the data directory, through faulty_disk.c."""
+    """Slows, fills or spoils the data directory, through faulty_disk.c."""
 
     def __init__(self, service: Service) -> None:
         self._controls = service.home
+        self._directory = os.path.realpath(service.data_dir)
         library = _compile("faulty_disk", service.home)
         service.environment.update(
-            LD_PRELOAD=str(library), FAULTY_DISK_DIRECTORY=os.path.realpath(service.data_dir),
+            LD_PRELOAD=str(library), FAULTY_DISK_DIRECTORY=self._directory,
+            FAULTY_DISK_BAD=str(self._controls / "bad"),
             FAULTY_DISK_FULL=str(self._controls / "full"),
             FAULTY_DISK_SLOW=str(self._controls / "slow"))
 
-    def delay_syncs(self, seconds: float) -> None:
-        _replace_text(self._controls / "slow", str(int(seconds * 1000)))
+    def delay_syncs(self, seconds: float, only: str = "") -> None:
+        """Of the data directory's files, or of those whose paths contain `only`."""
+        _replace_text(self._controls / "slow", f"{int(seconds * 1000)} {only or self._directory}")
+
+    def spoil(self, file: Path, offset: int) -> None:
+        """Reads of that byte fail, as at a bad sector."""
+        _replace_text(self._controls / "bad", f"{offset} {os.path.realpath(file)}")
 
     def fill(self) -> None:
         (self._controls / "full").touch()

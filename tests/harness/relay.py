@@ -32,12 +32,27 @@ class _Connection:
                 end.shutdown(socket.SHUT_RDWR)
 
 
+class Line:
+    """One direction of a link of limited rate, which several connections may share."""
+
+    def __init__(self) -> None:
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def carry(self, size: int, bytes_per_second: float) -> None:
+        with self._lock:
+            start = max(self._free_at, time.monotonic() - SLICE_SECONDS)
+            done = self._free_at = start + size / bytes_per_second
+        time.sleep(max(0, done - time.monotonic()))
+
+
 class Relay:
     """Down is from the target to the caller. The public attributes may be set at any time."""
 
     def __init__(self, target: str) -> None:
         self.target = target
         self.bytes_per_second: Optional[float] = None  # For each direction of each connection.
+        self.lines: Optional[tuple[Line, Line]] = None  # Up and down, to share that rate instead.
         self.delay_seconds = 0.0  # One way.
         self.cut_after_bytes: Optional[int] = None  # Down, for each new connection.
         self.bytes_down = 0
@@ -99,14 +114,14 @@ class Relay:
         self._connections.append(connection)
         for source, sink, is_down in ((caller, target, False), (target, caller, True)):
             line: queue.Queue[tuple[float, bytes]] = queue.Queue(MAX_QUEUED_CHUNKS)
-            _in_background(self._read, source, line, self.cut_after_bytes if is_down else None)
+            _in_background(self._read, source, line, self.cut_after_bytes if is_down else None,
+                           self.lines[is_down] if self.lines else Line())
             _in_background(self._write, connection, sink, line, is_down)
         return True
 
     def _read(self, source: socket.socket, line: queue.Queue[tuple[float, bytes]],
-              allowed: Optional[int]) -> None:
+              allowed: Optional[int], link: Line) -> None:
         """Queues each chunk with the time at which it is due, and then an empty one."""
-        free_at = 0.0
         with contextlib.suppress(OSError):
             while allowed != 0:
                 rate = self.bytes_per_second
@@ -115,8 +130,7 @@ class Relay:
                     break
                 allowed = allowed and allowed - len(chunk)
                 if rate:
-                    free_at = max(free_at, time.monotonic() - SLICE_SECONDS) + len(chunk) / rate
-                    time.sleep(max(0, free_at - time.monotonic()))
+                    link.carry(len(chunk), rate)
                 line.put((time.monotonic() + self.delay_seconds, chunk))
         line.put((0, b""))
 

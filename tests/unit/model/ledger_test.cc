@@ -1,9 +1,9 @@
-#include "common/model/ledger.h"
-
 #include <gtest/gtest.h>
 
 #include <array>
 #include <random>
+
+#include "common/model/ledger.h"
 
 namespace gapless {
 namespace {
@@ -51,6 +51,7 @@ struct Slot {
   void Settle(Revision revision, std::optional<GapReason> at_source) {
     if (!want || want->revision > revision) return;
     if (is_missing() && absent == kDamaged) absent = doubt;
+    if (is_missing() && is_lost_at_source() && !at_source && !doubt) absent.reset();
     if (is_missing() && (!absent || is_sources_word())) absent = at_source;
     want.reset();
   }
@@ -60,10 +61,10 @@ struct Slot {
     Cover(reason);
   }
 
-  void Refetch() {
+  void Refetch(Revision seen) {
     const bool is_lacking = absent.has_value();
     if (is_refused()) absent = doubt;
-    Add({.recheck = !is_lacking});
+    Add({is_lacking ? seen : Revision{}, /*recheck=*/!is_lacking});
   }
 
   void Rewind(const Setback& setback, bool is_gone) {
@@ -119,13 +120,13 @@ class Twins {
       ledger_.Remove(range, reason);
       each([&](Slot& slot, int) { slot.Remove(reason); });
     } else if (kind == 7) {
-      ledger_.Refetch(range);
-      each([](Slot& slot, int) { slot.Refetch(); });
+      ledger_.Refetch(range, revision);
+      each([&](Slot& slot, int) { slot.Refetch(revision); });
     } else if (kind == 8) {
-      const bool is_copy = Roll(2) == 0;
-      ledger_.Heal(range, is_copy);
-      each([&](Slot& slot, int) {
-        if (is_copy ? slot.is_lost_at_source() : slot.Is(GapState::kLost)) slot.absent.reset();
+      ledger_.Close(range);
+      each([](Slot& slot, int) {
+        if (slot.Is(GapState::kLost) && slot.absent != kExpired) slot.absent.reset();
+        slot.doubt.reset();
       });
     } else if (kind == 9) {
       ledger_.MarkAbsent(range, kDamaged);

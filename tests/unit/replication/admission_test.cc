@@ -44,6 +44,26 @@ TEST_F(AdmissionTest, ACloneIsRefusedWithBothAddressesAndTheRemedy) {
   EXPECT_THAT(clone.node().Status().parents.at(0).tally.fault, names_both);
 }
 
+TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheParentIsStalled) {
+  Connect({.delay = Millis(100)});
+  Settle();
+  Machine& clone = AddClone();
+  cluster_.Connect(&clone, &parent_);
+  cluster_.RunFor(Millis(20));
+  // The clone has answered its probe. The child's answer arrives during the parent's next sync.
+  parent_.sync_time = 2 * kProbeTimeout;
+  Command([](Source& source) { SetPaused(source, false); });
+  parent_.sync_time = Millis(0);
+  parent_.events_per_step = 0;
+  cluster_.Step(parent_.Now());
+  while (cluster_.now() < parent_.Now()) cluster_.Step(parent_.Now());
+  parent_.events_per_step = 1;
+  Settle();
+  EXPECT_EQ(Replacements(), 0);
+  EXPECT_TRUE(AtParent().has_duplicate);
+  EXPECT_EQ(parent_.Read("child"), child_.Read("child"));
+}
+
 TEST_F(AdmissionTest, ACloneNeverTakesATurnUntilResync) {
   Connect();
   Settle();
@@ -216,14 +236,17 @@ TEST_F(AdmissionTest, OneChildTooManyIsRefusedByTheLimit) {
   EXPECT_EQ(parent_.node().Status().children.size(), 1);
 }
 
-TEST_F(AdmissionTest, AChildPastTheSeriesLimitIsRefusedAndLosesNothing) {
+TEST_F(AdmissionTest, AChildPastTheSeriesLimitLosesNothing) {
   parent_.config.max_series_per_child = 3;
   Restart(parent_);
   Collect(Rows("b", 1, 10, 3));
   Connect();
   Settle();
   EXPECT_THAT(AtChild().tally.fault, HasSubstr("--max-series 3"));
-  EXPECT_EQ(AtParent().completion, std::nullopt);
+  EXPECT_LT(AtParent().completion.value(), 1);
+  EXPECT_EQ(GapsOf("a"), "");
+  EXPECT_EQ(GapsOf("b"), "(0,10] series_limit");
+  EXPECT_EQ(parent_.Read("child").size(), 30);
   parent_.config.max_series_per_child = 4;
   Restart(parent_);
   Connect();

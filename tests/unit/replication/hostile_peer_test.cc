@@ -174,7 +174,7 @@ TEST_F(HostilePeerTest, AChartOfAllTimeCostsABoundedNumberOfRequests) {
   Endpoint& end = PlayChild();
   Say(end, StrCat("batch { clock: ", kLargest,
                   " announcements { extent { before: ", ToUnixMillis(kAllTime.before), " } } }"));
-  EXPECT_EQ(AtParent("test").queue_size, 256);
+  EXPECT_EQ(AtParent("test").queue_size, 128);
   ExpectOthersUnharmed();
 }
 

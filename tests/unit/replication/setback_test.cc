@@ -60,7 +60,7 @@ TEST_F(SetbackTest, ALaterBackupAfterAnEarlierOneBringsItsOwnRows) {
   EXPECT_EQ(GapsOf("a"), "");
 }
 
-TEST_F(SetbackTest, ARestoreThatUndoesAnEvictionFillsTheLoss) {
+TEST_F(SetbackTest, ARestoreThatUndoesAnEvictionBringsTheSamplesButCannotVouchForThem) {
   Import(Rows("a", 1, 20));
   const MemoryDisk backup = child_.disk;
   EvictUntil(child_, 10);
@@ -71,7 +71,8 @@ TEST_F(SetbackTest, ARestoreThatUndoesAnEvictionFillsTheLoss) {
   Restore(backup);
   Connect();
   ExpectCaughtUp();
-  EXPECT_EQ(GapsOf("a"), "");
+  // The backup may be from before some of them were written.
+  EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
 }
 
 TEST_F(SetbackTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
@@ -141,7 +142,7 @@ TEST_F(SetbackTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   });
 }
 
-TEST_F(SetbackTest, AChartThatIsEvictedWholeKeepsItsNameUntilItIsFilled) {
+TEST_F(SetbackTest, AChartThatIsEvictedWholeKeepsItsNameUntilItsGapIsClosed) {
   Import(Rows("a", 1, 10));
   EvictUntil(child_, 20, /*spares_names=*/true);
   Connect();
@@ -149,6 +150,14 @@ TEST_F(SetbackTest, AChartThatIsEvictedWholeKeepsItsNameUntilItIsFilled) {
   EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
 
   Import(Rows("a", 1, 10));
+  ExpectCaughtUp();
+  EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
+
+  const auto close = [](Source& source) {
+    CloseGaps(source, std::array{source.catalog().charts().begin()->second}, kAllTime, true);
+    return absl::OkStatus();
+  };
+  ASSERT_TRUE(child_.Edit("child", close).ok());
   ExpectCaughtUp();
   EXPECT_EQ(GapsOf("a"), "");
 }

@@ -46,7 +46,7 @@ class ModelCheck {
  private:
   struct Model {
     Samples held;
-    // By metric, until it is written again, which may heal the loss.
+    // By metric.
     std::map<std::string, Samples> evicted;
   };
 

@@ -1,0 +1,87 @@
+#include <gmock/gmock.h>
+
+#include "tests/memory/memory_disk.h"
+#include "tests/unit/store/rig/rig.h"
+
+namespace gapless {
+namespace {
+
+using std::chrono::days;
+using std::chrono::hours;
+using testing::Contains;
+using testing::HasSubstr;
+
+class LimitsTest : public testing::Test {
+ protected:
+  // Eighty days, up to the rigs' first moment.
+  LimitsTest() {
+    const Rows rows{.after = kStart - days(80), .count = 80 * 24, .interval = hours(1)};
+    rows.AddTo(written_);
+    Start({.retention = days(90)});
+    rig_->Add(rows);
+    rig_->Seal();
+  }
+
+  void Start(HousekeepingOptions options) {
+    const Time wall_clock = rig_ ? rig_->wall_clock : kStart;
+    if (rig_) rig_->Finish();
+    rig_.reset();
+    rig_.emplace(disk_, std::move(options)).wall_clock = wall_clock;
+    rig_->Tick(Millis(0));
+  }
+
+  void Run(hours duration) {
+    for (hours done{0}; done < duration; ++done) rig_->Tick(hours(1));
+  }
+
+  std::optional<PendingRemoval> pending() { return rig_->housekeeper().stats().pending_removal; }
+
+  MemoryDisk disk_;
+  std::optional<Rig> rig_;
+  Samples written_;
+};
+
+TEST_F(LimitsTest, ALoweredRetentionTakesEffectAfterThreeDaysOfRunningTime) {
+  Start({.retention = days(10)});
+  Run(hours(40));
+  Start({.names_retention = false});
+  Run(hours(31));
+  EXPECT_EQ(rig_->Read().size(), written_.size());
+  EXPECT_EQ(pending()->due_in, hours(1));
+
+  Run(hours(3));
+  EXPECT_THAT(rig_->warnings, Contains(HasSubstr("now takes effect")));
+  EXPECT_FALSE(pending());
+  // The newest sample is 74 hours old by now.
+  EXPECT_NEAR(rig_->Read().size(), 4 * (10 * 24 - 74), 4 * 2);
+}
+
+TEST_F(LimitsTest, LoweringItFurtherStartsTheWaitAfresh) {
+  Start({.retention = days(10)});
+  Run(hours(71));
+  Start({.retention = hours(10)});
+  EXPECT_EQ(pending()->due_in, kLimitDelay);
+}
+
+TEST_F(LimitsTest, TheFormerRetentionGoesOnWhileALowerOneWaits) {
+  Start({.retention = days(81)});
+  ASSERT_TRUE(rig_->housekeeper().Purge([] { return false; }).ok());
+  Start({.retention = days(10)});
+  Run(hours(48));
+  EXPECT_NEAR(rig_->Read().size(), 4 * 79 * 24, 4 * 2);
+}
+
+TEST_F(LimitsTest, AStoreThatRemembersNothingWaitsOnlyIfItsFirstStartWouldRemoveSamples) {
+  for (const auto& [retention, waits] : {std::pair(days(90), false), {days(14), true}}) {
+    rig_.reset();
+    disk_.limits = "damaged";
+    Start({.retention = retention, .names_retention = false});
+    Run(hours(2));
+    EXPECT_EQ(pending().has_value(), waits);
+    EXPECT_EQ(rig_->Read().size(), written_.size());
+  }
+}
+
+}  // namespace
+
+}  // namespace gapless
