@@ -50,13 +50,15 @@ std::vector<Chart*> ChosenCharts(const Source& source, const Query& query) {
 }  // namespace
 
 Admin::Admin(const ServiceOptions& options, Storage& storage, Replicator& replicator,
-             DigestExchange& digests, const Extension& extension, const Access& access)
+             DigestExchange& digests, const Extension& extension, const Access& access,
+             ReadMemory& read_memory)
     : options_(options),
       storage_(storage),
       replicator_(replicator),
       digests_(digests),
       extension_(extension),
       access_(access),
+      read_memory_(read_memory),
       started_(WallNow()) {}
 
 absl::Status Admin::GetStatus(const v1::GetStatusRequest& /*request*/,
@@ -102,7 +104,7 @@ absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsRes
 }
 
 absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& response) {
-  return QuerySamples(storage_.store(), request, response);
+  return QuerySamples(storage_.store(), read_memory_, request, response);
 }
 
 absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,

@@ -6,6 +6,7 @@
 #include "common/daemon/digest_exchange.h"
 #include "common/daemon/extension.h"
 #include "common/daemon/replicator.h"
+#include "common/query/read_memory.h"
 #include "common/transport/apis.h"
 
 namespace gapless {
@@ -13,7 +14,8 @@ namespace gapless {
 class Admin final : public AdminApi {
  public:
   Admin(const ServiceOptions& options, Storage& storage, Replicator& replicator,
-        DigestExchange& digests, const Extension& extension, const Access& access);
+        DigestExchange& digests, const Extension& extension, const Access& access,
+        ReadMemory& read_memory);
 
   absl::Status GetStatus(const v1::GetStatusRequest& request,
                          v1::GetStatusResponse& response) override;
@@ -52,6 +54,7 @@ class Admin final : public AdminApi {
   DigestExchange& digests_;
   const Extension& extension_;
   const Access& access_;
+  ReadMemory& read_memory_;
   const Time started_;
 };
 

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kUsualPageSamples = 10000;
 constexpr size_t kMaxPageSamples = 50000;
+// A sample and its time, as protobuf's objects.
+constexpr size_t kPageBytesPerSample = 128;
 
 // The end of the last whole row among the first `count` samples, if there is one. `columns` has
 // more.
@@ -70,15 +72,23 @@ class QueryPage {
 
 }  // namespace
 
-absl::Status QuerySamples(Store& store, const v1::QueryRequest& request,
+absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryRequest& request,
                           v1::QueryResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(Query query, GetQuery(request));
+  const size_t page_size = PageSize(request.page_size(), kUsualPageSamples, kMaxPageSamples);
+  const ReadAccount account(memory);
+  Charge working(account);
+  Charge regexes(account);
+  GAPLESS_RETURN_IF_ERROR(
+      working.RaiseTo(Scan::kWorkingBytes + kMaxPageBytes + page_size * kPageBytesPerSample));
+  Query query{.child = request.child()};
+  GAPLESS_RETURN_IF_ERROR(
+      query.SetSelectors(std::vector(request.match().begin(), request.match().end()), regexes));
+  GAPLESS_ASSIGN_OR_RETURN(query.range, GetRange(request));
   GAPLESS_ASSIGN_OR_RETURN(ScanPosition from, FromPageToken(request.page_token()));
   {
     GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
     GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
   }
-  const size_t page_size = PageSize(request.page_size(), kUsualPageSamples, kMaxPageSamples);
   Scan scan(store, std::move(query), std::move(from));
   QueryPage page(response);
   while (true) {

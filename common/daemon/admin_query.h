@@ -1,12 +1,13 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "common/query/read_memory.h"
 #include "common/store/store.h"
 #include "common/transport/apis.h"
 
 namespace gapless {
 
-absl::Status QuerySamples(Store& store, const v1::QueryRequest& request,
+absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryRequest& request,
                           v1::QueryResponse& response);
 
 }  // namespace gapless

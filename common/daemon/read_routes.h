@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/process/http.h"
+#include "common/query/read_memory.h"
 #include "common/store/store.h"
 
 namespace gapless {
@@ -14,11 +15,11 @@ inline constexpr const char* kPrometheusText = "text/plain; version=0.0.4; chars
 absl::StatusOr<std::string> SingleParam(const HttpRequest& request, const std::string& name);
 
 // GET /api/v1/export. An empty `only_child` is every child.
-absl::StatusOr<HttpResponse> ServeExport(Store& store, const HttpRequest& request,
-                                         const std::string& only_child);
+absl::StatusOr<HttpResponse> ServeExport(Store& store, ReadMemory& memory,
+                                         const HttpRequest& request, const std::string& only_child);
 
 // POST /api/v1/read.
-absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, HttpRequest& request, size_t max_samples,
-                                             const std::string& only_child);
+absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, ReadMemory& memory, HttpRequest& request,
+                                             size_t max_samples, const std::string& only_child);
 
 }  // namespace gapless

@@ -7,6 +7,7 @@
 #include "common/daemon/metrics.h"
 #include "common/daemon/read_routes.h"
 #include "common/model/status.h"
+#include "common/process/memory.h"
 #include "common/process/shutdown.h"
 #include "common/process/version.h"
 #include "common/rocks/rocks_disk.h"
@@ -15,8 +16,9 @@
 namespace gapless {
 namespace {
 
-constexpr int kMaxExports = 8;
-constexpr int kMaxRemoteReads = 16;
+// With those that wait for memory.
+constexpr int kMaxExports = 32;
+constexpr int kMaxRemoteReads = 128;
 
 // A parent has a socket for each child, and the usual soft limit is 1,024.
 void RaiseFileLimit() {
@@ -24,6 +26,14 @@ void RaiseFileLimit() {
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void AddReadMetrics(const ReadMemory::Usage& usage, MetricsPage& page) {
+  page.Add("gapless_read_memory_bytes", "The memory that the reads under way hold.", {},
+           usage.bytes);
+  page.Add("gapless_read_memory_limit_bytes", "The memory that all reads share.", {},
+           usage.limit_bytes);
+  page.Add("gapless_reads_waiting", "Reads that wait for memory.", {}, usage.waiting);
 }
 
 absl::Status Naming(std::string_view flag, const absl::Status& status) {
@@ -35,13 +45,15 @@ absl::Status Naming(std::string_view flag, const absl::Status& status) {
 Service::Service(ServiceOptions options, std::unique_ptr<Access> access)
     : options_(std::move(options)),
       access_(std::move(access)),
-      gate_(*access_, options_.http_listen) {
+      gate_(*access_, options_.http_listen),
+      read_memory_(ReadMemory::Limits::For(options_.max_read_samples, MemoryLimit())) {
   if (access_->has_files())
     reloader_.emplace(Access::kReloadInterval, [this] { access_->Reload(); });
 }
 
 Service::~Service() {
   is_ready_ = false;
+  read_memory_.Close();
   http_.Stop();
   if (digests_) digests_->Stop();
   if (replicator_) replicator_->Stop();
@@ -66,13 +78,14 @@ void Service::AddRoutes() {
   Get(
       "/api/v1/export", Right::kRead,
       [this](HttpRequest& request, const std::string& only_child) {
-        return ServeExport(storage_->store(), request, only_child);
+        return ServeExport(storage_->store(), read_memory_, request, only_child);
       },
       kMaxExports);
   Post(
       "/api/v1/read", Right::kRead,
       [this](HttpRequest& request, const std::string& only_child) {
-        return ServeRemoteRead(storage_->store(), request, options_.max_read_samples, only_child);
+        return ServeRemoteRead(storage_->store(), read_memory_, request, options_.max_read_samples,
+                               only_child);
       },
       kMaxRemoteReads);
 }
@@ -83,6 +96,7 @@ HttpResponse Service::Metrics() {
   AddReplicationMetrics(*status, options_.kind == ServiceKind::kParent, page);
   AddStoreMetrics(storage_->store().stats(), storage_->housekeeper().stats(), page);
   AddProcessMetrics(NameOf(options_.kind), page);
+  AddReadMetrics(read_memory_.usage(), page);
   AddAccessMetrics(*access_, page);
   extension_->AddMetrics(*status, page);
   return {.content_type = kPrometheusText, .body = page.ToText()};
@@ -111,8 +125,8 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(*access_);
   GAPLESS_ASSIGN_OR_RETURN(extension_, make_extension());
-  admin_ =
-      std::make_unique<Admin>(options_, *storage_, *replicator_, *digests_, *extension_, *access_);
+  admin_ = std::make_unique<Admin>(options_, *storage_, *replicator_, *digests_, *extension_,
+                                   *access_, read_memory_);
 
   auto grpc = GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),
                                                        .access = *access_,
@@ -137,6 +151,7 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
 
 int RunService(const ServiceOptions& options, const std::function<absl::Status(Service&)>& start) {
   ConfigureLog(options.log_level, options.log_format);
+  ExitWhenOutOfMemory(options.log_format);
   const ShutdownSignal signal;
   // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times
   // slower.

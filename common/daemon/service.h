@@ -11,6 +11,7 @@
 #include "common/daemon/extension.h"
 #include "common/process/http_server.h"
 #include "common/process/periodic.h"
+#include "common/query/read_memory.h"
 #include "common/transport/grpc_server.h"
 
 namespace gapless {
@@ -59,6 +60,7 @@ class Service {
   const HttpGate gate_;
   std::optional<Periodic> reloader_;
   std::atomic<bool> is_ready_ = false;
+  ReadMemory read_memory_;
   HttpServer http_;
   std::unique_ptr<Disk> disk_;
   std::unique_ptr<Storage> storage_;

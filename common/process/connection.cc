@@ -44,6 +44,11 @@ absl::Status Connection::CheckRunning() const {
   return stop_->is_set() ? absl::UnavailableError("the service is stopping") : absl::OkStatus();
 }
 
+bool Connection::HasClientClosed() const {
+  pollfd closed{.fd = fd(), .events = POLLRDHUP};
+  return poll(&closed, 1, 0) > 0;
+}
+
 bool Connection::Receive() {
   buffer_.erase(0, std::exchange(consumed_, 0));
   if (due_tls_ && buffer_.empty() && !BeginTlsIfSpoken()) return true;
@@ -64,13 +69,13 @@ absl::StatusOr<std::string_view> Connection::Read(size_t max_bytes) {
   return bytes;
 }
 
-absl::Status Connection::Write(std::string_view bytes) {
+absl::Status Connection::Write(std::string_view bytes, const std::function<bool()>& is_in_the_way) {
   while (!bytes.empty()) {
     const ssize_t size = TryWrite(bytes);
     if (size >= 0) {
       bytes.remove_prefix(size);
     } else if (errno == EAGAIN || errno == EINTR) {
-      GAPLESS_RETURN_IF_ERROR(Await(tls_ ? awaited() : POLLOUT));
+      GAPLESS_RETURN_IF_ERROR(Await(tls_ ? awaited() : POLLOUT, is_in_the_way));
     } else {
       return absl::CancelledError("the client has gone");
     }
@@ -95,11 +100,14 @@ void Connection::EndOutput() {
   shutdown(socket_.get(), SHUT_WR);
 }
 
-absl::Status Connection::Await(int events) {
+absl::Status Connection::Await(int events, const std::function<bool()>& is_in_the_way) {
+  constexpr Millis kStep = std::chrono::seconds(1);
   std::array<pollfd, 2> fds{{{.fd = fd(), .events = static_cast<int16_t>(events)},
                              {.fd = stop_->fd(), .events = POLLIN}}};
-  if (poll(fds.data(), fds.size(), kStallTimeout.count()) == 0) {
-    return HttpError(408, absl::StrCat("the client stalled for ", FormatDuration(kStallTimeout)));
+  for (Millis waited = kStep; poll(fds.data(), fds.size(), kStep.count()) == 0; waited += kStep) {
+    if (waited >= kStallTimeout || (waited >= kPauseLimit && is_in_the_way && is_in_the_way())) {
+      return HttpError(408, absl::StrCat("the client stalled for ", FormatDuration(waited)));
+    }
   }
   return CheckRunning();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ namespace gapless {
 class Connection {
  public:
   static constexpr Millis kStallTimeout = std::chrono::seconds(60);
+  static constexpr Millis kPauseLimit = std::chrono::seconds(10);
 
   // `socket` is non-blocking, and `stop` outlives the connection. Without `tls` it is plain.
   Connection(FileDescriptor socket, const Event* stop, TlsContext tls);
@@ -26,6 +28,7 @@ class Connection {
   int fd() const { return socket_.get(); }
   std::string_view buffered() const { return std::string_view(buffer_).substr(consumed_); }
   absl::Status CheckRunning() const;
+  bool HasClientClosed() const;
   HttpCaller Caller() const;
   // What poll() must see before Receive() can get further.
   int awaited() const;
@@ -38,7 +41,8 @@ class Connection {
   // Waits for at least one byte, so the end of the input is an error. The result is valid until
   // the next call.
   absl::StatusOr<std::string_view> Read(size_t max_bytes);
-  absl::Status Write(std::string_view bytes);
+  // `is_in_the_way` is as in HttpResponse.
+  absl::Status Write(std::string_view bytes, const std::function<bool()>& is_in_the_way = nullptr);
   // As send(): it takes what it can without waiting.
   ssize_t TryWrite(std::string_view bytes);
 
@@ -47,7 +51,7 @@ class Connection {
   void EndOutput();
 
  private:
-  absl::Status Await(int events);
+  absl::Status Await(int events, const std::function<bool()>& is_in_the_way = nullptr);
   // False while there is nothing to tell by.
   bool BeginTlsIfSpoken();
 

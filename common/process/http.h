@@ -29,7 +29,8 @@ class HttpRequest {
   // Empty when absent. The case of `name` does not matter.
   virtual std::string Header(std::string_view name) const = 0;
 
-  // The values of a query parameter, decoded and in order.
+  // The values of a query parameter, decoded and in order. A parameter that the handler has not
+  // asked for by the time that it reads the body or returns is unknown, and the answer is a 400.
   virtual std::vector<std::string> Params(std::string_view name) const = 0;
 
   // Streams a plain or gzipped body to `sink`, and succeeds only if all of it has arrived.
@@ -38,6 +39,9 @@ class HttpRequest {
 
   // A body with Content-Encoding: snappy, or with none named, still compressed.
   virtual absl::StatusOr<std::string> ReadSnappyBody(uint64_t max_bytes) = 0;
+
+  // Whether the client has closed its side of the connection.
+  virtual bool IsAbandoned() const { return false; }
 };
 
 struct HttpResponse {
@@ -48,6 +52,9 @@ struct HttpResponse {
   // the response, so that the client cannot take a part for the whole.
   std::function<absl::Status(const ByteSink&)> stream;
   std::vector<std::pair<std::string, std::string>> headers;
+  // If set, it is asked while the client has taken nothing for Connection::kPauseLimit. True breaks
+  // off the response, so that others get what it holds.
+  std::function<bool()> is_in_the_way;
 };
 
 // The request outlives the response's `stream`.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -19,13 +20,19 @@ namespace {
 
 constexpr Millis kDrainTimeout = std::chrono::seconds(5);
 constexpr Millis kAcceptPause{100};
+constexpr size_t kFirstWorkers = 4;
 
 }  // namespace
 
-HttpDispatcher::HttpDispatcher(FileDescriptor listener, TlsSource tls, size_t workers, Serve serve)
-    : listener_(std::move(listener)), tls_(std::move(tls)), serve_(std::move(serve)) {
-  threads_.emplace_back([this] { Watch(); });
-  for (size_t i = 0; i < workers; ++i) threads_.emplace_back([this] { Work(); });
+HttpDispatcher::HttpDispatcher(FileDescriptor listener, TlsSource tls, size_t max_workers,
+                               Serve serve)
+    : listener_(std::move(listener)),
+      tls_(std::move(tls)),
+      max_workers_(max_workers),
+      serve_(std::move(serve)) {
+  // The probes need these, also when no further thread can start.
+  for (size_t i = 0; i < kFirstWorkers; ++i) workers_.emplace_back([this] { Work(); });
+  watcher_ = std::jthread([this] { Watch(); });
 }
 
 HttpDispatcher::~HttpDispatcher() {
@@ -107,7 +114,7 @@ void HttpDispatcher::Place(Watched watched) {
   if (watched.connection.lacks_tls()) {
     Refuse(std::move(watched.connection), "400 Bad Request", "this port speaks TLS: use https://");
   } else if (head.find(kEndOfHead) != std::string_view::npos && absl::ascii_isupper(head.front())) {
-    ++dispatched_;
+    if (++dispatched_ > workers_.size() && workers_.size() < max_workers_) AddWorker();
     const std::scoped_lock lock(mutex_);
     ready_.push_back(std::move(watched.connection));
     work_.notify_one();
@@ -140,6 +147,15 @@ std::optional<Connection> HttpDispatcher::NextRequest() {
   Connection connection = std::move(ready_.front());
   ready_.pop_front();
   return connection;
+}
+
+void HttpDispatcher::AddWorker() {
+  try {
+    workers_.emplace_back([this] { Work(); });
+  } catch (const std::system_error& error) {
+    LogWarn("cannot start a thread, so an HTTP request waits for another to end",
+            {{"reason", error.what()}});
+  }
 }
 
 void HttpDispatcher::Work() {

@@ -13,8 +13,9 @@
 
 namespace gapless {
 
-// Hands connections to a fixed number of workers, but only once a request's headers are all there.
+// Hands connections to workers, but only once a request's headers are all there.
 // One thread watches the others, so idle clients, slow ones and TLS handshakes hold no worker.
+// Workers start as they are needed, up to a limit.
 class HttpDispatcher {
  public:
   // At the limit, a new connection replaces the one that has been idle for longest.
@@ -25,7 +26,7 @@ class HttpDispatcher {
   // Answers one request, and says whether the connection can carry another.
   using Serve = std::function<bool(Connection&)>;
 
-  HttpDispatcher(FileDescriptor listener, TlsSource tls, size_t workers, Serve serve);
+  HttpDispatcher(FileDescriptor listener, TlsSource tls, size_t max_workers, Serve serve);
   // Breaks off the transfers, and waits for `serve` to return.
   ~HttpDispatcher();
 
@@ -45,10 +46,12 @@ class HttpDispatcher {
   void Place(Watched watched);
   void Refuse(Connection connection, std::string_view status, std::string_view reason);
   std::optional<Connection> NextRequest();
+  void AddWorker();
   void Work();
 
   const FileDescriptor listener_;
   const TlsSource tls_;  // Empty for plain HTTP.
+  const size_t max_workers_;
   const Serve serve_;
   Event stop_;
   Event returning_;
@@ -63,7 +66,8 @@ class HttpDispatcher {
   std::deque<Connection> ready_;
   std::vector<Watched> returned_;
 
-  std::vector<std::jthread> threads_;
+  std::vector<std::jthread> workers_;  // The watching thread adds to them, so it ends first.
+  std::jthread watcher_;
 };
 
 }  // namespace gapless

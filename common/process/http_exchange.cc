@@ -3,11 +3,14 @@
 #include <httplib.h>
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/model/status.h"
+#include "common/model/text.h"
 #include "common/process/http_body.h"
 #include "common/process/log.h"
 
@@ -40,7 +43,7 @@ class ConnectionStream final : public httplib::Stream {
     return static_cast<ssize_t>(copied);
   }
   ssize_t write(const char* data, size_t size) override {
-    if (status_.ok()) status_ = connection_->Write({data, size});
+    if (status_.ok()) status_ = connection_->Write({data, size}, is_in_the_way_);
     return status_.ok() ? static_cast<ssize_t>(size) : -1;
   }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
@@ -49,12 +52,14 @@ class ConnectionStream final : public httplib::Stream {
   socket_t socket() const override { return INVALID_SOCKET; }
 
   const absl::Status& status() const { return status_; }
+  void GiveWayWhen(std::function<bool()> condition) { is_in_the_way_ = std::move(condition); }
 
  private:
   Connection* connection_;
   std::string head_;
   size_t position_ = 0;
   absl::Status status_;
+  std::function<bool()> is_in_the_way_;
 };
 
 class Exchange final : public HttpRequest, private httplib::Server {
@@ -64,7 +69,7 @@ class Exchange final : public HttpRequest, private httplib::Server {
     // Without a socket, httplib thinks that it has stopped, and sends no chunks.
     svr_sock_ = connection->fd();
     set_pre_routing_handler([this, &router](const httplib::Request& in, httplib::Response& out) {
-      Respond(router(in.method, in.path, *this), out);
+      Respond(Route(router, in), out);
       reusable_ = body_.consumed();
       return HandlerResponse::Handled;
     });
@@ -88,28 +93,63 @@ class Exchange final : public HttpRequest, private httplib::Server {
     return joined;
   }
 
-  // httplib's own parameters lose what precedes a second "=", as in match[]={job="node"}.
   std::vector<std::string> Params(std::string_view name) const override {
+    known_params_.emplace(name);
     std::vector<std::string> values;
-    for (const absl::string_view param : absl::StrSplit(query_, '&')) {
-      const std::pair<std::string, std::string> pair =
-          absl::StrSplit(param, absl::MaxSplits('=', 1));
-      if (httplib::detail::decode_url(pair.first, true) == name) {
-        values.push_back(httplib::detail::decode_url(pair.second, true));
-      }
+    for (const auto& [given, value] : params_) {
+      if (given == name) values.push_back(value);
     }
     return values;
   }
 
   absl::Status ReadBody(uint64_t max_bytes, const ByteSink& sink) override {
+    GAPLESS_RETURN_IF_ERROR(CheckParams());
     return body_.Read(max_bytes, sink);
   }
 
   absl::StatusOr<std::string> ReadSnappyBody(uint64_t max_bytes) override {
+    GAPLESS_RETURN_IF_ERROR(CheckParams());
     return body_.ReadSnappy(max_bytes);
   }
 
+  bool IsAbandoned() const override { return connection_->HasClientClosed(); }
+
  private:
+  HttpResponse Route(const HttpRouter& router, const httplib::Request& in) {
+    try {
+      HttpResponse response = router(in.method, in.path, *this);
+      // A handler that has failed may not have asked for all of its parameters.
+      const absl::Status params = response.code < 400 ? CheckParams() : absl::OkStatus();
+      if (params.ok()) return response;
+      return ErrorResponse(params);
+    } catch (const std::exception& error) {
+      // As when a thread cannot start. httplib would answer with an empty 500.
+      LogError("an HTTP request failed", {{"path", path_}, {"reason", error.what()}});
+      return ErrorResponse(
+          absl::UnavailableError(absl::StrCat("the request failed: ", error.what())));
+    }
+  }
+
+  absl::Status CheckParams() const {
+    for (const auto& [name, value] : params_) {
+      if (known_params_.contains(name)) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("the parameter ", Quoted(name), " is unknown; ", path_, " takes ",
+                       known_params_.empty() ? "none" : absl::StrJoin(known_params_, ", ")));
+    }
+    return absl::OkStatus();
+  }
+
+  // httplib's own parameters lose what precedes a second "=", as in match[]={job="node"}.
+  void ParseParams(const std::string& query) {
+    for (const absl::string_view param : absl::StrSplit(query, '&', absl::SkipEmpty())) {
+      const std::pair<std::string, std::string> pair =
+          absl::StrSplit(param, absl::MaxSplits('=', 1));
+      params_.emplace_back(httplib::detail::decode_url(pair.first, true),
+                           httplib::detail::decode_url(pair.second, true));
+    }
+  }
+
   // Hides from httplib what it would act on: ranges, an early 100 Continue, and Brotli, which it
   // runs at the slowest level.
   void Prepare(httplib::Request& in) {
@@ -121,12 +161,13 @@ class Exchange final : public HttpRequest, private httplib::Server {
     parsed_ = true;
     path_ = in.path;
     if (const size_t mark = in.target.find('?'); mark != std::string::npos) {
-      query_ = in.target.substr(mark + 1);
+      ParseParams(in.target.substr(mark + 1));
     }
   }
 
   void Respond(HttpResponse response, httplib::Response& out) {
     out.status = response.code;
+    stream_.GiveWayWhen(std::move(response.is_in_the_way));
     for (const auto& [name, value] : response.headers) out.set_header(name, value);
     if (response.stream) {
       out.set_chunked_content_provider(
@@ -176,7 +217,8 @@ class Exchange final : public HttpRequest, private httplib::Server {
   HttpBody body_;
   httplib::Headers headers_;
   std::string path_;
-  std::string query_;
+  std::vector<std::pair<std::string, std::string>> params_;
+  mutable std::set<std::string> known_params_;  // Those that the handler has asked for.
   bool parsed_ = false;
   bool reusable_ = false;
   bool client_closes_ = false;

@@ -2,36 +2,48 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "common/query/remote_read.h"
 #include "common/query/series_scan.h"
-#include "prometheus/remote.pb.h"
 
 namespace gapless {
 
 template <typename Series>
 void PutLabels(std::span<const Label> labels, Series& series) {
   for (const auto& [name, value] : labels) {
-    prompb::Label& label = *series.add_labels();
+    auto& label = *series.add_labels();
     label.set_name(name.data(), name.size());
     label.set_value(value.data(), value.size());
   }
 }
 
-// Writes one query's streamed answer, in frames that each have chunks of one series.
+// Writes one query's streamed answer, with one frame for each series however long it is. The
+// protocol lets a series span frames, but Prometheus makes a series of each.
 class ChunkFrames {
  public:
-  // `sink` outlives it.
-  ChunkFrames(int query_index, const ReadAnswer::Sink& sink);
+  // Enough for the frame of a series of this many samples, whatever their values.
+  static size_t BytesFor(size_t samples);
+
+  // `charge` is raised to the size of the largest frame. It and `sink` outlive this.
+  ChunkFrames(int query_index, Charge& charge, const ReadAnswer::Sink& sink)
+      : query_index_(query_index), charge_(charge), sink_(sink) {}
 
   absl::Status Take(const SeriesScan::Piece& piece);
-  absl::Status Flush();
+  absl::Status Finish();
 
  private:
+  absl::Status EndSeries();
+  absl::Status Write(std::string_view bytes);
+
+  const int query_index_;
+  Charge& charge_;
   const ReadAnswer::Sink& sink_;
-  prompb::ChunkedReadResponse frame_;
-  prompb::ChunkedSeries& series_;
-  size_t bytes_ = 0;
+  // A ChunkedSeries in parts, which can follow each other since protobuf joins repeated fields.
+  std::vector<std::string> series_;
+  size_t series_bytes_ = 0;
+  std::string output_;  // Lets small frames share a write.
 };
 
 }  // namespace gapless

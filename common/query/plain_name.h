@@ -20,4 +20,8 @@ inline size_t PlainNameLength(std::string_view text, NameKind kind) {
   return length;
 }
 
+inline bool IsPlainName(std::string_view name, NameKind kind) {
+  return PlainNameLength(name, kind) == name.size();
+}
+
 }  // namespace gapless

@@ -6,14 +6,26 @@
 
 namespace gapless {
 
-absl::Status Query::SetSelectors(std::span<const std::string> texts) {
+absl::Status CompileCharged(Charge& charge,
+                            const std::function<absl::Status(size_t regex_bytes)>& compile) {
+  constexpr size_t kUsualRegexBytes = size_t{512} * 1024;
+  GAPLESS_RETURN_IF_ERROR(charge.RaiseTo(kUsualRegexBytes));
+  if (compile(kUsualRegexBytes).ok()) return absl::OkStatus();
+  GAPLESS_RETURN_IF_ERROR(charge.RaiseTo(kMaxRegexMemoryBytes));
+  return compile(kMaxRegexMemoryBytes);
+}
+
+absl::Status Query::SetSelectors(std::span<const std::string> texts, Charge& charge) {
+  return CompileCharged(charge, [&](size_t bytes) { return SetSelectors(texts, bytes); });
+}
+
+absl::Status Query::SetSelectors(std::span<const std::string> texts, size_t regex_bytes) {
   if (texts.size() > kMaxSelectors) {
     return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxSelectors, " selectors"));
   }
   selectors.clear();
   for (const std::string& text : texts) {
-    GAPLESS_ASSIGN_OR_RETURN(Selector selector,
-                             Selector::Parse(text, kMaxRegexMemoryBytes / texts.size()));
+    GAPLESS_ASSIGN_OR_RETURN(Selector selector, Selector::Parse(text, regex_bytes / texts.size()));
     selectors.push_back(std::move(selector));
   }
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/query/read_memory.h"
 #include "common/query/selector.h"
 #include "common/store/chart.h"
 
@@ -15,9 +16,16 @@ namespace gapless {
 
 inline constexpr size_t kMaxSelectors = 64;
 
+// Calls `compile` with the memory that its regular expressions may take, and charges for that.
+// Nearly all are small, so a little is tried before kMaxRegexMemoryBytes.
+absl::Status CompileCharged(Charge& charge,
+                            const std::function<absl::Status(size_t regex_bytes)>& compile);
+
 // Which samples a caller wants.
 struct Query {
-  absl::Status SetSelectors(std::span<const std::string> texts);
+  absl::Status SetSelectors(std::span<const std::string> texts,
+                            size_t regex_bytes = kMaxRegexMemoryBytes);
+  absl::Status SetSelectors(std::span<const std::string> texts, Charge& charge);
 
   bool MatchesChild(std::string_view name) const;
   // The dimensions of a chart of `child_name` that any selector chooses.

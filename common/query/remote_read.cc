@@ -1,6 +1,7 @@
 #include "common/query/remote_read.h"
 
 #include <algorithm>
+#include <list>
 #include <memory>
 #include <vector>
 
@@ -16,8 +17,14 @@ namespace {
 
 // A snappy block's length has 32 bits, and a sample takes up to 18 bytes.
 constexpr size_t kMaxUnstreamedSamples = 200'000'000;
+// A matcher of two bytes becomes an object of eighty.
+constexpr size_t kParsedBytesPerByte = 40;
+// Bounds the protobuf objects that exist at once.
+constexpr size_t kSamplesPerPart = 1024;
 
-absl::StatusOr<prompb::ReadRequest> ParseRequest(std::string_view body) {
+absl::StatusOr<prompb::ReadRequest> ParseRequest(std::string_view body, Charge& charge) {
+  GAPLESS_ASSIGN_OR_RETURN(const size_t size, UnpackedSize(body, kMaxReadRequestBytes));
+  GAPLESS_RETURN_IF_ERROR(charge.RaiseTo(size * kParsedBytesPerByte));
   GAPLESS_ASSIGN_OR_RETURN(const std::string bytes, Unpack(body, kMaxReadRequestBytes));
   prompb::ReadRequest request;
   if (!request.ParseFromString(bytes)) {
@@ -29,7 +36,8 @@ absl::StatusOr<prompb::ReadRequest> ParseRequest(std::string_view body) {
   return request;
 }
 
-absl::StatusOr<Query> ToQuery(const prompb::Query& sent) {
+absl::StatusOr<Query> ToQuery(const prompb::Query& sent, const ReadOptions& options,
+                              Charge& charge) {
   std::vector<Matcher> matchers;
   for (const prompb::LabelMatcher& matcher : sent.matchers()) {
     if (matcher.type() > Raw(MatchOperator::kNotRegex)) {
@@ -39,29 +47,101 @@ absl::StatusOr<Query> ToQuery(const prompb::Query& sent) {
     matchers.push_back(
         {matcher.name(), static_cast<MatchOperator>(matcher.type()), matcher.value()});
   }
-  GAPLESS_ASSIGN_OR_RETURN(Selector selector, Selector::From(matchers));
+  Selector selector;
+  GAPLESS_RETURN_IF_ERROR(CompileCharged(charge, [&](size_t regex_bytes) -> absl::Status {
+    GAPLESS_ASSIGN_OR_RETURN(selector, Selector::From(matchers, regex_bytes, options.name_style));
+    return absl::OkStatus();
+  }));
+  if (!options.own_label.name.empty() && !selector.Requires(options.own_label.name)) {
+    selector.Exclude(options.own_label);
+  }
   const Time first = std::max(FromUnixMillis(sent.start_timestamp_ms()), kAllTime.first());
   return Query{
+      .child = options.only_child,
       .selectors = {std::move(selector)},
       .range =
           TimeRange::Closed(first, FromUnixMillis(sent.end_timestamp_ms())).Intersect(kAllTime)};
 }
 
-// Counts the samples of all of a request's queries.
-class QueryReader {
- public:
-  QueryReader(Store& store, size_t max_samples, std::string only_child)
-      : store_(store), max_samples_(max_samples), only_child_(std::move(only_child)) {}
+// Writes `part` with the points, and leaves it empty. A series can be written in parts, since
+// protobuf joins repeated fields.
+void AppendSamples(std::span<const Point> points, prompb::TimeSeries& part, SnappyRope& series) {
+  while (!points.empty()) {
+    const size_t count = std::min(points.size(), kSamplesPerPart);
+    for (const Point point : points.first(count)) {
+      prompb::Sample& sample = *part.add_samples();
+      sample.set_value(FromBits(point.bits));
+      sample.set_timestamp(ToUnixMillis(point.time));
+    }
+    series.Append(part.SerializeAsString());
+    part.Clear();
+    points = points.subspan(count);
+  }
+}
 
-  // `take` returns a status for each piece.
+// One request, from the choice of its series to the last byte of its answer.
+class RemoteRead {
+ public:
+  RemoteRead(const ReadAccount& account, size_t max_samples)
+      : account_(account), working_(account), answer_(account), max_samples_(max_samples) {}
+
+  absl::Status Start(Store& store, const prompb::ReadRequest& request, const ReadOptions& options) {
+    GAPLESS_RETURN_IF_ERROR(working_.RaiseTo(SeriesScan::kWorkingBytes));
+    for (const prompb::Query& sent : request.queries()) {
+      Charge regexes(account_);
+      GAPLESS_ASSIGN_OR_RETURN(const Query query, ToQuery(sent, options, regexes));
+      GAPLESS_ASSIGN_OR_RETURN(SeriesScan scan,
+                               SeriesScan::Start(store, query, account_, options.name_style));
+      scans_.push_back(std::move(scan));
+    }
+    return absl::OkStatus();
+  }
+
+  // Prometheus leaves the stream for `a` unread until the one for `b` has begun, as in `a / b`.
+  // Streams that had to wait for memory could therefore wait for each other, so one is given all
+  // that it can need beforehand. The spare memory is also less than the 50 MB past which
+  // Prometheus refuses a frame.
+  absl::StatusOr<bool> ReserveForStream() {
+    size_t longest = 0;
+    for (const SeriesScan& scan : scans_) {
+      GAPLESS_ASSIGN_OR_RETURN(const size_t length, scan.BoundSeriesLength());
+      longest = std::max(longest, length);
+    }
+    return answer_.RaiseFromSpareTo(ChunkFrames::BytesFor(longest));
+  }
+
+  absl::Status Stream(const ReadAnswer::Sink& sink) {
+    for (int index = 0; !scans_.empty(); ++index) {
+      ChunkFrames frames(index, answer_, sink);
+      GAPLESS_RETURN_IF_ERROR(
+          ReadQuery([&](const SeriesScan::Piece& piece) { return frames.Take(piece); }));
+      GAPLESS_RETURN_IF_ERROR(frames.Finish());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status BuildSamples() {
+    if (max_samples_ == 0 || max_samples_ > kMaxUnstreamedSamples) {
+      max_samples_ = kMaxUnstreamedSamples;
+    }
+    SnappyRope response;
+    while (!scans_.empty()) GAPLESS_RETURN_IF_ERROR(AppendResult(response));
+    samples_block_ = std::move(response).Finish();
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteSamples(const ReadAnswer::Sink& sink) const {
+    for (const std::string& piece : samples_block_) GAPLESS_RETURN_IF_ERROR(sink(piece));
+    return absl::OkStatus();
+  }
+
+ private:
+  // Reads the first of the queries that are left. `take` returns a status for each piece.
   template <typename Take>
-  absl::Status Read(const prompb::Query& sent, Take take) {
-    GAPLESS_ASSIGN_OR_RETURN(Query query, ToQuery(sent));
-    query.child = only_child_;
-    GAPLESS_ASSIGN_OR_RETURN(SeriesScan scan, SeriesScan::Start(store_, query));
+  absl::Status ReadQuery(Take take) {
     while (true) {
-      GAPLESS_ASSIGN_OR_RETURN(const auto piece, scan.Next());
-      if (!piece) return absl::OkStatus();
+      GAPLESS_ASSIGN_OR_RETURN(const auto piece, scans_.front().Next());
+      if (!piece) break;
       samples_ += piece->points.size();
       if (max_samples_ != 0 && samples_ > max_samples_) {
         return absl::InvalidArgumentError(absl::StrCat(
@@ -70,88 +150,71 @@ class QueryReader {
       }
       GAPLESS_RETURN_IF_ERROR(take(*piece));
     }
-  }
-
- private:
-  Store& store_;
-  const size_t max_samples_;
-  const std::string only_child_;
-  size_t samples_ = 0;
-};
-
-// A series is written a piece at a time, since protobuf joins repeated fields.
-absl::StatusOr<SnappyRope> ReadSamples(QueryReader& reader, const prompb::Query& query) {
-  SnappyRope result;
-  std::optional<SnappyRope> series;
-  const auto end_series = [&] {
-    if (series) result.AppendField(prompb::QueryResult::kTimeseriesFieldNumber, *std::move(series));
-  };
-  prompb::TimeSeries part;
-  GAPLESS_RETURN_IF_ERROR(reader.Read(query, [&](const SeriesScan::Piece& piece) {
-    part.Clear();
-    if (piece.starts_series) {
-      end_series();
-      series = SnappyRope();
-      PutLabels(piece.labels, part);
-    }
-    for (const Point point : piece.points) {
-      prompb::Sample& sample = *part.add_samples();
-      sample.set_value(FromBits(point.bits));
-      sample.set_timestamp(ToUnixMillis(point.time));
-    }
-    series->Append(part.SerializeAsString());
+    scans_.pop_front();
     return absl::OkStatus();
-  }));
-  end_series();
-  return result;
-}
-
-absl::Status StreamChunks(QueryReader reader, const prompb::ReadRequest& request,
-                          const ReadAnswer::Sink& sink) {
-  for (int i = 0; i < request.queries_size(); ++i) {
-    ChunkFrames frames(i, sink);
-    GAPLESS_RETURN_IF_ERROR(reader.Read(
-        request.queries(i), [&](const SeriesScan::Piece& piece) { return frames.Take(piece); }));
-    GAPLESS_RETURN_IF_ERROR(frames.Flush());
   }
-  return absl::OkStatus();
-}
+
+  absl::Status AppendResult(SnappyRope& response) {
+    SnappyRope result;
+    std::optional<SnappyRope> series;
+    const auto end_series = [&] {
+      if (series) {
+        result.AppendField(prompb::QueryResult::kTimeseriesFieldNumber, *std::move(series));
+      }
+    };
+    prompb::TimeSeries part;
+    GAPLESS_RETURN_IF_ERROR(ReadQuery([&](const SeriesScan::Piece& piece) {
+      if (piece.starts_series) {
+        end_series();
+        series = SnappyRope();
+        PutLabels(piece.labels, part);
+      }
+      AppendSamples(piece.points, part, *series);
+      return answer_.RaiseTo(response.memory_bytes() + result.memory_bytes() +
+                             series->memory_bytes());
+    }));
+    end_series();
+    response.AppendField(prompb::ReadResponse::kResultsFieldNumber, std::move(result));
+    return absl::OkStatus();
+  }
+
+  const ReadAccount account_;
+  Charge working_;
+  Charge answer_;
+  size_t max_samples_;
+  size_t samples_ = 0;  // Of all of the queries.
+  std::list<SeriesScan> scans_;
+  std::list<std::string> samples_block_;
+};
 
 }  // namespace
 
-absl::StatusOr<ReadAnswer> AnswerRemoteRead(Store& store, std::string_view body, size_t max_samples,
-                                            const std::string& only_child) {
-  GAPLESS_ASSIGN_OR_RETURN(prompb::ReadRequest request, ParseRequest(body));
+absl::StatusOr<ReadAnswer> AnswerRemoteRead(Store& store, const ReadAccount& account,
+                                            std::string_view body, const ReadOptions& options) {
+  Charge parsed(account);
+  GAPLESS_ASSIGN_OR_RETURN(const prompb::ReadRequest request, ParseRequest(body, parsed));
   const auto& types = request.accepted_response_types();
-  const auto type = std::ranges::find_if(types, prompb::ReadRequest::ResponseType_IsValid);
-  if (type == types.end() && !types.empty()) {
+  const auto first = std::ranges::find_if(types, prompb::ReadRequest::ResponseType_IsValid);
+  if (first == types.end() && !types.empty()) {
     return absl::InvalidArgumentError("none of the accepted response types is known");
   }
-  if (type != types.end() && *type == prompb::ReadRequest::STREAMED_XOR_CHUNKS) {
-    // What can be known to be wrong is refused while a status can still be sent.
-    for (const prompb::Query& query : request.queries())
-      GAPLESS_RETURN_IF_ERROR(ToQuery(query).status());
-    return ReadAnswer{true, [&store, max_samples, only_child,
-                             request = std::move(request)](const ReadAnswer::Sink& sink) {
-                        return StreamChunks(QueryReader(store, max_samples, only_child), request,
-                                            sink);
-                      }};
-  }
+  const auto read = std::make_shared<RemoteRead>(account, options.max_samples);
+  GAPLESS_RETURN_IF_ERROR(read->Start(store, request, options));
 
-  QueryReader reader(
-      store,
-      max_samples == 0 ? kMaxUnstreamedSamples : std::min(max_samples, kMaxUnstreamedSamples),
-      only_child);
-  SnappyRope response;
-  for (const prompb::Query& query : request.queries()) {
-    GAPLESS_ASSIGN_OR_RETURN(SnappyRope result, ReadSamples(reader, query));
-    response.AppendField(prompb::ReadResponse::kResultsFieldNumber, std::move(result));
+  if (first != types.end() && *first == prompb::ReadRequest::STREAMED_XOR_CHUNKS) {
+    bool is_reserved = false;
+    const bool takes_samples = std::ranges::count(types, prompb::ReadRequest::SAMPLES) > 0;
+    if (takes_samples) {
+      GAPLESS_ASSIGN_OR_RETURN(is_reserved, read->ReserveForStream());
+    }
+    if (is_reserved || !takes_samples) {
+      return ReadAnswer{.is_streamed = true,
+                        .holds_only_spare_memory = is_reserved,
+                        .write = std::bind_front(&RemoteRead::Stream, read)};
+    }
   }
-  const auto pieces = std::make_shared<const std::list<std::string>>(std::move(response).Finish());
-  return ReadAnswer{false, [pieces](const ReadAnswer::Sink& sink) {
-                      for (const std::string& piece : *pieces) GAPLESS_RETURN_IF_ERROR(sink(piece));
-                      return absl::OkStatus();
-                    }};
+  GAPLESS_RETURN_IF_ERROR(read->BuildSamples());
+  return ReadAnswer{.write = std::bind_front(&RemoteRead::WriteSamples, read)};
 }
 
 }  // namespace gapless

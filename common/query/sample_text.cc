@@ -45,7 +45,7 @@ std::string SeriesPrefix(std::span<const Label> labels) {
   const std::string_view name = name_label == labels.end() ? "" : name_label->value;
   std::string prefix;
   char separator = '{';
-  if (PlainNameLength(name, NameKind::kMetric) == name.size()) {
+  if (IsPlainName(name, NameKind::kMetric)) {
     prefix = name;
   } else {
     prefix += std::exchange(separator, ',');
@@ -54,7 +54,7 @@ std::string SeriesPrefix(std::span<const Label> labels) {
   for (const Label& label : labels) {
     if (label.name == kNameLabel) continue;
     prefix += std::exchange(separator, ',');
-    if (PlainNameLength(label.name, NameKind::kLabel) == label.name.size()) {
+    if (IsPlainName(label.name, NameKind::kLabel)) {
       prefix += label.name;
     } else {
       AppendQuoted(label.name, prefix);

@@ -49,6 +49,9 @@ struct ScanPosition {
 // and is not removed meanwhile, and none twice.
 class Scan {
  public:
+  // What it holds between calls, with the rows that it last gave.
+  static constexpr size_t kWorkingBytes = 2 * kScanBytesPerTurn + kMaxBlockSamples * sizeof(Point);
+
   Scan(Store& store, Query query, ScanPosition from = {})
       : store_(store), query_(std::move(query)), position_(std::move(from)) {}
 

@@ -55,10 +55,12 @@ absl::StatusOr<Selector> Selector::Parse(std::string_view text, size_t regex_byt
   return From(matchers, regex_bytes);
 }
 
-absl::StatusOr<Selector> Selector::From(std::span<const Matcher> matchers, size_t regex_bytes) {
+absl::StatusOr<Selector> Selector::From(std::span<const Matcher> matchers, size_t regex_bytes,
+                                        NameStyle style) {
   GAPLESS_RETURN_IF_ERROR(CheckMatchers(matchers));
   const size_t regexes = std::ranges::count_if(matchers, IsRegex);
   Selector selector;
+  selector.style_ = style;
   for (const Matcher& matcher : matchers) {
     Condition condition{matcher, nullptr};
     if (IsRegex(matcher)) {
@@ -67,6 +69,19 @@ absl::StatusOr<Selector> Selector::From(std::span<const Matcher> matchers, size_
     selector.ConditionsOn(matcher.name).push_back(std::move(condition));
   }
   return selector;
+}
+
+bool Selector::Requires(std::string_view label) const {
+  const auto needs_label = [&](const Condition& condition) {
+    return condition.matcher.name == label && !condition.Accepts("");
+  };
+  return std::ranges::any_of(child_, needs_label) || std::ranges::any_of(chart_, needs_label) ||
+         std::ranges::any_of(dimension_, needs_label);
+}
+
+void Selector::Exclude(Label label) {
+  ConditionsOn(label.name)
+      .push_back({{std::string(label.name), MatchOperator::kNotEqual, std::string(label.value)}});
 }
 
 bool Selector::MatchesChild(std::string_view name) const {
@@ -80,15 +95,33 @@ bool Selector::MatchesDimension(const Labels& dimension) const {
   return AllAccept(dimension_, dimension);
 }
 
-bool Selector::Condition::Accepts(std::string_view value) const {
-  const bool found =
-      regex ? RE2::FullMatch({value.data(), value.size()}, *regex) : value == matcher.value;
-  return found == (matcher.op == MatchOperator::kEqual || matcher.op == MatchOperator::kRegex);
+bool Selector::Condition::Finds(std::string_view value) const {
+  return regex ? RE2::FullMatch({value.data(), value.size()}, *regex) : value == matcher.value;
 }
 
-bool Selector::AllAccept(const std::vector<Condition>& conditions, const Labels& labels) {
+bool Selector::Condition::is_positive() const {
+  return matcher.op == MatchOperator::kEqual || matcher.op == MatchOperator::kRegex;
+}
+
+bool Selector::Condition::AcceptsLegacy(const Labels& labels) const {
+  const std::string_view value = labels.Get(matcher.name);
+  if (matcher.name == kNameLabel && !IsPlainName(value, NameKind::kMetric)) {
+    return (Finds(value) || Finds(LegacyName(value, NameKind::kMetric))) == is_positive();
+  }
+  if (!value.empty()) return Accepts(value);
+  for (const Label label : labels) {
+    if (!IsPlainName(label.name, NameKind::kLabel) &&
+        LegacyName(label.name, NameKind::kLabel) == matcher.name) {
+      return Accepts(label.value);
+    }
+  }
+  return Accepts("");
+}
+
+bool Selector::AllAccept(const std::vector<Condition>& conditions, const Labels& labels) const {
   return std::ranges::all_of(conditions, [&](const Condition& condition) {
-    return condition.Accepts(labels.Get(condition.matcher.name));
+    return style_ == NameStyle::kLegacy ? condition.AcceptsLegacy(labels)
+                                        : condition.Accepts(labels.Get(condition.matcher.name));
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/model/labels.h"
+#include "common/query/legacy_name.h"
 #include "common/query/matcher.h"
 
 namespace re2 {
@@ -30,8 +31,14 @@ class Selector {
 
   static absl::StatusOr<Selector> Parse(std::string_view text,
                                         size_t regex_bytes = kMaxRegexMemoryBytes);
+  // With the legacy style, a name also matches by its LegacyName.
   static absl::StatusOr<Selector> From(std::span<const Matcher> matchers,
-                                       size_t regex_bytes = kMaxRegexMemoryBytes);
+                                       size_t regex_bytes = kMaxRegexMemoryBytes,
+                                       NameStyle style = NameStyle::kExact);
+
+  // Whether it chooses only series that have this label.
+  bool Requires(std::string_view label) const;
+  void Exclude(Label label);
 
   bool MatchesChild(std::string_view name) const;
   bool MatchesChart(const Labels& chart) const;
@@ -42,12 +49,16 @@ class Selector {
     Matcher matcher;
     std::shared_ptr<const re2::RE2> regex;  // Null for = and !=.
 
-    bool Accepts(std::string_view value) const;
+    bool Finds(std::string_view value) const;
+    bool Accepts(std::string_view value) const { return Finds(value) == is_positive(); }
+    bool AcceptsLegacy(const Labels& labels) const;
+    bool is_positive() const;
   };
 
-  static bool AllAccept(const std::vector<Condition>& conditions, const Labels& labels);
+  bool AllAccept(const std::vector<Condition>& conditions, const Labels& labels) const;
   std::vector<Condition>& ConditionsOn(std::string_view label);
 
+  NameStyle style_ = NameStyle::kExact;
   std::vector<Condition> child_;
   std::vector<Condition> chart_;
   std::vector<Condition> dimension_;

@@ -2,14 +2,24 @@
 
 #include <algorithm>
 
+#include "common/model/series_name.h"
 #include "common/model/status.h"
 
 namespace gapless {
+namespace {
 
-absl::StatusOr<SeriesScan> SeriesScan::Start(Store& store, const Query& query) {
-  SeriesScan scan(store, query.range);
+// Of one series, so that constant values, which take no room until they are decoded, come in
+// pieces of bounded size too.
+constexpr size_t kPieceSamples = 2 * kMaxBlockRows;
+
+}  // namespace
+
+absl::StatusOr<SeriesScan> SeriesScan::Start(Store& store, const Query& query,
+                                             const ReadAccount& account, NameStyle style) {
+  SeriesScan scan(store, query.range, account, style);
   for (std::optional<ScanPosition> from = ScanPosition{}; from;) {
     GAPLESS_ASSIGN_OR_RETURN(from, scan.Choose(query, *from));
+    GAPLESS_RETURN_IF_ERROR(scan.charge_.RaiseTo(scan.label_bytes_));
   }
   std::ranges::sort(scan.series_, {}, &Series::labels);
   return scan;
@@ -20,13 +30,16 @@ absl::StatusOr<std::optional<ScanPosition>> SeriesScan::Choose(const Query& quer
   GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_->Begin());
   const Sources& sources = transaction.sources();
   size_t looked_at = 0;
+  const size_t last_byte = label_bytes_ + kScanBytesPerTurn;
   for (auto entry = sources.lower_bound(from.child); entry != sources.end(); ++entry) {
     const auto& [child, source] = *entry;
     if (!query.MatchesChild(child)) continue;
     const Catalog::Charts& charts = source->catalog().charts();
     const ChartId first = child == from.child ? from.chart : ChartId{};
     for (auto it = charts.lower_bound(first); it != charts.end(); ++it) {
-      if (looked_at >= kSeriesPerTurn) return ScanPosition{child, it->first};
+      if (looked_at >= kSeriesPerTurn || label_bytes_ >= last_byte) {
+        return ScanPosition{child, it->first};
+      }
       const Chart& chart = *it->second;
       looked_at += chart.dimensions.size();
       if (!HeldRange(chart).Overlaps(range_)) continue;
@@ -39,59 +52,108 @@ absl::StatusOr<std::optional<ScanPosition>> SeriesScan::Choose(const Query& quer
 absl::Status SeriesScan::Add(const Source& source, const Chart& chart, DimensionMask chosen) {
   if (chosen == 0) return absl::OkStatus();
   const auto names = CopyNames(source, chart, chosen);
+  charts_.push_back({names});
+  label_bytes_ += sizeof(Series) + sizeof(ChartNames) + names->child.size() +
+                  names->labels.packed().size() + names->dimensions.size() * sizeof(Labels);
   for (size_t i = 0; i < chart.dimensions.size(); ++i) {
     if ((chosen & MaskOf(i)) == 0) continue;
     const auto dimension = static_cast<DimensionId>(i);
-    series_.push_back({names, dimension, names->LabelsOf(dimension)});
-    label_bytes_ += names->labels.packed().size() + names->dimensions[i].packed().size();
+    std::vector<Label> labels = names->LabelsOf(dimension);
+    labels.shrink_to_fit();
+    if (style_ == NameStyle::kLegacy) MakeLegacy(labels);
+    label_bytes_ +=
+        sizeof(Series) + labels.size() * sizeof(Label) + names->dimensions[i].packed().size();
+    series_.push_back({names, dimension, std::move(labels)});
   }
-  if (series_.size() <= kMaxSortedSeries && label_bytes_ <= kMaxSortedLabelBytes) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(absl::StrCat("the query chooses more than the limit of ",
-                                                 kMaxSortedSeries, " series or ",
-                                                 kMaxSortedLabelBytes, " bytes of labels"));
+  if (series_.size() <= kMaxSortedSeries) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the query chooses more than the limit of ", kMaxSortedSeries, " series"));
 }
 
-absl::Status SeriesScan::Fetch() {
+void SeriesScan::MakeLegacy(std::vector<Label>& labels) {
+  for (Label& label : labels) {
+    if (label.name == kNameLabel && !IsPlainName(label.value, NameKind::kMetric)) {
+      label.value = Keep(LegacyName(label.value, NameKind::kMetric));
+    } else if (!IsPlainName(label.name, NameKind::kLabel)) {
+      label.name = Keep(FreeExportedName(LegacyName(label.name, NameKind::kLabel), labels));
+    }
+  }
+  std::ranges::sort(labels, {}, &Label::name);
+}
+
+std::string_view SeriesScan::Keep(std::string name) {
+  const auto [kept, is_new] = legacy_names_.insert(std::move(name));
+  if (is_new) label_bytes_ += sizeof(*kept) + kept->size();
+  return *kept;
+}
+
+absl::Status SeriesScan::Fetch(std::span<const Series> list, Cursor& cursor) const {
   GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
-  for (size_t bytes = 0; bytes < kScanBytesPerTurn && next_series_ < series_.size();) {
-    const Series& series = series_[next_series_];
-    Source* source = transaction.Find(series.names->child);
-    Chart* chart = source == nullptr ? nullptr : source->catalog().Find(series.names->id);
-    rest_ = chart == nullptr ? TimeRange() : rest_.Intersect(HeldRange(*chart));
-    if (!rest_.empty()) {
-      auto slice = ReadChart(*source, *chart, rest_, rest_.before);
+  for (size_t bytes = 0; bytes < kScanBytesPerTurn && cursor.next < list.size();) {
+    const ChartNames& names = *list[cursor.next].names;
+    Source* source = transaction.Find(names.child);
+    Chart* chart = source == nullptr ? nullptr : source->catalog().Find(names.id);
+    TimeRange rest = chart == nullptr ? TimeRange() : range_.Intersect(HeldRange(*chart));
+    rest.after = std::max(rest.after, cursor.after);
+    if (!rest.empty()) {
+      const size_t samples = std::min(kMaxBlockSamples, kPieceSamples * chart->dimensions.size());
+      auto slice = ReadChart(*source, *chart, rest, rest.before, {.samples = samples});
       if (!slice.ok()) {
         transaction.NoteReadFailure(slice.status());
         return slice.status();
       }
-      rest_.after = slice->covered.before;
+      cursor.after = rest.after = slice->covered.before;
       bytes += slice->bytes();
-      fetched_.push_back({next_series_, *std::move(slice)});
+      cursor.fetched.push_back({cursor.next, *std::move(slice)});
     }
-    if (!rest_.empty()) continue;
-    ++next_series_;
-    rest_ = range_;
+    if (!rest.empty()) continue;
+    ++cursor.next;
+    cursor.after = {};
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<SeriesScan::Piece>> SeriesScan::Next() {
-  while (!fetched_.empty() || next_series_ < series_.size()) {
-    if (fetched_.empty()) {
-      GAPLESS_RETURN_IF_ERROR(Fetch());
-      continue;
+absl::StatusOr<std::optional<SeriesScan::Fetched>> SeriesScan::Advance(std::span<const Series> list,
+                                                                       Cursor& cursor) const {
+  while (cursor.fetched.empty()) {
+    if (cursor.next == list.size()) return std::nullopt;
+    GAPLESS_RETURN_IF_ERROR(Fetch(list, cursor));
+  }
+  Fetched next = std::move(cursor.fetched.front());
+  cursor.fetched.pop_front();
+  return next;
+}
+
+absl::StatusOr<size_t> SeriesScan::BoundSeriesLength() const {
+  Cursor cursor;
+  size_t longest = 0;
+  size_t chart = 0;
+  size_t rows = 0;
+  while (true) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto next, Advance(charts_, cursor));
+    if (!next) return longest;
+    if (std::exchange(chart, next->index) != next->index) rows = 0;
+    for (const Block& block : next->slice.blocks) rows += block.header.rows;
+    size_t head_rows = 0;
+    for (const auto& [dimension, buffer] : next->slice.head) {
+      if ((charts_[chart].names->chosen & MaskOf(dimension)) == 0) continue;
+      head_rows = std::max(head_rows, buffer.Decode().size());
     }
-    const Fetched next = std::move(fetched_.front());
-    fetched_.pop_front();
-    const Series& series = series_[next.series];
-    GAPLESS_ASSIGN_OR_RETURN(Columns columns, next.slice.Decode(MaskOf(series.dimension)));
+    rows += head_rows;
+    longest = std::max(longest, rows);
+  }
+}
+
+absl::StatusOr<std::optional<SeriesScan::Piece>> SeriesScan::Next() {
+  while (true) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto next, Advance(series_, cursor_));
+    if (!next) return std::nullopt;
+    const Series& series = series_[next->index];
+    GAPLESS_ASSIGN_OR_RETURN(Columns columns, next->slice.Decode(MaskOf(series.dimension)));
     if (columns.empty()) continue;
-    const bool starts_series = std::exchange(last_given_, next.series) != next.series;
+    const bool starts_series = std::exchange(last_given_, next->index) != next->index;
     return Piece{series.labels, starts_series, std::move(columns.front().points)};
   }
-  return std::nullopt;
 }
 
 }  // namespace gapless

@@ -4,6 +4,7 @@
 #include <snappy.h>
 
 #include "common/codec/varint.h"
+#include "common/query/field_header.h"
 
 namespace gapless {
 
@@ -16,13 +17,11 @@ void SnappyRope::Append(std::string_view bytes) {
 }
 
 void SnappyRope::AppendField(int number, SnappyRope message) {
-  constexpr int kLengthDelimited = 2;
-  std::string header(1, static_cast<char>(number << 3 | kLengthDelimited));
-  codec::PutVarint(header, message.size_);
-  Append(header);
+  Append(FieldHeader(number, message.size_));
   if (!message.pieces_.empty()) {
     Compress();
     pieces_.splice(pieces_.end(), message.pieces_);
+    piece_bytes_ += message.piece_bytes_;
     size_ += message.size_ - message.tail_.size();
   }
   Append(message.tail_);
@@ -34,6 +33,7 @@ void SnappyRope::Compress() {
   snappy::Compress(tail_.data(), tail_.size(), &block);
   // Without the block's own length.
   pieces_.push_back(block.substr(CodedOutputStream::VarintSize64(tail_.size())));
+  piece_bytes_ += pieces_.back().size();
   tail_.clear();
 }
 

@@ -16,6 +16,8 @@ class SnappyRope {
   // Appends `message` as the length-delimited field of this number, which is below 16.
   void AppendField(int number, SnappyRope message);
 
+  size_t memory_bytes() const { return piece_bytes_ + tail_.size(); }
+
   // The pieces of one snappy block, in order.
   std::list<std::string> Finish() &&;
 
@@ -23,6 +25,7 @@ class SnappyRope {
   void Compress();
 
   std::list<std::string> pieces_;
+  size_t piece_bytes_ = 0;
   std::string tail_;  // Not compressed yet.
   size_t size_ = 0;
 };

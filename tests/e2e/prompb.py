@@ -9,6 +9,7 @@ from google.protobuf.internal.decoder import _DecodeVarint
 from harness.rpc import message_type
 from harness.samples import parse_series, series_name, to_bits
 
+SAMPLES = 0
 STREAMED_XOR_CHUNKS = 1
 
 
@@ -43,15 +44,20 @@ def post(address, path, body):
         return response.status, response.read()
 
 
-def read(address, *queries, streamed=False):
+def read_request(*queries, types=()):
     """A query is (matchers, first, last), and a matcher is (name, operator, value)."""
-    request = prompb("ReadRequest")(accepted_response_types=[STREAMED_XOR_CHUNKS] * streamed)
+    request = prompb("ReadRequest")(accepted_response_types=types)
     for matchers, first, last in queries:
         query = request.queries.add(start_timestamp_ms=first, end_timestamp_ms=last)
         for name, operator, value in matchers:
             query.matchers.add(type=["=", "!=", "=~", "!~"].index(operator), name=name.encode(),
                                value=value.encode())
-    return post(address, "/api/v1/read", snappy.compress(request.SerializeToString()))
+    return snappy.compress(request.SerializeToString())
+
+
+def read(address, *queries, streamed=False):
+    return post(address, "/api/v1/read",
+                read_request(*queries, types=[STREAMED_XOR_CHUNKS] * streamed))
 
 
 def read_samples(address, *queries):

@@ -42,8 +42,9 @@ def test_a_filled_gap_shows_in_prometheus_and_in_victoriametrics(cluster, tmp_pa
         graph = f"last_over_time({CLOCK}[999ms])"
         everything = f'count_over_time({{job="node",child="edge"}}[{last - first + 500}ms])'
 
-        config = recipe("prometheus.md", "remote_read").replace("127.0.0.1:7421",
-                                                                parent.http_address)
+        config = recipe("prometheus.md", "remote_read:").replace("127.0.0.1:7421",
+                                                                 parent.http_address)
+        config = config.replace("127.0.0.1:7411", child.http_address)
         with Prometheus(tmp_path / "prometheus", config) as prometheus:
             [points] = prometheus.query_range(graph, first, last).values()
             assert points == {time: scrapes(child)[time] for time in seconds}

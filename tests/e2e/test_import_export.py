@@ -7,10 +7,12 @@ import http.client
 import math
 
 import pytest
+import snappy
 
 from harness.cluster import wait_for_copy
 from harness.samples import assert_same, between, count, series_name, to_bits
 from harness.timing import HOUR, MINUTE, now, past
+from prompb import prompb
 
 IMPORT = "/api/v1/import"
 GZIP = {"Content-Encoding": "gzip"}
@@ -167,10 +169,48 @@ def test_match_start_and_end_select_on_both_services(cluster, child, writer):
                     between(writer.confirmed, times[9]))
 
 
+def test_export_obeys_child(cluster):
+    samples = {"up": points(past(1), [1])}
+    children = [cluster.child(name) for name in ("edge", "edge & co")]
+    parent = cluster.parent(*children)
+    for child in children:
+        child.import_samples(samples)
+        wait_for_copy(parent, child, samples)
+    for child in children:
+        assert parent.export_all(child=child.name) == {child.name: samples}
+    assert parent.export_all(['{child="edge"}'], child="edge & co") == {}
+
+
+def test_every_route_refuses_an_unknown_parameter(cluster, child):
+    (time,) = past(1)
+    samples = {"up": points([time], [1])}
+    child.import_samples(samples)
+    parent = cluster.parent(child)
+    wait_for_copy(parent, child, samples)
+    write = prompb("WriteRequest")(timeseries=[{
+        "labels": [{"name": b"__name__", "value": b"new"}], "samples": [{"timestamp": time}]}])
+    bodies = {IMPORT: b"new 1\n", "/api/v1/write": snappy.compress(write.SerializeToString())}
+    # What the status page's routes require.
+    required = "child=edge&chart=up&"
+
+    for service in (child, parent):
+        routes = service.request("GET", "/none").text.strip().partition("; try ")[2].split(", ")
+        assert "GET /api/v1/export" in routes
+        for method, path in map(str.split, routes):
+            headers = {"Content-Type": "application/x-protobuf"} if "write" in path else {}
+            response = service.request(method, f"{path}?colour=red&{required}", bodies.get(path),
+                                       headers)
+            assert response.status == 400 and '"colour" is unknown' in response.text, path
+    assert child.export() == samples
+
+
 @pytest.mark.parametrize("method, path, status, word", [
     ("GET", "/api/v1/export?match[]=up%7B", 400, "up{"),
     ("GET", "/api/v1/export?start=yesterday", 400, "start"),
     ("GET", "/api/v1/export?start=20&end=10", 400, "end"),
+    ("GET", "/api/v1/export?child=none", 400, 'no child is named "none"'),
+    ("GET", "/api/v1/export?child=edge&child=edge", 400, "child is given more than once"),
+    ("POST", "/api/v1/read?own_label=site", 400, "NAME=VALUE"),
     ("GET", IMPORT, 405, "POST"),
     ("GET", "/api/v2/export", 404, "/api/v1/export"),
 ])

@@ -44,6 +44,11 @@ Store& SmallStore() {
   return store;
 }
 
+ReadMemory& Memory() {
+  static ReadMemory memory(ReadMemory::Limits::For(0, size_t{1} << 30));
+  return memory;
+}
+
 void ReadParameters(const HttpRequest& request) {
   FleetParams(request, "").IgnoreError();
   if (const auto plot = PlotParams(request, ""); plot.ok()) {
@@ -68,13 +73,14 @@ absl::Status ReadPlainBody(HttpRequest& request) {
   std::string compressed;
   snappy::Compress(body.data(), body.size(), &compressed);
   GAPLESS_ASSIGN_OR_RETURN(const ReadAnswer answer,
-                           AnswerRemoteRead(SmallStore(), compressed, 0, ""));
+                           AnswerRemoteRead(SmallStore(), ReadAccount(Memory()), compressed,
+                                            {.name_style = NameStyle::kLegacy}));
   return answer.write(Discard);
 }
 
 absl::StatusOr<HttpResponse> Route(const std::string& path, HttpRequest& request) {
-  if (path == "/export") return ServeExport(SmallStore(), request, "");
-  if (path == "/read") return ServeRemoteRead(SmallStore(), request, 0, "");
+  if (path == "/export") return ServeExport(SmallStore(), Memory(), request, "");
+  if (path == "/read") return ServeRemoteRead(SmallStore(), Memory(), request, 0, "");
   ReadParameters(request);
   GAPLESS_RETURN_IF_ERROR(ReadPlainBody(request));
   return HttpResponse{};

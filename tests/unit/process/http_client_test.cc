@@ -19,11 +19,12 @@ using ::testing::HasSubstr;
 absl::StatusOr<HttpResponse> Mirror(HttpRequest& request) {
   HttpResponse response{.body =
                             request.Header("Authorization") + "|" + request.Header("Key") + "|"};
+  const std::vector<std::string> redirects = request.Params("to");
   GAPLESS_RETURN_IF_ERROR(request.ReadBody(kMiB, [&](std::string_view piece) {
     response.body += piece;
     return absl::OkStatus();
   }));
-  for (const std::string& to : request.Params("to")) {
+  for (const std::string& to : redirects) {
     response.code = 307;
     response.headers.emplace_back("Location", to);
   }

@@ -70,12 +70,14 @@ absl::StatusOr<HttpResponse> EchoSnappy(HttpRequest& request) {
 }
 
 HttpResponse Stream(HttpRequest& request) {
-  return {.stream = [&request](const ByteSink& sink) {
+  const bool is_endless = !request.Params("endless").empty();
+  const bool fails = !request.Params("fail").empty();
+  return {.stream = [=](const ByteSink& sink) {
     for (const char* piece : {"one", "", "two"}) GAPLESS_RETURN_IF_ERROR(sink(piece));
-    while (!request.Params("endless").empty()) {
-      GAPLESS_RETURN_IF_ERROR(sink(std::string(kMiB, 'x')));
+    if (is_endless) {
+      while (true) GAPLESS_RETURN_IF_ERROR(sink(std::string(kMiB, 'x')));
     }
-    return request.Params("fail").empty() ? absl::OkStatus() : absl::DataLossError("damaged");
+    return fails ? absl::DataLossError("damaged") : absl::OkStatus();
   }};
 }
 
@@ -88,6 +90,8 @@ class HttpServerTest : public testing::Test {
       return HttpResponse{.body = absl::StrCat(absl::StrJoin(request.Params("match[]"), "|"), "|",
                                                request.Header("x-tenant"))};
     });
+    server_.Get("/throw",
+                [](HttpRequest&) -> HttpResponse { throw std::runtime_error("no thread"); });
     server_.Get("/stream", Stream, kSlots);
     server_.Post("/echo", Echo, kSlots);
     server_.Post("/snappy", EchoSnappy, kSlots);
@@ -118,6 +122,7 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
   EXPECT_THAT(Ask(Get("/echo")), Answers(405, "/echo takes POST, not GET"));
   EXPECT_THAT(Ask(Get("/busy")),
               AllOf(Answers(503, "<full>"), HasSubstr("text/plain"), HasSubstr("nosniff")));
+  EXPECT_THAT(Ask(Get("/throw")), Answers(503, "no thread"));
   EXPECT_THAT(Ask(Get("/params?a b")), Answers(400, "URL-encoded"));
   EXPECT_THAT(Ask(Get(std::string(9000, '/'))), Answers(414, "8KiB"));
   EXPECT_THAT(Ask(Get("/", std::string(kMiB, 'x'))), Answers(431, "64KiB"));
@@ -125,8 +130,20 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
 }
 
 TEST_F(HttpServerTest, GivesParametersAndHeaders) {
-  EXPECT_THAT(Ask(Get(R"(/params?match[]={a=~"b?"}&x=1&match%5B%5D=c+%26)", "X-Tenant: %41\r\n")),
+  EXPECT_THAT(Ask(Get(R"(/params?match[]={a=~"b?"}&&match%5B%5D=c+%26)", "X-Tenant: %41\r\n")),
               EndsWith(R"({a=~"b?"}|c &|%41)"));
+}
+
+TEST_F(HttpServerTest, AnUnknownParameterIsRefusedBeforeAnyBodyIsReadOrSent) {
+  EXPECT_THAT(Ask(Get("/params?match[]=a&x=1")),
+              Answers(400, "the parameter \"x\" is unknown; /params takes match[]"));
+  EXPECT_THAT(Ask(Get("/healthz?verbose")), Answers(400, "/healthz takes none"));
+  EXPECT_THAT(Ask(Get("/stream?x")), AllOf(Answers(400, "\"x\""), Not(HasSubstr("two"))));
+  for (const char* target : {"/echo?x", "/snappy?x"}) {
+    EXPECT_THAT(Ask(Post("a", "Expect: 100-continue\r\n", target)), Answers(400, "\"x\""));
+  }
+  EXPECT_THAT(Ask(Get("/busy?x")), Answers(503, "<full>"));
+  EXPECT_THAT(Ask(Get("/healthz?")), Answers(200, "healthy"));
 }
 
 TEST_F(HttpServerTest, ReadsEachFormOfBody) {

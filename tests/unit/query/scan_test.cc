@@ -22,6 +22,11 @@ Datum ToDatum(std::span<const Label> labels, Point point) {
   return {value("__name__"), std::stoi(value("n")), point.time, point.bits};
 }
 
+ReadAccount AmpleAccount() {
+  static ReadMemory memory({.one_read = SIZE_MAX / 2});
+  return ReadAccount(memory);
+}
+
 // Values that do not compress, so that a scan takes many turns at the lock.
 class ScanTest : public testing::Test {
  protected:
@@ -60,7 +65,7 @@ TEST(SeriesScan, ChoosesEachSeriesOnceOverManyTurnsAtTheLock) {
     data[i] = {absl::StrCat("m", i / 3), static_cast<int>(i % 3), kStart, i};
   }
   ASSERT_TRUE(machine.Write(data).ok());
-  SeriesScan scan = SeriesScan::Start(machine.store(), {}).value();
+  SeriesScan scan = SeriesScan::Start(machine.store(), {}, AmpleAccount()).value();
   std::vector<Datum> seen;
   while (const auto piece = scan.Next().value()) {
     seen.push_back(ToDatum(piece->labels, piece->points.at(0)));
@@ -89,7 +94,8 @@ TEST_F(ScanTest, SeesEachSampleOnceWhileTheStoreIsSealedAndWritten) {
 TEST_F(ScanTest, BySeriesGoesInOrderOfLabelsAcrossParts) {
   Query query{.range = {kStart + std::chrono::minutes(1), kStart + std::chrono::hours(4)}};
   ASSERT_TRUE(query.SetSelectors(std::vector<std::string>{R"({n=~".*[05]",absent=""})"}).ok());
-  SeriesScan scan = SeriesScan::Start(machine_.store(), query).value();
+  SeriesScan scan = SeriesScan::Start(machine_.store(), query, AmpleAccount()).value();
+  const size_t bound = scan.BoundSeriesLength().value();
   std::vector<Datum> seen;
   size_t series = 0;
   while (const auto piece = scan.Next().value()) {
@@ -103,6 +109,8 @@ TEST_F(ScanTest, BySeriesGoesInOrderOfLabelsAcrossParts) {
     return std::pair(datum.metric, std::to_string(datum.number));
   });
   EXPECT_EQ(series, 28);
+  EXPECT_GE(bound, seen.size() / series);
+  EXPECT_LE(bound, 2 * 900);
   EXPECT_EQ(seen, data_);
 }
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "common/process/log.h"
+
+namespace gapless {
+
+// The machine's memory, or the lowest limit of the control groups that this process is in.
+// `root` has the directories proc and sys.
+uint64_t MemoryLimit(const std::filesystem::path& root = "/");
+
+// From now on, a failed allocation in any thread logs one line and ends the process with the exit
+// code 1. RocksDB and gRPC cannot survive an exception, and what was confirmed is on the disk.
+void ExitWhenOutOfMemory(LogFormat format);
+
+}  // namespace gapless
