@@ -9,6 +9,7 @@ import math
 import pytest
 import snappy
 
+from harness.caller import Caller
 from harness.cluster import wait_for_copy
 from harness.samples import assert_same, between, count, series_name, to_bits
 from harness.timing import HOUR, MINUTE, now, past
@@ -179,6 +180,16 @@ def test_export_obeys_child(cluster):
     for child in children:
         assert parent.export_all(child=child.name) == {child.name: samples}
     assert parent.export_all(['{child="edge"}'], child="edge & co") == {}
+
+
+def test_export_gives_a_bound_credential_no_other_child(cluster, tmp_path):
+    tokens = tmp_path / "tokens"
+    tokens.write_text(f"{'s' * 32} rights=read child=ship\n")
+    child = cluster.child(token_file=tokens)
+    child.call_as(Caller("s" * 32))
+    for name in ("edge", "none"):
+        response = child.request("GET", f"/api/v1/export?child={name}")
+        assert response.status == 403 and '"ship"' in response.text
 
 
 def test_every_route_refuses_an_unknown_parameter(cluster, child):

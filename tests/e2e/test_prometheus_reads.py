@@ -24,7 +24,7 @@ def config_for(read_from, write_to):
 def evaluate(prometheus, expression, at):
     """By labels. A warning is all that shows of a remote read that failed."""
     answer = json.loads(prometheus.get("/api/v1/query", query=expression, time=at / SECOND))
-    assert "warnings" not in answer
+    assert "warnings" not in answer, answer["warnings"]
     result = answer["data"]["result"]
     values = {series_name({"__name__": "", **series["metric"]}): float(series["value"][1])
               for series in result}
@@ -68,6 +68,15 @@ def test_the_queries_of_a_dashboard_wait_their_turn(child, prometheus):
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(lambda _: evaluate(prometheus, expression, times[-1]), range(20)))
     assert answers == [{"": 3 * 8 * len(times)}] * 20
+
+
+def test_a_read_past_the_limit_never_passes_for_a_whole_one(child, prometheus):
+    times = past(20_000)
+    import_noise(child, [f'heat{{d="{number}"}}' for number in range(4)], times)
+    child.restart(max_read_samples=3 * len(times))
+    # Either Prometheus's error or its warning.
+    with pytest.raises(AssertionError, match="unexpected EOF|--max-read-samples"):
+        evaluate(prometheus, "sum(count_over_time(heat[1d]))", times[-1])
 
 
 def test_a_name_that_needs_quotes_costs_no_series(child, prometheus, peers):
