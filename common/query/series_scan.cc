@@ -11,6 +11,7 @@ namespace {
 // Of one series, so that constant values, which take no room until they are decoded, come in
 // pieces of bounded size too.
 constexpr size_t kPieceSamples = 2 * kMaxBlockRows;
+constexpr size_t kSetNodeBytes = 64;
 
 }  // namespace
 
@@ -83,7 +84,7 @@ void SeriesScan::MakeLegacy(std::vector<Label>& labels) {
 
 std::string_view SeriesScan::Keep(std::string name) {
   const auto [kept, is_new] = legacy_names_.insert(std::move(name));
-  if (is_new) label_bytes_ += sizeof(*kept) + kept->size();
+  if (is_new) label_bytes_ += kSetNodeBytes + kept->size();
   return *kept;
 }
 
