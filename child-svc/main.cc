@@ -1,6 +1,8 @@
 #include "child-svc/child.h"
+#include "common/process/shutdown.h"
 
 int main(int argc, char** argv) {
+  gapless::DeferHangups();
   gapless::ChildOptions options;
   gapless::FlagSet flags("gapless-child", "Collects metrics and keeps them for its parents.");
   gapless::AddChildFlags(flags, options);

@@ -1,6 +1,9 @@
 #include "parent-svc/parent.h"
 
+#include "common/process/shutdown.h"
+
 int main(int argc, char** argv) {
+  gapless::DeferHangups();
   gapless::ParentOptions options;
   gapless::FlagSet flags("gapless-parent", "Copies the metrics of many children, without holes.");
   gapless::AddParentFlags(flags, options);

@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
+#include <initializer_list>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -16,10 +19,15 @@ namespace {
 
 constexpr Millis kLastWordsTime{100};
 
-void Watch(sigset_t signals, std::promise<std::string_view> received, Millis deadline) {
-  int number = 0;
-  GAPLESS_CHECK(sigwait(&signals, &number) == 0);
-  received.set_value(number == SIGINT ? "SIGINT" : "SIGTERM");
+sigset_t BlockSignals(std::initializer_list<int> numbers) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : numbers) sigaddset(&signals, number);
+  GAPLESS_CHECK(pthread_sigmask(SIG_BLOCK, &signals, nullptr) == 0);
+  return signals;
+}
+
+[[noreturn]] void ExitAfter(Millis deadline) {
   std::this_thread::sleep_for(deadline);
   // On a thread of its own, since a blocked log may be the very reason for the hang.
   std::thread([deadline] {
@@ -31,17 +39,45 @@ void Watch(sigset_t signals, std::promise<std::string_view> received, Millis dea
 
 }  // namespace
 
-ShutdownSignal::ShutdownSignal(Millis deadline) {
+// Holds the latest signal until it is taken.
+class ShutdownSignal::Mailbox {
+ public:
+  void Put(int number) {
+    const std::lock_guard lock(mutex_);
+    number_ = number;
+    filled_.notify_one();
+  }
+
+  int Take() {
+    std::unique_lock lock(mutex_);
+    filled_.wait(lock, [&] { return number_ != 0; });
+    return std::exchange(number_, 0);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  int number_ = 0;
+};
+
+void DeferHangups() { BlockSignals({SIGHUP}); }
+
+ShutdownSignal::ShutdownSignal(Millis deadline) : mailbox_(std::make_shared<Mailbox>()) {
   GAPLESS_CHECK(std::signal(SIGPIPE, SIG_IGN) != SIG_ERR);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  GAPLESS_CHECK(pthread_sigmask(SIG_BLOCK, &signals, nullptr) == 0);
-  std::promise<std::string_view> received;
-  signal_ = received.get_future();
   // Detached, so that the deadline also covers what runs after main().
-  std::thread(Watch, signals, std::move(received), deadline).detach();
+  std::thread([signals = BlockSignals({SIGTERM, SIGINT, SIGHUP}), mailbox = mailbox_, deadline] {
+    for (int number = SIGHUP; number == SIGHUP;) {
+      GAPLESS_CHECK(sigwait(&signals, &number) == 0);
+      mailbox->Put(number);
+    }
+    ExitAfter(deadline);
+  }).detach();
+}
+
+std::string_view ShutdownSignal::Wait(const std::function<void()>& on_hangup) const {
+  int number = 0;
+  while ((number = mailbox_->Take()) == SIGHUP) on_hangup();
+  return number == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
 }  // namespace gapless

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <future>
+#include <functional>
+#include <memory>
 #include <string_view>
 
 #include "common/model/time.h"
@@ -9,20 +10,26 @@ namespace gapless {
 
 inline constexpr Millis kStopDeadline{4500};
 
-// Takes over SIGTERM and SIGINT, and ignores SIGPIPE. Make it first in main(), since only threads
-// that start later inherit the blocked signals.
+// Keeps SIGHUP from ending the process before there is a ShutdownSignal, which then receives it.
+void DeferHangups();
+
+// Takes over SIGTERM, SIGINT and SIGHUP, and ignores SIGPIPE. Make it before any thread, since only
+// threads that start later inherit the blocked signals.
 //
-// The deadline runs from the signal, also during start-up. A process that is still there when it
-// passes ends with the exit code 1.
+// The deadline runs from SIGTERM or SIGINT, also during start-up. A process that is still there
+// when it passes ends with the exit code 1.
 class ShutdownSignal {
  public:
   explicit ShutdownSignal(Millis deadline = kStopDeadline);
 
-  // Blocks until a signal has come, and gives its name.
-  std::string_view Wait() const { return signal_.get(); }
+  // Blocks until SIGTERM or SIGINT has come, and gives its name. Meanwhile it calls `on_hangup`
+  // after SIGHUP, also after one that came earlier. Several in a row may share one call.
+  std::string_view Wait(const std::function<void()>& on_hangup = [] {}) const;
 
  private:
-  std::shared_future<std::string_view> signal_;
+  class Mailbox;
+
+  std::shared_ptr<Mailbox> mailbox_;
 };
 
 }  // namespace gapless

@@ -28,6 +28,18 @@ TEST(ShutdownDeathTest, ASignalAllowsACleanStop) {
   EXPECT_EXIT(StopOn(SIGINT, kStopDeadline, false), testing::ExitedWithCode(0), "SIGINT");
 }
 
+[[noreturn]] void StopFromAnEarlyHangup() {
+  DeferHangups();
+  kill(getpid(), SIGHUP);
+  LogInfo("stopping", {{"signal", ShutdownSignal().Wait([] { kill(getpid(), SIGINT); })}});
+  _exit(0);
+}
+
+TEST(ShutdownDeathTest, AHangupIsPassedOnAndStopsNothing) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(StopFromAnEarlyHangup(), testing::ExitedWithCode(0), "SIGINT");
+}
+
 TEST(ShutdownDeathTest, AStopThatHangsIsCutShort) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(StopOn(SIGTERM, Millis(10), true), testing::ExitedWithCode(1), "took too long");
