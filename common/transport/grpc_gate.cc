@@ -4,9 +4,19 @@
 #include <grpcpp/server_context.h>
 
 #include "absl/strings/str_replace.h"
+#include "common/access/local_user.h"
 #include "common/transport/grpc_security.h"
+#include "gapless/v1/admin.pb.h"
 
 namespace gapless {
+namespace {
+
+bool Administers(Right right, const google::protobuf::Message& request) {
+  const auto* const verify = dynamic_cast<const v1::VerifyRequest*>(&request);
+  return right == Right::kAdmin && (verify == nullptr || verify->repair());
+}
+
+}  // namespace
 
 std::string AddressOfUri(const std::string& uri) {
   return absl::StrReplaceAll(uri, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}});
@@ -14,6 +24,10 @@ std::string AddressOfUri(const std::string& uri) {
 
 std::string AddressOf(const grpc::ServerContextBase& context) {
   return AddressOfUri(context.peer());
+}
+
+bool GrpcGate::asks_for_credentials() const {
+  return !access_.options().token_file.empty() || access_.options().requires_client_certificate;
 }
 
 absl::StatusOr<Permit> GrpcGate::Check(const grpc::ServerContextBase& context, Right right) const {
@@ -25,6 +39,13 @@ absl::StatusOr<Permit> GrpcGate::Check(const grpc::ServerContextBase& context, R
     return absl::PermissionDeniedError("a web page may not make this call");
   }
   return Permit::Request(access_, std::move(proof), right);
+}
+
+absl::Status GrpcGate::CheckUser(const grpc::ServerContextBase& context) const {
+  // Off loopback, --insecure has opened every call to the network, whose callers have no user here.
+  if (asks_for_credentials() || !listener_.is_loopback) return absl::OkStatus();
+  return CheckCallerIsOwner(HostPort::Parse(AddressOf(context)).value_or(HostPort{}),
+                            static_cast<uint16_t>(listener_.port));
 }
 
 absl::Status GrpcGate::Confine(const std::string& only_child, Right right,
@@ -41,8 +62,9 @@ absl::Status GrpcGate::Confine(const std::string& only_child, Right right,
 absl::Status GrpcGate::AdmitCall(const grpc::ServerContextBase& context, const char* call,
                                  Right right, google::protobuf::Message& request) const {
   const absl::StatusOr<Permit> permit = Check(context, right);
-  const absl::Status status =
+  absl::Status status =
       permit.ok() ? Confine(permit->only_child(), right, request) : permit.status();
+  if (status.ok() && Administers(right, request)) status = CheckUser(context);
   return status.ok() ? status : denials().Note(AddressOf(context), call, status);
 }
 
@@ -50,9 +72,8 @@ absl::StatusOr<Permit> GrpcGate::AdmitStream(grpc::ServerContextBase& context, c
                                              Right right) const {
   absl::StatusOr<Permit> permit = Check(context, right);
   if (!permit.ok()) return denials().Note(AddressOf(context), call, permit.status());
-  const std::shared_ptr<const Policy> policy = access_.policy();
-  const bool is_proven = policy->credentials || access_.options().requires_client_certificate;
-  if (const std::string token = policy->TokenForPeers(); is_proven && !token.empty()) {
+  const std::string token = access_.policy()->TokenForPeers();
+  if (asks_for_credentials() && !token.empty()) {
     context.AddInitialMetadata(kAuthorizationKey, "Bearer " + token);
   }
   return permit;

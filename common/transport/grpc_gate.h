@@ -22,13 +22,21 @@ std::string AddressOfUri(const std::string& uri);
 // Of whoever has called.
 std::string AddressOf(const grpc::ServerContextBase& context);
 
+struct GrpcListener {
+  bool is_loopback = true;
+  int port = 0;  // gRPC sets it when it binds, before any call comes.
+};
+
 // Decides whether a gRPC call goes ahead, and records it if not. `call` is the method's name.
 class GrpcGate {
  public:
-  explicit GrpcGate(Access& access) : access_(access) {}
+  // Both must outlive it.
+  GrpcGate(Access& access, const GrpcListener& listener) : access_(access), listener_(listener) {}
 
   // For a credential that is bound to a child, the request's field `child` must name that one. A
   // read that names none is narrowed to it. Any other request is about the whole service.
+  // Where no credential is asked for, only root and the service's own user may change anything
+  // through a call that needs the right admin.
   absl::Status AdmitCall(const grpc::ServerContextBase& context, const char* call, Right right,
                          google::protobuf::Message& request) const;
 
@@ -39,11 +47,14 @@ class GrpcGate {
   Denials& denials() const { return access_.denials(); }
 
  private:
+  bool asks_for_credentials() const;
   absl::StatusOr<Permit> Check(const grpc::ServerContextBase& context, Right right) const;
+  absl::Status CheckUser(const grpc::ServerContextBase& context) const;
   absl::Status Confine(const std::string& only_child, Right right,
                        google::protobuf::Message& request) const;
 
   Access& access_;
+  const GrpcListener& listener_;
 };
 
 grpc::Status ToGrpc(const absl::Status& status);

@@ -74,6 +74,7 @@ class IngestService final : public v1::Ingest::Service {
 }  // namespace
 
 struct GrpcServer::State {
+  GrpcListener listener;
   std::shared_ptr<grpc::ServerCredentials> credentials;
   std::vector<std::unique_ptr<grpc::Service>> services;
   std::unique_ptr<grpc::Server> server;
@@ -91,15 +92,15 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto state = std::make_unique<State>();
   state->credentials = ListenerCredentials(services.access);
-  const GrpcGate gate(services.access);
+  state->listener.is_loopback = address.IsLoopback();
+  const GrpcGate gate(services.access, state->listener);
   state->services.push_back(
       NewReplicationService(gate, services.switchboard, services.takes_attach));
   state->services.push_back(std::make_unique<AdminService>(gate, services.admin));
   if (services.write)
     state->services.push_back(std::make_unique<IngestService>(gate, services.write));
   grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address.ToString(), state->credentials, &port);
+  builder.AddListeningPort(address.ToString(), state->credentials, &state->listener.port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kMaxIdleMillis);
@@ -117,7 +118,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   health.SetServingStatus(v1::Replication::service_full_name(), true);
   health.SetServingStatus(v1::Admin::service_full_name(), true);
   if (services.write) health.SetServingStatus(v1::Ingest::service_full_name(), true);
-  address.port = static_cast<uint16_t>(port);
+  address.port = static_cast<uint16_t>(state->listener.port);
   return std::unique_ptr<GrpcServer>(new GrpcServer(std::move(address), std::move(state)));
 }
 
