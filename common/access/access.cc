@@ -20,10 +20,10 @@ absl::Status Replace(std::shared_ptr<const T>& part, absl::StatusOr<T> parsed) {
   return absl::OkStatus();
 }
 
-absl::Status CheckStillValid(const Policy& policy, const std::string& flag) {
+absl::Status CheckValidNow(const Policy& policy, const std::string& flag) {
   absl::Status status;
-  if (flag == kCertFlag) status = CheckExpiry(policy.identity->expires, WallNow());
-  if (flag == kCaFlag) status = CheckExpiry(policy.authorities->expires(), WallNow());
+  if (flag == kCertFlag) status = policy.identity->validity.Check(WallNow());
+  if (flag == kCaFlag) status = policy.authorities->validity().Check(WallNow());
   if (status.ok()) return status;
   return {status.code(), absl::StrCat("--", flag, ": ", status.message())};
 }
@@ -46,14 +46,17 @@ Access::Access(AccessOptions options, std::string own_child)
   const auto watch = [&](std::vector<WatchedFiles::File> files, WatchedFiles::Load load) {
     if (!files.front().path.empty()) files_.emplace_back(std::move(files), std::move(load));
   };
-  watch({{kCertFlag, options_.cert_file}, {"tls-key", options_.key_file}}, [&](const Texts& texts) {
-    return Replace(next_.identity, Identity::Parse(texts[0], texts[1], WallNow()));
-  });
+  watch({{kCertFlag, options_.cert_file}, {"tls-key", options_.key_file}},
+        [&](const Texts& texts) { return TakeIdentity(texts[0], texts[1]); });
+  // Taking something out of the next two files revokes it, so they count even with a fault.
   watch({{kCaFlag, options_.ca_file}}, [&](const Texts& texts) {
-    return Replace(next_.authorities, Authorities::Parse(texts[0], WallNow()));
+    const absl::Status status = Replace(next_.authorities, Authorities::Parse(texts[0]));
+    return status.ok() ? next_.authorities->fault() : status;
   });
   watch({{"token-file", options_.token_file}}, [&](const Texts& texts) {
-    return Replace(next_.credentials, Credentials::Parse(texts[0]));
+    next_.credentials =
+        std::make_shared<const Credentials>(Credentials::Parse(texts[0], next_.credentials.get()));
+    return next_.credentials->fault();
   });
   watch({{"peer-token-file", options_.peer_token_file}},
         [&](const Texts& texts) { return Replace(next_.peer_token, ParsePeerToken(texts[0])); });
@@ -61,16 +64,35 @@ Access::Access(AccessOptions options, std::string own_child)
 
 absl::StatusOr<std::unique_ptr<Access>> Access::Open(AccessOptions options, std::string own_child) {
   std::unique_ptr<Access> access(new Access(std::move(options), std::move(own_child)));
-  for (WatchedFiles& files : access->files_) GAPLESS_RETURN_IF_ERROR(files.LoadNow());
+  for (WatchedFiles& files : access->files_) {
+    files.LoadNow();
+    GAPLESS_RETURN_IF_ERROR(files.fault());
+  }
   access->Publish();
   access->NoteFaults();
   return access;
 }
 
-void Access::Reload() {
+absl::Status Access::TakeIdentity(const std::string& chain, const std::string& key) {
+  GAPLESS_ASSIGN_OR_RETURN(Identity identity, Identity::Parse(chain, key));
+  // A certificate that is not valid now is better than none, but replaces none that works.
+  if (next_.identity && next_.identity->validity.Check(WallNow()).ok()) {
+    GAPLESS_RETURN_IF_ERROR(identity.validity.Check(WallNow()));
+  }
+  next_.identity = std::make_shared<const Identity>(std::move(identity));
+  return absl::OkStatus();
+}
+
+void Access::Reload() { ReloadBy(&WatchedFiles::Poll); }
+void Access::ReloadNow() { ReloadBy(&WatchedFiles::LoadNow); }
+
+void Access::ReloadBy(void (WatchedFiles::*load)()) {
+  const std::lock_guard lock(reload_mutex_);
   std::vector<std::string> changed;
   for (WatchedFiles& files : files_) {
-    if (files.Poll()) changed.push_back("--" + files.flag());
+    const Policy before = next_;
+    (files.*load)();
+    if (next_ != before) changed.push_back("--" + files.flag());
   }
   if (!changed.empty()) Publish();
   NoteFaults();
@@ -93,12 +115,13 @@ void Access::Publish() {
 void Access::NoteFaults() {
   for (const WatchedFiles& files : files_) {
     const bool is_loaded = files.fault().ok();
-    const absl::Status fault = is_loaded ? CheckStillValid(next_, files.flag()) : files.fault();
+    const absl::Status fault = is_loaded ? CheckValidNow(next_, files.flag()) : files.fault();
     std::unique_lock lock(mutex_);
     const bool is_new = std::exchange(faults_[files.flag()], fault) != fault;
     lock.unlock();
     if (!is_new || fault.ok()) continue;
-    LogError(is_loaded ? "a certificate has expired" : "cannot reload; keeping the last good",
+    LogError(is_loaded ? "a certificate is not valid now, so peers may fail to connect"
+                       : "cannot reload a file in full",
              {{"reason", fault}});
   }
 }

@@ -15,7 +15,7 @@
 
 namespace gapless {
 
-// Keeps a service's policy in step with its files. Safe from any thread, but for Reload.
+// Keeps a service's policy in step with its files. Safe from any thread.
 class Access {
  public:
   static constexpr Millis kReloadInterval{500};
@@ -23,15 +23,17 @@ class Access {
   // `own_child` is the service's name if it is a child, and otherwise empty.
   static absl::StatusOr<std::unique_ptr<Access>> Open(AccessOptions options, std::string own_child);
 
-  // Takes what has changed in the files. Call it at kReloadInterval, from one thread.
+  // Takes what has changed in the files. Call it at kReloadInterval.
   void Reload();
+  // The same, for one who knows that no file is being written.
+  void ReloadNow();
   bool has_files() const { return !files_.empty(); }
 
   const AccessOptions& options() const { return options_; }
   std::shared_ptr<const Policy> policy() const;
   // Rises whenever the policy changes.
   uint64_t generation() const { return generation_; }
-  // By flag: why the file is not in force, or that its certificate has expired since.
+  // By flag: why the file is not wholly in force, or that its certificate is not valid now.
   std::map<std::string, absl::Status> faults() const;
   Denials& denials() { return denials_; }
   const Denials& denials() const { return denials_; }
@@ -45,6 +47,8 @@ class Access {
  private:
   Access(AccessOptions options, std::string own_child);
 
+  absl::Status TakeIdentity(const std::string& chain, const std::string& key);
+  void ReloadBy(void (WatchedFiles::*load)());
   void Publish();
   void NoteFaults();
 
@@ -53,7 +57,7 @@ class Access {
   Denials denials_;
   std::atomic<uint64_t> generation_ = 0;
 
-  // The reloading thread's own.
+  std::mutex reload_mutex_;
   std::vector<WatchedFiles> files_;
   Policy next_;
 

@@ -27,12 +27,12 @@ void FreeBytes(unsigned char* bytes) { OPENSSL_free(bytes); }
 using Bio = Owned<BIO, BIO_free>;
 using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 
-// One or more certificates.
 struct Chain {
   X509* first() const { return all.front(); }
 
   Owned<STACK_OF(X509), FreeChain> stack{sk_X509_new_null()};
   std::vector<X509*> all;
+  absl::Status fault;  // Why a certificate is left out, or why there is none.
 };
 
 Bio Reading(std::string_view text) {
@@ -42,22 +42,32 @@ Bio Reading(std::string_view text) {
 // Without it OpenSSL would ask at the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*data*/) { return -1; }
 
-absl::StatusOr<Chain> ReadChain(std::string_view text) {
-  ERR_clear_error();
+Chain ReadIntactCertificates(std::string_view text) {
   const Bio input = Reading(text);
   Chain chain;
-  while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, NoPassphrase, nullptr)) {
-    sk_X509_push(chain.stack.get(), certificate);
-    chain.all.push_back(certificate);
+  while (BIO_ctrl_pending(input.get()) > 0) {
+    ERR_clear_error();
+    if (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, NoPassphrase, nullptr)) {
+      sk_X509_push(chain.stack.get(), certificate);
+      chain.all.push_back(certificate);
+    } else if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
+      chain.fault.Update(absl::InvalidArgumentError(
+          absl::StrCat("certificate ", chain.all.size() + 1, " is damaged or cut short")));
+    }
   }
-  const bool is_at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
   ERR_clear_error();
-  if (!is_at_end) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("certificate ", chain.all.size() + 1, " is damaged or cut short"));
+  if (chain.all.empty()) {
+    chain.fault.Update(
+        absl::InvalidArgumentError("expected a certificate in PEM, from BEGIN CERTIFICATE on"));
   }
-  if (!chain.all.empty()) return chain;
-  return absl::InvalidArgumentError("expected a certificate in PEM, from BEGIN CERTIFICATE on");
+  return chain;
+}
+
+// One or more certificates.
+absl::StatusOr<Chain> ReadChain(std::string_view text) {
+  Chain chain = ReadIntactCertificates(text);
+  if (!chain.fault.ok()) return chain.fault;
+  return chain;
 }
 
 absl::StatusOr<PrivateKey> ReadKey(std::string_view text) {
@@ -75,6 +85,17 @@ std::string ChainPem(const Chain& chain) {
   return pem;
 }
 
+// OpenSSL ends a chain at a certificate that is marked as trusted, even if it is not self-signed.
+std::string TrustedForServersPem(const Chain& chain) {
+  const Bio output(BIO_new(BIO_s_mem()));
+  for (const X509* certificate : chain.all) {
+    const Owned<X509, X509_free> marked(X509_dup(certificate));
+    X509_add1_trust_object(marked.get(), OBJ_nid2obj(NID_server_auth));
+    PEM_write_bio_X509_AUX(output.get(), marked.get());
+  }
+  return WrittenTo(output.get());
+}
+
 std::string KeyPem(const PrivateKey& key) {
   const Bio output(BIO_new(BIO_s_mem()));
   PEM_write_bio_PrivateKey(output.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
@@ -87,6 +108,7 @@ Time TimeOf(const ASN1_TIME* time) {
   return Time(std::chrono::seconds(timegm(&parts)));
 }
 
+Time ValidFrom(const X509* certificate) { return TimeOf(X509_get0_notBefore(certificate)); }
 Time ExpiryOf(const X509* certificate) { return TimeOf(X509_get0_notAfter(certificate)); }
 
 std::string InUtc(Time time) {
@@ -118,36 +140,40 @@ std::vector<std::string> NamesOf(const X509* certificate) {
 
 }  // namespace
 
-absl::Status CheckExpiry(Time expires, Time now) {
+absl::Status Validity::Check(Time now) const {
+  if (now < starts) {
+    return absl::FailedPreconditionError("the certificate is not valid until " + InUtc(starts) +
+                                         "; is this machine's clock right?");
+  }
   if (now <= expires) return absl::OkStatus();
   return absl::FailedPreconditionError("the certificate expired at " + InUtc(expires) +
                                        "; renew it, or set this machine's clock");
 }
 
-absl::StatusOr<Identity> Identity::Parse(std::string_view chain, std::string_view key, Time now) {
+absl::StatusOr<Identity> Identity::Parse(std::string_view chain, std::string_view key) {
   GAPLESS_ASSIGN_OR_RETURN(const Chain certificates, ReadChain(chain));
   GAPLESS_ASSIGN_OR_RETURN(const PrivateKey private_key, ReadKey(key));
   if (X509_check_private_key(certificates.first(), private_key.get()) != 1) {
     ERR_clear_error();
     return absl::InvalidArgumentError("the key does not belong to the first certificate");
   }
-  if (const Time start = TimeOf(X509_get0_notBefore(certificates.first())); now < start) {
-    return absl::FailedPreconditionError("the certificate is not valid until " + InUtc(start) +
-                                         "; is this machine's clock right?");
-  }
-  Identity identity{ChainPem(certificates), KeyPem(private_key),
-                    ExpiryOf(std::ranges::min(certificates.all, {}, ExpiryOf))};
-  GAPLESS_RETURN_IF_ERROR(CheckExpiry(identity.expires, now));
+  Identity identity{ChainPem(certificates),
+                    KeyPem(private_key),
+                    {ValidFrom(std::ranges::max(certificates.all, {}, ValidFrom)),
+                     ExpiryOf(std::ranges::min(certificates.all, {}, ExpiryOf))}};
   GAPLESS_RETURN_IF_ERROR(MakeTlsContext(identity, nullptr).status());
   return identity;
 }
 
-absl::StatusOr<Authorities> Authorities::Parse(std::string_view text, Time now) {
-  GAPLESS_ASSIGN_OR_RETURN(const Chain certificates, ReadChain(text));
+absl::StatusOr<Authorities> Authorities::Parse(std::string_view text) {
+  const Chain certificates = ReadIntactCertificates(text);
+  if (certificates.all.empty()) return certificates.fault;
   Authorities authorities;
+  authorities.fault_ = certificates.fault;
   authorities.pem_ = ChainPem(certificates);
-  authorities.expires_ = ExpiryOf(std::ranges::max(certificates.all, {}, ExpiryOf));
-  GAPLESS_RETURN_IF_ERROR(CheckExpiry(authorities.expires_, now));
+  authorities.trusted_pem_ = TrustedForServersPem(certificates);
+  authorities.validity_ = {ValidFrom(std::ranges::min(certificates.all, {}, ValidFrom)),
+                           ExpiryOf(std::ranges::max(certificates.all, {}, ExpiryOf))};
   authorities.store_.reset(X509_STORE_new(), X509_STORE_free);
   for (X509* one : certificates.all) X509_STORE_add_cert(authorities.store_.get(), one);
   return authorities;
@@ -164,6 +190,7 @@ absl::StatusOr<std::vector<std::string>> Authorities::Verify(std::string_view ch
   }
   X509_VERIFY_PARAM* const rules = X509_STORE_CTX_get0_param(context.get());
   X509_VERIFY_PARAM_set_time(rules, ToUnixMillis(now) / 1000);
+  X509_VERIFY_PARAM_set_flags(rules, X509_V_FLAG_PARTIAL_CHAIN);
   X509_VERIFY_PARAM_set_auth_level(rules, kTlsSecurityLevel);
   const bool is_verified = X509_verify_cert(context.get()) == 1;
   ERR_clear_error();

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -21,6 +22,7 @@ namespace {
 
 constexpr const char* kHashPrefix = "sha256:";
 constexpr const char* kCertificatePrefix = "cert:";
+constexpr const char* kUtf8Mark = "\xEF\xBB\xBF";
 
 using Sha256 = std::array<uint8_t, SHA256_DIGEST_LENGTH>;
 
@@ -41,14 +43,9 @@ uint64_t StartOf(const Sha256& digest) {
   return start;
 }
 
-absl::Status AtLine(size_t number, const absl::Status& status) {
-  if (status.ok()) return status;
-  return absl::InvalidArgumentError(absl::StrCat("line ", number, ": ", status.message()));
-}
-
 absl::StatusOr<std::vector<CredentialLine>> SplitLines(std::string_view whole) {
-  const absl::string_view text = absl::StripPrefix(ToAbsl(whole), "\xEF\xBB\xBF");
-  if (!IsValidUtf8(ToStd(text)) || absl::StrContains(text, '\0')) {
+  const absl::string_view text = absl::StripPrefix(ToAbsl(whole), kUtf8Mark);
+  if (absl::StrContains(text, '\0')) {
     return absl::InvalidArgumentError("it is not UTF-8; save it as UTF-8");
   }
   if (absl::StripAsciiWhitespace(text).empty()) return absl::InvalidArgumentError("it is empty");
@@ -57,8 +54,9 @@ absl::StatusOr<std::vector<CredentialLine>> SplitLines(std::string_view whole) {
   for (const absl::string_view line :
        absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r')) {
     ++number;
-    std::vector<absl::string_view> words =
-        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    // Files that were joined have a mark at the start of each.
+    std::vector<absl::string_view> words = absl::StrSplit(
+        absl::StripPrefix(line, kUtf8Mark), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     words.erase(std::ranges::find(words, '#', [](auto word) { return word.front(); }), words.end());
     if (!words.empty()) lines.push_back({number, std::move(words)});
   }
@@ -74,6 +72,28 @@ absl::Status CheckToken(absl::string_view token) {
     return absl::InvalidArgumentError("expected a token, sha256:HEX or cert:NAME first");
   }
   return absl::OkStatus();
+}
+
+// Of a TOKEN or a sha256:HEX.
+absl::StatusOr<Sha256> ParseDigest(absl::string_view credential) {
+  if (!absl::StartsWithIgnoreCase(credential, kHashPrefix)) {
+    GAPLESS_RETURN_IF_ERROR(CheckToken(credential));
+    return HashOf(ToStd(credential));
+  }
+  const absl::string_view hex = credential.substr(std::strlen(kHashPrefix));
+  Sha256 digest{};
+  if (hex.size() != 2 * digest.size() || !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
+    return absl::InvalidArgumentError("expected 64 hexadecimal digits after sha256:");
+  }
+  std::ranges::copy(absl::HexStringToBytes(hex), digest.begin());
+  if (digest == HashOf("")) return absl::InvalidArgumentError("this is the hash of no token");
+  return digest;
+}
+
+// The NAME of a cert:NAME.
+std::optional<std::string_view> CertificateNameOf(std::string_view credential) {
+  if (!absl::StartsWithIgnoreCase(ToAbsl(credential), kCertificatePrefix)) return std::nullopt;
+  return credential.substr(std::strlen(kCertificatePrefix));
 }
 
 bool IsBareToken(const CredentialLine& line) {
@@ -131,44 +151,69 @@ absl::Status CheckAgainst(const std::vector<Grant>& earlier, const Grant& grant)
 
 }  // namespace
 
-absl::StatusOr<Credentials> Credentials::Parse(std::string_view text) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::vector<CredentialLine> lines, SplitLines(text));
+Credentials Credentials::Parse(std::string_view text, const Credentials* former) {
   Credentials credentials;
+  const absl::StatusOr<std::vector<CredentialLine>> lines = SplitLines(text);
+  credentials.fault_ = lines.status();
+  if (!lines.ok()) return credentials;
+
   // Peers are shown a bare token, so beside lesser credentials it would give their holders all.
-  const bool is_bare = lines.size() == 1 && IsBareToken(lines[0]);
-  for (const CredentialLine& line : lines) {
+  const bool is_bare = lines->size() == 1 && IsBareToken(lines->front());
+  std::vector<std::string_view> on_bad_lines;
+  for (const CredentialLine& line : *lines) {
+    const std::string_view credential = ToStd(line.words[0]);
     const absl::StatusOr<Grant> grant =
         is_bare ? Grant{.rights = kAllRights, .line = line.number} : ParseGrant(line);
-    GAPLESS_RETURN_IF_ERROR(AtLine(
-        line.number, grant.ok() ? credentials.Add(ToStd(line.words[0]), *grant) : grant.status()));
+    const absl::Status status = grant.ok() ? credentials.Add(credential, *grant) : grant.status();
+    if (!status.ok()) {
+      credentials.NoteBadLine(line.number, status);
+      on_bad_lines.push_back(credential);
+    } else if (is_bare) {
+      credentials.bare_token_ = credential;
+    }
   }
-  if (is_bare) credentials.bare_token_ = std::string(lines[0].words[0]);
+
+  for (const std::string_view credential : on_bad_lines) {
+    if (former == nullptr || !credentials.OfCredential(credential).empty()) continue;
+    if (credential == former->bare_token_) {
+      // It is still shown to peers, so for the reason above it must stay alone.
+      credentials.tokens_ = former->tokens_;
+      credentials.certificates_.clear();
+      credentials.bare_token_ = former->bare_token_;
+      break;
+    }
+    for (const Grant& grant : former->OfCredential(credential)) {
+      GAPLESS_CHECK(credentials.Add(credential, grant).ok());
+    }
+  }
   return credentials;
 }
 
+void Credentials::NoteBadLine(size_t number, const absl::Status& why) {
+  if (bad_line_ != 0) return;
+  bad_line_ = number;
+  fault_ = absl::InvalidArgumentError(absl::StrCat("line ", number, ": ", why.message()));
+}
+
 absl::Status Credentials::Add(std::string_view credential, const Grant& grant) {
-  const absl::string_view word = ToAbsl(credential);
-  const absl::string_view rest = word.substr(word.find(':') + 1);
-  if (absl::StartsWithIgnoreCase(word, kCertificatePrefix)) {
-    if (rest.empty()) return absl::InvalidArgumentError("expected a name after cert:");
-    GAPLESS_RETURN_IF_ERROR(CheckAgainst(OfCertificate(ToStd(rest)), grant));
-    certificates_.emplace(absl::AsciiStrToLower(rest), grant);
+  if (const std::optional<std::string_view> name = CertificateNameOf(credential)) {
+    if (name->empty() || !IsValidUtf8(*name)) {
+      return absl::InvalidArgumentError("expected a name after cert:, in UTF-8");
+    }
+    GAPLESS_RETURN_IF_ERROR(CheckAgainst(OfCertificate(*name), grant));
+    certificates_.emplace(absl::AsciiStrToLower(ToAbsl(*name)), grant);
     return absl::OkStatus();
   }
-  Digest digest{};
-  if (absl::StartsWithIgnoreCase(word, kHashPrefix)) {
-    if (rest.size() != 2 * digest.size() || !std::ranges::all_of(rest, absl::ascii_isxdigit)) {
-      return absl::InvalidArgumentError("expected 64 hexadecimal digits after sha256:");
-    }
-    std::ranges::copy(absl::HexStringToBytes(rest), digest.begin());
-    if (digest == HashOf("")) return absl::InvalidArgumentError("this is the hash of no token");
-  } else {
-    GAPLESS_RETURN_IF_ERROR(CheckToken(word));
-    digest = HashOf(credential);
-  }
+  GAPLESS_ASSIGN_OR_RETURN(const Digest digest, ParseDigest(ToAbsl(credential)));
   GAPLESS_RETURN_IF_ERROR(CheckAgainst(OfDigest(digest), grant));
   tokens_.emplace(StartOf(digest), Token{digest, grant});
   return absl::OkStatus();
+}
+
+std::vector<Grant> Credentials::OfCredential(std::string_view credential) const {
+  if (const auto name = CertificateNameOf(credential)) return OfCertificate(*name);
+  const absl::StatusOr<Digest> digest = ParseDigest(ToAbsl(credential));
+  return digest.ok() ? OfDigest(*digest) : std::vector<Grant>{};
 }
 
 std::vector<Grant> Credentials::OfDigest(const Digest& digest) const {

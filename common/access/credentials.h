@@ -25,7 +25,14 @@ struct Grant {
 // The contents of --token-file. Any word of that file may be a secret, so no error repeats one.
 class Credentials {
  public:
-  static absl::StatusOr<Credentials> Parse(std::string_view text);
+  // Takes every good line, so that a mistake in one cannot keep a revoked credential alive. A
+  // credential that stands only on bad lines keeps what it has in `former`, and gains nothing.
+  static Credentials Parse(std::string_view text, const Credentials* former = nullptr);
+
+  // What is wrong with the file, or with its first bad line.
+  const absl::Status& fault() const { return fault_; }
+  // The number of that line, or 0.
+  size_t bad_line() const { return bad_line_; }
 
   // Its time says nothing of how near `token` comes to a listed one.
   std::vector<Grant> OfToken(std::string_view token) const;
@@ -44,12 +51,17 @@ class Credentials {
   };
 
   absl::Status Add(std::string_view credential, const Grant& grant);
+  void NoteBadLine(size_t number, const absl::Status& why);
+  // `credential` is the first word of a line.
+  std::vector<Grant> OfCredential(std::string_view credential) const;
   std::vector<Grant> OfDigest(const Digest& digest) const;
 
   // By the start of the SHA-256, from which nothing about the token can be learnt.
   std::multimap<uint64_t, Token> tokens_;
   std::multimap<std::string, Grant> certificates_;  // By the name in lower case.
   std::string bare_token_;
+  absl::Status fault_;
+  size_t bad_line_ = 0;
 };
 
 // The contents of --peer-token-file.

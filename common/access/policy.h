@@ -30,6 +30,9 @@ struct Policy {
   std::shared_ptr<const Credentials> credentials;  // Without them everybody has every right.
   std::shared_ptr<const std::string> peer_token;
   TlsContext http_context;
+
+  // Whether each part is the very same object.
+  bool operator==(const Policy&) const = default;
 };
 
 }  // namespace gapless

@@ -39,7 +39,7 @@ WatchedFiles::Texts WatchedFiles::Read() const {
   return texts;
 }
 
-absl::Status WatchedFiles::Take(const Texts& texts) {
+void WatchedFiles::Take(const Texts& texts) {
   fault_ = texts.ok() ? load_(*texts) : texts.status();
   // A certificate that is not valid yet will be.
   is_settled_ = !absl::IsFailedPrecondition(fault_);
@@ -48,17 +48,22 @@ absl::Status WatchedFiles::Take(const Texts& texts) {
     fault_ = {fault_.code(),
               absl::StrCat(absl::StrJoin(files_, " with ", describe), ": ", fault_.message())};
   }
-  return fault_;
 }
 
-absl::Status WatchedFiles::LoadNow() { return Take(seen_ = Read()); }
-
-bool WatchedFiles::Poll() {
+void WatchedFiles::LoadNow() {
   Texts texts = Read();
-  if (texts == seen_) return !is_settled_ && Take(seen_).ok();
-  seen_ = std::move(texts);
-  is_settled_ = false;
-  return false;
+  if (is_settled_ && texts == seen_) return;
+  Take(seen_ = std::move(texts));
+}
+
+void WatchedFiles::Poll() {
+  Texts texts = Read();
+  if (texts != seen_) {
+    seen_ = std::move(texts);
+    is_settled_ = false;
+  } else if (!is_settled_) {
+    Take(seen_);
+  }
 }
 
 }  // namespace gapless

@@ -19,26 +19,27 @@ class WatchedFiles {
     std::string flag;  // Without the dashes.
     std::string path;
   };
-  // Takes each file's text. After an error, what it took last must stay in force.
+  // Takes each file's text, or as much of it as is sound. After FailedPrecondition it is called
+  // again at each Poll.
   using Load = std::function<absl::Status(const std::vector<std::string>&)>;
 
   WatchedFiles(std::vector<File> files, Load load)
       : files_(std::move(files)), load_(std::move(load)) {}
 
-  absl::Status LoadNow();
+  void LoadNow();
   // Loads a change once two calls in a row have seen it, so that a file is not taken while it is
-  // being written. True if it has.
-  bool Poll();
+  // being written.
+  void Poll();
 
   const std::string& flag() const { return files_.front().flag; }
-  // Why the present contents are not in force. It names the flags.
+  // Why the present contents are not in force, or only in part. It names the flags.
   const absl::Status& fault() const { return fault_; }
 
  private:
   using Texts = absl::StatusOr<std::vector<std::string>>;
 
   Texts Read() const;
-  absl::Status Take(const Texts& texts);
+  void Take(const Texts& texts);
 
   std::vector<File> files_;
   Load load_;

@@ -32,17 +32,21 @@ void AddAccessMetrics(const Access& access, MetricsPage& page) {
     page.Add("gapless_access_denied_total", "Calls and requests that were turned away.",
              {{"reason", reason}}, count);
   }
+  const std::shared_ptr<const Policy> policy = access.policy();
   for (const auto& [flag, fault] : access.faults()) {
-    page.Add("gapless_access_file_ok", "Whether the flag's file is in force and has not expired.",
+    page.Add("gapless_access_file_ok",
+             "Whether the flag's file is wholly in force, and its certificate is valid now.",
              {{"flag", flag}}, fault.ok());
+    page.Add("gapless_access_file_bad_line",
+             "The number of the first bad line of the token file. Otherwise 0.", {{"flag", flag}},
+             flag == "token-file" ? policy->credentials->bad_line() : 0);
   }
   const auto add_expiry = [&](const char* flag, Time expires) {
     page.Add("gapless_tls_expiry_timestamp_seconds", "When the certificate in force expires.",
              {{"flag", flag}}, std::chrono::duration<double>(expires.time_since_epoch()).count());
   };
-  const std::shared_ptr<const Policy> policy = access.policy();
-  if (policy->identity) add_expiry("tls-cert", policy->identity->expires);
-  if (policy->authorities) add_expiry("tls-ca", policy->authorities->expires());
+  if (policy->identity) add_expiry("tls-cert", policy->identity->validity.expires);
+  if (policy->authorities) add_expiry("tls-ca", policy->authorities->validity().expires);
 }
 
 }  // namespace gapless

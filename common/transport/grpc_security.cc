@@ -71,7 +71,7 @@ std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const Access& acces
 
 std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const Policy& policy) {
   if (!policy.authorities) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions options{.pem_root_certs = policy.authorities->pem()};
+  grpc::SslCredentialsOptions options{.pem_root_certs = policy.authorities->trusted_pem()};
   if (policy.identity) {
     options.pem_private_key = policy.identity->key_pem;
     options.pem_cert_chain = policy.identity->chain_pem;

@@ -39,11 +39,11 @@ class Issued:
 class Authority:
     """Self-signed, or else an intermediate one whose certificates come with their chain."""
 
-    def __init__(self, directory, name="authority", issuer=None):
+    def __init__(self, directory, name="authority", issuer=None, start=-DAY, end=30 * DAY):
         self._directory = directory
         self._name = subject(name)
         self._key = ec.generate_private_key(ec.SECP256R1())
-        pem = (issuer or self)._sign(self._name, self._key, -DAY, 30 * DAY,
+        pem = (issuer or self)._sign(self._name, self._key, start, end,
                                      [x509.BasicConstraints(True, None)]).public_bytes(PEM)
         self._chain = pem if issuer else b""
         self.file = save(directory, pem)

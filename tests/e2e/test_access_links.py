@@ -115,6 +115,52 @@ def test_a_peer_token_is_changed_without_a_restart(cluster, authority, dialler):
     pair.check_copy()
 
 
+@either_dials
+def test_a_typo_in_the_edit_that_revokes_a_peer_does_not_keep_it_in(cluster, authority, dialler):
+    pair = with_tokens(cluster, authority, dialler)
+    pair.check_copy()
+    file = pair.parent.flags["token_file"]
+    file.write_text(token_lines([SUPPLIES.replace("child=", "chld=")]))
+    wait_until(lambda: pair.parent.status().access.faults, "the fault")
+    pair.check_copy()
+    assert not pair.parent.replication("disconnects_total")
+
+    file.write_text(token_lines([f"{SECRET}-new rights=raed"]))
+    wait_until(lambda: pair.parent.replication("disconnects_total", reason="refused"), "the end")
+
+
+@either_dials
+@pytest.mark.parametrize("sends_chain", [True, False], ids=["with its chain", "alone"])
+def test_an_intermediate_authority_is_trusted_and_its_sibling_is_not(cluster, authority, tmp_path,
+                                                                     dialler, sends_chain):
+    ours, sibling = (Authority(tmp_path, name, issuer=authority) for name in ("ours", "sibling"))
+
+    def issue(name):
+        issued = ours.issue(name)
+        if not sends_chain:
+            issued.cert.write_bytes(issued.cert.read_bytes().removesuffix(ours.file.read_bytes()))
+        return issued
+
+    def side(name, *lines):
+        return {"lines": lines, "tls_ca": ours.file, **issue(name).flags}
+
+    # The test's own clients need the whole chain.
+    authority.file.write_bytes(authority.file.read_bytes() + ours.file.read_bytes())
+    pair = Pair(cluster, authority, dialler, side("edge", "cert:hub rights=pull"),
+                side("hub", "cert:edge rights=supply", "cert:reader rights=read"))
+    pair.check_copy()
+
+    for issued, code in [(issue("reader"), 200), (sibling.issue("reader"), 401),
+                         (authority.issue("reader"), 401)]:
+        pair.parent.call_as(authority.caller(issued=issued))
+        assert pair.parent.request("GET", "/api/v1/export").status == code
+
+    stranger = secured(cluster, authority, "child", "other", **sibling.issue("other").flags)
+    wary = cluster.parent(stranger, name="wary", tls_ca=ours.file)
+    wait_until(lambda: "certificate verify failed" in wary.log(), "the handshake to fail")
+    assert not wary.admin.list("children")
+
+
 def test_a_peer_token_with_rights_at_home_is_warned_of(cluster, authority):
     parent = secured(cluster, authority, "parent", "hub", [PULLS], token=OF_PARENT)
     assert "every peer is shown a token that has rights here" in parent.log()

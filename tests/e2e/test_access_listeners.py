@@ -47,8 +47,6 @@ def test_an_unsafe_or_broken_setting_gets_one_line_without_secrets(cluster, auth
             ({**good.flags, "tls_key": good.cert}, "expected a whole private key"),
             ({**good.flags, "tls_cert": good.key}, "expected a certificate in PEM"),
             ({**good.flags, "tls_cert": save(tmp_path, cut)}, "certificate 2 is damaged"),
-            (authority.issue("hub", -2 * DAY, -DAY).flags, "the certificate expired at 20"),
-            (authority.issue("hub", DAY, 2 * DAY).flags, "is not valid until 20"),
             (authority.issue("hub", key=rsa.generate_private_key(65537, 1024)).flags, "too small"),
             ({"tls_ca": tmp_path / "missing.pem"}, "missing.pem"),
             ({"tls_ca": tmp_path}, "Is a directory"),
@@ -134,7 +132,7 @@ def test_a_mounted_secret_is_reloaded_and_a_broken_one_is_not(cluster, authority
                 for flag in ("tls-cert", "token-file", "tls-ca")]
 
     assert files_ok() == [1, 1, 1]
-    mount.update(second.cert.read_bytes(), first.key.read_bytes(), f"{SECRET} rights=re")
+    mount.update(second.cert.read_bytes(), first.key.read_bytes(), token_lines(["old rights=re"]))
     wait_until(lambda: files_ok() == [0, 0, 1], "both faults")
     holds_for(lambda: may_read("old") and served() == {first.expires}, "the last good serve", 1.5)
     assert child.log().count("cannot reload") == 2

@@ -95,16 +95,17 @@ void FuzzConfig(std::string_view input) {
 void FuzzTokens(std::string_view input) {
   const std::string secret = "Zq8-not-in-any-error";
   const auto holds = [&](std::string_view text) { return text.find(secret) != std::string::npos; };
-  const auto credentials = Credentials::Parse(input);
-  GAPLESS_CHECK(!holds(MessageOf(credentials.status())));
+  const Credentials former = Credentials::Parse(secret);
+  const Credentials credentials = Credentials::Parse(input, &former);
+  GAPLESS_CHECK(!holds(MessageOf(credentials.fault())));
   GAPLESS_CHECK(!holds(MessageOf(ParsePeerToken(input).status())));
   GAPLESS_CHECK(TokenOfHeader(input).size() <= input.size());
-  if (!credentials.ok()) return;
-  GAPLESS_CHECK(credentials->OfToken("").empty());
-  GAPLESS_CHECK(holds(input) || credentials->OfToken(secret).empty());
-  if (const std::string& bare = credentials->bare_token(); !bare.empty()) {
-    GAPLESS_CHECK(ParsePeerToken(input).value_or("") == bare);
-    GAPLESS_CHECK(credentials->OfToken(bare).at(0).rights == kAllRights);
+  GAPLESS_CHECK(credentials.OfToken("").empty());
+  GAPLESS_CHECK(holds(input) || credentials.OfToken(secret).empty());
+  GAPLESS_CHECK(Credentials::Parse(input, &credentials).fault() == credentials.fault());
+  if (const std::string& bare = credentials.bare_token(); !bare.empty()) {
+    GAPLESS_CHECK(!credentials.fault().ok() || ParsePeerToken(input).value_or("") == bare);
+    GAPLESS_CHECK(credentials.OfToken(bare).at(0).rights == kAllRights);
   }
 }
 

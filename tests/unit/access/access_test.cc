@@ -85,9 +85,9 @@ TEST_F(AccessTest, AFileThatIsStillBeingWrittenIsNotTaken) {
   EXPECT_EQ(Try("old", Right::kRead), kStranger);
 }
 
-TEST_F(AccessTest, ABrokenOrMissingFileLeavesTheLastGoodInForce) {
+TEST_F(AccessTest, ABadLineOrAMissingFileLocksNobodyOut) {
   Open("old rights=read");
-  Save("new rights=reed");
+  Save("old rights=reed");
   Reload();
   EXPECT_THAT(Fault(), HasSubstr("tokens\": line 1: expected rights"));
   std::filesystem::remove(path());
@@ -99,9 +99,23 @@ TEST_F(AccessTest, ABrokenOrMissingFileLeavesTheLastGoodInForce) {
   EXPECT_EQ(Fault(), "");
 }
 
+TEST_F(AccessTest, ReloadNowNeedsNoSecondLook) {
+  Open("old rights=read");
+  const uint64_t generation = access_->generation();
+  access_->ReloadNow();
+  EXPECT_EQ(access_->generation(), generation);
+  Save("new rights=read");
+  access_->ReloadNow();
+  EXPECT_EQ(Try("old", Right::kRead), kStranger);
+  EXPECT_EQ(Try("new", Right::kRead), kAllowed);
+}
+
 TEST_F(AccessTest, APermitEndsWithItsCredentialItsRightOrItsChild) {
   for (const auto& [text, holds] : {std::pair("other rights=all\nt rights=supply child=db", true),
                                     {"other rights=all", false},
+                                    {"other rights=al", false},
+                                    {"", false},
+                                    {"t rights=suply child=db", true},
                                     {"t rights=pull child=db", false},
                                     {"t rights=supply child=web", false},
                                     {"t rights=supply", false}}) {

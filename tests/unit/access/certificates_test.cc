@@ -55,17 +55,28 @@ TEST(CertificatesTest, NoPartOfACertificateOrKeyIsTakenForTheWhole) {
   const SelfSigned own("hub");
   for (size_t cut = 2; cut <= own.key.size(); cut += 7) {
     const auto less = [&](const std::string& text) { return text.substr(0, text.size() - cut); };
-    EXPECT_FALSE(Identity::Parse(less(own.certificate), own.key, WallNow()).ok()) << cut;
-    EXPECT_FALSE(Identity::Parse(own.certificate, less(own.key), WallNow()).ok()) << cut;
-    EXPECT_FALSE(Authorities::Parse(own.certificate + less(own.certificate), WallNow()).ok());
+    EXPECT_FALSE(Identity::Parse(less(own.certificate), own.key).ok()) << cut;
+    EXPECT_FALSE(Identity::Parse(own.certificate, less(own.key)).ok()) << cut;
+    EXPECT_FALSE(Authorities::Parse(less(own.certificate)).ok());
+    const Authorities rest = Authorities::Parse(own.certificate + less(own.certificate)).value();
+    EXPECT_EQ(rest.pem(), own.certificate);
+    EXPECT_THAT(MessageOf(rest.fault()), HasSubstr("certificate 2 is damaged"));
   }
   const std::string both = own.key + own.certificate;
-  EXPECT_EQ(Identity::Parse(both, both, WallNow()).value().chain_pem, own.certificate);
+  EXPECT_EQ(Identity::Parse(both, both).value().chain_pem, own.certificate);
+}
+
+TEST(CertificatesTest, AnAuthorityAfterADamagedOneCounts) {
+  const SelfSigned intact("hub");
+  const std::string damaged = SelfSigned("other").certificate.erase(100, 3);
+  const Authorities authorities = Authorities::Parse(damaged + intact.certificate).value();
+  EXPECT_EQ(authorities.pem(), intact.certificate);
+  EXPECT_THAT(MessageOf(authorities.fault()), HasSubstr("certificate 1 is damaged"));
 }
 
 TEST(CertificatesTest, NamesCountOnlyWhileTheCertificateIsValidAndVouchedFor) {
   const SelfSigned known("hub");
-  const Authorities authorities = Authorities::Parse(known.certificate, WallNow()).value();
+  const Authorities authorities = Authorities::Parse(known.certificate).value();
   const auto verify = [&](const SelfSigned& one, Time now) {
     return authorities.Verify(one.certificate, TlsSide::kClient, now);
   };
@@ -77,11 +88,11 @@ TEST(CertificatesTest, NamesCountOnlyWhileTheCertificateIsValidAndVouchedFor) {
 
 TEST(CertificatesTest, ATokenAndACertificateAddUp) {
   const SelfSigned edge("edge");
-  const Policy policy{.authorities = std::make_shared<Authorities>(
-                          *Authorities::Parse(edge.certificate, WallNow())),
-                      .credentials = std::make_shared<Credentials>(*Credentials::Parse(
-                          "cert:edge rights=supply child=edge\ncert:common rights=read\n"
-                          "t rights=read,write child=db"))};
+  const Policy policy{
+      .authorities = std::make_shared<Authorities>(*Authorities::Parse(edge.certificate)),
+      .credentials = std::make_shared<Credentials>(
+          Credentials::Parse("cert:edge rights=supply child=edge\ncert:common rights=read\n"
+                             "t rights=read,write child=db"))};
   const auto scope = [&](const char* token, Right right) {
     const auto child = policy.Authorize({token, edge.certificate}, right, WallNow());
     return child.value_or(absl::StatusCodeToString(child.status().code()));
@@ -95,9 +106,9 @@ TEST(CertificatesTest, ATokenAndACertificateAddUp) {
 TEST(CertificatesTest, HttpsCarriesLargeBodiesAndTheCallersCertificate) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_IGN), SIG_ERR);
   const SelfSigned own("localhost");
-  const Authorities authorities = Authorities::Parse(own.certificate, WallNow()).value();
+  const Authorities authorities = Authorities::Parse(own.certificate).value();
   const TlsContext context =
-      MakeTlsContext(*Identity::Parse(own.certificate, own.key, WallNow()), &authorities).value();
+      MakeTlsContext(*Identity::Parse(own.certificate, own.key), &authorities).value();
   HttpServer server;
   const auto echo = [](HttpRequest& request) -> absl::StatusOr<HttpResponse> {
     GAPLESS_ASSIGN_OR_RETURN(const std::string body, request.ReadSnappyBody(16 * kMiB));

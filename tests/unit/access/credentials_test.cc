@@ -30,7 +30,8 @@ std::string Spelt(const std::vector<Grant>& grants) {
 TEST(CredentialsTest, ALoneTokenHasEveryRightHoweverItIsSaved) {
   for (const char* text : {"s3#c=", "s3#c=\n", "\xEF\xBB\xBFs3#c=\r\n", "\n  s3#c= \t\n\n",
                            "# ours\rs3#c= # since May\r"}) {
-    const Credentials credentials = Credentials::Parse(text).value();
+    const Credentials credentials = Credentials::Parse(text);
+    EXPECT_TRUE(credentials.fault().ok());
     EXPECT_EQ(Spelt(credentials.OfToken("s3#c=")), "supply pull write read admin of all;") << text;
     EXPECT_EQ(credentials.bare_token(), "s3#c=");
     EXPECT_EQ(ParsePeerToken(text).value(), "s3#c=");
@@ -38,11 +39,10 @@ TEST(CredentialsTest, ALoneTokenHasEveryRightHoweverItIsSaved) {
 }
 
 TEST(CredentialsTest, EachKindOfLineGivesItsOwnRightsAlone) {
-  const Credentials credentials =
-      Credentials::Parse(absl::StrCat("one rights=supply,read child=edge\r\n", "one rights=write\n",
-                                      "sha256:", kHashOfAbc, "\trights=admin\n",
-                                      "cert:Hub.example child=db rights=pull # the parent"))
-          .value();
+  const Credentials credentials = Credentials::Parse(absl::StrCat(
+      "one rights=supply,read child=edge\r\n", "one rights=write\n", "sha256:", kHashOfAbc,
+      "\trights=admin\n", "cert:Hub.example child=db rights=pull # the parent"));
+  EXPECT_TRUE(credentials.fault().ok());
   EXPECT_EQ(Spelt(credentials.OfToken("one")), "supply read of edge;write of all;");
   EXPECT_EQ(Spelt(credentials.OfToken("abc")), "admin of all;");
   EXPECT_EQ(Spelt(credentials.OfCertificate("hub.EXAMPLE")), "pull of db;");
@@ -56,7 +56,42 @@ TEST(CredentialsTest, EachKindOfLineGivesItsOwnRightsAlone) {
 }
 
 TEST(CredentialsTest, AFileOfCommentsLetsNobodyIn) {
-  EXPECT_THAT(Credentials::Parse("# old rights=all\n").value().OfToken("old"), IsEmpty());
+  const Credentials credentials = Credentials::Parse("# old rights=all\n# M\xFCller's\n");
+  EXPECT_TRUE(credentials.fault().ok());
+  EXPECT_THAT(credentials.OfToken("old"), IsEmpty());
+}
+
+TEST(CredentialsTest, ABadLineKeepsOnlyItsOwnCredentialAsItWas) {
+  const Credentials former = Credentials::Parse(
+      "gone rights=all\nabc rights=supply child=db\ncert:hub rights=pull\ntwice rights=all");
+  const std::string text = absl::StrCat("new rights=read\nsha256:", kHashOfAbc,
+                                        " rights=all chld=db\ncert:HUB\nunknown rights=raed\n"
+                                        "twice rights=read\ntwice rights=raed\n// gone rights=all");
+  const Credentials once = Credentials::Parse(text, &former);
+  for (const Credentials& credentials : {once, Credentials::Parse(text, &once)}) {
+    EXPECT_EQ(credentials.bad_line(), 2);
+    EXPECT_EQ(Spelt(credentials.OfToken("gone")), "");
+    EXPECT_EQ(Spelt(credentials.OfToken("new")), "read of all;");
+    EXPECT_EQ(Spelt(credentials.OfToken("abc")), "supply of db;");
+    EXPECT_EQ(Spelt(credentials.OfCertificate("hub")), "pull of all;");
+    EXPECT_EQ(Spelt(credentials.OfToken("unknown")), "");
+    EXPECT_EQ(Spelt(credentials.OfToken("twice")), "read of all;");
+  }
+}
+
+TEST(CredentialsTest, ABareTokenStaysAloneOrEnds) {
+  const Credentials former = Credentials::Parse("bare");
+  const Credentials kept = Credentials::Parse("t rights=pull\ncert:a rights=pull\nbare", &former);
+  EXPECT_EQ(kept.bad_line(), 3);
+  EXPECT_EQ(kept.bare_token(), "bare");
+  EXPECT_THAT(kept.OfToken("bare"), Not(IsEmpty()));
+  EXPECT_THAT(kept.OfToken("t"), IsEmpty());
+  EXPECT_THAT(kept.OfCertificate("a"), IsEmpty());
+  for (const char* text : {"", "one\ntwo", "t rights=raed"}) {
+    const Credentials ended = Credentials::Parse(text, &former);
+    EXPECT_EQ(ended.bare_token(), "");
+    EXPECT_THAT(ended.OfToken("bare"), IsEmpty());
+  }
 }
 
 TEST(CredentialsTest, AnErrorNamesTheLineAndRepeatsNoWord) {
@@ -79,6 +114,7 @@ TEST(CredentialsTest, AnErrorNamesTheLineAndRepeatsNoWord) {
       {"sha256:SECRET rights=read", "64 hexadecimal digits"},
       {"sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855 rights=read",
        "the hash of no token"},
+      {"cert:SECRET\xFC rights=read", "in UTF-8"},
       {"cert: rights=read", "a name after cert:"},
       {"SECRET\xC2\xA0", "visible ASCII"},
       {"SECRET" + std::string(kMaxTokenBytes, 'x'), "at most 4096"},
@@ -86,7 +122,7 @@ TEST(CredentialsTest, AnErrorNamesTheLineAndRepeatsNoWord) {
       {absl::StrCat("abc rights=read\nsha256:", kHashOfAbc, " rights=read"), "line 2: line 1"},
   };
   for (const auto& [text, expected] : cases) {
-    EXPECT_THAT(MessageOf(Credentials::Parse(text).status()),
+    EXPECT_THAT(MessageOf(Credentials::Parse(text).fault()),
                 AllOf(HasSubstr(expected), Not(HasSubstr("SECRET"))));
   }
 }
