@@ -166,9 +166,14 @@ int RunService(const ServiceOptions& options, const std::function<absl::Status(S
   auto access =
       Access::Open(options.access, options.kind == ServiceKind::kChild ? options.name : "");
   if (!access.ok()) return fail(access.status());
+  const auto reload = [&files = **access] {
+    files.ReloadNow();
+    LogInfo("read the certificate and token files again; other settings need a restart",
+            {{"signal", "SIGHUP"}});
+  };
   Service service(options, *std::move(access));
   if (const absl::Status status = start(service); !status.ok()) return fail(status);
-  LogInfo("stopping", {{"signal", signal.Wait()}});
+  LogInfo("stopping", {{"signal", signal.Wait(reload)}});
   return EXIT_SUCCESS;
 }
 
