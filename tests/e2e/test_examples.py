@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+import yaml
 
 from harness.caller import Caller
 from harness.cluster import wait_complete
@@ -94,10 +95,16 @@ def test_the_page_on_security_works_as_written(cluster, tmp_path, shell):
     assert "SERVING" in shell(f"{anonymous} grpc.health.v1.Health/Check")
     assert "Unauthenticated" in shell(f"! {anonymous} gapless.v1.Admin/GetStatus 2>&1")
 
-    config = adapted("scrape_configs").replace("_file: ", f"_file: {tmp_path}/")
-    with Prometheus(tmp_path / "prometheus", "global: {scrape_interval: 1s}\n" + config) as server:
+    config = yaml.safe_load(adapted("scrape_configs").replace("_file: ", f"_file: {tmp_path}/"))
+    plain = addressed(recipe("prometheus.md", "remote_read:"), child, parent)
+    for section, [entry] in yaml.safe_load(plain.replace("http://", "https://")).items():
+        config[section][0].update(entry)
+    config["global"] = {"scrape_interval": "1s", "external_labels": {"site": "a"}}
+    with Prometheus(tmp_path / "prometheus", yaml.safe_dump(config)) as server:
         wait_until(lambda: server.query('backup_ok{child="edge"}'), "remote read")
         wait_until(lambda: server.query("gapless_tls_expiry_timestamp_seconds"), "a scrape")
+        wait_until(lambda: parent.export(["up"]), "remote write")
+        assert len(server.query("up")) == 1
 
 
 def test_the_start_on_two_machines_works_on_one(cluster, tmp_path, shell):

@@ -295,7 +295,8 @@ def test_credentials(cluster, browser, tmp_path):
     browser.wait_for("h1", "^Sign in$")
 
     def answer(route, child, token):
-        return parent.request("GET", f"/status/{route}?child={child}&chart=load",
+        query = {"fleet": "", "plot": f"child={child}&chart=load"}.get(route, f"child={child}")
+        return parent.request("GET", f"/status/{route}?{query}",
                               headers=Caller(token).headers())
 
     for route in ("child", "charts", "plot"):
@@ -303,6 +304,7 @@ def test_credentials(cluster, browser, tmp_path):
                  ("theirs", tokens["one"]), ("nobody", tokens["one"])]
         assert [answer(route, *case).status for case in cases] == [401, 403, 200, 403, 403]
     fleet = answer("fleet", "", tokens["one"]).text
+    assert "mine" in fleet
     assert "theirs" not in fleet and children[1].address not in fleet
 
 
