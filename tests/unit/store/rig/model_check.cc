@@ -63,7 +63,6 @@ class ModelCheck {
     Model& model = models_[child_];
     const auto [held, is_new] = model.held.emplace(place, bits);
     if (!is_new) return held->second == bits ? 1 : 2;
-    model.evicted.erase(place.metric);
     return 0;
   }
 
