@@ -1,6 +1,7 @@
+add_subdirectory(collection)
 add_subdirectory(input)
 add_subdirectory(remote_write)
 add_subdirectory(scrape)
-gapless_library(child gapless_daemon gapless_child_remote_write gapless_child_scrape)
+gapless_library(child gapless_daemon gapless_child_collection gapless_child_remote_write)
 add_executable(gapless-child main.cc)
 target_link_libraries(gapless-child PRIVATE gapless_child)

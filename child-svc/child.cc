@@ -1,12 +1,11 @@
 #include "child-svc/child.h"
 
 #include <algorithm>
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 
-#include "child-svc/input/host_collector.h"
+#include "absl/strings/numbers.h"
+#include "child-svc/collection/collection.h"
 #include "child-svc/input/importer.h"
 #include "child-svc/input_metrics.h"
 #include "child-svc/remote_write/receiver.h"
@@ -23,6 +22,19 @@ namespace {
 constexpr uint64_t kMaxImportBytes = uint64_t{64} << 30;
 constexpr int kMaxImports = 16;
 constexpr int kMaxRemoteWrites = 32;
+
+// The time of an import's lines that have none.
+absl::StatusOr<Time> DefaultTimeOf(const HttpRequest& request) {
+  const std::vector<std::string> given = request.Params("timestamp");
+  if (given.empty()) return WallNow();
+  if (given.size() > 1) return absl::InvalidArgumentError("timestamp is given twice");
+  int64_t millis = 0;
+  if (!absl::SimpleAtoi(given.front(), &millis)) {
+    return absl::InvalidArgumentError("timestamp: expected Unix milliseconds, not " +
+                                      Quoted(given.front()));
+  }
+  return FromUnixMillis(millis);
+}
 
 class Child final : public Extension {
  public:
@@ -45,18 +57,21 @@ class Child final : public Extension {
     return transaction.Commit();
   }
 
+  absl::Status OpenCollection() {
+    const Collection::Options options{.data_directory = options_.service.data_directory,
+                                      .targets = options_.targets,
+                                      .proc_directory = options_.host_metrics
+                                                            ? std::optional(options_.proc_directory)
+                                                            : std::nullopt,
+                                      .ticks = {options_.interval, newest_stored_}};
+    GAPLESS_ASSIGN_OR_RETURN(
+        collection_, Collection::Open(options, service_.storage().store(), intake_, exporters_));
+    return absl::OkStatus();
+  }
+
   void Start() override {
     service_.replicator().switchboard().SetTargets(options_.parents);
-    const TickerOptions ticks{options_.interval, newest_stored_};
-    const std::lock_guard lock(scrapers_mutex_);
-    for (const ScrapeTarget& target : options_.targets) {
-      scrapers_.emplace_back(target, intake_, ticks);
-    }
-    if (!options_.host_metrics) return;
-    host_.emplace(HostCollector::Options{name(), options_.proc_directory, ticks}, host_sink_,
-                  [](const absl::Status& fault) {
-                    LogWarn("host metrics are incomplete", {{"reason", fault}});
-                  });
+    collection_->Start();
   }
 
   void AddMetrics(const ServiceStatus& /*status*/, MetricsPage& page) const override {
@@ -64,8 +79,7 @@ class Child final : public Extension {
              {{"child", name()}, {"ephemeral", is_ephemeral_ ? "true" : "false"}}, 1);
     sink_.AddMetrics(page);
     AddOmissionMetrics(omissions_, page);
-    const std::lock_guard lock(scrapers_mutex_);
-    for (const Scraper& scraper : scrapers_) AddScrapeMetrics(scraper, page);
+    AddCollectionMetrics(*collection_, page);
   }
 
   WriteApi write_api() override {
@@ -76,8 +90,10 @@ class Child final : public Extension {
   }
 
   absl::StatusOr<HttpResponse> Import(HttpRequest& request) {
+    GAPLESS_ASSIGN_OR_RETURN(ExtraLabels extra_labels, ExtraLabels::Of(request));
+    GAPLESS_ASSIGN_OR_RETURN(const Time time, DefaultTimeOf(request));
     FilteredSink sink(intake_);
-    Importer importer(sink, name(), WallNow());
+    Importer importer(sink, name(), time, {}, std::move(extra_labels));
     GAPLESS_RETURN_IF_ERROR(request.ReadBody(
         kMaxImportBytes, [&](std::string_view chunk) { return importer.Feed(chunk); }));
     GAPLESS_ASSIGN_OR_RETURN(const ImportReport report, importer.Finish());
@@ -95,14 +111,14 @@ class Child final : public Extension {
   const ChildOptions& options_;
   StoreSink sink_;
   Omissions omissions_;
-  const Intake intake_{name(), options_.filter, sink_, omissions_};
+  LocalExporters exporters_{name(), options_.filter};
+  const Intake intake_{name(), options_.filter, sink_, omissions_, [this](const WriteBatch& batch) {
+                         if (options_.host_metrics) exporters_.Observe(batch);
+                       }};
   RemoteWriteReceiver remote_write_{intake_};
   std::optional<Time> newest_stored_;
   bool is_ephemeral_ = false;
-  mutable std::mutex scrapers_mutex_;  // /metrics may be asked for during Start.
-  std::deque<Scraper> scrapers_;
-  FilteredSink host_sink_{intake_};
-  std::optional<HostCollector> host_;
+  std::unique_ptr<Collection> collection_;
 };
 
 }  // namespace
@@ -128,6 +144,7 @@ absl::Status StartChild(Service& service, const ChildOptions& options) {
   return service.Start([&]() -> absl::StatusOr<std::unique_ptr<Extension>> {
     auto extension = std::make_unique<Child>(service, options);
     GAPLESS_RETURN_IF_ERROR(extension->Register(*labels));
+    GAPLESS_RETURN_IF_ERROR(extension->OpenCollection());
     return extension;
   });
 }

@@ -3,6 +3,27 @@
 #include "common/model/text.h"
 
 namespace gapless {
+namespace {
+
+void AddScrapeMetrics(const Scraper& scraper, MetricsPage& page) {
+  const ScrapeTarget& target = scraper.target();
+  const TargetHealth health = scraper.health();
+  // Whoever scrapes this page has its own use for job and instance.
+  MetricsPage::LabelList labels{{"scrape_job", target.job},
+                                {"scrape_instance", target.instance},
+                                {"url", target.endpoint.Redacted()}};
+  page.Add("gapless_scrape_up", "Whether a target's last scrape succeeded.", labels, health.up);
+  page.Add("gapless_scrape_attempts_total", "Scrapes of a target.", labels, health.scrapes);
+  page.Add("gapless_scrape_failures_total", "Scrapes that failed.", labels, health.failures);
+  page.Add("gapless_scrape_skipped_total", "Scrapes that were due, and left nothing in the store.",
+           labels, health.skipped);
+  if (health.error.empty()) return;
+  // Anyone may read this page.
+  labels.emplace_back("error", WithoutQuotations(health.error));
+  page.Add("gapless_scrape_error_info", "What was wrong with a target's last scrape.", labels, 1);
+}
+
+}  // namespace
 
 void AddOmissionMetrics(const Omissions& omissions, MetricsPage& page) {
   for (const auto& [origin, counts] : omissions.Snapshot()) {
@@ -20,20 +41,10 @@ void AddOmissionMetrics(const Omissions& omissions, MetricsPage& page) {
   }
 }
 
-void AddScrapeMetrics(const Scraper& scraper, MetricsPage& page) {
-  const ScrapeTarget& target = scraper.target();
-  const TargetHealth health = scraper.health();
-  // Whoever scrapes this page has its own use for job and instance.
-  MetricsPage::LabelList labels{{"scrape_job", target.job},
-                                {"scrape_instance", target.instance},
-                                {"url", target.endpoint.Redacted()}};
-  page.Add("gapless_scrape_up", "Whether a target's last scrape succeeded.", labels, health.up);
-  page.Add("gapless_scrape_attempts_total", "Scrapes of a target.", labels, health.scrapes);
-  page.Add("gapless_scrape_failures_total", "Scrapes that failed.", labels, health.failures);
-  if (health.error.empty()) return;
-  // Anyone may read this page.
-  labels.emplace_back("error", WithoutQuotations(health.error));
-  page.Add("gapless_scrape_error_info", "What was wrong with a target's last scrape.", labels, 1);
+void AddCollectionMetrics(const Collection& collection, MetricsPage& page) {
+  for (const Scraper& scraper : collection.scrapers()) AddScrapeMetrics(scraper, page);
+  page.Add("gapless_host_skipped_total", "Rows of host metrics that were due, and were not stored.",
+           {}, collection.host() ? collection.host()->skipped() : 0);
 }
 
 }  // namespace gapless

@@ -18,7 +18,11 @@ IngestPolicy PolicyFor(const Journal& journal, const ServiceOptions& options) {
   const Time now = WallNow();
   // Whichever clock is behind, since one that has jumped ahead would refuse everything.
   const Time oldest = ExpiredUntil(std::min(now, journal.retention_time), options.retention);
-  return {.accepted = {oldest, now + kMaxTimeAhead},
+  // A long retention would take seconds for a time in 1970. A machine that has no clock starts in
+  // that year, though, and must still store its own rows.
+  const Time plausible =
+      now < kLooksLikeSecondsBefore ? oldest : kLooksLikeSecondsBefore - Millis(1);
+  return {.accepted = {std::max(oldest, plausible), now + kMaxTimeAhead},
           .live_after = now - kLiveAge,
           .max_active_series = options.max_series,
           .now = MonotonicNow()};
@@ -27,13 +31,21 @@ IngestPolicy PolicyFor(const Journal& journal, const ServiceOptions& options) {
 }  // namespace
 
 absl::StatusOr<WriteResult> StoreSink::Write(const WriteBatch& batch, std::string_view origin) {
-  Waiting own{.batch = batch};
+  const Request request{batch, origin};
+  return std::move(WriteAll({&request, 1}).front());
+}
+
+std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Request> requests) {
+  std::vector<Waiting> own;
+  own.reserve(requests.size());
   {
     const std::lock_guard lock(mutex_);
-    waiting_.push_back(&own);
+    for (const Request& request : requests) {
+      waiting_.push_back(&own.emplace_back(Waiting{.batch = request.batch}));
+    }
   }
   const std::lock_guard turn(turn_mutex_);
-  while (!own.result) {
+  while (!own.empty() && !own.back().result) {
     const std::vector<Waiting*> group = TakeGroup();
     auto results = Commit(group);
     for (size_t i = 0; i < group.size(); ++i) {
@@ -45,8 +57,13 @@ absl::StatusOr<WriteResult> StoreSink::Write(const WriteBatch& batch, std::strin
       }
     }
   }
-  if (own.result->ok()) Count(origin, **own.result);
-  return *std::move(own.result);
+  std::vector<absl::StatusOr<WriteResult>> results;
+  results.reserve(own.size());
+  for (size_t i = 0; i < own.size(); ++i) {
+    results.push_back(*std::move(own[i].result));
+    if (results.back().ok()) Count(requests[i].origin, *results.back());
+  }
+  return results;
 }
 
 std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
@@ -99,6 +116,10 @@ void StoreSink::AddMetrics(MetricsPage& page) const {
   const std::lock_guard lock(mutex_);
   page.Add("gapless_ingest_active_series", "Series written in the last 10 to 20 minutes.", {},
            active_series_);
+  if (options_.max_series != 0) {
+    page.Add("gapless_ingest_max_series", "The limit on active series, --max-series.", {},
+             options_.max_series);
+  }
   for (const auto& [origin, counts] : counts_) {
     page.Add("gapless_ingest_samples_total", "Samples stored.", {{"origin", origin}},
              counts.stored);

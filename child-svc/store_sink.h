@@ -20,6 +20,7 @@ class StoreSink final : public SampleSink {
       : storage_(storage), options_(options) {}
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) override;
+  std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests) override;
 
   void AddMetrics(MetricsPage& page) const;
 

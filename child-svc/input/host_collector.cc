@@ -4,32 +4,101 @@
 #include <utility>
 
 #include "common/model/status.h"
+#include "common/process/log.h"
 
 namespace gapless {
 
-HostCollector::HostCollector(Options options, SampleSink& sink, FaultCallback on_fault)
-    : sink_(sink),
+HostCollector::HostCollector(Options options, const Intake& intake, LocalExporters& exporters,
+                             RowSink sink, FaultCallback on_fault)
+    : child_(intake.child),
+      omissions_(intake.omissions),
+      exporters_(exporters),
+      sink_(std::move(sink)),
       on_fault_(std::move(on_fault)),
-      metrics_(std::move(options.proc_directory), std::move(options.child)),
-      ticker_(std::move(options.ticks), [this](Time time) { return Collect(time); }) {}
+      metrics_(options.proc_directory, std::string(child_)),
+      filter_(intake),
+      interval_(options.ticks.interval),
+      wait_left_(options.first_wait),
+      ticker_(std::move(options.ticks)) {
+  exporters_.EndReading(HostMetrics(options.proc_directory, std::string(child_)).Read({}).batch);
+}
 
-Ticker::Outcome HostCollector::Collect(Time time) {
+void HostCollector::Start() {
+  ticker_.Start([this](Time time) { Collect(time); });
+}
+
+void HostCollector::Stop() {
+  ticker_.Stop();
+  SubmitHeld();
+}
+
+void HostCollector::Collect(Time time) {
+  exporters_.BeginReading();
   auto [batch, faults] = metrics_.Read(time);
-  const absl::StatusOr<WriteResult> written =
-      batch.samples.empty() ? WriteResult() : sink_.Write(batch, "host");
+  exporters_.EndReading(batch);
+  if (wait_left_ > Millis(0)) {
+    wait_left_ -= interval_;
+    held_.push_back({batch, std::move(faults)});
+    return;
+  }
+  SubmitHeld();
+  Submit(batch, std::move(faults));
+}
+
+void HostCollector::SubmitHeld() {
+  for (auto& [batch, faults] : std::exchange(held_, {})) Submit(batch, std::move(faults));
+}
+
+void HostCollector::Submit(const WriteBatch& row, std::vector<absl::Status> faults) {
+  const WriteBatch& rest = WithoutSupplied(row);
+  const WriteBatch& passed = filter_.Apply(rest);
+  omissions_.Add(kHostOrigin, Omission::kFiltered, rest.samples.size() - passed.samples.size());
+  sink_(passed, [this, faults = std::move(faults)](const WriteBatch& /*batch*/,
+                                                   const absl::StatusOr<WriteResult>& written) {
+    Conclude(faults, written);
+  });
+}
+
+const WriteBatch& HostCollector::WithoutSupplied(const WriteBatch& row) {
+  LocalExporters::Supplied supplied = exporters_.supplied();
+  const std::string_view job = supplied.exporter.Get(kJobLabel);
+  const std::string_view instance = supplied.exporter.Get(kInstanceLabel);
+  const auto before = std::exchange(left_out_, std::move(supplied.metrics));
+  const bool was_whole = !before || before->empty();
+  if (!was_whole && left_out_->empty()) {
+    LogInfo("host metrics are collected in full again");
+  } else if (was_whole && !left_out_->empty()) {
+    LogInfo("host metrics leave out what this machine's node_exporter supplies",
+            {{"job", job}, {"instance", instance}});
+  }
+
+  // An exporter with the very labels of the host metrics carries their series on.
+  const bool goes_on = supplied.exporter == HostLabels(child_);
+  rest_.series = row.series;
+  rest_.descriptions = row.descriptions;
+  rest_.samples.clear();
+  for (const auto& [series, point] : row.samples) {
+    const absl::string_view metric = ToAbsl(row.series[series].chart.Get(kNameLabel));
+    if (!left_out_->contains(metric)) {
+      rest_.samples.push_back({series, point});
+    } else if (before && !before->contains(metric) && !goes_on) {
+      rest_.samples.push_back({series, {point.time, kStaleMarkerBits}});
+    }
+  }
+  return rest_;
+}
+
+void HostCollector::Conclude(std::vector<absl::Status> faults,
+                             const absl::StatusOr<WriteResult>& written) {
   if (!written.ok()) {
+    ++unwritten_;
     faults.push_back(written.status());
   } else if (!written->first_refusals.empty()) {
     // Without the time or a count, so that a lasting refusal is one fault.
     faults.push_back(absl::FailedPreconditionError(absl::StrCat(
         "samples were refused: ", ToAbsl(NameOf(written->first_refusals.front().cause)))));
+    if (written->refused[Raw(RefusalCause::kConflict)] > 0) ticker_.ShiftPhase();
   }
-  ReportNew(std::move(faults));
-  const bool taken = written.ok() && written->refused[Raw(RefusalCause::kConflict)] > 0;
-  return taken ? Ticker::Outcome::kStampTaken : Ticker::Outcome::kDone;
-}
-
-void HostCollector::ReportNew(std::vector<absl::Status> faults) {
   for (const absl::Status& fault : faults) {
     if (std::ranges::find(lasting_faults_, fault) == lasting_faults_.end()) on_fault_(fault);
   }

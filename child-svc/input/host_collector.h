@@ -1,37 +1,75 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "child-svc/input/host_metrics.h"
+#include "child-svc/input/local_exporters.h"
+#include "child-svc/input/row_sink.h"
 #include "child-svc/input/ticker.h"
-#include "common/model/write_batch.h"
 
 namespace gapless {
 
-// Writes this machine's metrics to a sink at each tick, for as long as it lives.
+inline constexpr std::string_view kHostOrigin = "host";
+
+// Collects this machine's metrics at each tick, apart from those that a node_exporter supplies.
+// It must outlive the writes of its rows.
 class HostCollector {
  public:
   struct Options {
-    std::string child;
     std::string proc_directory = "/proc";
     TickerOptions ticks;
+    // The first rows wait this long, for the first scrapes to show whether they repeat them.
+    Millis first_wait{0};
   };
-  // Called on the collector's thread when a fault begins, and not again while it lasts.
+  // Called when a fault begins, and not again while it lasts.
   using FaultCallback = std::function<void(const absl::Status&)>;
 
-  HostCollector(Options options, SampleSink& sink, FaultCallback on_fault);
+  // Gives `exporters` a first reading. `intake` must not show it this collector's own rows.
+  HostCollector(Options options, const Intake& intake, LocalExporters& exporters, RowSink sink,
+                FaultCallback on_fault);
+
+  void Start();
+  void Stop();
+
+  // The ticks that left no row in the store. From any thread.
+  uint64_t skipped() const { return ticker_.skipped() + unwritten_; }
 
  private:
-  Ticker::Outcome Collect(Time time);
-  void ReportNew(std::vector<absl::Status> faults);
+  struct HeldRow {
+    WriteBatch batch;
+    std::vector<absl::Status> faults;
+  };
 
-  SampleSink& sink_;
+  void Collect(Time time);
+  void SubmitHeld();
+  void Submit(const WriteBatch& row, std::vector<absl::Status> faults);
+  const WriteBatch& WithoutSupplied(const WriteBatch& row);
+  void Conclude(std::vector<absl::Status> faults, const absl::StatusOr<WriteResult>& written);
+
+  const std::string_view child_;
+  Omissions& omissions_;
+  LocalExporters& exporters_;
+  const RowSink sink_;
   const FaultCallback on_fault_;
   HostMetrics metrics_;
+  BatchFilter filter_;
+
+  const Millis interval_;
+  Millis wait_left_;
+  std::vector<HeldRow> held_;
+
+  // The metrics that the last row went without. Absent before the first row.
+  std::optional<absl::flat_hash_set<std::string>> left_out_;
+  WriteBatch rest_;
+
   std::vector<absl::Status> lasting_faults_;
+  std::atomic<uint64_t> unwritten_ = 0;
   Ticker ticker_;  // Last, so that its thread ends before the other members do.
 };
 

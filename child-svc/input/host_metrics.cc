@@ -1,5 +1,6 @@
 #include "child-svc/input/host_metrics.h"
 
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_split.h"
@@ -8,8 +9,13 @@
 
 namespace gapless {
 
+Labels HostLabels(std::string_view child) {
+  std::array labels{Label{kJobLabel, kHostJob}, Label{kInstanceLabel, child}};
+  return Labels::From(labels).value_or(Labels());
+}
+
 HostMetrics::HostMetrics(std::string proc_directory, std::string child)
-    : proc_directory_(std::move(proc_directory)), row_("node", std::move(child)) {}
+    : proc_directory_(std::move(proc_directory)), row_(std::string(kHostJob), std::move(child)) {}
 
 HostMetrics::Row HostMetrics::Read(Time time) {
   row_.Begin(time);

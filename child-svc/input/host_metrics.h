@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -11,6 +12,10 @@
 namespace gapless {
 
 inline constexpr size_t kMaxProcFileBytes = size_t{4} << 20;
+inline constexpr std::string_view kHostJob = "node";
+
+// The labels that every host metric has.
+Labels HostLabels(std::string_view child);
 
 // This machine's CPU, memory, load, disks and network, as node_exporter names them, with the labels
 // job="node" and instance=`child`.

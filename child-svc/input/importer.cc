@@ -23,8 +23,13 @@ std::string LikelyCause(std::string_view line, const absl::Status& error) {
 
 }  // namespace
 
-Importer::Importer(SampleSink& sink, std::string child, Time request_time, ImportLimits limits)
-    : sink_(sink), child_(std::move(child)), request_time_(request_time), limits_(limits) {}
+Importer::Importer(SampleSink& sink, std::string child, Time request_time, ImportLimits limits,
+                   ExtraLabels extra_labels)
+    : sink_(sink),
+      child_(std::move(child)),
+      request_time_(request_time),
+      limits_(limits),
+      extra_labels_(std::move(extra_labels)) {}
 
 absl::Status Importer::Feed(std::string_view chunk) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string_view text, decoder_.Decode(chunk));
@@ -112,6 +117,7 @@ absl::Status Importer::AddSample(std::string_view line) {
   if (series == nullptr) GAPLESS_RETURN_IF_ERROR(series_parser_.Parse(text));
   GAPLESS_ASSIGN_OR_RETURN(const Reading reading, ParseReading(line.substr(text.size()), kDialect));
   if (series == nullptr) {
+    extra_labels_.SetOn(series_parser_.labels());
     GAPLESS_ASSIGN_OR_RETURN(SeriesName name, SeriesName::From(series_parser_.labels(), child_));
     series = known_.Add(text, std::move(name));
   }

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "child-svc/input/body_decoder.h"
+#include "child-svc/input/extra_labels.h"
 #include "child-svc/input/family_table.h"
 #include "child-svc/input/import_report.h"
 #include "child-svc/input/known_series.h"
@@ -34,7 +35,8 @@ struct ImportLimits {
 class Importer {
  public:
   // `child` is this child's name. A line without a timestamp gets `request_time`.
-  Importer(SampleSink& sink, std::string child, Time request_time, ImportLimits limits = {});
+  Importer(SampleSink& sink, std::string child, Time request_time, ImportLimits limits = {},
+           ExtraLabels extra_labels = {});
 
   // A chunk may end anywhere.
   absl::Status Feed(std::string_view chunk);
@@ -65,6 +67,7 @@ class Importer {
   const std::string child_;
   const Time request_time_;
   const ImportLimits limits_;
+  const ExtraLabels extra_labels_;
 
   BodyDecoder decoder_;
   std::string partial_line_;

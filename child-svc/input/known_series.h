@@ -39,7 +39,8 @@ class KnownSeries {
 
   // An entry lasts as long as the table.
   Entry* Add(std::string_view spelling, SeriesName name) {
-    bytes_ += 2 * (sizeof(Entry) + spelling.size());
+    bytes_ += 2 * sizeof(Entry) + spelling.size() + name.chart.packed().size() +
+              name.dimension.packed().size();
     Entry& entry = entries_.emplace_back(Entry{std::string(spelling), std::move(name)});
     by_spelling_.emplace(entry.spelling, &entry);
     return &entry;

@@ -22,8 +22,10 @@ std::optional<Time> TickSchedule::Poll(Time now) {
     return std::nullopt;
   }
   const Time stamp = TickAtOrBefore(now);
+  const bool is_in_time = 2 * (now - stamp) <= interval_;
+  skipped_ += (stamp - next_) / interval_ + (is_in_time ? 0 : 1);
   next_ = stamp + interval_;
-  return 2 * (now - stamp) <= interval_ ? std::optional(stamp) : std::nullopt;
+  return is_in_time ? std::optional(stamp) : std::nullopt;
 }
 
 void TickSchedule::ShiftPhase() {

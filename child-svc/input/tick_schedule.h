@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "common/model/time.h"
 
@@ -18,6 +20,9 @@ class TickSchedule {
   // late is skipped, since its stamp would misdate its values.
   std::optional<Time> Poll(Time now);
 
+  // The ticks that were skipped since the last call.
+  int64_t TakeSkipped() { return std::exchange(skipped_, 0); }
+
   // When to poll again. After a poll, it is at most two intervals away.
   Time next() const { return next_; }
 
@@ -32,6 +37,7 @@ class TickSchedule {
   Millis phase_{0};
   Millis highest_phase_{0};  // Stored samples may have any phase up to this one.
   Time next_;
+  int64_t skipped_ = 0;
 };
 
 }  // namespace gapless

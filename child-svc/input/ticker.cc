@@ -1,5 +1,6 @@
 #include "child-svc/input/ticker.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
@@ -8,20 +9,27 @@
 
 namespace gapless {
 
-Ticker::Ticker(TickerOptions options, Callback tick)
-    : options_(std::move(options)),
-      tick_(std::move(tick)),
-      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+void Ticker::Start(Callback tick) {
+  thread_ = std::jthread(
+      [this, tick = std::move(tick)](const std::stop_token& stop) { Run(tick, stop); });
+}
 
-void Ticker::Run(const std::stop_token& stop) const {
+void Ticker::Run(const Callback& tick, const std::stop_token& stop) {
   TickSchedule schedule(options_.interval, options_.wall_clock(), options_.newest_stored);
   std::mutex mutex;
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex);
+  Instant polled = MonotonicNow();
   while (!stop.stop_requested()) {
+    if (is_stamp_taken_.exchange(false)) schedule.ShiftPhase();
     const Time now = options_.wall_clock();
-    if (const std::optional<Time> stamp = schedule.Poll(now)) {
-      if (tick_(*stamp) == Outcome::kStampTaken) schedule.ShiftPhase();
+    const Instant polled_before = std::exchange(polled, MonotonicNow());
+    const std::optional<Time> stamp = schedule.Poll(now);
+    // A step forward of the wall clock passes over ticks for which no time went by.
+    const int64_t most = (polled - polled_before) / options_.interval + 1;
+    skipped_ += std::min(schedule.TakeSkipped(), most);
+    if (stamp) {
+      tick(*stamp);
     } else {
       stopped.wait_for(lock, stop, schedule.next() - now, [] { return false; });
     }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <stop_token>
 #include <thread>
+#include <utility>
 
 #include "common/model/time.h"
 #include "common/process/clock.h"
@@ -17,19 +20,27 @@ struct TickerOptions {
 };
 
 // A thread that follows a TickSchedule. It waits on the monotonic clock, so no step of the wall
-// clock stalls it. It starts at once, and its destructor waits only for a tick that is under way.
+// clock stalls it. Stop and the destructor wait only for a tick that is under way.
 class Ticker {
  public:
-  enum class Outcome : bool { kDone, kStampTaken };
-  using Callback = std::function<Outcome(Time stamp)>;
+  using Callback = std::function<void(Time stamp)>;
 
-  Ticker(TickerOptions options, Callback tick);
+  explicit Ticker(TickerOptions options) : options_(std::move(options)) {}
+
+  void Start(Callback tick);
+  void Stop() { thread_ = {}; }
+
+  // For a caller that finds a stamp taken by stored samples. From any thread.
+  void ShiftPhase() { is_stamp_taken_ = true; }
+  // The ticks that were too late to run. From any thread.
+  uint64_t skipped() const { return skipped_; }
 
  private:
-  void Run(const std::stop_token& stop) const;
+  void Run(const Callback& tick, const std::stop_token& stop);
 
   const TickerOptions options_;
-  const Callback tick_;
+  std::atomic<bool> is_stamp_taken_ = false;
+  std::atomic<uint64_t> skipped_ = 0;
   std::jthread thread_;
 };
 

@@ -1,40 +1,51 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
+#include "child-svc/input/extra_labels.h"
 #include "child-svc/input/known_series.h"
 
 namespace gapless {
 
-// Lends each request under way a table of its own, which earlier requests have filled. Thread-safe.
+// Lends each request under way a table of its own, which earlier requests have filled. A table's
+// names include the extra labels of those requests, so it serves only others with the same.
+// Thread-safe.
 class KnownSeriesPool {
  public:
-  std::unique_ptr<KnownSeries> Take() {
+  std::unique_ptr<KnownSeries> Take(const ExtraLabels& extra_labels) {
     const std::lock_guard lock(mutex_);
-    if (spare_.empty()) return std::make_unique<KnownSeries>();
-    std::unique_ptr<KnownSeries> table = std::move(spare_.back());
-    spare_.pop_back();
+    const auto spare = std::ranges::find(spare_, extra_labels, &Spare::extra_labels);
+    if (spare == spare_.end()) return std::make_unique<KnownSeries>();
+    std::unique_ptr<KnownSeries> table = std::move(spare->table);
+    spare_.erase(spare);
     return table;
   }
 
-  void Return(std::unique_ptr<KnownSeries> table) {
+  void Return(ExtraLabels extra_labels, std::unique_ptr<KnownSeries> table) {
     if (table->batches() >= kBatchesPerTable) return;
     const std::lock_guard lock(mutex_);
-    if (spare_.size() < kMaxSpareTables) spare_.push_back(std::move(table));
+    spare_.push_front({std::move(extra_labels), std::move(table)});
+    if (spare_.size() > kMaxSpareTables) spare_.pop_back();
   }
 
  private:
+  struct Spare {
+    ExtraLabels extra_labels;
+    std::unique_ptr<KnownSeries> table;
+  };
+
   static constexpr size_t kMaxSpareTables = 4;
   // Then a table starts afresh, which rids it of the series that have ended.
   static constexpr uint64_t kBatchesPerTable = 2048;
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<KnownSeries>> spare_;
+  std::deque<Spare> spare_;  // The last one used comes first.
 };
 
 }  // namespace gapless

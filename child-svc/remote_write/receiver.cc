@@ -61,6 +61,7 @@ HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& rep
 }  // namespace
 
 absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) {
+  GAPLESS_ASSIGN_OR_RETURN(const ExtraLabels extra_labels, ExtraLabels::Of(request));
   GAPLESS_ASSIGN_OR_RETURN(const RemoteWriteVersion version,
                            VersionOf(request.Header("Content-Type")));
   uint64_t charged = 0;
@@ -78,10 +79,12 @@ absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) 
   GAPLESS_RETURN_IF_ERROR(charge(size));
   GAPLESS_ASSIGN_OR_RETURN(const std::string message, Unpack(body, kMaxUnpackedBytes));
 
-  std::unique_ptr<KnownSeries> known = known_series_.Take();
-  RequestWriter writer(intake_, families_, *known);
+  std::unique_ptr<KnownSeries> known = known_series_.Take(extra_labels);
+  RequestWriter writer(intake_, families_, *known, extra_labels);
   const absl::Status status = writer.Write(version, message);
-  if (status.ok() && writer.has_stored_descriptions()) known_series_.Return(std::move(known));
+  if (status.ok() && writer.has_stored_descriptions()) {
+    known_series_.Return(extra_labels, std::move(known));
+  }
   HttpResponse response = status.ok() ? Answer(version, writer.report()) : ErrorResponse(status);
   response.headers.insert(
       response.headers.end(),

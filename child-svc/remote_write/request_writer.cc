@@ -61,27 +61,34 @@ absl::Status RequestWriter::Start(KnownSeries::Entry& series) {
   return absl::OkStatus();
 }
 
-absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& labels,
+absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& given,
                                      RawMetadata metadata) {
   ++series_number_;
   series_metadata_ = metadata;
-  series_status_ = labels.status();
-  if (!labels.ok()) return absl::OkStatus();
-  for (const Label& label : *labels) spelled_bytes_ += label.name.size() + label.value.size();
+  series_status_ = given.status();
+  if (!given.ok()) return absl::OkStatus();
+  std::span<Label> labels = *given;
+  // The decoder has cut a longer list short, and that is refused below.
+  if (!extra_labels_.empty() && labels.size() <= kMaxLabels) {
+    series_labels_.assign(labels.begin(), labels.end());
+    extra_labels_.SetOn(series_labels_);
+    labels = series_labels_;
+  }
+  for (const Label& label : labels) spelled_bytes_ += label.name.size() + label.value.size();
   if (spelled_bytes_ > kMaxSpelledBytes) {
     return HttpError(413, absl::StrCat("the labels and help of all series are past the limit of ",
                                        FormatSize(kMaxSpelledBytes)));
   }
-  if (labels->size() > kMaxLabels) {
+  if (labels.size() > kMaxLabels) {
     series_status_ =
         absl::InvalidArgumentError(absl::StrCat("more labels than the limit of ", kMaxLabels));
     return absl::OkStatus();
   }
-  absl::StatusOr<SeriesName> name = SeriesName::From(*labels, intake_.child);
+  absl::StatusOr<SeriesName> name = SeriesName::From(labels, intake_.child);
   if (!name.ok()) {
-    const auto metric = std::ranges::find(*labels, kNameLabel, &Label::name);
+    const auto metric = std::ranges::find(labels, kNameLabel, &Label::name);
     series_status_ = absl::InvalidArgumentError(absl::StrCat(
-        metric == labels->end() ? "" : Quoted(metric->value) + ": ", name.status().message()));
+        metric == labels.end() ? "" : Quoted(metric->value) + ": ", name.status().message()));
     return absl::OkStatus();
   }
   if (!series_spelling_.empty() && known_.bytes() + series_spelling_.size() < kMaxKnownBytes) {

@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "child-svc/input/extra_labels.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/known_series.h"
 #include "child-svc/remote_write/decoder.h"
@@ -33,9 +36,15 @@ class RequestWriter final : private RemoteWriteVisitor {
     std::string refusals;
   };
 
-  // `known` is the caller's alone meanwhile, and may come from an earlier request.
-  RequestWriter(const Intake& intake, KnownFamilies& families, KnownSeries& known)
-      : intake_(intake), sink_(intake), families_(families), known_(known) {
+  // `known` is the caller's alone meanwhile, and may come from an earlier request with the same
+  // extra labels.
+  RequestWriter(const Intake& intake, KnownFamilies& families, KnownSeries& known,
+                ExtraLabels extra_labels = {})
+      : intake_(intake),
+        sink_(intake),
+        families_(families),
+        known_(known),
+        extra_labels_(std::move(extra_labels)) {
     known_.BeginBatch();
   }
 
@@ -50,7 +59,7 @@ class RequestWriter final : private RemoteWriteVisitor {
   void OnFamily(std::string_view name, RawMetadata metadata) override;
   absl::StatusOr<bool> OnSpelling(std::string_view spelling) override;
   std::string_view LikelySpelling() const override;
-  absl::Status OnSeries(const absl::StatusOr<std::span<Label>>& labels,
+  absl::Status OnSeries(const absl::StatusOr<std::span<Label>>& given,
                         RawMetadata metadata) override;
   absl::Status OnSample(Point point) override;
   void OnHistogram() override { ++report_.histograms; }
@@ -67,6 +76,7 @@ class RequestWriter final : private RemoteWriteVisitor {
   FilteredSink sink_;
   KnownFamilies& families_;
   KnownSeries& known_;
+  const ExtraLabels extra_labels_;
   Report report_;
   size_t malformed_ = 0;
   size_t spelled_bytes_ = 0;
@@ -78,6 +88,7 @@ class RequestWriter final : private RemoteWriteVisitor {
   uint32_t series_index_ = 0;
   absl::Status series_status_;
   RawMetadata series_metadata_;
+  std::vector<Label> series_labels_;  // Used only with extra labels.
 
   WriteBatch batch_;
   absl::flat_hash_set<Labels> described_;

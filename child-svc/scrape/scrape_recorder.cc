@@ -11,34 +11,46 @@
 namespace gapless {
 namespace {
 
-constexpr std::string_view kOrigin = "scrape";
+bool HasConflictAt(Time stamp, const WriteBatch& batch, const WriteResult& result) {
+  return std::ranges::any_of(result.first_refusals, [&](const WriteResult::Refusal& refusal) {
+    return refusal.cause == RefusalCause::kConflict &&
+           batch.samples[refusal.sample].point.time == stamp;
+  });
+}
 
 }  // namespace
 
-ScrapeRecorder::ScrapeRecorder(const ScrapeTarget& target, const Intake& intake)
-    : target_(target), omissions_(intake.omissions), sink_(intake), series_(target, intake.child) {}
+ScrapeRecorder::ScrapeRecorder(const ScrapeTarget& target, const Intake& intake, RowSink sink,
+                               std::function<void()> on_stamp_taken)
+    : target_(target),
+      omissions_(intake.omissions),
+      sink_(std::move(sink)),
+      on_stamp_taken_(std::move(on_stamp_taken)),
+      filter_(intake),
+      series_(target, intake.child) {}
 
-Ticker::Outcome ScrapeRecorder::Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
-                                       std::chrono::microseconds duration) {
+void ScrapeRecorder::Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
+                            std::chrono::microseconds duration) {
   series_.Begin(stamp);
   absl::StatusOr<Exposition> read = Read(reply);
   if (!read.ok()) series_.Discard();
   Exposition nothing;
   Exposition& kept = read.ok() ? *read : nothing;
   AddReport(read.ok(), duration, kept);
-  const WriteBatch& batch = series_.End(kept.families);
-  const absl::StatusOr<WriteResult> written = sink_.Write(batch, kOrigin);
-  omissions_.Add(kOrigin, Omission::kMalformed, kept.bad_lines);
-  omissions_.Add(kOrigin, Omission::kRepeated, kept.repeated);
-  omissions_.Add(kOrigin, Omission::kExemplar, kept.exemplars);
-  SetHealth(read.ok(), FaultOf(read, batch, written));
+  const WriteBatch& row = series_.End(kept.families);
+  const WriteBatch& passed = filter_.Apply(row);
+  omissions_.Add(kScrapeOrigin, Omission::kFiltered, row.samples.size() - passed.samples.size());
+  omissions_.Add(kScrapeOrigin, Omission::kMalformed, kept.bad_lines);
+  omissions_.Add(kScrapeOrigin, Omission::kRepeated, kept.repeated);
+  omissions_.Add(kScrapeOrigin, Omission::kExemplar, kept.exemplars);
 
-  const auto is_at_stamp = [&](const WriteResult::Refusal& refusal) {
-    return refusal.cause == RefusalCause::kConflict &&
-           batch.samples[refusal.sample].point.time == stamp;
-  };
-  const bool taken = written.ok() && std::ranges::any_of(written->first_refusals, is_at_stamp);
-  return taken ? Ticker::Outcome::kStampTaken : Ticker::Outcome::kDone;
+  sink_(passed, [this, stamp, up = read.ok(), of_read = FaultOf(read)](
+                    const WriteBatch& batch, const absl::StatusOr<WriteResult>& written) {
+    // A failed scrape matters most, then what the store made of it, and then bad lines.
+    const Fault of_write = FaultOf(batch, written);
+    SetHealth(up, written.ok(), up && !of_write.kind.empty() ? of_write : of_read);
+    if (written.ok() && HasConflictAt(stamp, batch, *written)) on_stamp_taken_();
+  });
 }
 
 TargetHealth ScrapeRecorder::health() const {
@@ -70,31 +82,34 @@ void ScrapeRecorder::AddReport(bool up, std::chrono::microseconds duration, Expo
       static_cast<double>(read.samples));
 }
 
-ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const absl::StatusOr<Exposition>& read,
-                                              const WriteBatch& batch,
-                                              const absl::StatusOr<WriteResult>& written) {
+ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const absl::Status& error) {
   // A body's own text, which may change with each scrape, comes after a semicolon.
-  const auto of_error = [](const absl::Status& error) {
-    const std::string text = MessageOf(error);
-    return Fault{text.substr(0, text.find(';')), text};
-  };
+  const std::string text = MessageOf(error);
+  return {text.substr(0, text.find(';')), text};
+}
+
+ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const absl::StatusOr<Exposition>& read) {
   if (!read.ok()) {
     // It may be an error page, which repeats the request's credentials.
-    return of_error({read.status().code(), WithoutQuotations(MessageOf(read.status()))});
-  }
-  if (!written.ok()) return of_error(written.status());
-  if (written->total_refused() > 0) {
-    return {std::string(NameOf(written->first_refusals.front().cause)),
-            DescribeRefusals(batch, *written)};
+    return FaultOf(absl::Status(read.status().code(), WithoutQuotations(MessageOf(read.status()))));
   }
   if (read->bad_lines == 0) return {};
   return {"bad lines", absl::StrCat(read->bad_lines, " bad lines; ", read->first_bad_line)};
 }
 
-void ScrapeRecorder::SetHealth(bool up, Fault fault) {
+ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const WriteBatch& batch,
+                                              const absl::StatusOr<WriteResult>& written) {
+  if (!written.ok()) return FaultOf(written.status());
+  if (written->total_refused() == 0) return {};
+  return {std::string(NameOf(written->first_refusals.front().cause)),
+          DescribeRefusals(batch, *written)};
+}
+
+void ScrapeRecorder::SetHealth(bool up, bool is_stored, Fault fault) {
   const std::lock_guard lock(mutex_);
   ++health_.scrapes;
   health_.failures += up ? 0 : 1;
+  health_.skipped += is_stored ? 0 : 1;
   if (health_.up == up && fault.kind == fault_kind_) return;
   health_.up = up;
   health_.error = std::move(fault.detail);

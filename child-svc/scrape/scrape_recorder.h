@@ -1,22 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "child-svc/input/filtered_sink.h"
-#include "child-svc/input/ticker.h"
+#include "child-svc/input/row_sink.h"
 #include "child-svc/scrape/exposition.h"
 #include "common/process/http_client.h"
 
 namespace gapless {
 
+inline constexpr std::string_view kScrapeOrigin = "scrape";
+
 struct TargetHealth {
   std::optional<bool> up;  // Unknown before the first scrape.
   uint64_t scrapes = 0;
   uint64_t failures = 0;
+  uint64_t skipped = 0;  // Scrapes that were due, and left nothing in the store.
   // Of the last scrape; one that is up may have a fault too. While a fault lasts, its text stays
   // the same, so that it can be a label.
   std::string error;
@@ -25,11 +29,14 @@ struct TargetHealth {
 // Turns the replies of one target into samples, and keeps and logs its health.
 class ScrapeRecorder {
  public:
-  // `target` outlives it.
-  ScrapeRecorder(const ScrapeTarget& target, const Intake& intake);
+  // `target` outlives it, and it outlives the writes of its rows. `on_stamp_taken` is called when
+  // stored samples had the stamp of a scrape.
+  ScrapeRecorder(const ScrapeTarget& target, const Intake& intake, RowSink sink,
+                 std::function<void()> on_stamp_taken);
 
-  Ticker::Outcome Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
-                         std::chrono::microseconds duration);
+  // The health follows once the samples are written.
+  void Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
+              std::chrono::microseconds duration);
 
   // From any thread.
   TargetHealth health() const;
@@ -42,13 +49,16 @@ class ScrapeRecorder {
 
   absl::StatusOr<Exposition> Read(const absl::StatusOr<HttpReply>& reply);
   void AddReport(bool up, std::chrono::microseconds duration, Exposition& read);
-  static Fault FaultOf(const absl::StatusOr<Exposition>& read, const WriteBatch& batch,
-                       const absl::StatusOr<WriteResult>& written);
-  void SetHealth(bool up, Fault fault);
+  static Fault FaultOf(const absl::Status& error);
+  static Fault FaultOf(const absl::StatusOr<Exposition>& read);
+  static Fault FaultOf(const WriteBatch& batch, const absl::StatusOr<WriteResult>& written);
+  void SetHealth(bool up, bool is_stored, Fault fault);
 
   const ScrapeTarget& target_;
   Omissions& omissions_;
-  FilteredSink sink_;
+  const RowSink sink_;
+  const std::function<void()> on_stamp_taken_;
+  BatchFilter filter_;
   TargetSeries series_;
   std::string fault_kind_;
 

@@ -28,21 +28,36 @@ HttpCall CallFor(const ScrapeTarget& target) {
 
 }  // namespace
 
-Scraper::Scraper(const ScrapeTarget& target, const Intake& intake, TickerOptions ticks)
+Scraper::Scraper(const ScrapeTarget& target, const Intake& intake, RowSink sink,
+                 TickerOptions ticks)
     : target_(target),
       call_(CallFor(target)),
       client_(target.endpoint),
-      recorder_(target, intake),
+      recorder_(target, intake, std::move(sink), [this] { ticker_.ShiftPhase(); }),
       ticker_({target.interval.value_or(ticks.interval), ticks.newest_stored,
-               std::move(ticks.wall_clock)},
-              [this](Time stamp) { return Scrape(stamp); }) {}
+               std::move(ticks.wall_clock)}) {}
 
-Ticker::Outcome Scraper::Scrape(Time stamp) {
+void Scraper::Start() {
+  ticker_.Start([this](Time stamp) { Scrape(stamp); });
+}
+
+void Scraper::Stop() {
+  client_.Cancel();
+  ticker_.Stop();
+}
+
+TargetHealth Scraper::health() const {
+  TargetHealth health = recorder_.health();
+  health.skipped += ticker_.skipped();
+  return health;
+}
+
+void Scraper::Scrape(Time stamp) {
   const Instant began = MonotonicNow();
   const absl::StatusOr<HttpReply> reply = client_.Get(call_);
-  if (absl::IsCancelled(reply.status())) return Ticker::Outcome::kDone;
-  return recorder_.Record(stamp, reply,
-                          std::chrono::ceil<std::chrono::microseconds>(MonotonicNow() - began));
+  if (absl::IsCancelled(reply.status())) return;
+  recorder_.Record(stamp, reply,
+                   std::chrono::ceil<std::chrono::microseconds>(MonotonicNow() - began));
 }
 
 }  // namespace gapless

@@ -6,20 +6,22 @@
 
 namespace gapless {
 
-// Scrapes one target on a thread of its own, for as long as it lives. Samples are stamped with
-// the time at which their scrape was due.
+// Scrapes one target on a thread of its own. Samples are stamped with the time at which their
+// scrape was due. It must outlive the writes of its rows.
 class Scraper {
  public:
   // `target` outlives it, and its interval replaces that of `ticks`.
-  Scraper(const ScrapeTarget& target, const Intake& intake, TickerOptions ticks);
+  Scraper(const ScrapeTarget& target, const Intake& intake, RowSink sink, TickerOptions ticks);
+
+  void Start();
   // Breaks off a scrape that is under way, and records nothing for it.
-  ~Scraper() { client_.Cancel(); }
+  void Stop();
 
   const ScrapeTarget& target() const { return target_; }
-  TargetHealth health() const { return recorder_.health(); }
+  TargetHealth health() const;
 
  private:
-  Ticker::Outcome Scrape(Time stamp);
+  void Scrape(Time stamp);
 
   const ScrapeTarget& target_;
   const HttpCall call_;

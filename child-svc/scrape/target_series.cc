@@ -79,6 +79,7 @@ absl::StatusOr<uint32_t> TargetSeries::Resolve(std::string_view text) {
   const auto [entry, is_new] = index_by_name_.try_emplace(name, slots_.size());
   if (is_new) {
     batch_.series.push_back(std::move(name));
+    ++batch_.series_version;
     slots_.emplace_back();
   }
   return entry->second;
@@ -100,6 +101,7 @@ void TargetSeries::ForgetAbsent() {
   }
   slots_.resize(kept);
   batch_.series.resize(kept);
+  ++batch_.series_version;
   for (auto& [text, spelling] : spellings_) spelling.series = moved_to[spelling.series];
   for (auto& [name, series] : index_by_name_) series = moved_to[series];
 }

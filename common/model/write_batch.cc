@@ -8,8 +8,7 @@
 namespace gapless {
 namespace {
 
-// Today's date in seconds is below the first, and in microseconds above the second.
-constexpr int64_t kLooksLikeSecondsBelow = 100'000'000'000;
+// Today's date in microseconds is above this.
 constexpr int64_t kLooksLikeMicrosAbove = 100'000'000'000'000;
 
 }  // namespace
@@ -36,7 +35,7 @@ std::string ExplainRefusal(RefusalCause cause, Time time) {
       return absl::StrCat("the series already has another value at ", FormatTime(time));
     case RefusalCause::kTooOld:
       if (millis <= 0) return absl::StrCat("timestamp ", millis, " is not after 1970");
-      if (millis < kLooksLikeSecondsBelow) {
+      if (time < kLooksLikeSecondsBefore) {
         return absl::StrCat("timestamp ", millis, " looks like seconds; milliseconds are expected");
       }
       return absl::StrCat(FormatTime(time), " is older than --retention");
@@ -51,6 +50,13 @@ std::string ExplainRefusal(RefusalCause cause, Time time) {
       break;
   }
   return "the series would exceed --max-series active series";
+}
+
+std::vector<absl::StatusOr<WriteResult>> SampleSink::WriteAll(std::span<const Request> requests) {
+  std::vector<absl::StatusOr<WriteResult>> results;
+  results.reserve(requests.size());
+  for (const auto& [batch, origin] : requests) results.push_back(Write(batch, origin));
+  return results;
 }
 
 }  // namespace gapless

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ namespace gapless {
 
 // How far ahead of the child's clock a sample may be.
 inline constexpr Millis kMaxTimeAhead = std::chrono::minutes(10);
+
+// Today's date in seconds, taken as milliseconds, is long before this time in March 1973.
+inline constexpr Time kLooksLikeSecondsBefore = FromUnixMillis(100'000'000'000);
 
 // What the ways in gather for one commit. The disk cap is enforced only between commits.
 inline constexpr size_t kBatchSamples = size_t{128} * 1024;
@@ -33,6 +37,11 @@ struct WriteBatch {
   std::vector<SeriesName> series;
   std::vector<Entry> samples;
   std::vector<Description> descriptions;  // Ignored for a chart that the store lacks.
+  // Unless it is 0, batches of one writer that have the same version have the same `series`. That
+  // spares copying and comparing them for each scrape.
+  uint64_t series_version = 0;
+
+  bool IsKnownToHave(uint64_t version) const { return version != 0 && version == series_version; }
 };
 
 enum class RefusalCause : uint8_t { kConflict, kTooOld, kTooNew, kSeriesLimit };
@@ -64,11 +73,19 @@ std::string ExplainRefusal(RefusalCause cause, Time time);
 // Where every way in puts its samples. Safe to call from any thread.
 class SampleSink {
  public:
+  struct Request {
+    const WriteBatch& batch;
+    std::string_view origin;
+  };
+
   virtual ~SampleSink() = default;
 
   // Returns once every sample that was not refused is durable. After an error, none is confirmed
   // and the whole batch may be sent again. `origin` names the way in, such as "import".
   virtual absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) = 0;
+
+  // Write for each request, in order. They may share a sync.
+  virtual std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests);
 };
 
 }  // namespace gapless

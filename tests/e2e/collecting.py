@@ -7,8 +7,9 @@ import threading
 
 import recipes
 from harness.samples import from_bits, parse_series, series_name
-from harness.timing import millis, wait_until
+from harness.timing import MINUTE, millis, now, timestamp, wait_until
 
+TEXT = {"Content-Type": "text/plain; version=0.0.4"}  # Prometheus 3 takes no body without a type.
 OPEN_METRICS = {"Content-Type": "application/openmetrics-text; version=1.0.0; charset=utf-8"}
 
 
@@ -24,7 +25,7 @@ class Target(http.server.ThreadingHTTPServer):
         self.requests = []
         self.gate = threading.Event()  # Answers wait while it is clear.
         self.gate.set()
-        self.serve(b"m 1\n")
+        self.serve(b"m 1\n", TEXT)
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def serve(self, body, headers=None, status=200):
@@ -94,6 +95,29 @@ def stale_markers(service, selector):
     return {(series_name({**series.labels, "child": ""}), millis(sample.time))
             for page in service.admin.pages("Query", match=[selector])
             for series in page.series for sample in series.samples if sample.stale}
+
+
+def current_values(service, selector, at):
+    """By series, what PromQL would take as its value at a time."""
+    latest = {}
+    for page in service.admin.pages("Query", match=[selector], start=timestamp(at - 5 * MINUTE + 1),
+                                    end=timestamp(at)):
+        for series in page.series:
+            latest[series_name({**series.labels, "child": ""})] = series.samples[-1]
+    return {series: sample.value for series, sample in latest.items() if not sample.stale}
+
+
+def times(service, selector):
+    """Of all the series that match, in order."""
+    return sorted({time for points in service.export([selector]).values() for time in points})
+
+
+def wait_for_rows(service, selector, rows=2):
+    """Until there are samples at so many new times. Returns the last."""
+    began = now()
+    wait_until(lambda: sum(time > began for time in times(service, selector)) >= rows,
+               f"{rows} new rows of {selector}")
+    return times(service, selector)[-1]
 
 
 def wait_for_error(child, text):

@@ -1,19 +1,22 @@
 """Remote write into a child, from the real senders and from requests made here."""
 
 import contextlib
+import random
 import shlex
 import socket
+import urllib.request
 
 import pytest
 import snappy
 
-from collecting import Target, names, recipe, scrape_config, stale_markers, values
+from collecting import TEXT, Target, names, recipe, scrape_config, stale_markers, values
 from harness.faults import FaultyDisk
 from harness.metrics import Metrics
 from harness.peers import NodeExporter, Prometheus, Vmagent
 from harness.rpc import enum_name
-from harness.samples import STALE_MARKER, assert_same, between, count, from_bits, without
-from harness.timing import DAY, HOUR, now, wait_until
+from harness.samples import (STALE_MARKER, assert_same, between, count, from_bits, to_bits, to_text,
+                             without)
+from harness.timing import DAY, HOUR, now, past, wait_until
 from prompb import prompb
 
 PATH = "/api/v1/write"
@@ -41,15 +44,15 @@ def encode(version, *all_series):
     return snappy.compress(request.SerializeToString())
 
 
-def post(child, version, body, **headers):
-    return child.request("POST", PATH, body,
+def post(child, version, body, query="", **headers):
+    return child.request("POST", PATH + query, body,
                          {"Content-Type": TYPES[version], "Content-Encoding": "snappy", **headers})
 
 
 def end_a_series(target, parent):
     """Returns the time of its stale marker, once that is on the parent."""
     wait_until(lambda: len(values(parent, "m")) >= 2, "samples on the parent")
-    target.serve(b"other 1\n")
+    target.serve(b"other 1\n", TEXT)
     ((_, time),) = wait_until(lambda: stale_markers(parent, "m"), "the stale marker")
     return time
 
@@ -64,14 +67,24 @@ def assert_arrives(expected, parent):
     assert_same(copy(), expected)
 
 
-def test_all_that_prometheus_writes_from_several_shards_reaches_the_parent(cluster, child):
+def test_all_that_prometheus_writes_from_several_shards_reaches_the_parent(cluster, child, peers):
+    check_prometheus(cluster, child, peers, "metadata_config: {send_interval: 1s}")
+
+
+def test_all_that_prometheus_writes_in_version_2_reaches_the_parent(cluster, child, current):
+    check_prometheus(cluster, child, current, "protobuf_message: io.prometheus.write.v2.Request",
+                     ["--enable-feature=metadata-wal-records"])
+
+
+def check_prometheus(cluster, child, release, setting, flags=()):
     parent = cluster.parent(child)
     home = cluster.directory
     remote = recipe("remote_write:", {"localhost:7411": child.http_address})
-    remote += "      min_shards: 8\n    metadata_config: {send_interval: 1s}\n"
+    remote += f"      min_shards: 8\n    {setting}\n"
     with NodeExporter(home / "node") as node, Target() as target, \
             Prometheus(home / "sender",
-                       scrape_config(node=node.address, own=target.address) + remote) as sender:
+                       scrape_config(node=node.address, own=target.address) + remote, flags,
+                       release=release) as sender:
         ended = end_a_series(target, parent)
         wait_until(lambda: sender.query(f'timestamp(up{{job="node"}}) > {ended / 1000}'),
                    "a later scrape")
@@ -84,7 +97,7 @@ def test_all_that_prometheus_writes_from_several_shards_reaches_the_parent(clust
     assert own.get("prometheus_remote_storage_samples_failed_total") == 0
 
 
-def test_all_that_vmagent_writes_reaches_the_parent(cluster, child):
+def test_all_that_vmagent_writes_reaches_the_parent(cluster, child, peers):
     parent = cluster.parent(child)
     home = cluster.directory
     _, _, *flags = shlex.split(recipe("vmagent -", {"localhost:7411": child.http_address}))
@@ -92,11 +105,43 @@ def test_all_that_vmagent_writes_reaches_the_parent(cluster, child):
             Prometheus(home / "witness") as witness, \
             Vmagent(home / "sender", scrape_config(node=node.address, own=target.address),
                     # The witness refuses what comes out of order, which several queues may cause.
-                    [*flags, f"-remoteWrite.url={witness.write_url}", "-remoteWrite.queues=1"]):
+                    [*flags, f"-remoteWrite.url={witness.write_url}", "-remoteWrite.queues=1"],
+                    release=peers):
         ended = end_a_series(target, parent)
         wait_until(lambda: witness.query(f'timestamp(up{{job="node"}}) > {ended / 1000 + 2}'),
                    "the witness")
         assert_arrives(witness.query('{job!=""}[1h]', at=ended), parent)
+
+
+def test_a_large_backlog_that_vmagent_has_packed_with_zstd_arrives_whole(cluster, current):
+    """It packs them again with snappy when the first is refused, so it has to see that refusal."""
+    child = cluster.child(start=False)
+    stamps = past(4000)
+    randomness = random.Random(1)
+    sent = {f'm{{n="{n}"}}': {stamp: to_bits([randomness.randrange(10**9)])[0] for stamp in stamps}
+            for n in range(100)}
+    flags = [f"-remoteWrite.url=http://{child.http_address}{PATH}",
+             "-remoteWrite.maxRowsPerBlock=20000", "-remoteWrite.retryMaxInterval=1s"]
+    with Vmagent(cluster.directory / "sender", "", flags, release=current) as sender:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"{sender.url}/api/v1/import/prometheus", b"".join(to_text(sent))).close()
+        child.start()
+        wait_until(lambda: child.metrics().get("gapless_ingest_samples_total") == count(sent),
+                   "every sample")
+        own = Metrics(sender.get("/metrics").decode())
+    assert own.get("vmagent_remotewrite_requests_total", status_code="415") >= 1
+    assert own.get("vmagent_remotewrite_packets_dropped_total") == 0
+    assert_same(child.export(), sent)
+
+
+@each_version
+def test_extra_labels_are_set_on_the_series_of_their_request_alone(child, version):
+    body = encode(version, series("m", labels={b"rack": b"1"}))
+    for query in ("", "?extra_label=site=a", "?extra_label=site=b&extra_label=rack=2", ""):
+        assert post(child, version, body, query).status == 204
+    response = post(child, version, body, "?extra_label=site")
+    assert response.status == 400 and "extra_label" in response.text
+    assert set(child.export()) == {'m{rack="1"}', 'm{rack="1",site="a"}', 'm{rack="2",site="b"}'}
 
 
 @each_version
@@ -129,6 +174,14 @@ def test_what_is_refused_gets_its_cause_and_the_rest_is_kept(cluster, version):
         assert response.text.startswith("2 samples written, 1 refused; ")
     assert (names(child.export()), values(child, "good")) == ({"good"}, [1])
     assert child.metrics().get("gapless_ingest_refused_samples_total", origin="remote_write") == 8
+
+
+@each_version
+def test_seconds_are_refused_without_a_retention(cluster, version):
+    child = cluster.child(retention="0")
+    response = post(child, version, encode(version, series("pump", 1_750_000_000)))
+    assert response.status == 400 and "looks like seconds" in response.text
+    assert not child.export()
 
 
 @pytest.mark.parametrize("version, status", [(1, 204), (2, 400)])

@@ -1,6 +1,7 @@
 """Targets that are untidy, wrong, slow or too large."""
 
 import gzip
+import time
 
 import pytest
 
@@ -88,12 +89,12 @@ def test_a_failed_scrape_stores_nothing_and_ends_its_series(target, scraping, bo
     assert not child.metrics().labels("gapless_scrape_error_info")
 
 
-@pytest.mark.parametrize("time, cause", [
+@pytest.mark.parametrize("stamp, cause", [
     (lambda: now() // 1000, "looks like seconds"),
     (lambda: now() - 15 * DAY, "older than --retention"),
     (lambda: now() + HOUR, "10 minutes ahead")], ids=["seconds", "old", "ahead"])
-def test_a_wrong_timestamp_is_refused_with_its_likely_cause(target, scraping, time, cause):
-    target.serve(b"bad 1 %d\ngood 1\n" % time())
+def test_a_wrong_timestamp_is_refused_with_its_likely_cause(target, scraping, stamp, cause):
+    target.serve(b"bad 1 %d\ngood 1\n" % stamp())
     child = scraping()
     wait_for_error(child, cause)
     assert names(child.export(["bad", "good"])) == {"good"}
@@ -114,6 +115,18 @@ def test_the_series_limit_names_the_target(target, scraping):
     target.serve(b"m 1\na 1\nb 1\n")
     wait_for_error(child, "--max-series")
     assert names(child.export(["m", "a", "b"])) == {"m", "a"}
+    page = child.metrics()
+    assert page.get("gapless_ingest_active_series") == page.get("gapless_ingest_max_series") == 5
+    child.restart(max_series=0)
+    assert child.metrics().get("gapless_ingest_max_series") is None
+
+
+def test_scrapes_that_a_slow_target_costs_are_counted(target, scraping):
+    child = scraping()
+    target.gate.clear()
+    time.sleep(1)
+    target.gate.set()
+    wait_until(lambda: child.metrics().get("gapless_scrape_skipped_total") >= 8, "the count")
 
 
 def test_a_slow_target_delays_neither_another_nor_the_stop(cluster, target):

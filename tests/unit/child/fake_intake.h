@@ -3,6 +3,7 @@
 #include <string>
 
 #include "child-svc/input/filtered_sink.h"
+#include "child-svc/input/row_sink.h"
 #include "tests/unit/child/fake_sink.h"
 
 namespace gapless {
@@ -11,6 +12,13 @@ namespace gapless {
 struct FakeIntake {
   uint64_t Omitted(const std::string& origin, Omission omission) const {
     return omissions.Snapshot()[origin].at(Raw(omission));
+  }
+
+  // Writes each row at once.
+  RowSink Rows() {
+    return [this](const WriteBatch& row, const RowWritten& written) {
+      written(row, sink.Write(row, ""));
+    };
   }
 
   SeriesFilter filter;

@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "tests/unit/child/fake_intake.h"
 #include "tests/unit/child/fake_proc.h"
 
 namespace gapless {
@@ -45,9 +46,15 @@ std::vector<std::string> Collect(const FakeProc& proc, ScriptedSink& sink) {
   std::vector<std::string> faults;
   const std::future<void> done = sink.done.get_future();
   {
-    const HostCollector collector(
-        {"shop", proc.path(), {.interval = kInterval}}, sink,
+    FakeIntake fake;
+    LocalExporters exporters("edge", fake.filter);
+    HostCollector collector(
+        {proc.path(), {.interval = kInterval}}, fake.intake, exporters,
+        [&](const WriteBatch& row, const RowWritten& written) {
+          written(row, sink.Write(row, ""));
+        },
         [&](const absl::Status& fault) { faults.push_back(MessageOf(fault)); });
+    collector.Start();
     EXPECT_EQ(done.wait_for(kPatience), std::future_status::ready);
   }
   return faults;
@@ -77,16 +84,31 @@ TEST(Ticker, GoesOnAfterTheClockStepsBack) {
   const std::future<void> finished = done.get_future();
   {
     const auto clock = [&] { return WallNow() + offset; };
-    const Ticker ticker({.interval = kInterval, .wall_clock = clock}, [&](Time stamp) {
+    Ticker ticker({.interval = kInterval, .wall_clock = clock});
+    ticker.Start([&](Time stamp) {
       stamps.push_back(stamp);
       offset = -1h;
       if (stamps.size() == 2) done.set_value();
-      return Ticker::Outcome::kDone;
     });
     ASSERT_EQ(finished.wait_for(kPatience), std::future_status::ready);
   }
   EXPECT_LT(stamps[1], stamps[0]);
   EXPECT_EQ(PhaseOf(stamps[1]), 1ms);
+}
+
+TEST(Ticker, CountsNoSkipsForAStepForward) {
+  Millis offset{0};
+  int ticks = 0;
+  std::promise<void> done;
+  const std::future<void> finished = done.get_future();
+  const Instant began = MonotonicNow();
+  Ticker ticker({.interval = kInterval, .wall_clock = [&] { return WallNow() + offset; }});
+  ticker.Start([&](Time) {
+    offset = 24h;
+    if (++ticks == 2) done.set_value();
+  });
+  ASSERT_EQ(finished.wait_for(kPatience), std::future_status::ready);
+  EXPECT_LE(ticker.skipped(), (MonotonicNow() - began) / kInterval + 1);
 }
 
 TEST(Ticker, StopsWithoutWaitingForTheNextTick) {
@@ -97,11 +119,10 @@ TEST(Ticker, StopsWithoutWaitingForTheNextTick) {
     return FromUnixMillis(1);
   };
   const std::future<void> waiting = polled.get_future();
-  auto ticker =
-      std::make_unique<Ticker>(TickerOptions{.interval = 2 * kPatience, .wall_clock = clock},
-                               [](Time) { return Ticker::Outcome::kDone; });
+  Ticker ticker({.interval = 2 * kPatience, .wall_clock = clock});
+  ticker.Start([](Time) {});
   ASSERT_EQ(waiting.wait_for(kPatience), std::future_status::ready);
-  const std::future<void> stopped = std::async(std::launch::async, [&] { ticker.reset(); });
+  const std::future<void> stopped = std::async(std::launch::async, [&] { ticker.Stop(); });
   EXPECT_EQ(stopped.wait_for(kPatience), std::future_status::ready);
 }
 

@@ -24,7 +24,7 @@ class ScrapeTest : public testing::Test, public FakeIntake {
     sink.text.clear();
     sink.ended.clear();
     stamp_ += 1s;
-    outcome_ = recorder_.Record(stamp_, reply, 1500us);
+    recorder_.Record(stamp_, reply, 1500us);
     for (std::string& name : sink.ended) name = Short(name);
     return Short(sink.text);
   }
@@ -38,9 +38,9 @@ class ScrapeTest : public testing::Test, public FakeIntake {
   std::string error() const { return recorder_.health().error; }
 
   ScrapeTarget target_{.job = "j", .instance = "i"};
-  ScrapeRecorder recorder_{target_, intake};
+  ScrapeRecorder recorder_{target_, intake, Rows(), [this] { ++stamps_taken_; }};
   Time stamp_;
-  Ticker::Outcome outcome_{};
+  int stamps_taken_ = 0;
 };
 
 TEST_F(ScrapeTest, StoresSamplesMetadataAndAReport) {
@@ -129,10 +129,18 @@ TEST_F(ScrapeTest, FailsWithTheCause) {
 TEST_F(ScrapeTest, OnlyAConflictAtItsOwnStampMovesTheSchedule) {
   Scrape("a 1\nown 1 5");
   Scrape("a 1\nown 2 5");
-  EXPECT_EQ(outcome_, Ticker::Outcome::kDone);
+  EXPECT_EQ(stamps_taken_, 0);
   stamp_ -= 1s;
   Scrape("a 2");
-  EXPECT_EQ(outcome_, Ticker::Outcome::kStampTaken);
+  EXPECT_EQ(stamps_taken_, 1);
+}
+
+TEST_F(ScrapeTest, CountsAScrapeThatTheStoreCannotWrite) {
+  Scrape("a 1");
+  sink.failure = absl::UnavailableError("full");
+  Scrape("a 2\nbad");
+  EXPECT_EQ(error(), "full");
+  EXPECT_EQ(recorder_.health().skipped, 1);
 }
 
 TEST_F(ScrapeTest, FiltersEachSeriesWhereverItMoves) {

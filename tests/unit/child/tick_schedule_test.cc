@@ -36,8 +36,11 @@ TEST(TickSchedule, StampsTicksWithMultiplesOfTheInterval) {
 TEST(TickSchedule, SkipsMissedTicks) {
   TickSchedule schedule(1s, At(0), std::nullopt);
   EXPECT_EQ(schedule.Poll(At(5'500)), At(5'000));
+  EXPECT_EQ(schedule.TakeSkipped(), 4);
   EXPECT_EQ(schedule.Poll(At(5'500)), std::nullopt);
+  EXPECT_EQ(schedule.TakeSkipped(), 0);
   EXPECT_EQ(schedule.Poll(At(6'501)), std::nullopt);
+  EXPECT_EQ(schedule.TakeSkipped(), 1);
   EXPECT_EQ(schedule.next(), At(7'000));
 }
 

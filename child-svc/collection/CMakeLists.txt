@@ -1,0 +1,1 @@
+gapless_library(child_collection gapless_child_scrape gapless_store PkgConfig::xxhash)

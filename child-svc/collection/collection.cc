@@ -1,0 +1,124 @@
+#include "child-svc/collection/collection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/model/status.h"
+#include "common/process/log.h"
+#include "common/process/read_file.h"
+#include "common/process/synced_file.h"
+
+namespace gapless {
+namespace {
+
+constexpr const char* kSeriesFile = "collected-series";
+constexpr const char* kExporterFile = "local-exporter";
+// About 1.4 million samples: eleven minutes of 2,000 series at one second.
+constexpr size_t kMaxQueuedBytes = 32 * kMiB;
+// For the first scrape of a node_exporter on this machine.
+constexpr Millis kFirstScrapeTime = std::chrono::seconds(2);
+
+std::vector<CollectorLabels> LabelsOfCollectors(const Collection::Options& options,
+                                                std::string_view child) {
+  std::vector<CollectorLabels> all;
+  all.reserve(options.targets.size() + 1);
+  for (const ScrapeTarget& target : options.targets) {
+    all.push_back({target.job, target.instance, target.honor_labels});
+  }
+  if (options.proc_directory) all.push_back({std::string(kHostJob), std::string(child)});
+  return all;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Collection>> Collection::Open(const Options& options, Store& store,
+                                                             const Intake& intake,
+                                                             LocalExporters& exporters) {
+  std::unique_ptr<Collection> collection(new Collection(options, store, intake, exporters));
+  GAPLESS_RETURN_IF_ERROR(collection->ended_.Load(options.ticks.wall_clock()));
+  GAPLESS_RETURN_IF_ERROR(collection->RestoreExporter(store));
+  return collection;
+}
+
+Collection::Collection(const Options& options, Store& store, const Intake& intake,
+                       LocalExporters& exporters)
+    : intake_(intake),
+      exporters_(exporters),
+      exporter_file_(options.data_directory / kExporterFile),
+      ended_(store, intake, LabelsOfCollectors(options, intake.child),
+             options.data_directory / kSeriesFile),
+      queue_(options.targets.size() + 1, kMaxQueuedBytes,
+             [this](std::span<const WriteQueue::Rows> all) { return Write(all); }) {
+  for (const ScrapeTarget& target : options.targets) {
+    scrapers_.emplace_back(target, intake, SinkOf(scrapers_.size()), options.ticks);
+  }
+  if (!options.proc_directory) return;
+  Intake unobserved = intake;
+  unobserved.observe = nullptr;
+  host_.emplace(HostCollector::Options{*options.proc_directory, options.ticks,
+                                       scrapers_.empty() ? Millis(0) : kFirstScrapeTime},
+                unobserved, exporters, SinkOf(scrapers_.size()), [](const absl::Status& fault) {
+                  LogWarn("host metrics are incomplete", {{"reason", fault}});
+                });
+}
+
+Collection::~Collection() {
+  for (Scraper& scraper : scrapers_) scraper.Stop();
+  if (host_) host_->Stop();
+}
+
+void Collection::Start() {
+  ended_.AfterWrite();  // Ends the series for which no collector is left.
+  for (Scraper& scraper : scrapers_) scraper.Start();
+  if (host_) host_->Start();
+}
+
+RowSink Collection::SinkOf(size_t collector) {
+  return [this, collector](const WriteBatch& row, RowWritten written) {
+    queue_.Push(collector, row, std::move(written));
+  };
+}
+
+std::vector<absl::StatusOr<WriteResult>> Collection::Write(std::span<const WriteQueue::Rows> all) {
+  std::vector<SampleSink::Request> requests;
+  requests.reserve(all.size());
+  for (const WriteQueue::Rows& rows : all) {
+    ended_.Note(rows.collector, rows.batch);
+    const bool is_host = rows.collector == scrapers_.size();
+    requests.push_back({rows.batch, is_host ? kHostOrigin : kScrapeOrigin});
+    if (is_host) SaveExporter();
+  }
+  ended_.BeforeWrite();
+  std::vector<absl::StatusOr<WriteResult>> results = intake_.sink.WriteAll(requests);
+  ended_.AfterWrite();
+  return results;
+}
+
+// Otherwise each start would count this machine twice, until its exporter is next heard from.
+absl::Status Collection::RestoreExporter(Store& store) {
+  const auto packed = ReadFile(exporter_file_, kExporterFile, 2 * kMaxLabelBytes);
+  saved_exporter_ = Labels::FromPacked(packed.value_or("")).value_or(Labels());
+  if (!host_ || saved_exporter_.empty()) return absl::OkStatus();
+  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+  const Source* source = transaction.Find(intake_.child);
+  if (source == nullptr) return absl::OkStatus();
+  exporters_.Restore(saved_exporter_, [&](const Labels& chart) {
+    Time newest;
+    if (const Family* family = source->catalog().FindFamily(chart)) {
+      for (const Chart* part : family->parts) newest = std::max(newest, part->extent.before);
+    }
+    return newest;
+  });
+  return absl::OkStatus();
+}
+
+void Collection::SaveExporter() {
+  Labels exporter = exporters_.supplied().exporter;
+  if (exporter == saved_exporter_) return;
+  // After a failure, the next row tries again.
+  if (ReplaceSynced(exporter_file_, exporter_file_.string() + ".tmp", exporter.packed()).ok()) {
+    saved_exporter_ = std::move(exporter);
+  }
+}
+
+}  // namespace gapless

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "child-svc/collection/ended_series.h"
+#include "child-svc/collection/write_queue.h"
+#include "child-svc/input/host_collector.h"
+#include "child-svc/scrape/scraper.h"
+
+namespace gapless {
+
+// What a child collects by itself: its scrapes and its host metrics.
+class Collection {
+ public:
+  struct Options {
+    std::filesystem::path data_directory;
+    std::span<const ScrapeTarget> targets;
+    std::optional<std::string> proc_directory;  // Absent without host metrics.
+    TickerOptions ticks;
+  };
+
+  // Reads what the last run collected, so call it before the child takes writes. The targets and
+  // all references outlive the result, and `intake` shows `exporters` what comes in.
+  static absl::StatusOr<std::unique_ptr<Collection>> Open(const Options& options, Store& store,
+                                                          const Intake& intake,
+                                                          LocalExporters& exporters);
+  // Stores the rows that are still queued.
+  ~Collection();
+
+  void Start();
+
+  const std::deque<Scraper>& scrapers() const { return scrapers_; }
+  const std::optional<HostCollector>& host() const { return host_; }
+
+ private:
+  Collection(const Options& options, Store& store, const Intake& intake, LocalExporters& exporters);
+
+  // Collectors are numbered: the scrapers in order, and then the host.
+  RowSink SinkOf(size_t collector);
+  std::vector<absl::StatusOr<WriteResult>> Write(std::span<const WriteQueue::Rows> all);
+  absl::Status RestoreExporter(Store& store);
+  void SaveExporter();
+
+  const Intake& intake_;
+  LocalExporters& exporters_;
+  const std::filesystem::path exporter_file_;
+  Labels saved_exporter_;
+  EndedSeries ended_;
+  std::deque<Scraper> scrapers_;
+  std::optional<HostCollector> host_;
+  WriteQueue queue_;  // Last, since its thread uses the other members.
+};
+
+}  // namespace gapless

@@ -1,0 +1,160 @@
+#include "child-svc/collection/ended_series.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "common/model/status.h"
+#include "common/process/clock.h"
+#include "common/process/log.h"
+#include "common/store/append.h"
+
+namespace gapless {
+
+EndedSeries::EndedSeries(Store& store, const Intake& intake,
+                         std::vector<CollectorLabels> collectors, const std::filesystem::path& file)
+    : store_(store), intake_(intake), record_(file) {
+  for (CollectorLabels& labels : collectors) collectors_.push_back({.labels = std::move(labels)});
+}
+
+absl::Status EndedSeries::Load(Time now) {
+  if (const absl::Status loaded = record_.Load(); !loaded.ok()) {
+    LogWarn("the last run's series are unknown, and get no stale markers", {{"reason", loaded}});
+  }
+  const std::vector<Key> recorded = record_.keys();
+  if (recorded.empty()) return absl::OkStatus();
+  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+  // The child may have had another name.
+  for (const auto& [name, source] : transaction.sources()) {
+    if (!source->state().upstream) FindLeftovers(*source, now);
+  }
+  // These were refused, or have expired.
+  for (const Key key : recorded) {
+    if (!leftovers_.contains(key)) record_.Remove(key);
+  }
+  return absl::OkStatus();
+}
+
+void EndedSeries::FindLeftovers(const Source& source, Time now) {
+  for (const auto& [id, chart] : source.catalog().charts()) {
+    // The clock may have stepped back, and a marker must follow the last sample.
+    const Time end = std::max(now, chart->extent.before + Millis(1));
+    for (const Dimension& dimension : chart->dimensions) {
+      const Key key = SeriesRecord::KeyOf(source.name(), chart->family->labels, dimension.labels);
+      if (!record_.Contains(key)) continue;
+      SeriesName name{chart->family->labels, dimension.labels};
+      const bool may_go_on =
+          source.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
+      leftovers_[key] = {source.name(), std::move(name), end, may_go_on};
+    }
+  }
+}
+
+void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
+  std::vector<bool> is_current(rows.series.size());
+  for (const auto& [series, point] : rows.samples) {
+    is_current[series] = point.bits != kStaleMarkerBits;
+  }
+  Collector& noted = collectors_.at(collector);
+  may_be_due_ |= !std::exchange(noted.has_begun, true);
+  if (rows.IsKnownToHave(noted.series_version) && is_current == noted.is_current) return;
+
+  std::vector<Key> keys;
+  keys.reserve(rows.series.size());
+  for (size_t i = 0; i < rows.series.size(); ++i) {
+    const auto& [chart, dimension] = rows.series[i];
+    if (is_current[i]) keys.push_back(SeriesRecord::KeyOf(intake_.child, chart, dimension));
+  }
+  noted.series_version = rows.series_version;
+  noted.is_current = std::move(is_current);
+  if (keys == noted.latest) return;
+  for (const Key key : keys) {
+    record_.Add(key);
+    if (leftovers_.erase(key) > 0) record_.Remove(key);
+  }
+  replaced_.insert(replaced_.end(), noted.latest.begin(), noted.latest.end());
+  noted.latest = std::move(keys);
+}
+
+void EndedSeries::AfterWrite() {
+  for (const Key key : std::exchange(replaced_, {})) record_.Remove(key);
+  if (std::exchange(may_be_due_, false)) {
+    const std::vector<Key> due = DueLeftovers();
+    absl::Status written;
+    for (std::span rest(due); !rest.empty() && written.ok();) {
+      const std::span some = rest.first(std::min(rest.size(), kBatchSamples));
+      written = WriteMarkers(some);
+      rest = rest.subspan(some.size());
+    }
+    may_be_due_ = !written.ok();  // The store itself reports why it cannot write.
+    if (leftovers_.empty()) leftovers_.rehash(0);
+  }
+  if (!record_.has_failed()) Save();
+}
+
+// A series has ended once each collector that could write it has had a row without it.
+std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
+  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> awaited;
+  bool awaits_any = false;
+  for (const Collector& collector : collectors_) {
+    if (collector.has_begun) continue;
+    awaited.emplace(collector.labels.job, collector.labels.instance);
+    awaits_any |= collector.labels.honor_labels;
+  }
+  std::vector<Key> due;
+  for (const auto& [key, leftover] : leftovers_) {
+    const Labels& chart = leftover.name.chart;
+    const bool is_awaited =
+        awaits_any || awaited.contains(std::pair(chart.Get(kJobLabel), chart.Get(kInstanceLabel)));
+    if (!leftover.may_go_on || !is_awaited) due.push_back(key);
+  }
+  return due;
+}
+
+// Not through the child's sink, where the ended series would take up room under --max-series.
+absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
+  WriteBatch ended;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+    GAPLESS_RETURN_IF_ERROR(transaction.writable());
+    std::map<Source*, std::vector<Sample>> markers;
+    for (const Key key : keys) {
+      const auto& [child, name, end, may_go_on] = leftovers_.at(key);
+      Source* const source = transaction.Find(child);
+      const Family* family = source == nullptr ? nullptr : source->catalog().FindFamily(name.chart);
+      const auto series =
+          family == nullptr ? std::nullopt : Catalog::FindSeries(*family, name.dimension);
+      if (!series) continue;
+      markers[source].push_back({*series, {end, kStaleMarkerBits}});
+      if (child != intake_.child) continue;
+      ended.samples.push_back(
+          {static_cast<uint32_t>(ended.series.size()), {end, kStaleMarkerBits}});
+      ended.series.push_back(name);
+    }
+    for (const auto& [source, samples] : markers) {
+      const auto appended =
+          Append(*source, samples, {.live_after = kAllTime.after, .now = MonotonicNow()});
+      if (appended.ok()) continue;
+      transaction.Abandon(appended.status());
+      return appended.status();
+    }
+    GAPLESS_RETURN_IF_ERROR(transaction.Commit());
+  }
+  LogInfo("series of the last run have ended", {{"series", keys.size()}});
+  if (intake_.observe) intake_.observe(ended);
+  for (const Key key : keys) {
+    leftovers_.erase(key);
+    record_.Remove(key);
+  }
+  return absl::OkStatus();
+}
+
+void EndedSeries::Save() {
+  const bool had_failed = record_.has_failed();
+  if (const absl::Status saved = record_.Save(); !saved.ok() && !had_failed) {
+    LogWarn("cannot record which series are collected", {{"reason", saved}});
+  }
+}
+
+}  // namespace gapless

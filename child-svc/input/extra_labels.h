@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/model/labels.h"
+#include "common/process/http.h"
+
+namespace gapless {
+
+// The labels that a request's `extra_label=NAME=VALUE` parameters set on each of its series.
+class ExtraLabels {
+ public:
+  static absl::StatusOr<ExtraLabels> Of(const HttpRequest& request);
+
+  bool empty() const { return values_.empty(); }
+
+  // Replaces any label of the same name. What it adds points into this object.
+  void SetOn(std::vector<Label>& labels) const;
+
+  friend bool operator==(const ExtraLabels&, const ExtraLabels&) = default;
+
+ private:
+  std::map<std::string, std::string, std::less<>> values_;
+};
+
+}  // namespace gapless
