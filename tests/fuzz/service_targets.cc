@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "child-svc/input/extra_labels.h"
 #include "child-svc/input/media_type.h"
 #include "child-svc/options.h"
 #include "common/daemon/admin_fields.h"
@@ -58,6 +59,11 @@ void ReadParameters(const HttpRequest& request) {
     const auto position = FromPageToken(token);
     if (position.ok())
       GAPLESS_CHECK(FromPageToken(ToPageToken(*position))->child == position->child);
+  }
+  if (const auto extra = ExtraLabels::Of(request); extra.ok()) {
+    std::vector<Label> labels{{kNameLabel, "m"}};
+    extra->SetOn(labels);
+    GAPLESS_CHECK(labels.front().value == "m");
   }
   MediaType::Parse(request.Header("Content-Type"));
 }
