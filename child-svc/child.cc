@@ -79,7 +79,7 @@ class Child final : public Extension {
              {{"child", name()}, {"ephemeral", is_ephemeral_ ? "true" : "false"}}, 1);
     sink_.AddMetrics(page);
     AddOmissionMetrics(omissions_, page);
-    AddCollectionMetrics(*collection_, page);
+    if (collection_) AddCollectionMetrics(*collection_, page);
   }
 
   WriteApi write_api() override {
@@ -118,7 +118,7 @@ class Child final : public Extension {
   RemoteWriteReceiver remote_write_{intake_};
   std::optional<Time> newest_stored_;
   bool is_ephemeral_ = false;
-  std::unique_ptr<Collection> collection_;
+  std::unique_ptr<Collection> collection_;  // Null under --read-only.
 };
 
 }  // namespace
@@ -144,7 +144,7 @@ absl::Status StartChild(Service& service, const ChildOptions& options) {
   return service.Start([&]() -> absl::StatusOr<std::unique_ptr<Extension>> {
     auto extension = std::make_unique<Child>(service, options);
     GAPLESS_RETURN_IF_ERROR(extension->Register(*labels));
-    GAPLESS_RETURN_IF_ERROR(extension->OpenCollection());
+    if (!options.service.read_only) GAPLESS_RETURN_IF_ERROR(extension->OpenCollection());
     return extension;
   });
 }

@@ -80,7 +80,9 @@ std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
 }
 
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
-  storage_.housekeeper().MakeRoom();
+  size_t samples = 0;
+  for (const Waiting* waiting : group) samples += waiting->batch.samples.size();
+  if (!storage_.HasRoomFor(samples * sizeof(double))) storage_.housekeeper().MakeRoom();
   GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   Source& source = transaction.FindOrAdd(options_.name);
