@@ -52,8 +52,11 @@ void Node::DescribeChildren(const Transaction& transaction, NodeStatus& status) 
       child.complete_until = until;
     child.pending_seconds = source->pending_millis() / 1000;
   }
+  std::vector<BudgetShare> shares;
   for (const auto& [id, stream] : streams_) {
     if (!stream.receiver) continue;
+    const AllowanceMeter& meter = stream.receiver->allowance_meter();
+    const auto sharing = static_cast<double>(stream.receiver->CountCatchingUp());
     for (const auto& [channel, offered] : stream.receiver->offers()) {
       if (!stream.link.MayCarry(offered.child)) {
         status.denied.push_back({stream.link.address(), offered.refusal});
@@ -64,6 +67,10 @@ void Node::DescribeChildren(const Transaction& transaction, NodeStatus& status) 
       if (child == status.children.end() || child->child != offered.child) continue;
       if (offered.receiver) {
         offered.receiver->Describe(*child);
+        if (offered.receiver->is_catching_up()) {
+          shares.push_back({&child->time_left_seconds, meter.BytesPerSecond(status.taken) / sharing,
+                            meter.used()});
+        }
         child->buffer_used_ratio = static_cast<double>(environment_.Waiting(id)) /
                                    static_cast<double>(config_.buffer_bytes);
         offered.NoteHeard(stream.LastHeard());
@@ -75,6 +82,7 @@ void Node::DescribeChildren(const Transaction& transaction, NodeStatus& status) 
       }
     }
   }
+  ForeseeFreedShares(static_cast<double>(config_.backfill_bytes_per_second), shares);
 }
 
 void Node::DescribeParents(const Transaction& transaction, NodeStatus& status) {

@@ -65,6 +65,9 @@ absl::Status Receiver::TakeBatch(v1::Batch& batch, size_t bytes, Instant arrived
   ++taken_;
   last_arrived_ = arrived;
   if (batch.has_stamp() && !stamp_) stamp_ = batch.stamp();
+  if (!batch.answers().empty()) {
+    allowance_meter_.NoteBackfill(bytes, allowance_.backfill_bytes_per_second(), arrived);
+  }
   const auto it = offers_.find(batch.channel());
   if (it == offers_.end()) return absl::InvalidArgumentError("a batch is for no offered channel");
   Offered& offered = it->second;

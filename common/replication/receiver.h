@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/replication/budget_share.h"
 #include "common/replication/child_receiver.h"
 #include "common/replication/name_contest.h"
 #include "common/replication/presence.h"
@@ -45,6 +46,7 @@ class Receiver {
   std::map<uint32_t, Offered>& offers() { return offers_; }
   const std::map<uint32_t, Offered>& offers() const { return offers_; }
   size_t CountCatchingUp() const;
+  const AllowanceMeter& allowance_meter() const { return allowance_meter_; }
 
   // InvalidArgument ends the stream. After any other error the transaction must be abandoned.
   absl::Status Take(Message& message, size_t bytes, Instant arrived);
@@ -71,6 +73,7 @@ class Receiver {
   Instant last_arrived_;
   std::optional<uint64_t> stamp_;
   v1::Allowance allowance_;  // As last sent.
+  AllowanceMeter allowance_meter_;
 };
 
 }  // namespace gapless
