@@ -8,6 +8,7 @@ add_custom_command(
   VERBATIM)
 
 gapless_library(status_page gapless_daemon gapless_page_protos)
+target_link_libraries(gapless_status_page PRIVATE PkgConfig::libre2)
 target_sources(gapless_status_page PRIVATE ${embedded})
 # So that an edit to the page compiles nothing else.
 set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

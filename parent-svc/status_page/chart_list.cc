@@ -17,35 +17,49 @@ struct ListedChart {
   IntervalMap<GapReason> gaps;
 };
 
-bool HasLoss(const IntervalMap<GapReason>& gaps) {
-  return std::ranges::any_of(gaps,
-                             [](const auto& gap) { return StateOf(gap.value) == GapState::kLost; });
+// Pending spans come and go, and would shuffle the list.
+int RankOf(const IntervalMap<GapReason>& gaps) {
+  GapState worst = GapState::kPending;
+  for (const auto& gap : gaps) worst = std::max(worst, StateOf(gap.value));
+  return Raw(GapState::kLost) - Raw(worst);
+}
+
+bool HasAskedGap(const IntervalMap<GapReason>& gaps, const ChartQuery& query) {
+  return !query.gap_reason || std::ranges::any_of(gaps, [&](const auto& gap) {
+    return gap.value == *query.gap_reason && gap.range.Overlaps(query.gap_range);
+  });
 }
 
 }  // namespace
 
-absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const std::string& child,
-                                               const WordSearch& search, size_t limit) {
+absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& query) {
   page::v1::ChartList list;
-  // By whether it is free of losses, its name, its job and its instance.
-  std::map<std::tuple<bool, std::string, std::string, std::string>, ListedChart> first;
+  const size_t limit = query.page * query.page_size;
+  // By its rank, its name, its job and its instance.
+  std::map<std::tuple<int, std::string, std::string, std::string>, ListedChart> first;
   const auto visit = [&](const Source& source, const Family& family) {
-    const Labels& labels = family.labels;
-    if (!search.Matches(labels)) return;
-    list.set_matches(list.matches() + 1);
+    if (!query.search.MatchesChart(query.child, family)) return;
     ListedChart chart{.gaps = GapsOf(source, &family, kAllTime)};
-    const std::tuple key(!HasLoss(chart.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
+    if (!HasAskedGap(chart.gaps, query)) return;
+    list.set_matches(list.matches() + 1);
+    const Labels& labels = family.labels;
+    const std::tuple key(RankOf(chart.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
                          labels.Get(kInstanceLabel));
     if (first.size() == limit && key > first.rbegin()->first) return;
     for (const Chart* part : family.parts) chart.series += part->dimensions.size();
     first.emplace(key, std::move(chart));
     if (first.size() > limit) first.erase(std::prev(first.end()));
   };
-  const absl::Status walked = ChartWalk(store).Visit(child, [](const Source&) {}, visit);
+  const absl::Status walked = ChartWalk(store).Visit(query.child, [](const Source&) {}, visit);
   GAPLESS_RETURN_IF_ERROR(walked);
 
+  const size_t earlier_pages = first.empty() ? 0 : (first.size() - 1) / query.page_size;
+  list.set_page(earlier_pages + 1);
+  list.set_earlier(earlier_pages * query.page_size);
+  if (query.gap_reason) list.set_gap_explanation(std::string(Explain(*query.gap_reason)));
+  first.erase(first.begin(), std::next(first.begin(), list.earlier()));
   for (const auto& [key, chart] : first) {
-    const auto& [is_whole, name, job, instance] = key;
+    const auto& [rank, name, job, instance] = key;
     page::v1::ChartRow& row = *list.add_charts();
     row.set_name(name);
     row.set_job(job);

@@ -1,16 +1,27 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "common/store/store.h"
 #include "gapless/page/v1/page.pb.h"
-#include "parent-svc/status_page/word_search.h"
+#include "parent-svc/status_page/search.h"
 
 namespace gapless {
 
-// The first `limit` charts of a child that match: those with losses, and then by name.
-absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const std::string& child,
-                                               const WordSearch& search, size_t limit);
+struct ChartQuery {
+  std::string child;
+  Search search;
+  // If set, only the charts that have a gap with this reason within `gap_range`.
+  std::optional<GapReason> gap_reason;
+  TimeRange gap_range = kAllTime;
+  size_t page = 1;
+  size_t page_size = 200;
+};
+
+// One page of the charts that match: those with losses, those with skipped spans, and then the
+// rest, each by name. Past the end it gives the last page.
+absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& query);
 
 }  // namespace gapless

@@ -5,7 +5,6 @@
 
 #include "common/daemon/admin_lists.h"
 #include "common/model/status.h"
-#include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/child_row.h"
 #include "parent-svc/status_page/coverage.h"
@@ -14,22 +13,37 @@
 namespace gapless {
 namespace {
 
-constexpr size_t kMaxListedSpans = 8;
-
 class TimelineBuilder {
  public:
   TimelineBuilder(TimeRange range, size_t columns)
-      : range_(range), held_(range, columns), gaps_(Raw(GapState::kLost), held_) {}
+      : range_(range),
+        held_(range, columns),
+        silent_(held_),
+        unchecked_(held_),
+        gaps_(Raw(GapState::kLost), held_) {}
 
   TimeRange extent() const { return extent_; }
 
-  // A chart is held from its first sample to its last, but for its gaps.
-  void Add(TimeRange samples, const IntervalMap<GapReason>& gaps) {
+  // Call it before Add.
+  void AddUnnamed(const IntervalMap<GapReason>& gaps) {
+    unnamed_ = gaps;
+    AddGaps(gaps);
+  }
+
+  void Add(TimeRange samples, const IntervalMap<GapReason>& gaps, const ChartSilences& silences) {
     extent_ = extent_.Hull(samples);
-    for (const TimeRange span : gaps.Holes(samples)) held_.Add(span);
-    for (const auto& [span, reason] : gaps) {
-      extent_ = extent_.Hull(span);
-      Of(StateOf(reason)).Add(span);
+    AddGaps(gaps);
+    for (const TimeRange between_gaps : gaps.Holes(samples.Intersect(range_))) {
+      for (const auto& [span, finding] : silences.Within(between_gaps)) {
+        if (finding == ChartSilences::Finding::kCollected) {
+          held_.Add(span);
+        } else if (finding == ChartSilences::Finding::kUnchecked) {
+          unchecked_.Add(span);
+        } else {
+          // A gap that names no chart may be this chart's, and then samples were collected.
+          for (const TimeRange silence : unnamed_.Holes(span)) silent_.Add(silence);
+        }
+      }
     }
   }
 
@@ -39,6 +53,8 @@ class TimelineBuilder {
     };
     PutPageSpan(range_, *out.mutable_range());
     put(held_, out.mutable_held());
+    put(silent_, out.mutable_silent());
+    put(unchecked_, out.mutable_unchecked());
     put(Of(GapState::kPending), out.mutable_pending());
     put(Of(GapState::kSkipped), out.mutable_skipped());
     put(Of(GapState::kLost), out.mutable_lost());
@@ -47,17 +63,29 @@ class TimelineBuilder {
  private:
   Coverage& Of(GapState state) { return gaps_.at(Raw(state) - 1); }
 
+  void AddGaps(const IntervalMap<GapReason>& gaps) {
+    for (const auto& [span, reason] : gaps) {
+      extent_ = extent_.Hull(span);
+      Of(StateOf(reason)).Add(span);
+    }
+  }
+
   const TimeRange range_;
   TimeRange extent_;
+  IntervalMap<GapReason> unnamed_;
   Coverage held_;
+  Coverage silent_;
+  Coverage unchecked_;
   std::vector<Coverage> gaps_;
 };
 
 }  // namespace
 
-absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, const NodeStatus& status,
+absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey& survey,
+                                                    const NodeStatus& status,
                                                     const std::string& child, TimeRange range,
                                                     size_t columns, Time now) {
+  GAPLESS_ASSIGN_OR_RETURN(SilenceSurvey::Findings silences, survey.Advance(store, child, range));
   page::v1::ChildDetail detail;
   TimelineBuilder timeline(range, columns);
   GapDigest digest;
@@ -67,14 +95,12 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, const NodeStat
     detail.set_charts(source.catalog().family_count());
     detail.set_series(source.catalog().series_count());
     const IntervalMap<GapReason> gaps = GapsOf(source, nullptr, kAllTime);
-    timeline.Add({}, gaps);
+    timeline.AddUnnamed(gaps);
     digest.AddUnnamed(gaps);
   };
   const auto visit = [&](const Source& source, const Family& family) {
-    TimeRange samples;
-    for (const Chart* part : family.parts) samples = samples.Hull(HeldRange(*part));
     const IntervalMap<GapReason> gaps = GapsOf(source, &family, kAllTime);
-    timeline.Add(samples, gaps);
+    timeline.Add(SampledRange(family), gaps, silences.Of(source, family));
     digest.AddChart(gaps);
   };
   // The walk holds the lock until the end of its statement.
@@ -85,8 +111,9 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, const NodeStat
   PutChildRow(copy == status.children.end() ? ChannelStatus{.child = child} : *copy, labels,
               status.taken, now, *detail.mutable_row());
   *detail.mutable_row()->mutable_gaps() = digest.Totals();
-  digest.PutGroups(kMaxListedSpans, *detail.mutable_gaps());
+  digest.PutGroups(*detail.mutable_gaps());
   timeline.Put(*detail.mutable_timeline());
+  detail.mutable_timeline()->set_is_checking(!silences.is_finished());
   if (!timeline.extent().empty()) PutPageSpan(timeline.extent(), *detail.mutable_extent());
   return detail;
 }

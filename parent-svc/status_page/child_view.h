@@ -6,12 +6,14 @@
 #include "common/replication/status.h"
 #include "common/store/store.h"
 #include "gapless/page/v1/page.pb.h"
+#include "parent-svc/status_page/silence_survey.h"
 
 namespace gapless {
 
 // One child's row, its gaps, and its timeline over `range`, which is not empty. The size of the
 // result does not depend on the number of charts.
-absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, const NodeStatus& status,
+absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey& survey,
+                                                    const NodeStatus& status,
                                                     const std::string& child, TimeRange range,
                                                     size_t columns, Time now);
 

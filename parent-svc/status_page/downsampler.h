@@ -1,13 +1,13 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "common/model/sample.h"
+#include "parent-svc/status_page/cadence.h"
 
 namespace gapless {
 
@@ -15,6 +15,7 @@ namespace gapless {
 struct PlotStep {
   Time first;
   Time last;
+  double last_value = 0;
   // Of the finite values. Without any, `low` is above `high`.
   double low = std::numeric_limits<double>::infinity();
   double high = -std::numeric_limits<double>::infinity();
@@ -25,15 +26,21 @@ struct PlotStep {
   bool has_negative_infinity = false;
 };
 
+enum class PlotQuantity : uint8_t {
+  kValue,
+  // The change in a second since the sample before.
+  kRate,
+  // The same, but a fall means that the counter has restarted from 0.
+  kCounterRate,
+};
+
 // Reduces a series to the extremes of each step. Steps begin at multiples of their length, so a
 // plot holds still as its range moves.
-//
-// Nothing records a series' interval, and it may change. So the series counts as absent where two
-// samples are much further apart than those before them and those after them usually are.
 class Downsampler {
  public:
-  // Samples up to `after` only show the interval.
-  Downsampler(Time after, Millis step) : after_(after), step_(step) {}
+  // Samples up to `after` only show the interval, and where the rate starts from.
+  Downsampler(Time after, Millis step, PlotQuantity quantity = PlotQuantity::kValue)
+      : after_(after), step_(step), quantity_(quantity) {}
 
   // The next samples, in order of time.
   void Add(std::span<const Point> points);
@@ -41,22 +48,18 @@ class Downsampler {
   const std::vector<PlotStep>& steps() const { return steps_; }
 
  private:
-  static constexpr size_t kNeighbours = 5;
-
-  // Whether samples are missing before the first of `ahead`.
-  bool FollowsAbsence(Millis distance, std::span<const Point> ahead) const;
-  void Record(Point point, bool is_broken);
+  // Empty for a stale marker, and for a rate that has no finite sample to start from.
+  std::optional<double> QuantityAt(Point point) const;
+  void Record(Time time, double value, bool is_broken);
 
   const Time after_;
   const Millis step_;
+  const PlotQuantity quantity_;
   std::vector<PlotStep> steps_;
   Time next_step_;
-  std::optional<Time> previous_;
-  std::array<Millis, kNeighbours> distances_{};  // The latest, as a ring.
-  size_t distance_count_ = 0;
-  // Of the previous sample.
-  bool follows_absence_ = false;
-  bool was_finite_ = false;
+  Cadence cadence_;
+  Point previous_{.bits = kStaleMarkerBits};
+  bool was_finite_ = false;  // The quantity at the previous sample.
 };
 
 }  // namespace gapless

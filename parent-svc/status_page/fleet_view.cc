@@ -14,7 +14,13 @@ constexpr size_t kMaxFleetBytes = size_t{4} << 20;
 
 struct Member {
   bool is_behind() const { return state < page::v1::CHILD_STATE_UP_TO_DATE; }
-  bool has_losses() const { return finding != nullptr && finding->gaps.lost_seconds() > 0; }
+  // An ephemeral child is not expected back, so what it had yet to send is as good as lost.
+  bool ended_early() const {
+    return state == page::v1::CHILD_STATE_ENDED && status->pending_seconds > 0;
+  }
+  bool has_losses() const {
+    return ended_early() || (finding != nullptr && finding->gaps.lost_seconds() > 0);
+  }
   const Labels& labels() const {
     static const Labels kNone;
     return finding == nullptr ? kNone : finding->labels;
@@ -36,6 +42,7 @@ void PutSummary(std::span<const Member> members, Time now, page::v1::Fleet& out)
   for (const Member& member : members) {
     ++(*out.mutable_states())[page::v1::ChildState_Name(member.state)];
     if (member.has_losses()) out.set_children_with_losses(out.children_with_losses() + 1);
+    if (member.ended_early()) out.set_children_ended_early(out.children_ended_early() + 1);
     if (member.finding == nullptr) out.set_children_unsurveyed(out.children_unsurveyed() + 1);
     if (const auto lag = LagSeconds(*member.status, now); lag && member.is_behind()) {
       out.set_lag_seconds(std::max(out.lag_seconds(), *lag));
@@ -64,7 +71,7 @@ void PutFleet(const NodeStatus& status,
   std::erase_if(members, [&](const Member& member) {
     return (query.state != page::v1::CHILD_STATE_UNSPECIFIED && member.state != query.state) ||
            (query.only_with_losses && !member.has_losses()) ||
-           !query.search.Matches(member.labels(), member.status->child);
+           !query.search.MatchesChild(member.status->child, member.labels());
   });
   out.set_matches(members.size());
   std::ranges::stable_sort(members, {}, &Member::rank);

@@ -6,13 +6,13 @@
 #include <string>
 
 #include "parent-svc/status_page/ledger_survey.h"
-#include "parent-svc/status_page/word_search.h"
+#include "parent-svc/status_page/search.h"
 
 namespace gapless {
 
 struct FleetQuery {
   std::string only_child;  // Every child, when empty. The summary keeps to it too.
-  WordSearch search{""};
+  Search search;
   page::v1::ChildState state = page::v1::CHILD_STATE_UNSPECIFIED;
   bool only_with_losses = false;
   size_t limit = 0;

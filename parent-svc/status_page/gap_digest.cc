@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 namespace gapless {
 
@@ -39,19 +38,16 @@ page::v1::GapTotals GapDigest::Totals() {
   return totals;
 }
 
-void GapDigest::PutGroups(size_t max_spans, Groups& out) {
+void GapDigest::PutGroups(Groups& out) {
   for (auto& [reason, group] : groups_) {
     page::v1::GapGroup& entry = *out.Add();
     entry.set_state(static_cast<v1::GapState>(StateOf(reason)));
+    entry.set_reason(Raw(reason));
     entry.set_explanation(std::string(Explain(reason)));
     entry.set_charts(group.charts);
     entry.set_has_unnamed_charts(group.has_unnamed);
     entry.set_seconds(group.spans.Seconds());
-    const std::span<const TimeRange> spans = group.spans.Spans();
-    entry.set_span_count(spans.size());
-    for (const TimeRange span : spans.last(std::min(spans.size(), max_spans))) {
-      PutPageSpan(span, *entry.add_spans());
-    }
+    for (const TimeRange span : group.spans.Spans()) PutPageSpan(span, *entry.add_spans());
   }
   std::stable_sort(out.pointer_begin(), out.pointer_end(),
                    [](const auto* a, const auto* b) { return a->state() > b->state(); });

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
 
@@ -19,12 +18,12 @@ class GapDigest {
   using Groups = google::protobuf::RepeatedPtrField<page::v1::GapGroup>;
 
   void AddChart(const IntervalMap<GapReason>& gaps);
-  // The gaps of the charts that were dropped whole.
+  // The gaps of the charts that the store cannot name.
   void AddUnnamed(const IntervalMap<GapReason>& gaps);
 
   page::v1::GapTotals Totals();
-  // The worst state first, each with its latest `max_spans`.
-  void PutGroups(size_t max_spans, Groups& out);
+  // The worst state first.
+  void PutGroups(Groups& out);
 
  private:
   struct Group {

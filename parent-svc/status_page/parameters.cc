@@ -16,14 +16,21 @@ constexpr size_t kUsualCount = 100;
 constexpr size_t kMaxCount = 1000;
 constexpr size_t kMaxSearchBytes = 2048;
 
-absl::StatusOr<size_t> CountParam(const HttpRequest& request, const std::string& name) {
+absl::StatusOr<size_t> CountParam(const HttpRequest& request, const std::string& name,
+                                  size_t count = kUsualCount) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string text, SingleParam(request, name));
-  size_t count = kUsualCount;
   if (text.empty() || (absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxCount)) {
     return count;
   }
   return absl::InvalidArgumentError(
       absl::StrCat(name, " is ", Quoted(text), ": expected a number from 1 to ", kMaxCount));
+}
+
+absl::StatusOr<Search> SearchParam(const HttpRequest& request) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string text, SingleParam(request, "search"));
+  if (text.size() <= kMaxSearchBytes) return Search::Parse(text);
+  return absl::InvalidArgumentError(
+      absl::StrCat("search is longer than ", kMaxSearchBytes, " bytes"));
 }
 
 absl::StatusOr<Labels> ChartParams(const HttpRequest& request) {
@@ -42,13 +49,6 @@ absl::StatusOr<std::string> ChildParam(const HttpRequest& request, const std::st
   if (child.empty()) return absl::InvalidArgumentError("child is required");
   if (only_child.empty() || child == only_child) return child;
   return absl::PermissionDeniedError("the credential is bound to the child " + Quoted(only_child));
-}
-
-absl::StatusOr<WordSearch> SearchParam(const HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string text, SingleParam(request, "search"));
-  if (text.size() <= kMaxSearchBytes) return WordSearch(text);
-  return absl::InvalidArgumentError(
-      absl::StrCat("search is longer than ", kMaxSearchBytes, " bytes"));
 }
 
 absl::StatusOr<size_t> ColumnsParam(const HttpRequest& request) {
@@ -76,6 +76,21 @@ absl::StatusOr<FleetQuery> FleetParams(const HttpRequest& request, const std::st
                                     ": expected lost, or a state such as CHILD_STATE_PAUSED");
 }
 
+absl::StatusOr<ChartQuery> ChartListParams(const HttpRequest& request,
+                                           const std::string& only_child) {
+  ChartQuery query;
+  GAPLESS_ASSIGN_OR_RETURN(query.child, ChildParam(request, only_child));
+  GAPLESS_ASSIGN_OR_RETURN(query.search, SearchParam(request));
+  GAPLESS_ASSIGN_OR_RETURN(query.page, CountParam(request, "page", 1));
+  GAPLESS_ASSIGN_OR_RETURN(query.gap_range, RangeParams(request));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string reason, SingleParam(request, "reason"));
+  if (int64_t number = 0; absl::SimpleAtoi(reason, &number))
+    query.gap_reason = GapReasonFrom(number);
+  if (reason.empty() || query.gap_reason) return query;
+  return absl::InvalidArgumentError("reason is " + Quoted(reason) +
+                                    ": expected the number of a GapReason");
+}
+
 absl::StatusOr<PlotQuery> PlotParams(const HttpRequest& request, const std::string& only_child) {
   PlotQuery query;
   GAPLESS_ASSIGN_OR_RETURN(query.child, ChildParam(request, only_child));
@@ -83,6 +98,11 @@ absl::StatusOr<PlotQuery> PlotParams(const HttpRequest& request, const std::stri
   GAPLESS_ASSIGN_OR_RETURN(query.series, SearchParam(request));
   GAPLESS_ASSIGN_OR_RETURN(query.range, RangeParams(request));
   GAPLESS_ASSIGN_OR_RETURN(query.columns, ColumnsParam(request));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string view, SingleParam(request, "view"));
+  query.is_rate = view == "rate";
+  if (!view.empty() && !query.is_rate) {
+    return absl::InvalidArgumentError("view is " + Quoted(view) + ": expected rate, or nothing");
+  }
   GAPLESS_ASSIGN_OR_RETURN(const std::string resume, SingleParam(request, "resume"));
   if (resume.empty()) return query;
   const absl::StatusOr<Time> time = ParseApiTime(resume);

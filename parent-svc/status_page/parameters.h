@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/process/http.h"
+#include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/fleet_view.h"
 #include "parent-svc/status_page/plot.h"
 
@@ -11,12 +12,13 @@
 namespace gapless {
 
 absl::StatusOr<std::string> ChildParam(const HttpRequest& request, const std::string& only_child);
-absl::StatusOr<WordSearch> SearchParam(const HttpRequest& request);
 absl::StatusOr<size_t> ColumnsParam(const HttpRequest& request);
 // Never empty.
 absl::StatusOr<TimeRange> RangeParams(const HttpRequest& request);
 
 absl::StatusOr<FleetQuery> FleetParams(const HttpRequest& request, const std::string& only_child);
+absl::StatusOr<ChartQuery> ChartListParams(const HttpRequest& request,
+                                           const std::string& only_child);
 absl::StatusOr<PlotQuery> PlotParams(const HttpRequest& request, const std::string& only_child);
 
 }  // namespace gapless

@@ -23,11 +23,23 @@ constexpr std::chrono::minutes kLeadIn{5};
 constexpr size_t kSamplesPerBlockRead = 512;
 constexpr size_t kSeriesSearchedPerTurn = 4096;
 
+// Imports and remote write often bring no type, and then the name is all that there is to go by.
+bool IsCounter(const Family& family) {
+  const MetricType type = family.metadata.type;
+  if (type == MetricType::kCounter) return true;
+  if (type == MetricType::kGauge || type == MetricType::kGaugeHistogram) return false;
+  const std::string_view name = family.labels.Get(kNameLabel);
+  return name.ends_with("_total") || name.ends_with("_count") || name.ends_with("_sum") ||
+         name.ends_with("_bucket");
+}
+
 void PutSteps(const std::vector<PlotStep>& steps, page::v1::Line& line) {
   for (const PlotStep& step : steps) {
-    const int position = line.times_size();
+    const int position = line.first_times_size();
     const bool has_finite = step.low <= step.high;
-    line.add_times(static_cast<double>(ToUnixMillis(step.first + (step.last - step.first) / 2)));
+    line.add_first_times(static_cast<double>(ToUnixMillis(step.first)));
+    line.add_last_times(static_cast<double>(ToUnixMillis(step.last)));
+    line.set_last_value(step.last_value);
     line.add_lows(has_finite ? step.low : NAN);
     line.add_highs(has_finite ? step.high : NAN);
     if (step.is_broken) line.add_breaks(position);
@@ -78,9 +90,13 @@ class Plotter {
     }
     if (first == 0) {
       plot_.set_help(family->metadata.help);
+      plot_.set_is_counter(IsCounter(*family));
+      if (query_.is_rate) {
+        quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;
+      }
       GapDigest digest;
       digest.AddChart(GapsOf(*source, family, query_.range));
-      digest.PutGroups(SpanSet::kMaxSpans, *plot_.mutable_gaps());
+      digest.PutGroups(*plot_.mutable_gaps());
     }
     const size_t end = first + kSeriesSearchedPerTurn / kMaxDimensions;
     for (size_t i = first; i < std::min(end, family->parts.size()); ++i) Choose(*family->parts[i]);
@@ -90,13 +106,13 @@ class Plotter {
   void Choose(const Chart& chart) {
     for (size_t i = 0; i < chart.dimensions.size(); ++i) {
       const Labels& labels = chart.dimensions[i].labels;
-      if (!query_.series.Matches(labels)) continue;
+      if (!query_.series.MatchesSeries(query_.child, query_.chart, labels)) continue;
       plot_.set_matches(plot_.matches() + 1);
       if (lines_.size() == kMaxPlotLines) continue;
       Part& part = parts_[chart.id];
       part.chosen |= MaskOf(i);
       part.lines[static_cast<DimensionId>(i)] = lines_.size();
-      lines_.emplace_back(after_, step_);
+      lines_.emplace_back(after_, step_, quantity_);
       plot_.add_lines()->set_labels(ChartSelector(labels));
       held_ = held_.Hull(HeldRange(chart));
     }
@@ -139,6 +155,7 @@ class Plotter {
   const PlotQuery& query_;
   const Time after_;
   const Millis step_;
+  PlotQuantity quantity_ = PlotQuantity::kValue;
   page::v1::Plot plot_;
   std::map<ChartId, Part> parts_;
   std::vector<Downsampler> lines_;

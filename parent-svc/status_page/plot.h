@@ -6,7 +6,7 @@
 
 #include "common/store/store.h"
 #include "gapless/page/v1/page.pb.h"
-#include "parent-svc/status_page/word_search.h"
+#include "parent-svc/status_page/search.h"
 
 namespace gapless {
 
@@ -16,7 +16,8 @@ inline constexpr size_t kMaxPlotLines = 10;
 struct PlotQuery {
   std::string child;
   Labels chart;
-  WordSearch series{""};
+  Search series;
+  bool is_rate = false;
   TimeRange range;
   size_t columns = 1;
   // Plot.resume of the answer before.

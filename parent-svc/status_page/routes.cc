@@ -3,6 +3,8 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <memory>
+#include <set>
 
 #include "common/daemon/admin_fields.h"
 #include "common/model/status.h"
@@ -16,7 +18,6 @@ namespace gapless {
 namespace {
 
 constexpr int kMaxPageRequestsPerRoute = 4;
-constexpr size_t kMaxListedCharts = 200;
 constexpr int kMaxListedUnreachable = 100;
 // As long as the alert lasts.
 constexpr Millis kRecentRefusal = std::chrono::hours(1);
@@ -66,18 +67,28 @@ void SumUpRefusals(Time now, v1::ForwardStatus& forward) {
   forward.clear_last_refused();
 }
 
+// A known child that is away has a row of its own. These addresses may hide children that have
+// none.
+size_t CountSilentAddresses(const std::vector<TargetStatus>& targets, const NodeStatus& status) {
+  std::set<std::string_view> known;
+  for (const ChannelStatus& child : status.children) known.insert(child.tally.address);
+  return std::ranges::count_if(targets, [&](const TargetStatus& target) {
+    return !target.connected && !known.contains(target.address.ToString());
+  });
+}
+
 void PutParent(Service& service, const ServiceStatus& status, Time now, page::v1::Fleet& fleet) {
   v1::GetStatusResponse& parent = *fleet.mutable_parent();
   service.admin().DescribeService(status, parent);
   for (v1::ForwardStatus& forward : *parent.mutable_forwards()) SumUpRefusals(now, forward);
+  const std::vector<TargetStatus> targets = service.replicator().switchboard().Targets();
+  fleet.set_unreachable_targets(std::ranges::count(targets, false, &TargetStatus::connected));
+  fleet.set_silent_addresses(CountSilentAddresses(targets, status));
   // Those that do not answer come first.
-  const auto unreachable = static_cast<int>(std::ranges::count(
-      service.replicator().switchboard().Targets(), false, &TargetStatus::connected));
   const int listed = std::min(
       static_cast<int>(std::ranges::count(parent.targets(), false, &v1::Target::connected)),
       kMaxListedUnreachable);
   parent.mutable_targets()->DeleteSubrange(listed, parent.targets_size() - listed);
-  fleet.set_unreachable_targets(unreachable);
 }
 
 absl::StatusOr<HttpResponse> ServeFleet(Service& service, LedgerSurvey& survey,
@@ -95,8 +106,8 @@ absl::StatusOr<HttpResponse> ServeFleet(Service& service, LedgerSurvey& survey,
   return JsonResponse(fleet);
 }
 
-absl::StatusOr<HttpResponse> ServeChild(Service& service, const HttpRequest& request,
-                                        const std::string& only_child) {
+absl::StatusOr<HttpResponse> ServeChild(Service& service, SilenceSurvey& survey,
+                                        const HttpRequest& request, const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string child, ChildParam(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, RangeParams(request));
   GAPLESS_ASSIGN_OR_RETURN(const size_t columns, ColumnsParam(request));
@@ -104,7 +115,7 @@ absl::StatusOr<HttpResponse> ServeChild(Service& service, const HttpRequest& req
   const Time now = WallNow();
   GAPLESS_ASSIGN_OR_RETURN(
       page::v1::ChildDetail detail,
-      DescribeChild(service.storage().store(), *status, child, range, columns, now));
+      DescribeChild(service.storage().store(), survey, *status, child, range, columns, now));
   PutTime(now, *detail.mutable_now());
   detail.set_age_seconds(AgeInSeconds(*status));
   detail.set_parent(service.options().name);
@@ -113,10 +124,9 @@ absl::StatusOr<HttpResponse> ServeChild(Service& service, const HttpRequest& req
 
 absl::StatusOr<HttpResponse> ServeCharts(Service& service, const HttpRequest& request,
                                          const std::string& only_child) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string child, ChildParam(request, only_child));
-  GAPLESS_ASSIGN_OR_RETURN(const WordSearch search, SearchParam(request));
+  GAPLESS_ASSIGN_OR_RETURN(const ChartQuery query, ChartListParams(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const page::v1::ChartList list,
-                           FindCharts(service.storage().store(), child, search, kMaxListedCharts));
+                           FindCharts(service.storage().store(), query));
   return JsonResponse(list);
 }
 
@@ -142,7 +152,10 @@ void AddStatusPage(Service& service, const std::function<LedgerSurvey&()>& surve
   add("/status/fleet", [&service, survey](HttpRequest& request, const std::string& only_child) {
     return ServeFleet(service, survey(), request, only_child);
   });
-  add("/status/child", std::bind_front(ServeChild, std::ref(service)));
+  add("/status/child", [&service, silences = std::make_shared<SilenceSurvey>()](
+                           HttpRequest& request, const std::string& only_child) {
+    return ServeChild(service, *silences, request, only_child);
+  });
   add("/status/charts", std::bind_front(ServeCharts, std::ref(service)));
   add("/status/plot", std::bind_front(ServePlot, std::ref(service)));
 }

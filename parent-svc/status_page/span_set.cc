@@ -4,9 +4,7 @@
 #include <utility>
 
 namespace gapless {
-namespace {
 
-// Joins the spans that are at most `distance` apart. They are in order of their starts.
 void JoinWithin(Millis distance, std::vector<TimeRange>& spans) {
   for (const TimeRange span : std::exchange(spans, {})) {
     if (!spans.empty() && span.after - spans.back().before <= distance) {
@@ -16,8 +14,6 @@ void JoinWithin(Millis distance, std::vector<TimeRange>& spans) {
     }
   }
 }
-
-}  // namespace
 
 void SpanSet::Add(TimeRange span) {
   // The charts of a child mostly share their gaps.

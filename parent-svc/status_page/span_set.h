@@ -7,6 +7,9 @@
 
 namespace gapless {
 
+// Joins the spans that are at most `distance` apart. They are in order of their starts.
+void JoinWithin(Millis distance, std::vector<TimeRange>& spans);
+
 // The union of any number of spans, in bounded memory.
 class SpanSet {
  public:

@@ -1,25 +1,22 @@
-"""The status page, in one headless Chromium. With SCREENSHOTS=DIR it leaves pictures there."""
+"""The status page as a whole, in headless Chromium: an outage, old figures, credentials, routes.
+
+With SCREENSHOTS=DIR the page's tests leave pictures there.
+"""
 
 import json
 import math
-import os
-import time
 import urllib.parse
-from datetime import datetime
-from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 
-from harness.browser import Browser
 from harness.caller import Caller
 from harness.cluster import wait_complete
 from harness.faults import FaultyDisk
-from harness.samples import STALE_MARKER, from_bits, series_name, to_bits
-from harness.timing import HOUR, SECOND, now, past, timestamp, wait_until
-from harness.writer import Writer, chart_names
-
-from mock_peer import MockFleet
+from harness.samples import from_bits, series_name, to_bits
+from harness.timing import now, past, wait_until
+from harness.writer import Writer
 
 NAME = '<img src=x onerror="document.title=1">&child=#%41+é'
 SITE = "<script>document.title=2</script>"
@@ -28,56 +25,13 @@ SENSOR = "</bdi><i>hot</i>"
 MARKUP = "main img, main script, main b, main i"
 ROW = "#children tbody tr"
 
+pytest_plugins = ["browser_fixtures"]
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with Browser(tmp_path_factory.mktemp("chromium")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.emulate()
-    yield chromium
-    complaints = chromium.complaints()
-    chromium.driver.get("about:blank")
-    assert not complaints
-
-
-def look(browser, name):
-    """Nothing may stick out sideways, whatever the width."""
-    for variant, width, scheme in (("phone", 360, "light"), ("dark", 1280, "dark"),
-                                   ("light", 1280, "light")):
-        browser.emulate(width, 1900 if variant == "phone" else 1100, scheme)
-        wait_until(lambda: browser.run("return document.documentElement.scrollWidth") <= width,
-                   f"the page to fit {width} pixels", timeout=10)
-        if directory := os.environ.get("SCREENSHOTS"):
-            browser.driver.save_screenshot(str(Path(directory) / f"{name}-{variant}.png"))
 
 
 def temperatures(times):
     series = series_name({"__name__": "temperature", "job": JOB, "sensor": SENSOR})
     return {series: dict(zip(times, to_bits(20 + math.sin(time / 600_000) for time in times)))}
-
-
-def runs_of_lines(browser):
-    return browser.run("return [...document.querySelectorAll('#plot .line')]"
-                       ".flatMap((line) => line.getAttribute('d').match(/M/g)).length")
-
-
-def share_of_timeline(browser, kind):
-    """How much of the drawing has this fill, by a grid of points."""
-    return browser.run("""
-        const path = document.querySelector(`#timeline .frame .${arguments[0]}`);
-        const {width, height} = document.querySelector("#timeline .frame .track").getBBox();
-        let hits = 0;
-        for (let i = 0; i < 1000; ++i) {
-          const point = new DOMPoint((i % 100 + 0.37) / 100 * width, (i + 0.5) / 1000 * height);
-          hits += path?.isPointInFill(point) ?? 0;
-        }
-        return hits / 1000""", kind)
 
 
 def test_an_outage_and_its_catch_up(cluster, browser):
@@ -105,18 +59,18 @@ def test_an_outage_and_its_catch_up(cluster, browser):
     browser.find("#unreachable summary").click()
     browser.wait_for("#unreachable li", link.address)
     assert not browser.texts(MARKUP)
-    look(browser, "outage")
+    browser.look("outage")
 
     parent.kill()
     browser.wait_for("#outage", "The parent is not answering.* These figures are from")
-    look(browser, "silent")
+    browser.look("silent")
     parent.start(max_backfill_rate="8KiB")
     link.come_up()
     browser.wait_for(f"{ROW}:first-child", r"Catching up [1-9]\d?% \d+ (s|min)")
     assert not browser.texts("#outage")
     browser.wait_for("#fleet-left", "done at about")
     parent.admin("Pause", child=NAME)
-    look(browser, "fleet")
+    browser.look("fleet")
 
     browser.find(f"{ROW} a").send_keys(Keys.ENTER)
     browser.wait_for("#child .state", "Paused")
@@ -129,120 +83,18 @@ def test_an_outage_and_its_catch_up(cluster, browser):
     browser.wait_for("#legend bdi")
     assert browser.texts("#legend bdi") == [f'{{sensor="{SENSOR}"}}']
     assert browser.place()["job"] == JOB and not browser.texts(MARKUP)
-    look(browser, "child")
-    pending, held = (share_of_timeline(browser, kind) for kind in ("pending", "held"))
+    browser.look("child")
+    pending, held = (browser.share_of_timeline(kind) for kind in ("pending", "held"))
     assert pending > 0.1 and held > 0.3
 
     parent.admin("Resume", child=NAME)
-    wait_until(lambda: 0 < share_of_timeline(browser, "pending") < pending, "the timeline to fill")
+    wait_until(lambda: 0 < browser.share_of_timeline("pending") < pending, "the timeline to fill")
     parent.restart(max_backfill_rate=0)
     browser.wait_for("#child .state", "Up to date")
-    wait_until(lambda: share_of_timeline(browser, "held") > 0.95, "the timeline to be whole")
+    wait_until(lambda: browser.share_of_timeline("held") > 0.95, "the timeline to be whole")
     wait_until(lambda: not browser.texts("#gaps li, #plot .gap"), "the gaps to go")
-    assert runs_of_lines(browser) == 1
+    assert browser.runs_of_lines() == 1
     assert NAME in browser.driver.title
-
-
-def test_a_loss_shows_though_nothing_is_pending_and_the_parent_restarts(cluster, browser):
-    child = cluster.child()
-    writer = Writer(child)
-    times = past(3600)
-    writer.write(times[:1200], chart_names(3))
-    parent = cluster.parent(child)
-    wait_complete(parent, child)
-    parent.admin("Pause", child=child.name)
-    writer.write(times[1200:2400], chart_names(2))
-    wait_until(lambda: len(parent.admin.list("gaps")) == 2, "the announcements")
-    child.stop()
-    child.replace_data(None)
-    child.start()
-    writer.write(times[2400:], chart_names(3))
-    wait_until(lambda: len(parent.admin.list("gaps", start=timestamp(times[-1]))) == 3,
-               "the new announcements")
-    parent.admin("Skip", child=child.name, start=timestamp(times[2400]), end=timestamp(times[3000]))
-    parent.admin("Resume", child=child.name)
-    wait_until(lambda: parent.export(start=times[-1] / SECOND), "the newest samples")
-    wait_complete(parent, child)
-    parent.restart()
-
-    browser.open(parent)
-    browser.wait_for("h1", "The one child is up to date. Some data from 1 child is lost.")
-    browser.wait_for(ROW, "Up to date 100% .* 20 min$")
-    browser.open(parent, child=child.name, chart="chart_0", last="all")
-    browser.wait_for("#legend li")
-    lost, skipped = browser.texts("#gaps li")
-    assert lost.startswith("20 min lost in 2 charts: the source's data directory was wiped")
-    assert skipped.startswith("10 min skipped in 3 charts: given up by Skip")
-    assert browser.texts("#chart-list .losses") == ["20 min lost"] * 2
-    assert share_of_timeline(browser, "lost") > share_of_timeline(browser, "skipped") > 0
-    assert runs_of_lines(browser) == 2 * 4
-    look(browser, "loss")
-
-
-def test_a_plot_and_its_range(cluster, browser):
-    child = cluster.child()
-    times = past(300, ending=HOUR)
-    values = dict.fromkeys([*times[:50], *times[100:]], 5.0)
-    values.update({times[25]: 1234.5, times[150]: from_bits(STALE_MARKER), times[200]: math.nan,
-                   times[225]: math.inf, times[250]: -math.inf})
-    child.ingest("Write", charts=[
-        {"name": name, "dimensions": [{}],
-         "rows": [{"time": timestamp(time), "values": [value]} for time, value in rows.items()]}
-        for name, rows in (("odd", values), ("huge", {times[0]: -1.7e308, times[1]: 1.7e308}))])
-    Writer(child).write(times[:100], ["wide"], range(70))
-    parent = cluster.parent(child)
-    wait_until(lambda: len(parent.admin.list("charts")) == 3, "the announcements")
-    wait_complete(parent, child)
-    whole = {"child": child.name, "from": times[0] - 1, "to": times[-1]}
-
-    browser.open(parent, chart="odd", **whole)
-    browser.wait_for("#plot .readout", r"\+Inf.*-Inf.*NaN")
-    assert runs_of_lines(browser) == 6
-    assert browser.find("#plot .marks").get_attribute("d").count("M") == 3
-    assert "1k" in browser.texts("#plot .value-label"), "the one high sample sets the scale"
-    frame = browser.find("#plot .frame")
-    frame.send_keys(Keys.HOME, Keys.RIGHT * 25)
-    assert frame.get_attribute("aria-valuetext").endswith("odd absent")
-    frame.send_keys(Keys.RIGHT * 15)
-    assert browser.texts("#legend li") == ["odd 5"]
-    look(browser, "odd")
-
-    quarter = frame.size["width"] // 4
-    ActionChains(browser.driver, duration=0).click_and_hold(frame).move_by_offset(
-        quarter, 0).release().perform()
-    zoomed = [int(browser.place()[end]) for end in ("from", "to")]
-    assert zoomed == pytest.approx([times[150], times[225]], abs=3 * SECOND)
-    browser.driver.back()
-    assert browser.place()["to"] == str(times[-1])
-
-    def type_range(*ends):
-        for field, end in zip(("#from", "#to"), ends):
-            browser.run("arguments[0].value = arguments[1];"
-                        "arguments[0].dispatchEvent(new Event('input', {bubbles: true}))",
-                        browser.find(field), datetime.fromtimestamp(end / SECOND).isoformat())
-        browser.find("#range .typed button").click()
-
-    type_range(times[95], times[55])
-    browser.wait_for("#range .error", "The end must be after the start")
-    type_range(times[55], times[95])
-    browser.driver.refresh()
-    browser.wait_for("#plot .readout", "No samples in this range")
-    assert browser.place()["to"] == str(times[95])
-    browser.find("#presets button:last-child").click()
-    browser.wait_for("#plot .readout", "NaN")
-    assert browser.place() == {"child": child.name, "chart": "odd", "last": "all"}
-
-    browser.open(parent, chart="huge", **whole)
-    browser.wait_for("#plot .value-label", r"^-1e\+308$")
-    browser.open(parent, chart="wide", **whole)
-    browser.wait_for("#plot .readout", "The first 10 of 70 series")
-    look(browser, "wide")
-    browser.find("#series-search").send_keys('d="69"')
-    wait_until(lambda: browser.texts("#legend bdi") == ['{d="69"}'], "the one series")
-    browser.open(parent, chart="none", child=child.name, to="x", last="<b>")
-    browser.wait_for("#plot .error", 'has no chart "none"')
-    browser.open(parent, child="nobody")
-    browser.wait_for("#child-error", "no child of this name")
 
 
 def test_old_figures_are_marked_while_the_disk_stalls(cluster, child, writer, browser):
@@ -256,6 +108,46 @@ def test_old_figures_are_marked_while_the_disk_stalls(cluster, child, writer, br
     browser.wait_for("#outage", "store is slow to answer. These figures are from")
     disk.delay_syncs(0)
     wait_until(lambda: not browser.texts("#outage"), "fresh figures")
+
+
+def test_a_slow_answer_is_marked_and_does_not_delay_the_next(cluster, child, browser):
+    parent = cluster.parent(child)
+    way = cluster.relay(SimpleNamespace(address=parent.http_address))
+    browser.open(SimpleNamespace(http_address=way.address))
+    browser.wait_for("h1", "up to date")
+    way.delay_seconds = 9
+    child.kill()
+    browser.wait_for("#outage", "The parent is slow to answer. These figures are from", timeout=20)
+    way.delay_seconds = 0
+    browser.wait_for("h1", "The one child is behind", timeout=20)
+    wait_until(lambda: not browser.texts("#outage"), "a fresh answer", timeout=20)
+
+
+def test_the_last_figures_stay_while_the_parent_is_down(cluster, browser):
+    children = [cluster.child(name, label=f"site={name}") for name in ("north", "south")]
+    for child in children:
+        Writer(child).write(past(100))
+    parent = cluster.parent(*children)
+    browser.open(parent)
+    browser.wait_for("h1", "All 2 children are up to date. No loss")
+    browser.open(parent, child="south", chart="load")
+    browser.wait_for("#legend li")
+    parent.kill()
+    browser.wait_for("#outage", "not answering")
+    assert len(browser.texts("#legend li")) == 4
+    browser.wait_for("#plot .age", "^As of ")
+
+    browser.find("#back").click()
+    browser.wait_for("h1", "All 2 children are up to date")
+    browser.find(f"{ROW} a").click()
+    browser.wait_for("h1", "^north$")
+    assert browser.texts("#child .state, #child .labels") == ["Up to date", "site=north"]
+    assert browser.texts("#child-progress dd")[0] == "100%"
+    assert "These figures are from" in browser.texts("#outage")[0]
+    assert not browser.texts("#timeline, #plot"), "those are the other child's"
+    browser.look("recalled")
+    parent.start()
+    browser.wait_for("#chart-list", "load")
 
 
 def test_credentials(cluster, browser, tmp_path):
@@ -276,7 +168,7 @@ def test_credentials(cluster, browser, tmp_path):
 
     browser.open(parent)
     browser.wait_for("h1", "^Sign in$")
-    look(browser, "sign-in")
+    browser.look("sign-in")
     sign_in("wrong-ü")
     browser.wait_for("h1", "Unknown token")
     sign_in(tokens["writer"])
@@ -308,68 +200,6 @@ def test_credentials(cluster, browser, tmp_path):
     assert "theirs" not in fleet and children[1].address not in fleet
 
 
-def test_an_ephemeral_child_that_has_ended_is_no_fault(cluster, browser):
-    pod, steady = cluster.child("pod", ephemeral=True), cluster.child("steady")
-    parent = cluster.parent(pod, steady)
-    for child in (pod, steady):
-        wait_complete(parent, child)
-    parent.admin("Pause", child="pod")
-    Writer(pod).write(past(601))
-    wait_until(lambda: parent.replication("pending_chart_seconds", child="pod"), "a backlog")
-    pod.kill()
-    browser.open(parent)
-    browser.wait_for(f"{ROW}:last-child", "pod.*Ended.*10 min not fetched")
-    assert browser.texts("h1")[0].startswith("The one child is up to date.")
-    browser.find(f"{ROW}:last-child a").click()
-    browser.wait_for("#child-lost", "10 min not fetched before it ended")
-
-
-def test_a_thousand_children(cluster, browser, figure):
-    with MockFleet(children=1000, charts=10) as fleet:
-        parent = cluster.parent(fleet)
-        browser.open(parent)
-        browser.wait_for("#filters", "Catching up 1,000")
-        browser.wait_for("h1", "1,000 of 1,000 children are behind. No loss is on record.")
-        assert len(browser.texts(ROW)) == 100
-        browser.find("#fleet-search").send_keys("RACK=7 child-09")
-        browser.wait_for("#fleet-count", "^10 children$")
-        browser.find("#fleet-search").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE)
-        browser.wait_for("#fleet-count", "The worst 100 of 1,000")
-        browser.find("#fleet-more").click()
-        browser.wait_for("#fleet-count", "^1,000 children$")
-
-        # The row in use moves from the middle to the top.
-        link = browser.find(f"{ROW}:nth-child(500) a")
-        name = link.text
-        scroll = browser.run("arguments[0].focus(); getSelection().selectAllChildren(arguments[0]);"
-                             "return scrollY", link)
-        parent.admin("Pause", child=name)
-        browser.wait_for(f"{ROW}:first-child", f"{name}.*Paused")
-        assert scroll > 1000 and browser.driver.switch_to.active_element == link
-        assert browser.run("return String(getSelection())") == name
-        assert browser.run("return scrollY") == pytest.approx(scroll, abs=50)
-
-        for limit in (100, 1000):
-            began = time.monotonic()
-            size = len(parent.request("GET", f"/status/fleet?limit={limit}").text)
-            figure(f"{limit} rows are {size // 1024} KiB, in {time.monotonic() - began:.3f} s")
-
-    browser.run("""
-        performance.clearResourceTimings();
-        window.seen = [];
-        document.addEventListener("visibilitychange", () => seen.push(
-            performance.getEntriesByType("resource").map((entry) => entry.startTime),
-            performance.now()))""")
-    page = browser.driver.current_window_handle
-    browser.driver.switch_to.new_window("tab")
-    time.sleep(5)  # Long enough for two polls, if there were any.
-    browser.driver.close()
-    browser.driver.switch_to.window(page)
-    _, hidden_at, request_times, _ = browser.run("return seen")
-    assert not [start for start in request_times if start > hidden_at]
-    browser.wait_for("#filters", "Disconnected 1,000")
-
-
 def test_the_routes_refuse_bad_input_by_name(cluster, child, writer):
     writer.write(past(10))
     parent = cluster.parent(child)
@@ -382,7 +212,10 @@ def test_the_routes_refuse_bad_input_by_name(cluster, child, writer):
             ("child", {"start": 9, "end": 8}, 400, "before start"),
             ("child", {"end": -5}, 400, "outside"), ("charts", {"child": ""}, 400, "required"),
             ("charts", {"child": "x"}, 404, "no child"), ("plot", {"job": "x"}, 404, "no chart"),
-            ("plot", {"chart": b"\xff"}, 400, "UTF-8"), ("plot", {"resume": "x"}, 400, "resume")]:
+            ("plot", {"chart": b"\xff"}, 400, "UTF-8"), ("plot", {"resume": "x"}, 400, "resume"),
+            ("plot", {"view": "x"}, 400, "view is"), ("charts", {"reason": 99}, 400, "reason is"),
+            ("charts", {"page": 0}, 400, "page is"),
+            ("charts", {"search": 'a=~"("'}, 400, "regular expression")]:
         answer = parent.request("GET", f"/status/{route}?{urllib.parse.urlencode(good | bad)}")
         assert answer.status == status and cause in answer.text, (route, bad, answer)
 

@@ -15,9 +15,14 @@ export class ApiError extends Error {
 
 let clockOffset = 0;
 
+/** @param {number} time On the browser's clock. */
+export function onParentClock(time) {
+  return time + clockOffset;
+}
+
 /** The time on the parent's clock, since the browser's may be wrong. */
 export function parentNow() {
-  return Date.now() + clockOffset;
+  return onParentClock(Date.now());
 }
 
 let token = "";
@@ -83,11 +88,16 @@ export async function get(route, parameters, signal) {
   for (const [name, value] of Object.entries(parameters)) {
     if (value !== undefined && value !== "") url.searchParams.set(name, String(value));
   }
+  const sent = Date.now();
   const {status, text} = await fetchText(url, signal);
   signal.throwIfAborted();
   if (status !== 200) throw new ApiError(status, text.trim().slice(0, 500));
   const answer = JSON.parse(text);
-  if (answer.now) clockOffset = Date.parse(answer.now) - Date.now();
+  if (answer.now) {
+    // The parent read its clock at some time during the exchange, which may have been slow.
+    const now = Date.parse(answer.now);
+    clockOffset = Math.min(Math.max(clockOffset, now - Date.now()), now - sent);
+  }
   return answer;
 }
 

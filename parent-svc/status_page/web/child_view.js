@@ -1,11 +1,11 @@
 // One child: its figures, its timeline and gaps, its charts and a plot.
 
 import {ApiError, get, rangeParameters} from "./api.js";
-import {chartListPoller, showCharts} from "./chart_list.js";
+import {ChartListView} from "./chart_list.js";
 import {
   faultOf, lastContactOf, showFigure, showStatus, strandedSecondsOf, timeLeftOf,
 } from "./child_status.js";
-import {showAnswered} from "./connection.js";
+import {showAnswered, showRecalled} from "./connection.js";
 import {find, setNotice, setText} from "./dom.js";
 import {
   UNKNOWN, counted, formatCount, formatPercent, formatSeconds, formatTime, formatValue, listed,
@@ -13,18 +13,19 @@ import {
 import {showGaps} from "./gap_list.js";
 import {here} from "./place.js";
 import {PlotView} from "./plot_view.js";
-import {Poller} from "./poller.js";
+import {INTERVAL, Poller} from "./poller.js";
 import {RangeControls, chosenRange, fittingPreset} from "./range.js";
 import {TimelineView} from "./timeline.js";
 
 const NOTABLE_SKEW_SECONDS = 5;
+const INTERVAL_WHILE_FILLING_IN = 200;
 
-/** @param {ChildDetail} detail */
-function describe({row, charts, series}) {
+/** @param {ChildRow} row @param {ChildDetail} [detail] */
+function describe(row, detail) {
   const {child, peer, address, paused, clockSkew} = row.replication;
   const skew = parseFloat(clockSkew ?? "0");
   return listed([
-    `${counted(charts, "chart")}, ${formatCount(series)} series`,
+    detail && `${counted(detail.charts, "chart")}, ${formatCount(detail.series)} series`,
     address,
     peer && peer !== child && `through ${peer}`,
     lastContactOf(row) !== UNKNOWN && `last contact ${lastContactOf(row)}`,
@@ -57,94 +58,139 @@ function showFigures(row) {
   const note = skipped ? `${formatSeconds(skipped)} skipped by choice` : "";
   const stranded = strandedSecondsOf(row);
   const tile = "#child-lost";
-  if (lost) showFigure(tile, formatSeconds(lost), note || "in one chart or more", "bad");
+  const unfetched = "not fetched before it ended";
+  const more = stranded ? `and ${formatSeconds(stranded)} ${unfetched}` : note;
+  if (lost) showFigure(tile, formatSeconds(lost), more || "in one chart or more", "bad");
+  else if (!row.gaps) showFigure(tile, UNKNOWN, "still checking");
   else if (completion === 1) showFigure(tile, "Nothing", note || "no span is lost", "good");
-  else if (stranded) showFigure(tile, formatSeconds(stranded), "not fetched before it ended");
+  else if (stranded) showFigure(tile, formatSeconds(stranded), unfetched, "bad");
   else if (row.state === "CHILD_STATE_ENDED") showFigure(tile, "Nothing", "of what it announced");
   else showFigure(tile, "Nothing so far", note || "known once it has caught up");
 }
 
 export class ChildView {
-  /** @param {(error: Error) => void} fail */
-  constructor(fail) {
+  /**
+   * @param {(error: Error) => void} fail
+   * @param {(child: string) => {row?: ChildRow, taken: number}} lastRowOf From the fleet's view.
+   */
+  constructor(fail, lastRowOf) {
     this.root = find("#child");
+    this.lastRowOf = lastRowOf;
+    /** Whose figures the view holds, even while hidden, and when they were taken. */
     this.child = "";
+    this.taken = 0;
     /** The range for a URL without one. It is chosen once, so that the timeline holds still. */
     this.preset = "";
     /** @type {Span | undefined} */
     this.extent = undefined;
-    this.hasMoved = false;
     this.controls = new RangeControls();
     this.timeline = new TimelineView();
-    this.charts = chartListPoller();
     this.plot = new PlotView(() => chosenRange(this.preset, this.extent));
+    this.charts = new ChartListView(() => this.plot.bringIntoView());
+    find("#gaps").addEventListener("click", ({target}) => {
+      const place = target instanceof HTMLAnchorElement ? target.hash.slice(1) : "";
+      if (new URLSearchParams(place).has("gap")) this.charts.bringIntoView();
+    });
     this.poller = new Poller((signal) => this.load(signal), (error) => {
       if (error instanceof ApiError && error.status === 404) this.showAbsent();
       else fail(error);
-    });
-    /** Runs after each answer. */
+    }, () => this.timeline.isFillingIn() ? INTERVAL_WHILE_FILLING_IN : INTERVAL);
+    /** Runs whenever the view has been filled. */
     this.onShown = () => {};
   }
 
   show() {
-    if (here().child !== this.child) {
-      this.hide();
-      this.child = here().child;
-      setText(find("h1", this.root), this.child);
-      showCharts([], "");
-    }
-    this.hasMoved = true;
+    if (here().child !== this.child || this.root.hidden) this.open(here().child);
+    if (this.preset) this.showCharts();
     this.poller.start();
   }
 
+  /**
+   * Shows the last figures that the page has of the child, since an answer may be long in coming.
+   * @param {string} child
+   */
+  open(child) {
+    this.hide();
+    const {row, taken} = this.lastRowOf(child);
+    if (child !== this.child || (row && taken > this.taken)) {
+      this.child = child;
+      this.taken = row ? taken : 0;
+      setText(find("h1", this.root), child);
+      setText(find(".state", this.root), "");
+      setNotice(find("#child-error"), "");
+      this.charts.clear();
+      find("#child-history").hidden = true;
+      find("#child-body").hidden = !row;
+      if (row) this.showRow(row);
+    }
+    showRecalled(this.taken);
+    this.root.hidden = false;
+    this.onShown();
+  }
+
   hide() {
-    for (const poller of [this.poller, this.charts, this.plot.poller]) poller.stop();
-    this.child = "";
-    this.preset = "";
+    this.poller.stop();
+    this.stopCharts();
     this.root.hidden = true;
   }
 
-  showAbsent() {
-    showAnswered(find("#parent-name").textContent ?? "", this.child);
-    this.charts.stop();
-    this.plot.poller.stop();
-    this.hasMoved = true;
-    setText(find(".state", this.root), "");
-    this.reveal("This parent has no child of this name.");
+  /** For figures that the next token may have no right to. */
+  forget() {
+    this.hide();
+    this.child = "";
   }
 
-  /** @param {string} error */
-  reveal(error) {
-    setNotice(find("#child-error"), error);
-    find("#child-body").hidden = error !== "";
-    this.root.hidden = false;
-    this.onShown();
+  showCharts() {
+    this.charts.show();
+    this.plot.show();
+  }
+
+  stopCharts() {
+    this.charts.poller.stop();
+    this.plot.poller.stop();
+    this.preset = "";
+  }
+
+  showAbsent() {
+    this.taken = showAnswered(find("#parent-name").textContent ?? "", this.child, Date.now());
+    this.stopCharts();
+    setText(find(".state", this.root), "");
+    setNotice(find("#child-error"), "This parent has no child of this name.");
+    for (const part of ["#child-body", "#child-history"]) find(part).hidden = true;
+  }
+
+  /** @param {ChildRow} row @param {ChildDetail} [detail] */
+  showRow(row, detail) {
+    showStatus(this.root, row);
+    setText(find("#child-about"), describe(row, detail));
+    setNotice(find("#child-fault"), faultOf(row));
+    showFigures(row);
   }
 
   /** @param {AbortSignal} signal */
   async load(signal) {
     const {child} = this;
-    if (!this.preset) {
-      const first = await get("child", {child, columns: 1}, signal);
-      this.preset = fittingPreset(first);
-      this.extent = first.extent;
+    let {preset, extent} = this;
+    if (!preset) {
+      // The range is not chosen yet, so this asks for none to be read.
+      const first = await get("child", {child, ...rangeParameters({after: 0, before: 1})}, signal);
+      preset = fittingPreset(first);
+      ({extent} = first);
     }
-    const range = chosenRange(this.preset, this.extent);
+    const range = chosenRange(preset, extent);
     const columns = TimelineView.columns();
+    const asked = Date.now();
     const detail = await get("child", {child, columns, ...rangeParameters(range)}, signal);
+    const isFirst = !this.preset;
+    this.preset = preset;
     this.extent = detail.extent;
-    showAnswered(detail.parent, child, detail.ageSeconds);
-    showStatus(this.root, detail.row);
-    setText(find("#child-about"), describe(detail));
-    setNotice(find("#child-fault"), faultOf(detail.row));
-    showFigures(detail.row);
+    this.taken = showAnswered(detail.parent, child, asked, detail.ageSeconds);
+    this.showRow(detail.row, detail);
     showGaps(detail.gaps);
-    this.controls.show(range, this.preset);
-    this.reveal("");
+    this.controls.show(range, preset);
+    setNotice(find("#child-error"), "");
+    for (const part of ["#child-body", "#child-history"]) find(part).hidden = false;
     this.timeline.show(detail.timeline);
-    if (!this.hasMoved) return;
-    this.hasMoved = false;
-    this.charts.start();
-    this.plot.show();
+    if (isFirst) this.showCharts();
   }
 }

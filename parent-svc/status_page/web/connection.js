@@ -1,33 +1,56 @@
 // Says whether the figures are fresh: the time of the last answer, an outage, or a refusal.
 
-import {ApiError, hasToken, parentNow, setToken} from "./api.js";
+import {Age} from "./age.js";
+import {ApiError, hasToken, setToken} from "./api.js";
 import {find, findAs, setNotice, setText} from "./dom.js";
-import {SECOND, formatTime} from "./format.js";
+import {SECOND} from "./format.js";
 
-const STALE_SECONDS = 5;
+const SLOW_STORE_SECONDS = 3;
 
 const form = find("#sign-in");
 const tokenInput = findAs("input", HTMLInputElement, form);
 const signOut = find("#sign-out");
 
-let lastAnswer = 0;
+/** Why the last request failed, if it did. */
+let failure = "";
+let isStoreSlow = false;
+const age = new Age(showAge);
 
-/** @param {string} text */
-function showOutage(text) {
+function showAge() {
+  const since = age.taken ? ` These figures are from ${age.time()}.` : "";
+  const slow = isStoreSlow ? "The parent's store" : "The parent";
+  let text = "";
+  if (failure) text = `${failure}${since} Trying again…`;
+  else if (age.isOld()) text = `${slow} is slow to answer.${since}`;
   setNotice(find("#outage"), text);
   document.body.classList.toggle("is-stale", text !== "");
+  setText(find("#updated"), age.taken ? `Updated ${age.time()}` : "");
 }
 
-/** @param {string} parent @param {string} subject */
-export function showAnswered(parent, subject, ageSeconds = 0) {
-  lastAnswer = parentNow() - ageSeconds * SECOND;
-  showOutage(ageSeconds < STALE_SECONDS ? "" :
-    `The parent's store is slow to answer. These figures are from ${formatTime(lastAnswer)}.`);
+/**
+ * For a view that shows its last figures until it has an answer.
+ * @param {number} taken As in Age.
+ */
+export function showRecalled(taken) {
+  age.recall(taken);
+  if (failure) showAge();
+}
+
+/**
+ * Returns when the figures were taken, as in Age.
+ * @param {string} parent
+ * @param {string} subject
+ * @param {number} asked When the request was sent.
+ */
+export function showAnswered(parent, subject, asked, ageSeconds = 0) {
+  failure = "";
+  isStoreSlow = ageSeconds >= SLOW_STORE_SECONDS;
+  age.set(Math.min(asked, Date.now() - ageSeconds * SECOND));
   form.hidden = true;
   signOut.hidden = !hasToken();
   setText(find("#parent-name"), parent);
-  setText(find("#updated"), `Updated ${formatTime(lastAnswer, lastAnswer)}`);
   document.title = `${subject} · ${parent} · Gapless`;
+  return age.taken;
 }
 
 /** @param {ApiError} refusal */
@@ -41,10 +64,10 @@ function showSignIn(refusal) {
     title = "Unknown token";
     text = "The parent does not know this token. It may have been replaced.";
   }
-  showOutage("");
+  failure = "";
+  age.set(0);
   setText(find("h1", form), title);
   setText(find("p", form), text);
-  setText(find("#updated"), "");
   document.title = `${title} · Gapless`;
   signOut.hidden = !hasToken();
   form.hidden = false;
@@ -60,10 +83,10 @@ export function showFailure(error) {
     showSignIn(error);
     return true;
   }
-  const age = lastAnswer ? ` These figures are from ${formatTime(lastAnswer)}.` : "";
   const isRefusal = error instanceof ApiError && error.status >= 400 && error.status < 500;
   const trouble = isRefusal ? "refused the request" : "is not answering";
-  showOutage(`The parent ${trouble}: ${error.message}.${age} Trying again…`);
+  failure = `The parent ${trouble}: ${error.message}.`;
+  showAge();
   return false;
 }
 

@@ -17,16 +17,32 @@ export function countChildren(fleet, isCounted = () => true) {
   return STATES.filter(isCounted).reduce((sum, {id}) => sum + (fleet.states[id] ?? 0), 0);
 }
 
+/** @param {number} number */
+function addresses(number) {
+  return counted(number, "address", "addresses");
+}
+
+/** @param {Fleet} fleet @param {number} behind @param {number} total */
+function describeChildren(fleet, behind, total) {
+  if (total === 0) return `This parent copies no child ${countChildren(fleet) ? "now" : "yet"}.`;
+  const are = (/** @type {number} */ number) => number === 1 ? "is" : "are";
+  const state = behind ? "behind" : "up to date";
+  if (total > 1 && behind) {
+    return `${formatCount(behind)} of ${children(total)} ${are(behind)} behind.`;
+  }
+  // "The one" and "all" would deny the children that have ended, or have never answered.
+  if (fleet.silentAddresses || fleet.childrenEndedEarly) {
+    return `${children(total)} ${are(total)} ${state}.`;
+  }
+  return total === 1 ? `The one child is ${state}.` : `All ${children(total)} are up to date.`;
+}
+
 /** @param {Fleet} fleet @param {number} behind @param {number} total */
 function headline(fleet, behind, total) {
-  const sentences = [];
-  if (total === 0) sentences.push("This parent copies no child yet.");
-  else if (total === 1) sentences.push(`The one child is ${behind ? "behind" : "up to date"}.`);
-  else if (behind === 0) sentences.push(`All ${children(total)} are up to date.`);
-  else {
-    const verb = behind === 1 ? "is" : "are";
-    sentences.push(`${formatCount(behind)} of ${children(total)} ${verb} behind.`);
-  }
+  const sentences = [fleet.parent.store?.readOnly ?
+    "This parent is read-only, and copies nothing." : describeChildren(fleet, behind, total)];
+  const silent = fleet.silentAddresses;
+  if (silent) sentences.push(`${addresses(silent)} ${silent === 1 ? "has" : "have"} not answered.`);
   const lost = fleet.childrenWithLosses;
   if (lost) sentences.push(`Some data from ${children(lost)} is lost.`);
   else if (total && !fleet.childrenUnsurveyed) sentences.push("No loss is on record.");
@@ -37,7 +53,7 @@ function headline(fleet, behind, total) {
 function showTimeLeft(fleet, behind) {
   const stuck = behind - (fleet.states.CHILD_STATE_CATCHING_UP ?? 0);
   if (behind === 0) {
-    showFigure("#fleet-left", UNKNOWN, "nothing to fetch");
+    showFigure("#fleet-left", UNKNOWN, fleet.silentAddresses ? "" : "nothing to fetch");
   } else if (stuck === behind) {
     showFigure("#fleet-left", UNKNOWN, "no catch-up is running");
   } else if (fleet.secondsLeft === undefined) {
@@ -50,13 +66,16 @@ function showTimeLeft(fleet, behind) {
 }
 
 /** @param {Fleet} fleet @param {number} behind */
-function showLost({childrenWithLosses: lost, childrenUnsurveyed: unread}, behind) {
+function showLost(fleet, behind) {
+  const {childrenWithLosses: lost, childrenUnsurveyed: unread, childrenEndedEarly: ended} = fleet;
   const reading = unread ? `still checking ${children(unread)}` : "";
-  const hint = "the timeline has the reason";
+  const hint = ended ? `${formatCount(ended)} ended before all was fetched` :
+    "the timeline has the reason";
   if (lost) showFigure("#fleet-lost", `From ${children(lost)}`, reading || hint, "bad");
   else if (unread) showFigure("#fleet-lost", UNKNOWN, reading);
-  else if (behind) showFigure("#fleet-lost", "Nothing so far", "known once all have caught up");
-  else showFigure("#fleet-lost", "Nothing", "no span is lost", "good");
+  else if (behind || fleet.silentAddresses) {
+    showFigure("#fleet-lost", "Nothing so far", "known once all have caught up");
+  } else showFigure("#fleet-lost", "Nothing", "no span is lost", "good");
 }
 
 /** @param {Fleet} fleet */
@@ -76,7 +95,10 @@ export function showSummary(fleet) {
 
   const kinds = STATES.filter(({id, isBehind}) => isBehind && fleet.states[id])
       .map(({id, name}) => `${formatCount(fleet.states[id] ?? 0)} ${name.toLowerCase()}`);
+  const silent = fleet.silentAddresses;
+  if (silent) kinds.push(`${addresses(silent)} without an answer`);
   if (behind) showFigure("#fleet-behind", children(behind), kinds.join(", "));
+  else if (silent) showFigure("#fleet-behind", "not known", kinds.join(", "), "warning");
   else showFigure("#fleet-behind", "None", `of ${children(total)}`, "good");
   const {lagSeconds} = fleet;
   showFigure("#fleet-lag", formatSeconds(lagSeconds), lagSeconds === undefined ? "" :

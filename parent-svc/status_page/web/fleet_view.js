@@ -4,10 +4,10 @@ import {get} from "./api.js";
 import {
   STATES, faultOf, lastContactOf, showStatus, stateOf, strandedSecondsOf, timeLeftOf,
 } from "./child_status.js";
-import {showAnswered} from "./connection.js";
+import {showAnswered, showRecalled} from "./connection.js";
 import {find, findAs, fromTemplate, setAttribute, setRows, setText} from "./dom.js";
 import {children, countChildren, showSummary} from "./fleet_summary.js";
-import {UNKNOWN, formatCount, formatPercent, formatSeconds} from "./format.js";
+import {UNKNOWN, formatCount, formatPercent, formatSeconds, listed} from "./format.js";
 import {amend, bindSearch, here, linkTo} from "./place.js";
 import {Poller} from "./poller.js";
 import {showProblems} from "./problems.js";
@@ -20,11 +20,20 @@ const WITH_LOSSES = "lost";
 function showLosses(cell, row) {
   const {gaps} = row;
   let text = gaps ? "none" : "checking";
-  if (gaps?.lostSeconds) text = formatSeconds(gaps.lostSeconds);
-  else if (strandedSecondsOf(row)) text = `${formatSeconds(strandedSecondsOf(row))} not fetched`;
+  const lost = gaps?.lostSeconds ? formatSeconds(gaps.lostSeconds) : "";
+  const stranded = strandedSecondsOf(row) > 0 &&
+      `${formatSeconds(strandedSecondsOf(row))} not\u00a0fetched`;
+  if (lost || stranded) text = listed([lost, stranded]);
   else if (gaps?.skippedSeconds) text = `none, ${formatSeconds(gaps.skippedSeconds)} skipped`;
   setText(cell, text);
-  setAttribute(cell, "data-tone", gaps?.lostSeconds ? "bad" : "quiet");
+  setAttribute(cell, "data-tone", lost || stranded ? "bad" : "quiet");
+}
+
+/** @param {ChildRow} row */
+function lastSeenOf(row) {
+  const {child, peer, address, connected} = row.replication;
+  if (connected || !stateOf(row).isBehind || !address) return "";
+  return `Last seen ${peer && peer !== child ? `through ${peer} ` : ""}at ${address}`;
 }
 
 /** @param {HTMLElement} element @param {ChildRow} row */
@@ -34,7 +43,7 @@ function showRow(element, row) {
   setText(link, child);
   setAttribute(link, "href", linkTo({child}));
   showStatus(element, row);
-  setText(find(".fault", element), faultOf(row));
+  setText(find(".fault", element), listed([lastSeenOf(row), faultOf(row)]));
   showLosses(find(".losses", element), row);
   const cells = {
     ".progress span": formatPercent(completion),
@@ -81,17 +90,26 @@ export class FleetView {
   constructor(fail) {
     this.root = find("#fleet");
     this.limit = FIRST_ROWS;
+    /** @type {ChildRow[]} */
+    this.rows = [];
+    /** When the figures were taken, and 0 while there are none. */
+    this.taken = 0;
     this.poller = new Poller((signal) => this.load(signal), fail);
     bindSearch(findAs("#fleet-search", HTMLInputElement), "search");
     find("#fleet-more").addEventListener("click", () => {
       this.limit = MAX_ROWS;
       this.poller.start();
     });
-    /** Runs after each answer. */
+    /** Runs whenever the view has been filled. */
     this.onShown = () => {};
   }
 
   show() {
+    if (this.root.hidden) {
+      showRecalled(this.taken);
+      this.root.hidden = this.taken === 0;
+      if (this.taken) this.onShown();
+    }
     this.poller.start();
   }
 
@@ -100,13 +118,27 @@ export class FleetView {
     this.root.hidden = true;
   }
 
+  /** For figures that the next token may have no right to. */
+  forget() {
+    this.hide();
+    this.rows = [];
+    this.taken = 0;
+  }
+
+  /** @param {string} child */
+  lastRowOf(child) {
+    return {row: this.rows.find((row) => row.replication.child === child), taken: this.taken};
+  }
+
   /** @param {AbortSignal} signal */
   async load(signal) {
     const {search, only} = here();
     const isKnown = only === WITH_LOSSES || STATES.some(({id}) => id === only);
     const query = {search, only: isKnown ? only : "", limit: this.limit};
+    const asked = Date.now();
     const fleet = await get("fleet", query, signal);
-    showAnswered(fleet.parent.name, "Children", fleet.ageSeconds);
+    this.taken = showAnswered(fleet.parent.name, "Children", asked, fleet.ageSeconds);
+    this.rows = fleet.children;
     showSummary(fleet);
     showProblems(fleet);
     showFilters(fleet);

@@ -70,6 +70,14 @@ export function formatValue(value, digits = 6) {
 }
 
 /**
+ * With every digit that it takes to tell the value from any other double.
+ * @param {number} value
+ */
+export function formatExact(value) {
+  return Object.is(value, -0) ? "-0" : String(value);
+}
+
+/**
  * Such as 2026-03-01T09:30:05.250.
  * @param {number} time
  */
@@ -92,6 +100,14 @@ export function formatDay(time) {
 export function formatTime(time, beside = Date.now()) {
   const day = formatDay(time);
   return (day === formatDay(beside) ? "" : `${day}, `) + localIso(time).slice(11, 19);
+}
+
+/**
+ * The time of a sample, with its milliseconds if it has any.
+ * @param {number} time
+ */
+export function formatInstant(time, beside = Date.now()) {
+  return formatTime(time, beside) + (time % SECOND === 0 ? "" : localIso(time).slice(19));
 }
 
 /** @param {Span} span */

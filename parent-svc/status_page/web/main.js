@@ -9,18 +9,18 @@ import {here, linkTo} from "./place.js";
 /** @param {Error} error */
 function fail(error) {
   if (!showFailure(error)) return;
-  fleet.hide();
-  child.hide();
+  fleet.forget();
+  child.forget();
 }
 
 const fleet = new FleetView(fail);
-const child = new ChildView(fail);
+const child = new ChildView(fail, (name) => fleet.lastRowOf(name));
 
 let shown = here();
 let fleetScroll = 0;
 
 /**
- * Puts the focus where a reader goes on, once the view has its first answer.
+ * Puts the focus where a reader goes on, once the view has something to show.
  * @param {FleetView | ChildView} view
  * @param {string} cameFrom The child that was on view, if any.
  */

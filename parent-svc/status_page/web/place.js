@@ -2,7 +2,8 @@
 
 const NOWHERE = {
   search: "", only: "",
-  child: "", charts: "", chart: "", job: "", instance: "", series: "",
+  child: "", charts: "", gap: "", page: "",
+  chart: "", job: "", instance: "", series: "", off: "", view: "",
   last: "", from: "", to: "",
 };
 
@@ -42,8 +43,9 @@ export function amend(changes) {
  * Keeps a field of the place in step with what is typed.
  * @param {HTMLInputElement} input
  * @param {keyof Place} field
+ * @param {Partial<Place>} resets What else a new search changes.
  */
-export function bindSearch(input, field) {
+export function bindSearch(input, field, resets = {}) {
   const typingPause = 150;
   let timer = 0;
   input.addEventListener("input", () => {
@@ -51,7 +53,7 @@ export function bindSearch(input, field) {
     clearTimeout(timer);
     timer = setTimeout(() => {
       timer = 0;
-      if (here().child === child) amend({[field]: input.value});
+      if (here().child === child) amend({...resets, [field]: input.value});
     }, typingPause);
   });
   const follow = () => {

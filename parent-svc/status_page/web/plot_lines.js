@@ -2,13 +2,14 @@
 
 import {svgElement} from "./dom.js";
 import {kindOf} from "./gap_list.js";
-import {formatValue} from "./format.js";
 import {valueAxis} from "./ticks.js";
 
 /**
- * `low` and `high` are NaN when the step has no finite value. `others` names the rest.
- * @typedef {{time: number, low: number, high: number, isBroken: boolean, others: string[]}} Point
- * @typedef {{labels: string, colour: number, points: Point[]}} Series
+ * One step, with the times of its first and last sample. `low` and `high` are NaN when it has no
+ * finite value. `others` names the rest.
+ * @typedef {{first: number, last: number, low: number, high: number, isBroken: boolean,
+ *            others: string[]}} Point
+ * @typedef {{labels: string, colour: number, points: Point[], latest: Point | undefined}} Series
  * @typedef {import("./time_frame.js").TimeFrame} TimeFrame
  */
 
@@ -17,8 +18,9 @@ const MARGIN = 10;
 
 /** @param {Line} line @returns {Point[]} */
 export function pointsOf(line) {
-  const points = line.times.map((time, index) => ({
-    time, low: Number(line.lows[index]), high: Number(line.highs[index]), isBroken: false,
+  const points = line.firstTimes.map((first, index) => ({
+    first, last: line.lastTimes[index],
+    low: Number(line.lows[index]), high: Number(line.highs[index]), isBroken: false,
     others: /** @type {string[]} */ ([]),
   }));
   for (const index of line.breaks) points[index].isBroken = true;
@@ -26,6 +28,29 @@ export function pointsOf(line) {
   for (const index of line.positiveInfinities) points[index].others.push("+Inf");
   for (const index of line.negativeInfinities) points[index].others.push("-Inf");
   return points;
+}
+
+/**
+ * The line's last sample alone.
+ * @param {Line} line
+ * @returns {Point | undefined}
+ */
+export function latestOf({lastTimes, lastValue}) {
+  const time = lastTimes.at(-1);
+  if (time === undefined) return undefined;
+  const value = Number(lastValue);
+  const point = {first: time, last: time, low: value, high: value, isBroken: false, others: []};
+  if (Number.isFinite(value)) return point;
+  const name = Number.isNaN(value) ? "NaN" : `${value > 0 ? "+" : "-"}Inf`;
+  return {...point, low: NaN, high: NaN, others: [name]};
+}
+
+/**
+ * Where the point is drawn.
+ * @param {Point} point
+ */
+export function middleOf({first, last}) {
+  return (first + last) / 2;
 }
 
 /**
@@ -56,13 +81,14 @@ function paintSeries({points, colour}, frame, yOf) {
     const corner = (/** @type {number} */ time, /** @type {number} */ value) =>
       `${frame.xOf(time).toFixed(1)} ${yOf(value).toFixed(1)}`;
     const corners = [
-      ...run.map(({time, high}) => corner(time, high)),
-      ...run.map(({time, low}) => corner(time, low)).reverse(),
+      ...run.map((point) => corner(middleOf(point), point.high)),
+      ...run.map((point) => corner(middleOf(point), point.low)).reverse(),
     ];
     paths[new Set(corners).size === 1 ? "line lone" : "line"] += `M${corners.join("L")}z`;
   }
-  for (const {time, others} of points) {
-    for (const value of others) paths.marks += markOf(value, frame.xOf(time), frame.height);
+  for (const point of points) {
+    const x = frame.xOf(middleOf(point));
+    for (const value of point.others) paths.marks += markOf(value, x, frame.height);
   }
   return Object.entries(paths).filter(([, d]) => d)
       .map(([kind, d]) => svgElement("path", {"class": kind, "data-line": colour, d}));
@@ -96,19 +122,16 @@ export function paintPlot(all, gaps, frame) {
   ];
 }
 
-/** @param {Point[]} points @param {number} time @param {number} reach */
-export function pointAt(points, time, reach) {
-  const next = points.findIndex((point) => point.time >= time);
-  const near = next < 0 ? points.slice(-1) : points.slice(Math.max(next - 1, 0), next + 1);
-  const isOnLine = near.length === 2 && !near[1].isBroken;
-  const distance = (/** @type {Point} */ point) => Math.abs(point.time - time);
-  near.sort((a, b) => distance(a) - distance(b));
-  return near.find((point) => isOnLine || distance(point) <= reach);
+/** @param {Point[]} points @param {number} time */
+export function nearestFirst(points, time) {
+  return [...points].sort((a, b) => Math.abs(middleOf(a) - time) - Math.abs(middleOf(b) - time));
 }
 
-/** @param {Point | undefined} point */
-export function describePoint(point) {
-  if (!point) return "absent";
-  const finite = Number.isNaN(point.low) ? [] : [formatValue(point.low), formatValue(point.high)];
-  return [[...new Set(finite)].join(" to "), ...point.others].filter(Boolean).join(", ");
+/** @param {Point[]} points @param {number} time @param {number} reach */
+export function pointAt(points, time, reach) {
+  const next = points.findIndex((point) => middleOf(point) >= time);
+  const near = next < 0 ? points.slice(-1) : points.slice(Math.max(next - 1, 0), next + 1);
+  const isOnLine = near.length === 2 && !near[1].isBroken;
+  return nearestFirst(near, time)
+      .find((point) => isOnLine || Math.abs(middleOf(point) - time) <= reach);
 }

@@ -2,19 +2,33 @@
 
 import {SECOND} from "./format.js";
 
-const INTERVAL = 2 * SECOND;
+export const INTERVAL = 2 * SECOND;
 const LONGEST_INTERVAL = 60 * SECOND;
-// A load that is slow is repeated less often, so that watching costs the parent little.
 const REST_PER_WORK = 5;
+
+/**
+ * The rest after a load that is dear: the longer it takes the less often it is repeated, so that
+ * watching costs the parent little. One slow answer alone changes nothing.
+ */
+export function restByWork() {
+  let previous = 0;
+  return (/** @type {number} */ work) => {
+    const usual = Math.min(work, previous);
+    previous = work;
+    return Math.min(Math.max(usual * REST_PER_WORK, INTERVAL), LONGEST_INTERVAL);
+  };
+}
 
 export class Poller {
   /**
    * @param {(signal: AbortSignal) => Promise<void>} load
    * @param {(error: Error) => void} fail
+   * @param {(work: number) => number} restAfter The pause after a load that took this long.
    */
-  constructor(load, fail) {
+  constructor(load, fail, restAfter = () => INTERVAL) {
     this.load = load;
     this.fail = fail;
+    this.restAfter = restAfter;
     this.isWanted = false;
     this.round = new AbortController();
     this.timer = 0;
@@ -43,11 +57,10 @@ export class Poller {
     let rest = INTERVAL;
     try {
       await this.load(signal);
-      rest = Math.max(rest, (performance.now() - began) * REST_PER_WORK);
+      rest = this.restAfter(performance.now() - began);
     } catch (error) {
       if (!signal.aborted) this.fail(error instanceof Error ? error : new Error(String(error)));
     }
-    if (signal.aborted) return;
-    this.timer = setTimeout(() => this.poll(signal), Math.min(rest, LONGEST_INTERVAL));
+    if (!signal.aborted) this.timer = setTimeout(() => this.poll(signal), rest);
   }
 }

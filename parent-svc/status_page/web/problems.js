@@ -2,13 +2,21 @@
 
 import {parentNow} from "./api.js";
 import {find, setText, setTexts} from "./dom.js";
-import {MINUTE, counted, formatCount} from "./format.js";
+import {MINUTE, counted, formatBytes, formatCount, formatTime} from "./format.js";
 
 const RECENT = 5 * MINUTE;
 
 /** @param {ParentStatus} parent */
 function faultsOf({store, access, discovery, forwards}) {
   const faults = [...access?.faults ?? []];
+  if (store?.pendingRemoval) {
+    const {samples, bytes, due} = store.pendingRemoval;
+    faults.unshift(
+        "A lowered --retention or --max-disk will remove about " +
+        `${counted(Number(samples), "sample")} (${formatBytes(Number(bytes))}) ` +
+        `at ${formatTime(Date.parse(due))}. ` +
+        "Raise it again to keep them, or call Admin.Purge to remove them now.");
+  }
   if (store?.fault) faults.unshift(`The store: ${store.fault}`);
   for (const {source, fault} of discovery) {
     if (fault) faults.push(`Finding children in ${source}: ${fault}`);

@@ -27,7 +27,10 @@ export function valueAxis(least, greatest) {
   const digits = Math.min(Math.max(Math.ceil(Math.log10(size / step)) + 1, 3), 17);
   const ticks = [];
   for (let index = Math.ceil(low / step); index * step <= high; ++index) {
-    ticks.push({value: index * step, label: formatValue(index * step, digits)});
+    const value = index * step;
+    // 1234610600 reads better than 1.2346106G.
+    const plain = String(Number(value.toPrecision(digits)));
+    ticks.push({value, label: digits > 6 ? plain : formatValue(value, digits)});
   }
   return {ticks, shareOf: (/** @type {number} */ value) => (value / 2 - low / 2) / halfLength};
 }

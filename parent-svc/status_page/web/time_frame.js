@@ -1,7 +1,6 @@
 // A drawing over time: its axis, a cursor for the pointer and the keys, and dragging to zoom.
 
 import {setAttribute, svgElement} from "./dom.js";
-import {formatTime} from "./format.js";
 import {go} from "./place.js";
 import {placeOf, scaled} from "./range.js";
 import {timeTicks} from "./ticks.js";
@@ -20,7 +19,8 @@ export class TimeFrame {
   /**
    * @param {HTMLElement} root
    * @param {() => SVGElement[]} paint
-   * @param {(time: number | undefined) => string} read Shows what is at the cursor, and returns it.
+   * @param {(time: number | undefined) => {text: string, time?: number}} read Shows what is at the
+   *     cursor. Returns it in words, and its own time if the cursor is to be drawn there.
    */
   constructor(root, paint, read) {
     this.root = root;
@@ -84,7 +84,15 @@ export class TimeFrame {
       ];
     });
     this.svg.replaceChildren(...axis, ...this.paint());
-    this.read(this.share === undefined ? undefined : this.timeAt(this.share));
+    this.showReading();
+  }
+
+  showReading() {
+    const at = this.share === undefined ? undefined : this.timeAt(this.share);
+    const {text, time = at} = this.read(at);
+    this.cursor.hidden = at === undefined;
+    if (time !== undefined) this.cursor.style.left = `${this.xOf(time)}px`;
+    return text;
   }
 
   /** @param {PointerEvent} event */
@@ -95,13 +103,10 @@ export class TimeFrame {
   /** @param {number} to */
   moveCursor(to) {
     const share = Math.min(Math.max(to, 0), 1);
-    const time = this.timeAt(share);
     this.share = share;
-    this.cursor.hidden = false;
-    this.cursor.style.left = `${share * 100}%`;
     // Only a move changes these, or a screen reader would speak at every update.
     setAttribute(this.root, "aria-valuenow", Math.round(share * 100));
-    setAttribute(this.root, "aria-valuetext", `${formatTime(time)}: ${this.read(time)}`);
+    setAttribute(this.root, "aria-valuetext", this.showReading());
     if (this.dragStart === undefined) return;
     this.selection.hidden = false;
     this.selection.style.left = `${Math.min(share, this.dragStart) * 100}%`;
@@ -130,9 +135,8 @@ export class TimeFrame {
   leave() {
     this.share = undefined;
     this.dragStart = undefined;
-    this.cursor.hidden = true;
     this.selection.hidden = true;
-    this.read(undefined);
+    this.showReading();
   }
 
   /** @param {KeyboardEvent} event */

@@ -27,7 +27,13 @@ interface ParentStatus {
   version: string;
   started?: string;
   shard: string;
-  store?: {diskBytes: string; series: string; fault: string};
+  store?: {
+    diskBytes: string;
+    series: string;
+    fault: string;
+    readOnly: boolean;
+    pendingRemoval?: {samples: string; bytes: string; due: string};
+  };
   targets: {address: string; lastError: string}[];
   forwards: {url: string; fault: string; refusedSamples: string}[];
   access?: {faults: string[]; denials: Denial[]};
@@ -53,9 +59,11 @@ interface Fleet {
   ageSeconds: number;
   parent: ParentStatus;
   unreachableTargets: number;
+  silentAddresses: number;
   onlyChild: string;
   states: Record<string, number | undefined>;
   childrenWithLosses: number;
+  childrenEndedEarly: number;
   childrenUnsurveyed: number;
   lagSeconds?: number;
   secondsLeft?: number;
@@ -74,7 +82,7 @@ interface GapGroup {
   charts: number;
   hasUnnamedCharts: boolean;
   seconds: number;
-  spanCount: number;
+  reason: number;
   spans: Span[];
 }
 
@@ -84,6 +92,9 @@ interface Timeline {
   pending: number[];
   skipped: number[];
   lost: number[];
+  silent: number[];
+  unchecked: number[];
+  isChecking: boolean;
 }
 
 interface ChildDetail {
@@ -109,11 +120,16 @@ interface ChartRow {
 interface ChartList {
   matches: number;
   charts: ChartRow[];
+  page: number;
+  earlier: number;
+  gapExplanation: string;
 }
 
 interface Line {
   labels: string;
-  times: number[];
+  firstTimes: number[];
+  lastTimes: number[];
+  lastValue: number | string;
   lows: (number | "NaN")[];
   highs: (number | "NaN")[];
   breaks: number[];
@@ -129,6 +145,7 @@ interface Plot {
   stepMillis: number;
   gaps: GapGroup[];
   resume?: number;
+  isCounter: boolean;
 }
 
 interface Routes {

@@ -77,6 +77,22 @@ TEST(DownsamplerTest, ValuesThatAreNotFiniteStayOutOfTheExtremes) {
   EXPECT_EQ(std::pair(step.low, step.high), std::pair(1.0, 1.0));
 }
 
+TEST(DownsamplerTest, ARateStartsFromTheSampleBeforeAndOnlyACounterRestarts) {
+  const std::vector<Point> points{
+      {FromUnixMillis(500), ToBits(100)},   {FromUnixMillis(1000), ToBits(110)},
+      {FromUnixMillis(1500), ToBits(4)},    {FromUnixMillis(2000), kStaleMarkerBits},
+      {FromUnixMillis(2500), ToBits(1000)}, {FromUnixMillis(3000), ToBits(1001)}};
+  const auto rates = [&](PlotQuantity quantity) {
+    Downsampler line(FromUnixMillis(500), Millis(1), quantity);
+    line.Add(points);
+    std::vector<double> all;
+    for (const PlotStep& step : line.steps()) all.push_back(step.last_value);
+    return all;
+  };
+  EXPECT_THAT(rates(PlotQuantity::kCounterRate), ElementsAre(20, 8, 2));
+  EXPECT_THAT(rates(PlotQuantity::kRate), ElementsAre(20, -212, 2));
+}
+
 TEST(DownsamplerTest, EarlierSamplesOnlyShowTheInterval) {
   const std::vector<PlotStep> steps = StepsOf(OnesAt({10, 20, 30, 40}), 1, 30);
   ASSERT_EQ(steps.size(), 1);

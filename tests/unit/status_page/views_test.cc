@@ -44,7 +44,8 @@ class ViewsTest : public testing::Test {
 TEST_F(ViewsTest, TheTimelineCountsEachChartOnce) {
   AddManyCharts();
   const TimeRange range{kStart + seconds(1), kStart + seconds(3)};
-  const auto detail = DescribeChild(rig_.store(), {}, kChild, range, 2, kStart).value();
+  SilenceSurvey survey(std::chrono::hours(1));
+  const auto detail = DescribeChild(rig_.store(), survey, {}, kChild, range, 2, kStart).value();
   EXPECT_THAT(detail.timeline().held(), testing::ElementsAre(8999, 9000));
   EXPECT_THAT(detail.timeline().lost(), testing::ElementsAre(1, 0));
   ASSERT_EQ(detail.gaps_size(), 1) << "what retention removed is no gap";
@@ -52,13 +53,24 @@ TEST_F(ViewsTest, TheTimelineCountsEachChartOnce) {
   EXPECT_EQ(detail.row().gaps().lost_seconds(), 1);
 }
 
-TEST_F(ViewsTest, ChartsWithLossesAreListedFirst) {
+TEST_F(ViewsTest, ChartsWithGapsComeFirstAndAGapFindsItsCharts) {
   AddManyCharts();
-  const auto list = FindCharts(rig_.store(), kChild, WordSearch("M8"), 3).value();
-  EXPECT_EQ(list.matches(), 1111);
-  std::vector<std::string> names;
-  for (const auto& chart : list.charts()) names.push_back(chart.name());
-  EXPECT_THAT(names, testing::ElementsAre("m8999", "m8", "m80"));
+  MarkAbsent("m8500", {kStart + seconds(2), kStart + seconds(3)}, GapReason::kOperator);
+  const auto names = [&](ChartQuery query) {
+    query.child = kChild;
+    query.page_size = 3;
+    const auto list = FindCharts(rig_.store(), query).value();
+    std::string text = absl::StrCat(list.earlier(), "/", list.matches());
+    for (const auto& chart : list.charts()) text += " " + chart.name();
+    return text;
+  };
+  const Search search = Search::Parse("M8").value();
+  EXPECT_EQ(names({.search = search}), "0/1111 m8999 m8500 m8");
+  EXPECT_EQ(names({.search = search, .page = 2}), "3/1111 m80 m800 m8000");
+  EXPECT_EQ(names({.search = search, .page = 1000}), "1110/1111 m8998");
+  EXPECT_EQ(names({.gap_reason = GapReason::kOperator}), "0/1 m8500");
+  EXPECT_EQ(names({.gap_reason = GapReason::kOperator, .gap_range = {kStart, kStart + seconds(2)}}),
+            "0/0");
 }
 
 TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
@@ -82,7 +94,7 @@ TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
 }
 
 TEST(FleetViewTest, TheWorstComeFirstAndNeitherAnotherShardNorAnEndIsAFault) {
-  const auto ago = [](int minutes) { return kStart - std::chrono::minutes(minutes); };
+  const auto ago = [](int count) { return kStart - std::chrono::minutes(count); };
   const NodeStatus status{
       .children = {
           {.child = "a", .other_shard = true, .complete_until = ago(900)},
@@ -110,7 +122,7 @@ TEST_F(ViewsTest, APlotInPiecesHasTheExtremesOfEverySample) {
   rig_.Seal();
   PlotQuery query{.child = kChild,
                   .chart = ChartNamed("m0"),
-                  .series = WordSearch("dimension=6"),
+                  .series = Search::Parse("dimension=6").value(),
                   .range = {kStart, rows.last()},
                   .columns = 30,
                   .max_samples = 1};
@@ -129,9 +141,9 @@ TEST_F(ViewsTest, APlotInPiecesHasTheExtremesOfEverySample) {
     EXPECT_EQ(plot.matches(), 11);
     ASSERT_EQ(plot.lines_size(), kMaxPlotLines);
     for (const page::v1::Line& line : plot.lines()) {
-      for (int i = 0; i < line.times_size(); ++i) {
-        include(plotted, line.labels(), std::llround(line.times(i)), line.lows(i));
-        include(plotted, line.labels(), std::llround(line.times(i)), line.highs(i));
+      for (int i = 0; i < line.first_times_size(); ++i) {
+        include(plotted, line.labels(), std::llround(line.first_times(i)), line.lows(i));
+        include(plotted, line.labels(), std::llround(line.last_times(i)), line.highs(i));
       }
     }
     has_more = plot.has_resume();
