@@ -52,6 +52,7 @@ ReadMemory& Memory() {
 
 void ReadParameters(const HttpRequest& request) {
   FleetParams(request, "").IgnoreError();
+  ChartListParams(request, "").IgnoreError();
   if (const auto plot = PlotParams(request, ""); plot.ok()) {
     GAPLESS_CHECK(!plot->range.empty() && kAllTime.Contains(plot->range) && plot->columns > 0);
   }
