@@ -13,6 +13,8 @@ image:
 fullnameOverride: ""
 # "[::]" in a cluster whose pods have IPv6 addresses.
 listenHost: 0.0.0.0
+# Ends the longest form of each DNS name in the generated certificates.
+clusterDomain: cluster.local
 
 # Turns TLS and credentials off: whoever reaches a port may read, write and administer.
 insecure: false
@@ -50,11 +52,13 @@ parent:
     size: 20Gi
     # By default the cluster's.
     className: ""
-    # --max-disk, such as 10GiB. By default four fifths of the size.
+    # --max-disk, such as 10Gi. By default four fifths of the size.
     maxDisk: ""
 
-  # Further flags, as keys of the config file: {retention: 30d, forward: [{url: "https://..."}]}
-  config: {}
+  # Further flags, as keys of the config file, such as forward: [{url: "https://..."}]
+  config:
+    # Always given, since a store that is told none keeps the one that it had.
+    retention: 90d
 
   tls:
     # A Secret of yours with tls.crt, tls.key and ca.crt, as cert-manager makes them.
@@ -134,7 +138,8 @@ child:
     chown: true
 
   # The rest is as for the parents. For example {interval: 5s, scrape: ["app=http://app/metrics"]}
-  config: {}
+  config:
+    retention: 14d
   tls:
     existingSecret: ""
     name: ""

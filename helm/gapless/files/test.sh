@@ -15,7 +15,10 @@ get() {
 
 # Usage: answers CODE HOST PATH [OPTIONS OF CURL]
 answers() {
-  [[ $(get "${@:2}" --output /dev/null --write-out '%{http_code}') == "$1" ]]
+  local code
+  code=$(get "${@:2}" --output /dev/null --write-out '%{http_code}') || return
+  echo "The answer was $code."
+  [[ $code == "$1" ]]
 }
 
 has_whole_copy() {
@@ -23,13 +26,16 @@ has_whole_copy() {
   for host in "${hosts[@]}"; do
     get "$host" /metrics | grep '^gapless_replication_completion_ratio{.*} 1$' && return
   done
+  echo "No host has a gapless_replication_completion_ratio of 1."
   return 1
 }
 
 # Usage: expect WHAT COMMAND...
+# Attempts fail while the pods start, so only the last one's words are shown, and only on giving up.
 expect() {
-  until "${@:2}"; do
-    ((SECONDS < ${TIMEOUT_SECONDS:-240})) || { echo "FAILED: $1" && exit 1; }
+  local said
+  until said=$("${@:2}" 2>&1); do
+    ((SECONDS < ${TIMEOUT_SECONDS:-240})) || { echo "FAILED: $1"$'\n'"$said" && exit 1; }
     sleep 1
   done
   echo "ok: $1"

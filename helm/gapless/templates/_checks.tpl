@@ -21,7 +21,7 @@
   {{- end -}}
   {{- $parent := dict "root" . "role" "parent" -}}
   {{- $child := dict "root" . "role" "child" -}}
-  {{- $childNames := append .Values.child.tls.extraNames (include "gapless.certificateName" $child) -}}
+  {{- $childNames := include "gapless.certificateNames" $child | fromJsonArray -}}
   {{- if or (eq (include "gapless.tlsSecret" $parent) (include "gapless.tlsSecret" $child)) (has (include "gapless.certificateName" $parent) $childNames) -}}
     {{- fail "parent.tls and child.tls must differ in their Secret and their names, or each child could pull the others" -}}
   {{- end -}}

@@ -4,6 +4,43 @@
 {{- dig .role "tls" "name" "" .root.Values.AsMap | default $default -}}
 {{- end }}
 
+{{/* All names of a generated certificate, in JSON: each by which the cluster's DNS leads to the half. */}}
+{{- define "gapless.certificateNames" -}}
+{{- $names := list (include "gapless.certificateName" .) -}}
+{{- if ne .role "operator" -}}
+  {{- $own := get .root.Values .role -}}
+  {{- $service := include "gapless.name" . -}}
+  {{- $headless := print $service "-headless" -}}
+  {{- $services := list $service $headless -}}
+  {{- /*
+  Clients refuse a wildcard before a single label, so the shortest names are listed pod by pod. They go
+  in eights, which spares most scaling a new certificate, and stop at 128, which keeps it within the
+  size that clients take.
+  */ -}}
+  {{- if eq (include "gapless.kind" .) "StatefulSet" -}}
+    {{- range $index := div (add $own.replicas 7) 8 | mul 8 | min 128 | int | until -}}
+      {{- $names = append $names (printf "%s-%d.%s" $service $index $headless) -}}
+      {{- if dig "external" "enabled" false $own -}}
+        {{- $services = append $services (printf "%s-%d" $service $index) -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $names = concat $names $services -}}
+  {{- $namespace := .root.Release.Namespace -}}
+  {{- /* `helm upgrade --reuse-values` gives no default for a value that the last chart lacked. */ -}}
+  {{- $cluster := .root.Values.clusterDomain | default "cluster.local" -}}
+  {{- range $domain := list $namespace (print $namespace ".svc") (print $namespace ".svc." $cluster) -}}
+    {{- range append $services (print "*." $headless) -}}
+      {{- $names = append $names (print . "." $domain) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- /* For the status page, through `kubectl port-forward`. */ -}}
+  {{- if eq .role "parent" }}{{ $names = append $names "localhost" }}{{ end -}}
+  {{- $names = concat $names $own.tls.extraNames -}}
+{{- end -}}
+{{- uniq $names | toJson -}}
+{{- end }}
+
 {{- define "gapless.tlsSecret" -}}
 {{- (get .root.Values .role).tls.existingSecret | default (print (include "gapless.name" .) "-tls") -}}
 {{- end }}

@@ -54,25 +54,3 @@
 {{- end }}
 {{- end }}
 {{- end }}
-
-{{/* A half's config file. Helm's own toToml would write each number of a values file as a float. */}}
-{{- define "gapless.configFile" -}}
-{{- range $key, $value := (get .root.Values .role).config -}}
-{{ toJson $key }} = {{ include "gapless.toml" $value }}
-{{ end -}}
-{{- end }}
-
-{{- define "gapless.toml" -}}
-{{- $items := list -}}
-{{- if kindIs "map" . -}}
-  {{- range $key, $value := . -}}
-    {{- $items = append $items (printf "%s = %s" (toJson $key) (include "gapless.toml" $value)) -}}
-  {{- end -}}
-  {{- printf "{%s}" (join ", " $items) -}}
-{{- else if kindIs "slice" . -}}
-  {{- range . }}{{ $items = append $items (include "gapless.toml" .) }}{{ end -}}
-  {{- printf "[%s]" (join ", " $items) -}}
-{{- else -}}
-  {{- toJson . -}}
-{{- end -}}
-{{- end }}

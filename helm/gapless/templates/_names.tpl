@@ -56,10 +56,12 @@ app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .root.Chart.Name .root.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Also takes a "suffix" for the name. The labels come last, so that more can follow. */}}
+{{/* Also takes a "suffix" for the name, and "labels", which add to the standard ones or replace them. */}}
 {{- define "gapless.metadata" -}}
+{{- $labels := include "gapless.labels" . | fromYaml -}}
+{{- range $key, $value := .labels }}{{ $_ := set $labels $key $value }}{{ end -}}
 name: {{ include "gapless.name" . }}{{ .suffix | default "" }}
 namespace: {{ .root.Release.Namespace | quote }}
 labels:
-  {{- include "gapless.labels" . | nindent 2 }}
+  {{- toYaml $labels | nindent 2 }}
 {{- end }}

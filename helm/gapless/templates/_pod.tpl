@@ -46,8 +46,7 @@ net/dev: /proc/1/net/dev
 {{- define "gapless.fileVolumes" -}}
 {{- $upstream := .root.Values.child.upstream -}}
 config:
-  configMap:
-    name: {{ include "gapless.name" . }}
+  emptyDir: {}
 {{- if not .root.Values.insecure }}
 tls:
   secret:
@@ -80,11 +79,13 @@ upstream:
 {{- $files := include "gapless.fileVolumes" . | fromYaml -}}
 {{- $procFiles := ternary (include "gapless.procFiles" . | fromYaml) dict $isDaemon -}}
 {{- $scheme := ternary "HTTP" "HTTPS" .root.Values.insecure -}}
+{{- $ownVariables := list -}}
+{{- range $own.env }}{{ $ownVariables = append $ownVariables .name }}{{ end -}}
 metadata:
   labels:
     {{- merge (include "gapless.selectorLabels" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
   annotations:
-    {{- merge (dict "gapless/config" (include "gapless.configFile" . | sha256sum)) $own.podAnnotations | toYaml | nindent 4 }}
+    {{- merge dict $own.podAnnotations (dict "kubectl.kubernetes.io/default-container" .role) | toYaml | nindent 4 }}
 spec:
   {{- include "gapless.podBasics" .root | nindent 2 }}
   {{- range $key, $value := pick $own "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
@@ -103,8 +104,9 @@ spec:
               matchLabels:
                 {{- include "gapless.selectorLabels" . | nindent 16 }}
   {{- end }}
-  {{- if and $isDaemon $own.storage.chown }}
   initContainers:
+    {{- include "gapless.configWriter" . | nindent 4 }}
+  {{- if and $isDaemon $own.storage.chown }}
     # The kubelet creates a hostPath for root, and fsGroup does not apply to it.
     - name: own-data
       command: [install, --directory, --owner=65532, --group=65532, --mode=0700, /data]
@@ -126,10 +128,12 @@ spec:
         {{- include "gapless.flags" . | nindent 8 }}
       {{- include "gapless.containerBasics" .root | nindent 6 }}
       env:
-        - name: POD_NAME
-          valueFrom: {fieldRef: {fieldPath: metadata.name}}
-        - name: NODE_NAME
-          valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+        {{- range $name, $field := dict "POD_NAME" "metadata.name" "NODE_NAME" "spec.nodeName" }}
+        {{- if not (has $name $ownVariables) }}
+        - name: {{ $name }}
+          valueFrom: {fieldRef: {fieldPath: {{ $field }}}}
+        {{- end }}
+        {{- end }}
         {{- with $own.env }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -1,12 +1,26 @@
-{{/* A Kubernetes quantity in whole MiB. The schema admits only these units. */}}
+{{/* A Kubernetes quantity in whole MiB. The services' own units, such as GiB, are taken too. */}}
 {{- define "gapless.mebibytes" -}}
-{{- $bytes := dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
-{{- divf (mulf (regexFind "^[0-9.]+" .) (get $bytes (regexFind "[A-Za-z]+$" .))) 1048576 | floor | int64 -}}
+{{- $bytes := dict "" 1 "k" 1e3 "K" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 "Pi" 1125899906842624 -}}
+{{- $text := toString . | trimSuffix "B" -}}
+{{- $unit := regexFind "[A-Za-z]*$" $text -}}
+{{- divf (mulf (trimSuffix $unit $text) (get $bytes $unit)) 1048576 | floor | int64 -}}
 {{- end }}
 
+{{/* A size that lacks its unit would round down to 0, which means no cap, so small ones are refused. */}}
 {{- define "gapless.maxDisk" -}}
 {{- $storage := (get .root.Values .role).storage -}}
-{{- $storage.maxDisk | default (printf "%dMiB" (div (mul (include "gapless.mebibytes" $storage.size) 4) 5)) -}}
+{{- $given := toString $storage.maxDisk -}}
+{{- $cap := div (mul (include "gapless.mebibytes" $storage.size) 4) 5 -}}
+{{- if lt $cap 16 -}}
+  {{- fail (printf "%s.storage.size is %v, but must be at least 20Mi" .role $storage.size) -}}
+{{- end -}}
+{{- if $given -}}
+  {{- $cap = include "gapless.mebibytes" $given | int64 -}}
+  {{- if and (lt $cap 16) (regexMatch "[1-9]" $given) -}}
+    {{- fail (printf "%s.storage.maxDisk is %s, but must be at least 16Mi, or 0 for no cap" .role $given) -}}
+  {{- end -}}
+{{- end -}}
+{{- $cap }}MiB
 {{- end }}
 
 {{/* The half's resources, with the memory that its settings need. docs/kubernetes.md has the sum. */}}
@@ -27,7 +41,7 @@
 {{- $given := (get $values .role).resources -}}
 {{- with dig "limits" "memory" "" $given -}}
   {{- if lt (include "gapless.mebibytes" . | int64) $limit -}}
-    {{- fail (printf "%s.resources.limits.memory is %s, but the settings of %s.memory need %dMi: lower those, or raise it" $.role . $.role $limit) -}}
+    {{- fail (printf "%s.resources.limits.memory is %v, but the settings of %s.memory need %dMi: lower those, or raise it" $.role . $.role $limit) -}}
   {{- end -}}
 {{- end -}}
 {{- $limit = max $limit (dig "requests" "memory" "0Mi" $given | include "gapless.mebibytes") -}}

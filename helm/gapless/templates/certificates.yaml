@@ -22,12 +22,7 @@ data:
   tls.key: {{ b64enc $ca.Key }}
 {{- range $role := list "parent" "child" "operator" }}
 {{- $half := dict "root" $ "role" $role "suffix" "-tls" }}
-{{- $names := list (include "gapless.certificateName" $half) }}
-{{- if ne $role "operator" }}
-  {{- $service := printf "%s.%s.svc" (include "gapless.name" $half) $.Release.Namespace }}
-  {{- $pods := print "*." (include "gapless.headlessHost" $half) }}
-  {{- $names = concat $names (list $service $pods) (get $.Values $role).tls.extraNames | uniq }}
-{{- end }}
+{{- $names := include "gapless.certificateNames" $half | fromJsonArray }}
 {{- $secret := lookup "v1" "Secret" $.Release.Namespace (print (include "gapless.name" $half) "-tls") }}
 {{- $data := $secret.data | default dict }}
 {{- $hasNames := eq (dig "metadata" "annotations" "gapless/names" "" $secret) (join "," $names) }}

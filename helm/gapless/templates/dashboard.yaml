@@ -3,10 +3,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "gapless.metadata" (dict "root" $ "role" "dashboard") | nindent 2 }}
-    {{- with .labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "gapless.metadata" (dict "root" $ "role" "dashboard" "labels" .labels) | nindent 2 }}
 data:
   gapless.json: {{ $.Files.Get "files/dashboard.json" | toJson }}
 {{- end }}

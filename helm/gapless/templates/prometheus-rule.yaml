@@ -3,10 +3,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "gapless.metadata" (dict "root" $ "role" "alerts") | nindent 2 }}
-    {{- with .labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "gapless.metadata" (dict "root" $ "role" "alerts" "labels" .labels) | nindent 2 }}
 {{- $rules := $.Files.Get "files/alerts.yml" | fromYaml }}
 {{- $runbook := .runbookUrl | default "docs/runbook.md" }}
 {{- range $rules.groups }}

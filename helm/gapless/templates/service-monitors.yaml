@@ -1,14 +1,11 @@
 {{- if .Values.serviceMonitor.enabled }}
 {{- range $role := include "gapless.roles" . | splitList " " | compact }}
-{{- $half := dict "root" $ "role" $role }}
+{{- $half := dict "root" $ "role" $role "labels" $.Values.serviceMonitor.labels }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   {{- include "gapless.metadata" $half | nindent 2 }}
-    {{- with $.Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
 spec:
   selector:
     matchLabels:

@@ -1,14 +1,12 @@
 {{- range $role := include "gapless.roles" . | splitList " " | compact }}
 {{- range $suffix := list "" "-headless" }}
 {{- $half := dict "root" $ "role" $role "suffix" $suffix }}
+{{- if $suffix }}{{ $_ := set $half "labels" (dict "gapless/service" "headless") }}{{ end }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
   {{- include "gapless.metadata" $half | nindent 2 }}
-    {{- if $suffix }}
-    gapless/service: headless
-    {{- end }}
 spec:
   {{- if $suffix }}
   clusterIP: None

@@ -30,6 +30,6 @@ spec:
         {{- end }}
         resources:
           requests:
-            storage: {{ $own.storage.size }}
+            storage: {{ quote $own.storage.size }}
   {{- end }}
 {{- end }}

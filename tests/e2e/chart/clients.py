@@ -8,9 +8,13 @@ from harness.samples import parse_export, to_text
 
 
 class Client:
-    """`name` is expected in the pod's certificate. `identity` is a certificate and its key."""
+    """`name` is expected in the pod's certificate. `identity` is a certificate and its key.
 
-    def __init__(self, ca_file, name, token=None, identity=None):
+    `prefix` goes before each command, to run it where the pod can be reached.
+    """
+
+    def __init__(self, ca_file, name, token=None, identity=None, prefix=()):
+        self._prefix = prefix
         self._ca_file = ca_file
         self._name = name
         self._headers = ["-H", f"authorization: Bearer {token}"] if token else []
@@ -44,5 +48,5 @@ class Client:
 
     def _run(self, program, *words, body=None):
         return subprocess.run(
-            [program, "--cacert", self._ca_file, *self._identity, *self._headers, *words],
-            env=clean_environment(), input=body or b"", capture_output=True, timeout=60)
+            [*self._prefix, program, "--cacert", self._ca_file, *self._identity, *self._headers,
+             *words], env=clean_environment(), input=body or b"", capture_output=True, timeout=60)

@@ -7,6 +7,7 @@ import secrets
 import ssl
 import subprocess
 
+from chart.release import run
 from harness.paths import clean_environment
 from harness.ports import Port
 from harness.processes import spawn
@@ -51,6 +52,9 @@ class ControlPlane(contextlib.ExitStack):
                      leader_elect="false", controllers="statefulset,daemonset,serviceaccount")
         for node in NODES:
             self.call("POST", "/api/v1/nodes", {"metadata": {"name": node}})
+
+    def run(self, command, text=None):
+        return run(command, self.environment, text)
 
     def call(self, method, path, body=None):
         status, text = self._request(method, path, body)

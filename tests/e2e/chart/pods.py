@@ -1,7 +1,9 @@
 """Stands in for the kubelet: runs a pod's own command, environment and files as a plain process.
 
 Only places change. A mount becomes a directory, the wildcard address becomes one on loopback, and
-the cluster's DNS becomes a hosts file. Users, limits, init containers and the image play no part.
+the cluster's DNS becomes a hosts file. Users, limits and the image play no part.
+
+chart/node has a real kubelet, but that needs root and cgroup v1, and has only one node.
 """
 
 import contextlib
@@ -13,7 +15,7 @@ import re
 import ssl
 
 from chart.control_plane import running
-from chart.release import files_of
+from chart.release import files_of, has_its_pods, has_rolled_out, run
 from harness.faults import write_hosts
 from harness.paths import binary
 from harness.timing import wait_until
@@ -51,8 +53,11 @@ class Pod:
         self.environment = {
             "PATH": f"{binary('child').parent}:{os.environ['PATH']}",
             "LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_HOSTS": str(hosts_file), **variables}
-        self.command = [self._placed(expanded(word, variables))
-                        for word in self._container["command"] + self._container["args"]]
+        self.command = self._command(self._container, variables)
+        # The other init container changes an owner, which only root may do.
+        for container in pod["spec"].get("initContainers", []):
+            if container["name"] == "write-config":
+                run(self._command(container, {}), self.environment)
 
     def file(self, path):
         return self.root / path.lstrip("/")
@@ -75,6 +80,10 @@ class Pod:
             return connection.getresponse().status == 200
         return False
 
+    def _command(self, container, variables):
+        return [self._placed(expanded(word, variables))
+                for word in container["command"] + container["args"]]
+
     def _mount(self, volume, place):
         place.parent.mkdir(parents=True, exist_ok=True)
         match volume:
@@ -84,6 +93,8 @@ class Pod:
                 place.symlink_to(self._disk(self.node + path))
             case {"persistentVolumeClaim": {"claimName": claim}}:
                 place.symlink_to(self._disk(claim))
+            case {"emptyDir": _}:
+                place.mkdir()
             case {"secret": source}:
                 self._project(f"secrets/{source['secretName']}", source, place)
             case {"configMap": source}:
@@ -141,8 +152,7 @@ class Kubelet(contextlib.ExitStack):
                 for role in ("parent", "child")]
 
     def _sync(self):
-        workloads = [*self._release.list("statefulsets").values(),
-                     *self._release.list("daemonsets").values()]
+        workloads = self._release.workloads()
         # A parent that starts before the children would wait for its next lookup.
         if not all(has_its_pods(workload) for workload in workloads):
             return False
@@ -182,23 +192,3 @@ class Kubelet(contextlib.ExitStack):
             lines += [f"{address} {spec['hostname']}.{domain}\n"
                       for address, spec in chosen.items() if spec.get("subdomain") == name]
         write_hosts(self._hosts_file, "".join(lines))
-
-
-def _counts(workload):
-    """How many pods it wants, has, has updated and has ready."""
-    status = workload["status"]
-    if status.get("observedGeneration") != workload["metadata"]["generation"]:
-        return 1, 0, 0, 0
-    if "replicas" in workload["spec"]:
-        fields = "replicas", "updatedReplicas", "readyReplicas"
-        return workload["spec"]["replicas"], *(status.get(field, 0) for field in fields)
-    fields = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
-    return status["desiredNumberScheduled"] or 1, *(status.get(field, 0) for field in fields)
-
-
-def has_its_pods(workload):
-    return _counts(workload)[1] > 0
-
-
-def has_rolled_out(workload):
-    return len(set(_counts(workload))) == 1

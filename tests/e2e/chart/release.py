@@ -8,6 +8,7 @@ import subprocess
 import yaml
 
 from harness.paths import ROOT
+from recipes import code_spans, table_rows
 
 CHART = ROOT / "helm/gapless"
 NAME = "gapless"
@@ -16,7 +17,7 @@ NAME = "gapless"
 def run(command, environment, text=None, cwd=None):
     """Raises an AssertionError with what the program said, if it fails."""
     done = subprocess.run(command, env=environment, input=text, cwd=cwd, text=True,
-                          capture_output=True, timeout=120)
+                          capture_output=True, timeout=330)
     if done.returncode != 0:
         raise AssertionError(f"{command[0]} failed: {done.stdout}{done.stderr}")
     return done.stdout
@@ -27,10 +28,19 @@ def template(values, environment, namespace="default", name=NAME):
                json.dumps(values))
 
 
+class StrictLoader(yaml.CSafeLoader):
+    """Refuses a repeated key, as kubectl and Flux do. PyYAML would keep the last."""
+
+    def construct_mapping(self, node, deep=False):
+        keys = [key.value for key, _ in node.value]
+        assert len(set(keys)) == len(keys), f"a key is repeated among {keys}"
+        return super().construct_mapping(node, deep)
+
+
 def parse(manifests):
     """By kind and name."""
     return {(item["kind"], item["metadata"]["name"]): item
-            for item in yaml.load_all(manifests, yaml.CSafeLoader) if item}
+            for item in yaml.load_all(manifests, StrictLoader) if item}
 
 
 def files_of(item):
@@ -38,6 +48,35 @@ def files_of(item):
     if item.get("kind") == "ConfigMap":
         return item["data"]
     return {key: base64.b64decode(value).decode() for key, value in item["data"].items()}
+
+
+def documented_names(role, namespace, replicas):
+    """Each name that the docs give for a half, in each form that the cluster's DNS knows."""
+    names = [name for row in table_rows("kubernetes.md", "Service") for name in code_spans(row[0])
+             if name.startswith(f"gapless-{role}")]
+    domains = "", f".{namespace}", f".{namespace}.svc", f".{namespace}.svc.cluster.local"
+    return sorted({name.replace("-0", f"-{index}") + domain
+                   for name in names for index in range(replicas) for domain in domains})
+
+
+def _counts(workload):
+    """How many pods it wants, has, has updated and has ready."""
+    status = workload["status"]
+    if status.get("observedGeneration") != workload["metadata"]["generation"]:
+        return 1, 0, 0, 0
+    if "replicas" in workload["spec"]:
+        fields = "replicas", "updatedReplicas", "readyReplicas"
+        return workload["spec"]["replicas"], *(status.get(field, 0) for field in fields)
+    fields = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
+    return status["desiredNumberScheduled"] or 1, *(status.get(field, 0) for field in fields)
+
+
+def has_its_pods(workload):
+    return _counts(workload)[1] > 0
+
+
+def has_rolled_out(workload):
+    return len(set(_counts(workload))) == 1
 
 
 class Release:
@@ -50,7 +89,10 @@ class Release:
                    {"metadata": {"name": self.namespace, "labels": labels}})
 
     def helm(self, *words, text=None):
-        return run(["helm", "-n", self.namespace, *words], self.plane.environment, text)
+        return self.plane.run(["helm", "-n", self.namespace, *words], text)
+
+    def kubectl(self, *words, text=None):
+        return self.plane.run(["kubectl", "-n", self.namespace, *words], text)
 
     def apply(self, values):
         """Installs or upgrades, and returns the notes."""
@@ -60,8 +102,8 @@ class Release:
 
     def validate(self, manifests):
         """Unlike helm, this refuses an unknown field, and a pod that Pod Security warns of."""
-        run(["kubectl", "-n", self.namespace, "apply", "--dry-run=server", "--validate=strict",
-             "--warnings-as-errors", "-f", "-"], self.plane.environment, manifests)
+        self.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors",
+                     "-f", "-", text=manifests)
 
     def path(self, resource):
         group = "apis/apps/v1" if resource.startswith(("statefulsets", "daemonsets")) else "api/v1"
@@ -73,6 +115,9 @@ class Release:
 
     def list(self, resource):
         return {item["metadata"]["name"]: item for item in self.get(resource)["items"]}
+
+    def workloads(self):
+        return [*self.list("statefulsets").values(), *self.list("daemonsets").values()]
 
     def secrets(self):
         """The files of each, but for those in which helm keeps its history."""

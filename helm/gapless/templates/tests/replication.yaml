@@ -14,10 +14,13 @@ metadata:
   {{- include "gapless.metadata" (dict "root" . "role" "test") | nindent 2 }}
   annotations:
     helm.sh/hook: test
-    helm.sh/hook-delete-policy: before-hook-creation
+    # `helm uninstall` would leave a hook's pod behind, so it goes at once, after a failure's log.
+    helm.sh/hook-output-log-policy: hook-failed
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
 spec:
   restartPolicy: Never
   activeDeadlineSeconds: 280
+  terminationGracePeriodSeconds: 1
   {{- include "gapless.podBasics" . | nindent 2 }}
   {{- range $key, $value := pick (get .Values $role) "nodeSelector" "tolerations" }}
   {{- if $value }}
