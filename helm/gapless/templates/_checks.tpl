@@ -36,3 +36,25 @@
   {{- end -}}
 {{- end -}}
 {{- end }}
+
+{{/*
+Takes "role" and "lines". Every pod gets a new token file at once, with no rollout to stop a bad one,
+and none could start with it. So what the services would refuse is refused here.
+*/}}
+{{- define "gapless.checkTokenFile" -}}
+{{- $given := dict -}}
+{{- range .lines -}}
+  {{- $words := splitList " " . | compact -}}
+  {{- $credential := first $words | lower -}}
+  {{- if eq $credential (print "sha256:" (sha256sum "")) -}}
+    {{- fail (printf "tokens.sha256 or %s.credentials has the hash of an empty token" $.role) -}}
+  {{- end -}}
+  {{- $rights := index $words 1 | trimPrefix "rights=" | replace "all" "supply,pull,write,read,admin" -}}
+  {{- range $right := splitList "," $rights | uniq -}}
+    {{- if hasKey $given (print $credential " " $right) -}}
+      {{- fail (printf "tokens and %s.credentials give %s the right %s twice" $.role $credential $right) -}}
+    {{- end -}}
+    {{- $_ := set $given (print $credential " " $right) true -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

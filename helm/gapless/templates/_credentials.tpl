@@ -87,14 +87,21 @@ replay, and a child's certificate has no right at a child.
   {{- $lines = append $lines (printf "cert:%s rights=pull" $parent) -}}
   {{- $lines = append $lines (printf "cert:%s rights=admin,read" (include "gapless.certificateName" (dict "root" .root "role" "operator"))) -}}
 {{- end -}}
+{{- /* One token may stand for several, and the services refuse a right that is given twice. */ -}}
+{{- $byHash := dict -}}
 {{- range $token, $rights := include "gapless.tokenRights" . | fromYaml -}}
   {{- if and (hasPrefix $.role $token) (hasKey $.hashes $token) -}}
-    {{- $lines = append $lines (printf "sha256:%s rights=%s" (get $.hashes $token) $rights) -}}
+    {{- $hash := get $.hashes $token -}}
+    {{- $_ := set $byHash $hash (concat (get $byHash $hash | default list) (splitList "," $rights)) -}}
   {{- end -}}
+{{- end -}}
+{{- range $hash, $rights := $byHash -}}
+  {{- $lines = append $lines (printf "sha256:%s rights=%s" $hash (uniq $rights | join ",")) -}}
 {{- end -}}
 {{- $lines = concat $lines (get $values .role).credentials -}}
 {{- if not $lines -}}
   {{- fail "the parents would accept no credential: give a parent's token in tokens, or set parent.credentials" -}}
 {{- end -}}
+{{- include "gapless.checkTokenFile" (dict "role" .role "lines" $lines) -}}
 {{- join "\n" $lines -}}
 {{- end }}

@@ -1,5 +1,6 @@
 """What the chart makes of its values, with no cluster."""
 
+import hashlib
 import os
 import re
 import ssl
@@ -34,6 +35,10 @@ def container(objects, kind, role):
     ({"child": {"storage": {"maxDisk": -1}}}, "maxDisk"),
     ({"parent": {"credentials": ["a-plain-token rights=read"]}}, "credentials"),
     ({"tokens": {"sha256": {"parent-admin": "a-plain-token"}}}, "parent-admin"),
+    ({"parent": {"credentials": ['cert:shop rights=supply child="shop"']}}, "credentials"),
+    ({"parent": {"credentials": ["cert:a rights=read", "cert:A  rights=all child=a"]}},
+     "give cert:a the right read twice"),
+    ({"tokens": {"sha256": {"parent-read": hashlib.sha256().hexdigest()}}}, "an empty token"),
     ({"tokens": {"existingSecret": "mine"}}, "give tokens.sha256"),
     ({"child": {"enabled": False}, "tokens": {"sha256": {"child-write": "0" * 64}}},
      "would accept no credential"),
@@ -136,6 +141,13 @@ def test_what_repeats_a_label_or_a_variable_of_the_charts_is_merged(render):
         assert selector["selector"]["matchLabels"].items() <= chosen["metadata"]["labels"].items()
     assert [entry for entry in container(objects, "DaemonSet", "child")["env"]
             if entry["name"] == "NODE_NAME"] == [variable]
+
+
+def test_one_token_in_two_places_gets_each_right_once(render):
+    hashes = dict.fromkeys(["parent-admin", "parent-read", "parent-supply"], "0" * 64)
+    objects = parse(render({"tokens": {"sha256": hashes}, "child": {"enabled": False}}))
+    assert files_of(objects["Secret", "gapless-parent-credentials"]) == {
+        "token-file": f"sha256:{'0' * 64} rights=admin,read,supply\n"}
 
 
 def unmatched(certificate, names):
