@@ -17,7 +17,7 @@ UNPACKED = ROOT / "build/unpacked"
 CNI_PLUGINS = UNPACKED / "usr/lib/cni"
 PATH = os.pathsep.join([f"{UNPACKED}/usr/bin", *map(os.path.abspath, os.get_exec_path()),
                         "/usr/sbin"])
-PROGRAMS = ("containerd", "runc", "ctr", f"{CNI_PLUGINS}/bridge", "ip", "iptables", "etcd",
+PROGRAMS = ("containerd", "runc", "ctr", f"{CNI_PLUGINS}/bridge", "iptables", "etcd",
             "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy",
             "coredns", "kubectl", "helm", "grpcurl")
 # Nothing else of the caller's gets in: no proxy, kubeconfig or cloud setting.

@@ -1,6 +1,7 @@
 """Namespaces and cgroups with no route out, in which root changes no setting of the machine."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,6 +17,8 @@ def obstacle():
         return "root"
     if not os.access("/sys/fs/cgroup/memory/cgroup.procs", os.W_OK):
         return "cgroup v1, mounted for writing"
+    if not shutil.which("ip", path=f"{os.defpath}:/usr/sbin"):
+        return "ip"
     if subprocess.run(["unshare", *NAMESPACES, "--fork", "true"], capture_output=True).returncode:
         return "the right to make namespaces"
     if ROOT.is_relative_to("/var/lib"):
