@@ -160,7 +160,11 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
     feedback.set_start_streaming(planner_->streams_all());
     has_news_ = true;
   }
-  if (may_ask && !UpstreamOf(source()).paused) Ask(feedback);
+  const Destination* destination = link_.config().destination;
+  const auto queue =
+      destination == nullptr ? Destination::Queue() : destination->QueueOf(source().name());
+  has_news_ |= std::exchange(reported_needs_after_, queue.needs_after) != queue.needs_after;
+  if (may_ask && queue.has_room && !UpstreamOf(source()).paused) Ask(feedback);
   const double completion = CompletionOf(source());
   has_news_ |= std::exchange(reported_completion_, completion) != completion;
   if (!std::exchange(has_news_, false) && feedback.requests().empty()) return std::nullopt;
@@ -170,7 +174,7 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
     feedback.set_fault(reported_fault_ = tally_.fault);
   }
   feedback.set_completion(completion);
-  feedback.set_complete_until(ToUnixMillis(CompleteUntil(source())));
+  feedback.set_complete_until(ToUnixMillis(std::min(CompleteUntil(source()), queue.needs_after)));
   feedback.set_complete_revision(Raw(source().progress().complete_revision));
   return feedback;
 }

@@ -65,6 +65,7 @@ class ChildReceiver {
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
   double reported_completion_ = 0;
+  Time reported_needs_after_ = kAllTime.before;
   RateMeter fetched_millis_;
 };
 

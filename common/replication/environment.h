@@ -85,12 +85,19 @@ inline std::optional<Instant> Earlier(std::optional<Instant> a, std::optional<In
 // nothing since the last Flush is committed.
 class Destination {
  public:
+  // What has been taken of one child, and waits to be read from the sender's store again.
+  struct Queue {
+    bool has_room = true;                // Otherwise no more of the child's past is asked for.
+    Time needs_after = kAllTime.before;  // The sender must keep what is newer.
+  };
+
   virtual ~Destination() = default;
 
   // The series are those of `source`. It may block.
   virtual absl::Status Take(const Source& source, Path path, std::span<const Sample> samples) = 0;
-  // Returns once all that was taken has been delivered. Progress is committed only then.
+  // Returns once all that was taken is delivered or durably queued. Progress is committed then.
   virtual absl::Status Flush() = 0;
+  virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }
 };
 
 class Environment {
