@@ -118,22 +118,40 @@ HttpClient::HttpClient(HttpEndpoint endpoint)
 HttpClient::~HttpClient() = default;
 
 absl::StatusOr<HttpReply> HttpClient::Get(const HttpCall& call) {
-  const Instant deadline = MonotonicNow() + call.timeout;
-  absl::StatusOr<Url> url = endpoint_.url;
-  for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
-    GAPLESS_ASSIGN_OR_RETURN(HttpReply reply, Send(*url, call, deadline, std::nullopt));
-    const std::string next = session_->Text(CURLINFO_REDIRECT_URL);
-    if (next.empty()) return reply;
-    url = Url::Parse(next);
-    if (!url.ok()) {
-      return absl::UnavailableError(absl::StrCat("bad redirect: ", url.status().message()));
-    }
-  }
-  return absl::UnavailableError(absl::StrCat("more redirects than the limit of ", kMaxRedirects));
+  return Follow(call, std::nullopt);
 }
 
 absl::StatusOr<HttpReply> HttpClient::Post(const HttpCall& call, std::string_view body) {
-  return Send(endpoint_.url, call, MonotonicNow() + call.timeout, body);
+  return Follow(call, body);
+}
+
+absl::StatusOr<HttpReply> HttpClient::Follow(const HttpCall& call,
+                                             std::optional<std::string_view> body) {
+  const Instant deadline = MonotonicNow() + call.timeout;
+  Url url = endpoint_.url;
+  std::string redirected_to;
+  for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
+    absl::StatusOr<HttpReply> reply = Send(url, call, deadline, body);
+    if (!reply.ok() && redirects > 0) {
+      return absl::Status(
+          reply.status().code(),
+          absl::StrCat(reply.status().message(), ", after a redirect to ", Quoted(redirected_to)));
+    }
+    if (!reply.ok()) return reply;
+    reply->redirected_to = redirected_to;
+    const std::string location = session_->Text(CURLINFO_REDIRECT_URL);
+    if (location.empty()) return reply;
+    absl::StatusOr<Url> next = Url::Parse(location);
+    if (!next.ok()) {
+      return absl::UnavailableError(absl::StrCat("bad redirect: ", next.status().message()));
+    }
+    reply->redirected_to = redirected_to = next->origin + next->path;
+    const bool keeps_body = reply->code == 307 || reply->code == 308;
+    const bool drops_tls = url.origin.starts_with("https:") && !next->origin.starts_with("https:");
+    if (body && (!keeps_body || drops_tls)) return reply;
+    url = *std::move(next);
+  }
+  return absl::UnavailableError(absl::StrCat("more redirects than the limit of ", kMaxRedirects));
 }
 
 void HttpClient::Cancel() { session_->Cancel(); }

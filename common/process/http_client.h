@@ -24,6 +24,8 @@ struct HttpReply {
   std::string content_type;
   Millis retry_after{0};
   std::string body;  // Whole after a 2xx. After any other code it may be a part.
+  // Where the last redirect led, as HttpEndpoint::Redacted shows it, even if it was not followed.
+  std::string redirected_to;
 
   bool ok() const { return code / 100 == 2; }
 };
@@ -43,13 +45,15 @@ class HttpClient {
   // Follows redirects. Only the endpoint's own origin gets its credentials and headers.
   absl::StatusOr<HttpReply> Get(const HttpCall& call);
 
-  // A redirect is the reply.
+  // Follows 307 and 308 likewise, but not from https to http. Any other redirect is the reply,
+  // since it would turn the call into a GET.
   absl::StatusOr<HttpReply> Post(const HttpCall& call, std::string_view body);
 
   // From any thread. The call under way and all later ones end at once, as Cancelled.
   void Cancel();
 
  private:
+  absl::StatusOr<HttpReply> Follow(const HttpCall& call, std::optional<std::string_view> body);
   absl::StatusOr<HttpReply> Send(const Url& url, const HttpCall& call, Instant deadline,
                                  std::optional<std::string_view> body);
 

@@ -104,7 +104,7 @@ TEST_F(HttpClientTest, RedirectsOnlyAGetAndKeepsSecretsAtTheirOrigin) {
   EXPECT_EQ(get("//" + elsewhere + "/"), "200 ||");
   EXPECT_THAT(get("file://" + secret_), HasSubstr("bad redirect"));
   EXPECT_THAT(get("/loop"), HasSubstr("limit of 10"));
-  EXPECT_EQ(TextOf(HttpClient({.url = At("/?to=/")}).Post({}, "x")), "307 ||x");
+  EXPECT_EQ(TextOf(HttpClient({.url = At("/?to=/", "a:b@")}).Post({}, "x")), "200 Basic YTpi||x");
 }
 
 TEST_F(HttpClientTest, TakesOnlyAWholeBodyForASuccess) {
