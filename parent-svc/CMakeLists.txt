@@ -2,6 +2,6 @@ add_subdirectory(discovery)
 add_subdirectory(forward)
 add_subdirectory(status_page)
 gapless_library(parent gapless_daemon gapless_discovery gapless_forward gapless_status_page
-                PkgConfig::xxhash PkgConfig::libre2)
+                PkgConfig::libre2)
 add_executable(gapless-parent main.cc)
 target_link_libraries(gapless-parent PRIVATE gapless_parent)

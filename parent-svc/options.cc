@@ -55,8 +55,8 @@ void AddParentFlags(FlagSet& flags, ParentOptions& options) {
   ReplicationConfig& replication = options.service.replication;
   AddDiscoveryFlags(flags, options.discovery);
   AddShardFlags(flags, replication.shard);
-  flags.AddTables("forward", "A remote-write URL to send all samples to", HttpEndpointFlag(),
-                  AddHttpEndpointKeys, &options.forwards);
+  flags.AddTables("forward", "A remote-write URL to send all samples to", forward::ReceiverFlag(),
+                  forward::AddReceiverKeys, &options.forwards);
   flags.Add("replication", "Whether to fetch the past. When off, it is recorded as skipped", "on",
             OnOffFlag(), &replication.backfill);
   flags.Add("replication-window", "How far back to fetch, from the child's clock at connect", "0",

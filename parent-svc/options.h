@@ -3,15 +3,15 @@
 #include <vector>
 
 #include "common/daemon/options.h"
-#include "common/process/http_endpoint.h"
 #include "parent-svc/discovery/discovery.h"
+#include "parent-svc/forward/receiver_options.h"
 
 namespace gapless {
 
 struct ParentOptions {
   ServiceOptions service{.kind = ServiceKind::kParent};
   DiscoveryOptions discovery;
-  std::vector<HttpEndpoint> forwards;
+  std::vector<forward::ReceiverOptions> forwards;
 };
 
 void AddParentFlags(FlagSet& flags, ParentOptions& options);

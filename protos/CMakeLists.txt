@@ -34,6 +34,7 @@ function(gapless_protos name)
 endfunction()
 
 gapless_protos(record_protos FILES gapless/store/v1/records)
+gapless_protos(forwarding_protos FILES gapless/store/v1/forwarding)
 gapless_protos(prometheus_protos FILES prometheus/remote)
 gapless_protos(write_v2_protos FILES prometheus/write_v2)
 gapless_protos(replication_protos FILES gapless/v1/common gapless/v1/replication)

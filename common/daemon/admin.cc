@@ -103,6 +103,12 @@ absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsRes
   return gapless::ListGaps(storage_.store(), request, response);
 }
 
+absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
+                                    v1::ListForwardGapsResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  return forwarding->ListGaps(request, response);
+}
+
 absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& response) {
   return QuerySamples(storage_.store(), read_memory_, request, response);
 }
@@ -174,6 +180,10 @@ absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse&
 }
 
 absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& response) {
+  if (!request.receiver().empty()) {
+    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+    return forwarding->Skip(request, response);
+  }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
   return EditCopy(request.child(), [&](Source& source) {
     const Millis skipped = gapless::Skip(source, ChosenCharts(source, query), query.range);
@@ -202,6 +212,11 @@ absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
   LogInfo("lost spans closed", {{"child", source->name()}});
   gapless::CloseGaps(*source, ChosenCharts(*source, query), query.range, query.selectors.empty());
   return transaction.Commit();
+}
+
+absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  return forwarding->Resend(request, response);
 }
 
 absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse& /*response*/) {

@@ -25,6 +25,8 @@ class Admin final : public AdminApi {
                           v1::ListChartsResponse& response) override;
   absl::Status ListGaps(const v1::ListGapsRequest& request,
                         v1::ListGapsResponse& response) override;
+  absl::Status ListForwardGaps(const v1::ListForwardGapsRequest& request,
+                               v1::ListForwardGapsResponse& response) override;
   absl::Status Query(const v1::QueryRequest& request, v1::QueryResponse& response) override;
   absl::Status Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
                       const std::function<bool()>& is_cancelled) override;
@@ -32,6 +34,7 @@ class Admin final : public AdminApi {
   absl::Status Resume(const v1::ResumeRequest& request, v1::ResumeResponse& response) override;
   absl::Status Skip(const v1::SkipRequest& request, v1::SkipResponse& response) override;
   absl::Status Resync(const v1::ResyncRequest& request, v1::ResyncResponse& response) override;
+  absl::Status Resend(const v1::ResendRequest& request, v1::ResendResponse& response) override;
   absl::Status Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) override;
   absl::Status CloseGaps(const v1::CloseGapsRequest& request,
                          v1::CloseGapsResponse& response) override;

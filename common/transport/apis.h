@@ -17,6 +17,8 @@ class AdminApi {
   virtual absl::Status ListChildren(const v1::ListChildrenRequest&, v1::ListChildrenResponse&) = 0;
   virtual absl::Status ListCharts(const v1::ListChartsRequest&, v1::ListChartsResponse&) = 0;
   virtual absl::Status ListGaps(const v1::ListGapsRequest&, v1::ListGapsResponse&) = 0;
+  virtual absl::Status ListForwardGaps(const v1::ListForwardGapsRequest&,
+                                       v1::ListForwardGapsResponse&) = 0;
   virtual absl::Status Query(const v1::QueryRequest&, v1::QueryResponse&) = 0;
   virtual absl::Status Verify(const v1::VerifyRequest&, v1::VerifyResponse&,
                               const std::function<bool()>& is_cancelled) = 0;
@@ -24,6 +26,7 @@ class AdminApi {
   virtual absl::Status Resume(const v1::ResumeRequest&, v1::ResumeResponse&) = 0;
   virtual absl::Status Skip(const v1::SkipRequest&, v1::SkipResponse&) = 0;
   virtual absl::Status Resync(const v1::ResyncRequest&, v1::ResyncResponse&) = 0;
+  virtual absl::Status Resend(const v1::ResendRequest&, v1::ResendResponse&) = 0;
   virtual absl::Status Forget(const v1::ForgetRequest&, v1::ForgetResponse&) = 0;
   virtual absl::Status CloseGaps(const v1::CloseGapsRequest&, v1::CloseGapsResponse&) = 0;
   virtual absl::Status Purge(const v1::PurgeRequest&, v1::PurgeResponse&,

@@ -42,11 +42,13 @@ class AdminService final : public v1::Admin::Service {
   GAPLESS_ADMIN_CALL(ListChildren, Right::kRead)
   GAPLESS_ADMIN_CALL(ListCharts, Right::kRead)
   GAPLESS_ADMIN_CALL(ListGaps, Right::kRead)
+  GAPLESS_ADMIN_CALL(ListForwardGaps, Right::kRead)
   GAPLESS_ADMIN_CALL(Query, Right::kRead)
   GAPLESS_ADMIN_CALL(Pause, Right::kAdmin)
   GAPLESS_ADMIN_CALL(Resume, Right::kAdmin)
   GAPLESS_ADMIN_CALL(Skip, Right::kAdmin)
   GAPLESS_ADMIN_CALL(Resync, Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Resend, Right::kAdmin)
   GAPLESS_ADMIN_CALL(Forget, Right::kAdmin)
   GAPLESS_ADMIN_CALL(CloseGaps, Right::kAdmin)
   GAPLESS_CALL(Purge, Right::kAdmin,

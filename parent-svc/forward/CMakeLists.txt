@@ -1,2 +1,2 @@
-gapless_library(forward gapless_replication gapless_query gapless_process gapless_api_protos
-                gapless_prometheus_protos Snappy::snappy)
+gapless_library(forward gapless_daemon gapless_forwarding_protos gapless_prometheus_protos
+                PkgConfig::xxhash Snappy::snappy)

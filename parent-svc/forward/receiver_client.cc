@@ -1,73 +1,66 @@
 #include "parent-svc/forward/receiver_client.h"
 
+#include <snappy.h>
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "common/model/status.h"
 #include "common/model/text.h"
-#include "common/process/backoff.h"
+#include "common/process/clock.h"
 #include "common/process/log.h"
-#include "common/process/version.h"
 
-namespace gapless {
+namespace gapless::forward {
 namespace {
 
-constexpr Millis kFirstPause{100};
-constexpr Millis kLongestPause = std::chrono::seconds(5);
 constexpr Millis kLongestRetryAfter = std::chrono::minutes(1);
-constexpr std::string_view kEmptyRequest{"\0", 1};  // Snappy's form of no bytes.
 
 const HttpCall& RemoteWriteCall() {
-  static const HttpCall kCall{
-      .headers = {{"Content-Type", "application/x-protobuf"},
-                  {"Content-Encoding", "snappy"},
-                  {"X-Prometheus-Remote-Write-Version", "0.1.0"},
-                  {"User-Agent", absl::StrCat("Gapless/", ToAbsl(Version()))}}};
+  static const HttpCall kCall{.headers = {{"Content-Type", "application/x-protobuf"},
+                                          {"Content-Encoding", "snappy"},
+                                          {"X-Prometheus-Remote-Write-Version", "0.1.0"}}};
   return kCall;
+}
+
+absl::Status Stopping() { return absl::CancelledError("the service is stopping"); }
+
+std::string ReasonOf(const HttpReply& reply) {
+  std::string reason =
+      absl::StrCat("HTTP ", reply.code, " ", Quoted(ToStd(absl::StripAsciiWhitespace(reply.body))));
+  if (reply.redirected_to.empty()) return reason;
+  return absl::StrCat(reason,
+                      reply.code / 100 == 3 ? ", which is not followed to " : ", redirected to ",
+                      Quoted(reply.redirected_to));
 }
 
 }  // namespace
 
-absl::StatusOr<Verdict> ReceiverClient::Try(const std::string& body, Millis& retry_after) {
-  GAPLESS_ASSIGN_OR_RETURN(const HttpReply reply, http_.Post(RemoteWriteCall(), body));
-  if (reply.ok()) return Verdict{};
-  std::string reason =
-      absl::StrCat("HTTP ", reply.code, " ", Quoted(ToStd(absl::StripAsciiWhitespace(reply.body))));
-  retry_after = std::min(reply.retry_after, kLongestRetryAfter);
-  if (reply.code != 400 && reply.code != 413) return absl::UnavailableError(reason);
-
-  // VictoriaMetrics answers 400 to a wrong path. That must not cost every sample.
-  if (stats().taken == 0) {
-    GAPLESS_ASSIGN_OR_RETURN(const HttpReply probe, http_.Post(RemoteWriteCall(), kEmptyRequest));
-    if (!probe.ok() && probe.body == reply.body) {
-      return absl::UnavailableError(reason + ", to a request without samples too: check the URL");
-    }
+absl::StatusOr<Answer> HttpReceiverClient::Post(const prompb::WriteRequest& request) {
+  const std::string bytes = request.SerializeAsString();
+  std::string body;
+  snappy::Compress(bytes.data(), bytes.size(), &body);
+  const absl::StatusOr<HttpReply> reply = http_.Post(RemoteWriteCall(), body);
+  if (absl::IsCancelled(reply.status())) return Stopping();
+  if (!reply.ok()) return Answer{.reason = MessageOf(reply.status())};
+  if (!reply->ok()) {
+    return Answer{reply->code, ReasonOf(*reply), std::min(reply->retry_after, kLongestRetryAfter)};
   }
-  return Verdict{std::move(reason)};
+  if (!reply->redirected_to.empty() && reply->redirected_to != redirected_to_) {
+    redirected_to_ = reply->redirected_to;
+    LogInfo("the receiver redirects", {{"url", url_}, {"to", redirected_to_}});
+  }
+  return Answer{.code = reply->code};
 }
 
-absl::StatusOr<Verdict> ReceiverClient::Post(const std::string& body) {
-  Backoff backoff(kFirstPause, kLongestPause);
-  while (true) {
-    Millis retry_after{0};
-    absl::StatusOr<Verdict> verdict = Try(body, retry_after);
-    std::unique_lock lock(mutex_);
-    if (verdict.ok()) {
-      if (!std::exchange(stats_.fault, "").empty()) LogInfo("forwarding goes on", {{"url", name_}});
-      ++(verdict->refusal ? stats_.refused : stats_.taken);
-      return verdict;
-    }
-    if (is_cancelled_) return absl::CancelledError("the service is stopping");
-    ++stats_.retried;
-    stats_.fault = MessageOf(verdict.status());
-    LogWarn("cannot forward, and will try again", {{"url", name_}, {"reason", stats_.fault}});
-    const Millis pause =
-        std::max(retry_after, backoff.Next(std::uniform_real_distribution()(random_)));
-    cancelled_.wait_for(lock, pause, [&] { return is_cancelled_; });
-  }
+absl::Status HttpReceiverClient::Pause(Millis pause) {
+  std::unique_lock lock(mutex_);
+  const bool is_cancelled = cancelled_.wait_for(lock, pause, [&] { return is_cancelled_; });
+  return is_cancelled ? Stopping() : absl::OkStatus();
 }
 
-void ReceiverClient::Cancel() {
+Instant HttpReceiverClient::Now() const { return MonotonicNow(); }
+
+void HttpReceiverClient::Cancel() {
   {
     const std::lock_guard lock(mutex_);
     is_cancelled_ = true;
@@ -76,9 +69,4 @@ void ReceiverClient::Cancel() {
   http_.Cancel();
 }
 
-ReceiverClient::Stats ReceiverClient::stats() const {
-  const std::lock_guard lock(mutex_);
-  return stats_;
-}
-
-}  // namespace gapless
+}  // namespace gapless::forward

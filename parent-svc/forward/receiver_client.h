@@ -1,49 +1,57 @@
 #pragma once
 
 #include <condition_variable>
-#include <cstdint>
 #include <mutex>
-#include <random>
 #include <string>
 
 #include "common/process/http_client.h"
-#include "parent-svc/forward/delivery.h"
+#include "prometheus/remote.pb.h"
 
-namespace gapless {
+namespace gapless::forward {
 
-// Posts remote-write bodies to one receiver, and retries until it has a verdict on the samples.
-class ReceiverClient {
- public:
-  struct Stats {
-    uint64_t taken = 0;
-    uint64_t refused = 0;
-    uint64_t retried = 0;
-    std::string fault;  // Why the present request is being retried.
-  };
+// What came of one request.
+struct Answer {
+  bool ok() const { return code / 100 == 2; }
+  // Remote write says to repeat such a request, though some receivers answer so for one sample.
+  bool is_temporary() const { return code == 0 || code == 408 || code == 429 || code >= 500; }
 
-  // `name` is for the log.
-  ReceiverClient(HttpEndpoint endpoint, std::string name)
-      : http_(std::move(endpoint)), name_(std::move(name)) {}
-
-  // From one thread. It fails only after Cancel.
-  absl::StatusOr<Verdict> Post(const std::string& body);
-
-  // Both from any thread.
-  void Cancel();
-  Stats stats() const;
-
- private:
-  // An error is worth a retry.
-  absl::StatusOr<Verdict> Try(const std::string& body, Millis& retry_after);
-
-  HttpClient http_;
-  const std::string name_;
-  std::minstd_rand random_{std::random_device()()};
-
-  mutable std::mutex mutex_;
-  std::condition_variable cancelled_;
-  bool is_cancelled_ = false;
-  Stats stats_;
+  int code = 0;        // 0 without a reply.
+  std::string reason;  // The code and the receiver's words, or why there is no reply.
+  Millis retry_after{0};
 };
 
-}  // namespace gapless
+// One connection to a receiver, for one thread.
+class ReceiverClient {
+ public:
+  virtual ~ReceiverClient() = default;
+
+  // Both fail only when the service stops.
+  virtual absl::StatusOr<Answer> Post(const prompb::WriteRequest& request) = 0;
+  virtual absl::Status Pause(Millis pause) = 0;
+
+  virtual Instant Now() const = 0;
+};
+
+class HttpReceiverClient final : public ReceiverClient {
+ public:
+  explicit HttpReceiverClient(const HttpEndpoint& endpoint)
+      : http_(endpoint), url_(endpoint.Redacted()) {}
+
+  absl::StatusOr<Answer> Post(const prompb::WriteRequest& request) override;
+  absl::Status Pause(Millis pause) override;
+  Instant Now() const override;
+
+  // From any thread.
+  void Cancel();
+
+ private:
+  HttpClient http_;
+  const std::string url_;
+  std::string redirected_to_;  // As last logged.
+
+  std::mutex mutex_;
+  std::condition_variable cancelled_;
+  bool is_cancelled_ = false;
+};
+
+}  // namespace gapless::forward

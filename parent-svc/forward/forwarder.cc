@@ -1,0 +1,174 @@
+#include "parent-svc/forward/forwarder.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "common/daemon/admin_fields.h"
+#include "common/process/log.h"
+#include "common/rocks/files.h"
+#include "common/rocks/rocks_disk.h"
+#include "parent-svc/forward/refusals_file.h"
+#include "parent-svc/forward/series_reader.h"
+
+namespace gapless::forward {
+namespace {
+
+constexpr Millis kWatchPause = std::chrono::seconds(1);
+// So many lanes of the queue send at once.
+constexpr size_t kQueueWorkers = 4;
+// Live rows wait while what is in flight is decoded, and a small block can hold very many samples.
+constexpr size_t kRequestsInFlight = 16;
+constexpr size_t kBackfillBytesInFlight = size_t{64} * 1024;
+
+std::string UrlOf(const HttpEndpoint& endpoint, size_t rank) {
+  return rank == 0 ? endpoint.Redacted() : absl::StrCat(endpoint.Redacted(), "#", rank + 1);
+}
+
+std::string IdOf(const std::string& url) {
+  return absl::StrFormat("%016x", XXH3_64bits(url.data(), url.size()));
+}
+
+absl::StatusOr<std::unique_ptr<RocksDisk>> LockSmallDisk(const std::filesystem::path& directory) {
+  return RocksDisk::Lock(directory, RocksOptionsFor(kMinDiskCap, /*is_parent=*/false));
+}
+
+}  // namespace
+
+Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& source,
+                     const ReceiverOptions& receiver, size_t rank)
+    : receiver_(receiver),
+      url_(UrlOf(receiver.endpoint, rank)),
+      directory_(std::filesystem::path(parent.data_directory) / "forward" / IdOf(url_)),
+      options_{.kind = ServiceKind::kParent,
+               .name = std::string(kForwardPrefix) + IdOf(url_),
+               .retention = parent.retention},
+      store_(store),
+      source_(source),
+      state_(url_) {
+  ReplicationConfig& config = options_.replication;
+  config.buffer_bytes = kMinBufferBytes;
+  config.compression = false;
+  config.catch_up = parent.replication.catch_up;
+  config.backfill_bytes_in_flight = kBackfillBytesInFlight;
+  config.max_requests_in_flight = kRequestsInFlight;
+}
+
+absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const ServiceOptions& parent,
+                                                           Store& store, Replicator& source,
+                                                           const ReceiverOptions& receiver,
+                                                           size_t rank) {
+  std::unique_ptr<Forwarder> forwarder(new Forwarder(parent, store, source, receiver, rank));
+  absl::Status opened = forwarder->OpenLedger();
+  if (absl::IsDataLoss(opened)) {
+    // Without the ledger, the progress would pass over what was queued or set aside.
+    LogWarn("a receiver's ledger is damaged, so it is sent everything again",
+            {{"url", forwarder->url_}, {"reason", opened}});
+    forwarder->disk_.reset();
+    const std::filesystem::path damaged = forwarder->directory_.string() + ".damaged";
+    RemoveTree(damaged);
+    GAPLESS_RETURN_IF_ERROR(RenameSynced(forwarder->directory_, damaged));
+    RemoveTree(damaged);
+    opened = forwarder->OpenLedger();
+  }
+  GAPLESS_RETURN_IF_ERROR(opened);
+  forwarder->options_.replication.destination = &forwarder->live_.emplace(forwarder->context());
+  GAPLESS_ASSIGN_OR_RETURN(forwarder->storage_,
+                           Storage::Open(*forwarder->disk_, forwarder->options_));
+  forwarder->replicator_ = std::make_unique<Replicator>(*forwarder->storage_, forwarder->options_,
+                                                        [](StreamId, const Message&) {});
+  return forwarder;
+}
+
+absl::Status Forwarder::OpenLedger() {
+  GAPLESS_ASSIGN_OR_RETURN(disk_, LockSmallDisk(directory_));
+  GAPLESS_ASSIGN_OR_RETURN(auto disk, LockSmallDisk(directory_ / "ledger"));
+  GAPLESS_ASSIGN_OR_RETURN(
+      ledger_, ReceiverLedger::Open(std::move(disk), options_.replication.catch_up, url_));
+  loss_watch_.emplace(store_, *ledger_, reader_name());
+  const std::filesystem::path refusals = directory_ / "refusals";
+  if (ledger_->is_new()) {
+    GAPLESS_RETURN_IF_ERROR(loss_watch_->IgnoreThePast());
+    GAPLESS_RETURN_IF_ERROR(ImportRefusals(refusals, store_, *ledger_));
+  }
+  // On a full disk the parent still starts, and the status has the fault.
+  if (ledger_->Save().ok()) RemoveTree(refusals);
+  return absl::OkStatus();
+}
+
+Forwarder::~Forwarder() {
+  if (live_) live_->Cancel();
+}
+
+void Forwarder::Start() {
+  stream_ = replicator_->ReceiveFrom(source_);
+  for (size_t i = 0; i < kQueueWorkers; ++i) {
+    workers_.push_back(std::make_unique<QueueWorker>(context(), [this] { WakeProtocol(); }));
+  }
+  retries_.emplace(context());
+  watcher_.emplace(kWatchPause, [this] {
+    // Either store ends the stream when it has to reopen itself.
+    if (stream_->is_closed()) stream_ = replicator_->ReceiveFrom(source_);
+    loss_watch_->Tick().IgnoreError();  // It shows in the store's or the ledger's stats.
+  });
+}
+
+// It then asks for more of the past, and tells the parent's store what to keep. While a receiver is
+// down the protocol's thread stands still, and the wake-ups must not pile up.
+void Forwarder::WakeProtocol() {
+  if (is_waking_.exchange(true)) return;
+  replicator_->Post([this](Node& /*node*/) {
+    is_waking_ = false;
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
+  std::vector<std::pair<SeriesKey, TimeRange>> chosen;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
+    const Source& source = *transaction.Find(query.child);
+    for (const auto& [id, chart] : source.catalog().charts()) {
+      const TimeRange range = query.range.Intersect(HeldRange(*chart));
+      const DimensionMask mask = range.empty() ? 0 : query.Choose(source.name(), *chart);
+      if (mask != 0) metadata_.Note(*chart->family);
+      for (size_t i = 0; i < chart->dimensions.size(); ++i) {
+        if ((mask & MaskOf(i)) != 0) chosen.emplace_back(KeyOf(source, *chart, i), range);
+      }
+    }
+  }
+  for (const auto& [series, range] : chosen) ledger_->Enqueue(series, range, /*samples=*/0);
+  GAPLESS_RETURN_IF_ERROR(ledger_->Save());
+  WakeProtocol();
+  LogInfo("resend asked for", {{"url", url_}, {"child", query.child}, {"series", chosen.size()}});
+  return chosen.size();
+}
+
+absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const Query& query) {
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
+  }
+  uint64_t samples = 0;
+  for (const SeriesKey& series : ledger_->SeriesOf(query.child)) {
+    if (!Chooses(query, series)) continue;
+    samples += ledger_->Close(series, query.range, Span::State::kSkipped, "");
+  }
+  GAPLESS_RETURN_IF_ERROR(ledger_->Save());
+  LogInfo("samples that were set aside are skipped",
+          {{"url", url_}, {"child", query.child}, {"samples", samples}});
+  return samples;
+}
+
+bool Chooses(const Query& query, const SeriesKey& series) {
+  if (!query.MatchesChild(series.child)) return false;
+  if (query.selectors.empty() || series.name.chart.empty()) return true;
+  return std::ranges::any_of(query.selectors, [&](const Selector& selector) {
+    return selector.MatchesChild(series.child) && selector.MatchesChart(series.name.chart) &&
+           selector.MatchesDimension(series.name.dimension);
+  });
+}
+
+}  // namespace gapless::forward

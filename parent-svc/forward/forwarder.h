@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/daemon/replicator.h"
+#include "common/query/query.h"
+#include "parent-svc/forward/live_lane.h"
+#include "parent-svc/forward/loss_watch.h"
+#include "parent-svc/forward/queue_worker.h"
+#include "parent-svc/forward/retry_lane.h"
+
+namespace gapless::forward {
+
+// Feeds one remote-write receiver with all that the parent holds, for as long as it lives.
+//
+// It is a parent of the parent, within the process. Its own small store has the names of the series
+// and how far it has come, and no samples. So it plans, resumes and falls back to ranges as any
+// parent does, and a dead receiver costs the parent's replication one full send buffer and no more.
+// Whatever that progress has passed, the receiver has taken or the ledger has.
+class Forwarder {
+ public:
+  // `rank` tells apart receivers whose URLs look alike. Nothing is sent before Start.
+  static absl::StatusOr<std::unique_ptr<Forwarder>> Open(const ServiceOptions& parent, Store& store,
+                                                         Replicator& source,
+                                                         const ReceiverOptions& receiver,
+                                                         size_t rank);
+  ~Forwarder();
+
+  const std::string& url() const { return url_; }
+  const std::string& reader_name() const { return options_.name; }
+  const ReceiverLedger& ledger() const { return *ledger_; }
+  const ReceiverState& state() const { return state_; }
+
+  void Start();
+
+  // Both are about the child of `query`. The first returns the series that it has queued, and the
+  // second the samples that it has given up.
+  absl::StatusOr<uint64_t> Resend(const Query& query);
+  absl::StatusOr<uint64_t> SkipSetAside(const Query& query);
+
+ private:
+  Forwarder(const ServiceOptions& parent, Store& store, Replicator& source,
+            const ReceiverOptions& receiver, size_t rank);
+
+  absl::Status OpenLedger();
+  LaneContext context() { return {receiver_, store_, *ledger_, state_, metadata_}; }
+  void WakeProtocol();
+
+  const ReceiverOptions receiver_;
+  const std::string url_;
+  const std::filesystem::path directory_;
+  ServiceOptions options_;
+  Store& store_;
+  Replicator& source_;
+
+  ReceiverState state_;
+  MetadataQueue metadata_;
+  std::unique_ptr<ReceiverLedger> ledger_;
+  std::optional<LossWatch> loss_watch_;
+  std::optional<LiveLane> live_;
+
+  std::atomic<bool> is_waking_ = false;
+  std::unique_ptr<Disk> disk_;
+  std::unique_ptr<Storage> storage_;
+  std::unique_ptr<Replicator> replicator_;
+  std::shared_ptr<const LocalStream> stream_;
+  std::vector<std::unique_ptr<QueueWorker>> workers_;
+  std::optional<RetryLane> retries_;
+  std::optional<Periodic> watcher_;
+};
+
+// Whether `query` chooses the series, or any series of the child for a key without labels.
+bool Chooses(const Query& query, const SeriesKey& series);
+
+}  // namespace gapless::forward

@@ -1,0 +1,112 @@
+#include "parent-svc/forward/forwarding.h"
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "common/daemon/admin_fields.h"
+#include "common/store/readers.h"
+#include "parent-svc/forward/report.h"
+
+namespace gapless::forward {
+namespace {
+
+constexpr size_t kMaxReceivers = 16;
+
+using Forwarders = std::vector<std::unique_ptr<Forwarder>>;
+
+// Retention would otherwise wait for ever for a receiver that is no longer configured. Its progress
+// stays on the disk, in case it comes back.
+absl::Status ReleaseOldReceivers(Store& store, const Forwarders& forwarders) {
+  std::set<std::string_view> current;
+  for (const auto& forwarder : forwarders) current.insert(forwarder->reader_name());
+  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
+  if (!transaction.writable().ok()) return absl::OkStatus();
+  ForgetReaders(transaction, [&](std::string_view reader) {
+    return reader.starts_with(kForwardPrefix) && !current.contains(reader);
+  });
+  return transaction.Commit();
+}
+
+class AllReceivers final : public Forwarding {
+ public:
+  explicit AllReceivers(Forwarders forwarders) : forwarders_(std::move(forwarders)) {}
+
+  void Start() override {
+    for (const auto& forwarder : forwarders_) forwarder->Start();
+  }
+
+  void AddMetrics(const ServiceStatus& status, MetricsPage& page) const override {
+    for (const auto& forwarder : forwarders_) forward::AddMetrics(*forwarder, status, page);
+  }
+
+  void AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const override {
+    for (const auto& forwarder : forwarders_)
+      Describe(*forwarder, status, *response.add_forwards());
+  }
+
+  absl::Status ListGaps(const v1::ListForwardGapsRequest& request,
+                        v1::ListForwardGapsResponse& response) override {
+    GAPLESS_ASSIGN_OR_RETURN(const auto chosen, Choose(request.receiver()));
+    return forward::ListGaps(chosen, request, response);
+  }
+
+  absl::Status Resend(const v1::ResendRequest& request, v1::ResendResponse& response) override {
+    GAPLESS_ASSIGN_OR_RETURN(const uint64_t series, Apply(&Forwarder::Resend, request));
+    response.set_series(series);
+    return absl::OkStatus();
+  }
+
+  absl::Status Skip(const v1::SkipRequest& request, v1::SkipResponse& response) override {
+    GAPLESS_ASSIGN_OR_RETURN(const uint64_t samples, Apply(&Forwarder::SkipSetAside, request));
+    response.set_skipped_samples(samples);
+    return absl::OkStatus();
+  }
+
+ private:
+  // All of them for an empty `url`.
+  absl::StatusOr<std::span<const std::unique_ptr<Forwarder>>> Choose(const std::string& url) const {
+    if (url.empty()) return std::span(forwarders_);
+    for (const auto& forwarder : forwarders_) {
+      if (forwarder->url() == url) return std::span(&forwarder, 1);
+    }
+    return absl::NotFoundError("no receiver has the URL " + QuotedSetting(url) +
+                               "; GetStatus gives them under forwards");
+  }
+
+  absl::StatusOr<uint64_t> Apply(absl::StatusOr<uint64_t> (Forwarder::*command)(const Query&),
+                                 const auto& request) const {
+    if (request.child().empty()) return absl::InvalidArgumentError("child is required");
+    GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
+    GAPLESS_ASSIGN_OR_RETURN(const auto chosen, Choose(request.receiver()));
+    if (chosen.empty()) return absl::FailedPreconditionError("this parent has no --forward");
+    if (chosen.size() > 1) {
+      return absl::InvalidArgumentError("receiver is required, as this parent has several");
+    }
+    return (*chosen.front().*command)(query);
+  }
+
+  const Forwarders forwarders_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
+    Service& service, std::span<const ReceiverOptions> receivers) {
+  if (receivers.size() > kMaxReceivers) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--forward: the limit is ", kMaxReceivers, " receivers"));
+  }
+  Store& store = service.storage().store();
+  Forwarders forwarders;
+  std::map<std::string, size_t> ranks;
+  for (const ReceiverOptions& receiver : receivers) {
+    GAPLESS_ASSIGN_OR_RETURN(forwarders.emplace_back(),
+                             Forwarder::Open(service.options(), store, service.replicator(),
+                                             receiver, ranks[receiver.endpoint.Redacted()]++));
+  }
+  GAPLESS_RETURN_IF_ERROR(ReleaseOldReceivers(store, forwarders));
+  return std::make_unique<AllReceivers>(std::move(forwarders));
+}
+
+}  // namespace gapless::forward

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "parent-svc/forward/lane_context.h"
+
+namespace gapless::forward {
+
+// Where the protocol hands over a receiver's samples. It delivers live rows at once, and only
+// queues the past in the ledger, so that no backlog makes them wait.
+class LiveLane final : public Destination {
+ public:
+  explicit LiveLane(const LaneContext& context)
+      : context_(context),
+        client_(context.options.endpoint),
+        delivery_(client_, context.state, context.options.limits, Path::kLive) {}
+
+  absl::Status Take(const Source& source, Path path, std::span<const Sample> samples) override;
+  absl::Status Flush() override;
+  Queue QueueOf(std::string_view child) const override { return context_.ledger.QueueOf(child); }
+
+  // From any thread.
+  void Cancel() { client_.Cancel(); }
+
+ private:
+  absl::Status SendGathered();
+
+  const LaneContext context_;
+  HttpReceiverClient client_;
+  Delivery delivery_;
+  std::vector<SeriesRun> runs_;
+  absl::flat_hash_map<SeriesKey, size_t> run_of_;
+  size_t samples_ = 0;
+};
+
+}  // namespace gapless::forward

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "common/store/store.h"
+#include "parent-svc/forward/receiver_ledger.h"
+
+namespace gapless::forward {
+
+// Records in a receiver's ledger what the parent's --max-disk removes before the receiver has it.
+// It looks at the parent's store itself, since the lanes stand still while the receiver is down.
+class LossWatch {
+ public:
+  // `reader` is the forwarder's name among the store's readers.
+  LossWatch(Store& store, ReceiverLedger& ledger, std::string reader)
+      : store_(store), ledger_(ledger), reader_(std::move(reader)) {}
+
+  // What was removed before a receiver was added is no loss of that receiver's.
+  absl::Status IgnoreThePast();
+
+  // Call it about once a second. It also drops from the ledger the children that are gone, and
+  // what was closed long ago.
+  absl::Status Tick();
+
+ private:
+  void NoteEviction(const Source& source, Time seen);
+
+  Store& store_;
+  ReceiverLedger& ledger_;
+  const std::string reader_;
+  Instant next_prune_;
+};
+
+}  // namespace gapless::forward

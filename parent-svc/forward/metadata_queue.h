@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "common/process/backoff.h"
+#include "common/store/chart.h"
+#include "parent-svc/forward/receiver_client.h"
+
+namespace gapless::forward {
+
+// Sends the type and help of the metrics that are being forwarded, about once a minute, since
+// receivers soon forget them. They go in requests of their own, so a refusal costs no sample.
+class MetadataQueue {
+ public:
+  // From any thread.
+  void Note(const Family& family);
+
+  // Sends one request if one is due, and returns whether it was taken. From one thread.
+  absl::StatusOr<bool> SendSome(ReceiverClient& client);
+
+ private:
+  static constexpr size_t kMaxPerRequest = 500;
+
+  std::mutex mutex_;
+  std::map<std::string, Metadata> unsent_;  // By the name of the metric family.
+  absl::flat_hash_set<size_t> noted_;       // Hashes, of this minute.
+  Instant minute_end_;
+
+  std::string last_tried_;  // Each request goes on from here, so that a bad entry blocks no other.
+  size_t per_request_ = kMaxPerRequest;
+  Backoff backoff_{std::chrono::seconds(1), std::chrono::minutes(1)};
+  Instant next_try_;
+};
+
+}  // namespace gapless::forward

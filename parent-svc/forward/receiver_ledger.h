@@ -1,0 +1,173 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/replication/environment.h"
+#include "parent-svc/forward/ledger_file.h"
+#include "parent-svc/forward/series_ledger.h"
+#include "parent-svc/forward/series_run.h"
+
+namespace gapless::forward {
+
+// What one receiver lacks, by series and span, of the samples that forwarding has come to: those
+// that are queued, set aside, skipped or lost. It has no samples, which stay in the parent's store.
+// Edits are durable once Save returns. Safe from any thread.
+class ReceiverLedger {
+ public:
+  // Each child has two queues that take turns with all others: its past, and live rows that wait.
+  struct Lane {
+    std::string child;
+    bool is_live = false;
+
+    friend auto operator<=>(const Lane&, const Lane&) = default;
+  };
+
+  struct Claim {
+    SeriesKey series;
+    Span span;
+    std::optional<Span> refused_before;
+  };
+
+  struct Turn {
+    Lane lane;
+    std::vector<Claim> claims;
+  };
+
+  struct Retry {
+    SeriesKey series;
+    std::vector<Span> spans;
+    size_t tries = 0;           // Since the start.
+    size_t refused_series = 0;  // In the whole ledger.
+  };
+
+  struct ChildStats {
+    store::v1::ForwardChild counts;
+    size_t queued_series = 0;
+    uint64_t set_aside_samples = 0;
+  };
+
+  struct Stats {
+    std::vector<ChildStats> children;
+    store::v1::ForwardTotals totals;  // With those of `children`.
+    absl::Status fault;               // Why Save fails.
+  };
+
+  // Returns whether to go on.
+  using Visitor = absl::FunctionRef<bool(const SeriesKey&, const SeriesLedger&)>;
+
+  // DataLoss for damage. `url` is for the log.
+  static absl::StatusOr<std::unique_ptr<ReceiverLedger>> Open(std::unique_ptr<Disk> disk,
+                                                              CatchUp order, std::string url);
+
+  // It had never been saved when it was opened.
+  bool is_new() const { return is_new_; }
+  absl::Status Save();
+
+  Stats stats() const;
+  Destination::Queue QueueOf(std::string_view child) const;
+  std::vector<SeriesKey> SeriesOf(const std::string& child) const;
+  // Both hold the ledger's lock. The first goes in order of series, and the second of next retry.
+  void Visit(const SeriesKey& from, Visitor visit) const;
+  void VisitRefused(Visitor visit) const;
+
+  void Enqueue(const SeriesKey& series, TimeRange range, uint64_t samples);
+  // Whether live rows have been taken in, as they must not be sent now.
+  bool Divert(const SeriesRun& run);
+  // Adds what the receiver lacks after a delivery that was not claimed. A span that has no `since`
+  // and is not queued counts as a new refusal or loss.
+  void Add(const SeriesKey& series, std::vector<Span> spans);
+
+  // Waits for the next lane with something queued, and claims the earliest spans of it. The caller
+  // settles each claim, and then ends the turn. Empty at a stop.
+  std::optional<Turn> NextTurn(const std::stop_token& stop);
+  void Settle(const SeriesKey& series, std::vector<Span> spans);
+  void EndTurn(const Lane& lane);
+
+  // The series whose retry is the most overdue. Its next one is then planned.
+  std::optional<Retry> NextRetry(Instant now);
+  void Release(const SeriesKey& series, std::optional<Time> taken);
+
+  // Moves what is open in `range` to the state skipped or lost. Returns the samples in it.
+  uint64_t Close(const SeriesKey& series, TimeRange range, Span::State state,
+                 const std::string& reason);
+
+  void EditChild(const std::string& child, absl::FunctionRef<void(store::v1::ForwardChild&)> edit);
+  // Counts refusals that belong to no child.
+  void AddRefusedEarlier(uint64_t samples);
+  // Leaves only its share of the totals.
+  void DropChild(const std::string& child);
+  // Drops the spans that were skipped or lost before `time`.
+  void Prune(Time time);
+
+ private:
+  struct Entry {
+    uint64_t id = 0;
+    SeriesLedger ledger;
+    SeriesLedger::Summary indexed;  // As the indexes and the sums have it.
+    Instant retry_at;
+    size_t tries = 0;
+  };
+  using Entries = std::map<SeriesKey, Entry>;
+
+  struct Child {
+    uint64_t id = 0;
+    ChildStats stats;
+    uint64_t backlog_samples = 0;
+    // By Lane::is_live, and then by the start of the span and the entry's id.
+    std::array<std::map<std::pair<Time, uint64_t>, Entries::iterator>, 2> queues;
+    std::multiset<Time> needs_after;
+  };
+
+  ReceiverLedger(std::unique_ptr<Disk> disk, CatchUp order, std::string url)
+      : order_(order), url_(std::move(url)), file_(std::move(disk)) {}
+
+  absl::Status Restore(uint64_t id, const Record& record);
+  LedgerFile::Changes TakeChanges();
+  Child& ChildOf(const std::string& name);
+  store::v1::ForwardChild& EditCounts(const std::string& child);
+  Entries::iterator FindOrAdd(const SeriesKey& series);
+  // Keeps the indexes and the sums true. It may erase the entry.
+  void Edit(Entries::iterator entry, absl::FunctionRef<void(Entry&)> edit, bool is_stored = true);
+  void Index(Entries::iterator entry);
+  void Unindex(Entries::iterator entry);
+  void RecordSpans(const std::string& child, Entry& entry, std::vector<Span> spans);
+  void CountRefusal(const std::string& child, uint64_t samples);
+  void CountLoss(const std::string& child, const std::string& reason);
+
+  const CatchUp order_;
+  const std::string url_;
+  bool is_new_ = true;
+
+  std::mutex save_mutex_;  // Guards the next two, and is taken before `mutex_`.
+  LedgerFile file_;
+  LedgerFile::Changes unwritten_;
+
+  mutable std::mutex mutex_;
+  Entries entries_;
+  std::map<std::string, Child, std::less<>> children_;
+  store::v1::ForwardTotals dropped_;
+  uint64_t last_id_ = 0;  // The totals have the id 0.
+  absl::Status fault_;
+
+  // What Save is yet to write, by id. An entry or a child that is gone by then is deleted.
+  std::map<uint64_t, SeriesKey> unsaved_entries_;
+  std::map<uint64_t, std::string> unsaved_children_;
+  bool has_unsaved_totals_ = false;
+
+  std::map<std::pair<Instant, uint64_t>, Entries::iterator> retries_;
+  std::set<Lane> active_lanes_;  // Those that wait for a turn, or have one.
+  std::deque<Lane> waiting_lanes_;
+  std::condition_variable_any lane_waits_;
+};
+
+}  // namespace gapless::forward

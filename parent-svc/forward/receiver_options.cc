@@ -1,0 +1,45 @@
+#include "parent-svc/forward/receiver_options.h"
+
+#include "common/model/text.h"
+
+namespace gapless::forward {
+
+absl::Status LabelLimits::Check(std::span<const Label> labels) const {
+  const auto is_past = [](size_t size, size_t limit) { return limit != 0 && size > limit; };
+  if (is_past(labels.size(), max_labels)) {
+    return absl::OutOfRangeError(
+        absl::StrCat(labels.size(), " labels, and max_labels is ", max_labels));
+  }
+  for (const auto& [name, value] : labels) {
+    if (is_past(name.size(), max_name_bytes)) {
+      return absl::OutOfRangeError(absl::StrCat("a label's name has ", name.size(),
+                                                " bytes, and max_label_name_bytes is ",
+                                                max_name_bytes));
+    }
+    if (is_past(value.size(), max_value_bytes)) {
+      return absl::OutOfRangeError(
+          absl::StrCat("the value of ", Quoted(name), " has ", value.size(),
+                       " bytes, and max_label_value_bytes is ", max_value_bytes));
+    }
+  }
+  return absl::OkStatus();
+}
+
+FlagType<ReceiverOptions> ReceiverFlag() {
+  return {"URL", [](std::string_view text) -> absl::StatusOr<ReceiverOptions> {
+            GAPLESS_ASSIGN_OR_RETURN(HttpEndpoint endpoint, HttpEndpointFlag().parse(text));
+            return ReceiverOptions{.endpoint = std::move(endpoint)};
+          }};
+}
+
+void AddReceiverKeys(FlagSet& keys, ReceiverOptions& options) {
+  AddHttpEndpointKeys(keys, options.endpoint);
+  keys.Add("max_labels", "The labels of a series, with its name and child", "", IntegerFlag(),
+           &options.limits.max_labels);
+  keys.Add("max_label_name_bytes", "The length of a label's name", "", IntegerFlag(),
+           &options.limits.max_name_bytes);
+  keys.Add("max_label_value_bytes", "The length of a label's value", "", IntegerFlag(),
+           &options.limits.max_value_bytes);
+}
+
+}  // namespace gapless::forward

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "absl/status/status.h"
+#include "common/model/labels.h"
+#include "common/process/http_endpoint.h"
+
+namespace gapless::forward {
+
+// What a receiver allows a series, where 0 is no limit. VictoriaMetrics confirms a series that is
+// past its limits and then cuts or drops it, so the defaults are the lowest of any of its releases.
+struct LabelLimits {
+  // The error names the key to raise.
+  absl::Status Check(std::span<const Label> labels) const;
+
+  size_t max_labels = 30;
+  size_t max_name_bytes = 256;
+  size_t max_value_bytes = 4096;
+};
+
+struct ReceiverOptions {
+  HttpEndpoint endpoint;
+  LabelLimits limits;
+};
+
+// Both for FlagSet::AddTables.
+FlagType<ReceiverOptions> ReceiverFlag();
+void AddReceiverKeys(FlagSet& keys, ReceiverOptions& options);
+
+}  // namespace gapless::forward

@@ -1,0 +1,119 @@
+#include "parent-svc/forward/receiver_state.h"
+
+#include <algorithm>
+
+#include "common/process/clock.h"
+#include "common/process/log.h"
+
+namespace gapless::forward {
+namespace {
+
+constexpr Millis kMemoryPeriod = std::chrono::hours(1);
+// After so many requests of the full size, it grows by a quarter.
+constexpr size_t kRequestsPerGrowth = 8;
+
+}  // namespace
+
+size_t CountSamples(std::span<const Piece> pieces) {
+  size_t samples = 0;
+  for (const Piece& piece : pieces) samples += piece.points.size();
+  return samples;
+}
+
+ReceiverState::Stats ReceiverState::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+std::optional<SeriesRun> ReceiverState::NewestTaken() const {
+  const std::lock_guard lock(mutex_);
+  return newest_;
+}
+
+bool ReceiverState::takes_late_samples() const {
+  const std::lock_guard lock(mutex_);
+  return takes_late_samples_;
+}
+
+std::optional<Time> ReceiverState::NewestOf(const SeriesKey& series) const {
+  const size_t hash = absl::Hash<SeriesKey>()(series);
+  for (const auto& period : newest_by_series_) {
+    if (const auto it = period.find(hash); it != period.end()) return it->second;
+  }
+  return std::nullopt;
+}
+
+bool ReceiverState::HasTakenLater(const SeriesKey& series, Time time) const {
+  const std::lock_guard lock(mutex_);
+  return time < NewestOf(series);
+}
+
+bool ReceiverState::IsLikelyTaken(const SeriesRun& run) const {
+  const std::lock_guard lock(mutex_);
+  const std::optional<Time> newest = NewestOf(run.series);
+  return newest && !run.follows_refusals &&
+         (takes_late_samples_ || run.points.front().time > *newest);
+}
+
+void ReceiverState::Count(Result result) {
+  const std::lock_guard lock(mutex_);
+  ++stats_.requests.at(Raw(result));
+}
+
+void ReceiverState::NoteTaken(Path path, std::span<const Piece> pieces, Instant now) {
+  SetFault("");
+  const Time wall_clock = WallNow();
+  const std::lock_guard lock(mutex_);
+  if (now >= period_end_) {
+    newest_by_series_[1] = std::exchange(newest_by_series_[0], {});
+    period_end_ = now + kMemoryPeriod;
+  }
+  const Piece* latest = &pieces.front();
+  for (const Piece& piece : pieces) {
+    const Time newest = NewestOf(piece.run->series).value_or(kAllTime.after);
+    takes_late_samples_ |= piece.points.front().time < newest;
+    newest_by_series_[0][absl::Hash<SeriesKey>()(piece.run->series)] =
+        std::max(newest, piece.points.back().time);
+    if (piece.points.back().time > latest->points.back().time) latest = &piece;
+  }
+  // A sample from the future must not keep the place for as long as its time is ahead.
+  if (!newest_ || latest->points.back().time >= std::min(newest_->points[0].time, wall_clock)) {
+    newest_ = SeriesRun{latest->run->series, {latest->points.back()}};
+  }
+  const size_t samples = CountSamples(pieces);
+  ++stats_.requests.at(Raw(Result::kTaken));
+  stats_.samples.at(Raw(path)) += samples;
+  Grow(path, samples);
+}
+
+void ReceiverState::NoteRefused(Piece piece) {
+  const std::lock_guard lock(mutex_);
+  if (piece.points.front().time < NewestOf(piece.run->series)) takes_late_samples_ = false;
+}
+
+void ReceiverState::Grow(Path path, size_t samples) {
+  size_t& limit = stats_.request_samples.at(Raw(path));
+  size_t& full_requests = full_requests_.at(Raw(path));
+  if (samples < limit || ++full_requests < kRequestsPerGrowth) return;
+  full_requests = 0;
+  limit = std::min(limit + limit / 4 + 1, kMaxRequestSamples);
+}
+
+void ReceiverState::NoteTooLarge(Path path, size_t samples) {
+  const std::lock_guard lock(mutex_);
+  size_t& limit = stats_.request_samples.at(Raw(path));
+  limit = std::min(limit, (samples + 1) / 2);
+  full_requests_.at(Raw(path)) = 0;
+}
+
+void ReceiverState::SetFault(const std::string& fault) {
+  const std::lock_guard lock(mutex_);
+  const bool was_working = std::exchange(stats_.fault, fault).empty();
+  if (!fault.empty()) {
+    LogWarn("cannot forward, and will try again", {{"url", url_}, {"reason", fault}});
+  } else if (!was_working) {
+    LogInfo("forwarding goes on", {{"url", url_}});
+  }
+}
+
+}  // namespace gapless::forward

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "common/replication/protocol.h"
+#include "parent-svc/forward/series_run.h"
+
+namespace gapless::forward {
+
+inline constexpr size_t kMaxRequestSamples = 10000;
+
+// The samples of one series in one request.
+struct Piece {
+  TimeRange range() const { return TimeRange::Closed(points.front().time, points.back().time); }
+  Piece Part(size_t first, size_t count = std::dynamic_extent) const {
+    return {run, points.subspan(first, count)};
+  }
+
+  const SeriesRun* run = nullptr;
+  std::span<const Point> points;
+};
+
+size_t CountSamples(std::span<const Piece> pieces);
+
+// What the lanes have learned of one receiver since the start. Safe from any thread.
+class ReceiverState {
+ public:
+  enum class Result : uint8_t { kTaken, kRefused, kRetried, kProbe };
+
+  struct Stats {
+    std::array<uint64_t, 4> requests{};                                             // By Result.
+    std::array<uint64_t, 2> samples{};                                              // By Path.
+    std::array<size_t, 2> request_samples{kMaxRequestSamples, kMaxRequestSamples};  // By Path.
+    std::string fault;  // Why the receiver takes nothing.
+  };
+
+  // `url` is for the log.
+  explicit ReceiverState(std::string url) : url_(std::move(url)) {}
+
+  Stats stats() const;
+  // The newest sample that it has taken. A receiver takes the same sample again.
+  std::optional<SeriesRun> NewestTaken() const;
+  // It has taken a sample that was older than another of the same series.
+  bool takes_late_samples() const;
+  bool HasTakenLater(const SeriesKey& series, Time time) const;
+  // Nothing is known against the run: the receiver has the series, and the run is in order for it.
+  bool IsLikelyTaken(const SeriesRun& run) const;
+
+  void Count(Result result);
+  void NoteTaken(Path path, std::span<const Piece> pieces, Instant now);
+  void NoteRefused(Piece piece);
+  // A request of so many samples was refused, and each part of it was taken.
+  void NoteTooLarge(Path path, size_t samples);
+  // Empty once the receiver works again.
+  void SetFault(const std::string& fault);
+
+ private:
+  std::optional<Time> NewestOf(const SeriesKey& series) const;
+  void Grow(Path path, size_t samples);
+
+  const std::string url_;
+  mutable std::mutex mutex_;
+  Stats stats_;
+  std::array<size_t, 2> full_requests_{};  // Taken since the size last changed.
+  std::optional<SeriesRun> newest_;
+  bool takes_late_samples_ = false;
+  // The newest time taken, by the hash of the series, in this period and in the one before. So a
+  // series that has ended is forgotten. A collision only makes a request less careful.
+  std::array<absl::flat_hash_map<size_t, Time>, 2> newest_by_series_;
+  Instant period_end_;
+};
+
+}  // namespace gapless::forward

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "common/daemon/metrics_page.h"
+#include "gapless/v1/admin.pb.h"
+#include "parent-svc/forward/forwarder.h"
+
+// What an operator is shown of forwarding.
+namespace gapless::forward {
+
+void Describe(const Forwarder& forwarder, const ServiceStatus& parent, v1::ForwardStatus& out);
+void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, MetricsPage& page);
+
+// One page, by receiver, series and time.
+absl::Status ListGaps(std::span<const std::unique_ptr<Forwarder>> forwarders,
+                      const v1::ListForwardGapsRequest& request,
+                      v1::ListForwardGapsResponse& response);
+
+}  // namespace gapless::forward

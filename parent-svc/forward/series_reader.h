@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/store/store.h"
+#include "parent-svc/forward/series_run.h"
+
+namespace gapless::forward {
+
+struct SeriesRange {
+  const SeriesKey* series = nullptr;
+  TimeRange range;
+};
+
+// The start of what a store has in a range of one series.
+struct Reading {
+  absl::Status fault;  // If set, nothing is covered.
+  TimeRange covered;
+  std::vector<Point> points;
+  // The start of the range, as far as the store has removed it, and why.
+  TimeRange removed;
+  std::string removal;
+};
+
+// Reads about a block of each. It holds the store's lock only to copy encoded data.
+absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted);
+
+SeriesKey KeyOf(const Source& source, const Chart& chart, size_t dimension);
+
+}  // namespace gapless::forward
