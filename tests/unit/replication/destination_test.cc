@@ -22,8 +22,11 @@ class FakeDestination final : public Destination {
     return flush_status;
   }
 
+  Queue QueueOf(std::string_view /*child*/) const override { return queue; }
+
   void Drop() { taken_.clear(); }
 
+  Queue queue;
   absl::Status take_status;
   absl::Status flush_status;
   std::vector<int64_t> delivered;
@@ -55,6 +58,18 @@ TEST_F(DestinationTest, GetsEachSampleOnceWhileTheStoreKeepsOnlyProgress) {
   EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 3, 4, 5));
   EXPECT_THAT(parent_.Read("child"), testing::IsEmpty());
   EXPECT_EQ(AtParent().completion, 1);
+}
+
+TEST_F(DestinationTest, AFullQueueStopsOnlyThePast) {
+  destination_.queue.has_room = false;
+  Import(Rows("b", 3, 3));
+  Collect(Rows("a", 4, 4));
+  Settle();
+  EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 4));
+  destination_.queue.has_room = true;
+  Collect(Rows("a", 5, 5));
+  Settle();
+  EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 4, 5, 3));
 }
 
 TEST_F(DestinationTest, WhatFailedIsSentAgain) {
