@@ -74,7 +74,7 @@ class ReceiverLedger {
   absl::Status Save();
 
   Stats stats() const;
-  Destination::Queue QueueOf(std::string_view child) const;
+  Destination::Queue QueueOf(std::string_view name) const;
   std::vector<SeriesKey> SeriesOf(const std::string& child) const;
   // Both hold the ledger's lock. The first goes in order of series, and the second of next retry.
   void Visit(const SeriesKey& from, Visitor visit) const;
@@ -134,12 +134,12 @@ class ReceiverLedger {
   absl::Status Restore(uint64_t id, const Record& record);
   LedgerFile::Changes TakeChanges();
   Child& ChildOf(const std::string& name);
-  store::v1::ForwardChild& EditCounts(const std::string& child);
+  store::v1::ForwardChild& EditCounts(const std::string& name);
   Entries::iterator FindOrAdd(const SeriesKey& series);
   // Keeps the indexes and the sums true. It may erase the entry.
   void Edit(Entries::iterator entry, absl::FunctionRef<void(Entry&)> edit, bool is_stored = true);
-  void Index(Entries::iterator entry);
-  void Unindex(Entries::iterator entry);
+  void Index(Entries::iterator it);
+  void Unindex(Entries::iterator it);
   void RecordSpans(const std::string& child, Entry& entry, std::vector<Span> spans);
   void CountRefusal(const std::string& child, uint64_t samples);
   void CountLoss(const std::string& child, const std::string& reason);
