@@ -22,7 +22,11 @@ Housekeeper::Housekeeper(Store& store, Disk& disk, HousekeepingOptions options)
     : store_(store),
       disk_(disk),
       options_(std::move(options)),
-      guard_(store, disk, options_.asked(), std::bind_front(&Housekeeper::Warn, this)),
+      guard_(store, disk, options_.asked(),
+             [this](auto message, auto child, auto detail) {
+               // A store without samples follows the limits of another, which says the same.
+               if (!options_.spares_wanted) Warn(message, child, detail);
+             }),
       cap_(store, disk, limits().in_force.max_disk_bytes,
            std::bind_front(&Housekeeper::Warn, this)),
       expiry_(store, limits().in_force.retention, options_.spares_wanted),

@@ -99,6 +99,7 @@ absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
   }
   Store& store = service.storage().store();
   Forwarders forwarders;
+  if (service.options().read_only) return std::make_unique<AllReceivers>(std::move(forwarders));
   std::map<std::string, size_t> ranks;
   for (const ReceiverOptions& receiver : receivers) {
     GAPLESS_ASSIGN_OR_RETURN(forwarders.emplace_back(),

@@ -22,6 +22,7 @@ NEEDS = {
     "Replicate": "pull", "Attach": "supply", "Write": "write",
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
     **dict.fromkeys(["Verify", "Pause", "Resume", "Skip", "Resync", "Forget", "Backup"], "admin"),
+    **dict.fromkeys(["Resend", "Purge", "CloseGaps"], "admin"), "ListForwardGaps": "read",
     **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "POST /api/v1/read"], "read"),
     **{f"GET /status/{view}": "read" for view in ("fleet", "child", "charts", "plot")},

@@ -21,10 +21,13 @@ function faultsOf({store, access, discovery, forwards}) {
   for (const {source, fault} of discovery) {
     if (fault) faults.push(`Finding children in ${source}: ${fault}`);
   }
-  for (const {url, fault, refusedSamples} of forwards) {
-    const refused = Number(refusedSamples);
+  for (const {url, fault, setAsideSamples, lastLoss} of forwards) {
+    const setAside = Number(setAsideSamples);
     if (fault) faults.push(`Forwarding to ${url}: ${fault}`);
-    if (refused) faults.push(`${url} has refused ${counted(refused, "sample")} for good.`);
+    if (setAside) faults.push(`${url} refuses ${counted(setAside, "sample")}, which will be tried again.`);
+    if (lastLoss && parentNow() - Date.parse(lastLoss) < RECENT) {
+      faults.push(`Samples were removed here before ${url} had them.`);
+    }
   }
   return faults;
 }

@@ -35,7 +35,7 @@ interface ParentStatus {
     pendingRemoval?: {samples: string; bytes: string; due: string};
   };
   targets: {address: string; lastError: string}[];
-  forwards: {url: string; fault: string; refusedSamples: string}[];
+  forwards: {url: string; fault: string; setAsideSamples: string; lastLoss?: string}[];
   access?: {faults: string[]; denials: Denial[]};
   discovery: {source: string; fault: string}[];
 }
