@@ -71,6 +71,8 @@ MemoryDisk::Outcome Machine::NextWrite() {
 }
 
 void Machine::Rest() {
+  // The write that reopens a store may fail too, and then only a second try brings it back.
+  if (is_up() && !is_dying_ && !store_->Begin().ok()) store_->Recover();
   if (is_dying_) Crash();
   // Observers see all that is on the disk.
   disk.reads_fail = false;
