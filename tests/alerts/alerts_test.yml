@@ -1,4 +1,4 @@
-# For `promtool test rules`. Each case has one child that fires, beside those that must not.
+# For `promtool test rules`. Each case has one child or service that fires, beside those that must not.
 rule_files:
   - ../../helm/gapless/files/alerts.yml
 evaluation_interval: 1m
@@ -139,18 +139,199 @@ tests:
   - name: a receiver that refuses samples
     interval: 1m
     input_series:
-      - {series: 'gapless_forward_last_refusal_timestamp_seconds{instance="hub",url="http://store/write",child="edge"}', values: _x5 290x70}
-      - {series: 'gapless_forward_last_refusal_timestamp_seconds{instance="hub",url="http://store/write",child="long-ago"}', values: -86400x75}
+      - {series: 'gapless_forward_set_aside_samples{instance="hub",url="http://store/write"}', values: 0x4 40x30}
+      - {series: 'gapless_forward_set_aside_samples{instance="brief",url="http://store/write"}', values: 0x4 40x5 0x25}
     alert_rule_test:
-      - {alertname: GaplessForwardingRefused, eval_time: 4m}
+      - {alertname: GaplessForwardingRefused, eval_time: 19m}
       - alertname: GaplessForwardingRefused
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, url: "http://store/write"}
+            exp_annotations:
+              summary: http://store/write refuses 40 samples of the parent hub
+              runbook_url: docs/runbook.md#gaplessforwardingrefused
+
+  - name: a receiver that takes nothing
+    interval: 1m
+    input_series:
+      - {series: 'gapless_forward_up{instance="hub",url="http://store/write"}', values: 1x4 0x20}
+      - {series: 'gapless_forward_up{instance="brief",url="http://store/write"}', values: 1x4 0x5 1x15}
+    alert_rule_test:
+      - {alertname: GaplessForwardingStalled, eval_time: 14m}
+      - alertname: GaplessForwardingStalled
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub, url: "http://store/write"}
+            exp_annotations:
+              summary: http://store/write takes nothing from the parent hub
+              runbook_url: docs/runbook.md#gaplessforwardingstalled
+
+  - name: samples that a receiver never got
+    interval: 1m
+    input_series:
+      - {series: 'gapless_forward_last_loss_timestamp_seconds{instance="hub",url="http://store/write"}', values: -86400x4 290x70}
+      - {series: 'gapless_forward_last_loss_timestamp_seconds{instance="long-ago",url="http://store/write"}', values: -86400x75}
+    alert_rule_test:
+      - {alertname: GaplessForwardingLost, eval_time: 65m}
+      - alertname: GaplessForwardingLost
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: hub, url: "http://store/write", child: edge}
+          - exp_labels: {severity: critical, instance: hub, url: "http://store/write"}
             exp_annotations:
-              summary: http://store/write refused samples of edge for good
-              runbook_url: docs/runbook.md#gaplessforwardingrefused
-      - {alertname: GaplessForwardingRefused, eval_time: 65m}
+              summary: The parent hub removed samples before http://store/write had them
+              runbook_url: docs/runbook.md#gaplessforwardinglost
+
+  - name: a parent that nears its cap with samples that another lacks
+    interval: 1m
+    input_series:
+      - {series: 'gapless_store_time_to_loss_seconds{instance="hub"}', values: 7200x20}
+      - {series: 'gapless_build_info{instance="hub",role="parent",version="1"}', values: 1x20}
+      - {series: 'gapless_store_time_to_loss_seconds{instance="edge"}', values: 7200x20}
+      - {series: 'gapless_build_info{instance="edge",role="child",version="1"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: GaplessParentRunningOutOfRoom, eval_time: 9m}
+      - alertname: GaplessParentRunningOutOfRoom
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: In 2h 0m 0s, hub starts to remove samples that a receiver or a parent above lacks
+              runbook_url: docs/runbook.md#gaplessparentrunningoutofroom
+
+  - name: a parent that is down
+    interval: 1m
+    input_series:
+      - {series: 'up{instance="hub"}', values: 1x4 0x20}
+      - {series: 'gapless_build_info{instance="hub",role="parent",version="1"}', values: 1x4 stale}
+      - {series: 'up{instance="edge"}', values: 1x4 0x20}
+      - {series: 'gapless_build_info{instance="edge",role="child",version="1"}', values: 1x4 stale}
+      - {series: 'up{instance="stranger"}', values: 0x24}
+    alert_rule_test:
+      - {alertname: GaplessParentDown, eval_time: 9m}
+      - alertname: GaplessParentDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: The parent hub does not answer
+              runbook_url: docs/runbook.md#gaplessparentdown
+
+  - name: a store that cannot write
+    interval: 1m
+    input_series:
+      - {series: 'gapless_store_writable{instance="hub"}', values: 1x4 0x9}
+      - {series: 'gapless_store_read_only{instance="hub"}', values: 0x14}
+      - {series: 'gapless_store_writable{instance="backup"}', values: 0x14}
+      - {series: 'gapless_store_read_only{instance="backup"}', values: 1x14}
+    alert_rule_test:
+      - {alertname: GaplessStoreCannotWrite, eval_time: 6m}
+      - alertname: GaplessStoreCannotWrite
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: The store of hub takes no writes
+              runbook_url: docs/runbook.md#gaplessstorecannotwrite
+
+  - name: a volume that fills
+    interval: 1m
+    input_series:
+      - {series: 'gapless_store_free_bytes{instance="hub"}', values: 1000-1x90}
+      - {series: 'gapless_store_disk_bytes{instance="hub"}', values: 5000+1x90}
+      - {series: 'gapless_store_max_disk_bytes{instance="hub"}', values: 0x90}
+      - {series: 'gapless_store_free_bytes{instance="capped"}', values: 1000-1x90}
+      - {series: 'gapless_store_disk_bytes{instance="capped"}', values: 5000+1x90}
+      - {series: 'gapless_store_max_disk_bytes{instance="capped"}', values: 5500x90}
+      - {series: 'gapless_store_free_bytes{instance="steady"}', values: 1000x90}
+      - {series: 'gapless_store_disk_bytes{instance="steady"}', values: 5000+1x90}
+      - {series: 'gapless_store_max_disk_bytes{instance="steady"}', values: 0x90}
+      - {series: 'gapless_store_free_bytes{instance="roomy"}', values: 9000-10x90}
+      - {series: 'gapless_store_disk_bytes{instance="roomy"}', values: 5000+1x90}
+      - {series: 'gapless_store_max_disk_bytes{instance="roomy"}', values: 0x90}
+    alert_rule_test:
+      - {alertname: GaplessVolumeFilling, eval_time: 20m}
+      - alertname: GaplessVolumeFilling
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: The volume of hub will be full within a day
+              runbook_url: docs/runbook.md#gaplessvolumefilling
+
+  - name: a lowered limit that waits
+    interval: 1m
+    input_series:
+      - {series: 'gapless_store_pending_removal_samples{instance="hub"}', values: _x5 230000x9}
+      - {series: 'gapless_store_pending_removal_seconds{instance="hub"}', values: _x5 259200x9}
+      - {series: 'gapless_store_pending_removal_samples{instance="young"}', values: 0x14}
+      - {series: 'gapless_store_pending_removal_seconds{instance="young"}', values: 259200x14}
+    alert_rule_test:
+      - {alertname: GaplessRemovalPending, eval_time: 4m}
+      - alertname: GaplessRemovalPending
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: In 3d 0h 0m 0s, a lowered limit removes about 230k samples from hub
+              runbook_url: docs/runbook.md#gaplessremovalpending
+
+  - name: a series limit that is near, on either side
+    interval: 1m
+    input_series:
+      - {series: 'gapless_replication_active_series{instance="hub",child="busy"}', values: 50x4 90x9}
+      - {series: 'gapless_replication_max_series{instance="hub",child="busy"}', values: 100x14}
+      - {series: 'gapless_replication_active_series{instance="hub",child="calm"}', values: 50x14}
+      - {series: 'gapless_replication_max_series{instance="hub",child="calm"}', values: 100x14}
+      - {series: 'gapless_ingest_active_series{instance="a"}', values: 50x4 100x9}
+      - {series: 'gapless_ingest_max_series{instance="a"}', values: 100x14}
+      - {series: 'gapless_child_info{instance="a",child="edge",ephemeral="false"}', values: 1x14}
+    alert_rule_test:
+      - {alertname: GaplessSeriesLimitNear, eval_time: 9m}
+      - alertname: GaplessSeriesLimitNear
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, child: busy}
+            exp_annotations:
+              summary: busy is at 90% of --max-series on hub
+              runbook_url: docs/runbook.md#gaplessserieslimitnear
+          - exp_labels: {severity: warning, instance: a, child: edge}
+            exp_annotations:
+              summary: edge is at 100% of --max-series on a
+              runbook_url: docs/runbook.md#gaplessserieslimitnear
+
+  - name: bad and expiring credential files
+    interval: 1m
+    input_series:
+      - {series: 'gapless_access_file_ok{instance="hub",flag="token-file"}', values: 1x4 0x15}
+      - {series: 'gapless_access_file_bad_line{instance="hub",flag="token-file"}', values: 0x4 7x15}
+      - {series: 'gapless_access_file_ok{instance="hub",flag="tls-ca"}', values: 1x4 0x15}
+      - {series: 'gapless_access_file_bad_line{instance="hub",flag="tls-ca"}', values: 0x20}
+      - {series: 'gapless_access_file_ok{instance="hub",flag="tls-cert"}', values: 1x20}
+      - {series: 'gapless_tls_expiry_timestamp_seconds{instance="hub",flag="tls-cert"}', values: 173700x20}
+      - {series: 'gapless_tls_expiry_timestamp_seconds{instance="edge",flag="tls-cert"}', values: 9000000x20}
+    alert_rule_test:
+      - {alertname: GaplessTokenFileBadLine, eval_time: 4m}
+      - alertname: GaplessTokenFileBadLine
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, flag: token-file}
+            exp_annotations:
+              summary: Line 7 of --token-file on hub is wrong
+              runbook_url: docs/runbook.md#gaplesstokenfilebadline
+      - alertname: GaplessCredentialFileBad
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, flag: tls-ca}
+            exp_annotations:
+              summary: --tls-ca on hub is not wholly in force, or its certificate is not valid now
+              runbook_url: docs/runbook.md#gaplesscredentialfilebad
+      - alertname: GaplessCertificateExpiring
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, flag: tls-cert}
+            exp_annotations:
+              summary: --tls-cert on hub expires in 2d 0h 0m 0s
+              runbook_url: docs/runbook.md#gaplesscertificateexpiring
 
   - name: a child that fills its disk in an outage
     interval: 1m

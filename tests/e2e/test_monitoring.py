@@ -4,21 +4,29 @@ import contextlib
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import yaml
 
+from harness.caller import Caller
+from harness.faults import FaultyDisk
 from harness.paths import ROOT
 from harness.peers import Prometheus
 from harness.samples import parse_series
-from harness.timing import MINUTE, now, wait_until
+from harness.timing import DAY, MINUTE, now, past, wait_until
+from harness.writer import chart_names
 
+from receiver import Receiver
 from recipes import anchors, page_text, recipe
+from securing import SECRET
 from troubles import troubles
 
 FILES = ROOT / "helm/gapless/files"
 RULE_TESTS = ROOT / "tests/alerts/alerts_test.yml"
 RULES = [rule for group in yaml.safe_load((FILES / "alerts.yml").read_text())["groups"]
          for rule in group["rules"]]
+OF_CHILDREN = [rule for rule in RULES if "$labels.child" in rule["annotations"]["summary"]]
+OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN]
 DASHBOARD = json.loads((FILES / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 
@@ -31,10 +39,10 @@ def test_promtool_sees_each_alert_fire_and_keep_quiet():
     assert covered == {(rule["alert"], fires) for rule in RULES for fires in (True, False)}
 
 
-def test_each_alert_names_the_child_and_has_its_entry_in_the_runbook():
+def test_each_alert_names_its_subject_and_has_its_entry_in_the_runbook():
     for rule in RULES:
         name, annotations = rule["alert"], rule["annotations"]
-        assert "{{ $labels.child }}" in annotations["summary"]
+        assert re.search(r"{{ \$labels\.(child|instance) }}", annotations["summary"])
         assert annotations["runbook_url"] == f"docs/runbook.md#{name.lower()}"
         assert f"## {name}\n\n{rule['labels']['severity'].title()}: " in page_text("runbook.md")
     assert {anchor for anchor in anchors("runbook.md") if anchor.startswith("gapless")} == {
@@ -72,25 +80,35 @@ def demand_data(server, expressions):
     assert not waiting
 
 
-def check_rules(server, fleet):
+def firing(server, rule):
+    """The labels of each series that the rule's expression has given so far."""
     # A rule could still fire with a misspelt exception, so each selector is tried alone too.
-    demand_data(server, [one for rule in RULES for one in selectors(rule["expr"])])
-    for rule in RULES:
-        expression = rule["expr"].replace("[5m]", "[1s]")  # A stall is a pause between two batches.
-        demand_data(server, [expression])
-        troubled = fleet.gone if rule["alert"] == "GaplessChildGone" else fleet.child
-        assert children_in(server, expression) == {troubled.name}, rule["alert"]
-        for series in server.query_range(expression, now() - 2 * MINUTE, now(), step=200):
-            used = re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"])
-            assert set(used) <= parse_series(series).keys(), rule["alert"]
+    expression = rule["expr"].replace("[5m]", "[1s]")  # A stall is a pause between two batches.
+    demand_data(server, [expression, *selectors(rule["expr"])])
+    found = list(map(parse_series, server.query_range(expression, now() - 2 * MINUTE, now(), 200)))
+    used = set(re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"]))
+    assert all(used <= labels.keys() for labels in found), rule["alert"]
+    return found
 
-    # The made-up series of promtool's tests have the labels of the real ones.
+
+def check_made_up_labels(server, rules):
+    """The made-up series of promtool's tests have the labels of the real ones."""
+    names = {rule["alert"] for rule in rules}
     for test in yaml.safe_load(RULE_TESTS.read_text())["tests"]:
+        if test["alert_rule_test"][0]["alertname"] not in names:
+            continue
         for made_up in (parse_series(entry["series"]) for entry in test["input_series"]):
             real = [series.keys() - {"job"} for series in server.api(
                 "series", **{"match[]": made_up["__name__"]})]
             # A parent that serves another has both labels, but the pair has no such parent.
             assert (made_up.keys() - {"child"} if "parent" in made_up else made_up.keys()) in real
+
+
+def check_rules(server, fleet):
+    for rule in OF_CHILDREN:
+        troubled = fleet.gone if rule["alert"] == "GaplessChildGone" else fleet.child
+        assert {labels["child"] for labels in firing(server, rule)} == {troubled.name}, rule["alert"]
+    check_made_up_labels(server, OF_CHILDREN)
 
 
 def check_dashboard(server, fleet):
@@ -113,14 +131,62 @@ def check_dashboard(server, fleet):
         assert [series["value"][1] for series in stats[title]["result"]] == ["1"], title
 
 
+def monitor(home, parent, other):
+    config = "global: {scrape_interval: 200ms}\n" + recipe("monitoring.md", "rule_files")
+    for documented, real in (("alerts.yml", FILES / "alerts.yml"),
+                             ("127.0.0.1:7421", parent.http_address),
+                             ("127.0.0.1:7411", other.http_address)):
+        config = config.replace(documented, str(real))
+    return Prometheus(home, config)
+
+
 def test_rules_and_dashboard_find_the_troubles_of_a_real_pair(cluster, tmp_path):
     with troubles(cluster) as fleet:
-        config = "global: {scrape_interval: 200ms}\n" + recipe("monitoring.md", "rule_files")
-        for documented, real in (("alerts.yml", FILES / "alerts.yml"),
-                                 ("127.0.0.1:7421", fleet.parent.http_address),
-                                 ("127.0.0.1:7411", fleet.child.http_address)):
-            config = config.replace(documented, str(real))
-        with Prometheus(tmp_path / "prometheus", config) as server:
+        with monitor(tmp_path / "prometheus", fleet.parent, fleet.child) as server:
             assert len(server.api("rules")["groups"][0]["rules"]) == len(RULES)
             check_rules(server, fleet)
             check_dashboard(server, fleet)
+
+
+def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, authority, tmp_path):
+    rules = {rule["alert"].removeprefix("Gapless"): rule for rule in OF_SERVICES}
+    tokens, roots = tmp_path / "tokens", tmp_path / "roots.pem"
+    tokens.write_text(f"{SECRET} rights=all\n")
+    roots.write_bytes(Path(authority.issue("hub").flags["tls_ca"]).read_bytes())
+    sound = cluster.parent(name="sound")
+    parent = cluster.parent(start=False, token_file=tokens, tls_ca=roots, max_disk="16MiB")
+    disk = FaultyDisk(parent)
+    parent.call_as(Caller(token=SECRET))
+    peer_token = tmp_path / "peer-token"
+    peer_token.write_text(SECRET)
+    child.restart(parent=parent.address, peer_token_file=peer_token)
+
+    def expect(*names):
+        for name in names:
+            instances = {labels["instance"] for labels in firing(server, rules.pop(name))}
+            assert instances == {parent.http_address}, name
+
+    with Receiver() as receiver, monitor(tmp_path / "prometheus", parent, sound) as server:
+        receiver.judge = lambda samples, _: (400, "no") if "banned" in str(samples) else None
+        parent.start(forward=receiver.url)
+        writer.write(past(10, ending=2 * DAY), ["banned", "allowed"])
+        expect("ForwardingRefused", "CertificateExpiring")
+        parent.restart(retention="1d")
+        expect("RemovalPending")
+
+        receiver.judge = lambda *_: (503, "down")
+        writer.write(past(6000), chart_names(20), range(16))
+        expect("ForwardingStalled", "ParentRunningOutOfRoom", "ForwardingLost")
+
+        tokens.write_text(f"{SECRET} rights=all\nshort rihgts=all\n")
+        roots.write_text("no certificate")
+        disk.fill()
+        writer.write([now()])
+        expect("TokenFileBadLine", "CredentialFileBad", "StoreCannotWrite")
+        parent.kill()
+        expect("ParentDown")
+
+        # A volume that others share cannot be made to fill.
+        demand_data(server, selectors(rules.pop("VolumeFilling")["expr"]))
+        assert not rules
+        check_made_up_labels(server, OF_SERVICES)

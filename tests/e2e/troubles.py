@@ -1,4 +1,4 @@
-"""A pair in every trouble that has an alert, so that it shows every metric."""
+"""A child in every trouble that has an alert, so that the pair shows every metric."""
 
 import contextlib
 from dataclasses import dataclass
@@ -48,7 +48,8 @@ def troubles(cluster):
     with Receiver() as receiver, live:
         receiver.judge = lambda samples, _: (
             (400, "no") if any(series.startswith("banned") for series in samples) else None)
-        parent.start(forward=receiver.url, max_backfill_rate="2KiB", max_disk="16MiB")
+        parent.start(forward=receiver.url, max_backfill_rate="2KiB", max_disk="16MiB",
+                     max_series=120, retention="80d")
         wait_until(lambda: parent.replication("completion_ratio"), "the catch-up to begin")
         clone.start()
         wait_until(lambda: parent.replication("duplicate_name"), "the clone to be refused")

@@ -1,5 +1,5 @@
 # Prometheus rules for Gapless. List this file under rule_files, or let the chart install it.
-# Critical alerts are meant to page, and leave ephemeral children out.
+# Critical alerts are meant to page. Those about one child leave ephemeral children out.
 groups:
   - name: gapless
     rules:
@@ -63,13 +63,17 @@ groups:
           summary: "The clocks of {{ $labels.child }} and the parent {{ $labels.instance }} are {{ $value | humanizeDuration }} apart"
           runbook_url: docs/runbook.md#gaplessclockskew
 
-      - alert: GaplessForwardingRefused
-        expr: time() - max_over_time(gapless_forward_last_refusal_timestamp_seconds[1h]) < 3600
+      - alert: GaplessSeriesLimitNear
+        expr: |
+          gapless_replication_active_series / gapless_replication_max_series > 0.8
+          or (gapless_ingest_active_series / gapless_ingest_max_series > 0.8)
+          * ignoring (child, ephemeral) group_left (child) gapless_child_info
+        for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.url }} refused samples of {{ $labels.child }} for good"
-          runbook_url: docs/runbook.md#gaplessforwardingrefused
+          summary: "{{ $labels.child }} is at {{ $value | humanizePercentage }} of --max-series on {{ $labels.instance }}"
+          runbook_url: docs/runbook.md#gaplessserieslimitnear
 
       # Only the child knows this, so Prometheus must scrape it.
       - alert: GaplessChildRunningOutOfRoom
@@ -82,3 +86,110 @@ groups:
         annotations:
           summary: "In {{ $value | humanizeDuration }}, {{ $labels.child }} starts to remove samples that a parent lacks"
           runbook_url: docs/runbook.md#gaplesschildrunningoutofroom
+
+      # Every alert about its children is silent meanwhile.
+      - alert: GaplessParentDown
+        expr: |
+          up == 0
+          and ignoring (role, version) last_over_time(gapless_build_info{role="parent"}[1d])
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The parent {{ $labels.instance }} does not answer"
+          runbook_url: docs/runbook.md#gaplessparentdown
+
+      - alert: GaplessStoreCannotWrite
+        expr: gapless_store_writable == 0 unless gapless_store_read_only == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The store of {{ $labels.instance }} takes no writes"
+          runbook_url: docs/runbook.md#gaplessstorecannotwrite
+
+      # A parent has no --max-disk by default.
+      - alert: GaplessVolumeFilling
+        expr: |
+          predict_linear(gapless_store_free_bytes[6h], 86400) < 0
+          and gapless_store_free_bytes < gapless_store_disk_bytes
+          unless 0 < gapless_store_max_disk_bytes < gapless_store_disk_bytes + gapless_store_free_bytes
+        for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The volume of {{ $labels.instance }} will be full within a day"
+          runbook_url: docs/runbook.md#gaplessvolumefilling
+
+      - alert: GaplessRemovalPending
+        expr: gapless_store_pending_removal_seconds and gapless_store_pending_removal_samples > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "In {{ $value | humanizeDuration }}, a lowered limit removes about {{ range query (printf `gapless_store_pending_removal_samples{instance=%q}` $labels.instance) }}{{ .Value | humanize }}{{ end }} samples from {{ $labels.instance }}"
+          runbook_url: docs/runbook.md#gaplessremovalpending
+
+      - alert: GaplessForwardingRefused
+        expr: gapless_forward_set_aside_samples > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.url }} refuses {{ $value | humanize }} samples of the parent {{ $labels.instance }}"
+          runbook_url: docs/runbook.md#gaplessforwardingrefused
+
+      - alert: GaplessForwardingStalled
+        expr: gapless_forward_up == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.url }} takes nothing from the parent {{ $labels.instance }}"
+          runbook_url: docs/runbook.md#gaplessforwardingstalled
+
+      - alert: GaplessParentRunningOutOfRoom
+        expr: |
+          gapless_store_time_to_loss_seconds < 6 * 3600
+          and ignoring (role, version) gapless_build_info{role="parent"}
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "In {{ $value | humanizeDuration }}, {{ $labels.instance }} starts to remove samples that a receiver or a parent above lacks"
+          runbook_url: docs/runbook.md#gaplessparentrunningoutofroom
+
+      - alert: GaplessForwardingLost
+        expr: time() - max_over_time(gapless_forward_last_loss_timestamp_seconds[1h]) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: "The parent {{ $labels.instance }} removed samples before {{ $labels.url }} had them"
+          runbook_url: docs/runbook.md#gaplessforwardinglost
+
+      - alert: GaplessTokenFileBadLine
+        expr: gapless_access_file_bad_line > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Line {{ $value | printf "%.0f" }} of --token-file on {{ $labels.instance }} is wrong'
+          runbook_url: docs/runbook.md#gaplesstokenfilebadline
+
+      - alert: GaplessCredentialFileBad
+        expr: gapless_access_file_ok == 0 unless gapless_access_file_bad_line > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "--{{ $labels.flag }} on {{ $labels.instance }} is not wholly in force, or its certificate is not valid now"
+          runbook_url: docs/runbook.md#gaplesscredentialfilebad
+
+      # Prometheus cannot scrape a service whose certificate has expired, so this comes well before.
+      - alert: GaplessCertificateExpiring
+        expr: 0 < gapless_tls_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "--{{ $labels.flag }} on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}"
+          runbook_url: docs/runbook.md#gaplesscertificateexpiring
