@@ -13,6 +13,7 @@ from harness.peers import Prometheus
 from harness.rpc import method_names
 from harness.timing import past, wait_until
 
+from receiver import Receiver
 from recipes import FENCED, PAGES, calls_a_service, examples, page_text, recipe
 
 # These need more than an open pair. Each has a test below, which runs all of its examples too.
@@ -64,10 +65,11 @@ def test_each_admin_call_has_an_example():
 @pytest.mark.parametrize("page", WITH_OPEN_PAIR, ids=lambda page: page.name)
 def test_the_examples_run_and_answer_as_shown(cluster, child, writer, shell, page):
     writer.write(past(10), ["node_load1"])
-    parent = cluster.parent(child)
-    wait_complete(parent, child)
-    assert run_examples(page, shell, lambda text: addressed(text, child, parent).replace(
-        "/var/backups", str(cluster.directory)))
+    with Receiver() as receiver:
+        parent = cluster.parent(child, forward=receiver.url)
+        wait_complete(parent, child)
+        assert run_examples(page, shell, lambda text: addressed(text, child, parent).replace(
+            "/var/backups", str(cluster.directory)))
 
 
 def test_the_page_on_security_works_as_written(cluster, tmp_path, shell):
