@@ -52,7 +52,7 @@ void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPa
   page.Add("gapless_replication_lost_ranges_total", "Spans of charts that were lost at the source.",
            labels, status.tally.lost_ranges);
   page.Add("gapless_replication_last_loss_timestamp_seconds",
-           "When this process last found that a span was lost at the source.", labels,
+           "When a span was last found to be lost at the source.", labels,
            UnixSeconds(status.tally.last_loss));
   page.Add("gapless_replication_ephemeral", "Whether the child is expected to go away for good.",
            labels, status.ephemeral);

@@ -23,10 +23,13 @@ void Node::LoadContacts(const Transaction& transaction) {
   for (const auto& [name, source] : transaction.sources()) {
     const Contact& saved = UpstreamOf(*source).contact;
     if (saved.time == Time()) continue;
-    children_.try_emplace(name, Tally{.peer = saved.peer,
-                                      .address = saved.address,
-                                      .last_contact = saved.time,
-                                      .fault = saved.fault});
+    children_.try_emplace(
+        name, Tally{.peer = saved.peer,
+                    .address = saved.address,
+                    .last_loss =
+                        saved.last_loss == Time() ? std::nullopt : std::optional(saved.last_loss),
+                    .last_contact = saved.time,
+                    .fault = saved.fault});
   }
 }
 
@@ -41,17 +44,14 @@ absl::Status Node::SaveContacts(Millis tolerance) {
     const auto it = received.find(name);
     if (it != received.end()) it->second.offered->NoteHeard(it->second.stream->LastHeard());
     const Contact& saved = UpstreamOf(*source).contact;
-    Contact contact{tally.peer, tally.address, tally.last_contact.value_or(Time()),
-                    PeerText(tally.fault)};
+    const Time heard = tally.last_contact.value_or(Time());
     // With a tolerance the times are rounded, so that all children share one commit.
-    const bool keeps_time =
+    const bool is_recent =
         it != received.end() && tolerance > Millis(0) &&
-        contact.time.time_since_epoch() / tolerance == saved.time.time_since_epoch() / tolerance;
-    if (saved == Contact{contact.peer, contact.address, keeps_time ? saved.time : contact.time,
-                         contact.fault}) {
-      continue;
-    }
-    EditUpstream(*source).contact = std::move(contact);
+        heard.time_since_epoch() / tolerance == saved.time.time_since_epoch() / tolerance;
+    Contact contact{tally.peer, tally.address, is_recent ? saved.time : heard,
+                    PeerText(tally.fault), tally.last_loss.value_or(Time())};
+    if (contact != saved) EditUpstream(*source).contact = std::move(contact);
   }
   return transaction.Commit();
 }

@@ -112,6 +112,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   contact.set_address(upstream.contact.address);
   contact.set_time(ToUnixMillis(upstream.contact.time));
   contact.set_fault(upstream.contact.fault);
+  contact.set_last_loss(ToUnixMillis(upstream.contact.last_loss));
 }
 
 Upstream GetUpstream(const pb::Upstream& record) {
@@ -129,7 +130,7 @@ Upstream GetUpstream(const pb::Upstream& record) {
   for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
   const pb::Contact& contact = record.contact();
   upstream.contact = {contact.peer(), contact.address(), FromUnixMillis(contact.time()),
-                      contact.fault()};
+                      contact.fault(), FromUnixMillis(contact.last_loss())};
   return upstream;
 }
 

@@ -44,6 +44,7 @@ struct Contact {
   std::string address;
   Time time;
   std::string fault;
+  Time last_loss;
 
   friend bool operator==(const Contact&, const Contact&) = default;
 };

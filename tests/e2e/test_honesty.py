@@ -87,7 +87,9 @@ def test_what_a_child_collected_and_lost_in_an_outage_is_listed(cluster, child, 
         after, before = span_of(gap)
         assert after == max(held['load{d="0"}']) and earliest <= before <= latest
         assert_gaps_cover(service, without(writer.confirmed, held))
-    assert parent.replication("last_loss_timestamp_seconds")
+    found_at = parent.replication("last_loss_timestamp_seconds")
+    parent.restart()
+    assert found_at and parent.replication("last_loss_timestamp_seconds") == found_at
     parent.admin("CloseGaps", child=child.name)
     assert not parent.admin.list("gaps")
 
