@@ -126,7 +126,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
       Compare(storage_.store(), *remote,
               {.child = request.child(), .metric = request.chart(), .range = range},
               {.repair = request.repair(),
-               .retention = storage_.housekeeper().limits().fetched_retention(),
+               .retention = storage_.housekeeper().limits().past_retention(),
                .is_cancelled = is_cancelled}));
 
   response.set_identical(comparison.is_identical);
@@ -198,7 +198,7 @@ absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse&
   return EditCopy(request.child(), [&](Source& source) {
     LogInfo("resync asked for", {{"child", source.name()}});
     const Time expired_until = ExpiredUntil(source.journal().retention_time,
-                                            storage_.housekeeper().limits().fetched_retention());
+                                            storage_.housekeeper().limits().past_retention());
     gapless::Resync(source, ChosenCharts(source, query), query.range, expired_until);
   });
 }

@@ -117,7 +117,8 @@ void Replicator::Run() {
       tasks.swap(tasks_);
       is_stopping = is_stopping_;
     }
-    node_.set_retention(storage_.housekeeper().limits().fetched_retention());
+    const RememberedLimits limits = storage_.housekeeper().limits();
+    node_.SetRetention(limits.in_force.retention, limits.past_retention());
     if (Now() >= next_removal) {
       // Their failures show in the store's stats.
       node_.RemoveDeparted().IgnoreError();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "common/model/time.h"
 #include "common/replication/protocol.h"
@@ -29,6 +30,8 @@ struct ReplicationConfig {
   Millis window{0};
   Millis step = std::chrono::hours(2);
   Millis retention{0};
+  // What has expired under it is no gap. It is shorter than `retention` only while that is a guess.
+  std::optional<Millis> past_retention;
   size_t max_series_per_child = 0;
   // Shared equally by the children that are catching up.
   size_t backfill_bytes_per_second = 0;

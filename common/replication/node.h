@@ -24,7 +24,11 @@ class Node {
   // the store too. Returns when to call it again, if nothing happens first.
   std::optional<Instant> Step(std::span<StreamEvent> events);
 
-  void set_retention(Millis retention) { config_.retention = retention; }
+  // See ReplicationConfig.
+  void SetRetention(Millis retention, Millis past_retention) {
+    config_.retention = retention;
+    config_.past_retention = past_retention;
+  }
 
   // Says goodbye on every stream.
   void EndAll(const Disconnect& why);

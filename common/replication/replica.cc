@@ -129,7 +129,11 @@ void Replica::RecordNameless(TimeRange range, GapReason reason) {
 
 // An expired span is no gap only for as long as --retention would remove it.
 void Replica::ShowExpiredAboveFloor() {
-  const TimeRange kept{Floor(), kAllTime.before};
+  const ReplicationConfig& config = link_.config();
+  const TimeRange kept{config.destination != nullptr
+                           ? Floor()
+                           : FloorOf(source_, config.past_retention.value_or(config.retention)),
+                       kAllTime.before};
   for (const auto& [id, chart] : source_.catalog().charts()) {
     if (!chart->ledger().absent().Overlaps(kept)) continue;
     Ledger ledger = chart->ledger();

@@ -21,8 +21,16 @@ std::vector<std::filesystem::path> ListArchives(const std::filesystem::path& dat
 // The number in the name of one of RocksDB's files, or of an archive. 0 if there is none.
 uint64_t NumberOf(const std::filesystem::path& path);
 
+// Says of new tables that all of their files are numbered above `number`.
+absl::Status MarkAsSalvaged(const std::filesystem::path& tables, uint64_t number);
+// Says of old tables that the new ones have all that their table files have, whatever comes back.
+absl::Status MarkAsCopied(const std::filesystem::path& tables);
+
 // Makes an archive of the directory `replaced`. `tables` are the new ones.
 absl::Status Archive(const std::filesystem::path& replaced, const std::filesystem::path& tables);
+
+// Keeps a table file with bad blocks past its compaction, with the few before it. It does its best.
+void KeepDamagedFile(const std::filesystem::path& file);
 
 // Moves the files that have been put back into `tables` to their archives, before RocksDB deletes
 // them as unknown. Returns whether there were any.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "common/rocks/archives.h"
 #include "common/rocks/database.h"
 #include "common/rocks/files.h"
 #include "common/store/records.h"
@@ -23,7 +24,7 @@ std::optional<Blanks::Place> FindBadBlock(rocksdb::SstFileReader& reader, const 
     // A new iterator reads a block at a time, and stops at the first bad one.
     const std::unique_ptr<rocksdb::Iterator> entries(reader.NewIterator({}));
     entries->Seek(key);
-    if (entries->status().ok()) return std::nullopt;
+    if (!entries->status().IsCorruption()) return std::nullopt;
   }
   return Blanks::LastRead();
 }
@@ -75,6 +76,7 @@ Diagnosis BadBlocks::Diagnose(const std::filesystem::path& file, const KeyRange&
   }
   if (bad.empty()) return Diagnosis::kPassed;
 
+  if (!is_read_only_) KeepDamagedFile(file);
   const std::lock_guard lock(mutex_);
   found_[name] = std::move(bad);
   holes_.insert(holes_.end(), holes.begin(), holes.end());

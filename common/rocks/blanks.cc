@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <utility>
@@ -26,9 +27,15 @@ std::string BlankOf(uint64_t size) {
   return block;
 }
 
-rocksdb::IOStatus AsDamage(const rocksdb::IOStatus& status, const std::string& path) {
-  return status.ok() ? status
-                     : rocksdb::IOStatus::Corruption("cannot read " + path, status.ToString());
+// Runs `read`. A bad sector stays bad, while a lack of memory or a network's time-out passes.
+// RocksDB's status has only the text of errno.
+template <typename Read>
+rocksdb::IOStatus ReadOrDamage(const std::string& path, Read read) {
+  errno = 0;
+  const rocksdb::IOStatus status = read();
+  const bool is_damage = !status.ok() && (errno == EIO || errno == EBADMSG || errno == EUCLEAN);
+  return is_damage ? rocksdb::IOStatus::Corruption("cannot read " + path, status.ToString())
+                   : status;
 }
 
 class BlankedFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
@@ -46,8 +53,10 @@ class BlankedFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
                          rocksdb::IODebugContext* debug) const override {
     last_read = {offset, size};
     const Blanks::Places places = blanks_.Of(name_);
-    if (places.empty())
-      return AsDamage(target()->Read(offset, size, options, result, scratch, debug), path_);
+    if (places.empty()) {
+      return ReadOrDamage(
+          path_, [&] { return target()->Read(offset, size, options, result, scratch, debug); });
+    }
     size_t done = 0;
     while (done < size) {
       const uint64_t at = offset + done;
@@ -60,9 +69,10 @@ class BlankedFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
       const size_t wanted =
           next == places.end() ? size - done : std::min<uint64_t>(size - done, next->first - at);
       rocksdb::Slice piece;
-      const rocksdb::IOStatus status =
-          target()->Read(at, wanted, options, &piece, scratch + done, debug);
-      if (!status.ok()) return AsDamage(status, path_);
+      rocksdb::IOStatus status = ReadOrDamage(path_, [&] {
+        return target()->Read(at, wanted, options, &piece, scratch + done, debug);
+      });
+      if (!status.ok()) return status;
       std::memmove(scratch + done, piece.data(), piece.size());
       done += piece.size();
       if (piece.size() < wanted) break;
@@ -84,7 +94,8 @@ class DistrustedLog final : public rocksdb::FSSequentialFileOwnerWrapper {
 
   rocksdb::IOStatus Read(size_t size, const rocksdb::IOOptions& options, rocksdb::Slice* result,
                          char* scratch, rocksdb::IODebugContext* debug) override {
-    return AsDamage(target()->Read(size, options, result, scratch, debug), path_);
+    return ReadOrDamage(path_,
+                        [&] { return target()->Read(size, options, result, scratch, debug); });
   }
 
  private:

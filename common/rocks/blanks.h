@@ -27,8 +27,8 @@ class Blanks {
   using Places = std::map<uint64_t, uint64_t>;  // Sizes by offset.
 
   // An environment on the files of `base`, with this object's blanks. It must not outlive either.
-  // A read of a table file that fails counts as damage there, and with `distrusts_logs` so does one
-  // of the write-ahead log or the manifest.
+  // A read of a table file that meets a bad sector counts as damage there, and with
+  // `distrusts_logs` so does one of the write-ahead log or the manifest.
   std::unique_ptr<rocksdb::Env> NewEnv(rocksdb::Env& base, bool distrusts_logs);
 
   // `file` is a name without a directory.

@@ -183,13 +183,14 @@ absl::Status RocksDisk::Salvage() {
   return absl::OkStatus();
 }
 
-std::unique_ptr<Disk> RocksDisk::FindMendedArchive() {
+Disk::MendedArchive RocksDisk::FindMendedArchive() {
   const std::lock_guard lock(mutex_);
   if (SortOutReturnedFiles(directory_->tables_path())) tried_archives_.clear();
   RocksOptions options = options_;
   options.env = &base_env_;
   options.is_read_only = true;
-  for (const fs::path& archive : ListArchives(directory_->path())) {
+  const std::vector<fs::path> archives = ListArchives(directory_->path());
+  for (const fs::path& archive : archives) {
     if (!tried_archives_.insert(archive).second) continue;
     const auto is_readable = [&](const fs::path& file) {
       return CheckTableFile(file, options_).ok();
@@ -200,9 +201,9 @@ std::unique_ptr<Disk> RocksDisk::FindMendedArchive() {
       continue;
     }
     mended_archive_ = archive;
-    return *std::move(disk);
+    return {*std::move(disk), archive == archives.back()};
   }
-  return nullptr;
+  return {};
 }
 
 void RocksDisk::RemoveMendedArchive() {
@@ -212,7 +213,7 @@ void RocksDisk::RemoveMendedArchive() {
 
 bool RocksDisk::RemoveArchives(Time until) {
   bool has_any = false;
-  for (const fs::path& archive : ListArchives(directory_->path())) {
+  for (const fs::path& archive : ListFiles(directory_->path() / kArchiveDirectory, "")) {
     if (options_.is_read_only || ModifiedAt(archive) > until) continue;
     RemoveTree(archive);
     has_any = true;
@@ -224,15 +225,16 @@ bool RocksDisk::RemoveArchives(Time until) {
 absl::Status RocksDisk::Backup(const fs::path& directory, CopyTables copy_tables) {
   const std::lock_guard lock(backup_mutex_);
   const fs::path links = directory_->path() / kBackupLinks;
-  absl::Status status = CheckNotReadOnly();
-  if (status.ok()) {
-    GAPLESS_RETURN_IF_ERROR(DataDirectory::Open(directory).status());
-    status = copy_tables(links);
+  if (!options_.is_read_only && copy_tables(links).ok()) {
+    absl::Status status = DataDirectory::Open(directory).status();
     if (status.ok()) status = MoveFiles(links / "tables", directory / "tables");
     RemoveTree(links);
+    GAPLESS_RETURN_IF_ERROR(status);
+  } else {
+    // A full volume has no room even for links.
+    if (!options_.is_read_only) RemoveTree(links);
+    GAPLESS_RETURN_IF_ERROR(copy_tables(directory));
   }
-  // A full volume has no room even for links.
-  if (!status.ok()) GAPLESS_RETURN_IF_ERROR(copy_tables(directory));
   for (const char* name : {kLimitsFile, kHolesFile}) {
     const std::string bytes = ReadSmallFile(directory_->path() / name);
     if (!bytes.empty()) GAPLESS_RETURN_IF_ERROR(ReplaceSmallFile(directory / name, bytes));

@@ -32,7 +32,7 @@ class RocksDisk final : public Disk {
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
   Diagnosis Diagnose(const absl::Status& cause) override;
   absl::Status Salvage() override;
-  std::unique_ptr<Disk> FindMendedArchive() override;
+  MendedArchive FindMendedArchive() override;
   void RemoveMendedArchive() override;
   bool RemoveArchives(Time until) override;
   absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) override;

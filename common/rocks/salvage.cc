@@ -100,6 +100,7 @@ class Salvager {
     if (chain_.lacks_earlier) damage_.DoubtEverything();
     GAPLESS_RETURN_IF_ERROR(WriteFresh());
     old_.reset();
+    if (!MayHaveMore()) GAPLESS_RETURN_IF_ERROR(MarkAsCopied(path_));
     return RenameSynced(path_, Beside(path_, ".old"));
   }
 
@@ -142,6 +143,14 @@ class Salvager {
   }
 
   bool IsWhole() const { return damaged_.empty() && !chain_.lacks_earlier && !chain_.lacks_end; }
+
+  // Whether the old table files can be of use: with a file that comes back, or for blocks whose
+  // charts the repair cannot name.
+  bool MayHaveMore() const {
+    const auto has_bytes = [](const fs::path& log) { return FileBytes(log) > 0; };
+    return !damaged_files_.empty() || damage_.Touches(Table::kState) ||
+           (damage_.lost_last_commits && std::ranges::none_of(ListFiles(path_, ".log"), has_bytes));
+  }
 
   // A manifest that has lost its end does not know the newest files.
   bool IsManifestOutdated() const {
@@ -229,8 +238,8 @@ class Salvager {
     }
     GAPLESS_RETURN_IF_ERROR(Database::Open(path, options_, {.is_writable = true}).status());
     const std::ofstream empty_log(path / absl::StrFormat("%06d.log", highest + kFileNumberGap));
-    return empty_log ? absl::OkStatus()
-                     : absl::UnavailableError("cannot create a file for the salvage");
+    if (!empty_log) return absl::UnavailableError("cannot create a file for the salvage");
+    return MarkAsSalvaged(path, highest + kFileNumberGap);
   }
 
   const fs::path path_;

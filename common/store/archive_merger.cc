@@ -38,28 +38,30 @@ void AdoptGaps(const Source& from, Source& into, bool closes_damage) {
     if (IsListedLoss(dropped.reason)) into.AddDroppedAtSource(span, dropped.reason);
   }
   for (const auto& [id, old] : from.catalog().charts()) {
-    const Family* family = into.catalog().FindFamily(old->family->labels);
-    for (const auto& [span, reason] : old->ledger().absent()) {
-      if (!IsListedLoss(reason)) continue;
-      if (family == nullptr) {
-        into.AddDroppedAtSource(span, reason);
-        continue;
-      }
-      into.EditLedger(*family->parts.front(), span, [range = span, why = reason](Ledger& ledger) {
-        ledger.MarkAbsent(range, why);
-      });
+    IntervalMap<GapReason> gaps = old->ledger().Gaps(kAllTime);
+    gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
+    for (size_t i = 0; i < old->dimensions.size() && !gaps.empty(); ++i) {
+      const SeriesRef series = FindOrAddSeries(into, *old->family, old->dimensions[i].labels);
+      into.EditLedger(*into.catalog().Find(series.chart),
+                      gaps.front().range.Hull(gaps.back().range), [&](Ledger& ledger) {
+                        for (const auto& [span, reason] : gaps) {
+                          StateOf(reason) == GapState::kPending ? ledger.Add(span, {})
+                                                                : ledger.MarkAbsent(span, reason);
+                        }
+                      });
     }
   }
+  into.Replan();
 }
 
 }  // namespace
 
 absl::Status ArchiveMerger::Tick() {
   if (!archive_) {
-    archive_disk_ = disk_.FindMendedArchive();
-    if (!archive_disk_) return absl::OkStatus();
+    found_ = disk_.FindMendedArchive();
+    if (!found_.disk) return absl::OkStatus();
     GAPLESS_ASSIGN_OR_RETURN(archive_,
-                             Store::Open(*archive_disk_, {.random = [] { return uint64_t{0}; }}));
+                             Store::Open(*found_.disk, {.random = [] { return uint64_t{0}; }}));
     position_ = {};
     merged_samples_ = 0;
   }
@@ -71,7 +73,7 @@ absl::Status ArchiveMerger::Tick() {
     GAPLESS_RETURN_IF_ERROR(is_done.status());
     if (!*is_done) continue;
     archive_.reset();
-    archive_disk_.reset();
+    found_ = {};
     disk_.RemoveMendedArchive();
     warn_("the files that a repair had replaced are whole again, and were merged", "",
           absl::StrCat(merged_samples_, " samples came back"));
@@ -114,7 +116,8 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
       position_ = {from.name(), ChartId{Raw(chart->first) + 1}};
   } else {
     // The spans that a later repair has marked cannot be told from those of this archive's.
-    const bool is_latest = store_.stats().repairs.count <= archive_->stats().repairs.count + 1;
+    const bool is_latest =
+        found_.is_latest && store_.stats().repairs.count <= archive_->stats().repairs.count + 1;
     if (!is_forgotten) AdoptGaps(from, into, is_latest);
     position_ = {from.name() + '\0'};
   }

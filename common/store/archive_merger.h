@@ -19,6 +19,7 @@ class ArchiveMerger {
 
   // Does a tick's worth of work. After an error it goes on from the same place.
   absl::Status Tick();
+  bool is_busy() const { return archive_ != nullptr; }
 
  private:
   // Returns whether the archive is done.
@@ -30,7 +31,7 @@ class ArchiveMerger {
   DiskCap& cap_;
   const Warning warn_;
 
-  std::unique_ptr<Disk> archive_disk_;
+  Disk::MendedArchive found_;
   std::unique_ptr<Store> archive_;
   // What is left starts with this chart's samples after this time.
   struct Position {

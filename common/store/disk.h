@@ -56,7 +56,11 @@ class Disk {
   // A salvage keeps the tables that it replaces as an archive, which does not count as used.
   // This gives one that can be read whole again, as a disk that is only read, or else null. It
   // gives each at most once, until another of its files comes back.
-  virtual std::unique_ptr<Disk> FindMendedArchive() { return nullptr; }
+  struct MendedArchive {
+    std::unique_ptr<Disk> disk;
+    bool is_latest = false;
+  };
+  virtual MendedArchive FindMendedArchive() { return {}; }
   // Removes the one that it gave last.
   virtual void RemoveMendedArchive() {}
   // Removes those that were made no later than `until`, and returns whether there were any.

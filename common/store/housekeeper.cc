@@ -14,7 +14,6 @@ constexpr Millis kFirstRecoveryDelay = std::chrono::seconds(1);
 constexpr Millis kMaxReopenDelay = std::chrono::seconds(8);
 constexpr Millis kMaxRepairDelay = std::chrono::minutes(10);
 constexpr Millis kLastingRecovery = std::chrono::minutes(1);
-constexpr uint64_t kFullVolumeBytes = uint64_t{1} << 20;
 
 }  // namespace
 
@@ -42,7 +41,7 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
   if (!store_.stats().is_read_only) guard_.Tick(now, expiry_, cap_);
   free_bytes_ = static_cast<int64_t>(disk_.FreeBytes().value_or(-1));
   if (store_.stats().fault.ok()) {
-    expiry_.Expire(reclaimer_).IgnoreError();
+    Expire().IgnoreError();
     reclaimer_.Tick(now).IgnoreError();
     sealer_.Tick(now).IgnoreError();
     merger_.Tick().IgnoreError();
@@ -55,7 +54,17 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
   cap_.Tick(now);
 }
 
+absl::StatusOr<bool> Housekeeper::Expire() {
+  GAPLESS_ASSIGN_OR_RETURN(const bool is_done, expiry_.Expire(reclaimer_));
+  if (!is_done || !guard_.is_cap_due()) return is_done;
+  // Expired data must be off the disk before the cap judges what else has to go.
+  GAPLESS_RETURN_IF_ERROR(reclaimer_.Reclaim());
+  GAPLESS_RETURN_IF_ERROR(guard_.LowerCap(expiry_, cap_));
+  return true;
+}
+
 void Housekeeper::ExpireArchives() {
+  if (merger_.is_busy()) return;
   Time until;
   if (const auto transaction = store_.Begin(); transaction.ok()) {
     until = ExpiredUntil(transaction->journal().retention_time,
@@ -80,11 +89,6 @@ void Housekeeper::Recover(Instant now) {
   if (now < last_recovery_ + std::min(recovery_delay_, max_delay)) return;
   if (!stats.damage.ok() || expiry_.CouldFreeSpace()) disk_.ReleaseReserve();
   next_reserve_check_ = now + kReserveCheckInterval;
-  // They are mostly a second copy, and must not keep the store from taking new samples.
-  if (stats.damage.ok() && disk_.FreeBytes().value_or(kFullVolumeBytes) < kFullVolumeBytes &&
-      disk_.RemoveArchives(kAllTime.before)) {
-    Warn("the volume is full, so the files that a repair had replaced were removed", "", "");
-  }
   if (!store_.Recover()) return;
   last_recovery_ = now;
   recovery_delay_ = std::clamp(2 * recovery_delay_, kFirstRecoveryDelay, max_delay);
@@ -116,12 +120,11 @@ absl::StatusOr<uint64_t> Housekeeper::Purge(const std::function<bool()>& is_canc
   std::unique_lock lock(tick_mutex_);
   GAPLESS_RETURN_IF_ERROR(store_.stats().fault);
   const uint64_t before = removed();
-  GAPLESS_RETURN_IF_ERROR(guard_.StopWaiting(expiry_, cap_));
+  GAPLESS_RETURN_IF_ERROR(guard_.StopWaiting(expiry_));
   for (bool is_done = false; !is_done;) {
     if (is_cancelled()) return absl::CancelledError("the removal goes on in the background");
-    GAPLESS_ASSIGN_OR_RETURN(is_done, expiry_.Expire(reclaimer_));
+    GAPLESS_ASSIGN_OR_RETURN(is_done, Expire());
   }
-  // Expired data must be off the disk before the cap judges what else has to go.
   GAPLESS_RETURN_IF_ERROR(reclaimer_.Reclaim());
   lock.unlock();
   cap_.MakeRoom();

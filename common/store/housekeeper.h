@@ -77,6 +77,8 @@ class Housekeeper {
 
  private:
   void Recover(Instant now);
+  // Does a tick's worth of work, and returns whether that was all.
+  absl::StatusOr<bool> Expire();
   void ExpireArchives();
   void Report(const StoreStats& stats);
   void Warn(std::string_view message, std::string_view child, std::string_view detail) const;

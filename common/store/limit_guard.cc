@@ -15,6 +15,12 @@ namespace {
 constexpr Millis kLimitReviewInterval = std::chrono::minutes(1);
 constexpr Millis kLimitWarningInterval = std::chrono::hours(1);
 
+RememberedLimits AfterTheWait(const RememberedLimits& limits) {
+  RememberedLimits after{limits.wanted, {limits.wanted.retention, limits.in_force.max_disk_bytes}};
+  if (after.is_waiting()) after.waited = kLimitDelay;
+  return after;
+}
+
 }  // namespace
 
 LimitGuard::LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warning warn)
@@ -39,10 +45,12 @@ void LimitGuard::Tick(Instant now, Expiry& expiry, DiskCap& cap) {
   RememberedLimits limits = this->limits();
   const auto elapsed = std::chrono::duration_cast<Millis>(now - ticked_.value_or(now));
   ticked_ = ticked_.value_or(now) + elapsed;
-  if (limits.is_waiting()) limits.waited += elapsed;
-  if (limits.waited >= kLimitDelay) {
-    warn_("the lowered --retention or --max-disk now takes effect", "", "");
-    limits = {limits.wanted, limits.wanted};
+  if (limits.is_waiting() && limits.waited < kLimitDelay) {
+    limits.waited += elapsed;
+    if (limits.waited >= kLimitDelay) {
+      warn_("the lowered --retention or --max-disk now takes effect", "", "");
+      limits = AfterTheWait(limits);
+    }
   }
   if (now < next_review_ && limits.in_force == this->limits().in_force) {
     const std::lock_guard lock(mutex_);
@@ -50,8 +58,8 @@ void LimitGuard::Tick(Instant now, Expiry& expiry, DiskCap& cap) {
     return;
   }
   next_review_ = now + kLimitReviewInterval;
-  if (limits.is_waiting()) Review(limits, expiry, cap);
-  Adopt(limits, expiry, cap).IgnoreError();  // The next review saves them.
+  if (limits.is_waiting() && limits.waited < kLimitDelay) Review(limits, expiry, cap);
+  Adopt(limits, expiry).IgnoreError();  // The next review saves them.
 }
 
 void LimitGuard::Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap) {
@@ -96,18 +104,24 @@ absl::StatusOr<PendingRemoval> LimitGuard::Estimate(const RememberedLimits& limi
                         static_cast<uint64_t>(std::llround(share * used))};
 }
 
-absl::Status LimitGuard::StopWaiting(Expiry& expiry, DiskCap& cap) {
-  const Limits wanted = limits().wanted;
-  return Adopt({wanted, wanted}, expiry, cap);
+absl::Status LimitGuard::StopWaiting(Expiry& expiry) {
+  return Adopt(AfterTheWait(limits()), expiry);
 }
 
-absl::Status LimitGuard::Adopt(const RememberedLimits& limits, Expiry& expiry, DiskCap& cap) {
+bool LimitGuard::is_cap_due() const { return limits().waited >= kLimitDelay; }
+
+absl::Status LimitGuard::LowerCap(Expiry& expiry, DiskCap& cap) {
+  const Limits wanted = limits().wanted;
+  cap.set_cap(wanted.max_disk_bytes);
+  return Adopt({wanted, wanted}, expiry);
+}
+
+absl::Status LimitGuard::Adopt(const RememberedLimits& limits, Expiry& expiry) {
   {
     const std::lock_guard lock(mutex_);
     limits_ = limits;
   }
   expiry.set_retention(limits.in_force.retention);
-  cap.set_cap(limits.in_force.max_disk_bytes);
   if (saved_ == limits) return absl::OkStatus();
   GAPLESS_RETURN_IF_ERROR(limits.Save(disk_));
   saved_ = limits;

@@ -21,9 +21,13 @@ class LimitGuard {
  public:
   LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warning warn);
 
-  // Both from one thread at a time. They give `expiry` and `cap` the limits in force.
+  // These four from one thread at a time. They give `expiry` and `cap` the limits in force.
   void Tick(Instant now, Expiry& expiry, DiskCap& cap);
-  absl::Status StopWaiting(Expiry& expiry, DiskCap& cap);
+  absl::Status StopWaiting(Expiry& expiry);
+  // When the wait is over, the retention comes first. A cap that was lowered with it would evict
+  // recent samples in the place of those that are about to expire anyway.
+  bool is_cap_due() const;
+  absl::Status LowerCap(Expiry& expiry, DiskCap& cap);
 
   // Both safe from any thread.
   RememberedLimits limits() const;
@@ -33,7 +37,7 @@ class LimitGuard {
   absl::StatusOr<PendingRemoval> Estimate(const RememberedLimits& limits, Expiry& expiry,
                                           DiskCap& cap) const;
   void Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap);
-  absl::Status Adopt(const RememberedLimits& limits, Expiry& expiry, DiskCap& cap);
+  absl::Status Adopt(const RememberedLimits& limits, Expiry& expiry);
 
   Store& store_;
   Disk& disk_;

@@ -60,6 +60,7 @@ RememberedLimits RememberedLimits::Resolve(Disk& disk, const AskedLimits& asked)
   }
   limits.in_force.max_disk_bytes =
       HeldCap(limits.wanted.max_disk_bytes, limits.in_force.max_disk_bytes, disk.UsedBytes());
+  if (!limits.is_waiting()) limits.waited = Millis(0);
   return limits;
 }
 

@@ -34,8 +34,8 @@ struct RememberedLimits {
 
   absl::Status Save(Disk& disk) const;
   bool is_waiting() const { return in_force != wanted; }
-  // A copy gives up nothing for a limit that still waits, unless there was no other before it.
-  Millis fetched_retention() const {
+  // The one under which samples have expired so far.
+  Millis past_retention() const {
     return is_retention_unknown ? wanted.retention : in_force.retention;
   }
 

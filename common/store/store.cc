@@ -232,6 +232,8 @@ bool Store::Recover() {
   const std::lock_guard recovering(recover_mutex_);
   const StoreStats now = stats();
   if ((now.fault.ok() && now.damage.ok()) || !disk_.AcceptsWrites()) return false;
+  // A reopen would wait for the backup with the store's lock held.
+  if (is_copying_tables_) return false;
   if (now.damage.ok()) {
     const std::lock_guard lock(mutex_);
     Reload();
@@ -257,7 +259,10 @@ absl::Status Store::Reclaim(Table table, std::string_view begin, std::string_vie
 absl::Status Store::Backup(const std::filesystem::path& directory) {
   return disk_.Backup(directory, [this](const std::filesystem::path& path) {
     const std::shared_lock lock(tables_mutex_);
-    return contents_ ? contents_->tables->Backup(path) : open_fault_;
+    is_copying_tables_ = true;
+    absl::Status status = contents_ ? contents_->tables->Backup(path) : open_fault_;
+    is_copying_tables_ = false;
+    return status;
   });
 }
 

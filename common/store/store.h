@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -114,6 +115,7 @@ class Store {
   FairMutex mutex_;
   // Also held, after `mutex_`, to replace `contents_`. Alone, it keeps the tables open.
   std::shared_mutex tables_mutex_;
+  std::atomic<bool> is_copying_tables_ = false;
   std::unique_ptr<Contents> contents_;
   absl::Status open_fault_;  // Why there are no contents.
   uint64_t generation_ = 0;

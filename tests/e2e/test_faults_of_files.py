@@ -1,6 +1,7 @@
 """A data file is damaged, unreadable or missing."""
 
 import contextlib
+import shutil
 
 import pytest
 
@@ -41,7 +42,7 @@ def read_until_reported(service):
 
 
 def is_archived(service, name):
-    return bool(list(service.data_dir.glob(f"damaged/*/tables/{name}")))
+    return bool(list(service.data_dir.glob(f"damaged/**/{name}")))
 
 
 def end_and_damage(service, kind):
@@ -60,7 +61,7 @@ def test_a_parent_fetches_again_what_was_damaged(cluster, child, writer, kind):
 
     read_until_reported(parent)
     wait_for_copy(parent, child, writer.confirmed)
-    assert is_archived(parent, name) == (kind != "blocks")
+    assert is_archived(parent, name)
     parent.restart()
     wait_for_copy(parent, child, writer.confirmed)
     # Of charts whose names were lost, it cannot tell whether all have come back.
@@ -79,7 +80,7 @@ def test_what_a_child_lost_to_damage_is_listed_on_its_parent(cluster, child, wri
 
     store = child.status().store
     assert store.last_repair and not store.fault
-    assert is_archived(child, name) == (kind != "blocks")
+    assert is_archived(child, name)
     copy = parent.export()
     lost = without(writer.confirmed, copy)
     assert not without(copy, writer.confirmed)
@@ -164,7 +165,7 @@ def test_one_bad_block_is_set_aside_while_all_else_flows(cluster, child, writer,
             series.partition("{")[0] for series in lost})
     store = child.status().store
     assert "set aside" in store.last_repair and store.run_id == run
-    assert not (child.data_dir / "damaged").exists()
+    assert not list(child.data_dir.glob("damaged/*/tables"))
 
     if volume == "full":
         disk.free()
@@ -211,3 +212,39 @@ def test_putting_a_file_back_restores_all(cluster, child, writer, role, kind, ha
     assert_same(service.export(), writer.confirmed)
     assert not kinds_of_gaps(service, state="GAP_STATE_LOST")
     assert not list(service.data_dir.glob("damaged/*"))
+
+
+def test_tables_that_are_put_in_the_place_of_salvaged_ones_stay(cluster, child, writer):
+    writer.write(past(2000), chart_names(20))
+    backup = cluster.directory / "backup"
+    child.admin("Backup", directory=str(backup))
+    end_and_damage(child, "state")
+    child.start()
+    assert child.status().store.last_repair
+    child.stop()
+
+    shutil.rmtree(child.data_dir / "tables")
+    shutil.copytree(backup / "tables", child.data_dir / "tables")
+    child.start()
+    assert_same(child.export(), writer.confirmed)
+    assert not child.status().store.last_repair
+
+
+def test_a_merge_brings_back_what_was_pending_as_pending(cluster, child, writer):
+    parent = cluster.parent(child)
+    wait_complete(parent, child)
+    parent.admin("Pause", child=child.name)
+    writer.write(past(100), chart_names(3))
+    wait_until(lambda: len(parent.admin.list("gaps")) == 3, "the backlog")
+    pending = parent.admin.list("gaps")
+    child.stop()
+    parent.stop()
+    files = {path: path.read_bytes() for path in parent.data_dir.glob("tables/*.sst")}
+    max(files, key=lambda path: len(files[path])).unlink()
+
+    parent.start()
+    assert parent.admin.list("gaps") != pending
+    for path, original in files.items():
+        path.write_bytes(original)
+    wait_until(lambda: "were merged" in parent.log(), "the merge")
+    assert parent.admin.list("gaps") == pending

@@ -187,7 +187,7 @@ def test_an_address_that_does_not_answer_is_called_unreachable(cluster, authorit
             # With its queue full, the kernel drops further connections without a word.
             listener.listen(0)
             filler.connect(listener.getsockname())
-        parent = cluster.parent(start=False, tls_ca=authority.issue("hub").flags["tls_ca"])
+        parent = cluster.parent(start=False, tls_ca=authority.file)
         parent.start(child=address)
         error = wait_until(lambda: parent.status().targets[0].last_error, "the first failure")
     assert error.startswith("unreachable") and "--tls" not in error

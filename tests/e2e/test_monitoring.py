@@ -1,10 +1,10 @@
 """The alert rules and the dashboard."""
 
 import contextlib
+import datetime
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import yaml
 
@@ -18,7 +18,7 @@ from harness.writer import chart_names
 
 from receiver import Receiver
 from recipes import anchors, page_text, recipe
-from securing import SECRET
+from securing import SECRET, Authority
 from troubles import troubles
 
 FILES = ROOT / "helm/gapless/files"
@@ -148,11 +148,11 @@ def test_rules_and_dashboard_find_the_troubles_of_a_real_pair(cluster, tmp_path)
             check_dashboard(server, fleet)
 
 
-def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, authority, tmp_path):
+def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_path):
     rules = {rule["alert"].removeprefix("Gapless"): rule for rule in OF_SERVICES}
     tokens, roots = tmp_path / "tokens", tmp_path / "roots.pem"
     tokens.write_text(f"{SECRET} rights=all\n")
-    roots.write_bytes(Path(authority.issue("hub").flags["tls_ca"]).read_bytes())
+    roots.write_bytes(Authority(tmp_path, "ending", end=datetime.timedelta(days=2)).file.read_bytes())
     sound = cluster.parent(name="sound")
     parent = cluster.parent(start=False, token_file=tokens, tls_ca=roots, max_disk="16MiB")
     disk = FaultyDisk(parent)

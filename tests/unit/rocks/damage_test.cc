@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "common/model/status.h"
+#include "common/rocks/archives.h"
 #include "common/rocks/files.h"
 #include "common/rocks/table_file.h"
 #include "tests/unit/rocks/faulty_files.h"
@@ -55,6 +56,7 @@ class Damaged : public testing::Test {
   void Restore() {
     rig_.Close();
     RemoveTree(files_.tables());
+    RemoveTree(files_.data() / "damaged");
     fs::copy(Original(), files_.tables());
   }
 
@@ -276,7 +278,7 @@ TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   Flip(log, FileBytes(log) * 9 / 20);
 
   ASSERT_OK(rig_.Open());
-  EXPECT_TRUE(Exists(files_.data() / "damaged" / log.filename()));
+  EXPECT_TRUE(Exists(ListArchives(files_.data()).at(0) / "tables" / log.filename()));
   if (is_replica) {
     // It has only gone back in time, together with its progress.
     EXPECT_TRUE(rig_.Read() == first_commit);
@@ -318,10 +320,23 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
   EXPECT_TRUE(std::ranges::includes(rig_.Read(), written_));
 }
 
-TEST_F(Damaged, WithoutRoomForARepairWaitsForSome) {
+TEST_F(Damaged, InOneBlockWhileTheVolumeIsFullIsMarkedAllTheSame) {
   Build(/*is_replica=*/false);
   Flip(LargestTable(), 100);
   rig_.Reopen();
+  files_.capacity_bytes = 0;
+  EXPECT_FALSE(rig_.TryRead().ok());
+  rig_.Tick();
+  files_.capacity_bytes = UINT64_MAX;
+  rig_.Tick();
+  rig_.Tick();
+  EXPECT_GT(rig_.ExpectHonest(written_, GapReason::kDamaged), 0);
+}
+
+TEST_F(Damaged, WithoutRoomForARepairWaitsForSome) {
+  Build(/*is_replica=*/false);
+  rig_.Reopen();
+  fs::resize_file(LargestTable(), 100);
   files_.capacity_bytes = 0;
   EXPECT_FALSE(rig_.TryRead().ok());
   rig_.Tick();

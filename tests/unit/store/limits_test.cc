@@ -63,6 +63,22 @@ TEST_F(LimitsTest, LoweringItFurtherStartsTheWaitAfresh) {
   EXPECT_EQ(pending()->due_in, kLimitDelay);
 }
 
+TEST_F(LimitsTest, ACapThatIsLoweredWithTheRetentionEvictsNothingThatBothKeep) {
+  constexpr uint64_t kRoom = 40'000;
+  const uint64_t cap = CapMarks::kMinHeadroomBytes + kRoom;
+  ASSERT_GT(disk_.UsedBytes(), kRoom);
+  Start({.retention = days(10), .max_disk_bytes = cap});
+  ASSERT_TRUE(rig_->housekeeper()
+                  .Purge([&] {
+                    rig_->housekeeper().MakeRoom();  // As the evicting thread may at any time.
+                    return false;
+                  })
+                  .ok());
+  EXPECT_EQ(rig_->housekeeper().stats().evicted_samples, 0);
+  EXPECT_NEAR(rig_->Read().size(), 4 * 10 * 24, 4 * 2);
+  EXPECT_EQ(rig_->housekeeper().limits().in_force.max_disk_bytes, cap);
+}
+
 TEST_F(LimitsTest, TheFormerRetentionGoesOnWhileALowerOneWaits) {
   Start({.retention = days(81)});
   ASSERT_TRUE(rig_->housekeeper().Purge([] { return false; }).ok());
