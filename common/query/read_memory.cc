@@ -57,6 +57,7 @@ absl::Status ReadMemory::Take(Read& read, size_t bytes) {
                      "MiB of memory that one may take; ask for fewer series or a shorter time, or "
                      "raise --max-read-samples and the service's memory"));
   }
+  Set(read, read.bytes, /*is_spare=*/false);
   const size_t wanted = read.bytes + bytes;
   const bool is_small = wanted <= limits_.other_reads / 16;
   const size_t room = is_small ? limits_.other_reads : limits_.other_reads / 4 * 3;
@@ -71,7 +72,7 @@ absl::Status ReadMemory::Take(Read& read, size_t bytes) {
   while (!is_closed_) {
     if (read.bytes == largest() ||
         (is_next() && total_ + bytes - std::max(wanted, largest()) <= room)) {
-      Set(read, wanted);
+      Set(read, wanted, /*is_spare=*/false);
       return absl::OkStatus();
     }
     if (MonotonicNow() - place->since >= limits_.wait) {
@@ -91,19 +92,21 @@ bool ReadMemory::TakeSpare(Read& read, size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const size_t spare = std::min(limits_.other_reads / 2, limits_.one_read);
   if (total_ > spare || bytes > spare - total_) return false;
-  Set(read, read.bytes + bytes);
+  Set(read, read.bytes + bytes, /*is_spare=*/true);
+  changed_.notify_all();
   return true;
 }
 
 void ReadMemory::Return(Read& read, size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  Set(read, read.bytes - bytes);
+  Set(read, read.bytes - bytes, read.is_spare);
   changed_.notify_all();
 }
 
-void ReadMemory::Set(Read& read, size_t bytes) {
-  if (read.bytes > 0) holdings_.erase(holdings_.find(read.bytes));
-  if (bytes > 0) holdings_.insert(bytes);
+void ReadMemory::Set(Read& read, size_t bytes, bool is_spare) {
+  if (read.bytes > 0 && !read.is_spare) holdings_.erase(holdings_.find(read.bytes));
+  if (bytes > 0 && !is_spare) holdings_.insert(bytes);
+  read.is_spare = is_spare;
   total_ = total_ - read.bytes + bytes;
   read.bytes = bytes;
 }

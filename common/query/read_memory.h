@@ -54,6 +54,8 @@ class ReadMemory {
     ReadMemory& memory;
     const std::function<bool()> is_abandoned;
     size_t bytes = 0;
+    // Its caller may never read on, so it cannot be the largest, on whose end the others count.
+    bool is_spare = false;
   };
 
   struct Waiter {
@@ -67,7 +69,7 @@ class ReadMemory {
 
   // With the lock held.
   size_t largest() const { return holdings_.empty() ? 0 : *holdings_.rbegin(); }
-  void Set(Read& read, size_t bytes);
+  void Set(Read& read, size_t bytes, bool is_spare);
 
   const Limits limits_;
   mutable std::mutex mutex_;  // Guards what follows, and each read's bytes.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/model/status.h"
@@ -162,7 +163,14 @@ class Evictor {
     // Samples from a clock that was far ahead must not make the present too old.
     const Time now = source_.journal().retention_time;
     const Time floor = now == Time() ? until_ : std::min(until_, now);
-    if (floor > source_.state().evicted_until) source_.EditState().evicted_until = floor;
+    if (floor <= source_.state().evicted_until) return;
+    SourceState& state = source_.EditState();
+    const Time old_floor = std::exchange(state.evicted_until, floor);
+    for (auto& [name, reader] : state.readers) {
+      const TimeRange needed{std::max(old_floor, reader.needs_after), floor};
+      if (needed.empty()) continue;
+      reader.evicted = reader.evicted.before == needed.after ? reader.evicted.Hull(needed) : needed;
+    }
   }
 
   void ExpireDropped() {

@@ -213,6 +213,8 @@ std::string EncodeSource(const SourceState& state) {
     saved.set_complete_revision(Raw(reader.complete_revision));
     saved.set_completion(reader.completion);
     saved.set_is_presumed(reader.is_presumed);
+    saved.set_evicted_after(ToUnixMillis(reader.evicted.after));
+    saved.set_evicted_before(ToUnixMillis(reader.evicted.before));
   }
   if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
   return record.SerializeAsString();
@@ -226,9 +228,12 @@ absl::StatusOr<SourceState> DecodeSource(std::string_view bytes) {
                     .dropped = GetMap<Dropped>(record.dropped())};
   GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));
   for (const auto& [name, reader] : record.readers()) {
-    state.readers[name] = {FromUnixMillis(reader.needs_after()),
-                           Revision{reader.complete_revision()}, reader.completion(),
-                           reader.is_presumed()};
+    state.readers[name] = {
+        FromUnixMillis(reader.needs_after()),
+        Revision{reader.complete_revision()},
+        reader.completion(),
+        reader.is_presumed(),
+        {FromUnixMillis(reader.evicted_after()), FromUnixMillis(reader.evicted_before())}};
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
   return state;

@@ -269,7 +269,7 @@ void Source::NoteReader(std::string_view name, Revision complete_revision, Time 
                             (completion == 1) != (reader.completion == 1) ||
                             needs_after.time_since_epoch() / kReaderSaveStep !=
                                 reader.needs_after.time_since_epoch() / kReaderSaveStep;
-  reader = {needs_after, complete_revision, completion};
+  reader = {needs_after, complete_revision, completion, /*is_presumed=*/false, reader.evicted};
   if (worth_saving) EditState();
 }
 

@@ -30,6 +30,8 @@ struct Reader {
   double completion = 0;
   // It takes the store's other children, and has yet to answer the offer of this one.
   bool is_presumed = false;
+  // The latest run of evictions that took what it still needed.
+  TimeRange evicted;
 };
 
 // The source has lost changes that this store saw. Each chart is put right when it is announced.

@@ -45,12 +45,25 @@ absl::Status LiveLane::SendGathered() {
   std::vector<SeriesRun> runs = std::exchange(runs_, {});
   run_of_.clear();
   samples_ = 0;
+  std::vector<SeriesRun> late;
   for (SeriesRun& run : runs) {
     std::ranges::sort(run.points, {}, &Point::time);
     // Rows from before a commit that failed come a second time.
     run.points.erase(std::ranges::unique(run.points, {}, &Point::time).begin(), run.points.end());
+    // A span that had both late and new rows would have those between them, which were taken.
+    const auto first_new = std::ranges::partition_point(run.points, [&](const Point& point) {
+      return context_.state.HasTakenLater(run.series, point.time);
+    });
+    if (first_new == run.points.begin() || first_new == run.points.end()) continue;
+    late.push_back({run.series, {run.points.begin(), first_new}});
+    run.points.erase(run.points.begin(), first_new);
   }
+  GAPLESS_RETURN_IF_ERROR(Send(late));
   std::erase_if(runs, [&](const SeriesRun& run) { return context_.ledger.Divert(run); });
+  return Send(runs);
+}
+
+absl::Status LiveLane::Send(std::span<const SeriesRun> runs) {
   GAPLESS_ASSIGN_OR_RETURN(auto lacking, delivery_.Deliver(runs));
   for (size_t i = 0; i < runs.size(); ++i) {
     context_.ledger.Add(runs[i].series, std::move(lacking[i]));

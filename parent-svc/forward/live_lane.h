@@ -27,6 +27,7 @@ class LiveLane final : public Destination {
 
  private:
   absl::Status SendGathered();
+  absl::Status Send(std::span<const SeriesRun> runs);
 
   const LaneContext context_;
   HttpReceiverClient client_;

@@ -63,8 +63,7 @@ void LossWatch::NoteEviction(const Source& source, Time seen) {
   const std::string reason(Explain(GapReason::kEvicted));
 
   // The store knows only from when on the receiver lacks something, and not of which series.
-  const TimeRange lost =
-      evicted.Intersect(source.extent()).Intersect({reader->second.needs_after, kAllTime.before});
+  const TimeRange lost = evicted.Intersect(source.extent()).Intersect(reader->second.evicted);
   if (!lost.empty()) {
     ledger_.Add({source.name()}, {{.range = lost, .state = Span::State::kLost, .reason = reason}});
   }

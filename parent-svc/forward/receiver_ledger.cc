@@ -66,10 +66,11 @@ void ReceiverLedger::Index(Entries::iterator it) {
   if (summary.needs_after) child.needs_after.insert(*summary.needs_after);
   if (summary.last_refusal) retries_.emplace(std::pair(entry.retry_at, entry.id), it);
   if (!summary.next_queued) return;
-  child.queues.at(summary.is_next_live).emplace(std::pair(*summary.next_queued, entry.id), it);
-  if (const auto [lane, is_added] = active_lanes_.insert({series.child, summary.is_next_live});
+  child.queues.at(Raw(summary.next_queue)).emplace(std::pair(*summary.next_queued, entry.id), it);
+  if (const auto [lane, is_added] = active_lanes_.insert({series.child, summary.next_queue});
       is_added) {
-    waiting_lanes_.insert(lane->is_live ? waiting_lanes_.begin() : waiting_lanes_.end(), *lane);
+    waiting_lanes_.insert(
+        lane->queue == Queue::kLive ? waiting_lanes_.begin() : waiting_lanes_.end(), *lane);
     lane_waits_.notify_one();
   }
 }
@@ -84,7 +85,7 @@ void ReceiverLedger::Unindex(Entries::iterator it) {
   if (summary.needs_after) child.needs_after.erase(child.needs_after.find(*summary.needs_after));
   if (summary.last_refusal) retries_.erase({entry.retry_at, entry.id});
   if (summary.next_queued) {
-    child.queues.at(summary.is_next_live).erase({*summary.next_queued, entry.id});
+    child.queues.at(Raw(summary.next_queue)).erase({*summary.next_queued, entry.id});
   }
 }
 
@@ -187,7 +188,7 @@ std::optional<ReceiverLedger::Turn> ReceiverLedger::NextTurn(const std::stop_tok
   if (!lane_waits_.wait(lock, stop, [&] { return !waiting_lanes_.empty(); })) return std::nullopt;
   Turn turn{.lane = std::move(waiting_lanes_.front())};
   waiting_lanes_.pop_front();
-  const auto& queue = ChildOf(turn.lane.child).queues.at(turn.lane.is_live);
+  const auto& queue = ChildOf(turn.lane.child).queues.at(Raw(turn.lane.queue));
   uint64_t samples = 0;
   while (!queue.empty() && samples < kTurnSamples && turn.claims.size() < kTurnSeries) {
     const auto it = queue.begin()->second;
@@ -214,12 +215,15 @@ void ReceiverLedger::Settle(const SeriesKey& series, std::vector<Span> spans) {
       if (span.reason.empty()) span.reason = claimed.reason;
     }
     RecordSpans(series.child, entry, std::move(spans));
+    if (const uint64_t rows = entry.ledger.RefuseRowsAfter(claimed.range.before); rows > 0) {
+      CountRefusal(series.child, rows);
+    }
   });
 }
 
 void ReceiverLedger::EndTurn(const Lane& lane) {
   const std::lock_guard lock(mutex_);
-  if (ChildOf(lane.child).queues.at(lane.is_live).empty()) {
+  if (ChildOf(lane.child).queues.at(Raw(lane.queue)).empty()) {
     active_lanes_.erase(lane);
   } else {
     waiting_lanes_.push_back(lane);

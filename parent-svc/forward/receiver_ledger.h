@@ -24,10 +24,9 @@ namespace gapless::forward {
 // Edits are durable once Save returns. Safe from any thread.
 class ReceiverLedger {
  public:
-  // Each child has two queues that take turns with all others: its past, and live rows that wait.
   struct Lane {
     std::string child;
-    bool is_live = false;
+    Queue queue{};
 
     friend auto operator<=>(const Lane&, const Lane&) = default;
   };
@@ -123,8 +122,8 @@ class ReceiverLedger {
     uint64_t id = 0;
     ChildStats stats;
     uint64_t backlog_samples = 0;
-    // By Lane::is_live, and then by the start of the span and the entry's id.
-    std::array<std::map<std::pair<Time, uint64_t>, Entries::iterator>, 2> queues;
+    // By Queue, and then by the start of the span and the entry's id.
+    std::array<std::map<std::pair<Time, uint64_t>, Entries::iterator>, kQueues> queues;
     std::multiset<Time> needs_after;
   };
 

@@ -11,6 +11,17 @@ using State = Span::State;
 
 bool IsQueued(const Span& span) { return span.state == State::kQueued; }
 
+// One refused sample may be an odd one. After two in a row it is the series that is refused, and
+// its rows cost no request until a retry is taken.
+bool ShowsRefusedSeries(const Span& refused) { return refused.samples > 1; }
+
+// Live rows join a refused span for as long as they come, and each has its own grace.
+std::optional<Time> SparedAfter(const Span& span, Time now) {
+  if (IsQueued(span) || now < *span.since + kRefusalGrace) return span.range.after;
+  if (!span.is_live || span.range.before <= now - kRefusalGrace) return std::nullopt;
+  return std::max(span.range.after, now - kRefusalGrace);
+}
+
 }  // namespace
 
 const Span* SeriesLedger::NextQueued(CatchUp order) const {
@@ -27,15 +38,15 @@ SeriesLedger::Summary SeriesLedger::Summarize(CatchUp order, Time now) const {
   Summary summary;
   if (const Span* next = claimed_ ? nullptr : NextQueued(order)) {
     summary.next_queued = next->range.after;
-    summary.is_next_live = next->is_live;
+    if (next->is_live) summary.next_queue = next->since ? Queue::kReleased : Queue::kLive;
   }
   const auto add = [&](const Span& span) {
     summary.has_queued |= IsQueued(span);
     if (IsQueued(span) && !span.is_live) summary.backlog_samples += WeightOf(span);
     if (span.since) summary.set_aside_samples += std::max<uint64_t>(span.samples, 1);
     if (!IsQueued(span)) summary.last_refusal = std::max(summary.last_refusal, span.since);
-    if (IsQueued(span) || now < *span.since + kRefusalGrace) {
-      summary.needs_after = std::min(span.range.after, summary.needs_after.value_or(Time::max()));
+    if (const std::optional<Time> after = SparedAfter(span, now)) {
+      summary.needs_after = std::min(*after, summary.needs_after.value_or(Time::max()));
     }
   };
   std::ranges::for_each(open_, add);
@@ -84,9 +95,7 @@ std::optional<State> SeriesLedger::Divert(Span rows, CatchUp order) {
 
   rows.is_live = true;
   if (last != nullptr && last->range.before <= rows.range.after) {
-    // One refused sample may be an odd one. After two in a row it is the series that is refused,
-    // and its rows cost no request until a retry is taken.
-    if (!must_wait && last->samples > 1) {
+    if (!must_wait && ShowsRefusedSeries(*last)) {
       rows.state = State::kRefused;
       rows.since = last->since;
     }
@@ -118,6 +127,21 @@ void SeriesLedger::Record(Span span) {
   for (Span& other : newer) {
     if (IsQueued(other)) open_.Put(std::move(other));
   }
+}
+
+uint64_t SeriesLedger::RefuseRowsAfter(Time time) {
+  if (open_.empty()) return 0;
+  Span rows = open_.back();
+  const Span* refused = RefusedBefore(rows.range.after);
+  if (!IsQueued(rows) || !rows.is_live || rows.since || rows.range.after < time ||
+      refused == nullptr || !refused->is_live || !ShowsRefusedSeries(*refused)) {
+    return 0;
+  }
+  rows.state = State::kRefused;
+  rows.since = refused->since;
+  rows.range.after = refused->range.before;
+  open_.Put(rows);
+  return rows.samples;
 }
 
 void SeriesLedger::Release(std::optional<Time> taken) {

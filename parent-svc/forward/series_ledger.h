@@ -13,12 +13,20 @@ namespace gapless::forward {
 // parent's disk.
 inline constexpr Millis kRefusalGrace = std::chrono::hours(72);
 
+// Each child has these queues, and each takes turns with all others.
+enum class Queue : uint8_t {
+  kPast,
+  kLive,      // Rows that wait for earlier ones.
+  kReleased,  // Rows that were refused, and are now taken. They may be those of days.
+};
+inline constexpr size_t kQueues = 3;
+
 // What a receiver lacks of one series.
 class SeriesLedger {
  public:
   struct Summary {
     std::optional<Time> next_queued;  // The start of the span that Claim would give.
-    bool is_next_live = false;
+    Queue next_queue = Queue::kPast;
     bool has_queued = false;  // Or claimed.
     uint64_t backlog_samples = 0;
     uint64_t set_aside_samples = 0;
@@ -51,6 +59,9 @@ class SeriesLedger {
   void EndClaim(bool lets_live_rows_go);
   // Adds the outcome of a delivery. What was queued meanwhile stays so.
   void Record(Span span);
+  // Rows that came during a claim which ended at `time` waited for it. If it shows that the series
+  // is refused, they are set aside too, as Divert would now do. Returns their samples.
+  uint64_t RefuseRowsAfter(Time time);
 
   // Queues all that was refused, but for the sample that the receiver has just taken.
   void Release(std::optional<Time> taken);

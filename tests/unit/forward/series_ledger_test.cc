@@ -1,5 +1,3 @@
-#include "parent-svc/forward/series_ledger.h"
-
 #include <gmock/gmock.h>
 
 #include <random>
@@ -7,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "parent-svc/forward/ledger_file.h"
+#include "parent-svc/forward/series_ledger.h"
 
 namespace gapless::forward {
 namespace {
@@ -69,6 +68,36 @@ TEST(SeriesLedgerTest, ASeriesIsRememberedAfterTwoRefusedRowsAndUntilARetryIsTak
     ledger.EndClaim(true);
   }
   EXPECT_EQ(ledger.Divert(Queued(50, 50), CatchUp::kLiveFirst), std::nullopt);
+}
+
+TEST(SeriesLedgerTest, ASeriesIsRememberedThoughARowCameDuringEachDelivery) {
+  SeriesLedger ledger;
+  ledger.Record(Queued(10, 11, true));
+  const TimeRange claimed = ledger.Claim(CatchUp::kLiveFirst).range;
+  EXPECT_EQ(ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst), kQueued);
+  ledger.EndClaim(false);
+  ledger.Record(Refused(10, 11, true));
+  EXPECT_EQ(ledger.RefuseRowsAfter(claimed.before), 1);
+  EXPECT_THAT(Text(ledger), ElementsAre("refused 10-20 x3"));
+}
+
+TEST(SeriesLedgerTest, ReleasedRowsHaveAQueueOfTheirOwn) {
+  SeriesLedger ledger;
+  ledger.Record(Refused(1, 10, true));
+  ledger.Release(std::nullopt);
+  ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst);
+  for (const Queue queue : {Queue::kReleased, Queue::kLive}) {
+    EXPECT_EQ(ledger.Summarize(CatchUp::kLiveFirst, kRefusedAt).next_queue, queue);
+    ledger.Claim(CatchUp::kLiveFirst);
+    ledger.EndClaim(true);
+  }
+}
+
+TEST(SeriesLedgerTest, EachRowOfASeriesThatStaysRefusedHasTheWholeGrace) {
+  const Time now = kRefusedAt + kRefusalGrace + std::chrono::hours(1);
+  SeriesLedger ledger;
+  ledger.Record(Refused(ToUnixMillis(kRefusedAt), ToUnixMillis(now), true));
+  EXPECT_EQ(ledger.Summarize(CatchUp::kLiveFirst, now).needs_after, now - kRefusalGrace);
 }
 
 TEST(SeriesLedgerTest, LiveRowsWaitForThePastOnlyInOrder) {

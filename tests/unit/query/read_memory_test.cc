@@ -1,5 +1,3 @@
-#include "common/query/read_memory.h"
-
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "common/process/units.h"
+#include "common/query/read_memory.h"
 
 namespace gapless {
 namespace {
@@ -87,6 +86,16 @@ TEST_F(ReadMemoryTest, SpareMemoryIsHalfOfTheOtherReads) {
   EXPECT_FALSE(charge.RaiseFromSpareTo(51));
   EXPECT_TRUE(charge.RaiseFromSpareTo(50));
   EXPECT_EQ(memory_.usage().bytes, 80);
+}
+
+TEST(ReadMemory, AStreamOnSpareMemoryHoldsUpNoOtherRead) {
+  ReadMemory memory({.one_read = 1000, .other_reads = 160, .wait = Millis(1)});
+  Charge unread{ReadAccount(memory)};
+  ASSERT_TRUE(unread.RaiseFromSpareTo(80));
+  std::vector<Charge> others;
+  while (others.emplace_back(ReadAccount(memory)).RaiseTo(20).ok()) {
+  }
+  EXPECT_TRUE(others.front().RaiseTo(40).ok());
 }
 
 TEST_F(ReadMemoryTest, ReadsThatGrowAtRandomAllEndWithinTheLimit) {
