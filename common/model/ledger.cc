@@ -114,6 +114,9 @@ void Ledger::Rewind(const Setback& setback) {
   // A new way to the same child has lost nothing, so its ledger can still vouch for a span.
   if (reason != GapReason::kSourceChanged) doubted_.Set({kAllTime.after, gone.before}, reason);
   for (const auto& [range, old] : absent_.Within(kAllTime)) {
+    // Only a parent in between knew of these, and the child itself would call the span whole.
+    if (old == GapReason::kSourceWiped || old == GapReason::kSourceRestored)
+      doubted_.Set(range, old);
     if (IsLostAtSource(old) || old == GapReason::kExpired) continue;
     // What Resync would have fetched is gone too.
     absent_.Set(IsProvisional(old) && (was_announced_since || StateOf(old) == GapState::kPending)

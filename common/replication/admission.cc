@@ -45,6 +45,18 @@ v1::Decline::Cause CauseOfWaiting(const Stream& stream, const Offered& offered, 
                                                               : v1::Decline::CAUSE_UNSPECIFIED;
 }
 
+// Such an offer brings no new samples. Go on reading it if the child last came from that sender,
+// but never switch to it: that would fetch everything again, or go back to a store since wiped.
+bool IsStale(const Upstream& upstream, const Stream& stream, const Offered& offered) {
+  if (upstream.path.empty()) return false;
+  const bool is_other_sender = upstream.path.back() != offered.path.back();
+  if (offered.is_leftover) {
+    return is_other_sender || IsDuplicate(upstream, offered.path, stream.link.peer().runs);
+  }
+  return offered.presence.away && offered.path.size() > 1 && is_other_sender &&
+         upstream.path.front() != offered.path.front();
+}
+
 class Admission {
  public:
   Admission(Streams& streams, Transaction& transaction, ChildTallies& tallies, Instant now)
@@ -77,15 +89,8 @@ class Admission {
                               Instant::max(), v1::Decline::CAUSE_OTHER_SHARD);
       return true;
     }
-    // A leftover brings no new samples. Go on reading it if the child last came from that sender,
-    // but never switch to it, which would fetch everything again.
-    const Source* source = offered.is_leftover ? transaction_.Find(offered.child) : nullptr;
-    if (source == nullptr) return false;
-    const Upstream& upstream = UpstreamOf(*source);
-    if (upstream.path.empty() || (upstream.path.back() == offered.path.back() &&
-                                  !IsDuplicate(upstream, offered.path, stream.link.peer().runs))) {
-      return false;
-    }
+    const Source* source = transaction_.Find(offered.child);
+    if (source == nullptr || !IsStale(UpstreamOf(*source), stream, offered)) return false;
     MakeWay(stream, offered);
     return true;
   }
@@ -155,8 +160,11 @@ class Admission {
   // Whether `other` can bring new samples of the child, and `holder` cannot.
   bool IsOutdone(const Offered& holder, const Offered& other) const {
     if (other.is_leftover) return false;
-    return holder.is_leftover || (holder.presence.away && !other.presence.away &&
-                                  now_ >= holder.present_until + kPatienceWithAbsence);
+    if (holder.is_leftover) return true;
+    // A parent in between may keep more of the past than the child does.
+    if (!holder.presence.away || other.presence.away || holder.receiver->is_catching_up())
+      return false;
+    return now_ >= std::max(holder.presence_changed, other.presence_changed) + kPatienceWithAbsence;
   }
 
   // The refusal, which is empty when the holder has made way. Nothing while it is being probed.

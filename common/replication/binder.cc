@@ -60,11 +60,18 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
   const bool is_bound =
       chart != nullptr && chart->binding && chart->binding->remote_id == remote_id;
   const size_t known = is_bound ? chart->binding->remote_dimensions : 0;
+  // Only the first dimensions can be bound, and a wiped child may number new ones before known
+  // ones.
+  size_t needed = dimensions.size();
+  while (needed > 0 && ((active & MaskOf(needed - 1)) == 0 || !find(needed - 1))) --needed;
   size_t admitted = 0;
   for (; admitted < dimensions.size(); ++admitted) {
     if ((active & MaskOf(admitted)) == 0 || find(admitted)) continue;
-    if (room.series == 0) break;
-    --room.series;
+    if (room.series > 0) {
+      --room.series;
+    } else if (admitted >= needed) {
+      break;
+    }
   }
   const bool is_partial = admitted < dimensions.size();
   if (is_partial && admitted == 0 && chart == nullptr) return Bound{.is_partial = true};
@@ -78,7 +85,7 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
     const SeriesRef series = found ? *found : source.AddSeries(labels, dimensions[i], chart);
     binding.series.push_back(series);
     // Its samples may be long in coming, and it takes its room now.
-    if ((active & MaskOf(i)) != 0) {
+    if (!found && (active & MaskOf(i)) != 0) {
       source.active_series().Presume(*catalog.Find(series.chart), MaskOf(series.dimension),
                                      *room.active_at);
     }

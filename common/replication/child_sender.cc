@@ -6,6 +6,7 @@
 #include "common/model/status.h"
 #include "common/replication/answer.h"
 #include "common/replication/live_samples.h"
+#include "common/replication/upstream.h"
 
 namespace gapless {
 namespace {
@@ -84,6 +85,7 @@ ChildSender::ChildSender(Outlet& outlet, Source& source, Tally& tally,
       stream_all_(subscribe.start_streaming()) {
   v1::Resume& resume = resume_.emplace();
   resume.set_attempt(subscribe.attempt());
+  resume.set_is_leftover(IsNoLongerCollected(source));
   if (shared) resume.set_shared_revision(Raw(*shared));
 }
 

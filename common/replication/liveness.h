@@ -11,11 +11,11 @@ namespace gapless {
 // from the rest of the protocol, so that a slow disk silences nobody.
 class Liveness {
  public:
-  explicit Liveness(Instant now) : sent_(now), heard_(now) {}
+  explicit Liveness(Instant now) : sent_(now), heard_(now), message_heard_(now) {}
 
   void NoteSent(Instant now) { sent_ = now; }
   void NoteHeard(Instant now) {
-    heard_ = now;
+    heard_ = message_heard_ = now;
     received_.reset();
   }
 
@@ -26,7 +26,7 @@ class Liveness {
   // `bytes` counts all that has ever arrived on the connection.
   void NoteReceived(uint64_t bytes, Instant now) {
     const bool has_grown = received_ && bytes >= *received_ + kBytesThatShowLife;
-    if (has_grown) heard_ = now;
+    if (has_grown && now - message_heard_ < kLongestMessage) heard_ = now;
     if (has_grown || !received_ || bytes < *received_) received_ = bytes;
   }
 
@@ -37,9 +37,13 @@ class Liveness {
   // More than the pings with which a proxy may answer heartbeats, though the peer behind it is
   // gone.
   static constexpr uint64_t kBytesThatShowLife = 512;
+  // The bytes may be those of another stream on the connection. The largest message takes 7
+  // minutes at 9.6 kbit/s.
+  static constexpr Millis kLongestMessage = std::chrono::minutes(10);
 
   Instant sent_;
   Instant heard_;
+  Instant message_heard_;
   std::optional<uint64_t> received_;
 };
 

@@ -27,7 +27,8 @@ NameContest::Outcome NameContest::Review(const Stream& holder, const Stream& cha
   // The challenge may be the last word of a run that has ended, so both must show that they live.
   if (challenger.probes_answered < challenger_probe_) return Outcome::kOpen;
   if (holder.probes_answered >= holder_probe_) return Outcome::kBothLive;
-  return silence_ >= kProbeTimeout ? Outcome::kHolderIsGone : Outcome::kOpen;
+  // On a thin link the holder may be in the middle of a message.
+  return silence_ >= kProbeTimeout + 4 * holder.slowness ? Outcome::kHolderIsGone : Outcome::kOpen;
 }
 
 }  // namespace gapless

@@ -158,7 +158,7 @@ absl::Status Node::Take(StreamEvent& event, Transaction& transaction) {
 absl::Status Node::TakeMessage(Stream& stream, MessageReceived& received,
                                Transaction& transaction) {
   Message& message = received.message;
-  stream.last_heard = received.arrived;
+  stream.NoteHeard(received.arrived, received.bytes);
   if (const absl::Status status = stream.link.Unwrap(message); !status.ok()) {
     stream.End({DisconnectReason::kCompression, MessageOf(status)});
     return absl::OkStatus();

@@ -62,10 +62,9 @@ Presences Node::PresencesOf(const Transaction& transaction) const {
   const auto received = ReceivedChildren();
   Presences presences;
   for (const auto& [name, source] : transaction.sources()) {
-    Presence presence{.lacks_series = !source->progress().withheld.empty()};
+    Presence presence;
     if (const auto it = received.find(name); it != received.end()) {
-      const Presence& below = it->second.offered->presence;
-      presence = {below.away, below.lacks_series || presence.lacks_series};
+      presence = it->second.offered->presence;
     } else if (const auto tally = children_.find(name); tally != children_.end()) {
       presence.away = {tally->second.last_contact.value_or(Time()),
                        absl::StrCat(Quoted(source->journal().name), " has no link to it",
@@ -76,6 +75,10 @@ Presences Node::PresencesOf(const Transaction& transaction) const {
       presence.away = {source->extent().before, "its store is served with --read-only"};
     } else if (HasFormerName(*source)) {
       presence.away = {source->extent().before, "it now runs as " + Quoted(source->journal().name)};
+    }
+    if (const TimeRange withheld = source->progress().withheld; !withheld.empty()) {
+      presence.lacks_series_after =
+          std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
     }
     if (presence != Presence()) presences.emplace(name, std::move(presence));
   }

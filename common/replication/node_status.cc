@@ -8,7 +8,10 @@ namespace {
 
 // The figures so far are those of the link to the sender, which may be a parent in between.
 void ShowPresence(const Presence& presence, ChannelStatus& child) {
-  if (presence.lacks_series && child.completion == 1) {
+  if (presence.lacks_series_after && child.complete_until) {
+    child.complete_until = std::min(child.complete_until, presence.lacks_series_after);
+  }
+  if (presence.lacks_series_after && child.completion == 1) {
     child.completion = kAlmostComplete;
     child.tally.fault = "a parent in between holds series back at its --max-series";
   }

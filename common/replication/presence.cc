@@ -3,7 +3,8 @@
 namespace gapless {
 
 void PutPresence(const Presence& presence, v1::Presence& message) {
-  message.set_lacks_series(presence.lacks_series);
+  if (presence.lacks_series_after)
+    message.set_lacks_series_after(ToUnixMillis(*presence.lacks_series_after));
   if (!presence.away) return;
   message.set_is_away(true);
   message.set_last_contact(ToUnixMillis(presence.away->last_contact));
@@ -11,7 +12,9 @@ void PutPresence(const Presence& presence, v1::Presence& message) {
 }
 
 Presence GetPresence(const v1::Presence& message) {
-  Presence presence{.lacks_series = message.lacks_series()};
+  Presence presence;
+  if (message.has_lacks_series_after())
+    presence.lacks_series_after = ClampedTime(message.lacks_series_after());
   if (message.is_away()) {
     presence.away = {ClampedTime(message.last_contact()), PeerText(message.reason())};
   }

@@ -19,8 +19,8 @@ struct Presence {
 
   // Set while nothing new can come: the child's link is down somewhere, or it has been renamed.
   std::optional<Away> away;
-  // A parent on the way holds series back at its --max-series.
-  bool lacks_series = false;
+  // Set while a parent on the way holds series back at its --max-series.
+  std::optional<Time> lacks_series_after;
 
   friend bool operator==(const Presence&, const Presence&) = default;
 };

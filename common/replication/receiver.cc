@@ -43,7 +43,8 @@ absl::Status Receiver::TakeOffer(const v1::Offer& offer) {
   Offered offered{.channel = offer.channel(),
                   .child = offer.child(),
                   .is_leftover = offer.is_leftover(),
-                  .presence = GetPresence(offer.presence())};
+                  .presence = GetPresence(offer.presence()),
+                  .presence_changed = link_.environment().Now()};
   std::vector<Label> labels;
   for (const auto& [name, value] : offer.labels()) labels.push_back({name, value});
   GAPLESS_ASSIGN_OR_RETURN(offered.labels, Labels::From(labels));
@@ -56,7 +57,8 @@ absl::Status Receiver::TakePresence(const v1::Presence& presence, Instant arrive
   const auto it = offers_.find(presence.channel());
   if (it == offers_.end())
     return absl::InvalidArgumentError("a presence is for no offered channel");
-  if (!it->second.presence.away) it->second.present_until = arrived;
+  if (it->second.presence.away.has_value() != presence.is_away())
+    it->second.presence_changed = arrived;
   it->second.presence = GetPresence(presence);
   return absl::OkStatus();
 }

@@ -25,7 +25,7 @@ struct Offered {
   std::vector<StoreId> path;
   bool is_leftover = false;
   Presence presence;
-  Instant present_until;  // When the child was last known not to be away.
+  Instant presence_changed;  // Since when the child has been away, or has not.
 
   // Null while the offer waits to be admitted.
   std::unique_ptr<ChildReceiver> receiver;

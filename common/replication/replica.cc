@@ -76,6 +76,8 @@ void Replica::Resume(const v1::Resume& resume) {
     }
     if (rejoin.reason == GapReason::kSourceChanged) {
       link_.Report(false, "the child comes by another way, and is fetched again", source_.name());
+    } else if (upstream.is_leftover && rejoin.reason == GapReason::kSourceRestored) {
+      link_.Report(false, "the child takes over from a renamed copy of its disk", source_.name());
     } else {
       link_.Report(true, "the source has lost data that it once had", source_.name(),
                    Explain(rejoin.reason));
@@ -101,6 +103,8 @@ void Replica::Resume(const v1::Resume& resume) {
     EditUpstream(source_).runs = peer.runs;
   }
   if (UpstreamOf(source_).is_rerouted) EditUpstream(source_).is_rerouted = false;
+  if (UpstreamOf(source_).is_leftover != resume.is_leftover())
+    EditUpstream(source_).is_leftover = resume.is_leftover();
 
   // The flags may have changed since these were announced.
   for (Chart* chart : source_.PendingCharts()) {

@@ -1,5 +1,7 @@
 #include "common/replication/stream.h"
 
+#include <algorithm>
+
 namespace gapless {
 
 void Stream::End(Disconnect why, bool by_this_side) {
@@ -15,6 +17,14 @@ void Stream::End(Disconnect why, bool by_this_side) {
   }
   link.environment().Close(link.id(), why);
   ended = std::move(why);
+}
+
+void Stream::NoteHeard(Instant arrived, size_t bytes) {
+  constexpr size_t kLargeMessageBytes = 512;
+  if (bytes >= kLargeMessageBytes && last_heard != Instant()) {
+    slowness = std::max<Instant::duration>(slowness, arrived - last_heard - kHeartbeatInterval);
+  }
+  last_heard = arrived;
 }
 
 Time Stream::LastHeard() const {

@@ -21,6 +21,7 @@ struct Stream {
   void End(Disconnect why, bool by_this_side = true);
   // Asks the peer whether it is still there. Returns the probe's number, counted from 1.
   uint64_t Probe();
+  void NoteHeard(Instant arrived, size_t bytes);
   // By the wall clock.
   Time LastHeard() const;
 
@@ -30,6 +31,8 @@ struct Stream {
   // While it waits to learn whether another run of its parent is still there.
   std::optional<NameContest> contest;
   Instant last_heard;
+  // The most by which a large message has come later than a heartbeat would have.
+  Instant::duration slowness{};
   uint64_t probes_sent = 0;
   uint64_t probes_answered = 0;
   std::optional<Disconnect> ended;

@@ -27,7 +27,16 @@ LimitGuard::LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warni
     : store_(store),
       disk_(disk),
       warn_(std::move(warn)),
-      limits_(RememberedLimits::Resolve(disk, asked)) {}
+      limits_(RememberedLimits::Resolve(disk, asked)) {
+  // Samples may come before the first tick.
+  const absl::StatusOr<Transaction> transaction = store.Begin();
+  const auto is_empty = [](const auto& entry) { return entry.second->extent().empty(); };
+  if (limits_.is_retention_unknown && transaction.ok() &&
+      std::ranges::all_of(transaction->sources(), is_empty)) {
+    limits_ = {limits_.wanted, {limits_.wanted.retention, limits_.in_force.max_disk_bytes}};
+    if (limits_.Save(disk).ok()) saved_ = limits_;
+  }
+}
 
 RememberedLimits LimitGuard::limits() const {
   const std::lock_guard lock(mutex_);
@@ -69,7 +78,7 @@ void LimitGuard::Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap) 
     const std::lock_guard lock(mutex_);
     pending_ = *pending;
   }
-  // A new store, or one that has always had these limits.
+  // A store that has always had these limits.
   if (limits.is_retention_unknown && pending->samples == 0 &&
       limits.waited < kLimitReviewInterval) {
     limits = {limits.wanted, {limits.wanted.retention, limits.in_force.max_disk_bytes}};

@@ -107,6 +107,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
   record.set_is_rerouted(upstream.is_rerouted);
+  record.set_is_leftover(upstream.is_leftover);
   pb::Contact& contact = *record.mutable_contact();
   contact.set_peer(upstream.contact.peer);
   contact.set_address(upstream.contact.address);
@@ -120,7 +121,8 @@ Upstream GetUpstream(const pb::Upstream& record) {
                     .recalls = record.recalls(),
                     .paused = record.paused(),
                     .forgotten = record.forgotten(),
-                    .is_rerouted = record.is_rerouted()};
+                    .is_rerouted = record.is_rerouted(),
+                    .is_leftover = record.is_leftover()};
   if (record.has_store_id()) upstream.store_id = StoreId{record.store_id()};
   for (const uint64_t id : record.path()) upstream.path.push_back(StoreId{id});
   if (record.has_rejoin_revision()) {

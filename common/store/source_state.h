@@ -67,6 +67,8 @@ struct Upstream {
   bool forgotten = false;
   // The same child now comes by another way than the one that the progress refers to.
   bool is_rerouted = false;
+  // The progress refers to a store that had stopped collecting under the name.
+  bool is_leftover = false;
   Contact contact;
 };
 

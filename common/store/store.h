@@ -88,7 +88,7 @@ class Store {
     Sources sources;
     Repairs repairs;
     uint64_t counted_bytes = 0;  // Of the staging's, in `written_bytes_`.
-    // Whether each child was a replica when this run wrote its nameplate.
+    // Whether each child was a replica when this run last saw to its nameplate.
     std::map<SourceId, bool> nameplates;
   };
 

@@ -115,8 +115,13 @@ void Transaction::StageNameplate(const Source& source) {
   const auto [written, is_first] =
       store_.contents_->nameplates.try_emplace(source.id(), is_replica);
   if (!is_first && std::exchange(written->second, is_replica) == is_replica) return;
-  journal().staging.Put(Table::kBlocks, NameplateKey(source.id()),
-                        EncodeNameplate({source.name(), is_replica}));
+  Staging& staging = journal().staging;
+  const std::string key = NameplateKey(source.id());
+  const std::string value = EncodeNameplate({source.name(), is_replica});
+  // It lies at the far end of the table. In one file with an expiry at the near end, it would have
+  // the whole table rewritten, for which a full volume has no room.
+  if (is_first && staging.Get(Table::kBlocks, key).value_or(std::nullopt) == value) return;
+  staging.Put(Table::kBlocks, key, value);
 }
 
 }  // namespace gapless

@@ -318,6 +318,8 @@ tests:
             exp_annotations:
               summary: Line 7 of --token-file on hub is wrong
               runbook_url: docs/runbook.md#gaplesstokenfilebadline
+      - {alertname: GaplessCredentialFileBad, eval_time: 1m}
+      - {alertname: GaplessCertificateExpiring, eval_time: 1m}
       - alertname: GaplessCredentialFileBad
         eval_time: 15m
         exp_alerts:

@@ -89,6 +89,7 @@ def test_a_range_without_samples_gets_its_answer(child, writer, unknown, first, 
     times = past(10)
     writer.write([times[0] - 2 * DAY, *times])
     child.restart(retention="1h")
+    child.admin("Purge")
     wait_until(lambda: count(child.export()) == 40, "the oldest row to expire")
     with mock_parent(child) as (channel, send, batches):
         chart = next(one.chart for batch in batches for one in batch.announcements) + unknown

@@ -248,7 +248,13 @@ def test_what_was_pending_is_lost_with_the_childs_directory_until_it_returns(clu
     child.stop()
     child.replace_data(whole)
     child.start()
+    if fate == "wiped":
+        wait_until(lambda: parent.replication("duplicate_name"), "the former store's refusal")
+        parent.admin("Resync", child=child.name)
     wait_for_copy(parent, child, writer.confirmed)
+    # Nothing shows that the directory which has come back has all that the lost one had.
+    assert kinds_of_gaps(parent) == {("LOST", reason)}
+    parent.admin("CloseGaps", child=child.name)
     assert not kinds_of_gaps(parent)
 
 

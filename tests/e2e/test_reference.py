@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from harness.paths import ROOT, binary, clean_environment
-from harness.timing import wait_until
+from harness.timing import DAY, past, wait_until
+from harness.writer import Writer
 
 from recipes import FENCED, PAGES, anchors, code_spans, page_text, table_rows
 from securing import Authority
@@ -73,11 +74,14 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
     for service in secured:
         service.call_as(authority.caller())
         service.start(**authority.issue(service.name).flags)
+    lowered = cluster.child("lowered")
+    Writer(lowered).write(past(10, ending=DAY))
+    lowered.restart(retention="1h")
 
     exported = set()
     with troubles(cluster) as fleet, contextlib.suppress(TimeoutError):
         def has_shown_all():
-            exported.update(*map(exported_metrics, (fleet.child, fleet.parent, *secured)))
+            exported.update(*map(exported_metrics, (fleet.child, fleet.parent, lowered, *secured)))
             return documented <= exported
 
         wait_until(has_shown_all, "every metric")

@@ -59,6 +59,7 @@ def test_verify_ignores_what_retention_removed(cluster, child, writer, side):
     wait_for_copy(parent, child, writer.confirmed)
     shortened = child if side == "child" else parent
     shortened.restart(retention="1h")
+    shortened.admin("Purge")
     wait_until(lambda: not shortened.export(end=(now() - 8 * HOUR) / 1000), "retention")
     wait_complete(parent, child)
 
@@ -69,6 +70,7 @@ def test_verify_ignores_what_retention_removed(cluster, child, writer, side):
 def test_what_expired_before_a_new_parent_came_is_listed_as_lost(cluster, child, writer):
     writer.write(past(600, step=MINUTE))
     child.restart(retention="1h")
+    child.admin("Purge")
     wait_until(lambda: not child.export(end=(now() - 8 * HOUR) / 1000), "retention")
     parent = cluster.parent(child)
     wait_complete(parent, child)
@@ -82,6 +84,7 @@ def test_a_parent_whose_retention_is_raised_says_what_it_lacks(cluster, child, w
     parent = cluster.parent(child)
     wait_for_copy(parent, child, writer.confirmed)
     parent.restart(retention="1h")
+    parent.admin("Purge")
     wait_until(lambda: not parent.export(end=(now() - 8 * HOUR) / 1000), "retention")
     assert not kinds_of_gaps(parent)
 

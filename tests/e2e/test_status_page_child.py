@@ -39,6 +39,8 @@ def test_a_loss_shows_though_nothing_is_pending_and_the_parent_restarts(cluster,
     child.stop()
     child.replace_data(None)
     child.start()
+    wait_until(lambda: len(parent.admin.list("gaps")) == 3, "the span that the child ran unheard")
+    parent.admin("CloseGaps", child=child.name, start=timestamp(times[2399] + 1))
     writer.write(times[2400:], chart_names(3))
     wait_until(lambda: len(parent.admin.list("gaps", start=timestamp(times[-1]))) == 3,
                "the new announcements")

@@ -32,6 +32,7 @@ class MemoryCall::End final : public Pipe {
     Change([&] { writing = &message; });
   }
   void Finish(const Disconnect& /*why*/) override { Cancel(); }
+  std::string SocketAddress() const override { return {}; }
   void Cancel() override {
     Change([&] { call_.is_cut_ = true; });
   }

@@ -209,7 +209,7 @@ TEST(Ledger, ResyncDoesNotClearWhatAWipedSourceCannotGiveBack) {
   ledger.Rewind({.gone = Between(0, 10), .reason = kSourceWiped});
   EXPECT_TRUE(ledger.Gaps(kAllTime).empty()) << "it is held";
   ledger.Remove(Between(0, 20), kEvicted);
-  ledger.Refetch(Between(0, 20));
+  ledger.Refetch(Between(0, 20), Revision{0});
   ledger.Settle(Between(0, 20), Revision{1}, {});
   IntervalMap<GapReason> expected;
   expected.Set(Between(0, 10), kSourceWiped);

@@ -64,6 +64,124 @@ TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheParentIsStalled) {
   EXPECT_EQ(parent_.Read("child"), child_.Read("child"));
 }
 
+TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheChildIsInALongMessage) {
+  Machine& clone = AddClone();
+  Connect({.bytes_per_second = 300});
+  cluster_.RunFor(std::chrono::seconds(30));
+  Collect(Rows("a", 11, 200));
+  cluster_.RunFor(std::chrono::seconds(30));
+  Collect(Rows("a", 201, 400));
+  cluster_.Connect(&clone, &parent_);
+  cluster_.RunFor(std::chrono::seconds(60));
+  EXPECT_EQ(Replacements(), 0);
+  EXPECT_EQ(parent_.Read("child"), Rows("a", 1, 400));
+}
+
+TEST_F(AdmissionTest, ARenamedCopyThatComesFirstMakesNoLossOfTheOriginal) {
+  Connect();
+  Settle();
+  child_.Crash();
+  Machine& copy = AddClone("other");
+  cluster_.Connect(&copy, &parent_);
+  Settle();
+  child_.wall_clock = copy.wall_clock = FromUnixMillis(1000);
+  child_.Start();
+  Collect(Rows("a", 1001, 1010));
+  Connect();
+  ExpectCaughtUp();
+  EXPECT_FALSE(AtParent().tally.last_loss);
+}
+
+TEST_F(AdmissionTest, ARelayWithTheFormerStoreOfAChildDoesNotLockItOut) {
+  Machine& relay = AddParent("relay");
+  cluster_.Connect(&child_, &relay);
+  Settle();
+  child_.Crash();
+  child_.disk = {};
+  child_.Start();
+  Collect(Rows("a", 11, 20));
+  Connect();
+  Settle();
+  child_.Crash();
+  cluster_.Connect(&relay, &parent_);
+  Settle();
+  child_.Start();
+  Connect();
+  Collect(Rows("a", 21, 30));
+  cluster_.RunFor(std::chrono::seconds(20));
+  EXPECT_EQ(parent_.Read("child"), Rows("a", 11, 30));
+  EXPECT_FALSE(AtParent().has_duplicate);
+}
+
+TEST_F(AdmissionTest, ARestartOfTheChildDoesNotChangeItsWay) {
+  Machine& relay = AddParent("relay");
+  cluster_.Connect(&child_, &relay);
+  cluster_.Connect(&relay, &parent_);
+  Settle();
+  child_.Crash();
+  cluster_.RunFor(std::chrono::minutes(1));
+  child_.Start();
+  Connect();
+  Settle();
+  cluster_.Connect(&child_, &relay);
+  cluster_.RunFor(std::chrono::minutes(1));
+  EXPECT_EQ(AtParent().tally.peer, "relay");
+}
+
+TEST_F(AdmissionTest, TheDirectWayWaitsUntilTheRelayHasSentItsPast) {
+  Import(Rows("old", 1, 5000));
+  Machine& relay = AddParent("relay");
+  cluster_.Connect(&child_, &relay);
+  Settle();
+  child_.Crash();
+  cluster_.Connect(&relay, &parent_, {.bytes_per_second = 1000});
+  Settle();
+  child_.Start();
+  Connect();
+  while (AtParent().tally.peer == "relay" && parent_.Read("child") != relay.Read("child")) {
+    cluster_.RunFor(Millis(100));
+  }
+  EXPECT_THAT(transcript_.text(), HasSubstr("already comes from " + relay.address()));
+  EXPECT_EQ(AtParent().tally.peer, "relay");
+  Settle();
+  EXPECT_EQ(AtParent().tally.peer, "child");
+}
+
+TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
+  Machine& relay = AddParent("relay");
+  const MemoryDisk backup = child_.disk;
+  Import(Rows("a", 11, 20));
+  ASSERT_TRUE(relay
+                  .Transact([](Transaction& transaction) {
+                    SetPaused(transaction.FindOrAdd("child"), true);
+                    return absl::OkStatus();
+                  })
+                  .ok());
+  cluster_.Connect(&child_, &relay);
+  Settle();
+  child_.Crash();
+  child_.disk = backup;
+  child_.Start();
+  Collect(Rows("a", 21, 30));
+  cluster_.Connect(&child_, &relay);
+  Settle();
+  ASSERT_TRUE(relay
+                  .Edit("child",
+                        [](Source& source) {
+                          SetPaused(source, false);
+                          return absl::OkStatus();
+                        })
+                  .ok());
+  cluster_.Connect(&relay, &parent_);
+  Settle();
+  const std::string gaps = GapsOf("a");
+  ASSERT_THAT(gaps, HasSubstr("source_restored"));
+  relay.Crash();
+  Connect();
+  Settle();
+  EXPECT_EQ(GapsOf("a"), gaps);
+}
+
 TEST_F(AdmissionTest, ACloneNeverTakesATurnUntilResync) {
   Connect();
   Settle();
@@ -251,6 +369,19 @@ TEST_F(AdmissionTest, AChildPastTheSeriesLimitLosesNothing) {
   Restart(parent_);
   Connect();
   ExpectCaughtUp();
+}
+
+TEST_F(AdmissionTest, AParentAboveIsNotCompleteWhileTheOneBetweenHoldsSeriesBack) {
+  parent_.config.max_series_per_child = 1;
+  Restart(parent_);
+  Collect(Rows("b", 6, 10));
+  Machine& above = AddParent("above");
+  Connect();
+  cluster_.Connect(&parent_, &above);
+  Settle();
+  const ChannelStatus status = above.node().Status().children.at(0);
+  EXPECT_LT(status.completion.value(), 1);
+  EXPECT_EQ(status.complete_until, FromUnixMillis(5));
 }
 
 }  // namespace

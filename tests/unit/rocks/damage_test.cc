@@ -26,13 +26,13 @@ void Flip(const fs::path& file, uint64_t offset, int bits = 0x55) {
 class Damaged : public testing::Test {
  protected:
   void Add(const Rows& rows) {
-    rig_.Add(rows);
+    rig_->Add(rows);
     rows.AddTo(written_);
   }
 
   void Build(bool is_replica) {
     if (is_replica)
-      rig_.With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
+      rig_->With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
     Rows rows{.metrics = 5, .dimensions = 2, .count = 60, .interval = 1min};
     for (int hour = 0; hour < 24; ++hour, rows.after = rows.last()) {
       rows.metrics += hour == 18 || hour == 22 ? 1 : 0;
@@ -43,18 +43,23 @@ class Damaged : public testing::Test {
         Add({.prefix = hour % 2 == 0 ? "m" : absl::StrCat("imported", hour, "_"),
              .after = kStart + 1h * (hour - 18) + 1s,
              .count = 3});
-      if (hour == 14) rig_.Finish();
-      if (hour == 16 || hour == 18) rig_.Seal();
-      if (hour == 16 || hour == 20) rig_.Reopen();
+      if (hour == 14) rig_->Finish();
+      if (hour == 16 || hour == 18) rig_->Seal();
+      if (hour == 16 || hour == 20) rig_->Reopen();
     }
-    rig_.Close();
+    rig_->Close();
     fs::copy(files_.tables(), Original());
   }
 
   fs::path Original() const { return files_.root() / "original"; }
 
   void Restore() {
-    rig_.Close();
+    // As in a new process, which knows of no bad blocks.
+    rig_.reset();
+    disk_.reset();
+    disk_ = files_.Lock();
+    rig_.emplace(*disk_);
+    rig_->Close();
     RemoveTree(files_.tables());
     RemoveTree(files_.data() / "damaged");
     fs::copy(Original(), files_.tables());
@@ -67,30 +72,30 @@ class Damaged : public testing::Test {
 
   // Returns how many samples were lost.
   size_t OpenAndCheck() {
-    const absl::Status opened = rig_.Open();
+    const absl::Status opened = rig_->Open();
     EXPECT_OK(opened);
     if (!opened.ok()) return 0;
-    rig_.TryRead().IgnoreError();
-    rig_.Tick();
-    const StoreStats stats = rig_.store().stats();
+    rig_->TryRead().IgnoreError();
+    rig_->Tick();
+    const StoreStats stats = rig_->store().stats();
     EXPECT_OK(stats.damage);
-    const size_t lost = rig_.ExpectHonest(written_, GapReason::kDamaged);
+    const size_t lost = rig_->ExpectHonest(written_, GapReason::kDamaged);
     EXPECT_TRUE(lost == 0 || stats.repairs.count == 1);
 
     // New series must not inherit what the lost ones left behind.
     const Rows fresh{.prefix = "fresh", .metrics = 8, .dimensions = 4};
-    Samples expected = rig_.Read();
-    rig_.Add(fresh);
+    Samples expected = rig_->Read();
+    rig_->Add(fresh);
     fresh.AddTo(expected);
-    rig_.Reopen();
-    EXPECT_TRUE(rig_.Read() == expected);
-    EXPECT_EQ(rig_.store().stats().repairs.count, stats.repairs.count);
+    rig_->Reopen();
+    EXPECT_TRUE(rig_->Read() == expected);
+    EXPECT_EQ(rig_->store().stats().repairs.count, stats.repairs.count);
     return lost;
   }
 
   Millis MarkedLength() {
     Millis length{0};
-    rig_.With(kChild, [&](Source& source) {
+    rig_->With(kChild, [&](Source& source) {
       for (const auto& [id, chart] : source.catalog().charts()) {
         length += chart->ledger().absent().TotalLength();
       }
@@ -100,7 +105,7 @@ class Damaged : public testing::Test {
 
   std::vector<TimeRange> NamelessSpans() {
     std::vector<TimeRange> spans;
-    rig_.With(kChild, [&](Source& source) {
+    rig_->With(kChild, [&](Source& source) {
       for (const auto& span : source.state().dropped) spans.push_back(span.range);
     });
     return spans;
@@ -108,7 +113,7 @@ class Damaged : public testing::Test {
 
   FaultyFiles files_;
   std::unique_ptr<RocksDisk> disk_ = files_.Lock();
-  Rig rig_{*disk_};
+  std::optional<Rig> rig_{*disk_};
   Samples written_;
 };
 
@@ -135,8 +140,8 @@ TEST_F(Damaged, ByAFlipAnywhereIsHonest) {
 
 TEST_F(Damaged, InAnyBitOfATableFileGivesItsEntriesOrAHole) {
   Add({});
-  rig_.Finish();
-  rig_.Close();
+  rig_->Finish();
+  rig_->Close();
   const fs::path file = LargestTable();
   const auto read = [&] {
     std::string all;
@@ -171,10 +176,10 @@ TEST_F(Damaged, ByAnyMissingFileIsHonest) {
 TEST_F(Damaged, ByAManifestThatIsCutAnywhereLosesNothing) {
   for (const Rows& rows : {Rows{.count = 100}, Rows{.prefix = "b", .count = 100}}) {
     Add(rows);
-    rig_.Seal();
-    rig_.Reopen();
+    rig_->Seal();
+    rig_->Reopen();
   }
-  rig_.Close();
+  rig_->Close();
   fs::copy(files_.tables(), Original());
   const fs::path manifest = ListFiles(files_.tables(), "MANIFEST").back();
   for (uint64_t bytes = FileBytes(manifest); bytes > 20 && !HasFailure();) {
@@ -188,9 +193,9 @@ TEST_F(Damaged, ByAManifestThatIsCutAnywhereLosesNothing) {
 
 TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   Build(/*is_replica=*/false);
-  rig_.Reopen();
-  const StoreId store_id = rig_.store().stats().store_id;
-  rig_.Close();
+  rig_->Reopen();
+  const StoreId store_id = rig_->store().stats().store_id;
+  rig_->Close();
   const fs::path file = LargestTable();
   Flip(file, FileBytes(file) / 2);
 
@@ -199,21 +204,21 @@ TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   EXPECT_LT(lost, 20'000 / sizeof(uint64_t));
   // Two dimensions have a sample each minute.
   EXPECT_LT(MarkedLength(), lost * 1min * 6 / 10);
-  EXPECT_EQ(rig_.store().stats().store_id, store_id);
-  EXPECT_THAT(rig_.warnings, testing::ElementsAre("a data file is damaged",
-                                                  "the store was repaired after damage"));
+  EXPECT_EQ(rig_->store().stats().store_id, store_id);
+  EXPECT_THAT(rig_->warnings, testing::ElementsAre("a data file is damaged",
+                                                   "the store was repaired after damage"));
   EXPECT_TRUE(Exists(files_.data() / "damaged" / file.filename()));
 }
 
 TEST_F(Damaged, InTheLaterVersionOfABlockMarksWhatWasMergedIntoIt) {
   Add({.count = 300, .interval = 2s});
-  rig_.Seal();
-  rig_.Reopen();
+  rig_->Seal();
+  rig_->Reopen();
   const fs::path earlier = LargestTable();
   Add({.after = kStart + 99s, .count = 50, .interval = 2s});
-  rig_.Seal();
-  rig_.Reopen();
-  rig_.Close();
+  rig_->Seal();
+  rig_->Reopen();
+  rig_->Close();
   ASSERT_NE(LargestTable(), earlier);
   fs::remove(LargestTable());
 
@@ -224,7 +229,7 @@ TEST_F(Damaged, InTheLaterVersionOfABlockMarksWhatWasMergedIntoIt) {
 TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
   const Rows rows{.after = kStart - 100h, .count = 600};
   Add(rows);
-  rig_.Close();
+  rig_->Close();
   const fs::path log = ListFiles(files_.tables(), ".log").back();
   Flip(log, FileBytes(log) / 2);
 
@@ -236,9 +241,9 @@ TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
 TEST_F(Damaged, InItsWholeCatalogClaimsNoLossFromBeforeItsFirstSample) {
   const Rows rows{.after = kStart - 1h, .count = 600};
   Add(rows);
-  rig_.Tick();
-  rig_.Finish();
-  rig_.Close();
+  rig_->Tick();
+  rig_->Finish();
+  rig_->Close();
   fs::remove(std::ranges::min(ListFiles(files_.tables(), ".sst"), {}, FileBytes));
 
   EXPECT_EQ(OpenAndCheck(), written_.size());
@@ -254,7 +259,7 @@ TEST_F(Damaged, AtTheEndOfTheLogMarksTheLostWritesAndNoOthers) {
   const Rows fresh{.after = kStart + 1min, .count = 10};
   Add(late);
   Add(fresh);
-  rig_.Close();
+  rig_->Close();
   fs::resize_file(log, intact_bytes);
 
   EXPECT_EQ(OpenAndCheck(), written_.size() / 2);
@@ -267,24 +272,24 @@ class DamagedLog : public Damaged, public testing::WithParamInterface<bool> {};
 
 TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   const bool is_replica = GetParam();
-  if (is_replica) rig_.With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
+  if (is_replica) rig_->With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
   Rows rows{.count = 1500};
   Samples first_commit;
   rows.AddTo(first_commit);
   for (int i = 0; i < 4; ++i, rows.after = rows.last()) Add(rows);
-  const StoreId store_id = rig_.store().stats().store_id;
-  rig_.Close();
+  const StoreId store_id = rig_->store().stats().store_id;
+  rig_->Close();
   const fs::path log = ListFiles(files_.tables(), ".log").back();
   Flip(log, FileBytes(log) * 9 / 20);
 
-  ASSERT_OK(rig_.Open());
+  ASSERT_OK(rig_->Open());
   EXPECT_TRUE(Exists(ListArchives(files_.data()).at(0) / "tables" / log.filename()));
   if (is_replica) {
     // It has only gone back in time, together with its progress.
-    EXPECT_TRUE(rig_.Read() == first_commit);
-    EXPECT_EQ(rig_.store().stats().store_id, store_id);
+    EXPECT_TRUE(rig_->Read() == first_commit);
+    EXPECT_EQ(rig_->store().stats().store_id, store_id);
   } else {
-    EXPECT_LT(rig_.ExpectHonest(written_, GapReason::kDamaged), written_.size());
+    EXPECT_LT(rig_->ExpectHonest(written_, GapReason::kDamaged), written_.size());
   }
 }
 
@@ -293,11 +298,11 @@ INSTANTIATE_TEST_SUITE_P(OfAChildOrACopy, DamagedLog, testing::Bool());
 TEST_F(Damaged, WhereOnlyACompactionReadsIsRepaired) {
   Build(/*is_replica=*/false);
   Flip(LargestTable(), 100);
-  rig_.Reopen();
-  rig_.Finish();
-  EXPECT_TRUE(absl::IsDataLoss(rig_.store().stats().damage));
-  rig_.Tick();
-  EXPECT_GT(rig_.ExpectHonest(written_, GapReason::kDamaged), 0);
+  rig_->Reopen();
+  rig_->Finish();
+  EXPECT_TRUE(absl::IsDataLoss(rig_->store().stats().damage));
+  rig_->Tick();
+  EXPECT_GT(rig_->ExpectHonest(written_, GapReason::kDamaged), 0);
 }
 
 TEST_F(Damaged, OnAParentIsWantedAgain) {
@@ -306,7 +311,7 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
   EXPECT_GT(OpenAndCheck(), 0);
 
   std::vector<std::pair<Place, uint64_t>> fetched;
-  rig_.With(kChild, [&](Source& source) {
+  rig_->With(kChild, [&](Source& source) {
     for (const Chart* chart : source.PendingCharts()) {
       for (const auto& [place, bits] : written_) {
         if (place.metric == chart->family->labels.Get(kNameLabel) &&
@@ -316,34 +321,34 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
       }
     }
   });
-  ASSERT_OK(rig_.Write(ToBatch(fetched)).status());
-  EXPECT_TRUE(std::ranges::includes(rig_.Read(), written_));
+  ASSERT_OK(rig_->Write(ToBatch(fetched)).status());
+  EXPECT_TRUE(std::ranges::includes(rig_->Read(), written_));
 }
 
 TEST_F(Damaged, InOneBlockWhileTheVolumeIsFullIsMarkedAllTheSame) {
   Build(/*is_replica=*/false);
   Flip(LargestTable(), 100);
-  rig_.Reopen();
+  rig_->Reopen();
   files_.capacity_bytes = 0;
-  EXPECT_FALSE(rig_.TryRead().ok());
-  rig_.Tick();
+  EXPECT_FALSE(rig_->TryRead().ok());
+  rig_->Tick();
   files_.capacity_bytes = UINT64_MAX;
-  rig_.Tick();
-  rig_.Tick();
-  EXPECT_GT(rig_.ExpectHonest(written_, GapReason::kDamaged), 0);
+  rig_->Tick();
+  rig_->Tick();
+  EXPECT_GT(rig_->ExpectHonest(written_, GapReason::kDamaged), 0);
 }
 
 TEST_F(Damaged, WithoutRoomForARepairWaitsForSome) {
   Build(/*is_replica=*/false);
-  rig_.Reopen();
+  rig_->Reopen();
   fs::resize_file(LargestTable(), 100);
   files_.capacity_bytes = 0;
-  EXPECT_FALSE(rig_.TryRead().ok());
-  rig_.Tick();
-  EXPECT_FALSE(rig_.store().stats().damage.ok());
+  EXPECT_FALSE(rig_->TryRead().ok());
+  rig_->Tick();
+  EXPECT_FALSE(rig_->store().stats().damage.ok());
   files_.capacity_bytes = UINT64_MAX;
-  rig_.Tick();
-  EXPECT_GT(rig_.ExpectHonest(written_, GapReason::kDamaged), 0);
+  rig_->Tick();
+  EXPECT_GT(rig_->ExpectHonest(written_, GapReason::kDamaged), 0);
 }
 
 TEST_F(Damaged, AndThenCutOffDuringTheRepairIsRepairedLater) {
@@ -354,8 +359,8 @@ TEST_F(Damaged, AndThenCutOffDuringTheRepairIsRepairedLater) {
     Restore();
     fs::remove(LargestTable());
     files_.changes_until_power_cut = changes;
-    rig_.Open().IgnoreError();
-    rig_.Close();
+    rig_->Open().IgnoreError();
+    rig_->Close();
     const bool was_cut = files_.changes_until_power_cut < 0;
     files_.RestorePower(random);
     disk_->AcceptsWrites();

@@ -1,6 +1,6 @@
-#include "common/transport/pipe.h"
-
 #include <gmock/gmock.h>
+
+#include "common/transport/pipe.h"
 
 namespace gapless {
 namespace {
@@ -27,6 +27,7 @@ class FakePipe final : public Pipe {
   void Write(const Message& message) override { calls.push_back(message.goodbye().detail()); }
   void Finish(const Disconnect& /*why*/) override { calls.emplace_back("finish"); }
   void Cancel() override { calls.emplace_back("cancel"); }
+  std::string SocketAddress() const override { return {}; }
 
   Message* reading_ = nullptr;
 };
@@ -51,6 +52,17 @@ TEST(Pipe, EndsTheStreamAtAMessagePastTheLimit) {
   EXPECT_THAT(pipe.calls,
               ElementsAre("a message of 524289 bytes, and the limit is 524288", "finish"));
   EXPECT_EQ(inbox.Take(std::nullopt, {}).size(), 2) << "the opening and the first message";
+}
+
+TEST(Liveness, BytesWithoutAMessageCountForTenMinutes) {
+  const Instant start = MonotonicNow();
+  Liveness liveness(start);
+  std::chrono::seconds waited{0};
+  for (; !liveness.HasTimedOut(start + waited); ++waited) {
+    ASSERT_LT(waited, std::chrono::hours(1));
+    liveness.NoteReceived(1000 * waited.count(), start + waited);
+  }
+  EXPECT_EQ(waited, std::chrono::seconds(599) + kSilenceTimeout);
 }
 
 }  // namespace

@@ -27,6 +27,8 @@ class FlakyDisk final : public Disk {
   absl::StatusOr<Opened> Open() override { return memory_.Open(); }
   bool AcceptsWrites() override { return true; }
   uint64_t UsedBytes() override { return used_bytes_; }
+  std::string ReadLimits() override { return memory_.ReadLimits(); }
+  absl::Status SaveLimits(std::string_view bytes) override { return memory_.SaveLimits(bytes); }
 
  private:
   MemoryDisk memory_;
