@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "common/replication/protocol.h"
 
@@ -16,18 +15,19 @@ class Liveness {
   void NoteSent(Instant now) { sent_ = now; }
   void NoteHeard(Instant now) {
     heard_ = message_heard_ = now;
-    received_.reset();
+    is_counting_ = false;
   }
 
   // No whole message has come for a while, so one may be trickling in. Call NoteReceived then.
   bool MayBeInMessage(Instant now) const {
-    return received_ || now - heard_ >= 2 * kHeartbeatInterval;
+    return is_counting_ || now - heard_ >= 2 * kHeartbeatInterval;
   }
   // `bytes` counts all that has ever arrived on the connection.
   void NoteReceived(uint64_t bytes, Instant now) {
-    const bool has_grown = received_ && bytes >= *received_ + kBytesThatShowLife;
+    const bool has_grown = is_counting_ && bytes >= received_ + kBytesThatShowLife;
     if (has_grown && now - message_heard_ < kLongestMessage) heard_ = now;
-    if (has_grown || !received_ || bytes < *received_) received_ = bytes;
+    if (has_grown || !is_counting_ || bytes < received_) received_ = bytes;
+    is_counting_ = true;
   }
 
   bool NeedsHeartbeat(Instant now) const { return now - sent_ >= kHeartbeatInterval; }
@@ -44,7 +44,8 @@ class Liveness {
   Instant sent_;
   Instant heard_;
   Instant message_heard_;
-  std::optional<uint64_t> received_;
+  bool is_counting_ = false;
+  uint64_t received_ = 0;
 };
 
 }  // namespace gapless

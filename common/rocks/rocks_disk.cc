@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/model/status.h"
+#include "common/model/text.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/files.h"
@@ -224,6 +225,9 @@ bool RocksDisk::RemoveArchives(Time until) {
 // Hard links in the data directory take no time, and can be copied to another volume at leisure.
 absl::Status RocksDisk::Backup(const fs::path& directory, CopyTables copy_tables) {
   const std::lock_guard lock(backup_mutex_);
+  if (Exists(directory / "tables")) {
+    return absl::FailedPreconditionError(Quoted(directory.string()) + " holds a store already");
+  }
   const fs::path links = directory_->path() / kBackupLinks;
   if (!options_.is_read_only && copy_tables(links).ok()) {
     absl::Status status = DataDirectory::Open(directory).status();

@@ -126,10 +126,6 @@ class RocksTables final : public KeyValue {
 
   absl::Status Backup(const std::filesystem::path& directory) override {
     GAPLESS_ASSIGN_OR_RETURN(const auto target, DataDirectory::Open(directory));
-    std::error_code error;
-    if (std::filesystem::exists(target->tables_path(), error)) {
-      return absl::FailedPreconditionError(Quoted(directory.string()) + " holds a store already");
-    }
     // Read first, so that it is not ahead of the checkpoint.
     const uint64_t confirmed = CommitFile::Read(db_.GetName());
     const std::string footnote = CommitFile::ReadFootnote(db_.GetName());

@@ -29,6 +29,11 @@ absl::StatusOr<RetentionClock> ReadClock(Journal& journal, Time wall_clock) {
   return clock;
 }
 
+Time RoundToStep(Time until, Millis retention) {
+  const Millis step = std::clamp(retention / kStepsPerRetention, kShortestStep, kBucketLength);
+  return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
+}
+
 // How many of `samples`, spread evenly over `span`, lie in `range`. It rounds up.
 uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
   if (!span.Overlaps(range)) return 0;
@@ -78,8 +83,8 @@ absl::Status Expiry::SaveClock() {
   return transaction.Commit();
 }
 
-Time Expiry::Horizon(const Source& source, Millis retention) const {
-  Time until = ExpiredUntil(source.journal().retention_time, retention);
+Time Expiry::Horizon(const Source& source) const {
+  Time until = ExpiredUntil(source.journal().retention_time, retention_);
   for (const auto& [name, reader] : source.state().readers) {
     if (reader.needs_after < source.extent().before) until = std::min(until, reader.needs_after);
   }
@@ -89,8 +94,7 @@ Time Expiry::Horizon(const Source& source, Millis retention) const {
       if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
     }
   }
-  const Millis step = std::clamp(retention / kStepsPerRetention, kShortestStep, kBucketLength);
-  return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
+  return RoundToStep(until, retention_);
 }
 
 absl::Status Expiry::Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) const {
@@ -145,7 +149,10 @@ absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
     if (it == transaction.sources().end()) return outlook;
     next = it->first + '\0';
     Source& source = *it->second;
-    const TimeRange doomed{kAllTime.after, Horizon(source, retention)};
+    // What is spared for a parent now goes once that has it.
+    const TimeRange doomed{
+        kAllTime.after,
+        RoundToStep(ExpiredUntil(source.journal().retention_time, retention), retention)};
     for (const auto& [id, chart] : source.catalog().charts()) {
       outlook.held += chart->sealed_samples + chart->head_samples;
       outlook.expiring += ShareIn(doomed, chart->head, chart->head_samples);

@@ -50,8 +50,7 @@ class Expiry {
     Revision previous{};
   };
 
-  Time Horizon(const Source& source) const { return Horizon(source, retention_); }
-  Time Horizon(const Source& source, Millis retention) const;
+  Time Horizon(const Source& source) const;
   absl::Status Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) const;
 
   Store& store_;

@@ -82,8 +82,9 @@ def test_what_a_child_collected_and_lost_in_an_outage_is_listed(cluster, child, 
     parent.start()
 
     for service in (parent, above):
-        [gap] = wait_until(lambda: service.admin.list("gaps"), "the gap")
-        assert kinds_of_gaps(service) == {("LOST", f"SOURCE_{reason}")}
+        wait_until(lambda: kinds_of_gaps(service) == {("LOST", f"SOURCE_{reason}")}, "the loss")
+        wait_complete(service, child)
+        [gap] = service.admin.list("gaps")
         after, before = span_of(gap)
         assert after == max(held['load{d="0"}']) and earliest <= before <= latest
         assert_gaps_cover(service, without(writer.confirmed, held))

@@ -152,7 +152,8 @@ def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_
     rules = {rule["alert"].removeprefix("Gapless"): rule for rule in OF_SERVICES}
     tokens, roots = tmp_path / "tokens", tmp_path / "roots.pem"
     tokens.write_text(f"{SECRET} rights=all\n")
-    roots.write_bytes(Authority(tmp_path, "ending", end=datetime.timedelta(days=2)).file.read_bytes())
+    ending = Authority(tmp_path, "ending", end=datetime.timedelta(days=2))
+    roots.write_bytes(ending.file.read_bytes())
     sound = cluster.parent(name="sound")
     parent = cluster.parent(start=False, token_file=tokens, tls_ca=roots, max_disk="16MiB")
     disk = FaultyDisk(parent)
