@@ -60,6 +60,16 @@ def test_it_opens_whole_and_stays_so(upgraded, role):
     assert_whole(service, upgraded.record)
 
 
+@pytest.mark.parametrize("role", ["child", "parent"])
+def test_a_retention_that_it_does_not_remember_waits(upgraded, role):
+    service = getattr(upgraded, role)
+    service.start(retention="1h")
+    wait_until(lambda: service.status().store.pending_removal.samples, "the estimate")
+    holds_for(lambda: service.metrics().get("gapless_store_removed_samples_total") == 0,
+              "every sample stays", seconds=2.5)
+    assert_same(held_by(service), upgraded.record.samples[role])
+
+
 def test_replication_fetches_only_what_the_parent_lacks(upgraded):
     record, child, parent = upgraded.record, upgraded.child, upgraded.parent
     lacking = without(record.samples["child"], merged(record.samples["parent"], record.skipped))
