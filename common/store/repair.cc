@@ -334,9 +334,8 @@ absl::StatusOr<std::optional<Repairs>> RepairHoles(KeyValue& tables, Journal& jo
     lost = lost.Hull(mender.lost());
     source->Replan();
   }
-  const Repairs repairs{
-      ReadRepairs(staging).value_or(Repairs{}).count + 1,
-      Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost)};
+  Repairs repairs{ReadRepairs(staging).value_or(Repairs{}).count + 1,
+                  Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost)};
   staging.Put(Table::kState, RepairsKey(), EncodeRepairs(repairs));
   return repairs;
 }

@@ -102,7 +102,8 @@ def test_a_lowered_cap_holds_at_the_size_that_the_store_had(cluster, child, writ
 
 
 def contents(directory):
-    return {path: (path.stat().st_mtime_ns, path.is_file() and hashlib.sha1(path.read_bytes()).digest())
+    return {path: (path.stat().st_mtime_ns,
+                   path.is_file() and hashlib.sha1(path.read_bytes()).digest())
             for path in directory.rglob("*")}
 
 

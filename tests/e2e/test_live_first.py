@@ -34,7 +34,8 @@ def test_during_eviction(cluster, child, writer):
     # Eviction waits for a flush and a compaction, which sync table files. A commit does not.
     disk.delay_syncs(FOR_EVER, only=".sst")
     history.write(past(4000, ending=now() - past(4001)[0]), chart_names(20), range(16))
-    wait_until(lambda: parent.replication("buffer_used_ratio", child="bulky"), "the backlog to wait")
+    wait_until(lambda: parent.replication("buffer_used_ratio", child="bulky"),
+               "the backlog to wait")
     expect_live_rows(parent, writer)
     assert not parent.metrics().is_complete(child="bulky")
 

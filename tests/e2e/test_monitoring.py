@@ -107,7 +107,8 @@ def check_made_up_labels(server, rules):
 def check_rules(server, fleet):
     for rule in OF_CHILDREN:
         troubled = fleet.gone if rule["alert"] == "GaplessChildGone" else fleet.child
-        assert {labels["child"] for labels in firing(server, rule)} == {troubled.name}, rule["alert"]
+        children = {labels["child"] for labels in firing(server, rule)}
+        assert children == {troubled.name}, rule["alert"]
     check_made_up_labels(server, OF_CHILDREN)
 
 

@@ -24,7 +24,9 @@ function faultsOf({store, access, discovery, forwards}) {
   for (const {url, fault, setAsideSamples, lastLoss} of forwards) {
     const setAside = Number(setAsideSamples);
     if (fault) faults.push(`Forwarding to ${url}: ${fault}`);
-    if (setAside) faults.push(`${url} refuses ${counted(setAside, "sample")}, which will be tried again.`);
+    if (setAside) {
+      faults.push(`${url} refuses ${counted(setAside, "sample")}, which will be tried again.`);
+    }
     if (lastLoss && parentNow() - Date.parse(lastLoss) < RECENT) {
       faults.push(`Samples were removed here before ${url} had them.`);
     }

@@ -287,6 +287,26 @@ TEST_F(AdmissionTest, ACloneOfAParentIsRefusedWhileTheOriginalAnswers) {
   EXPECT_EQ(clone.Read("child"), Rows("a", 1, 20));
 }
 
+TEST_F(AdmissionTest, ACloneOfAParentDoesNotWinWhileTheChildIsStalled) {
+  Connect({.delay = Millis(100)});
+  Settle();
+  Machine& clone = cluster_.Add("parent");
+  clone.disk = parent_.disk;
+  clone.Start();
+  cluster_.Connect(&child_, &clone);
+  cluster_.RunFor(Millis(20));
+  // The clone has answered its probe. The original's answer arrives during the child's next sync.
+  child_.sync_time = 2 * kProbeTimeout;
+  Collect(Rows("a", 11, 20));
+  child_.sync_time = Millis(0);
+  child_.events_per_step = 0;
+  while (cluster_.now() < child_.Now() && cluster_.Step(child_.Now())) {
+  }
+  child_.events_per_step = 1;
+  ExpectCaughtUp();
+  EXPECT_EQ(clone.Read("child"), Rows("a", 1, 10));
+}
+
 TEST_F(AdmissionTest, ACopyUnderANewNameIsAnotherChild) {
   Connect();
   cluster_.Connect(&AddClone("other"), &parent_);
