@@ -197,6 +197,14 @@ void Replica::Rewind(Chart& chart, Time intact_until, Rejoin rejoin) {
   source_.SaveState(chart);
 }
 
+// A restore brings back, with its old revisions, what the source had removed before telling of it.
+void Replica::WantWhatCameBack(Chart& chart, TimeRange extent) {
+  const TimeRange intact =
+      extent.Intersect({kAllTime.after, chart.known_until.value_or(kAllTime.after)});
+  AddWant(chart, intact.Intersect({Floor(), chart.extent.after}), {});
+  for (const auto& span : source_.state().dropped.Within(intact)) AddWant(chart, span.range, {});
+}
+
 void Replica::NoteNewest(Chart& chart, Time time) {
   chart.known_until = std::max(chart.known_until, {time});
   newest_ = std::max(newest_, time);
@@ -220,6 +228,7 @@ absl::StatusOr<Chart*> Replica::TakeAnnouncement(const v1::Announcement& announc
                              gate_.Bind(remote_id, announcement.definition(), extent));
     if (const auto rejoin = UpstreamOf(source_).rejoin; bound.is_new && rejoin) {
       Rewind(*bound.chart, IntactUntil(changes, extent, rejoin->shared), *rejoin);
+      WantWhatCameBack(*bound.chart, extent);
     } else if (bound.replaces_another) {
       // The source has dropped the chart and begun it again.
       Rewind(*bound.chart, kAllTime.after, {revision, GapReason::kEvictedAtSource});

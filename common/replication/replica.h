@@ -62,6 +62,7 @@ class Replica {
   absl::Status PassOn(Path path, std::span<const Sample> samples);
   // `charts` has each row's chart, as it was sent.
   absl::Status PassOnRows(std::span<const Sample> rows, std::span<Chart* const> charts);
+  void WantWhatCameBack(Chart& chart, TimeRange extent);
   void NoteNewest(Chart& chart, Time time);
 
   const Link& link_;

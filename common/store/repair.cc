@@ -333,6 +333,12 @@ absl::StatusOr<std::optional<Repairs>> RepairHoles(KeyValue& tables, Journal& jo
     }
     lost = lost.Hull(mender.lost());
     source->Replan();
+    // Only the end of a pass of announcements shows that the source no longer has a chart.
+    const auto is_unbound = [](const Chart* chart) { return !chart->binding; };
+    if (may_write && source->state().upstream && !mender.lost().empty() &&
+        std::ranges::any_of(source->pending_charts(), is_unbound)) {
+      ++source->EditState().upstream->recalls;
+    }
   }
   Repairs repairs{ReadRepairs(staging).value_or(Repairs{}).count + 1,
                   Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost)};

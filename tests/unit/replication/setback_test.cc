@@ -4,6 +4,7 @@
 
 #include "common/replication/commands.h"
 #include "common/store/evict.h"
+#include "common/store/read.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {
@@ -73,6 +74,49 @@ TEST_F(SetbackTest, ARestoreThatUndoesAnEvictionBringsTheSamplesButCannotVouchFo
   ExpectCaughtUp();
   // The backup may be from before some of them were written.
   EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
+}
+
+TEST_F(SetbackTest, ARestoreBringsBackWhatWasRemovedBeforeItWasAnnounced) {
+  Import(Rows("a", 1, 10));
+  Restart(child_);
+  const MemoryDisk backup = child_.disk;
+  EvictUntil(child_, 10);
+  Import(Rows("a", 21, 30));
+  Connect();
+  Settle();
+  ASSERT_EQ(parent_.Read("child"), Rows("a", 21, 30));
+
+  Restore(backup);
+  Connect();
+  Settle();
+  EXPECT_THAT(parent_.Read("child"), testing::IsSupersetOf(Rows("a", 1, 10)));
+}
+
+TEST_F(SetbackTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending) {
+  Import(Rows("a", 1, 20));
+  Connect();
+  Settle();
+  child_.Crash();
+  child_.disk = {};
+  child_.Start();
+  Collect(Rows("b", 21, 30));
+  Connect();
+  Settle();
+
+  parent_.disk.unreadable.insert(parent_.disk.table(Table::kBlocks).begin()->first);
+  ASSERT_FALSE(parent_
+                   .Edit("child",
+                         [](Source& source) {
+                           Chart& chart = *source.catalog().charts().begin()->second;
+                           return ReadChart(source, chart, kAllTime, kAllTime.before).status();
+                         })
+                   .ok());
+  Connect();
+  Settle();
+  parent_.KeepHouse();
+  Settle();
+  EXPECT_EQ(AtParent().completion, 1);
+  EXPECT_EQ(GapsOf("a"), "(0,20] damaged");
 }
 
 TEST_F(SetbackTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
