@@ -10,7 +10,7 @@ import pytest
 from harness.cluster import wait_for_copy
 from harness.faults import FaultyDisk
 from harness.samples import assert_same
-from harness.timing import now, past, wait_until
+from harness.timing import MINUTE, now, past, wait_until
 from harness.writer import Writer, chart_names
 
 FOR_EVER = 3600
@@ -25,15 +25,19 @@ def expect_live_rows(parent, writer):
 def test_during_eviction(cluster, child, writer):
     bulky = cluster.child("bulky")
     history = Writer(bulky)
-    history.write(past(4000), chart_names(20), range(16))
-    parent = cluster.parent(child, bulky, start=False, max_disk="16MiB")
-    disk = FaultyDisk(parent)
-    parent.start()
+    old = past(6000)
+    history.write(old, chart_names(20), range(16))
+    parent = cluster.parent(child, bulky)
     wait_until(lambda: parent.metrics().is_complete(child="bulky"), "the first backlog")
+    parent.stop()
+    disk = FaultyDisk(parent)
+    # Eviction starts 7 MiB below the cap, and so before the next backlog has filled a buffer.
+    parent.start(max_disk=f"{parent.disk_bytes() // 1024 + 7 * 1024 + 512}KiB", retention=0)
+    wait_until(lambda: parent.metrics().is_complete(child="bulky"), "the link")
 
     # Eviction waits for a flush and a compaction, which sync table files. A commit does not.
     disk.delay_syncs(FOR_EVER, only=".sst")
-    history.write(past(4000, ending=now() - past(4001)[0]), chart_names(20), range(16))
+    history.write(past(2000, ending=now() - old[0] + MINUTE), chart_names(20), range(16))
     wait_until(lambda: parent.replication("buffer_used_ratio", child="bulky"),
                "the backlog to wait")
     expect_live_rows(parent, writer)

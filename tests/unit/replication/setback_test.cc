@@ -104,15 +104,12 @@ TEST_F(SetbackTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending)
   Settle();
 
   parent_.disk.unreadable.insert(parent_.disk.table(Table::kBlocks).begin()->first);
-  ASSERT_FALSE(parent_
-                   .Edit("child",
-                         [](Source& source) {
-                           Chart& chart = *source.catalog().charts().begin()->second;
-                           return ReadChart(source, chart, kAllTime, kAllTime.before).status();
-                         })
-                   .ok());
-  Connect();
-  Settle();
+  {
+    Transaction transaction = parent_.store().Begin().value();
+    Source& source = *transaction.Find("child");
+    Chart& chart = *source.catalog().charts().begin()->second;
+    transaction.NoteReadFailure(ReadChart(source, chart, kAllTime, kAllTime.before).status());
+  }
   parent_.KeepHouse();
   Settle();
   EXPECT_EQ(AtParent().completion, 1);
