@@ -93,6 +93,8 @@ rocksdb::ColumnFamilyOptions TableOptions(Table table, const RocksOptions& optio
   // Database::Write starts the flushes. When one that RocksDB 7.8 starts for a full buffer cannot
   // create its file, it leaks a reference, and aborts the process at close.
   family.write_buffer_size = size_t{4} << 30;
+  // Eviction flushes too, and commits must go on while its flush waits behind an ordinary one.
+  family.max_write_buffer_number = 4;
   family.arena_block_size = options.write_buffer_bytes / 16;
   family.target_file_size_base = options.file_bytes;
   family.max_bytes_for_level_base = 4 * options.file_bytes;
