@@ -39,18 +39,18 @@ absl::StatusOr<Time> DefaultTimeOf(const HttpRequest& request) {
 class Child final : public Extension {
  public:
   Child(Service& service, const ChildOptions& options)
-      : service_(service), options_(options), sink_(service.storage(), service.options()) {}
+      : service_(service), options_(options), sink_(service.runner(), service.options()) {}
 
   // Gives the child its place in the store, so that parents know it before it has a sample.
   absl::Status Register(const Labels& labels) {
     is_ephemeral_ = IsEphemeral(labels);
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, service_.storage().store().Begin());
-    if (const Source* source = transaction.Find(name())) {
-      if (source->state().upstream) {
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, service_.runner().store().Begin());
+    if (const ChildStore* child = transaction.Find(name())) {
+      if (child->state().upstream) {
         return absl::FailedPreconditionError("this data directory has " + Quoted(name()) +
                                              " as a copy or as forgotten: choose another --name");
       }
-      if (!source->extent().empty()) newest_stored_ = source->extent().before;
+      if (!child->extent().empty()) newest_stored_ = child->extent().before;
     }
     if (!transaction.writable().ok()) return absl::OkStatus();
     transaction.FindOrAdd(name()).EditState().labels = labels;
@@ -65,7 +65,7 @@ class Child final : public Extension {
                                                             : std::nullopt,
                                       .ticks = {options_.interval, newest_stored_}};
     GAPLESS_ASSIGN_OR_RETURN(
-        collection_, Collection::Open(options, service_.storage().store(), intake_, exporters_));
+        collection_, Collection::Open(options, service_.runner().store(), intake_, exporters_));
     return absl::OkStatus();
   }
 

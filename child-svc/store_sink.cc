@@ -14,10 +14,10 @@ namespace {
 // Covers a slow scrape and a remote writer's batching.
 constexpr Millis kLiveAge = std::chrono::minutes(1);
 
-IngestPolicy PolicyFor(const Journal& journal, const ServiceOptions& options) {
+IngestPolicy PolicyFor(const StoreState& store_state, const ServiceOptions& options) {
   const Time now = WallNow();
   // Whichever clock is behind, since one that has jumped ahead would refuse everything.
-  const Time oldest = ExpiredUntil(std::min(now, journal.retention_time), options.retention);
+  const Time oldest = ExpiredUntil(std::min(now, store_state.retention_time), options.retention);
   // A long retention would take seconds for a time in 1970. A machine that has no clock starts in
   // that year, though, and must still store its own rows.
   const Time plausible =
@@ -82,14 +82,14 @@ std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
   size_t samples = 0;
   for (const Waiting* waiting : group) samples += waiting->batch.samples.size();
-  if (!storage_.HasRoomFor(samples * sizeof(double))) storage_.housekeeper().MakeRoom();
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
+  if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  Source& source = transaction.FindOrAdd(options_.name);
-  const IngestPolicy policy = PolicyFor(transaction.journal(), options_);
+  ChildStore& child = transaction.FindOrAdd(options_.name);
+  const IngestPolicy policy = PolicyFor(transaction.store_state(), options_);
   std::vector<WriteResult> results;
   for (const Waiting* waiting : group) {
-    auto result = Ingest(source, waiting->batch, policy);
+    auto result = Ingest(child, waiting->batch, policy);
     if (!result.ok()) {
       transaction.Abandon(result.status());
       return result.status();
@@ -98,7 +98,7 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
   }
   GAPLESS_RETURN_IF_ERROR(transaction.Commit());
   const std::lock_guard lock(mutex_);
-  active_series_ = source.budget().active();
+  active_series_ = child.budget().active();
   return results;
 }
 

@@ -16,8 +16,8 @@ namespace gapless {
 // Writes every way in to the child's store. Writers that arrive during one sync share the next.
 class StoreSink final : public SampleSink {
  public:
-  StoreSink(Storage& storage, const ServiceOptions& options)
-      : storage_(storage), options_(options) {}
+  StoreSink(StoreRunner& runner, const ServiceOptions& options)
+      : runner_(runner), options_(options) {}
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) override;
   std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests) override;
@@ -41,7 +41,7 @@ class StoreSink final : public SampleSink {
   absl::StatusOr<std::vector<WriteResult>> Commit(const std::vector<Waiting*>& group);
   void Count(std::string_view origin, const WriteResult& result);
 
-  Storage& storage_;
+  StoreRunner& runner_;
   const ServiceOptions& options_;
 
   std::mutex turn_mutex_;  // Held by the writer that commits for the group.

@@ -64,7 +64,7 @@ class Parent final : public Extension {
   const ParentOptions& options_;
   const std::unique_ptr<forward::Forwarding> forwarding_;
   Discovery discovery_;
-  LedgerSurvey survey_{service_.storage().store()};
+  LedgerSurvey survey_{service_.runner().store()};
 };
 
 }  // namespace

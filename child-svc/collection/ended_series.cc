@@ -24,10 +24,10 @@ absl::Status EndedSeries::Load(Time now) {
   }
   const std::vector<Key> recorded = record_.keys();
   if (recorded.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
   // The child may have had another name.
-  for (const auto& [name, source] : transaction.sources()) {
-    if (!source->state().upstream) FindLeftovers(*source, now);
+  for (const auto& [name, child] : transaction.children()) {
+    if (!child->state().upstream) FindLeftovers(*child, now);
   }
   // These were refused, or have expired.
   for (const Key key : recorded) {
@@ -36,17 +36,17 @@ absl::Status EndedSeries::Load(Time now) {
   return absl::OkStatus();
 }
 
-void EndedSeries::FindLeftovers(const Source& source, Time now) {
-  for (const auto& [id, chart] : source.catalog().charts()) {
+void EndedSeries::FindLeftovers(const ChildStore& child, Time now) {
+  for (const auto& [id, part] : child.catalog().parts()) {
     // The clock may have stepped back, and a marker must follow the last sample.
-    const Time end = std::max(now, chart->extent.before + Millis(1));
-    for (const Dimension& dimension : chart->dimensions) {
-      const Key key = SeriesRecord::KeyOf(source.name(), chart->family->labels, dimension.labels);
+    const Time end = std::max(now, part->extent.before + Millis(1));
+    for (const Dimension& dimension : part->dimensions) {
+      const Key key = SeriesRecord::KeyOf(child.name(), part->chart->labels, dimension.labels);
       if (!record_.Contains(key)) continue;
-      SeriesName name{chart->family->labels, dimension.labels};
+      SeriesName name{part->chart->labels, dimension.labels};
       const bool may_go_on =
-          source.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
-      leftovers_[key] = {source.name(), std::move(name), end, may_go_on};
+          child.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
+      leftovers_[key] = {child.name(), std::move(name), end, may_go_on};
     }
   }
 }
@@ -116,25 +116,26 @@ std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
 absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
   WriteBatch ended;
   {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
-    std::map<Source*, std::vector<Sample>> markers;
+    std::map<ChildStore*, std::vector<Sample>> markers;
     for (const Key key : keys) {
       const auto& [child, name, end, may_go_on] = leftovers_.at(key);
-      Source* const source = transaction.Find(child);
-      const Family* family = source == nullptr ? nullptr : source->catalog().FindFamily(name.chart);
+      ChildStore* const child_store = transaction.Find(child);
+      const Chart* chart =
+          child_store == nullptr ? nullptr : child_store->catalog().FindChart(name.chart);
       const auto series =
-          family == nullptr ? std::nullopt : Catalog::FindSeries(*family, name.dimension);
+          chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, name.dimension);
       if (!series) continue;
-      markers[source].push_back({*series, {end, kStaleMarkerBits}});
+      markers[child_store].push_back({*series, {end, kStaleMarkerBits}});
       if (child != intake_.child) continue;
       ended.samples.push_back(
           {static_cast<uint32_t>(ended.series.size()), {end, kStaleMarkerBits}});
       ended.series.push_back(name);
     }
-    for (const auto& [source, samples] : markers) {
+    for (const auto& [child_store, samples] : markers) {
       const auto appended =
-          Append(*source, samples, {.live_after = kAllTime.after, .now = MonotonicNow()});
+          Append(*child_store, samples, {.live_after = kAllTime.after, .now = MonotonicNow()});
       if (appended.ok()) continue;
       transaction.Abandon(appended.status());
       return appended.status();

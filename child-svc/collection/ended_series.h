@@ -58,7 +58,7 @@ class EndedSeries {
     bool may_go_on = false;
   };
 
-  void FindLeftovers(const Source& source, Time now);
+  void FindLeftovers(const ChildStore& child, Time now);
   std::vector<Key> DueLeftovers() const;
   absl::Status WriteMarkers(std::span<const Key> keys);
   void Save();

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "common/model/sample.h"
 
-// A block holds the samples of one chart over a span of time: columnar, lossless, checksummed and
+// A block holds the samples of one part over a span of time: columnar, lossless, checksummed and
 // self-contained. All functions are safe on any bytes and from any thread. They fail with DataLoss
 // for a damaged block, and with Unimplemented for one of a newer format.
 namespace gapless {

@@ -28,7 +28,7 @@ std::vector<uint64_t> DecodeRising(std::string_view bytes, size_t count) {
   return numbers;
 }
 
-// The charts of one target have the same times and come one after another, so each thread keeps
+// The parts of one target have the same times and come one after another, so each thread keeps
 // the last ones that it decoded. The result lasts until its next call.
 std::span<const uint64_t> DecodeOffsets(std::string_view bytes, size_t rows) {
   thread_local std::string last_bytes;

@@ -71,10 +71,10 @@ std::string EncodePresence(std::span<const Time> rows, std::span<const Point> po
 
 Block EncodeRows(const Columns& columns, std::span<const Time> rows) {
   // The layout points into these, so they must not move.
-  std::vector<std::string> parts;
-  parts.reserve(1 + 2 * columns.size());
+  std::vector<std::string> pieces;
+  pieces.reserve(1 + 2 * columns.size());
   codec::BlockLayout layout{{.range = RangeOfRows(rows), .rows = rows.size()},
-                            parts.emplace_back(EncodeTimes(rows))};
+                            pieces.emplace_back(EncodeTimes(rows))};
   for (const Column& column : columns) {
     const std::span<const Point> points = PointsIn(column, layout.header.range);
     if (points.empty()) continue;
@@ -83,8 +83,8 @@ Block EncodeRows(const Columns& columns, std::span<const Time> rows) {
     codec::BlockLayout::Section& section = layout.columns.emplace_back();
     section.samples = points.size();
     if (points.size() < rows.size())
-      section.rows = parts.emplace_back(EncodePresence(rows, points));
-    section.values = parts.emplace_back(codec::EncodeValues(points));
+      section.rows = pieces.emplace_back(EncodePresence(rows, points));
+    section.values = pieces.emplace_back(codec::EncodeValues(points));
   }
   return {layout.header, codec::WriteLayout(layout)};
 }

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/model/sample.h"
 
-// A frame holds a list of samples of many charts, coded against the frames before it. Frames carry
+// A frame holds a list of samples of many parts, coded against the frames before it. Frames carry
 // live rows on the wire and fresh rows in the log. A decoder must see every frame of its encoder,
 // in order, from a fresh encoder's first frame on.
 namespace gapless {

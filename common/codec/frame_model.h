@@ -19,14 +19,14 @@ class FrameModel {
  public:
   struct Series {
     ValueTrack value;
-    ChartId chart{};
+    PartId part{};
     uint32_t time = 0;  // Times are cut to 32 bits: they only serve as guesses.
     uint32_t interval = 0;
     uint32_t next_slot : 24 = 0;  // Of the sample that came after this series' last one.
     uint32_t dimension : 6 = 0;
     uint32_t had_own_time : 1 = 0;
 
-    SeriesRef ref() const { return {chart, static_cast<DimensionId>(dimension)}; }
+    SeriesRef ref() const { return {part, static_cast<DimensionId>(dimension)}; }
   };
   static_assert(sizeof(Series) == 32);
 
@@ -106,16 +106,16 @@ class FrameModel {
   bool AddSeries(Coder& coder, SeriesRef ref) {
     if (series_.size() == kMaxFrameSeries) return false;
     const SeriesRef last = series_.empty() ? SeriesRef{} : series_.back().ref();
-    const uint64_t step = chart_step_.CodeSigned(coder, uint64_t{Raw(ref.chart)} - Raw(last.chart));
+    const uint64_t step = part_step_.CodeSigned(coder, uint64_t{Raw(ref.part)} - Raw(last.part));
     const uint64_t expected = step == 0 ? last.dimension + 1 : 0;
     const uint64_t dimension =
         expected + dimension_step_.CodeSigned(coder, ref.dimension - expected);
-    const uint64_t chart = Raw(last.chart) + step;
-    if (chart > UINT32_MAX || dimension >= kMaxDimensions) return false;
+    const uint64_t part = Raw(last.part) + step;
+    if (part > UINT32_MAX || dimension >= kMaxDimensions) return false;
     // A parent holds many of these, so they grow by an eighth and do not double.
     if (series_.size() == series_.capacity()) series_.reserve(series_.size() * 9 / 8 + 16);
     Series& series = series_.emplace_back();
-    series.chart = static_cast<ChartId>(chart);
+    series.part = static_cast<PartId>(part);
     series.time = time_;
     series.next_slot = series_.size();
     series.dimension = dimension;
@@ -173,7 +173,7 @@ class FrameModel {
   std::array<BitModel, 16> is_value_guessed_;
   BitModel rescales_;
   NumberModel slot_step_;
-  NumberModel chart_step_;
+  NumberModel part_step_;
   NumberModel dimension_step_;
   NumberModel time_miss_;
   NumberModel correction_;

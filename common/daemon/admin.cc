@@ -26,34 +26,34 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxListedTargets = 4096;
 
-absl::StatusOr<Source*> FindChild(const Transaction& transaction, const std::string& child) {
+absl::StatusOr<ChildStore*> FindChild(const WriteTxn& transaction, const std::string& child) {
   if (child.empty()) return absl::InvalidArgumentError("child is required");
   GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
   return transaction.Find(child);
 }
 
-absl::StatusOr<Source*> FindCopy(const Transaction& transaction, const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(Source * source, FindChild(transaction, child));
-  if (source->state().upstream) return source;
+absl::StatusOr<ChildStore*> FindCopy(const WriteTxn& transaction, const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
+  if (child_store->state().upstream) return child_store;
   return absl::FailedPreconditionError(Quoted(child) +
                                        " is collected here: make this call on a parent");
 }
 
-std::vector<Chart*> ChosenCharts(const Source& source, const Query& query) {
-  std::vector<Chart*> charts;
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    if (query.Choose(source.name(), *chart) != 0) charts.push_back(chart);
+std::vector<Part*> ChosenParts(const ChildStore& child, const Query& query) {
+  std::vector<Part*> parts;
+  for (const auto& [id, part] : child.catalog().parts()) {
+    if (query.Choose(child.name(), *part) != 0) parts.push_back(part);
   }
-  return charts;
+  return parts;
 }
 
 }  // namespace
 
-Admin::Admin(const ServiceOptions& options, Storage& storage, Replicator& replicator,
+Admin::Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
              DigestExchange& digests, const Extension& extension, const Access& access,
              ReadMemory& read_memory)
     : options_(options),
-      storage_(storage),
+      runner_(runner),
       replicator_(replicator),
       digests_(digests),
       extension_(extension),
@@ -74,8 +74,7 @@ void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& re
   response.set_role(std::string(NameOf(options_.kind)));
   response.set_version(std::string(Version()));
   PutTime(started_, *response.mutable_started());
-  PutStoreStatus(storage_.store().stats(), storage_.housekeeper().stats(),
-                 *response.mutable_store());
+  PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
   extension_.AddStatus(node, response);
   std::vector<TargetStatus> targets = replicator_.switchboard().Targets();
@@ -91,16 +90,16 @@ void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& re
 
 absl::Status Admin::ListChildren(const v1::ListChildrenRequest& request,
                                  v1::ListChildrenResponse& response) {
-  return gapless::ListChildren(storage_.store(), *replicator_.Status(), request, response);
+  return gapless::ListChildren(runner_.store(), *replicator_.Status(), request, response);
 }
 
 absl::Status Admin::ListCharts(const v1::ListChartsRequest& request,
                                v1::ListChartsResponse& response) {
-  return gapless::ListCharts(storage_.store(), replicator_, request, response);
+  return gapless::ListCharts(runner_.store(), replicator_, request, response);
 }
 
 absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsResponse& response) {
-  return gapless::ListGaps(storage_.store(), request, response);
+  return gapless::ListGaps(runner_.store(), request, response);
 }
 
 absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
@@ -110,23 +109,23 @@ absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
 }
 
 absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& response) {
-  return QuerySamples(storage_.store(), read_memory_, request, response);
+  return QuerySamples(runner_.store(), read_memory_, request, response);
 }
 
 absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
                            const std::function<bool()>& is_cancelled) {
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetRange(request));
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, storage_.store().Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, runner_.store().Begin());
     GAPLESS_RETURN_IF_ERROR(FindCopy(transaction, request.child()).status());
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto remote, digests_.Connect(request.child(), is_cancelled));
   GAPLESS_ASSIGN_OR_RETURN(
       const Comparison comparison,
-      Compare(storage_.store(), *remote,
+      Compare(runner_.store(), *remote,
               {.child = request.child(), .metric = request.chart(), .range = range},
               {.repair = request.repair(),
-               .retention = storage_.housekeeper().limits().past_retention(),
+               .retention = runner_.housekeeper().limits().past_retention(),
                .is_cancelled = is_cancelled}));
 
   response.set_identical(comparison.is_identical);
@@ -157,25 +156,26 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
   return absl::OkStatus();
 }
 
-absl::Status Admin::EditCopy(const std::string& child, const std::function<void(Source&)>& edit) {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
-  GAPLESS_ASSIGN_OR_RETURN(Source * source, FindCopy(transaction, child));
+absl::Status Admin::EditCopy(const std::string& child,
+                             const std::function<void(ChildStore&)>& edit) {
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindCopy(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  edit(*source);
+  edit(*child_store);
   return transaction.Commit();
 }
 
 absl::Status Admin::Pause(const v1::PauseRequest& request, v1::PauseResponse& /*response*/) {
-  return EditCopy(request.child(), [](Source& source) {
-    LogInfo("backfill paused", {{"child", source.name()}});
-    SetPaused(source, true);
+  return EditCopy(request.child(), [](ChildStore& child) {
+    LogInfo("backfill paused", {{"child", child.name()}});
+    SetPaused(child, true);
   });
 }
 
 absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse& /*response*/) {
-  return EditCopy(request.child(), [](Source& source) {
-    LogInfo("backfill resumed", {{"child", source.name()}});
-    SetPaused(source, false);
+  return EditCopy(request.child(), [](ChildStore& child) {
+    LogInfo("backfill resumed", {{"child", child.name()}});
+    SetPaused(child, false);
   });
 }
 
@@ -185,32 +185,32 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](Source& source) {
-    const Millis skipped = gapless::Skip(source, ChosenCharts(source, query), query.range);
+  return EditCopy(request.child(), [&](ChildStore& child) {
+    const Millis skipped = gapless::Skip(child, ChosenParts(child, query), query.range);
     response.set_skipped_chart_seconds(std::chrono::duration<double>(skipped).count());
     LogInfo("backlog skipped",
-            {{"child", source.name()}, {"chart_seconds", skipped.count() / 1000}});
+            {{"child", child.name()}, {"chart_seconds", skipped.count() / 1000}});
   });
 }
 
 absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](Source& source) {
-    LogInfo("resync asked for", {{"child", source.name()}});
-    const Time expired_until = ExpiredUntil(source.journal().retention_time,
-                                            storage_.housekeeper().limits().past_retention());
-    gapless::Resync(source, ChosenCharts(source, query), query.range, expired_until);
+  return EditCopy(request.child(), [&](ChildStore& child) {
+    LogInfo("resync asked for", {{"child", child.name()}});
+    const Time expired_until = ExpiredUntil(child.store_state().retention_time,
+                                            runner_.housekeeper().limits().past_retention());
+    gapless::Resync(child, ChosenParts(child, query), query.range, expired_until);
   });
 }
 
 absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
                               v1::CloseGapsResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
-  GAPLESS_ASSIGN_OR_RETURN(Source * source, FindChild(transaction, request.child()));
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindChild(transaction, request.child()));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  LogInfo("lost spans closed", {{"child", source->name()}});
-  gapless::CloseGaps(*source, ChosenCharts(*source, query), query.range, query.selectors.empty());
+  LogInfo("lost spans closed", {{"child", child->name()}});
+  gapless::CloseGaps(*child, ChosenParts(*child, query), query.range, query.selectors.empty());
   return transaction.Commit();
 }
 
@@ -231,24 +231,25 @@ absl::Status Admin::ForgetChild(const std::string& child) {
     return absl::FailedPreconditionError(
         "a child cannot forget itself: make this call on a parent");
   }
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
-  GAPLESS_ASSIGN_OR_RETURN(Source * source, FindChild(transaction, child));
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   LogInfo("child forgotten", {{"child", child}});
-  gapless::Forget(*source);
+  gapless::Forget(*child_store);
   return transaction.Commit();
 }
 
 absl::Status Admin::ForgetParent(const std::string& parent) {
   const auto status = replicator_.Status();
   for (const ChannelStatus& channel : status->parents) {
-    if (channel.connected && channel.tally.peer == parent) {
+    if (channel.connected && channel.counters.peer == parent) {
       return absl::FailedPreconditionError(Quoted(parent) + " is connected: stop it first");
     }
   }
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, storage_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  if (!ForgetReaders(transaction, [&](std::string_view reader) { return reader == parent; })) {
+  if (!ForgetSubscribers(transaction,
+                         [&](std::string_view subscriber) { return subscriber == parent; })) {
     return absl::NotFoundError("no parent is named " + Quoted(parent));
   }
   LogInfo("parent forgotten", {{"parent", parent}});
@@ -257,7 +258,7 @@ absl::Status Admin::ForgetParent(const std::string& parent) {
 
 absl::Status Admin::Purge(const v1::PurgeRequest& /*request*/, v1::PurgeResponse& response,
                           const std::function<bool()>& is_cancelled) {
-  GAPLESS_ASSIGN_OR_RETURN(const uint64_t removed, storage_.housekeeper().Purge(is_cancelled));
+  GAPLESS_ASSIGN_OR_RETURN(const uint64_t removed, runner_.housekeeper().Purge(is_cancelled));
   LogInfo("purged", {{"samples", removed}});
   response.set_removed_samples(removed);
   return absl::OkStatus();
@@ -278,7 +279,7 @@ absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse&
   }
   if (fs::exists(target, error))
     return absl::AlreadyExistsError(Quoted(target.string()) + " exists already");
-  GAPLESS_RETURN_IF_ERROR(storage_.store().Backup(target));
+  GAPLESS_RETURN_IF_ERROR(runner_.store().Backup(target));
   LogInfo("backup written", {{"directory", target.string()}});
   response.set_directory(target.string());
   response.set_bytes(TreeBytes(target));

@@ -13,7 +13,7 @@ namespace gapless {
 
 class Admin final : public AdminApi {
  public:
-  Admin(const ServiceOptions& options, Storage& storage, Replicator& replicator,
+  Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
         DigestExchange& digests, const Extension& extension, const Access& access,
         ReadMemory& read_memory);
 
@@ -47,12 +47,12 @@ class Admin final : public AdminApi {
 
  private:
   // Commits `edit` to this service's copy of a child.
-  absl::Status EditCopy(const std::string& child, const std::function<void(Source&)>& edit);
+  absl::Status EditCopy(const std::string& child, const std::function<void(ChildStore&)>& edit);
   absl::Status ForgetChild(const std::string& child);
   absl::Status ForgetParent(const std::string& parent);
 
   const ServiceOptions& options_;
-  Storage& storage_;
+  StoreRunner& runner_;
   Replicator& replicator_;
   DigestExchange& digests_;
   const Extension& extension_;

@@ -43,7 +43,7 @@ size_t PageSize(size_t asked, size_t usual, size_t limit) {
 
 std::string ToPageToken(const ScanPosition& position) {
   return absl::WebSafeBase64Escape(
-      absl::StrCat(Raw(position.chart), " ", ToUnixMillis(position.after), " ", position.child));
+      absl::StrCat(Raw(position.part), " ", ToUnixMillis(position.after), " ", position.child));
 }
 
 absl::StatusOr<ScanPosition> FromPageToken(const std::string& token) {
@@ -55,13 +55,13 @@ absl::StatusOr<ScanPosition> FromPageToken(const std::string& token) {
     const std::vector<std::string> fields = absl::StrSplit(text, absl::MaxSplits(' ', 2));
     if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &chart) &&
         absl::SimpleAtoi(fields[1], &after)) {
-      return ScanPosition{fields[2], ChartId{chart}, ClampedTime(after)};
+      return ScanPosition{fields[2], PartId{chart}, ClampedTime(after)};
     }
   }
   return absl::InvalidArgumentError("page_token is not one that this service gave out");
 }
 
-absl::Status CheckChild(const Transaction& transaction, const std::string& child) {
+absl::Status CheckChild(const WriteTxn& transaction, const std::string& child) {
   if (child.empty() || transaction.Find(child) != nullptr) return absl::OkStatus();
   return absl::NotFoundError("no child is named " + Quoted(child) +
                              "; ListChildren gives the names");

@@ -7,8 +7,8 @@
 // The paged admin calls that read the store.
 namespace gapless {
 
-// A family's parts as one, where the worse state shows, or else the child's dropped charts.
-IntervalMap<GapReason> GapsOf(const Source& source, const Family* family, TimeRange range);
+// A chart's parts as one, where the worse state shows, or else the child's dropped charts.
+IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeRange range);
 
 absl::Status ListChildren(Store& store, const NodeStatus& status,
                           const v1::ListChildrenRequest& request,

@@ -34,7 +34,7 @@ class QueryPage {
   size_t samples() const { return samples_; }
   size_t label_bytes() const { return label_bytes_; }
 
-  void Add(const ChartNames& names, const Columns& columns) {
+  void Add(const PartNames& names, const Columns& columns) {
     if (names.child != child_ || names.id != chart_) series_ = {};
     child_ = names.child;
     chart_ = names.id;
@@ -51,7 +51,7 @@ class QueryPage {
   }
 
  private:
-  v1::QueryResponse::Series& SeriesOf(const ChartNames& names, DimensionId dimension) {
+  v1::QueryResponse::Series& SeriesOf(const PartNames& names, DimensionId dimension) {
     v1::QueryResponse::Series*& series = series_.at(dimension);
     if (series != nullptr) return *series;
     series = response_.add_series();
@@ -64,7 +64,7 @@ class QueryPage {
 
   v1::QueryResponse& response_;
   std::string child_;
-  ChartId chart_{};
+  PartId chart_{};
   std::array<v1::QueryResponse::Series*, kMaxDimensions> series_{};
   size_t samples_ = 0;
   size_t label_bytes_ = 0;
@@ -86,7 +86,7 @@ absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryReque
   GAPLESS_ASSIGN_OR_RETURN(query.range, GetRange(request));
   GAPLESS_ASSIGN_OR_RETURN(ScanPosition from, FromPageToken(request.page_token()));
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
     GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
   }
   Scan scan(store, std::move(query), std::move(from));

@@ -30,33 +30,34 @@ void PutWorstFirst(const std::vector<ChannelStatus>& statuses, Instant now,
 }  // namespace
 
 void PutReplicationStatus(const ChannelStatus& status, Instant now, v1::ReplicationStatus& out) {
-  const Tally& tally = status.tally;
+  const ChannelCounters& counters = status.counters;
   out.set_child(status.child);
-  out.set_peer(tally.peer);
-  out.set_address(tally.address);
+  out.set_peer(counters.peer);
+  out.set_address(counters.address);
   out.set_connected(status.connected);
   if (status.completion) out.set_completion(*status.completion);
   out.set_queue_size(status.queue_size);
   if (status.pending_seconds) out.set_pending_chart_seconds(*status.pending_seconds);
   if (status.connected && status.completion != 1) {
-    out.set_backfill_samples_per_second(tally.backfill_samples.PerSecond(now));
-    out.set_backfill_bytes_per_second(tally.backfill_bytes.PerSecond(now));
+    out.set_backfill_samples_per_second(counters.backfill_samples.PerSecond(now));
+    out.set_backfill_bytes_per_second(counters.backfill_bytes.PerSecond(now));
   }
   if (status.time_left_seconds) PutSeconds(*status.time_left_seconds, *out.mutable_time_left());
   if (status.complete_until) PutTime(*status.complete_until, *out.mutable_complete_until());
-  if (tally.last_contact) PutTime(*tally.last_contact, *out.mutable_last_contact());
+  if (counters.last_contact) PutTime(*counters.last_contact, *out.mutable_last_contact());
   if (status.downstream_lag_seconds) {
     PutSeconds(*status.downstream_lag_seconds, *out.mutable_downstream_lag());
   }
-  if (tally.clock_skew) {
-    PutSeconds(std::chrono::duration<double>(*tally.clock_skew).count(), *out.mutable_clock_skew());
+  if (counters.clock_skew) {
+    PutSeconds(std::chrono::duration<double>(*counters.clock_skew).count(),
+               *out.mutable_clock_skew());
   }
   out.set_paused(status.paused);
   out.set_other_shard(status.other_shard);
   out.set_standby(status.standby);
   out.set_ephemeral(status.ephemeral);
   out.set_compressed(status.compressed);
-  out.set_fault(PeerText(tally.fault));
+  out.set_fault(PeerText(counters.fault));
 }
 
 void PutPeers(const NodeStatus& status, v1::GetStatusResponse& response) {

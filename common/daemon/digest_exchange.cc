@@ -83,11 +83,11 @@ class DigestExchange::StreamRemote final : public Remote {
  private:
   // Writes into the past are only announced at first, and arrive when they have been fetched.
   absl::StatusOr<bool> HasArrived(Revision revision) const {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, exchange_.store_.Begin());
-    const Source* source = transaction.Find(child_);
-    if (source == nullptr) return true;
-    return source->progress().complete_revision >= revision &&
-           (source->pending_charts().empty() || has_backlog_ || UpstreamOf(*source).paused);
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, exchange_.store_.Begin());
+    const ChildStore* child = transaction.Find(child_);
+    if (child == nullptr) return true;
+    return child->progress().complete_revision >= revision &&
+           (child->pending_parts().empty() || has_backlog_ || UpstreamOf(*child).paused);
   }
 
   DigestExchange& exchange_;
@@ -109,7 +109,7 @@ absl::StatusOr<std::unique_ptr<Remote>> DigestExchange::Connect(
 absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
   size_t bytes = 0;
   const auto send = [&](Node& node) {
-    GAPLESS_ASSIGN_OR_RETURN(bytes, node.SendAside(stream, std::move(message)));
+    GAPLESS_ASSIGN_OR_RETURN(bytes, node.SendDigest(stream, std::move(message)));
     return absl::OkStatus();
   };
   GAPLESS_RETURN_IF_ERROR(replicator_->Post(send).get());

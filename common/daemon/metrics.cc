@@ -28,15 +28,16 @@ void AddEitherSide(const ChannelStatus& status, const LabelList& labels, Metrics
            status.connected);
   page.Add("gapless_replication_buffer_used_ratio", "How full the send or the receive buffer is.",
            labels, status.buffer_used_ratio);
-  for (const auto& [path, name] : kPathNames) {
+  for (const auto& [lane, name] : kLaneNames) {
     page.Add("gapless_replication_samples_total", "Samples sent or received.",
-             With(labels, "path", name), status.tally.samples.at(Raw(path)));
+             With(labels, "path", name), status.counters.samples.at(Raw(lane)));
     page.Add("gapless_replication_bytes_total", "Bytes of batches sent or received, as compressed.",
-             With(labels, "path", name), status.tally.bytes.at(Raw(path)));
+             With(labels, "path", name), status.counters.bytes.at(Raw(lane)));
   }
   for (size_t i = 0; i < kDisconnectReasonNames.size(); ++i) {
     page.Add("gapless_replication_disconnects_total", "Streams that have ended.",
-             With(labels, "reason", kDisconnectReasonNames.at(i)), status.tally.disconnects.at(i));
+             With(labels, "reason", kDisconnectReasonNames.at(i)),
+             status.counters.disconnects.at(i));
   }
 }
 
@@ -45,15 +46,15 @@ void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPa
            "Nothing is pending before this time.", labels, UnixSeconds(status.complete_until));
   page.Add("gapless_replication_time_left_seconds", "How long this catch-up will still take.",
            labels, status.time_left_seconds);
-  if (status.tally.clock_skew) {
+  if (status.counters.clock_skew) {
     page.Add("gapless_replication_clock_skew_seconds", "The source's clock minus this machine's.",
-             labels, std::chrono::duration<double>(*status.tally.clock_skew).count());
+             labels, std::chrono::duration<double>(*status.counters.clock_skew).count());
   }
   page.Add("gapless_replication_lost_ranges_total", "Spans of charts that were lost at the source.",
-           labels, status.tally.lost_ranges);
+           labels, status.counters.lost_ranges);
   page.Add("gapless_replication_last_loss_timestamp_seconds",
            "When a span was last found to be lost at the source.", labels,
-           UnixSeconds(status.tally.last_loss));
+           UnixSeconds(status.counters.last_loss));
   page.Add("gapless_replication_ephemeral", "Whether the child is expected to go away for good.",
            labels, status.ephemeral);
   page.Add("gapless_replication_pending_chart_seconds",
@@ -63,10 +64,10 @@ void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPa
            labels, status.has_duplicate);
   page.Add("gapless_replication_conflicts_total",
            "Samples refused because the series has another value at their time.", labels,
-           status.tally.conflicts);
+           status.counters.conflicts);
   page.Add("gapless_replication_series_limit_refusals_total",
            "Times that new series of the child were made to wait at --max-series.", labels,
-           status.tally.series_refusals);
+           status.counters.series_refusals);
   page.Add("gapless_replication_active_series",
            "The child's series that have a sample in the last 15 minutes, and have not ended.",
            labels, status.active_series);
@@ -89,7 +90,7 @@ void AddReplicationMetrics(const NodeStatus& status, bool names_children, Metric
   }
   for (const ChannelStatus& parent : status.parents) {
     if (parent.other_shard || parent.standby) continue;
-    LabelList labels{{"parent", parent.tally.peer}};
+    LabelList labels{{"parent", parent.counters.peer}};
     if (names_children || parent.is_former_name) labels.emplace_back("child", parent.child);
     AddEitherSide(parent, labels, page);
     page.Add("gapless_replication_downstream_lag_seconds",

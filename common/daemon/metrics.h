@@ -11,8 +11,8 @@
 namespace gapless {
 
 // The values of the label path.
-inline constexpr std::array kPathNames{std::pair(Path::kLive, "live"),
-                                       std::pair(Path::kBackfill, "backfill")};
+inline constexpr std::array kLaneNames{std::pair(Lane::kLive, "live"),
+                                       std::pair(Lane::kBackfill, "backfill")};
 
 // `names_children` adds the label child to the series about parents.
 void AddReplicationMetrics(const NodeStatus& status, bool names_children, MetricsPage& page);

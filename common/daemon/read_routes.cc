@@ -26,7 +26,7 @@ absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& reque
                                        Quoted(only_child));
   }
   // An empty export would pass for a child that has no samples.
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
   if (transaction.Find(child) != nullptr) return child;
   return absl::InvalidArgumentError("no child is named " + Quoted(child));
 }

@@ -40,11 +40,12 @@ absl::Status Stopping() { return absl::UnavailableError("the service is stopping
 
 Disconnect Shutdown() { return {DisconnectReason::kShutdown, MessageOf(Stopping())}; }
 
-std::shared_ptr<const ServiceStatus> TakeStatus(Node& node) {
+std::shared_ptr<const ServiceStatus> SnapshotStatus(Node& node) {
   ServiceStatus status{node.Status()};
-  const auto forwards = std::ranges::stable_partition(
-      status.parents,
-      [](const ChannelStatus& channel) { return !channel.tally.peer.starts_with(kForwardPrefix); });
+  const auto forwards =
+      std::ranges::stable_partition(status.parents, [](const ChannelStatus& channel) {
+        return !channel.counters.peer.starts_with(kForwardPrefix);
+      });
   std::ranges::move(forwards, std::back_inserter(status.forwards));
   status.parents.erase(forwards.begin(), forwards.end());
   return std::make_shared<const ServiceStatus>(std::move(status));
@@ -52,14 +53,15 @@ std::shared_ptr<const ServiceStatus> TakeStatus(Node& node) {
 
 }  // namespace
 
-Replicator::Replicator(Storage& storage, const ServiceOptions& options, AsideHandler take_aside)
-    : storage_(storage),
-      take_aside_(std::move(take_aside)),
+Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
+                       DigestHandler handle_digest)
+    : runner_(runner),
+      handle_digest_(std::move(handle_digest)),
       switchboard_(inbox_, options.replication.buffer_bytes,
                    options.kind == ServiceKind::kParent ? Role::kReceiver : Role::kSender),
-      node_(storage.store(), ConfigOf(options), *this) {
-  status_ = TakeStatus(node_);
-  storage.store().OnChange([this] {
+      node_(runner.store(), ConfigOf(options), *this) {
+  status_ = SnapshotStatus(node_);
+  runner.store().OnChange([this] {
     if (!is_protocol_thread) inbox_.Wake();
   });
   thread_ = std::thread([this] { Run(); });
@@ -67,7 +69,7 @@ Replicator::Replicator(Storage& storage, const ServiceOptions& options, AsideHan
 
 Replicator::~Replicator() {
   Stop();
-  storage_.store().OnChange(nullptr);
+  runner_.store().OnChange(nullptr);
 }
 
 void Replicator::Stop() {
@@ -84,13 +86,13 @@ void Replicator::Stop() {
 // While the disk cap is being enforced, the streams that bring a backlog wait, and the others go
 // on.
 bool Replicator::PutBackWhatLacksRoom(std::vector<StreamEvent>& events) {
-  if (!storage_.housekeeper().NeedsRoom()) return false;
+  if (!runner_.housekeeper().NeedsRoom()) return false;
   absl::flat_hash_map<StreamId, size_t> bytes;
   for (const StreamEvent& event : events) {
     if (const auto* received = std::get_if<MessageReceived>(&event.what))
       bytes[event.stream] += received->bytes;
   }
-  absl::erase_if(bytes, [&](const auto& entry) { return storage_.HasRoomFor(entry.second); });
+  absl::erase_if(bytes, [&](const auto& entry) { return runner_.HasRoomFor(entry.second); });
   const auto waiting = std::ranges::stable_partition(
       events, [&](const StreamEvent& event) { return !bytes.contains(event.stream); });
   inbox_.PutBack(
@@ -105,7 +107,7 @@ void Replicator::Run() {
   Instant gather_until;
   Instant next_removal;
   for (bool is_stopping = false; !is_stopping;) {
-    std::vector<StreamEvent> events = inbox_.Take(wake_at, gather_until);
+    std::vector<StreamEvent> events = inbox_.Drain(wake_at, gather_until);
     gather_until = Now() + GatheringTime(node_.stream_count());
     if (PutBackWhatLacksRoom(events)) gather_until = std::max(gather_until, Now() + kRoomPause);
     for (const StreamEvent& event : events) {
@@ -117,7 +119,7 @@ void Replicator::Run() {
       tasks.swap(tasks_);
       is_stopping = is_stopping_;
     }
-    const RememberedLimits limits = storage_.housekeeper().limits();
+    const RememberedLimits limits = runner_.housekeeper().limits();
     node_.SetRetention(limits.in_force.retention, limits.past_retention());
     if (Now() >= next_removal) {
       // Their failures show in the store's stats.
@@ -153,7 +155,7 @@ std::shared_ptr<const ServiceStatus> Replicator::Status() {
       std::unique_lock task_lock(status_mutex_);
       status_taken_ = {};
       task_lock.unlock();
-      auto status = TakeStatus(node);
+      auto status = SnapshotStatus(node);
       task_lock.lock();
       status_ = std::move(status);
       return absl::OkStatus();
@@ -203,8 +205,8 @@ void Replicator::Close(StreamId stream, const Disconnect& why) {
 
 size_t Replicator::Waiting(StreamId stream) { return inbox_.Waiting(stream); }
 
-void Replicator::TakeAside(StreamId stream, Message message) {
-  take_aside_(stream, std::move(message));
+void Replicator::HandleDigest(StreamId stream, Message message) {
+  handle_digest_(stream, std::move(message));
 }
 
 void Replicator::Report(const Notice& notice) {

@@ -26,9 +26,9 @@ struct ServiceStatus : NodeStatus {
 class Replicator final : private Environment {
  public:
   // Called on the protocol's thread, so it must not block.
-  using AsideHandler = std::function<void(StreamId, Message)>;
+  using DigestHandler = std::function<void(StreamId, Message)>;
 
-  Replicator(Storage& storage, const ServiceOptions& options, AsideHandler take_aside);
+  Replicator(StoreRunner& runner, const ServiceOptions& options, DigestHandler handle_digest);
   ~Replicator() override;
 
   Switchboard& switchboard() { return switchboard_; }
@@ -64,10 +64,10 @@ class Replicator final : private Environment {
   void Close(StreamId stream, const Disconnect& why) override;
   size_t Waiting(StreamId stream) override;
   void Report(const Notice& notice) override;
-  void TakeAside(StreamId stream, Message message) override;
+  void HandleDigest(StreamId stream, Message message) override;
 
-  Storage& storage_;
-  const AsideHandler take_aside_;
+  StoreRunner& runner_;
+  const DigestHandler handle_digest_;
   Inbox inbox_;
   Switchboard switchboard_;
   Node node_;

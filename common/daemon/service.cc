@@ -78,13 +78,13 @@ void Service::AddRoutes() {
   Get(
       "/api/v1/export", Right::kRead,
       [this](HttpRequest& request, const std::string& only_child) {
-        return ServeExport(storage_->store(), read_memory_, request, only_child);
+        return ServeExport(runner_->store(), read_memory_, request, only_child);
       },
       kMaxExports);
   Post(
       "/api/v1/read", Right::kRead,
       [this](HttpRequest& request, const std::string& only_child) {
-        return ServeRemoteRead(storage_->store(), read_memory_, request, options_.max_read_samples,
+        return ServeRemoteRead(runner_->store(), read_memory_, request, options_.max_read_samples,
                                only_child);
       },
       kMaxRemoteReads);
@@ -94,7 +94,7 @@ HttpResponse Service::Metrics() {
   MetricsPage page;
   const auto status = replicator_->Status();
   AddReplicationMetrics(*status, options_.kind == ServiceKind::kParent, page);
-  AddStoreMetrics(storage_->store().stats(), storage_->housekeeper().stats(), page);
+  AddStoreMetrics(runner_->store().stats(), runner_->housekeeper().stats(), page);
   AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
   AddAccessMetrics(*access_, page);
@@ -114,18 +114,18 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
   const TlsSource tls = [this] { return access_->policy()->http_context; };
   http_.Start(tls() ? tls : nullptr);
 
-  GAPLESS_ASSIGN_OR_RETURN(storage_, Storage::Open(*disk_, options_));
-  const Limits limits = storage_->housekeeper().limits().wanted;
+  GAPLESS_ASSIGN_OR_RETURN(runner_, StoreRunner::Open(*disk_, options_));
+  const Limits limits = runner_->housekeeper().limits().wanted;
   options_.retention = limits.retention;
   options_.max_disk_bytes = limits.max_disk_bytes;
-  digests_ = std::make_unique<DigestExchange>(storage_->store());
+  digests_ = std::make_unique<DigestExchange>(runner_->store());
   replicator_ = std::make_unique<Replicator>(
-      *storage_, options_,
+      *runner_, options_,
       [this](StreamId stream, Message message) { digests_->Take(stream, std::move(message)); });
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(*access_);
   GAPLESS_ASSIGN_OR_RETURN(extension_, make_extension());
-  admin_ = std::make_unique<Admin>(options_, *storage_, *replicator_, *digests_, *extension_,
+  admin_ = std::make_unique<Admin>(options_, *runner_, *replicator_, *digests_, *extension_,
                                    *access_, read_memory_);
 
   auto grpc = GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),

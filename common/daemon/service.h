@@ -45,7 +45,7 @@ class Service {
   absl::Status Start(const MakeExtension& make_extension);
 
   const ServiceOptions& options() const { return options_; }
-  Storage& storage() { return *storage_; }
+  StoreRunner& runner() { return *runner_; }
   Replicator& replicator() { return *replicator_; }
   Admin& admin() { return *admin_; }
   Extension& extension() { return *extension_; }
@@ -63,7 +63,7 @@ class Service {
   ReadMemory read_memory_;
   HttpServer http_;
   std::unique_ptr<Disk> disk_;
-  std::unique_ptr<Storage> storage_;
+  std::unique_ptr<StoreRunner> runner_;
   std::unique_ptr<DigestExchange> digests_;
   std::unique_ptr<Replicator> replicator_;
   std::unique_ptr<Extension> extension_;

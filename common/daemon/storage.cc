@@ -33,7 +33,8 @@ HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const ServiceOptions& options) {
+absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(Disk& disk,
+                                                               const ServiceOptions& options) {
   disk.FitTo(
       RememberedLimits::Resolve(disk, HousekeepingOf(options).asked()).in_force.max_disk_bytes);
   GAPLESS_ASSIGN_OR_RETURN(
@@ -42,10 +43,10 @@ absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(Disk& disk, const Service
                          .random = RandomId,
                          .wall_clock = WallNow,
                          .keeps_id_when_renamed = options.kind == ServiceKind::kChild}));
-  return std::unique_ptr<Storage>(new Storage(std::move(store), disk, options));
+  return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }
 
-Storage::Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options)
+StoreRunner::StoreRunner(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options)
     : store_(std::move(store)), housekeeper_(*store_, disk, HousekeepingOf(options)) {
   Tick();
   thread_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { Tick(); });
@@ -53,19 +54,19 @@ Storage::Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions&
   evictor_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { housekeeper_.MakeRoom(); });
 }
 
-Storage::~Storage() {
+StoreRunner::~StoreRunner() {
   evictor_.reset();
   thread_.reset();
   const Instant deadline = MonotonicNow() + kTidyingTime;
   housekeeper_.Finish([&] { return MonotonicNow() >= deadline; });
 }
 
-bool Storage::HasRoomFor(uint64_t bytes) {
+bool StoreRunner::HasRoomFor(uint64_t bytes) {
   if (!housekeeper_.NeedsRoom()) return true;
   evictor_->Wake();
   return housekeeper_.MayBorrowRoom(bytes);
 }
 
-void Storage::Tick() { housekeeper_.Tick(WallNow(), MonotonicNow()); }
+void StoreRunner::Tick() { housekeeper_.Tick(WallNow(), MonotonicNow()); }
 
 }  // namespace gapless

@@ -11,12 +11,13 @@
 namespace gapless {
 
 // A service's open store, with the thread that keeps house for it.
-class Storage {
+class StoreRunner {
  public:
   // `disk` must outlive the result.
-  static absl::StatusOr<std::unique_ptr<Storage>> Open(Disk& disk, const ServiceOptions& options);
+  static absl::StatusOr<std::unique_ptr<StoreRunner>> Open(Disk& disk,
+                                                           const ServiceOptions& options);
   // Tidies up for a moment first.
-  ~Storage();
+  ~StoreRunner();
 
   Store& store() { return *store_; }
   Housekeeper& housekeeper() { return housekeeper_; }
@@ -26,7 +27,7 @@ class Storage {
   bool HasRoomFor(uint64_t bytes);
 
  private:
-  Storage(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options);
+  StoreRunner(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options);
 
   void Tick();
 

@@ -17,14 +17,14 @@ enum class RunId : uint64_t {};
 // Rises with each change to a store. An empty store is at revision 0.
 enum class Revision : uint64_t {};
 
-// Names a chart among those of one child in one store. Never reused.
-enum class ChartId : uint32_t {};
+// Names a part among those of one child in one store. Never reused.
+enum class PartId : uint32_t {};
 
-// A series' position in its chart.
+// A series' position in its part.
 using DimensionId = uint8_t;
 
-// A metric with more series than this spreads over several parts, each stored and replicated as a
-// chart of its own. That bounds every block, record and message.
+// A chart with more series than this spreads over several parts, each stored and replicated on its
+// own. That bounds every block, record and message.
 inline constexpr size_t kMaxDimensions = 64;
 
 // Bit N stands for dimension N.
@@ -38,14 +38,14 @@ constexpr std::underlying_type_t<Id> Raw(Id id) {
 }
 
 struct SeriesRef {
-  ChartId chart{};
+  PartId part{};
   DimensionId dimension = 0;
 
   friend auto operator<=>(const SeriesRef&, const SeriesRef&) = default;
 
   template <typename H>
   friend H AbslHashValue(H state, SeriesRef ref) {
-    return H::combine(std::move(state), ref.chart, ref.dimension);
+    return H::combine(std::move(state), ref.part, ref.dimension);
   }
 };
 

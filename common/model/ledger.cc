@@ -107,8 +107,8 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
   Bound();
 }
 
-void Ledger::Rewind(const Setback& setback) {
-  const auto& [shared, gone, was_announced_since, reason] = setback;
+void Ledger::Rewind(const SourceLoss& loss) {
+  const auto& [shared, gone, was_announced_since, reason] = loss;
   const TimeRange intact{kAllTime.after, gone.after};
   // Even the intact part may have had late samples, which come as live rows.
   // A new way to the same child has lost nothing, so its ledger can still vouch for a span.

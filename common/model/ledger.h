@@ -20,17 +20,17 @@ struct Want {
   friend bool operator==(const Want&, const Want&) = default;
 };
 
-// The source has gone back to an earlier state of a chart.
-struct Setback {
+// The source has gone back to an earlier state of a part.
+struct SourceLoss {
   Revision shared{};
   // The source no longer has this as it had it at `shared`. What comes before is intact.
   TimeRange gone;
-  // The chart was announced after `shared`, so the intact part may have lost late samples.
+  // The part was announced after `shared`, so even its intact span may have lost late samples.
   bool was_announced_since = false;
   GapReason reason{};
 };
 
-// What a store lacks of one chart. All else in the chart's extent is held, or was never collected.
+// What a store lacks of one part. All else in the part's extent is held, or was never collected.
 class Ledger {
  public:
   // Past this, the nearest spans are joined, which may overstate a gap and never hides one.
@@ -64,15 +64,15 @@ class Ledger {
   void Settle(TimeRange range, Revision revision, const IntervalMap<GapReason>& at_source);
 
   // What was wanted and is gone becomes lost, and what is lost is worth asking for again.
-  void Rewind(const Setback& setback);
+  void Rewind(const SourceLoss& loss);
 
   // Lets any answer settle what is wanted, for a source whose revisions may have gone back.
   void ForgetRevisions();
 
-  // Asks again for what the source was yet to fetch, in case it has dropped the chart.
+  // Asks again for what the source was yet to fetch, in case it has dropped the part.
   void RecheckPending();
 
-  // Some of the chart's series were left out of `range`, at --max-series.
+  // Some of the part's series were left out of `range`, at --max-series.
   void Withhold(TimeRange range);
   void WantWithheld();
 

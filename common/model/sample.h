@@ -41,7 +41,7 @@ struct Column {
   friend bool operator==(const Column&, const Column&) = default;
 };
 
-// Samples of one chart: columns that are not empty, in strictly rising order of dimension.
+// Samples of one part: columns that are not empty, in strictly rising order of dimension.
 using Columns = std::vector<Column>;
 
 size_t CountSamples(const Columns& columns);

@@ -29,7 +29,7 @@ struct Query {
 
   bool MatchesChild(std::string_view name) const;
   // The dimensions of a chart of `child_name` that any selector chooses.
-  DimensionMask Choose(std::string_view child_name, const Chart& chart) const;
+  DimensionMask Choose(std::string_view child_name, const Part& part) const;
 
   std::string child;                // Every child, when empty.
   std::vector<Selector> selectors;  // Every series, when empty.

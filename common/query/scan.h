@@ -17,30 +17,30 @@ namespace gapless {
 inline constexpr size_t kScanBytesPerTurn = size_t{512} * 1024;
 
 // Contains every sample that the store has of the chart.
-inline TimeRange HeldRange(const Chart& chart) { return chart.sealed.Hull(chart.head); }
+inline TimeRange HeldRange(const Part& part) { return part.sealed.Hull(part.head); }
 
 // The names of a chart's series, copied out of the store.
-struct ChartNames {
+struct PartNames {
   std::vector<Label> LabelsOf(DimensionId dimension) const {
     return OutgoingLabels(labels, dimensions[dimension], child);
   }
 
   std::string child;
-  ChartId id{};
+  PartId id{};
   Labels labels;
   DimensionMask chosen = 0;
   std::vector<Labels> dimensions;  // Empty but for the chosen ones.
 };
 
-struct ChartRows {
-  std::shared_ptr<const ChartNames> names;
+struct PartRows {
+  std::shared_ptr<const PartNames> names;
   Columns columns;  // Not empty.
 };
 
 // A place in a scan: what is left starts with this chart's samples after this time.
 struct ScanPosition {
   std::string child;
-  ChartId chart{};
+  PartId part{};
   Time after;
 };
 
@@ -56,18 +56,18 @@ class Scan {
       : store_(store), query_(std::move(query)), position_(std::move(from)) {}
 
   // Empty at the end.
-  absl::StatusOr<std::optional<ChartRows>> Next();
+  absl::StatusOr<std::optional<PartRows>> Next();
 
  private:
   struct Fetched {
-    std::shared_ptr<const ChartNames> names;
-    ChartSlice slice;
+    std::shared_ptr<const PartNames> names;
+    PartSlice slice;
   };
 
   absl::Status Fetch();
   // Both stop early when the turn at the lock is used up.
-  absl::Status FetchSource(Source& source);
-  absl::Status FetchChart(Source& source, Chart& chart);
+  absl::Status FetchChild(ChildStore& child);
+  absl::Status FetchPart(ChildStore& child, Part& part);
   bool is_turn_over() const;
 
   Store& store_;
@@ -79,7 +79,7 @@ class Scan {
 };
 
 // Copies the names of the `chosen` dimensions.
-std::shared_ptr<const ChartNames> CopyNames(const Source& source, const Chart& chart,
-                                            DimensionMask chosen);
+std::shared_ptr<const PartNames> CopyNames(const ChildStore& child, const Part& part,
+                                           DimensionMask chosen);
 
 }  // namespace gapless

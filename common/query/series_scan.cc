@@ -28,35 +28,35 @@ absl::StatusOr<SeriesScan> SeriesScan::Start(Store& store, const Query& query,
 
 absl::StatusOr<std::optional<ScanPosition>> SeriesScan::Choose(const Query& query,
                                                                const ScanPosition& from) {
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_->Begin());
-  const Sources& sources = transaction.sources();
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_->Begin());
+  const ChildStores& children = transaction.children();
   size_t looked_at = 0;
   const size_t last_byte = label_bytes_ + kScanBytesPerTurn;
-  for (auto entry = sources.lower_bound(from.child); entry != sources.end(); ++entry) {
-    const auto& [child, source] = *entry;
+  for (auto entry = children.lower_bound(from.child); entry != children.end(); ++entry) {
+    const auto& [child, child_store] = *entry;
     if (!query.MatchesChild(child)) continue;
-    const Catalog::Charts& charts = source->catalog().charts();
-    const ChartId first = child == from.child ? from.chart : ChartId{};
+    const Catalog::Parts& charts = child_store->catalog().parts();
+    const PartId first = child == from.child ? from.part : PartId{};
     for (auto it = charts.lower_bound(first); it != charts.end(); ++it) {
       if (looked_at >= kSeriesPerTurn || label_bytes_ >= last_byte) {
         return ScanPosition{child, it->first};
       }
-      const Chart& chart = *it->second;
-      looked_at += chart.dimensions.size();
-      if (!HeldRange(chart).Overlaps(range_)) continue;
-      GAPLESS_RETURN_IF_ERROR(Add(*source, chart, query.Choose(child, chart)));
+      const Part& part = *it->second;
+      looked_at += part.dimensions.size();
+      if (!HeldRange(part).Overlaps(range_)) continue;
+      GAPLESS_RETURN_IF_ERROR(Add(*child_store, part, query.Choose(child, part)));
     }
   }
   return std::nullopt;
 }
 
-absl::Status SeriesScan::Add(const Source& source, const Chart& chart, DimensionMask chosen) {
+absl::Status SeriesScan::Add(const ChildStore& child, const Part& part, DimensionMask chosen) {
   if (chosen == 0) return absl::OkStatus();
-  const auto names = CopyNames(source, chart, chosen);
+  const auto names = CopyNames(child, part, chosen);
   charts_.push_back({names});
-  label_bytes_ += sizeof(Series) + sizeof(ChartNames) + names->child.size() +
+  label_bytes_ += sizeof(Series) + sizeof(PartNames) + names->child.size() +
                   names->labels.packed().size() + names->dimensions.size() * sizeof(Labels);
-  for (size_t i = 0; i < chart.dimensions.size(); ++i) {
+  for (size_t i = 0; i < part.dimensions.size(); ++i) {
     if ((chosen & MaskOf(i)) == 0) continue;
     const auto dimension = static_cast<DimensionId>(i);
     std::vector<Label> labels = names->LabelsOf(dimension);
@@ -89,16 +89,16 @@ std::string_view SeriesScan::Keep(std::string name) {
 }
 
 absl::Status SeriesScan::Fetch(std::span<const Series> list, Cursor& cursor) const {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
   for (size_t bytes = 0; bytes < kScanBytesPerTurn && cursor.next < list.size();) {
-    const ChartNames& names = *list[cursor.next].names;
-    Source* source = transaction.Find(names.child);
-    Chart* chart = source == nullptr ? nullptr : source->catalog().Find(names.id);
-    TimeRange rest = chart == nullptr ? TimeRange() : range_.Intersect(HeldRange(*chart));
+    const PartNames& names = *list[cursor.next].names;
+    ChildStore* child = transaction.Find(names.child);
+    Part* part = child == nullptr ? nullptr : child->catalog().Find(names.id);
+    TimeRange rest = part == nullptr ? TimeRange() : range_.Intersect(HeldRange(*part));
     rest.after = std::max(rest.after, cursor.after);
     if (!rest.empty()) {
-      const size_t samples = std::min(kMaxBlockSamples, kPieceSamples * chart->dimensions.size());
-      auto slice = ReadChart(*source, *chart, rest, rest.before, {.samples = samples});
+      const size_t samples = std::min(kMaxBlockSamples, kPieceSamples * part->dimensions.size());
+      auto slice = ReadPart(*child, *part, rest, rest.before, {.samples = samples});
       if (!slice.ok()) {
         transaction.NoteReadFailure(slice.status());
         return slice.status();

@@ -45,14 +45,14 @@ class SeriesScan {
 
  private:
   struct Series {
-    std::shared_ptr<const ChartNames> names;
+    std::shared_ptr<const PartNames> names;
     DimensionId dimension = 0;
     std::vector<Label> labels;
   };
 
   struct Fetched {
     size_t index = 0;  // In the cursor's list.
-    ChartSlice slice;
+    PartSlice slice;
   };
 
   // A place in the reading of a list of charts.
@@ -67,7 +67,7 @@ class SeriesScan {
 
   // One turn at the lock. Returns where the next goes on, or nothing at the end.
   absl::StatusOr<std::optional<ScanPosition>> Choose(const Query& query, const ScanPosition& from);
-  absl::Status Add(const Source& source, const Chart& chart, DimensionMask chosen);
+  absl::Status Add(const ChildStore& child, const Part& part, DimensionMask chosen);
   void MakeLegacy(std::vector<Label>& labels);
   std::string_view Keep(std::string name);
 

@@ -19,119 +19,119 @@ constexpr Millis kPatienceWithAbsence = std::chrono::seconds(10);
 
 struct Holder {
   Stream* stream = nullptr;
-  Offered* offered = nullptr;
+  ChildOffer* offer = nullptr;
 };
 
 // By child.
 using Holders = absl::flat_hash_map<std::string_view, Holder>;
 
-std::string CloneRefusal(Offered& offered, const Stream& clone, std::string_view first_address) {
-  offered.is_clone = true;
-  return absl::StrCat("duplicate name: the child at ", clone.link.address(), " calls itself ",
-                      Quoted(offered.child), ", as does the one at ",
+std::string CloneRefusal(ChildOffer& offer, const Stream& clone, std::string_view first_address) {
+  offer.is_clone = true;
+  return absl::StrCat("duplicate name: the child at ", clone.session.address(), " calls itself ",
+                      Quoted(offer.child), ", as does the one at ",
                       first_address.empty() ? "another address" : ToAbsl(first_address),
                       ". Restart one of them with another --name; if it is meant to take the "
                       "other's place, stop that and call Resync");
 }
 
 // Whether a second offer of a name is only a second way to the same child.
-v1::Decline::Cause CauseOfWaiting(const Stream& stream, const Offered& offered, Holder holder) {
-  if (stream.link.peer().run_id() == holder.stream->link.peer().run_id()) {
+v1::Decline::Cause CauseOfWaiting(const Stream& stream, const ChildOffer& offer, Holder holder) {
+  if (stream.session.peer().run_id() == holder.stream->session.peer().run_id()) {
     return v1::Decline::CAUSE_OTHER_STREAM;
   }
-  const std::vector<StoreId>& path = holder.offered->path;
-  const bool is_passed_on = offered.path.size() > 1 || path.size() > 1;
-  return is_passed_on && offered.path.front() == path.front() ? v1::Decline::CAUSE_OTHER_SENDER
-                                                              : v1::Decline::CAUSE_UNSPECIFIED;
+  const std::vector<StoreId>& path = holder.offer->path;
+  const bool is_passed_on = offer.path.size() > 1 || path.size() > 1;
+  return is_passed_on && offer.path.front() == path.front() ? v1::Decline::CAUSE_OTHER_SENDER
+                                                            : v1::Decline::CAUSE_UNSPECIFIED;
 }
 
 // Such an offer brings no new samples. Go on reading it if the child last came from that sender,
 // but never switch to it: that would fetch everything again, or go back to a store since wiped.
-bool IsStale(const Upstream& upstream, const Stream& stream, const Offered& offered) {
+bool IsStale(const Upstream& upstream, const Stream& stream, const ChildOffer& offer) {
   if (upstream.path.empty()) return false;
-  const bool is_other_sender = upstream.path.back() != offered.path.back();
-  if (offered.is_leftover) {
-    return is_other_sender || IsDuplicate(upstream, offered.path, stream.link.peer().runs);
+  const bool is_other_sender = upstream.path.back() != offer.path.back();
+  if (offer.is_leftover) {
+    return is_other_sender || IsDuplicate(upstream, offer.path, stream.session.peer().runs);
   }
-  return offered.presence.away && offered.path.size() > 1 && is_other_sender &&
-         upstream.path.front() != offered.path.front();
+  return offer.presence.away && offer.path.size() > 1 && is_other_sender &&
+         upstream.path.front() != offer.path.front();
 }
 
 class Admission {
  public:
-  Admission(Streams& streams, Transaction& transaction, ChildTallies& tallies, Instant now)
-      : streams_(streams), transaction_(transaction), tallies_(tallies), now_(now) {}
+  Admission(Streams& streams, WriteTxn& transaction, CountersByChild& all_counters, Instant now)
+      : streams_(streams), transaction_(transaction), all_counters_(all_counters), now_(now) {}
 
-  void Review(Stream& stream, Offered& offered) {
-    offered.is_clone = false;
-    if (DeclineByShard(stream, offered)) return;
-    std::string refusal = StandingRefusal(stream, offered);
+  void Review(Stream& stream, ChildOffer& offer) {
+    offer.is_clone = false;
+    if (DeclineByShard(stream, offer)) return;
+    std::string refusal = StandingRefusal(stream, offer);
     v1::Decline::Cause cause = v1::Decline::CAUSE_UNSPECIFIED;
-    if (const auto holder = FindHolder(offered.child); holder && refusal.empty()) {
-      const auto verdict = Challenge(stream, offered, *holder);
+    if (const auto holder = FindHolder(offer.child); holder && refusal.empty()) {
+      const auto verdict = Challenge(stream, offer, *holder);
       if (!verdict) return;
       refusal = *verdict;
-      cause = CauseOfWaiting(stream, offered, *holder);
+      cause = CauseOfWaiting(stream, offer, *holder);
     }
     if (refusal.empty()) {
-      stream.receiver->Accept(offered, transaction_.FindOrAdd(offered.child),
-                              tallies_[offered.child]);
-      holders()[offered.child] = {&stream, &offered};
+      stream.receiver->Accept(offer, transaction_.FindOrAdd(offer.child),
+                              all_counters_[offer.child]);
+      holders()[offer.child] = {&stream, &offer};
     } else {
-      stream.receiver->Refuse(offered, std::move(refusal), now_ + kReviewInterval, cause);
+      stream.receiver->Refuse(offer, std::move(refusal), now_ + kReviewInterval, cause);
     }
   }
 
  private:
-  bool DeclineByShard(Stream& stream, Offered& offered) const {
-    if (const Shard& shard = stream.link.config().shard; !shard.Owns(offered.child)) {
-      stream.receiver->Refuse(offered, "it belongs to another shard than " + shard.ToString(),
+  bool DeclineByShard(Stream& stream, ChildOffer& offer) const {
+    if (const Shard& shard = stream.session.config().shard; !shard.Owns(offer.child)) {
+      stream.receiver->Refuse(offer, "it belongs to another shard than " + shard.ToString(),
                               Instant::max(), v1::Decline::CAUSE_OTHER_SHARD);
       return true;
     }
-    const Source* source = transaction_.Find(offered.child);
-    if (source == nullptr || !IsStale(UpstreamOf(*source), stream, offered)) return false;
-    MakeWay(stream, offered);
+    const ChildStore* child = transaction_.Find(offer.child);
+    if (child == nullptr || !IsStale(UpstreamOf(*child), stream, offer)) return false;
+    MakeWay(stream, offer);
     return true;
   }
 
-  void MakeWay(Stream& stream, Offered& offered) const {
-    stream.receiver->Refuse(offered, "it comes from another sender", now_ + kReviewInterval,
+  void MakeWay(Stream& stream, ChildOffer& offer) const {
+    stream.receiver->Refuse(offer, "it comes from another sender", now_ + kReviewInterval,
                             v1::Decline::CAUSE_OTHER_SENDER);
   }
 
-  std::string StandingRefusal(const Stream& stream, Offered& offered) const {
-    if (!stream.link.MayCarry(offered.child)) {
+  std::string StandingRefusal(const Stream& stream, ChildOffer& offer) const {
+    if (!stream.session.MayCarry(offer.child)) {
       return absl::StrCat(
-          "the credential is bound to the child ", Quoted(stream.link.only_child()),
-          " and cannot supply ", Quoted(offered.child),
+          "the credential is bound to the child ", Quoted(stream.session.only_child()),
+          " and cannot supply ", Quoted(offer.child),
           ": change its child= in the parent's --token-file, or the child's --name");
     }
-    const StoreId own_id = transaction_.journal().store_id;
-    if (std::ranges::count(offered.path, own_id) > 0) {
+    const StoreId own_id = transaction_.store_state().store_id;
+    if (std::ranges::count(offer.path, own_id) > 0) {
       const auto hex = [](std::string* out, StoreId id) {
         absl::StrAppendFormat(out, "%016x", Raw(id));
       };
       return absl::StrFormat("cycle: %s would come back here by the stores %s -> %016x",
-                             Quoted(offered.child), absl::StrJoin(offered.path, " -> ", hex),
+                             Quoted(offer.child), absl::StrJoin(offer.path, " -> ", hex),
                              Raw(own_id));
     }
     if (!transaction_.writable().ok()) {
       return "the parent cannot write: " + MessageOf(transaction_.writable());
     }
-    const Source* source = transaction_.Find(offered.child);
-    if (source == nullptr) {
-      const size_t limit = stream.link.config().max_children;
-      if (transaction_.sources().size() < limit) return {};
+    const ChildStore* child = transaction_.Find(offer.child);
+    if (child == nullptr) {
+      const size_t limit = stream.session.config().max_children;
+      if (transaction_.children().size() < limit) return {};
       return absl::StrCat("the parent has reached its limit of ", limit, " children");
     }
-    if (!source->state().upstream) {
-      return Quoted(offered.child) + " was collected into the parent's own data directory";
+    if (!child->state().upstream) {
+      return Quoted(offer.child) + " was collected into the parent's own data directory";
     }
-    const Upstream& upstream = UpstreamOf(*source);
-    if (upstream.forgotten) return Quoted(offered.child) + " was forgotten; Resync takes it back";
-    if (IsDuplicate(upstream, offered.path, stream.link.peer().runs)) {
-      return CloneRefusal(offered, stream, tallies_[offered.child].address);
+    const Upstream& upstream = UpstreamOf(*child);
+    if (upstream.forgotten) return Quoted(offer.child) + " was forgotten; Resync takes it back";
+    if (IsDuplicate(upstream, offer.path, stream.session.peer().runs)) {
+      return CloneRefusal(offer, stream, all_counters_[offer.child].address);
     }
     return {};
   }
@@ -142,8 +142,8 @@ class Admission {
     Holders& found = holders_.emplace();
     for (auto& [id, stream] : streams_) {
       if (stream.ended || !stream.receiver) continue;
-      for (auto& [channel, offered] : stream.receiver->offers()) {
-        if (offered.receiver) found[offered.child] = {&stream, &offered};
+      for (auto& [channel, offer] : stream.receiver->offers()) {
+        if (offer.receiver) found[offer.child] = {&stream, &offer};
       }
     }
     return found;
@@ -151,14 +151,14 @@ class Admission {
 
   std::optional<Holder> FindHolder(std::string_view child) {
     const auto it = holders().find(child);
-    if (it == holders().end() || it->second.stream->ended || !it->second.offered->receiver) {
+    if (it == holders().end() || it->second.stream->ended || !it->second.offer->receiver) {
       return std::nullopt;
     }
     return it->second;
   }
 
   // Whether `other` can bring new samples of the child, and `holder` cannot.
-  bool IsOutdone(const Offered& holder, const Offered& other) const {
+  bool IsOutdone(const ChildOffer& holder, const ChildOffer& other) const {
     if (other.is_leftover) return false;
     if (holder.is_leftover) return true;
     // A parent in between may keep more of the past than the child does.
@@ -168,72 +168,72 @@ class Admission {
   }
 
   // The refusal, which is empty when the holder has made way. Nothing while it is being probed.
-  std::optional<std::string> Challenge(Stream& stream, Offered& offered, Holder holder) {
+  std::optional<std::string> Challenge(Stream& stream, ChildOffer& offer, Holder holder) {
     Stream& old = *holder.stream;
-    if (offered.is_leftover && old.link.peer().run_id() != stream.link.peer().run_id() &&
-        !holder.offered->is_leftover) {
-      MakeWay(stream, offered);
+    if (offer.is_leftover && old.session.peer().run_id() != stream.session.peer().run_id() &&
+        !holder.offer->is_leftover) {
+      MakeWay(stream, offer);
       return std::nullopt;
     }
-    if (IsOutdone(*holder.offered, offered)) {
-      MakeWay(old, *holder.offered);
+    if (IsOutdone(*holder.offer, offer)) {
+      MakeWay(old, *holder.offer);
       return "";
     }
-    if (old.link.peer().run_id() != stream.link.peer().run_id() ||
-        !old.link.GoesTheWayOf(stream.link)) {
+    if (old.session.peer().run_id() != stream.session.peer().run_id() ||
+        !old.session.GoesTheWayOf(stream.session)) {
       // What stands by is reviewed again and again, and needs no probe while the holder is heard.
-      if (offered.cause != v1::Decline::CAUSE_UNSPECIFIED &&
-          offered.cause == CauseOfWaiting(stream, offered, holder) &&
+      if (offer.cause != v1::Decline::CAUSE_UNSPECIFIED &&
+          offer.cause == CauseOfWaiting(stream, offer, holder) &&
           now_ < old.last_heard + kProbeTimeout) {
-        return offered.refusal;
+        return offer.refusal;
       }
-      if (!offered.contest || offered.contest->holder() != old.link.id()) {
-        offered.contest.emplace(old, stream);
+      if (!offer.contest || offer.contest->holder() != old.session.id()) {
+        offer.contest.emplace(old, stream);
       }
-      const NameContest::Outcome outcome = offered.contest->Review(old, stream);
+      const NameContest::Outcome outcome = offer.contest->Review(old, stream);
       if (outcome == NameContest::Outcome::kOpen) return std::nullopt;
-      if (outcome == NameContest::Outcome::kBothLive) return RefuseSecond(stream, offered, holder);
+      if (outcome == NameContest::Outcome::kBothLive) return RefuseSecond(stream, offer, holder);
     }
     old.End({DisconnectReason::kReplaced,
-             "a newer stream from " + stream.link.address() + " replaces it"});
+             "a newer stream from " + stream.session.address() + " replaces it"});
     return "";
   }
 
-  static std::string RefuseSecond(const Stream& stream, Offered& offered, Holder holder) {
-    const std::string& first_address = holder.stream->link.address();
+  static std::string RefuseSecond(const Stream& stream, ChildOffer& offer, Holder holder) {
+    const std::string& first_address = holder.stream->session.address();
     // A parent that passes the child on, or another address of the same run, waits its turn.
-    if (offered.path.size() > 1 || holder.offered->path.size() > 1 ||
-        stream.link.peer().run_id() == holder.stream->link.peer().run_id()) {
-      return Quoted(offered.child) + " already comes from " + first_address;
+    if (offer.path.size() > 1 || holder.offer->path.size() > 1 ||
+        stream.session.peer().run_id() == holder.stream->session.peer().run_id()) {
+      return Quoted(offer.child) + " already comes from " + first_address;
     }
     // Otherwise the clone would take over whenever the first child's link drops.
-    NoteClone(holder.offered->receiver->source(), stream.link.peer().run_id());
-    return CloneRefusal(offered, stream, first_address);
+    NoteClone(holder.offer->receiver->child(), stream.session.peer().run_id());
+    return CloneRefusal(offer, stream, first_address);
   }
 
   Streams& streams_;
-  Transaction& transaction_;
-  ChildTallies& tallies_;
+  WriteTxn& transaction_;
+  CountersByChild& all_counters_;
   const Instant now_;
   std::optional<Holders> holders_;
 };
 
 }  // namespace
 
-std::optional<Instant> AdmitOffers(Streams& streams, Transaction& transaction,
-                                   ChildTallies& tallies, Instant now) {
-  Admission admission(streams, transaction, tallies, now);
+std::optional<Instant> AdmitOffers(Streams& streams, WriteTxn& transaction,
+                                   CountersByChild& all_counters, Instant now) {
+  Admission admission(streams, transaction, all_counters, now);
   std::optional<Instant> next;
   for (auto& [id, stream] : streams) {
     if (!stream.receiver) continue;
-    for (auto& [channel, offered] : stream.receiver->offers()) {
+    for (auto& [channel, offer] : stream.receiver->offers()) {
       if (stream.ended) break;
-      if (offered.receiver && !offered.receiver->is_void()) continue;
-      offered.receiver.reset();
-      if (offered.review_at <= now) admission.Review(stream, offered);
-      if (offered.receiver || offered.review_at == Instant::max()) continue;
-      next = Earlier(
-          next, offered.review_at > now ? offered.review_at : now + NameContest::kReviewInterval);
+      if (offer.receiver && !offer.receiver->is_void()) continue;
+      offer.receiver.reset();
+      if (offer.review_at <= now) admission.Review(stream, offer);
+      if (offer.receiver || offer.review_at == Instant::max()) continue;
+      next = Earlier(next,
+                     offer.review_at > now ? offer.review_at : now + NameContest::kReviewInterval);
     }
   }
   return next;

@@ -5,36 +5,36 @@
 namespace gapless {
 namespace {
 
-void PutDefinition(const Chart& chart, v1::Definition& definition) {
-  definition.set_labels(chart.family->labels.packed());
-  definition.set_part(chart.part);
-  definition.set_type(static_cast<v1::MetricType>(chart.family->metadata.type));
-  definition.set_help(chart.family->metadata.help);
-  definition.set_ended_dimensions(ActiveSeries::EndedOf(chart));
-  for (const Dimension& dimension : chart.dimensions) {
+void PutDefinition(const Part& part, v1::Definition& definition) {
+  definition.set_labels(part.chart->labels.packed());
+  definition.set_number(part.number);
+  definition.set_type(static_cast<v1::MetricType>(part.chart->metadata.type));
+  definition.set_help(part.chart->metadata.help);
+  definition.set_ended_dimensions(ActiveSeries::EndedOf(part));
+  for (const Dimension& dimension : part.dimensions) {
     definition.add_dimensions(dimension.labels.packed());
   }
 }
 
 }  // namespace
 
-Announcer::Announcer(const Source& source, Revision complete, bool announce_all)
-    : source_(source),
+Announcer::Announcer(const ChildStore& child, Revision complete, bool announce_all)
+    : child_(child),
       initial_{.changes = complete, .definition = announce_all ? Revision{0} : complete},
       complete_(complete) {
   Rescan();
 }
 
-Announcer::Told& Announcer::Of(ChartId chart) {
-  return told_.try_emplace(chart, initial_).first->second;
+Announcer::Told& Announcer::Of(PartId part) {
+  return told_.try_emplace(part, initial_).first->second;
 }
 
-void Announcer::MarkStale(ChartId chart) {
-  Told& told = Of(chart);
+void Announcer::MarkStale(PartId part) {
+  Told& told = Of(part);
   told.is_streaming = false;
   if (std::exchange(told.is_stale, true)) return;
   ++stale_count_;
-  next_pass_.push_back(chart);
+  next_pass_.push_back(part);
 }
 
 void Announcer::MarkFresh(Told& told) {
@@ -45,24 +45,23 @@ void Announcer::MarkFresh(Told& told) {
 }
 
 void Announcer::Rescan() {
-  for (const auto& [id, chart] : source_.catalog().charts()) {
+  for (const auto& [id, part] : child_.catalog().parts()) {
     const auto it = told_.find(id);
     const Told& told = it == told_.end() ? initial_ : it->second;
-    if (chart->revision > told.changes || chart->definition_revision > told.definition)
-      MarkStale(id);
+    if (part->revision > told.changes || part->definition_revision > told.definition) MarkStale(id);
   }
 }
 
-size_t Announcer::Announce(const Chart& chart, TimeRange extent, bool streaming, v1::Batch& batch) {
-  Told& told = Of(chart.id);
+size_t Announcer::Announce(const Part& part, TimeRange extent, bool streaming, v1::Batch& batch) {
+  Told& told = Of(part.id);
   v1::Announcement& announcement = *batch.add_announcements();
-  announcement.set_chart(Raw(chart.id));
-  if (chart.definition_revision > told.definition) {
-    PutDefinition(chart, *announcement.mutable_definition());
-    told.definition = chart.definition_revision;
+  announcement.set_part(Raw(part.id));
+  if (part.definition_revision > told.definition) {
+    PutDefinition(part, *announcement.mutable_definition());
+    told.definition = part.definition_revision;
   }
   if (!extent.empty()) PutSpan(extent, *announcement.mutable_extent());
-  for (const auto& [range, revision] : chart.changed) {
+  for (const auto& [range, revision] : part.changed) {
     if (revision <= told.changes) continue;
     v1::Change& change = *announcement.add_changes();
     PutSpan(range, *change.mutable_span());
@@ -76,7 +75,7 @@ size_t Announcer::Announce(const Chart& chart, TimeRange extent, bool streaming,
 }
 
 bool Announcer::HasNews() const {
-  return !has_completed_ || stale_count_ > 0 || source_.last_change() > complete_;
+  return !has_completed_ || stale_count_ > 0 || child_.last_change() > complete_;
 }
 
 void Announcer::ContinuePass(size_t bytes, bool stream_all, v1::Batch& batch) {
@@ -86,14 +85,14 @@ void Announcer::ContinuePass(size_t bytes, bool stream_all, v1::Batch& batch) {
     std::ranges::sort(pass_, std::greater());
   }
   for (size_t used = 0; !pass_.empty() && used < bytes;) {
-    const ChartId id = pass_.back();
+    const PartId id = pass_.back();
     pass_.pop_back();
     Told& told = Of(id);
-    const Chart* chart = source_.catalog().Find(id);
-    if (chart == nullptr) {
+    const Part* part = child_.catalog().Find(id);
+    if (part == nullptr) {
       MarkFresh(told);
     } else if (told.is_stale) {
-      used += Announce(*chart, chart->extent, stream_all, batch);
+      used += Announce(*part, part->extent, stream_all, batch);
     }
   }
   if (pass_.empty()) {
@@ -106,7 +105,7 @@ void Announcer::CompleteIfCurrent(v1::Batch& batch) {
 }
 
 void Announcer::Complete(Revision revision, v1::Batch& batch) {
-  for (const auto& [range, dropped] : source_.state().dropped) {
+  for (const auto& [range, dropped] : child_.state().dropped) {
     if (dropped.revision <= complete_) continue;
     v1::Absence& absence = *batch.add_dropped();
     PutSpan(range, *absence.mutable_span());
@@ -117,10 +116,10 @@ void Announcer::Complete(Revision revision, v1::Batch& batch) {
   has_completed_ = true;
   pass_revision_.reset();
 
-  // A connection can outlive many generations of charts.
-  if (told_.size() <= 2 * source_.catalog().charts().size()) return;
+  // A connection can outlive many generations of parts.
+  if (told_.size() <= 2 * child_.catalog().parts().size()) return;
   absl::erase_if(told_, [&](const auto& entry) {
-    return !entry.second.is_stale && source_.catalog().Find(entry.first) == nullptr;
+    return !entry.second.is_stale && child_.catalog().Find(entry.first) == nullptr;
   });
 }
 

@@ -19,7 +19,7 @@ void AddEncoded(Columns columns, size_t block_bytes, std::vector<Block>& blocks)
 }
 
 // The slice's samples as blocks in order of time, all within what it covers.
-absl::StatusOr<std::vector<Block>> ToBlocks(ChartSlice slice, size_t block_bytes) {
+absl::StatusOr<std::vector<Block>> ToBlocks(PartSlice slice, size_t block_bytes) {
   std::vector<Block> blocks;
   Columns head = slice.DecodeHead();
   for (Block& block : slice.blocks) {
@@ -38,25 +38,25 @@ absl::StatusOr<std::vector<Block>> ToBlocks(ChartSlice slice, size_t block_bytes
   return blocks;
 }
 
-GapReason WhyDropped(const Source& source, TimeRange range) {
-  const auto dropped = source.state().dropped.Within(range);
+GapReason WhyDropped(const ChildStore& child, TimeRange range) {
+  const auto dropped = child.state().dropped.Within(range);
   return dropped.empty() ? GapReason::kExpired : dropped.front().value.reason;
 }
 
 }  // namespace
 
-absl::StatusOr<Answered> WriteAnswer(Source& source, Chart* chart, const Request& request,
+absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Request& request,
                                      const AnswerLimits& limits, v1::Answer& answer) {
   const Time after = request.range.after;
-  const Time newest = chart == nullptr ? after : std::max(after, chart->extent.before);
+  const Time newest = part == nullptr ? after : std::max(after, part->extent.before);
   const Time until = request.start_streaming ? newest : std::min(request.range.before, newest);
   Answered result{.covered = {after, after}, .bytes = kAnswerOverheadBytes};
 
-  if (chart != nullptr && after < until) {
+  if (part != nullptr && after < until) {
     const TimeRange piece{after, std::min(until, after + limits.step)};
-    GAPLESS_ASSIGN_OR_RETURN(
-        ChartSlice slice, ReadChart(source, *chart, piece, std::clamp(request.limit, until, newest),
-                                    {limits.bytes, kMaxAnswerSamples}));
+    GAPLESS_ASSIGN_OR_RETURN(PartSlice slice,
+                             ReadPart(child, *part, piece, std::clamp(request.limit, until, newest),
+                                      {limits.bytes, kMaxAnswerSamples}));
     result.covered = slice.covered;
     GAPLESS_ASSIGN_OR_RETURN(std::vector<Block> blocks,
                              ToBlocks(std::move(slice), limits.block_bytes));
@@ -69,7 +69,7 @@ absl::StatusOr<Answered> WriteAnswer(Source& source, Chart* chart, const Request
       result.samples += block.header.samples;
       answer.add_blocks(std::move(block.bytes));
     }
-    for (const auto& [range, reason] : chart->ledger().Gaps(result.covered)) {
+    for (const auto& [range, reason] : part->ledger().Gaps(result.covered)) {
       v1::Absence& absence = *answer.add_absences();
       PutSpan(range, *absence.mutable_span());
       absence.set_reason(static_cast<v1::GapReason>(reason));
@@ -77,11 +77,11 @@ absl::StatusOr<Answered> WriteAnswer(Source& source, Chart* chart, const Request
     }
   }
 
-  answer.set_chart(Raw(request.chart));
+  answer.set_part(Raw(request.part));
   PutSpan(result.covered, *answer.mutable_covered());
   result.is_last = result.covered.before >= until;
-  if (chart == nullptr) {
-    answer.set_rest(static_cast<v1::GapReason>(WhyDropped(source, request.range)));
+  if (part == nullptr) {
+    answer.set_rest(static_cast<v1::GapReason>(WhyDropped(child, request.range)));
   } else if (result.is_last && request.range.before > newest) {
     answer.set_rest(v1::GAP_REASON_SOURCE_RESTORED);
   }

@@ -24,8 +24,8 @@ struct Answered {
   bool is_last = false;  // Nothing of the request remains.
 };
 
-// Answers the start of `request`, or all of it. `chart` is null when the store does not have it.
-absl::StatusOr<Answered> WriteAnswer(Source& source, Chart* chart, const Request& request,
+// Answers the start of `request`, or all of it. `part` is null when the store does not have it.
+absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Request& request,
                                      const AnswerLimits& limits, v1::Answer& answer);
 
 }  // namespace gapless

@@ -34,32 +34,31 @@ Metadata GetMetadata(const v1::Definition& definition) {
           definition.help()};
 }
 
-absl::Status UnboundChart() { return absl::NotFoundError("a chart has no definition here"); }
+absl::Status UnboundPart() { return absl::NotFoundError("a chart has no definition here"); }
 
 }  // namespace
 
-absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definition& definition,
+absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
                            SeriesRoom room) {
   GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
   GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
-  if (definition.part() > kMaxPart || definition.help().size() > kMaxHelpBytes) {
+  if (definition.number() > kMaxPart || definition.help().size() > kMaxHelpBytes) {
     return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
 
-  Catalog& catalog = source.catalog();
-  Chart* chart = catalog.FindPart(labels, definition.part());
-  if (const Chart* bound = catalog.FindByRemoteId(remote_id); bound != nullptr && bound != chart) {
+  Catalog& catalog = child.catalog();
+  Part* part = catalog.FindPart(labels, definition.number());
+  if (const Part* bound = catalog.FindByRemoteId(remote_id); bound != nullptr && bound != part) {
     return absl::InvalidArgumentError("one id names two charts");
   }
   const auto find = [&](size_t i) {
-    const Family* family = catalog.FindFamily(labels);
-    return family == nullptr ? std::nullopt : Catalog::FindSeries(*family, dimensions[i], i);
+    const Chart* chart = catalog.FindChart(labels);
+    return chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, dimensions[i], i);
   };
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
-  const bool is_bound =
-      chart != nullptr && chart->binding && chart->binding->remote_id == remote_id;
-  const size_t known = is_bound ? chart->binding->remote_dimensions : 0;
+  const bool is_bound = part != nullptr && part->binding && part->binding->remote_id == remote_id;
+  const size_t known = is_bound ? part->binding->remote_dimensions : 0;
   // Only the first dimensions can be bound, and a wiped child may number new ones before known
   // ones.
   size_t needed = dimensions.size();
@@ -74,61 +73,61 @@ absl::StatusOr<Bound> Bind(Source& source, ChartId remote_id, const v1::Definiti
     }
   }
   const bool is_partial = admitted < dimensions.size();
-  if (is_partial && admitted == 0 && chart == nullptr) return Bound{.is_partial = true};
+  if (is_partial && admitted == 0 && part == nullptr) return Bound{.is_partial = true};
 
-  if (chart == nullptr) chart = &source.AddChart(labels, definition.part());
-  source.Describe(*chart->family, GetMetadata(definition));
+  if (part == nullptr) part = &child.AddPart(labels, definition.number());
+  child.Describe(*part->chart, GetMetadata(definition));
   Binding binding{remote_id, static_cast<uint32_t>(admitted)};
   bool is_numbered_alike = true;
   for (size_t i = 0; i < admitted; ++i) {
     const auto found = find(i);
-    const SeriesRef series = found ? *found : source.AddSeries(labels, dimensions[i], chart);
+    const SeriesRef series = found ? *found : child.AddSeries(labels, dimensions[i], part);
     binding.series.push_back(series);
     // Its samples may be long in coming, and it takes its room now.
     if (!found && (active & MaskOf(i)) != 0) {
-      source.active_series().Presume(*catalog.Find(series.chart), MaskOf(series.dimension),
-                                     *room.active_at);
+      child.active_series().Presume(*catalog.Find(series.part), MaskOf(series.dimension),
+                                    *room.active_at);
     }
-    is_numbered_alike &= binding.series[i] == SeriesRef{chart->id, static_cast<DimensionId>(i)};
+    is_numbered_alike &= binding.series[i] == SeriesRef{part->id, static_cast<DimensionId>(i)};
   }
   if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
 
-  const Bound bound{chart, !chart->binding, chart->binding && !is_bound, admitted > known,
-                    is_partial};
-  catalog.SetBinding(*chart, std::move(binding));
-  source.SaveState(*chart);
+  const Bound bound{part, !part->binding, part->binding && !is_bound, admitted > known, is_partial};
+  catalog.SetBinding(*part, std::move(binding));
+  child.SaveState(*part);
   return bound;
 }
 
-absl::StatusOr<Chart*> FindBound(const Source& source, ChartId remote_id) {
-  Chart* chart = source.catalog().FindByRemoteId(remote_id);
-  if (chart == nullptr) return UnboundChart();
-  return chart;
+absl::StatusOr<Part*> FindBound(const ChildStore& child, PartId remote_id) {
+  Part* part = child.catalog().FindByRemoteId(remote_id);
+  if (part == nullptr) return UnboundPart();
+  return part;
 }
 
-absl::StatusOr<std::vector<Chart*>> FindBound(const Source& source, std::span<const Sample> rows) {
-  const Catalog::Charts& bound = source.catalog().charts_by_remote_id();
-  std::vector<Chart*> charts(rows.size());
+absl::StatusOr<std::vector<Part*>> FindBound(const ChildStore& child,
+                                             std::span<const Sample> rows) {
+  const Catalog::Parts& bound = child.catalog().parts_by_remote_id();
+  std::vector<Part*> parts(rows.size());
   auto it = bound.end();
   for (size_t i = 0; i < rows.size(); ++i) {
-    // A row's charts mostly come in order of id.
-    const ChartId id = rows[i].series.chart;
+    // A row's parts mostly come in order of id.
+    const PartId id = rows[i].series.part;
     if (it != bound.end() && it->first != id) ++it;
     if (it == bound.end() || it->first != id) it = bound.find(id);
-    if (it == bound.end()) return UnboundChart();
-    charts[i] = it->second;
+    if (it == bound.end()) return UnboundPart();
+    parts[i] = it->second;
   }
-  return charts;
+  return parts;
 }
 
-absl::StatusOr<SeriesRef> LocalSeries(const Source& source, const Chart& chart,
+absl::StatusOr<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
                                       DimensionId remote_dimension) {
-  if (IsNumberedAlike(chart, remote_dimension)) return SeriesRef{chart.id, remote_dimension};
-  if (!chart.binding || remote_dimension >= chart.binding->remote_dimensions) {
+  if (IsNumberedAlike(part, remote_dimension)) return SeriesRef{part.id, remote_dimension};
+  if (!part.binding || remote_dimension >= part.binding->remote_dimensions) {
     return absl::InvalidArgumentError("a sample is of a dimension that was never defined");
   }
-  const SeriesRef series = chart.binding->series[remote_dimension];
-  if (series.chart != chart.id && source.catalog().Find(series.chart) == nullptr) {
+  const SeriesRef series = part.binding->series[remote_dimension];
+  if (series.part != part.id && child.catalog().Find(series.part) == nullptr) {
     return absl::NotFoundError("a series has no definition here");
   }
   return series;

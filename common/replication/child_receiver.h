@@ -14,12 +14,12 @@ namespace gapless {
 class ChildReceiver {
  public:
   // Sends the Subscribe.
-  ChildReceiver(Link& link, Source& source, Tally& tally, uint32_t channel, uint32_t attempt,
-                bool announce_all);
+  ChildReceiver(Session& session, ChildStore& child, ChannelCounters& counters, uint32_t channel,
+                uint32_t attempt, bool announce_all);
 
-  Source& source() const { return replica_.source(); }
-  Tally& tally() const { return tally_; }
-  // The subscription must start afresh: the child has been forgotten or its charts recalled since
+  ChildStore& child() const { return replica_.child(); }
+  ChannelCounters& counters() const { return counters_; }
+  // The subscription must start afresh: the child has been forgotten or its parts recalled since
   // it began, or series that it holds back are due another try.
   bool is_void() const;
   // The announcements have ended.
@@ -28,28 +28,28 @@ class ChildReceiver {
   bool is_catching_up() const;
 
   // Stages the batch. The errors are those of Replica.
-  absl::Status Take(v1::Batch& batch, size_t bytes, Instant arrived);
+  absl::Status Handle(v1::Batch& batch, size_t bytes, Instant arrived);
 
   // What to tell the sender, once all that was taken is durable. `may_ask` allows new requests.
   std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
 
-  std::optional<ChartState> StateOf(ChartId chart) const;
+  std::optional<SyncPhase> StateOf(PartId part) const;
   void Describe(ChannelStatus& status) const;
 
  private:
   enum class Phase : uint8_t {
     kSubscribing,  // Batches are still those of an earlier subscription.
-    kAnnouncing,   // Requests wait, or they would not be in order across all charts.
+    kAnnouncing,   // Requests wait, or they would not be in order across all parts.
     kReady,
   };
 
   std::unique_ptr<Planner> NewPlanner() const;
-  absl::StatusOr<size_t> TakeAnswers(v1::Batch& batch);
+  absl::StatusOr<size_t> HandleAnswers(v1::Batch& batch);
   void EndAnnouncements();
   void Ask(v1::ChannelFeedback& feedback);
 
-  Link& link_;
-  Tally& tally_;
+  Session& session_;
+  ChannelCounters& counters_;
   const uint32_t channel_;
   const uint32_t attempt_;
   Replica replica_;

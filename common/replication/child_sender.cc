@@ -14,23 +14,23 @@ namespace {
 constexpr Millis kClockInterval = std::chrono::seconds(10);
 // Live rows resume only well below the half that backfill may use, or it would never get a turn.
 constexpr double kResumeLiveBelow = 0.25;
-// Announcements take at most a fifth of the link's time, when charts keep changing.
+// Announcements take at most a fifth of the link's time, when parts keep changing.
 constexpr int kPauseBetweenPasses = 4;
 constexpr size_t kBlocksPerMessage = kMaxMessageBytes / kMaxBlockBytes;
 
 // The revision to which the receiver must go back, if it has seen what this store lacks.
-std::optional<Revision> SetbackOf(const v1::Subscribe& subscribe, const History& runs,
-                                  const Journal& journal) {
+std::optional<Revision> RewindRevisionOf(const v1::Subscribe& subscribe, const History& runs,
+                                         const StoreState& store_state) {
   const Revision seen{subscribe.seen_revision()};
-  const Revision shared = StoreId{subscribe.store_id()} == journal.store_id
-                              ? SharedRevision(runs, seen, journal.runs, journal.revision)
+  const Revision shared = StoreId{subscribe.store_id()} == store_state.store_id
+                              ? SharedRevision(runs, seen, store_state.runs, store_state.revision)
                               : Revision{0};
   // One that is still going back must do so afresh if this store has been restored again.
   const bool is_outdated = subscribe.announce_all() && !runs.empty() &&
-                           std::ranges::count(journal.runs, runs.back().id, &Run::id) == 0;
+                           std::ranges::count(store_state.runs, runs.back().id, &Run::id) == 0;
   if (shared == seen && !is_outdated) return std::nullopt;
   // Only the first write of a run leaves a mark, so only a run's start shows what is intact.
-  return journal.RunStart(Revision{Raw(shared) + 1});
+  return store_state.RunStart(Revision{Raw(shared) + 1});
 }
 
 // When the first run began that follows all those that the receiver knows.
@@ -43,57 +43,57 @@ std::optional<Time> ResumedAt(const History& known, const History& runs) {
   return started;
 }
 
-// A copy may keep a chart's samples in another part than the one that waited for them.
-const Chart* StaleOverflowOf(const Chart& chart, const Catalog& catalog, Announcer& announcer) {
-  if (!chart.binding) return nullptr;
-  for (const SeriesRef series : chart.binding->series) {
-    const Chart* part = series.chart == chart.id ? nullptr : catalog.Find(series.chart);
-    if (part != nullptr && announcer.Of(part->id).is_stale) return part;
+// A copy may keep a part's samples in another part than the one that waited for them.
+const Part* StaleOverflowOf(const Part& part, const Catalog& catalog, Announcer& announcer) {
+  if (!part.binding) return nullptr;
+  for (const SeriesRef series : part.binding->series) {
+    const Part* overflow = series.part == part.id ? nullptr : catalog.Find(series.part);
+    if (overflow != nullptr && announcer.Of(overflow->id).is_stale) return overflow;
   }
   return nullptr;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet, Source& source,
-                                                                Tally& tally,
+absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet, ChildStore& child,
+                                                                ChannelCounters& counters,
                                                                 const v1::Subscribe& subscribe) {
   GAPLESS_ASSIGN_OR_RETURN(const History runs, GetRuns(subscribe.runs()));
   if (subscribe.step() <= 0 || subscribe.complete_revision() > subscribe.seen_revision()) {
     return absl::InvalidArgumentError("a subscription has no step, or impossible progress");
   }
-  const std::optional<Revision> shared = SetbackOf(subscribe, runs, source.journal());
-  std::unique_ptr<ChildSender> sender(new ChildSender(outlet, source, tally, subscribe, shared));
-  if (const auto resumed_at = shared ? ResumedAt(runs, source.journal().runs) : std::nullopt) {
+  const std::optional<Revision> shared = RewindRevisionOf(subscribe, runs, child.store_state());
+  std::unique_ptr<ChildSender> sender(new ChildSender(outlet, child, counters, subscribe, shared));
+  if (const auto resumed_at = shared ? ResumedAt(runs, child.store_state().runs) : std::nullopt) {
     sender->resume_->set_resumed_at(ToUnixMillis(*resumed_at));
   }
   return sender;
 }
 
-ChildSender::ChildSender(Outlet& outlet, Source& source, Tally& tally,
+ChildSender::ChildSender(Outlet& outlet, ChildStore& child, ChannelCounters& counters,
                          const v1::Subscribe& subscribe, std::optional<Revision> shared)
     : outlet_(outlet),
-      source_(source),
-      tally_(tally),
+      child_(child),
+      counters_(counters),
       channel_(subscribe.channel()),
       step_(std::min(Millis(subscribe.step()), kAllTime.length())),
-      feed_(source.Follow()),
-      announcer_(source,
+      feed_(child.Follow()),
+      announcer_(child,
                  std::min(Revision{subscribe.complete_revision()},
-                          shared.value_or(source.journal().revision)),
+                          shared.value_or(child.store_state().revision)),
                  subscribe.announce_all() || shared),
       stream_all_(subscribe.start_streaming()) {
   v1::Resume& resume = resume_.emplace();
   resume.set_attempt(subscribe.attempt());
-  resume.set_is_leftover(IsNoLongerCollected(source));
+  resume.set_is_leftover(IsNoLongerCollected(child));
   if (shared) resume.set_shared_revision(Raw(*shared));
 }
 
-absl::Status ChildSender::Take(const v1::ChannelFeedback& feedback, bool may_edit) {
+absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_edit) {
   if (feedback.withdraw()) requests_ = {};
   if (feedback.has_fault()) {
     fault_ = PeerText(feedback.fault());
-    outlet_.link.Report(true, "the parent holds some series back", source_.name(), fault_);
+    outlet_.session.Report(true, "the parent holds some series back", child_.name(), fault_);
   }
   if (feedback.has_start_streaming()) stream_all_ = feedback.start_streaming();
   for (const v1::RangeRequest& request : feedback.requests())
@@ -109,23 +109,23 @@ absl::Status ChildSender::Take(const v1::ChannelFeedback& feedback, bool may_edi
     return absl::InvalidArgumentError("a completion is not between 0 and 1");
   }
   if (completion > completion_.value_or(1)) {
-    completion_rate_.Add(completion - completion_.value_or(1), outlet_.link.environment().Now());
+    completion_rate_.Add(completion - completion_.value_or(1), outlet_.session.environment().Now());
   }
   completion_ = completion;
   completion_revision_ = Revision{feedback.complete_revision()};
   complete_until_ = ClampedTime(feedback.complete_until());
   if (may_edit)
-    source_.NoteReader(outlet_.reader, completion_revision_, *complete_until_, completion);
+    child_.NoteSubscriber(outlet_.subscriber, completion_revision_, *complete_until_, completion);
   return absl::OkStatus();
 }
 
 absl::Status ChildSender::Queue(const v1::RangeRequest& sent) {
-  Request request{.chart = ChartId{sent.chart()}, .start_streaming = sent.start_streaming()};
+  Request request{.part = PartId{sent.part()}, .start_streaming = sent.start_streaming()};
   GAPLESS_ASSIGN_OR_RETURN(request.range, GetSpan(sent.span()));
   request.limit =
       request.range.before + std::clamp(Millis(sent.slack()), Millis(0), kAllTime.length());
 
-  const auto last = last_answers_.find(request.chart);
+  const auto last = last_answers_.find(request.part);
   if (last != last_answers_.end() && last->second.batch > outlet_.window.acknowledged() &&
       last->second.covered.Contains(request.range.first())) {
     request.range.after = last->second.covered.before;
@@ -140,21 +140,21 @@ ChildSender::Draft ChildSender::NewDraft(Revision revision) const {
   Draft draft;
   draft.batch().set_channel(channel_);
   draft.batch().set_revision(Raw(revision));
-  draft.batch().set_ahead(Raw(source_.journal().revision) - Raw(revision));
+  draft.batch().set_ahead(Raw(child_.store_state().revision) - Raw(revision));
   return draft;
 }
 
-void ChildSender::Send(Draft draft, Path path, Instant committed) {
-  Environment& environment = outlet_.link.environment();
+void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
+  Environment& environment = outlet_.session.environment();
   const Instant now = environment.Now();
   if (resume_) *draft.batch().mutable_resume() = *std::exchange(resume_, std::nullopt);
   if (now - outlet_.clock_sent >= kClockInterval) {
     draft.batch().set_clock(ToUnixMillis(environment.WallClock()));
     outlet_.clock_sent = now;
   }
-  const size_t bytes = outlet_.link.Send(std::move(draft.message));
-  outlet_.window.NoteSent(path, bytes, committed, now);
-  tally_.Count(path, draft.samples, bytes, now);
+  const size_t bytes = outlet_.session.Send(std::move(draft.message));
+  outlet_.window.NoteSent(lane, bytes, committed, now);
+  counters_.Count(lane, draft.samples, bytes, now);
 }
 
 void ChildSender::SendLive() {
@@ -164,30 +164,30 @@ void ChildSender::SendLive() {
   }
   if (answers_in_flight_.empty()) last_answers_.clear();
   if (!next_pass_ && pass_end_batch_ <= acknowledged) {
-    const Instant now = outlet_.link.environment().Now();
+    const Instant now = outlet_.session.environment().Now();
     next_pass_ = now + kPauseBetweenPasses * (now - pass_started_);
   }
   if (outlet_.window.used_ratio() < kResumeLiveBelow) has_overflowed_ = false;
 
   if (feed_->overflowed()) {
     announcer_.Rescan();
-    last_backlog_ = source_.last_change();
+    last_backlog_ = child_.last_change();
   }
-  for (const auto& change : feed_->Take()) SendChange(*change);
+  for (const auto& change : feed_->Drain()) SendChange(*change);
 }
 
-bool ChildSender::MayStream(ChartId chart) {
+bool ChildSender::MayStream(PartId part) {
   has_overflowed_ |= !outlet_.window.HasRoomForLive();
-  return !has_overflowed_ && (stream_all_ || announcer_.Of(chart).is_streaming);
+  return !has_overflowed_ && (stream_all_ || announcer_.Of(part).is_streaming);
 }
 
 void ChildSender::SendChange(const Change& change) {
-  const ReplicationConfig& config = outlet_.link.config();
+  const ReplicationConfig& config = outlet_.session.config();
   const LiveSamples live(change);
   Draft draft = NewDraft(change.revision);
   std::vector<Sample> rows;
   const auto send = [&] {
-    Instant committed = outlet_.link.environment().Now();
+    Instant committed = outlet_.session.environment().Now();
     if (!rows.empty()) {
       // A writer reads the clock before it waits for the store, so maybe before the stream began.
       committed = std::max(change.committed, outlet_.epoch);
@@ -195,14 +195,14 @@ void ChildSender::SendChange(const Change& change) {
       draft.batch().set_frame(encoder_.Encode(rows));
       draft.batch().set_stamp((committed - outlet_.epoch) / std::chrono::microseconds(1));
     }
-    Send(std::exchange(draft, NewDraft(change.revision)), Path::kLive, committed);
+    Send(std::exchange(draft, NewDraft(change.revision)), Lane::kLive, committed);
     rows.clear();
   };
 
-  for (size_t i = 0; i < change.charts.size(); ++i) {
-    const Change::Entry& entry = change.charts[i];
-    const Chart* chart = source_.catalog().Find(entry.chart);
-    if (chart == nullptr) continue;
+  for (size_t i = 0; i < change.parts.size(); ++i) {
+    const Change::Entry& entry = change.parts[i];
+    const Part* part = child_.catalog().Find(entry.part);
+    if (part == nullptr) continue;
     std::span<const Sample> samples = live.Of(i);
     TimeRange extent = entry.extent;
     if (samples.size() > config.max_live_samples_per_batch) {
@@ -215,15 +215,15 @@ void ChildSender::SendChange(const Change& change) {
       send();
     }
 
-    const bool may_stream = MayStream(chart->id);
+    const bool may_stream = MayStream(part->id);
     if (!may_stream || samples.empty()) last_backlog_ = change.revision;
     if (!may_stream) {
-      announcer_.MarkStale(chart->id);
+      announcer_.MarkStale(part->id);
       continue;
     }
-    Announcer::Told& told = announcer_.Of(chart->id);
-    if (samples.empty() || told.is_stale || chart->definition_revision > told.definition) {
-      draft.bytes += announcer_.Announce(*chart, extent, /*streaming=*/true, draft.batch());
+    Announcer::Told& told = announcer_.Of(part->id);
+    if (samples.empty() || told.is_stale || part->definition_revision > told.definition) {
+      draft.bytes += announcer_.Announce(*part, extent, /*streaming=*/true, draft.batch());
     } else {
       told.changes = change.revision;
       told.is_streaming = true;
@@ -237,7 +237,7 @@ void ChildSender::SendChange(const Change& change) {
 
 bool ChildSender::IsPassDue() const {
   if (announcer_.is_in_pass()) return true;
-  return announcer_.HasNews() && next_pass_ && *next_pass_ <= outlet_.link.environment().Now();
+  return announcer_.HasNews() && next_pass_ && *next_pass_ <= outlet_.session.environment().Now();
 }
 
 std::optional<Instant> ChildSender::WakeAt() const {
@@ -257,15 +257,15 @@ absl::StatusOr<bool> ChildSender::SendBackfill() {
 
 // For one batch. They shrink severalfold when compressed.
 size_t ChildSender::AnnouncementBytes() const {
-  return std::min(4 * outlet_.window.batch_bytes(), outlet_.link.config().max_batch_bytes);
+  return std::min(4 * outlet_.window.batch_bytes(), outlet_.session.config().max_batch_bytes);
 }
 
 void ChildSender::SendAnnouncements() {
-  const Instant now = outlet_.link.environment().Now();
+  const Instant now = outlet_.session.environment().Now();
   if (!announcer_.is_in_pass()) pass_started_ = now;
-  Draft draft = NewDraft(source_.journal().revision);
+  Draft draft = NewDraft(child_.store_state().revision);
   announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch());
-  Send(std::move(draft), Path::kBackfill, now);
+  Send(std::move(draft), Lane::kBackfill, now);
   if (announcer_.is_in_pass()) return;
   pass_end_batch_ = outlet_.window.sent();
   next_pass_.reset();
@@ -274,49 +274,49 @@ void ChildSender::SendAnnouncements() {
 absl::Status ChildSender::SendAnswers() {
   const SendWindow& window = outlet_.window;
   const size_t target_bytes = window.batch_bytes();
-  const size_t block_bytes =
-      std::min(window.flight_limit(), outlet_.link.config().max_message_bytes / kBlocksPerMessage);
-  Draft draft = NewDraft(source_.journal().revision);
+  const size_t block_bytes = std::min(
+      window.flight_limit(), outlet_.session.config().max_message_bytes / kBlocksPerMessage);
+  Draft draft = NewDraft(child_.store_state().revision);
   while (!requests_.empty() && draft.bytes < target_bytes && draft.samples < kMaxBatchSamples / 2) {
     const Request request = requests_.front();
-    Chart* chart = source_.catalog().Find(request.chart);
-    if (const Chart* part =
-            chart == nullptr ? nullptr : StaleOverflowOf(*chart, source_.catalog(), announcer_)) {
-      draft.bytes += announcer_.Announce(*part, part->extent, streams_all(), draft.batch());
+    Part* part = child_.catalog().Find(request.part);
+    if (const Part* overflow =
+            part == nullptr ? nullptr : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
+      draft.bytes += announcer_.Announce(*overflow, overflow->extent, streams_all(), draft.batch());
       continue;
     }
     GAPLESS_ASSIGN_OR_RETURN(
         const Answered answered,
-        WriteAnswer(source_, chart, request, {step_, target_bytes - draft.bytes, block_bytes},
+        WriteAnswer(child_, part, request, {step_, target_bytes - draft.bytes, block_bytes},
                     *draft.batch().add_answers()));
     draft.bytes += answered.bytes;
     draft.samples += answered.samples;
     if (answered.is_last) requests_.PopFront();
-    requests_.Trim(request.chart, answered.covered);
-    last_answers_[request.chart] = {answered.covered, window.sent() + 1};
+    requests_.Trim(request.part, answered.covered);
+    last_answers_[request.part] = {answered.covered, window.sent() + 1};
 
     // The receiver takes in announcements first, so it knows each dimension and time of the answer.
     const bool starts_streaming = answered.is_last && request.start_streaming;
-    if (chart != nullptr && (starts_streaming || announcer_.Of(chart->id).is_stale)) {
-      draft.bytes += announcer_.Announce(*chart, chart->extent, starts_streaming || streams_all(),
+    if (part != nullptr && (starts_streaming || announcer_.Of(part->id).is_stale)) {
+      draft.bytes += announcer_.Announce(*part, part->extent, starts_streaming || streams_all(),
                                          draft.batch());
     }
   }
   answers_in_flight_.emplace_back(window.sent() + 1, draft.batch().answers_size());
-  Send(std::move(draft), Path::kBackfill, outlet_.link.environment().Now());
+  Send(std::move(draft), Lane::kBackfill, outlet_.session.environment().Now());
   return absl::OkStatus();
 }
 
 void ChildSender::Describe(ChannelStatus& status) const {
   status.queue_size = requests_.size();
-  status.tally.fault = fault_;
+  status.counters.fault = fault_;
   for (const auto& [batch, answers] : answers_in_flight_) status.queue_size += answers;
   if (!completion_) return;
   const bool is_outdated = last_backlog_ > completion_revision_ || feed_->has_backlog();
   status.completion = is_outdated ? std::min(*completion_, kAlmostComplete) : *completion_;
   if (complete_until_ > kAllTime.after) status.complete_until = complete_until_;
   status.time_left_seconds =
-      completion_rate_.SecondsFor(1 - *completion_, outlet_.link.environment().Now());
+      completion_rate_.SecondsFor(1 - *completion_, outlet_.session.environment().Now());
 }
 
 }  // namespace gapless

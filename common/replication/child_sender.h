@@ -18,25 +18,25 @@ namespace gapless {
 
 // Where a stream's channels put their batches.
 struct Outlet {
-  Link& link;
+  Session& session;
   SendWindow window;
-  std::string reader;  // The receiver's name among the store's readers.
-  Instant epoch;       // Stamps count from here.
+  std::string subscriber;  // The receiver's name among the store's readers.
+  Instant epoch;           // Stamps count from here.
   Instant clock_sent;
 };
 
 // Sends one child to one receiver, from one Subscribe to the next.
 class ChildSender {
  public:
-  static absl::StatusOr<std::unique_ptr<ChildSender>> Start(Outlet& outlet, Source& source,
-                                                            Tally& tally,
+  static absl::StatusOr<std::unique_ptr<ChildSender>> Start(Outlet& outlet, ChildStore& child,
+                                                            ChannelCounters& counters,
                                                             const v1::Subscribe& subscribe);
 
   // The receiver has seen changes that this store lacks. Ask before the first batch.
   bool is_behind_receiver() const { return resume_ && resume_->has_shared_revision(); }
 
   // `may_edit` says whether the store can record the receiver's progress.
-  absl::Status Take(const v1::ChannelFeedback& feedback, bool may_edit);
+  absl::Status Handle(const v1::ChannelFeedback& feedback, bool may_edit);
 
   // Passes on every change since the last call, as live rows or for a later announcement. Call it
   // before SendBackfill in each transaction.
@@ -57,22 +57,22 @@ class ChildSender {
     v1::Batch& batch() { return *message.mutable_batch(); }
   };
 
-  // The latest answer for a chart, which requests that crossed it on the wire need not repeat.
+  // The latest answer for a part, which requests that crossed it on the wire need not repeat.
   struct LastAnswer {
     TimeRange covered;
     uint64_t batch = 0;
   };
 
-  ChildSender(Outlet& outlet, Source& source, Tally& tally, const v1::Subscribe& subscribe,
-              std::optional<Revision> shared);
+  ChildSender(Outlet& outlet, ChildStore& child, ChannelCounters& counters,
+              const v1::Subscribe& subscribe, std::optional<Revision> shared);
 
   Draft NewDraft(Revision revision) const;
-  void Send(Draft draft, Path path, Instant committed);
+  void Send(Draft draft, Lane lane, Instant committed);
   absl::Status Queue(const v1::RangeRequest& sent);
 
   void SendChange(const Change& change);
   bool streams_all() const { return stream_all_ && !has_overflowed_; }
-  bool MayStream(ChartId chart);
+  bool MayStream(PartId part);
 
   bool IsPassDue() const;
   size_t AnnouncementBytes() const;
@@ -80,13 +80,13 @@ class ChildSender {
   absl::Status SendAnswers();
 
   Outlet& outlet_;
-  Source& source_;
-  Tally& tally_;
+  ChildStore& child_;
+  ChannelCounters& counters_;
   const uint32_t channel_;
   const Millis step_;
   std::optional<v1::Resume> resume_;  // Until the first batch.
 
-  std::shared_ptr<Feed> feed_;
+  std::shared_ptr<ChangeFeed> feed_;
   Announcer announcer_;
   FrameEncoder encoder_;
   bool stream_all_;
@@ -97,7 +97,7 @@ class ChildSender {
   std::optional<Instant> next_pass_ = Instant();  // Unknown until the last is acknowledged.
 
   RequestQueue requests_;
-  absl::flat_hash_map<ChartId, LastAnswer> last_answers_;
+  absl::flat_hash_map<PartId, LastAnswer> last_answers_;
   std::deque<std::pair<uint64_t, size_t>> answers_in_flight_;  // Each batch, and its answers.
 
   // The last change that did not go out as live rows, which the receiver's figure must reflect.

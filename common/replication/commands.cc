@@ -5,63 +5,62 @@
 
 namespace gapless {
 
-void SetPaused(Source& source, bool paused) {
-  EditUpstream(source).paused = paused;
-  source.Replan();
+void SetPaused(ChildStore& child, bool paused) {
+  EditUpstream(child).paused = paused;
+  child.Replan();
 }
 
-Millis Skip(Source& source, std::span<Chart* const> charts, TimeRange range) {
+Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range) {
   Millis skipped{0};
-  for (Chart* chart : charts) {
-    const Millis pending = chart->ledger().PendingLength();
-    source.EditLedger(*chart, range.Intersect(chart->extent),
-                      [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
-    skipped += pending - chart->ledger().PendingLength();
+  for (Part* part : parts) {
+    const Millis pending = part->ledger().PendingLength();
+    child.EditLedger(*part, range.Intersect(part->extent),
+                     [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
+    skipped += pending - part->ledger().PendingLength();
   }
-  source.Replan();
+  child.Replan();
   return skipped;
 }
 
-void CloseGaps(Source& source, std::span<Chart* const> charts, TimeRange range,
+void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
                bool also_nameless) {
-  for (Chart* chart : charts) {
+  for (Part* part : parts) {
     // Parents above fetch again whatever is touched, so each span is edited alone.
-    for (const auto& [span, reason] : chart->ledger().absent().Within(range)) {
+    for (const auto& [span, reason] : part->ledger().absent().Within(range)) {
       if (!IsListedLoss(reason)) continue;
-      source.EditLedger(*chart, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
+      child.EditLedger(*part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
     }
   }
   if (!also_nameless) return;
-  source.EditState().dropped.EraseIf(
+  child.EditState().dropped.EraseIf(
       range, [](const Dropped& dropped) { return IsListedLoss(dropped.reason); });
 }
 
-void Refetch(Source& source, Chart& chart, TimeRange range) {
-  if (!chart.binding || !chart.known_until) return;
-  range = range.Intersect({chart.extent.after, *chart.known_until});
-  if (source.pending_charts().empty()) source.EditProgress().fetched_millis = 0;
-  source.EditLedger(chart, range, [&](Ledger& ledger) {
-    ledger.Refetch(range, source.progress().seen_revision);
-  });
-  source.Replan();
+void Refetch(ChildStore& child, Part& part, TimeRange range) {
+  if (!part.binding || !part.known_until) return;
+  range = range.Intersect({part.extent.after, *part.known_until});
+  if (child.pending_parts().empty()) child.EditProgress().fetched_millis = 0;
+  child.EditLedger(part, range,
+                   [&](Ledger& ledger) { ledger.Refetch(range, child.progress().seen_revision); });
+  child.Replan();
 }
 
-void Recall(Source& source, TimeRange range) {
-  if (source.state().dropped.Overlaps(range)) ++EditUpstream(source).recalls;
+void Recall(ChildStore& child, TimeRange range) {
+  if (child.state().dropped.Overlaps(range)) ++EditUpstream(child).recalls;
 }
 
-void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Time expired_until) {
-  EditUpstream(source).forgotten = false;
-  ForgetDuplicates(source);
-  source.EditState().evicted_until = {};
+void Resync(ChildStore& child, std::span<Part* const> parts, TimeRange range, Time expired_until) {
+  EditUpstream(child).forgotten = false;
+  ForgetDuplicates(child);
+  child.EditState().evicted_until = {};
   range.after = std::max(range.after, expired_until);
-  for (Chart* chart : charts) Refetch(source, *chart, range);
-  Recall(source, range);
+  for (Part* part : parts) Refetch(child, *part, range);
+  Recall(child, range);
 }
 
-void Forget(Source& source) {
-  source.Clear();
-  EditUpstream(source).forgotten = true;
+void Forget(ChildStore& child) {
+  child.Clear();
+  EditUpstream(child).forgotten = true;
 }
 
 }  // namespace gapless

@@ -9,24 +9,25 @@
 // receiver follows at its next step.
 namespace gapless {
 
-void SetPaused(Source& source, bool paused);
+void SetPaused(ChildStore& child, bool paused);
 
 // Gives up what is pending in `range`, and returns its length in chart-time.
-Millis Skip(Source& source, std::span<Chart* const> charts, TimeRange range);
+Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range);
 
 // Stops listing what is lost in `range`. With `also_nameless`, that includes the child's gaps that
-// name no chart. It works on collected data too.
-void CloseGaps(Source& source, std::span<Chart* const> charts, TimeRange range, bool also_nameless);
+// name no part. It works on collected data too.
+void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
+               bool also_nameless);
 
-// Wants `range` of a chart again, as far as its source has it.
-void Refetch(Source& source, Chart& chart, TimeRange range);
+// Wants `range` of a part again, as far as its source has it.
+void Refetch(ChildStore& child, Part& part, TimeRange range);
 
-// Asks the source for the charts that were removed whole here, if one may have lain in `range`.
-void Recall(Source& source, TimeRange range);
+// Asks the source for the parts that were removed whole here, if one may have lain in `range`.
+void Recall(ChildStore& child, TimeRange range);
 
 // Lifts every refusal of the child, and refetches. Nothing is wanted from before `expired_until`.
-void Resync(Source& source, std::span<Chart* const> charts, TimeRange range, Time expired_until);
+void Resync(ChildStore& child, std::span<Part* const> parts, TimeRange range, Time expired_until);
 
-void Forget(Source& source);
+void Forget(ChildStore& child);
 
 }  // namespace gapless

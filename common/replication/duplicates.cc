@@ -30,17 +30,17 @@ bool DescendsFromClone(const History& runs, const Upstream& upstream) {
 
 }  // namespace
 
-void NoteClone(Source& source, RunId run) { Remember(EditUpstream(source).clone_runs, run); }
+void NoteClone(ChildStore& child, RunId run) { Remember(EditUpstream(child).clone_runs, run); }
 
-void NoteFormerOrigin(Source& source, StoreId origin) {
-  Remember(EditUpstream(source).former_origins, origin);
+void NoteFormerOrigin(ChildStore& child, StoreId origin) {
+  Remember(EditUpstream(child).former_origins, origin);
 }
 
-void NoteAbandonedRuns(Source& source, const History& runs, Revision shared) {
-  for (const Run& run : UpstreamOf(source).runs) {
+void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared) {
+  for (const Run& run : UpstreamOf(child).runs) {
     // A hello names only the latest runs, so an earlier one may be common to both all the same.
     if (run.start >= shared && std::ranges::count(runs, run.id, &Run::id) == 0) {
-      NoteClone(source, run.id);
+      NoteClone(child, run.id);
     }
   }
 }
@@ -53,8 +53,8 @@ bool IsDuplicate(const Upstream& upstream, std::span<const StoreId> path, const 
   return !is_judged_below && std::ranges::count(upstream.former_origins, path.front()) > 0;
 }
 
-void ForgetDuplicates(Source& source) {
-  Upstream& upstream = EditUpstream(source);
+void ForgetDuplicates(ChildStore& child) {
+  Upstream& upstream = EditUpstream(child);
   upstream.clone_runs.clear();
   upstream.former_origins.clear();
 }

@@ -11,17 +11,17 @@ namespace gapless {
 // never comes back, so one that does is a duplicate, and is refused until Resync.
 
 // `run` and its successors are refused from now on.
-void NoteClone(Source& source, RunId run);
+void NoteClone(ChildStore& child, RunId run);
 
 // Another store has taken the name of `origin`.
-void NoteFormerOrigin(Source& source, StoreId origin);
+void NoteFormerOrigin(ChildStore& child, StoreId origin);
 
 // The child's store now has the history `runs`, which leaves the known one at `shared`.
-void NoteAbandonedRuns(Source& source, const History& runs, Revision shared);
+void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared);
 
 // Whether an offer by `path`, from a sender with these `runs`, is that of a duplicate.
 bool IsDuplicate(const Upstream& upstream, std::span<const StoreId> path, const History& runs);
 
-void ForgetDuplicates(Source& source);
+void ForgetDuplicates(ChildStore& child);
 
 }  // namespace gapless

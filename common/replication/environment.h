@@ -17,7 +17,7 @@
 // All that the protocol knows of the world around it.
 namespace gapless {
 
-class Source;
+class ChildStore;
 
 enum class StreamId : uint64_t {};
 
@@ -94,7 +94,8 @@ class Destination {
   virtual ~Destination() = default;
 
   // The series are those of `source`. It may block.
-  virtual absl::Status Take(const Source& source, Path path, std::span<const Sample> samples) = 0;
+  virtual absl::Status Take(const ChildStore& child, Lane lane,
+                            std::span<const Sample> samples) = 0;
   // Returns once all that was taken is delivered or durably queued. Progress is committed then.
   virtual absl::Status Flush() = 0;
   virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }
@@ -116,8 +117,8 @@ class Environment {
 
   virtual void Report(const Notice& notice) = 0;
 
-  // Digests take long, so they are worked out elsewhere. Node::SendAside carries them.
-  virtual void TakeAside(StreamId stream, Message message) = 0;
+  // Digests take long, so they are worked out elsewhere. Node::SendDigest carries them.
+  virtual void HandleDigest(StreamId stream, Message message) = 0;
 
   virtual absl::StatusOr<std::string> Compress(std::string_view bytes) {
     return ZstdCompress(bytes);

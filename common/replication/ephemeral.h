@@ -11,6 +11,6 @@ inline constexpr Label kEphemeralLabel{"ephemeral", "true"};
 bool IsEphemeral(const Labels& child_labels);
 
 // Whether this is a copy of an ephemeral child, of which there is nothing left to hold or to tell.
-bool IsSpent(const Source& source);
+bool IsSpent(const ChildStore& child);
 
 }  // namespace gapless

@@ -17,7 +17,7 @@ bool Has(const v1::Hello& hello, v1::Capability capability) {
 
 }  // namespace
 
-void Link::SendHello(const Journal& journal, bool offer_compression) {
+void Session::SendHello(const StoreState& store_state, bool offer_compression) {
   Message message;
   v1::Hello& hello = *message.mutable_hello();
   hello.set_version(kProtocolVersion);
@@ -25,9 +25,9 @@ void Link::SendHello(const Journal& journal, bool offer_compression) {
   if (offer_compression) hello.add_capabilities(v1::CAPABILITY_ZSTD);
   if (role() == Role::kSender || config_.backfill) hello.add_capabilities(v1::CAPABILITY_BACKFILL);
   hello.add_capabilities(v1::CAPABILITY_DIGEST);
-  hello.set_name(journal.name);
-  hello.set_store_id(Raw(journal.store_id));
-  PutRuns(journal.runs, *hello.mutable_runs());
+  hello.set_name(store_state.name);
+  hello.set_store_id(Raw(store_state.store_id));
+  PutRuns(store_state.runs, *hello.mutable_runs());
   hello.set_clock(ToUnixMillis(environment_.WallClock()));
   hello.set_buffer_bytes(config_.buffer_bytes);
   if (dialled()) hello.set_dialled_address(address());
@@ -35,7 +35,7 @@ void Link::SendHello(const Journal& journal, bool offer_compression) {
   offers_compression_ = offer_compression;
 }
 
-absl::Status Link::TakeHello(const v1::Hello& hello, StoreId own_id) {
+absl::Status Session::HandleHello(const v1::Hello& hello, StoreId own_id) {
   GAPLESS_RETURN_IF_ERROR(CheckNodeName(hello.name()));
   peer_.name = hello.name();
   if (hello.oldest_version() > kProtocolVersion || hello.version() < kProtocolVersion) {
@@ -63,7 +63,7 @@ absl::Status Link::TakeHello(const v1::Hello& hello, StoreId own_id) {
   return absl::OkStatus();
 }
 
-size_t Link::Send(Message message) {
+size_t Session::Send(Message message) {
   size_t bytes = message.ByteSizeLong();
   if (is_compressed() && !compressor_failed_ && bytes >= kMinCompressedBytes) {
     auto frame = environment_.Compress(message.SerializeAsString());
@@ -79,7 +79,7 @@ size_t Link::Send(Message message) {
   return bytes;
 }
 
-absl::Status Link::Unwrap(Message& message) const {
+absl::Status Session::Unwrap(Message& message) const {
   if (!message.has_zstd()) return absl::OkStatus();
   if (!is_compressed()) return absl::DataLossError("a message is compressed against the agreement");
   GAPLESS_ASSIGN_OR_RETURN(const std::string bytes,

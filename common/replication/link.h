@@ -25,9 +25,10 @@ struct Peer {
 };
 
 // One stream's handshake and compression.
-class Link {
+class Session {
  public:
-  Link(Environment& environment, const ReplicationConfig& config, StreamId id, StreamOpened opened)
+  Session(Environment& environment, const ReplicationConfig& config, StreamId id,
+          StreamOpened opened)
       : environment_(environment), config_(config), id_(id), opened_(std::move(opened)) {}
 
   Environment& environment() const { return environment_; }
@@ -37,7 +38,7 @@ class Link {
   bool dialled() const { return opened_.dialled; }
   const std::string& address() const { return opened_.address; }
   // Two streams of one run are a reconnect if this holds, and else two ways to the same peer.
-  bool GoesTheWayOf(const Link& other) const {
+  bool GoesTheWayOf(const Session& other) const {
     return dialled() == other.dialled() &&
            (dialled() ? address() == other.address()
                       : peer_.dialled_address == other.peer_.dialled_address);
@@ -52,9 +53,9 @@ class Link {
   bool is_compressed() const { return offers_compression_ && peer_takes_compression_; }
   bool compressor_failed() const { return compressor_failed_; }
 
-  void SendHello(const Journal& journal, bool offer_compression);
+  void SendHello(const StoreState& store_state, bool offer_compression);
   // FailedPrecondition for a peer that is sound, but cannot be ours.
-  absl::Status TakeHello(const v1::Hello& hello, StoreId own_id);
+  absl::Status HandleHello(const v1::Hello& hello, StoreId own_id);
 
   // Returns the size on the wire.
   size_t Send(Message message);

@@ -8,13 +8,13 @@
 namespace gapless {
 
 NameContest::NameContest(Stream& holder, Stream& challenger)
-    : holder_(holder.link.id()),
+    : holder_(holder.session.id()),
       holder_probe_(holder.Probe()),
       challenger_probe_(challenger.Probe()),
-      reviewed_(holder.link.environment().Now()) {}
+      reviewed_(holder.session.environment().Now()) {}
 
 NameContest::Outcome NameContest::Review(const Stream& holder, const Stream& challenger) {
-  Environment& environment = holder.link.environment();
+  Environment& environment = holder.session.environment();
   const Instant now = environment.Now();
   const Instant since = std::exchange(reviewed_, now);
   // The holder is silent only for the time that this side was listening. If this side stalls, on a

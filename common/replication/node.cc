@@ -19,8 +19,8 @@ absl::Status FlushDestination(const ReplicationConfig& config) {
   return config.destination == nullptr ? absl::OkStatus() : config.destination->Flush();
 }
 
-const std::string& CompressionKey(const Link& link) {
-  return link.dialled() ? link.address() : link.peer().name;
+const std::string& CompressionKey(const Session& session) {
+  return session.dialled() ? session.address() : session.peer().name;
 }
 
 Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
@@ -34,7 +34,7 @@ Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
 }  // namespace
 
 std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
-  absl::StatusOr<Transaction> transaction = store_.Begin();
+  absl::StatusOr<WriteTxn> transaction = store_.Begin();
   if (!transaction.ok()) {
     FailStreams(events, transaction.status());
     return std::nullopt;
@@ -45,7 +45,7 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   for (size_t taken_bytes = 0; status.ok() && !events.empty();) {
     StreamEvent event = std::move(events.front());
     events = events.subspan(1);
-    status = Take(event, *transaction);
+    status = Handle(event, *transaction);
     if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
       // By now it has been decompressed, and has given up its blocks.
       taken_bytes += std::max(received->bytes, received->message.ByteSizeLong());
@@ -86,19 +86,19 @@ void Node::EndAll(const Disconnect& why) {
   DropEnded();
 }
 
-void Node::EndAllIfReopened(const Transaction& transaction) {
+void Node::EndAllIfReopened(const WriteTxn& transaction) {
   if (std::exchange(generation_, transaction.generation()) == transaction.generation()) return;
   EndAll({DisconnectReason::kStore, "the store was reopened"});
   LoadContacts(transaction);
 }
 
 absl::Status Node::RemoveDeparted() {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   EndAllIfReopened(transaction);
   std::set<std::string> departed;
-  for (const auto& [name, source] : transaction.sources()) {
-    if (IsSpent(*source)) departed.insert(name);
+  for (const auto& [name, child_store] : transaction.children()) {
+    if (IsSpent(*child_store)) departed.insert(name);
   }
   if (departed.empty()) return absl::OkStatus();
   for (const auto& [child, received] : ReceivedChildren()) departed.erase(std::string(child));
@@ -125,21 +125,21 @@ void Node::DropEnded() {
   std::erase_if(streams_, [&](const auto& entry) {
     const Stream& stream = entry.second;
     if (!stream.ended) return false;
-    const bool compression_failed =
-        stream.link.compressor_failed() || stream.ended->reason == DisconnectReason::kCompression;
+    const bool compression_failed = stream.session.compressor_failed() ||
+                                    stream.ended->reason == DisconnectReason::kCompression;
     if (compression_failed && uncompressed_.size() < kMaxUncompressedPeers) {
-      uncompressed_.insert(CompressionKey(stream.link));
+      uncompressed_.insert(CompressionKey(stream.session));
     }
     return true;
   });
 }
 
-absl::Status Node::Take(StreamEvent& event, Transaction& transaction) {
+absl::Status Node::Handle(StreamEvent& event, WriteTxn& transaction) {
   if (auto* opened = std::get_if<StreamOpened>(&event.what)) {
     Stream& stream =
         streams_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened))
             .first->second;
-    if (stream.link.dialled()) SendHello(stream, transaction.journal());
+    if (stream.session.dialled()) SendHello(stream, transaction.store_state());
     return absl::OkStatus();
   }
   const auto it = streams_.find(event.stream);
@@ -149,23 +149,22 @@ absl::Status Node::Take(StreamEvent& event, Transaction& transaction) {
     stream.End(std::move(*why), /*by_this_side=*/false);
     return absl::OkStatus();
   }
-  absl::Status status = TakeMessage(stream, std::get<MessageReceived>(event.what), transaction);
+  absl::Status status = HandleMessage(stream, std::get<MessageReceived>(event.what), transaction);
   if (!IsPeerFault(status)) return status;
   stream.End({DisconnectReason::kProtocol, MessageOf(status)});
   return absl::OkStatus();
 }
 
-absl::Status Node::TakeMessage(Stream& stream, MessageReceived& received,
-                               Transaction& transaction) {
+absl::Status Node::HandleMessage(Stream& stream, MessageReceived& received, WriteTxn& transaction) {
   Message& message = received.message;
   stream.NoteHeard(received.arrived, received.bytes);
-  if (const absl::Status status = stream.link.Unwrap(message); !status.ok()) {
+  if (const absl::Status status = stream.session.Unwrap(message); !status.ok()) {
     stream.End({DisconnectReason::kCompression, MessageOf(status)});
     return absl::OkStatus();
   }
   switch (message.body_case()) {
     case Message::kHello:
-      return TakeHello(stream, message.hello(), transaction.journal());
+      return HandleHello(stream, message.hello(), transaction.store_state());
     case Message::kGoodbye:
       stream.End(FromGoodbye(message.goodbye()), /*by_this_side=*/false);
       return absl::OkStatus();
@@ -174,7 +173,7 @@ absl::Status Node::TakeMessage(Stream& stream, MessageReceived& received,
       if (message.heartbeat().probe()) {
         Message reply;
         reply.mutable_heartbeat()->set_reply(true);
-        stream.link.Send(std::move(reply));
+        stream.session.Send(std::move(reply));
       }
       return absl::OkStatus();
     case Message::kDigestRequest:
@@ -182,40 +181,43 @@ absl::Status Node::TakeMessage(Stream& stream, MessageReceived& received,
       if (message.has_digest_request() ? !stream.sender : !stream.receiver) {
         return absl::InvalidArgumentError("a digest goes the wrong way");
       }
-      if (message.has_digest_request() && !stream.link.MayCarry(message.digest_request().child())) {
+      if (message.has_digest_request() &&
+          !stream.session.MayCarry(message.digest_request().child())) {
         return absl::InvalidArgumentError("a digest is asked of a child that is not offered");
       }
-      environment_.TakeAside(stream.link.id(), std::move(message));
+      environment_.HandleDigest(stream.session.id(), std::move(message));
       return absl::OkStatus();
     case Message::BODY_NOT_SET:
       return absl::OkStatus();  // From a later release.
     default:
-      if (stream.sender) return stream.sender->Take(message, received.arrived, transaction);
-      if (stream.receiver) return stream.receiver->Take(message, received.bytes, received.arrived);
+      if (stream.sender) return stream.sender->Handle(message, received.arrived, transaction);
+      if (stream.receiver)
+        return stream.receiver->Handle(message, received.bytes, received.arrived);
       return absl::InvalidArgumentError("a stream must start with a hello");
   }
 }
 
-void Node::SendHello(Stream& stream, const Journal& journal) {
-  const bool failed_last_time = uncompressed_.erase(CompressionKey(stream.link)) > 0;
-  stream.link.SendHello(journal, config_.compression && !failed_last_time);
+void Node::SendHello(Stream& stream, const StoreState& store_state) {
+  const bool failed_last_time = uncompressed_.erase(CompressionKey(stream.session)) > 0;
+  stream.session.SendHello(store_state, config_.compression && !failed_last_time);
 }
 
-absl::Status Node::TakeHello(Stream& stream, const v1::Hello& hello, const Journal& journal) {
-  if (!stream.link.peer().name.empty()) return absl::InvalidArgumentError("a second hello");
-  Link& link = stream.link;
-  absl::Status status = link.TakeHello(hello, journal.store_id);
+absl::Status Node::HandleHello(Stream& stream, const v1::Hello& hello,
+                               const StoreState& store_state) {
+  if (!stream.session.peer().name.empty()) return absl::InvalidArgumentError("a second hello");
+  Session& session = stream.session;
+  absl::Status status = session.HandleHello(hello, store_state.store_id);
   if (absl::IsFailedPrecondition(status)) {
     stream.End({DisconnectReason::kRefused, MessageOf(status)});
     return absl::OkStatus();
   }
   GAPLESS_RETURN_IF_ERROR(status);
-  if (!link.dialled()) SendHello(stream, journal);
-  link.Report(false, "connected");
-  if (link.role() == Role::kSender) {
+  if (!session.dialled()) SendHello(stream, store_state);
+  session.Report(false, "connected");
+  if (session.role() == Role::kSender) {
     AdmitParent(stream, streams_, parents_, environment_.Now());
   } else {
-    stream.receiver = std::make_unique<Receiver>(link);
+    stream.receiver = std::make_unique<Receiver>(session);
   }
   return absl::OkStatus();
 }
@@ -232,8 +234,8 @@ std::optional<Instant> Node::AdmitWaitingParents() {
 std::pair<const Stream*, const ChildReceiver*> Node::FindReceiver(std::string_view child) const {
   for (const auto& [id, stream] : streams_) {
     if (!stream.receiver) continue;
-    for (const auto& [channel, offered] : stream.receiver->offers()) {
-      if (offered.receiver && offered.child == child) return {&stream, offered.receiver.get()};
+    for (const auto& [channel, offer] : stream.receiver->offers()) {
+      if (offer.receiver && offer.child == child) return {&stream, offer.receiver.get()};
     }
   }
   return {};
@@ -242,17 +244,17 @@ std::pair<const Stream*, const ChildReceiver*> Node::FindReceiver(std::string_vi
 absl::StatusOr<StreamId> Node::DigestStreamOf(std::string_view child) const {
   const Stream* stream = FindReceiver(child).first;
   if (stream == nullptr) return absl::UnavailableError(Quoted(child) + " is not connected");
-  if (!stream->link.peer().can_digest) {
+  if (!stream->session.peer().can_digest) {
     return absl::FailedPreconditionError("the source of " + Quoted(child) +
                                          " cannot hash its data");
   }
-  return stream->link.id();
+  return stream->session.id();
 }
 
-absl::StatusOr<size_t> Node::SendAside(StreamId stream, Message message) {
+absl::StatusOr<size_t> Node::SendDigest(StreamId stream, Message message) {
   const auto it = streams_.find(stream);
   if (it == streams_.end()) return absl::UnavailableError("the connection has ended");
-  return it->second.link.Send(std::move(message));
+  return it->second.session.Send(std::move(message));
 }
 
 v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
@@ -265,7 +267,7 @@ v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
   return allowance;
 }
 
-std::optional<Instant> Node::SendDue(Transaction& transaction) {
+std::optional<Instant> Node::SendDue(WriteTxn& transaction) {
   size_t catching_up = 0;
   for (const auto& [id, stream] : streams_) {
     if (stream.receiver && !stream.ended) catching_up += stream.receiver->CountCatchingUp();

@@ -43,7 +43,7 @@ class Node {
   // The stream that a child comes by, if its sender can work out digests.
   absl::StatusOr<StreamId> DigestStreamOf(std::string_view child) const;
   // Returns the size on the wire.
-  absl::StatusOr<size_t> SendAside(StreamId stream, Message message);
+  absl::StatusOr<size_t> SendDigest(StreamId stream, Message message);
 
   size_t stream_count() const { return streams_.size(); }
   NodeStatus Status();
@@ -55,35 +55,35 @@ class Node {
  private:
   struct Received {
     const Stream* stream = nullptr;
-    const Offered* offered = nullptr;
+    const ChildOffer* offer = nullptr;
   };
 
-  absl::Status Take(StreamEvent& event, Transaction& transaction);
-  absl::Status TakeMessage(Stream& stream, MessageReceived& received, Transaction& transaction);
-  absl::Status TakeHello(Stream& stream, const v1::Hello& hello, const Journal& journal);
-  void SendHello(Stream& stream, const Journal& journal);
+  absl::Status Handle(StreamEvent& event, WriteTxn& transaction);
+  absl::Status HandleMessage(Stream& stream, MessageReceived& received, WriteTxn& transaction);
+  absl::Status HandleHello(Stream& stream, const v1::Hello& hello, const StoreState& store_state);
+  void SendHello(Stream& stream, const StoreState& store_state);
   std::optional<Instant> AdmitWaitingParents();
-  std::optional<Instant> SendDue(Transaction& transaction);
+  std::optional<Instant> SendDue(WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
-  void EndAllIfReopened(const Transaction& transaction);
+  void EndAllIfReopened(const WriteTxn& transaction);
   // The offer by which each child is being received.
   absl::flat_hash_map<std::string_view, Received> ReceivedChildren() const;
-  void LoadContacts(const Transaction& transaction);
-  Presences PresencesOf(const Transaction& transaction) const;
+  void LoadContacts(const WriteTxn& transaction);
+  Presences PresencesOf(const WriteTxn& transaction) const;
   void DropEnded();
   std::pair<const Stream*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailStreams(std::span<StreamEvent> untaken, const absl::Status& fault);
 
-  void DescribeChildren(const Transaction& transaction, NodeStatus& status);
-  void DescribeParents(const Transaction& transaction, NodeStatus& status);
+  void DescribeChildren(const WriteTxn& transaction, NodeStatus& status);
+  void DescribeParents(const WriteTxn& transaction, NodeStatus& status);
 
   Store& store_;
   ReplicationConfig config_;
   Environment& environment_;
   uint64_t generation_ = 0;  // Of the store, which the streams point into.
   Streams streams_;
-  ChildTallies children_;
-  ParentTallies parents_;
+  CountersByChild children_;
+  CountersByParent parents_;
   // Peers whose next connection goes without compression: the address that was dialled, or else
   // the name.
   std::set<std::string> uncompressed_;

@@ -5,8 +5,8 @@
 namespace gapless {
 namespace {
 
-// Keeps the work per request small when one chart has the whole backlog.
-constexpr size_t kMaxRequestsPerChart = 256;
+// Keeps the work per request small when one part has the whole backlog.
+constexpr size_t kMaxRequestsPerPart = 256;
 
 }  // namespace
 
@@ -30,46 +30,46 @@ std::optional<Request> NextRange(const IntervalMap<Want>& wanted, std::span<cons
   return std::nullopt;
 }
 
-Planner::Plan& Planner::PlanOf(ChartId chart) {
-  return plans_.try_emplace(chart, Plan{.live = streams_all_ ? Live::kOn : Live::kOff})
+Planner::Plan& Planner::PlanOf(PartId part) {
+  return plans_.try_emplace(part, Plan{.live = streams_all_ ? Live::kOn : Live::kOff})
       .first->second;
 }
 
-ChartState Planner::StateOf(ChartId chart) const {
-  const auto it = plans_.find(chart);
-  if (it == plans_.end()) return streams_all_ ? ChartState::kStreaming : ChartState::kAnnounced;
-  if (it->second.live == Live::kOn) return ChartState::kStreaming;
-  return it->second.asked.empty() ? ChartState::kAnnounced : ChartState::kReplicating;
+SyncPhase Planner::StateOf(PartId part) const {
+  const auto it = plans_.find(part);
+  if (it == plans_.end()) return streams_all_ ? SyncPhase::kStreaming : SyncPhase::kAnnounced;
+  if (it->second.live == Live::kOn) return SyncPhase::kStreaming;
+  return it->second.asked.empty() ? SyncPhase::kAnnounced : SyncPhase::kReplicating;
 }
 
-std::optional<Request> Planner::NextOf(const Chart& chart, const Plan& plan) const {
-  if (!chart.binding) return std::nullopt;
-  std::optional<Request> request = NextRange(chart.ledger().wanted(), plan.asked, step_);
+std::optional<Request> Planner::NextOf(const Part& part, const Plan& plan) const {
+  if (!part.binding) return std::nullopt;
+  std::optional<Request> request = NextRange(part.ledger().wanted(), plan.asked, step_);
   if (!streams_all_ && plan.live == Live::kOff) {
-    Time seam = chart.known_until.value_or(kAllTime.after);
+    Time seam = part.known_until.value_or(kAllTime.after);
     if (!plan.asked.empty()) seam = std::max(seam, plan.asked.back().before);
     if (!request) request = Request{.range = {seam, seam}, .limit = seam};
     request->start_streaming = request->range.before >= seam;
   }
-  if (request) request->chart = chart.binding->remote_id;
+  if (request) request->part = part.binding->remote_id;
   return request;
 }
 
-void Planner::Schedule(ChartId id) {
+void Planner::Schedule(PartId id) {
   Plan& plan = PlanOf(id);
   if (plan.turn) turns_.erase({*std::exchange(plan.turn, std::nullopt), id});
-  const Chart* chart = source_.catalog().Find(id);
-  if (const auto request = chart == nullptr ? std::nullopt : NextOf(*chart, plan)) {
+  const Part* part = child_.catalog().Find(id);
+  if (const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan)) {
     plan.turn = request->range.after;
     turns_.emplace(request->range.after, id);
-  } else if (plan.asked.empty() && (chart == nullptr || (streams_all_ && plan.live == Live::kOn))) {
+  } else if (plan.asked.empty() && (part == nullptr || (streams_all_ && plan.live == Live::kOn))) {
     plans_.erase(id);
   }
 }
 
 void Planner::Start() {
-  for (const auto& [id, chart] : source_.catalog().charts()) {
-    if (!streams_all_ || !chart->ledger().wanted().empty()) Schedule(id);
+  for (const auto& [id, part] : child_.catalog().parts()) {
+    if (!streams_all_ || !part->ledger().wanted().empty()) Schedule(id);
   }
 }
 
@@ -84,8 +84,8 @@ void Planner::EndStreamingRequest(Plan& plan, Time end) {
   DropAnswered(plan);
 }
 
-void Planner::NoteAnnounced(const Chart& chart, bool streaming) {
-  Plan& plan = PlanOf(chart.id);
+void Planner::NoteAnnounced(const Part& part, bool streaming) {
+  Plan& plan = PlanOf(part.id);
   if (streaming) {
     // The announcement may have crossed the request, whose range is then still to be answered.
     EndStreamingRequest(plan, plan.seam);
@@ -93,11 +93,11 @@ void Planner::NoteAnnounced(const Chart& chart, bool streaming) {
   } else if (plan.live != Live::kRequested) {
     plan.live = Live::kOff;
   }
-  Schedule(chart.id);
+  Schedule(part.id);
 }
 
-void Planner::NoteAnswered(const Chart& chart, TimeRange covered, bool is_exhausted) {
-  Plan& plan = PlanOf(chart.id);
+void Planner::NoteAnswered(const Part& part, TimeRange covered, bool is_exhausted) {
+  Plan& plan = PlanOf(part.id);
   if (is_exhausted) {
     // The answer may be to a withdrawn request, and then one that starts earlier is still open.
     EndStreamingRequest(plan, covered.after);
@@ -109,17 +109,17 @@ void Planner::NoteAnswered(const Chart& chart, TimeRange covered, bool is_exhaus
     if (covered.Contains(range.first())) range.after = covered.before;
   }
   DropAnswered(plan);
-  Schedule(chart.id);
+  Schedule(part.id);
 }
 
 std::optional<Request> Planner::Next() {
   while (!turns_.empty()) {
     const auto [turn, id] = *turns_.begin();
     Plan& plan = PlanOf(id);
-    if (plan.asked.size() >= kMaxRequestsPerChart) break;
-    // Eviction may have changed the chart since it took its turn.
-    const Chart* chart = source_.catalog().Find(id);
-    const auto request = chart == nullptr ? std::nullopt : NextOf(*chart, plan);
+    if (plan.asked.size() >= kMaxRequestsPerPart) break;
+    // Eviction may have changed the part since it took its turn.
+    const Part* part = child_.catalog().Find(id);
+    const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
     const bool is_current = request && request->range.after == turn;
     if (is_current) {
       const TimeRange asked{turn, request->start_streaming ? Time::max() : request->range.before};

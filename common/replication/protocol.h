@@ -22,7 +22,7 @@ inline constexpr uint32_t kProtocolVersion = 1;
 // Before and after decompression.
 inline constexpr size_t kMaxMessageBytes = size_t{512} * 1024;
 inline constexpr size_t kMinBufferBytes = 4 * kMaxMessageBytes;
-// A batch is closed at this size. Its last chart or answer still fits in the message.
+// A batch is closed at this size. Its last part or answer still fits in the message.
 inline constexpr size_t kMaxBatchBytes = size_t{192} * 1024;
 inline constexpr size_t kMaxLiveSamplesPerBatch = 8192;
 // What one batch may decode to, which bounds the time that it takes.
@@ -38,7 +38,7 @@ inline constexpr Millis kHeartbeatInterval = std::chrono::seconds(2);
 inline constexpr Millis kSilenceTimeout = std::chrono::seconds(12);
 inline constexpr Millis kProbeTimeout = std::chrono::seconds(3);
 
-enum class Path : uint8_t { kLive, kBackfill };
+enum class Lane : uint8_t { kLive, kBackfill };
 
 using Runs = google::protobuf::RepeatedPtrField<v1::Run>;
 

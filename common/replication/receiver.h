@@ -15,7 +15,7 @@
 namespace gapless {
 
 // A child that a sender has offered.
-struct Offered {
+struct ChildOffer {
   // Brings the last contact in the receiver's tally up to date. The stream was heard at `time`.
   void NoteHeard(Time time) const;
 
@@ -41,19 +41,19 @@ struct Offered {
 // The receiving half of one stream: it hands batches to their children, and acknowledges them.
 class Receiver {
  public:
-  explicit Receiver(Link& link) : link_(link) {}
+  explicit Receiver(Session& session) : session_(session) {}
 
-  std::map<uint32_t, Offered>& offers() { return offers_; }
-  const std::map<uint32_t, Offered>& offers() const { return offers_; }
+  std::map<uint32_t, ChildOffer>& offers() { return offers_; }
+  const std::map<uint32_t, ChildOffer>& offers() const { return offers_; }
   size_t CountCatchingUp() const;
   const AllowanceMeter& allowance_meter() const { return allowance_meter_; }
 
   // InvalidArgument ends the stream. After any other error the transaction must be abandoned.
-  absl::Status Take(Message& message, size_t bytes, Instant arrived);
+  absl::Status Handle(Message& message, size_t bytes, Instant arrived);
 
-  void Accept(Offered& offered, Source& source, Tally& tally);
+  void Accept(ChildOffer& offer, ChildStore& child, ChannelCounters& counters);
   // Stops the channel, and tells the sender why. Without a cause it is a fault, and is logged.
-  void Refuse(Offered& offered, std::string refusal, Instant review_at,
+  void Refuse(ChildOffer& offer, std::string refusal, Instant review_at,
               v1::Decline::Cause cause = v1::Decline::CAUSE_UNSPECIFIED);
 
   // Call it once all that was taken is durable.
@@ -62,12 +62,12 @@ class Receiver {
   void NoteDisconnect(const Disconnect& why, Time last_heard);
 
  private:
-  absl::Status TakeOffer(const v1::Offer& offer);
-  absl::Status TakePresence(const v1::Presence& presence, Instant arrived);
-  absl::Status TakeBatch(v1::Batch& batch, size_t bytes, Instant arrived);
+  absl::Status HandleOffer(const v1::Offer& offer);
+  absl::Status HandlePresence(const v1::Presence& presence, Instant arrived);
+  absl::Status HandleBatch(v1::Batch& batch, size_t bytes, Instant arrived);
 
-  Link& link_;
-  std::map<uint32_t, Offered> offers_;
+  Session& session_;
+  std::map<uint32_t, ChildOffer> offers_;
   uint64_t taken_ = 0;
   uint64_t acknowledged_ = 0;
   Instant last_arrived_;

@@ -24,50 +24,50 @@ namespace gapless {
 // After any other the transaction must be abandoned.
 class Replica {
  public:
-  Replica(const Link& link, Source& source, Tally& tally);
+  Replica(const Session& session, ChildStore& child, ChannelCounters& counters);
 
-  Source& source() const { return source_; }
+  ChildStore& child() const { return child_; }
   const SeriesGate& gate() const { return gate_; }
 
   // Takes note of the sender's store, and of how much of what this store has seen it still has.
   void Resume(const v1::Resume& resume);
 
-  // Null for a chart that is held back at --max-series.
-  absl::StatusOr<Chart*> TakeAnnouncement(const v1::Announcement& announcement, Revision revision);
+  // Null for a part that is held back at --max-series.
+  absl::StatusOr<Part*> ApplyAnnouncement(const v1::Announcement& announcement, Revision revision);
   // `rows` carry the sender's ids.
-  absl::Status TakeRows(std::vector<Sample> rows, Instant now);
+  absl::Status ApplyRows(std::vector<Sample> rows, Instant now);
   // Returns the samples in the answer.
-  absl::StatusOr<size_t> TakeAnswer(Chart& chart, TimeRange covered, v1::Answer& answer,
-                                    Revision revision);
-  absl::Status TakeDropped(const v1::Absence& dropped);
-  // A sender that drops a chart does not say which, so what was pending there is asked for again.
+  absl::StatusOr<size_t> ApplyAnswer(Part& part, TimeRange covered, v1::Answer& answer,
+                                     Revision revision);
+  absl::Status ApplyDropped(const v1::Absence& dropped);
+  // A sender that drops a part does not say which, so what was pending there is asked for again.
   void RecheckPending();
   void Complete(Revision revision);
-  // A repair may want back some of a chart that the announcements show the sender to lack.
+  // A repair may want back some of a part that the announcements show the sender to lack.
   void GiveUpUnbound();
 
  private:
   bool IsLoss(GapReason reason) const;
   Millis LostLength(const Ledger& ledger) const;
   template <typename Edit>
-  void EditLedger(Chart& chart, TimeRange range, Edit edit);
-  void Rewind(Chart& chart, Time intact_until, Rejoin rejoin);
+  void EditLedger(Part& part, TimeRange range, Edit edit);
+  void Rewind(Part& part, Time intact_until, RewindPoint rewind);
   void RecordUnheard(const v1::Resume& resume, GapReason reason);
   void RecordNameless(TimeRange range, GapReason reason);
-  void AddWant(Chart& chart, TimeRange range, Want want);
+  void AddWant(Part& part, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
   Time Floor() const;
   void ShowExpiredAboveFloor();
-  absl::StatusOr<AppendResult> StoreBlock(Chart& chart, Block block);
-  absl::Status PassOn(Path path, std::span<const Sample> samples);
-  // `charts` has each row's chart, as it was sent.
-  absl::Status PassOnRows(std::span<const Sample> rows, std::span<Chart* const> charts);
-  void WantWhatCameBack(Chart& chart, TimeRange extent);
-  void NoteNewest(Chart& chart, Time time);
+  absl::StatusOr<AppendResult> StoreBlock(Part& part, Block block);
+  absl::Status PassOn(Lane lane, std::span<const Sample> samples);
+  // `parts` has each row's part, as it was sent.
+  absl::Status PassOnRows(std::span<const Sample> rows, std::span<Part* const> parts);
+  void WantWhatCameBack(Part& part, TimeRange extent);
+  void NoteNewest(Part& part, Time time);
 
-  const Link& link_;
-  Source& source_;
-  Tally& tally_;
+  const Session& session_;
+  ChildStore& child_;
+  ChannelCounters& counters_;
   SeriesGate gate_;
   Time newest_;  // Of the source's samples, as far as this subscription has heard.
 };

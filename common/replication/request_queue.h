@@ -11,7 +11,7 @@
 namespace gapless {
 
 struct Request {
-  ChartId chart{};
+  PartId part{};
   TimeRange range;
   // The answer may run up to here.
   Time limit;
@@ -27,20 +27,20 @@ class RequestQueue {
   size_t size() const { return order_.size(); }
   Request front() const;
 
-  // Merges `request` with those of its chart that it overlaps or touches.
+  // Merges `request` with those of its part that it overlaps or touches.
   void Add(Request request);
   void PopFront();
-  // Takes what an answer has covered off the start of the chart's requests. One that starts
+  // Takes what an answer has covered off the start of the part's requests. One that starts
   // streaming stays, if only as an empty range.
-  void Trim(ChartId chart, TimeRange covered);
+  void Trim(PartId part, TimeRange covered);
 
  private:
-  using ByChart = absl::btree_map<std::pair<ChartId, Time>, Request>;
+  using ByPart = absl::btree_map<std::pair<PartId, Time>, Request>;
 
-  ByChart::iterator Erase(ByChart::iterator it);
+  ByPart::iterator Erase(ByPart::iterator it);
 
-  ByChart by_chart_;
-  absl::btree_set<std::pair<Time, ChartId>> order_;
+  ByPart by_part_;
+  absl::btree_set<std::pair<Time, PartId>> order_;
 };
 
 }  // namespace gapless

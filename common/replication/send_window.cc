@@ -39,10 +39,10 @@ void SendWindow::Allow(const v1::Allowance& allowance) {
   allowed_rate_ = allowance.backfill_bytes_per_second();
 }
 
-void SendWindow::NoteSent(Path path, size_t bytes, Instant committed, Instant now) {
-  in_flight_.push_back({path, bytes, committed, now, delivered_});
+void SendWindow::NoteSent(Lane lane, size_t bytes, Instant committed, Instant now) {
+  in_flight_.push_back({lane, bytes, committed, now, delivered_});
   used_ += bytes;
-  if (path != Path::kBackfill) return;
+  if (lane != Lane::kBackfill) return;
   backfill_used_ += bytes;
   if (allowed_rate_ == 0) return;
   const Seconds cost(static_cast<double>(bytes) / static_cast<double>(allowed_rate_));
@@ -61,7 +61,7 @@ absl::Status SendWindow::Acknowledge(uint64_t batches, Duration held, Instant no
     in_flight_.pop_front();
     used_ -= last.bytes;
     delivered_ += last.bytes;
-    if (last.path == Path::kBackfill) backfill_bytes += last.bytes;
+    if (last.lane == Lane::kBackfill) backfill_bytes += last.bytes;
   }
   backfill_used_ -= backfill_bytes;
   Adapt(last, backfill_bytes,

@@ -37,13 +37,13 @@ class SendWindow {
   std::optional<Instant> oldest() const;
 
   void Allow(const v1::Allowance& allowance);
-  void NoteSent(Path path, size_t bytes, Instant committed, Instant now);
+  void NoteSent(Lane lane, size_t bytes, Instant committed, Instant now);
   // `held` is the part of the round trip that the receiver's disk took.
   absl::Status Acknowledge(uint64_t batches, Duration held, Instant now);
 
  private:
   struct Batch {
-    Path path{};
+    Lane lane{};
     size_t bytes = 0;
     Instant committed;
     Instant sent;

@@ -14,19 +14,19 @@
 namespace gapless {
 
 // By the names of the parent and the child.
-using ParentTallies = std::map<std::pair<std::string, std::string>, Tally>;
+using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
 
 // The sending half of one stream: it offers the store's children, and shares the window among them.
 class Sender {
  public:
-  Sender(Link& link, std::string reader, ParentTallies& tallies);
+  Sender(Session& session, std::string subscriber, CountersByParent& all_counters);
 
-  const std::string& reader() const { return outlet_.reader; }
+  const std::string& subscriber() const { return outlet_.subscriber; }
 
-  absl::Status Take(const Message& message, Instant arrived, Transaction& transaction);
+  absl::Status Handle(const Message& message, Instant arrived, WriteTxn& transaction);
 
   // Sends what there is room for, of what `transaction` has committed.
-  absl::Status Pump(Transaction& transaction, const Presences& presences);
+  absl::Status Pump(WriteTxn& transaction, const Presences& presences);
   std::optional<Instant> WakeAt() const;
 
   // Takes back the offer of a child, if there is one.
@@ -38,8 +38,8 @@ class Sender {
 
  private:
   struct Channel {
-    Source* source = nullptr;
-    Tally* tally = nullptr;
+    ChildStore* child = nullptr;
+    ChannelCounters* counters = nullptr;
     std::vector<StoreId> path;
     Labels labels;
     Presence presence;
@@ -47,16 +47,16 @@ class Sender {
     v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
   };
 
-  void UpdateOffers(Transaction& transaction, const Presences& presences);
-  void Offer(Source& source, std::vector<StoreId> path, const Presence& presence);
+  void UpdateOffers(WriteTxn& transaction, const Presences& presences);
+  void Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence);
   void TellPresence(uint32_t id, const Presence& presence);
-  absl::Status KeepDataForReader(Source& source);
-  absl::Status Subscribe(const v1::Subscribe& subscribe, Transaction& transaction);
-  void TakeDecline(const v1::Decline& decline, bool may_edit);
-  absl::Status TakeFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit);
+  absl::Status KeepDataForSubscriber(ChildStore& child);
+  absl::Status Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction);
+  void HandleDecline(const v1::Decline& decline, bool may_edit);
+  absl::Status HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit);
 
   Outlet outlet_;
-  ParentTallies& tallies_;
+  CountersByParent& all_counters_;
   std::map<uint32_t, Channel> channels_;
   std::map<std::string, uint32_t, std::less<>> channel_by_child_;
   uint32_t next_channel_ = 0;

@@ -12,74 +12,74 @@ namespace gapless {
 
 // Samples carry the child's clock.
 Time SeriesGate::Now() const {
-  return link_.environment().WallClock() + tally_.clock_skew.value_or(Millis(0));
+  return session_.environment().WallClock() + counters_.clock_skew.value_or(Millis(0));
 }
 
-size_t SeriesGate::active() const { return source_.active_series().Count(Now()); }
+size_t SeriesGate::active() const { return child_.active_series().Count(Now()); }
 
 size_t SeriesGate::Room() const {
-  const size_t limit = link_.config().max_series_per_child;
+  const size_t limit = session_.config().max_series_per_child;
   return limit == 0 ? std::numeric_limits<size_t>::max() : limit - std::min(limit, active());
 }
 
-absl::StatusOr<Bound> SeriesGate::Bind(ChartId remote_id, const v1::Definition& definition,
+absl::StatusOr<Bound> SeriesGate::Bind(PartId remote_id, const v1::Definition& definition,
                                        TimeRange extent) {
   SeriesRoom room{.series = Room()};
-  // A chart without an extent is defined just ahead of its first live row.
+  // A part without an extent is defined just ahead of its first live row.
   if (extent.empty() || extent.before > Now() - ActiveSeries::kWindow) {
     room.active_at = extent.empty() ? Now() : extent.before;
   }
-  GAPLESS_ASSIGN_OR_RETURN(const Bound bound, gapless::Bind(source_, remote_id, definition, room));
+  GAPLESS_ASSIGN_OR_RETURN(const Bound bound, gapless::Bind(child_, remote_id, definition, room));
   if (!bound.is_partial && !is_withholding()) return bound;
   if (!is_withholding()) {
-    ++tally_.series_refusals;
-    tally_.fault = absl::StrCat(Quoted(source_.name()), " is at --max-series ",
-                                link_.config().max_series_per_child,
-                                " active series here, so its new series wait");
-    link_.Report(true, "new series wait at --max-series", source_.name());
+    ++counters_.series_refusals;
+    counters_.fault = absl::StrCat(Quoted(child_.name()), " is at --max-series ",
+                                   session_.config().max_series_per_child,
+                                   " active series here, so its new series wait");
+    session_.Report(true, "new series wait at --max-series", child_.name());
   }
   if (bound.is_partial || Withholds(remote_id)) {
-    admitted_[remote_id] = bound.chart == nullptr ? 0 : bound.chart->binding->remote_dimensions;
+    admitted_[remote_id] = bound.part == nullptr ? 0 : bound.part->binding->remote_dimensions;
   }
   return bound;
 }
 
 bool SeriesGate::Withholds(SeriesRef remote) const {
-  const auto it = admitted_.find(remote.chart);
+  const auto it = admitted_.find(remote.part);
   return it != admitted_.end() && remote.dimension >= it->second;
 }
 
-void SeriesGate::NoteWithheld(Chart* chart, TimeRange range) {
-  TimeRange& withheld = source_.EditProgress().withheld;
+void SeriesGate::NoteWithheld(Part* part, TimeRange range) {
+  TimeRange& withheld = child_.EditProgress().withheld;
   withheld = withheld.Hull(range);
-  if (chart == nullptr) return;
-  source_.EditLedger(*chart, range, [&](Ledger& ledger) { ledger.Withhold(range); });
+  if (part == nullptr) return;
+  child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Withhold(range); });
 }
 
 void SeriesGate::Filter(std::vector<Sample>& rows) {
   if (!is_withholding()) return;
-  absl::btree_map<ChartId, TimeRange> left_out;
+  absl::btree_map<PartId, TimeRange> left_out;
   std::erase_if(rows, [&](const Sample& row) {
     if (!Withholds(row.series)) return false;
-    TimeRange& range = left_out[row.series.chart];
+    TimeRange& range = left_out[row.series.part];
     range = range.Hull(TimeRange::Closed(row.point.time, row.point.time));
     return true;
   });
   for (auto [remote_id, range] : left_out) {
-    Chart* chart = source_.catalog().FindByRemoteId(remote_id);
+    Part* part = child_.catalog().FindByRemoteId(remote_id);
     // One span then grows from row to row.
-    if (chart != nullptr && !chart->extent.empty()) {
-      range.after = std::min(range.after, chart->extent.before);
+    if (part != nullptr && !part->extent.empty()) {
+      range.after = std::min(range.after, part->extent.before);
     }
-    NoteWithheld(chart, range);
+    NoteWithheld(part, range);
   }
 }
 
 void SeriesGate::WantAllWithheld() {
-  if (source_.progress().withheld.empty()) return;
-  source_.EditProgress().withheld = {};
-  for (Chart* chart : source_.PendingCharts()) {
-    source_.EditLedger(*chart, chart->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
+  if (child_.progress().withheld.empty()) return;
+  child_.EditProgress().withheld = {};
+  for (Part* part : child_.PendingParts()) {
+    child_.EditLedger(*part, part->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
   }
 }
 

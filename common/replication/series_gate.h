@@ -17,22 +17,22 @@ namespace gapless {
 // the sender keeps those samples, and defines their series again to a later subscription.
 class SeriesGate {
  public:
-  SeriesGate(const Link& link, Source& source, Tally& tally)
-      : link_(link), source_(source), tally_(tally) {}
+  SeriesGate(const Session& session, ChildStore& child, ChannelCounters& counters)
+      : session_(session), child_(child), counters_(counters) {}
 
   bool is_withholding() const { return !admitted_.empty(); }
   size_t active() const;
   bool has_room() const { return Room() > 0; }
 
-  // Bind, as far as there is room. `extent` is the chart's.
-  absl::StatusOr<Bound> Bind(ChartId remote_id, const v1::Definition& definition, TimeRange extent);
+  // Bind, as far as there is room. `extent` is the part's.
+  absl::StatusOr<Bound> Bind(PartId remote_id, const v1::Definition& definition, TimeRange extent);
 
-  // Whether some of the chart's series are held back, and whether this one is.
-  bool Withholds(ChartId remote_id) const { return admitted_.contains(remote_id); }
+  // Whether some of the part's series are held back, and whether this one is.
+  bool Withholds(PartId remote_id) const { return admitted_.contains(remote_id); }
   bool Withholds(SeriesRef remote) const;
 
-  // Records that samples in `range` were left out. `chart` is null if it is held back whole.
-  void NoteWithheld(Chart* chart, TimeRange range);
+  // Records that samples in `range` were left out. `part` is null if it is held back whole.
+  void NoteWithheld(Part* part, TimeRange range);
   // Takes the withheld series out of live rows, which carry the sender's ids.
   void Filter(std::vector<Sample>& rows);
 
@@ -43,11 +43,11 @@ class SeriesGate {
   Time Now() const;
   size_t Room() const;
 
-  const Link& link_;
-  Source& source_;
-  Tally& tally_;
-  // By the sender's id, the charts that are not taken whole, and how many dimensions of each are.
-  absl::flat_hash_map<ChartId, uint32_t> admitted_;
+  const Session& session_;
+  ChildStore& child_;
+  ChannelCounters& counters_;
+  // By the sender's id, the parts that are not taken whole, and how many dimensions of each are.
+  absl::flat_hash_map<PartId, uint32_t> admitted_;
 };
 
 }  // namespace gapless

@@ -4,22 +4,22 @@
 
 namespace gapless {
 
-void Tally::NoteConnected(const Link& link) {
-  peer = link.peer().name;
-  address = link.address();
-  last_contact = link.environment().WallClock();
-  clock_skew = link.peer().clock_skew;
+void ChannelCounters::NoteConnected(const Session& session) {
+  peer = session.peer().name;
+  address = session.address();
+  last_contact = session.environment().WallClock();
+  clock_skew = session.peer().clock_skew;
   fault.clear();
 }
 
-void Tally::NoteDisconnected(const Disconnect& why) {
+void ChannelCounters::NoteDisconnected(const Disconnect& why) {
   ++disconnects.at(Raw(why.reason));
   fault = why.detail;
 }
 
-void Tally::NoteLoss(const Link& link) {
+void ChannelCounters::NoteLoss(const Session& session) {
   ++lost_ranges;
-  last_loss = link.environment().WallClock();
+  last_loss = session.environment().WallClock();
 }
 
 }  // namespace gapless

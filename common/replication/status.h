@@ -12,24 +12,24 @@
 
 namespace gapless {
 
-class Link;
+class Session;
 
 // What has happened to one child's replication with one peer since this process began.
-struct Tally {
-  void NoteConnected(const Link& link);
+struct ChannelCounters {
+  void NoteConnected(const Session& session);
   void NoteDisconnected(const Disconnect& why);
-  void NoteLoss(const Link& link);
-  void Count(Path path, size_t sample_count, size_t byte_count, Instant now) {
-    samples.at(Raw(path)) += sample_count;
-    bytes.at(Raw(path)) += byte_count;
-    if (path != Path::kBackfill) return;
+  void NoteLoss(const Session& session);
+  void Count(Lane lane, size_t sample_count, size_t byte_count, Instant now) {
+    samples.at(Raw(lane)) += sample_count;
+    bytes.at(Raw(lane)) += byte_count;
+    if (lane != Lane::kBackfill) return;
     backfill_samples.Add(static_cast<double>(sample_count), now);
     backfill_bytes.Add(static_cast<double>(byte_count), now);
   }
 
   std::string peer;
   std::string address;
-  // By Path.
+  // By Lane.
   std::array<uint64_t, 2> samples{};
   std::array<uint64_t, 2> bytes{};
   // By DisconnectReason.
@@ -48,7 +48,7 @@ struct Tally {
 // An empty figure is unknown.
 struct ChannelStatus {
   std::string child;
-  Tally tally;
+  ChannelCounters counters;
   bool connected = false;
   bool compressed = false;
   bool paused = false;

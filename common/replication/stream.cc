@@ -9,13 +9,13 @@ void Stream::End(Disconnect why, bool by_this_side) {
   if (sender) sender->NoteDisconnect(why);
   if (receiver) receiver->NoteDisconnect(why, LastHeard());
   const std::string_view reason = kDisconnectReasonNames.at(Raw(why.reason));
-  if (by_this_side) link.environment().Send(link.id(), why.ToGoodbye());
+  if (by_this_side) session.environment().Send(session.id(), why.ToGoodbye());
   // A call that never reached a peer is the dialler's to report.
-  if (by_this_side || !link.peer().name.empty() || why.reason != DisconnectReason::kLink) {
-    link.Report(why.reason != DisconnectReason::kShutdown, "disconnected", {},
-                std::string(reason) + ": " + why.detail);
+  if (by_this_side || !session.peer().name.empty() || why.reason != DisconnectReason::kLink) {
+    session.Report(why.reason != DisconnectReason::kShutdown, "disconnected", {},
+                   std::string(reason) + ": " + why.detail);
   }
-  link.environment().Close(link.id(), why);
+  session.environment().Close(session.id(), why);
   ended = std::move(why);
 }
 
@@ -28,7 +28,7 @@ void Stream::NoteHeard(Instant arrived, size_t bytes) {
 }
 
 Time Stream::LastHeard() const {
-  Environment& environment = link.environment();
+  Environment& environment = session.environment();
   return environment.WallClock() -
          std::chrono::duration_cast<Millis>(environment.Now() - last_heard);
 }
@@ -36,7 +36,7 @@ Time Stream::LastHeard() const {
 uint64_t Stream::Probe() {
   Message message;
   message.mutable_heartbeat()->set_probe(true);
-  link.Send(std::move(message));
+  session.Send(std::move(message));
   return ++probes_sent;
 }
 

@@ -15,7 +15,7 @@ namespace gapless {
 struct Stream {
   Stream(Environment& environment, const ReplicationConfig& config, StreamId id,
          StreamOpened opened)
-      : link(environment, config, id, std::move(opened)) {}
+      : session(environment, config, id, std::move(opened)) {}
 
   // Nothing more is taken or sent, and the node drops the stream at the end of its step.
   void End(Disconnect why, bool by_this_side = true);
@@ -25,7 +25,7 @@ struct Stream {
   // By the wall clock.
   Time LastHeard() const;
 
-  Link link;
+  Session session;
   std::unique_ptr<Sender> sender;
   std::unique_ptr<Receiver> receiver;
   // While it waits to learn whether another run of its parent is still there.

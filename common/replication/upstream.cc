@@ -8,37 +8,37 @@
 
 namespace gapless {
 
-const Upstream& UpstreamOf(const Source& source) {
+const Upstream& UpstreamOf(const ChildStore& child) {
   static const Upstream kNone;
-  return source.state().upstream ? *source.state().upstream : kNone;
+  return child.state().upstream ? *child.state().upstream : kNone;
 }
 
-void SetPath(Source& source, std::vector<StoreId> path, bool is_same_peer) {
-  Upstream& upstream = EditUpstream(source);
+void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
+  Upstream& upstream = EditUpstream(child);
   const std::vector<StoreId> old = std::exchange(upstream.path, std::move(path));
   if (old.empty()) return;
   const bool is_same_origin = old.front() == upstream.path.front();
-  if (!is_same_origin) NoteFormerOrigin(source, old.front());
+  if (!is_same_origin) NoteFormerOrigin(child, old.front());
   // A parent in between that comes back under its name with a new store was wiped.
   upstream.is_rerouted = is_same_origin && (!is_same_peer || old.size() != upstream.path.size()) &&
                          (upstream.is_rerouted || upstream.store_id == old.back());
 }
 
-Time CompleteUntil(const Source& source) {
-  const Progress& progress = source.progress();
+Time CompleteUntil(const ChildStore& child) {
+  const Progress& progress = child.progress();
   Time until = progress.announced_until;
   if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
-  for (const Chart* chart : source.pending_charts()) {
-    until = std::min(until, chart->ledger().PendingAfter().value_or(until));
+  for (const Part* part : child.pending_parts()) {
+    until = std::min(until, part->ledger().PendingAfter().value_or(until));
   }
   return until;
 }
 
-double CompletionOf(const Source& source) {
-  const auto withheld = static_cast<double>(source.progress().withheld.length().count());
-  if (source.pending_charts().empty() && withheld == 0) return 1;
-  const double fetched = source.progress().fetched_millis;
-  const double pending = std::max({source.pending_millis(), withheld, 1.0});
+double CompletionOf(const ChildStore& child) {
+  const auto withheld = static_cast<double>(child.progress().withheld.length().count());
+  if (child.pending_parts().empty() && withheld == 0) return 1;
+  const double fetched = child.progress().fetched_millis;
+  const double pending = std::max({child.pending_millis(), withheld, 1.0});
   return std::min(fetched / (fetched + pending), kAlmostComplete);
 }
 

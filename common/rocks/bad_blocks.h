@@ -13,7 +13,7 @@
 namespace gapless {
 
 // Finds the bad blocks of the block table's files, and keeps the holes that blanking them leaves
-// until the store has recorded its losses. It implements those three calls of KeyValue, and
+// until the store has recorded its losses. It implements those three calls of Tables, and
 // outlives the tables. Safe from any thread.
 class BadBlocks {
  public:

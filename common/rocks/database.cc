@@ -111,7 +111,8 @@ rocksdb::ColumnFamilyOptions TableOptions(Table table, const RocksOptions& optio
 }
 
 // In the order of Table.
-std::vector<rocksdb::ColumnFamilyDescriptor> Tables(const RocksOptions& options, bool is_lenient) {
+std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& options,
+                                                            bool is_lenient) {
   const auto cache = rocksdb::NewLRUCache(options.cache_bytes, /*num_shard_bits=*/0);
   std::vector<rocksdb::ColumnFamilyDescriptor> tables{
       {rocksdb::kDefaultColumnFamilyName, TableOptions(Table::kState, options, cache)},
@@ -145,7 +146,8 @@ absl::Status ToStatus(const rocksdb::Status& status) {
 }
 
 rocksdb::Options NativeOptions(const RocksOptions& options, Table table) {
-  return {DatabaseOptions(options), Tables(options, /*is_lenient=*/false)[Raw(table)].options};
+  return {DatabaseOptions(options),
+          ColumnFamilies(options, /*is_lenient=*/false)[Raw(table)].options};
 }
 
 Database::Database(size_t buffer_bytes) : buffer_bytes_(buffer_bytes) {}
@@ -162,7 +164,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
     native.info_log = std::make_shared<SkipWatcher>(database->has_skipped_commits_);
   }
   native.create_if_missing = mode.is_writable;
-  const auto tables = Tables(options, mode.is_lenient);
+  const auto tables = ColumnFamilies(options, mode.is_lenient);
   std::vector<rocksdb::ColumnFamilyHandle*> families;
   rocksdb::DB* db = nullptr;
   GAPLESS_RETURN_IF_ERROR(ToStatus(
@@ -175,8 +177,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
 }
 
 absl::Status Database::Reindex(const std::filesystem::path& path, const RocksOptions& options) {
-  return ToStatus(
-      rocksdb::RepairDB(path, DatabaseOptions(options), Tables(options, /*is_lenient=*/true)));
+  return ToStatus(rocksdb::RepairDB(path, DatabaseOptions(options),
+                                    ColumnFamilies(options, /*is_lenient=*/true)));
 }
 
 rocksdb::ColumnFamilyHandle* Database::family(Table table) const {

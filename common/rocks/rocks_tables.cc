@@ -20,7 +20,7 @@ namespace {
 
 constexpr size_t kBatchBytesPerMutation = 8;
 
-class RocksCursor final : public KeyValue::Cursor {
+class RocksCursor final : public Tables::Cursor {
  public:
   explicit RocksCursor(rocksdb::Iterator* iterator) : iterator_(iterator) {}
 
@@ -35,7 +35,7 @@ class RocksCursor final : public KeyValue::Cursor {
   std::unique_ptr<rocksdb::Iterator> iterator_;
 };
 
-class RocksTables final : public KeyValue {
+class RocksTables final : public Tables {
  public:
   RocksTables(std::unique_ptr<Database> database, const RocksOptions& options, uint64_t last_commit,
               std::string footnote, std::optional<CommitFile> commit_file,
@@ -177,10 +177,10 @@ absl::Status CheckFreshFiles(const Database& database, const RocksOptions& optio
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<KeyValue>> OpenRocksTables(const std::filesystem::path& path,
-                                                          const RocksOptions& options,
-                                                          Database::Mode mode,
-                                                          WriteFailureListener listener) {
+absl::StatusOr<std::unique_ptr<Tables>> OpenRocksTables(const std::filesystem::path& path,
+                                                        const RocksOptions& options,
+                                                        Database::Mode mode,
+                                                        WriteFailureListener listener) {
   GAPLESS_ASSIGN_OR_RETURN(auto database, Database::Open(path, options, mode));
   // Tables are opened for reading before each open for writing, whose compactions delete files.
   if (!mode.is_writable) GAPLESS_RETURN_IF_ERROR(CheckFreshFiles(*database, options));

@@ -16,9 +16,9 @@ namespace gapless {
 using WriteFailureListener = std::function<void(const absl::Status&, uint64_t last_sequence)>;
 
 // Fails with DataLoss if a commit that was confirmed is missing.
-absl::StatusOr<std::unique_ptr<KeyValue>> OpenRocksTables(const std::filesystem::path& path,
-                                                          const RocksOptions& options,
-                                                          Database::Mode mode,
-                                                          WriteFailureListener listener = {});
+absl::StatusOr<std::unique_ptr<Tables>> OpenRocksTables(const std::filesystem::path& path,
+                                                        const RocksOptions& options,
+                                                        Database::Mode mode,
+                                                        WriteFailureListener listener = {});
 
 }  // namespace gapless

@@ -11,15 +11,15 @@ void ActiveSeries::Move(Dimension& series, Mark mark) {
   if (IsCounted(mark)) ++counts_[mark];
 }
 
-void ActiveSeries::Presume(Chart& chart, DimensionMask series, Time time) {
-  for (size_t i = 0; i < chart.dimensions.size(); ++i) {
-    Dimension& dimension = chart.dimensions[i];
+void ActiveSeries::Presume(Part& part, DimensionMask series, Time time) {
+  for (size_t i = 0; i < part.dimensions.size(); ++i) {
+    Dimension& dimension = part.dimensions[i];
     if ((series & MaskOf(i)) != 0 && MarkOf(time) > dimension.newest) Move(dimension, MarkOf(time));
   }
 }
 
-void ActiveSeries::Remove(Chart& chart) {
-  for (Dimension& dimension : chart.dimensions) Move(dimension, 0);
+void ActiveSeries::Remove(Part& part) {
+  for (Dimension& dimension : part.dimensions) Move(dimension, 0);
 }
 
 size_t ActiveSeries::Count(Time now) const {
@@ -29,11 +29,11 @@ size_t ActiveSeries::Count(Time now) const {
   return count;
 }
 
-DimensionMask ActiveSeries::EndedOf(const Chart& chart) {
-  const Mark oldest = MarkOf(std::max(chart.extent.before - kWindow, kAllTime.after));
+DimensionMask ActiveSeries::EndedOf(const Part& part) {
+  const Mark oldest = MarkOf(std::max(part.extent.before - kWindow, kAllTime.after));
   DimensionMask ended = 0;
-  for (size_t i = 0; i < chart.dimensions.size(); ++i) {
-    const Mark mark = chart.dimensions[i].newest;
+  for (size_t i = 0; i < part.dimensions.size(); ++i) {
+    const Mark mark = part.dimensions[i].newest;
     if (mark < oldest || (mark & kEnded) != 0) ended |= MaskOf(i);
   }
   return ended;

@@ -21,14 +21,14 @@ class ActiveSeries {
     const Mark mark = MarkOf(point.time) | (point.bits == kStaleMarkerBits ? kEnded : 0);
     if (mark != series.newest && (mark | kEnded) >= series.newest) Move(series, mark);
   }
-  // These series of `chart` have samples up to about `time`.
-  void Presume(Chart& chart, DimensionMask series, Time time);
-  void Remove(Chart& chart);
+  // These series of `part` have samples up to about `time`.
+  void Presume(Part& part, DimensionMask series, Time time);
+  void Remove(Part& part);
 
   size_t Count(Time now) const;
 
-  // The series that had ended by the chart's newest time.
-  static DimensionMask EndedOf(const Chart& chart);
+  // The series that had ended by the part's newest time.
+  static DimensionMask EndedOf(const Part& part);
 
  private:
   // A time in periods of about a minute, doubled, plus kEnded for a stale marker. 0 is no sample.

@@ -13,8 +13,8 @@
 namespace gapless {
 namespace {
 
-// Keeps the head of any one chart quick to decode, however many quiet charts surround it.
-constexpr uint32_t kMaxChartHeadSamples = 256 * 1024;
+// Keeps the head of any one part quick to decode, however many quiet parts surround it.
+constexpr uint32_t kMaxPartHeadSamples = 256 * 1024;
 
 std::span<const Point> PointsFrom(const Columns& columns, DimensionId dimension, Time time) {
   const auto column = std::ranges::lower_bound(columns, dimension, {}, &Column::dimension);
@@ -24,39 +24,39 @@ std::span<const Point> PointsFrom(const Columns& columns, DimensionId dimension,
 
 class Appender {
  public:
-  Appender(Source& source, std::span<const Sample> samples, const AppendOptions& options)
-      : source_(source), samples_(samples), options_(options), charts_(options.charts) {
+  Appender(ChildStore& child, std::span<const Sample> samples, const AppendOptions& options)
+      : child_(child), samples_(samples), options_(options), parts_(options.parts) {
     accepted_.reserve(samples.size());
-    if (charts_.empty()) FindCharts();
+    if (parts_.empty()) FindParts();
   }
 
   absl::StatusOr<AppendResult> Run() && {
     std::vector<size_t> uncertain = AcceptCertainlyNew();
     std::ranges::stable_sort(uncertain, {}, [&](size_t i) {
       const auto& [series, point] = samples_[i];
-      return std::tuple(series.chart, point.time, series.dimension);
+      return std::tuple(series.part, point.time, series.dimension);
     });
     for (auto begin = uncertain.begin(); begin != uncertain.end();) {
-      const ChartId id = samples_[*begin].series.chart;
+      const PartId id = samples_[*begin].series.part;
       const auto end = std::find_if(begin, uncertain.end(),
-                                    [&](size_t i) { return samples_[i].series.chart != id; });
-      GAPLESS_RETURN_IF_ERROR(CheckAgainstStored(*charts_[*begin], {begin, end}));
+                                    [&](size_t i) { return samples_[i].series.part != id; });
+      GAPLESS_RETURN_IF_ERROR(CheckAgainstStored(*parts_[*begin], {begin, end}));
       begin = end;
     }
-    if (tally_) GAPLESS_RETURN_IF_ERROR(Finish(*tally_));
+    if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
     result_.stored = accepted_.size();
     return std::move(result_);
   }
 
  private:
-  void FindCharts() {
-    found_charts_.reserve(samples_.size());
+  void FindParts() {
+    found_parts_.reserve(samples_.size());
     for (size_t i = 0; i < samples_.size(); ++i) {
-      const ChartId id = samples_[i].series.chart;
-      const bool is_same = i > 0 && samples_[i - 1].series.chart == id;
-      found_charts_.push_back(is_same ? found_charts_.back() : source_.catalog().Find(id));
+      const PartId id = samples_[i].series.part;
+      const bool is_same = i > 0 && samples_[i - 1].series.part == id;
+      found_parts_.push_back(is_same ? found_parts_.back() : child_.catalog().Find(id));
     }
-    charts_ = found_charts_;
+    parts_ = found_parts_;
   }
 
   // Each step needs what the one before it fetched, some samples ago.
@@ -65,9 +65,9 @@ class Appender {
     constexpr size_t kStep = 8;
     if (i + 3 * kStep >= samples_.size()) return;
     const auto dimension = [&](size_t at) -> const Dimension& {
-      return charts_[at]->dimensions[samples_[at].series.dimension];
+      return parts_[at]->dimensions[samples_[at].series.dimension];
     };
-    if (options_.charts.empty()) Prefetch(*charts_[i + 3 * kStep]);
+    if (options_.parts.empty()) Prefetch(*parts_[i + 3 * kStep]);
     Prefetch(dimension(i + 2 * kStep));
     dimension(i + kStep).head.PrefetchEnd();
   }
@@ -78,14 +78,14 @@ class Appender {
     for (size_t i = 0; i < samples_.size(); ++i) {
       PrefetchAfter(i);
       const auto& [series, point] = samples_[i];
-      Chart* const chart = charts_[i];
-      TimeRange& vacant = chart->dimensions[series.dimension].vacant;
-      if (point.time > vacant.after && point.time > chart->extent.before) {
+      Part* const part = parts_[i];
+      TimeRange& vacant = part->dimensions[series.dimension].vacant;
+      if (point.time > vacant.after && point.time > part->extent.before) {
         vacant.before = kAllTime.before;
       }
       if (vacant.Contains(point.time)) {
         vacant.after = point.time;
-        Accept(*chart, samples_[i]);
+        Accept(*part, samples_[i]);
       } else {
         uncertain.push_back(i);
       }
@@ -94,22 +94,22 @@ class Appender {
   }
 
   // `indexes` are sorted by time, then dimension. Holds one decoded block at a time.
-  absl::Status CheckAgainstStored(Chart& chart, std::span<const size_t> indexes) {
+  absl::Status CheckAgainstStored(Part& part, std::span<const size_t> indexes) {
     DimensionMask wanted = 0;
     for (const size_t i : indexes) wanted |= MaskOf(samples_[i].series.dimension);
-    const TimeRange lull =
-        LullAround(chart, TimeRange::Closed(samples_[indexes.front()].point.time,
-                                            samples_[indexes.back()].point.time));
-    const Columns head = lull.empty() ? Head::Decode(chart, kAllTime, wanted) : Columns();
+    const TimeRange span =
+        EmptySpanAround(part, TimeRange::Closed(samples_[indexes.front()].point.time,
+                                                samples_[indexes.back()].point.time));
+    const Columns head = span.empty() ? Head::Decode(part, kAllTime, wanted) : Columns();
     Columns sealed;
     // `sealed` has every sealed sample from here up to it.
-    Time sealed_until = lull.empty() ? kAllTime.after : lull.before;
+    Time sealed_until = span.empty() ? kAllTime.after : span.before;
     const Sample* last_accepted = nullptr;
 
     for (const size_t i : indexes) {
       const auto& [series, point] = samples_[i];
       if (point.time > sealed_until) {
-        GAPLESS_ASSIGN_OR_RETURN(sealed_until, ReadSealed(chart, point.time, wanted, sealed));
+        GAPLESS_ASSIGN_OR_RETURN(sealed_until, ReadSealed(part, point.time, wanted, sealed));
       }
       std::optional<uint64_t> stored;
       if (last_accepted != nullptr && last_accepted->series == series &&
@@ -125,10 +125,10 @@ class Appender {
         }
         if (!later.empty()) vacant.before = std::min(vacant.before, later.front().time - Millis(1));
       }
-      chart.dimensions[series.dimension].vacant = vacant;
+      part.dimensions[series.dimension].vacant = vacant;
 
       if (!stored) {
-        Accept(chart, samples_[i]);
+        Accept(part, samples_[i]);
         last_accepted = &samples_[i];
       } else if (*stored == point.bits) {
         ++result_.duplicates;
@@ -139,118 +139,119 @@ class Appender {
     return absl::OkStatus();
   }
 
-  TimeRange LullAround(Chart& chart, TimeRange range) const {
-    if (!chart.lulls && chart.head.Overlaps(range)) chart.lulls = std::make_unique<Lulls>();
-    const TimeRange lull = chart.lulls ? chart.lulls->Around(range) : TimeRange{};
+  TimeRange EmptySpanAround(Part& part, TimeRange range) const {
+    if (!part.empty_spans && part.head.Overlaps(range))
+      part.empty_spans = std::make_unique<EmptySpans>();
+    const TimeRange span = part.empty_spans ? part.empty_spans->Around(range) : TimeRange{};
     const bool is_being_filled =
-        tally_ && tally_->Has(chart) && tally_->EntryOf(chart).range.Overlaps(lull);
-    return is_being_filled ? TimeRange{} : lull;
+        summary_ && summary_->Has(part) && summary_->EntryOf(part).range.Overlaps(span);
+    return is_being_filled ? TimeRange{} : span;
   }
 
   // Decodes the block around `time`, if any, and returns how far there is no other.
-  absl::StatusOr<Time> ReadSealed(Chart& chart, Time time, DimensionMask wanted, Columns& sealed) {
+  absl::StatusOr<Time> ReadSealed(Part& part, Time time, DimensionMask wanted, Columns& sealed) {
     sealed.clear();
     GAPLESS_ASSIGN_OR_RETURN(const auto block,
-                             source_.blocks(chart).First({time - Millis(1), kAllTime.before}));
+                             child_.blocks(part).First({time - Millis(1), kAllTime.before}));
     if (!block) return kAllTime.before;
     if (!block->header.range.Contains(time)) return block->header.range.after;
     GAPLESS_ASSIGN_OR_RETURN(sealed, DecodeBlock(block->bytes, wanted));
     return block->header.range.before;
   }
 
-  void Accept(Chart& chart, const Sample& sample) {
-    if (!tally_) tally_.emplace(source_, source_.BeginAppend(), samples_.size());
-    Dimension& dimension = chart.dimensions[sample.series.dimension];
-    source_.head().Append(chart, dimension, sample.point);
-    source_.active_series().Note(dimension, sample.point);
-    tally_->Note(chart, sample.point.time);
+  void Accept(Part& part, const Sample& sample) {
+    if (!summary_) summary_.emplace(child_, child_.BeginAppend(), samples_.size());
+    Dimension& dimension = part.dimensions[sample.series.dimension];
+    child_.head().Append(part, dimension, sample.point);
+    child_.active_series().Note(dimension, sample.point);
+    summary_->Note(part, sample.point.time);
     accepted_.push_back(sample);
   }
 
-  absl::Status Finish(WriteTally& tally) {
-    Log& log = source_.log();
-    source_.journal().staging.Put(
-        Table::kState, StateKey{RecordKind::kLog, source_.id(), Raw(tally.revision())}.Encode(),
+  absl::Status Finish(AppendSummary& summary) {
+    Log& log = child_.log();
+    child_.store_state().buffer.Put(
+        Table::kState, StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
         EncodeLog(accepted_, options_.streamed, log.encoder));
     log.fresh_samples += accepted_.size();
 
-    Change change{.revision = tally.revision(), .committed = options_.now};
-    if (source_.is_followed()) Describe(tally, change);
-    const TimeRange written = tally.Apply(source_, options_.streamed);
-    source_.NoteLogged(written, tally.revision());
-    source_.Publish(std::move(change), written.after);
+    Change change{.revision = summary.revision(), .committed = options_.now};
+    if (child_.is_followed()) Describe(summary, change);
+    const TimeRange written = summary.Apply(child_, options_.streamed);
+    child_.NoteLogged(written, summary.revision());
+    child_.Publish(std::move(change), written.after);
 
-    for (const auto& entry : tally.entries()) {
-      if (entry.chart->head_samples <= kMaxChartHeadSamples) continue;
-      GAPLESS_RETURN_IF_ERROR(SealChart(source_, *entry.chart));
+    for (const auto& entry : summary.entries()) {
+      if (entry.part->head_samples <= kMaxPartHeadSamples) continue;
+      GAPLESS_RETURN_IF_ERROR(SealPart(child_, *entry.part));
     }
     return absl::OkStatus();
   }
 
-  bool IsLive(const WriteTally::Entry& entry) const {
+  bool IsLive(const AppendSummary::Entry& entry) const {
     return entry.range.after >= options_.live_after;
   }
 
-  void Describe(const WriteTally& tally, Change& change) const {
-    change.charts.reserve(tally.entries().size());
-    size_t live_charts = 0;
-    for (const auto& entry : tally.entries()) {
-      const TimeRange extent = entry.chart->extent;
+  void Describe(const AppendSummary& summary, Change& change) const {
+    change.parts.reserve(summary.entries().size());
+    size_t live_parts = 0;
+    for (const auto& entry : summary.entries()) {
+      const TimeRange extent = entry.part->extent;
       const bool is_live = IsLive(entry);
-      change.charts.push_back(
-          {entry.chart->id, is_live, is_live ? extent : extent.Hull(entry.range)});
-      live_charts += is_live ? 1 : 0;
+      change.parts.push_back(
+          {entry.part->id, is_live, is_live ? extent : extent.Hull(entry.range)});
+      live_parts += is_live ? 1 : 0;
     }
-    if (live_charts == change.charts.size()) {
+    if (live_parts == change.parts.size()) {
       change.live = accepted_;
-    } else if (live_charts > 0) {
+    } else if (live_parts > 0) {
       std::ranges::copy_if(accepted_, std::back_inserter(change.live), [&](const Sample& sample) {
-        return IsLive(tally.EntryOf(*source_.catalog().Find(sample.series.chart)));
+        return IsLive(summary.EntryOf(*child_.catalog().Find(sample.series.part)));
       });
     }
   }
 
-  Source& source_;
+  ChildStore& child_;
   const std::span<const Sample> samples_;
   const AppendOptions& options_;
-  std::span<Chart* const> charts_;
-  std::vector<Chart*> found_charts_;
-  std::optional<WriteTally> tally_;  // Set by the first new sample.
+  std::span<Part* const> parts_;
+  std::vector<Part*> found_parts_;
+  std::optional<AppendSummary> summary_;  // Set by the first new sample.
   std::vector<Sample> accepted_;
   AppendResult result_;
 };
 
-absl::StatusOr<bool> FitsAsItIs(Source& source, Chart& chart, TimeRange range) {
+absl::StatusOr<bool> FitsAsItIs(ChildStore& child, Part& part, TimeRange range) {
   if (!BucketOf(range.before).Contains(range)) return false;
-  GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, source.blocks(chart).First(range));
-  return !overlapping && Head::Decode(chart, range).empty();
+  GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, child.blocks(part).First(range));
+  return !overlapping && Head::Decode(part, range).empty();
 }
 
 }  // namespace
 
-absl::StatusOr<AppendResult> Append(Source& source, std::span<const Sample> samples,
+absl::StatusOr<AppendResult> Append(ChildStore& child, std::span<const Sample> samples,
                                     const AppendOptions& options) {
-  return Appender(source, samples, options).Run();
+  return Appender(child, samples, options).Run();
 }
 
-absl::StatusOr<AppendResult> AppendBlock(Source& source, Chart& chart, Block block) {
+absl::StatusOr<AppendResult> AppendBlock(ChildStore& child, Part& part, Block block) {
   const BlockHeader header = block.header;
-  GAPLESS_ASSIGN_OR_RETURN(const bool fits, FitsAsItIs(source, chart, header.range));
+  GAPLESS_ASSIGN_OR_RETURN(const bool fits, FitsAsItIs(child, part, header.range));
   if (fits) {
-    for (Dimension& dimension : chart.dimensions) {
+    for (Dimension& dimension : part.dimensions) {
       if (dimension.vacant.Overlaps(header.range)) dimension.vacant.after = header.range.before;
     }
-    source.blocks(chart).Put(std::move(block));
-    source.Touch(chart, header.range);
+    child.blocks(part).Put(std::move(block));
+    child.Touch(part, header.range);
     return AppendResult{.stored = header.samples};
   }
   GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
   std::vector<Sample> samples;
   samples.reserve(header.samples);
   for (const auto& [dimension, points] : columns) {
-    for (const Point point : points) samples.push_back({{chart.id, dimension}, point});
+    for (const Point point : points) samples.push_back({{part.id, dimension}, point});
   }
-  return Append(source, samples, {});
+  return Append(child, samples, {});
 }
 
 }  // namespace gapless

@@ -12,13 +12,13 @@
 namespace gapless {
 
 struct AppendOptions {
-  // A chart whose new samples all come after this time is sent to readers as live rows.
+  // A part whose new samples all come after this time is sent to readers as live rows.
   Time live_after = kAllTime.before;
   Instant now;
-  // The samples are live rows from the charts' source.
+  // The samples are live rows from the parts' source.
   bool streamed = false;
-  // Each sample's chart, if the caller has looked them up.
-  std::span<Chart* const> charts;
+  // Each sample's part, if the caller has looked them up.
+  std::span<Part* const> parts;
 };
 
 struct AppendResult {
@@ -29,11 +29,11 @@ struct AppendResult {
 
 // Logs the samples that the store lacks, as one revision. Their series exist, and their times lie
 // in kAllTime. Of two for one series and time, the first wins.
-absl::StatusOr<AppendResult> Append(Source& source, std::span<const Sample> samples,
+absl::StatusOr<AppendResult> Append(ChildStore& child, std::span<const Sample> samples,
                                     const AppendOptions& options);
 
-// Stores a valid block of `chart`'s dimensions: as it is, unless the chart has samples in its
+// Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
 // range.
-absl::StatusOr<AppendResult> AppendBlock(Source& source, Chart& chart, Block block);
+absl::StatusOr<AppendResult> AppendBlock(ChildStore& child, Part& part, Block block);
 
 }  // namespace gapless

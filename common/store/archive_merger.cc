@@ -11,24 +11,24 @@
 namespace gapless {
 namespace {
 
-SeriesRef FindOrAddSeries(Source& source, const Family& family, const Labels& dimension) {
-  if (const Family* found = source.catalog().FindFamily(family.labels)) {
+SeriesRef FindOrAddSeries(ChildStore& child, const Chart& chart, const Labels& dimension) {
+  if (const Chart* found = child.catalog().FindChart(chart.labels)) {
     if (const auto series = Catalog::FindSeries(*found, dimension)) return *series;
-    return source.AddSeries(family.labels, dimension);
+    return child.AddSeries(chart.labels, dimension);
   }
-  const SeriesRef series = source.AddSeries(family.labels, dimension);
-  source.Describe(*source.catalog().FindFamily(family.labels), family.metadata);
+  const SeriesRef series = child.AddSeries(chart.labels, dimension);
+  child.Describe(*child.catalog().FindChart(chart.labels), chart.metadata);
   return series;
 }
 
 // The store now has all that the archive has, so it lacks only what the archive's ledgers say.
-void AdoptGaps(const Source& from, Source& into, bool closes_damage) {
+void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
   const auto is_damage = [](GapReason reason) { return reason == GapReason::kDamaged; };
   if (closes_damage) {
-    for (const auto& [id, chart] : into.catalog().charts()) {
-      for (const auto& [span, reason] : chart->ledger().absent().Within(kAllTime)) {
+    for (const auto& [id, part] : into.catalog().parts()) {
+      for (const auto& [span, reason] : part->ledger().absent().Within(kAllTime)) {
         if (!is_damage(reason)) continue;
-        into.EditLedger(*chart, span, [range = span](Ledger& ledger) { ledger.Close(range); });
+        into.EditLedger(*part, span, [range = span](Ledger& ledger) { ledger.Close(range); });
       }
     }
     into.EditState().dropped.EraseIf(
@@ -37,13 +37,13 @@ void AdoptGaps(const Source& from, Source& into, bool closes_damage) {
   for (const auto& [span, dropped] : from.state().dropped) {
     if (IsListedLoss(dropped.reason)) into.AddDroppedAtSource(span, dropped.reason);
   }
-  for (const auto& [id, old] : from.catalog().charts()) {
+  for (const auto& [id, old] : from.catalog().parts()) {
     IntervalMap<GapReason> gaps = old->ledger().Gaps(kAllTime);
     gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
     for (size_t i = 0; i < old->dimensions.size() && !gaps.empty(); ++i) {
-      const SeriesRef series = FindOrAddSeries(into, *old->family, old->dimensions[i].labels);
-      into.EditLedger(*into.catalog().Find(series.chart),
-                      gaps.front().range.Hull(gaps.back().range), [&](Ledger& ledger) {
+      const SeriesRef series = FindOrAddSeries(into, *old->chart, old->dimensions[i].labels);
+      into.EditLedger(*into.catalog().Find(series.part), gaps.front().range.Hull(gaps.back().range),
+                      [&](Ledger& ledger) {
                         for (const auto& [span, reason] : gaps) {
                           StateOf(reason) == GapState::kPending ? ledger.Add(span, {})
                                                                 : ledger.MarkAbsent(span, reason);
@@ -83,37 +83,36 @@ absl::Status ArchiveMerger::Tick() {
 }
 
 absl::StatusOr<bool> ArchiveMerger::Step() {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction archive, archive_->Begin());
-  const auto child = archive.sources().lower_bound(position_.child);
-  if (child == archive.sources().end()) return true;
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn archive, archive_->Begin());
+  const auto child = archive.children().lower_bound(position_.child);
+  if (child == archive.children().end()) return true;
   if (child->first != position_.child) position_ = {child->first};
-  Source& from = *child->second;
+  ChildStore& from = *child->second;
 
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   const bool is_new = transaction.Find(from.name()) == nullptr;
-  Source& into = transaction.FindOrAdd(from.name());
+  ChildStore& into = transaction.FindOrAdd(from.name());
   if (is_new)
     into.EditState().upstream = from.state().upstream ? std::optional(Upstream()) : std::nullopt;
   const bool is_forgotten = into.state().upstream && into.state().upstream->forgotten;
 
   const Position before = position_;
   absl::Status status;
-  const auto chart = from.catalog().charts().lower_bound(position_.chart);
-  if (chart != from.catalog().charts().end() && !is_forgotten) {
-    if (chart->first != position_.chart) position_ = {from.name(), chart->first};
+  const auto part = from.catalog().parts().lower_bound(position_.part);
+  if (part != from.catalog().parts().end() && !is_forgotten) {
+    if (part->first != position_.part) position_ = {from.name(), part->first};
     const Time floor = std::max(position_.after, into.state().evicted_until);
-    const auto slice = ReadChart(from, *chart->second, {floor, kAllTime.before}, kAllTime.before);
+    const auto slice = ReadPart(from, *part->second, {floor, kAllTime.before}, kAllTime.before);
     const auto columns = slice.ok() ? slice->Decode() : slice.status();
     if (!columns.ok()) {
       archive.NoteReadFailure(columns.status());
       transaction.Commit().IgnoreError();  // It shows in the store's stats.
       return columns.status();
     }
-    status = MergeColumns(*chart->second, *columns, into);
+    status = MergeColumns(*part->second, *columns, into);
     position_.after = slice->covered.before;
-    if (position_.after == kAllTime.before)
-      position_ = {from.name(), ChartId{Raw(chart->first) + 1}};
+    if (position_.after == kAllTime.before) position_ = {from.name(), PartId{Raw(part->first) + 1}};
   } else {
     // The spans that a later repair has marked cannot be told from those of this archive's.
     const bool is_latest =
@@ -128,11 +127,11 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
   return status;
 }
 
-absl::Status ArchiveMerger::MergeColumns(const Chart& chart, const Columns& columns, Source& into) {
+absl::Status ArchiveMerger::MergeColumns(const Part& part, const Columns& columns,
+                                         ChildStore& into) {
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : columns) {
-    const SeriesRef series =
-        FindOrAddSeries(into, *chart.family, chart.dimensions[dimension].labels);
+    const SeriesRef series = FindOrAddSeries(into, *part.chart, part.dimensions[dimension].labels);
     for (const Point point : points) samples.push_back({series, point});
   }
   GAPLESS_ASSIGN_OR_RETURN(const AppendResult result, Append(into, samples, {}));

@@ -10,7 +10,7 @@
 namespace gapless {
 
 // Brings back what a repair had to leave out, once the tables that it replaced can be read whole:
-// a missing file has been put back, say. The store has gone on meanwhile under other chart numbers,
+// a missing file has been put back, say. The store has gone on meanwhile under other part numbers,
 // so the archive's samples are written into it by name, and those that it has count as duplicates.
 class ArchiveMerger {
  public:
@@ -24,7 +24,7 @@ class ArchiveMerger {
  private:
   // Returns whether the archive is done.
   absl::StatusOr<bool> Step();
-  absl::Status MergeColumns(const Chart& chart, const Columns& columns, Source& into);
+  absl::Status MergeColumns(const Part& part, const Columns& columns, ChildStore& into);
 
   Store& store_;
   Disk& disk_;
@@ -33,10 +33,10 @@ class ArchiveMerger {
 
   Disk::MendedArchive found_;
   std::unique_ptr<Store> archive_;
-  // What is left starts with this chart's samples after this time.
+  // What is left starts with this part's samples after this time.
   struct Position {
     std::string child;
-    ChartId chart{};
+    PartId part{};
     Time after;
   } position_;
   uint64_t merged_samples_ = 0;

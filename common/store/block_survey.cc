@@ -8,13 +8,13 @@
 namespace gapless {
 namespace {
 
-// The times at which a block of the chart would have its key in `hole`.
-TimeRange LastTimesIn(const KeyRange& hole, SourceId source, ChartId chart) {
+// The times at which a block of the part would have its key in `hole`.
+TimeRange LastTimesIn(const KeyRange& hole, ChildId child, PartId part) {
   const auto last_time_below = [&](const std::string& key) {
     const auto times =
         std::views::iota(ToUnixMillis(kAllTime.first()), ToUnixMillis(kAllTime.before) + 1);
     const auto first_other = std::ranges::partition_point(times, [&](int64_t millis) {
-      return BlockKey{source, chart, FromUnixMillis(millis)}.Encode() < key;
+      return BlockKey{child, part, FromUnixMillis(millis)}.Encode() < key;
     });
     return kAllTime.after + Millis(first_other - times.begin());
   };
@@ -23,37 +23,37 @@ TimeRange LastTimesIn(const KeyRange& hole, SourceId source, ChartId chart) {
 
 class Surveyor {
  public:
-  Surveyor(Staging& staging, const Sources& sources, std::map<SourceId, Casualties>& casualties,
+  Surveyor(WriteBuffer& buffer, const ChildStores& children, std::map<ChildId, LoadLosses>& losses,
            const Damage& damage)
-      : staging_(staging),
-        casualties_(casualties),
+      : buffer_(buffer),
+        losses_(losses),
         damage_(damage),
         state_is_damaged_(damage.Touches(Table::kState)) {
-    for (const auto& [name, source] : sources) {
-      for (const auto& [id, chart] : source->catalog().charts()) Expect(*source, *chart);
+    for (const auto& [name, child] : children) {
+      for (const auto& [id, part] : child->catalog().parts()) Expect(*child, *part);
     }
   }
 
-  absl::StatusOr<BlockSurvey> Run(KeyValue::Cursor& cursor) && {
+  absl::StatusOr<BlockSurvey> Run(Tables::Cursor& cursor) && {
     for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Take(cursor.key(), cursor.value());
     GAPLESS_RETURN_IF_ERROR(cursor.status());
     return std::move(*this).Finish();
   }
 
-  absl::StatusOr<BlockSurvey> RunOnHoles(KeyValue::Cursor& cursor) && {
+  absl::StatusOr<BlockSurvey> RunOnHoles(Tables::Cursor& cursor) && {
     std::erase_if(trails_, [](const auto& entry) {
-      return std::ranges::all_of(entry.second.survivors.doubtful, &TimeRange::empty);
+      return std::ranges::all_of(entry.second.intact.doubtful, &TimeRange::empty);
     });
     for (auto& [id, trail] : trails_) {
-      // Counting all of a chart's samples shows whether it has lost any. That is worth only so much
+      // Counting all of a part's samples shows whether it has lost any. That is worth only so much
       // time at the store's lock. Past it, each silence in a hole counts as a loss.
-      TimeRange range = trail.chart->sealed;
+      TimeRange range = trail.part->sealed;
       trail.is_counted = read_bytes_ < kMaxCountedBytes;
       if (!trail.is_counted) {
         range = {};
-        for (const TimeRange doubtful : trail.survivors.doubtful) range = range.Hull(doubtful);
+        for (const TimeRange doubtful : trail.intact.doubtful) range = range.Hull(doubtful);
       }
-      GAPLESS_RETURN_IF_ERROR(TakeChart(cursor, id.first, id.second, range));
+      GAPLESS_RETURN_IF_ERROR(TakePart(cursor, id.first, id.second, range));
     }
     return std::move(*this).Finish();
   }
@@ -64,75 +64,73 @@ class Surveyor {
   BlockSurvey Finish() && {
     EndGroup();
     for (auto& [id, trail] : trails_) {
-      NoteGap(trail, trail.chart->sealed.before);
+      NoteGap(trail, trail.part->sealed.before);
       if (!trail.is_counted) {
-        trail.survivors.samples = std::max(trail.survivors.samples, trail.chart->sealed_samples);
-      } else if (trail.survivors.samples == trail.chart->sealed_samples && !trail.has_nameless) {
-        trail.survivors.missing.clear();
-        trail.survivors.doubtful.clear();
+        trail.intact.samples = std::max(trail.intact.samples, trail.part->sealed_samples);
+      } else if (trail.intact.samples == trail.part->sealed_samples && !trail.has_nameless) {
+        trail.intact.missing.clear();
+        trail.intact.doubtful.clear();
       }
-      result_.charts[id] = std::move(trail.survivors);
+      result_.parts[id] = std::move(trail.intact);
     }
     return std::move(result_);
   }
 
-  // Takes the chart's blocks in each bucket that overlaps `range`.
-  absl::Status TakeChart(KeyValue::Cursor& cursor, SourceId source, ChartId chart,
-                         TimeRange range) {
+  // Takes the part's blocks in each bucket that overlaps `range`.
+  absl::Status TakePart(Tables::Cursor& cursor, ChildId child, PartId part, TimeRange range) {
     for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
       std::optional<BlockKey> key;
-      for (cursor.Seek(BlockKey{source, chart, bucket.first()}.Encode()); cursor.Valid();
+      for (cursor.Seek(BlockKey{child, part, bucket.first()}.Encode()); cursor.Valid();
            cursor.Next()) {
         key = BlockKey::Decode(cursor.key());
-        if (!key || key->source != source || key->chart != chart || !bucket.Contains(key->last))
-          break;
+        if (!key || key->child != child || key->part != part || !bucket.Contains(key->last)) break;
         read_bytes_ += cursor.value().size();
         Take(cursor.key(), cursor.value());
       }
-      if (!cursor.Valid() || !key || key->source != source) break;
+      if (!cursor.Valid() || !key || key->child != child) break;
       bucket = BucketOf(std::max(key->last, bucket.before + Millis(1)));
     }
     return cursor.status();
   }
 
-  // Follows one chart's blocks, which come in order of time.
+  // Follows one part's blocks, which come in order of time.
   struct Trail {
-    Source* source = nullptr;
-    Chart* chart = nullptr;
+    ChildStore* child = nullptr;
+    Part* part = nullptr;
     Time reached;
     bool has_nameless = false;
     bool is_counted = true;  // All of its blocks are read.
-    Survivors survivors;
+    IntactBlocks intact;
   };
 
-  void Expect(Source& source, Chart& chart) {
-    Trail& trail = trails_[{source.id(), chart.id}] = {&source, &chart, chart.sealed.after};
+  void Expect(ChildStore& child, Part& part) {
+    Trail& trail = trails_[{child.id(), part.id}] = {&child, &part, part.sealed.after};
     for (const KeyRange& hole : damage_.holes) {
-      if (hole.Overlaps(BlockKey::All(source.id()))) {
-        Suspect(trail, LastTimesIn(hole, source.id(), chart.id));
+      if (hole.Overlaps(BlockKey::All(child.id()))) {
+        Suspect(trail, LastTimesIn(hole, child.id(), part.id));
       }
     }
   }
 
   static void Suspect(Trail& trail, TimeRange last_times) {
     if (last_times.empty()) return;
-    trail.survivors.doubtful.push_back(
-        trail.chart->sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
+    trail.intact.doubtful.push_back(
+        trail.part->sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
   }
 
   void Take(std::string_view encoded_key, std::string_view bytes) {
     const auto key = BlockKey::Decode(encoded_key);
-    if (key && key->source == kNameplates) return;
-    if (!key || !Keep(*key, bytes)) staging_.Delete(Table::kBlocks, std::string(encoded_key));
+    if (key && key->child == kNameBackups) return;
+    if (!key || !Keep(*key, bytes)) buffer_.Delete(Table::kBlocks, std::string(encoded_key));
   }
 
   bool Keep(const BlockKey& key, std::string_view bytes) {
-    ChartId& next_id = result_.next_chart_ids[key.source];
-    next_id = std::max(next_id, ChartId{Raw(key.chart) + 1});
+    PartId& next_id = result_.next_part_ids[key.child];
+    next_id = std::max(next_id, PartId{Raw(key.part) + 1});
     const auto header = ReadBlockHeader(bytes);
-    const auto it = trails_.find({key.source, key.chart});
+    const auto it = trails_.find({key.child, key.part});
     if (it == trails_.end()) {
-      if (state_is_damaged_ && header.ok()) NoteNameless(key.source, header->range);
+      if (state_is_damaged_ && header.ok()) NoteNameless(key.child, header->range);
       return false;
     }
     Trail& trail = it->second;
@@ -144,17 +142,17 @@ class Surveyor {
       return false;
     }
     // It was evicted, and its deletion was lost.
-    if (!state_is_damaged_ && !header->range.Overlaps(trail.chart->sealed)) return false;
+    if (!state_is_damaged_ && !header->range.Overlaps(trail.part->sealed)) return false;
     group_.push_back({*header, std::string(bytes)});
     return true;
   }
 
-  void NoteNameless(SourceId source, TimeRange range) {
-    TimeRange& nameless = casualties_[source].nameless;
+  void NoteNameless(ChildId child, TimeRange range) {
+    TimeRange& nameless = losses_[child].nameless;
     nameless = nameless.Hull(range);
   }
 
-  // A group is the blocks of one chart in one bucket.
+  // A group is the blocks of one part in one bucket.
   void EndGroup() {
     if (group_.empty()) return;
     Trail& trail = *group_trail_;
@@ -163,58 +161,58 @@ class Surveyor {
       return b.header.range.after < a.header.range.before;
     };
     const auto has_nameless = [&](const Block& block) {
-      return (block.header.dimensions & ~trail.chart->all_dimensions()) != 0;
+      return (block.header.dimensions & ~trail.part->all_dimensions()) != 0;
     };
     if (std::ranges::adjacent_find(blocks, overlap) != blocks.end() ||
         std::ranges::any_of(blocks, has_nameless)) {
       for (const Block& block : blocks) {
         if (!has_nameless(block)) continue;
         trail.has_nameless = true;
-        trail.survivors.missing.push_back(block.header.range);
-        NoteNameless(trail.source->id(), block.header.range);
+        trail.intact.missing.push_back(block.header.range);
+        NoteNameless(trail.child->id(), block.header.range);
       }
       blocks = Rewrite(trail, blocks);
     }
     for (const Block& block : blocks) {
       NoteGap(trail, block.header.range.after);
       trail.reached = std::max(trail.reached, block.header.range.before);
-      trail.survivors.samples += block.header.samples;
-      trail.survivors.hull = trail.survivors.hull.Hull(block.header.range);
+      trail.intact.samples += block.header.samples;
+      trail.intact.hull = trail.intact.hull.Hull(block.header.range);
     }
   }
 
   // A sample never changes, so the union of a block's versions is right.
   std::vector<Block> Rewrite(const Trail& trail, const std::vector<Block>& old) {
     const auto key_of = [&](const Block& block) {
-      return BlockKey{trail.source->id(), trail.chart->id, block.header.range.before}.Encode();
+      return BlockKey{trail.child->id(), trail.part->id, block.header.range.before}.Encode();
     };
     Columns all;
     for (const Block& block : old) {
-      all = Merge(DecodeBlock(block.bytes, trail.chart->all_dimensions()).value(), std::move(all));
-      staging_.Delete(Table::kBlocks, key_of(block));
+      all = Merge(DecodeBlock(block.bytes, trail.part->all_dimensions()).value(), std::move(all));
+      buffer_.Delete(Table::kBlocks, key_of(block));
     }
     std::vector<Block> blocks = EncodeBlocks(all);
-    for (const Block& block : blocks) staging_.Put(Table::kBlocks, key_of(block), block.bytes);
+    for (const Block& block : blocks) buffer_.Put(Table::kBlocks, key_of(block), block.bytes);
     return blocks;
   }
 
   void NoteGap(Trail& trail, Time until) const {
     const TimeRange gap{trail.reached, until};
-    std::vector<TimeRange>& missing = trail.survivors.missing;
-    // The chart's state may be older than an eviction.
-    if (state_is_damaged_ && trail.survivors.hull.empty()) {
-      missing.push_back(gap.Intersect(trail.chart->sealed));
+    std::vector<TimeRange>& missing = trail.intact.missing;
+    // The part's state may be older than an eviction.
+    if (state_is_damaged_ && trail.intact.hull.empty()) {
+      missing.push_back(gap.Intersect(trail.part->sealed));
     }
-    for (const TimeRange suspect : trail.survivors.doubtful) {
+    for (const TimeRange suspect : trail.intact.doubtful) {
       if (suspect.Overlaps(gap)) missing.push_back(suspect.Intersect(gap));
     }
   }
 
-  Staging& staging_;
-  std::map<SourceId, Casualties>& casualties_;
+  WriteBuffer& buffer_;
+  std::map<ChildId, LoadLosses>& losses_;
   const Damage& damage_;
   const bool state_is_damaged_;
-  std::map<std::pair<SourceId, ChartId>, Trail> trails_;
+  std::map<std::pair<ChildId, PartId>, Trail> trails_;
   std::vector<Block> group_;
   Trail* group_trail_ = nullptr;
   TimeRange group_bucket_;
@@ -224,16 +222,16 @@ class Surveyor {
 
 }  // namespace
 
-absl::StatusOr<BlockSurvey> SurveyBlocks(KeyValue& tables, Staging& staging, Wreck& wreck,
+absl::StatusOr<BlockSurvey> SurveyBlocks(Tables& tables, WriteBuffer& buffer, PartialLoad& loaded,
                                          const Damage& damage) {
-  return Surveyor(staging, wreck.sources, wreck.casualties, damage)
+  return Surveyor(buffer, loaded.children, loaded.losses, damage)
       .Run(*tables.NewCursor(Table::kBlocks));
 }
 
-absl::StatusOr<BlockSurvey> SurveyHoles(KeyValue& tables, Staging& staging, const Sources& sources,
-                                        const Damage& damage) {
-  std::map<SourceId, Casualties> none;
-  return Surveyor(staging, sources, none, damage).RunOnHoles(*tables.NewCursor(Table::kBlocks));
+absl::StatusOr<BlockSurvey> SurveyHoles(Tables& tables, WriteBuffer& buffer,
+                                        const ChildStores& children, const Damage& damage) {
+  std::map<ChildId, LoadLosses> none;
+  return Surveyor(buffer, children, none, damage).RunOnHoles(*tables.NewCursor(Table::kBlocks));
 }
 
 }  // namespace gapless

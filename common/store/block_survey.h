@@ -10,8 +10,8 @@
 
 namespace gapless {
 
-// What is left of one chart's blocks.
-struct Survivors {
+// What is left of one part's blocks.
+struct IntactBlocks {
   TimeRange hull;
   uint64_t samples = 0;
   // The spans between them in which blocks may have been.
@@ -21,19 +21,19 @@ struct Survivors {
 };
 
 struct BlockSurvey {
-  std::map<std::pair<SourceId, ChartId>, Survivors> charts;
-  // One more than the highest chart id of each child's blocks.
-  std::map<SourceId, ChartId> next_chart_ids;
+  std::map<std::pair<ChildId, PartId>, IntactBlocks> parts;
+  // One more than the highest part id of each child's blocks.
+  std::map<ChildId, PartId> next_part_ids;
 };
 
 // Reads every block of a damaged store, and stages what makes them valid again: none unreadable,
-// overlapping, or of a chart or series that `wreck` lacks. It adds to the wreck's casualties.
-absl::StatusOr<BlockSurvey> SurveyBlocks(KeyValue& tables, Staging& staging, Wreck& wreck,
+// overlapping, or of a part or series that `wreck` lacks. It adds to the wreck's casualties.
+absl::StatusOr<BlockSurvey> SurveyBlocks(Tables& tables, WriteBuffer& buffer, PartialLoad& loaded,
                                          const Damage& damage);
 
 // The same for a store whose only damage is `damage.holes` in its block table. It reads only the
-// charts that may have had a block there, and leaves the others out of the result.
-absl::StatusOr<BlockSurvey> SurveyHoles(KeyValue& tables, Staging& staging, const Sources& sources,
-                                        const Damage& damage);
+// parts that may have had a block there, and leaves the others out of the result.
+absl::StatusOr<BlockSurvey> SurveyHoles(Tables& tables, WriteBuffer& buffer,
+                                        const ChildStores& children, const Damage& damage);
 
 }  // namespace gapless

@@ -18,35 +18,35 @@ bool IsHalfFull(const Block& block) {
 }  // namespace
 
 std::vector<Columns> SplitByBucket(Columns columns) {
-  std::vector<Columns> parts;
+  std::vector<Columns> buckets;
   TimeRange rest = RangeOf(columns);
   if (!rest.empty() && BucketOf(rest.before).Contains(rest)) {
-    parts.push_back(std::move(columns));
-    return parts;
+    buckets.push_back(std::move(columns));
+    return buckets;
   }
   while (!rest.empty()) {
     const TimeRange bucket = BucketOf(rest.first());
-    parts.push_back(Slice(columns, bucket));
+    buckets.push_back(Slice(columns, bucket));
     rest.after = rest.before;
     for (const Column& column : columns) {
       const auto next = std::ranges::upper_bound(column.points, bucket.before, {}, &Point::time);
       if (next != column.points.end()) rest.after = std::min(rest.after, next->time - Millis(1));
     }
   }
-  return parts;
+  return buckets;
 }
 
-absl::StatusOr<std::optional<Block>> ChartBlocks::First(TimeRange range) const {
-  range = range.Intersect(chart_.sealed);
+absl::StatusOr<std::optional<Block>> PartBlocks::First(TimeRange range) const {
+  range = range.Intersect(part_.sealed);
   while (!range.empty()) {
     const TimeRange bucket = BucketOf(range.first());
-    GAPLESS_ASSIGN_OR_RETURN(
-        const auto entry, staging_.SeekBlock(BlockKey{source_, chart_.id, range.first()}.Encode()));
+    GAPLESS_ASSIGN_OR_RETURN(const auto entry,
+                             buffer_.SeekBlock(BlockKey{child_, part_.id, range.first()}.Encode()));
     if (!entry) break;
     const auto key = BlockKey::Decode(entry->key);
     if (!key) return absl::DataLossError("a block has a malformed key");
-    if (key->source != source_) break;
-    if (key->chart != chart_.id) {
+    if (key->source != child_) break;
+    if (key->part != part_.id) {
       // The key tells which bucket is the next to have any block.
       range.after = std::max(bucket.before, BucketOf(key->last).after);
       continue;
@@ -58,25 +58,25 @@ absl::StatusOr<std::optional<Block>> ChartBlocks::First(TimeRange range) const {
   return std::nullopt;
 }
 
-void ChartBlocks::Put(Block block) {
-  chart_.sealed = chart_.sealed.Hull(block.header.range);
-  chart_.sealed_samples += block.header.samples;
-  staging_.Put(Table::kBlocks, BlockKey{source_, chart_.id, block.header.range.before}.Encode(),
-               std::move(block.bytes));
+void PartBlocks::Put(Block block) {
+  part_.sealed = part_.sealed.Hull(block.header.range);
+  part_.sealed_samples += block.header.samples;
+  buffer_.Put(Table::kBlocks, BlockKey{child_, part_.id, block.header.range.before}.Encode(),
+              std::move(block.bytes));
 }
 
-absl::Status ChartBlocks::Add(Columns columns) {
-  for (Columns& part : SplitByBucket(std::move(columns))) {
-    GAPLESS_RETURN_IF_ERROR(AddToBucket(std::move(part)));
+absl::Status PartBlocks::Add(Columns columns) {
+  for (Columns& bucket : SplitByBucket(std::move(columns))) {
+    GAPLESS_RETURN_IF_ERROR(AddToBucket(std::move(bucket)));
   }
   return absl::OkStatus();
 }
 
-absl::Status ChartBlocks::AddToBucket(Columns columns) {
+absl::Status PartBlocks::AddToBucket(Columns columns) {
   const TimeRange added = RangeOf(columns);
   const TimeRange bucket = BucketOf(added.before);
-  // Long blocks compress best, and a bucket that the chart has left behind is rewritten only once.
-  const bool bucket_is_closed = chart_.extent.before > bucket.before;
+  // Long blocks compress best, and a bucket that the part has left behind is rewritten only once.
+  const bool bucket_is_closed = part_.extent.before > bucket.before;
   const auto is_worth_joining = [&](const Block& block) {
     return !IsHalfFull(block) && (bucket_is_closed || block.header.rows < kFragmentRows);
   };
@@ -101,10 +101,9 @@ absl::Status ChartBlocks::AddToBucket(Columns columns) {
     old = Merge(std::move(old), std::move(decoded));
   }
   for (const Block& block : joined) {
-    chart_.sealed_samples -= block.header.samples;
-    chart_.merged = chart_.merged.Hull(added.Intersect(block.header.range));
-    staging_.Delete(Table::kBlocks,
-                    BlockKey{source_, chart_.id, block.header.range.before}.Encode());
+    part_.sealed_samples -= block.header.samples;
+    part_.merged = part_.merged.Hull(added.Intersect(block.header.range));
+    buffer_.Delete(Table::kBlocks, BlockKey{child_, part_.id, block.header.range.before}.Encode());
   }
   for (Block& block : EncodeBlocks(Merge(std::move(old), std::move(columns))))
     Put(std::move(block));

@@ -14,11 +14,11 @@ namespace gapless {
 // The samples of each bucket that has any, in order.
 std::vector<Columns> SplitByBucket(Columns columns);
 
-// The sealed samples of one chart. Its blocks never overlap in time.
-class ChartBlocks {
+// The sealed samples of one part. Its blocks never overlap in time.
+class PartBlocks {
  public:
-  ChartBlocks(Staging& staging, SourceId source, Chart& chart)
-      : staging_(staging), source_(source), chart_(chart) {}
+  PartBlocks(WriteBuffer& buffer, ChildId child, Part& part)
+      : buffer_(buffer), child_(child), part_(part) {}
 
   // The first block that overlaps `range`.
   absl::StatusOr<std::optional<Block>> First(TimeRange range) const;
@@ -32,9 +32,9 @@ class ChartBlocks {
  private:
   absl::Status AddToBucket(Columns columns);
 
-  Staging& staging_;
-  SourceId source_;
-  Chart& chart_;
+  WriteBuffer& buffer_;
+  ChildId child_;
+  Part& part_;
 };
 
 }  // namespace gapless

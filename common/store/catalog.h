@@ -12,38 +12,38 @@
 
 namespace gapless {
 
-// The charts and series of one child, in memory. Pointers to a chart last until it is removed.
+// The parts and series of one child, in memory. Pointers to a part last until it is removed.
 class Catalog {
  public:
-  using Charts = absl::btree_map<ChartId, Chart*>;
+  using Parts = absl::btree_map<PartId, Part*>;
 
   // In order of id.
-  const Charts& charts() const { return ordered_; }
-  const Charts& charts_by_remote_id() const { return by_remote_id_; }
-  size_t family_count() const { return families_.size(); }
+  const Parts& parts() const { return ordered_; }
+  const Parts& parts_by_remote_id() const { return by_remote_id_; }
+  size_t chart_count() const { return charts_.size(); }
   size_t series_count() const { return series_count_; }
 
-  Chart* Find(ChartId id) const;
-  Chart* FindPart(const Labels& labels, uint32_t part) const;
-  Chart* FindByRemoteId(ChartId remote_id) const;
-  Family* FindFamily(const Labels& labels) const;
+  Part* Find(PartId id) const;
+  Part* FindPart(const Labels& labels, uint32_t number) const;
+  Part* FindByRemoteId(PartId remote_id) const;
+  Chart* FindChart(const Labels& labels) const;
 
   // `hint` is the dimension to try first.
-  static std::optional<SeriesRef> FindSeries(const Family& family, const Labels& dimension,
+  static std::optional<SeriesRef> FindSeries(const Chart& chart, const Labels& dimension,
                                              size_t hint = 0);
-  static bool HasRoom(const Chart& chart, const Labels& dimension);
+  static bool HasRoom(const Part& part, const Labels& dimension);
 
-  Chart& Add(ChartId id, const Labels& labels, uint32_t part);
-  SeriesRef AddDimension(Chart& chart, Labels labels);
-  void SetBinding(Chart& chart, std::optional<Binding> binding);
-  void Remove(Chart& chart);
+  Part& Add(PartId id, const Labels& labels, uint32_t number);
+  SeriesRef AddDimension(Part& part, Labels labels);
+  void SetBinding(Part& part, std::optional<Binding> binding);
+  void Remove(Part& part);
 
  private:
-  // A family's key points at its own labels.
-  absl::flat_hash_map<std::string_view, std::unique_ptr<Family>> families_;
-  absl::flat_hash_map<ChartId, std::unique_ptr<Chart>> charts_;
-  Charts by_remote_id_;
-  Charts ordered_;
+  // A chart's key points at its own labels.
+  absl::flat_hash_map<std::string_view, std::unique_ptr<Chart>> charts_;
+  absl::flat_hash_map<PartId, std::unique_ptr<Part>> parts_;
+  Parts by_remote_id_;
+  Parts ordered_;
   size_t series_count_ = 0;
 };
 

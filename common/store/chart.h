@@ -18,9 +18,9 @@
 
 namespace gapless {
 
-struct Chart;
+struct Part;
 
-// The labels of a chart's dimensions together. It keeps a definition within one message.
+// The labels of a part's dimensions together. It keeps a definition within one message.
 inline constexpr size_t kMaxDefinitionBytes = size_t{64} * 1024;
 
 struct Dimension {
@@ -34,26 +34,26 @@ struct Dimension {
   uint32_t active_period = 0;
 };
 
-// The series of one metric name, job and instance: what users call a chart.
-struct Family {
+// The series of one metric name, job and instance: what users call a part.
+struct Chart {
   Labels labels;
   Metadata metadata;
-  absl::InlinedVector<Chart*, 1> parts;  // In order of part.
-  // Only for a family of several parts. One part is quicker to scan.
+  absl::InlinedVector<Part*, 1> parts;  // In order of number.
+  // Only for a chart of several parts. One part is quicker to scan.
   std::unique_ptr<absl::flat_hash_map<Labels, SeriesRef>> index;
 };
 
-// How the source that a chart is copied from names it.
+// How the source that a part is copied from names it.
 struct Binding {
-  ChartId remote_id{};
+  PartId remote_id{};
   uint32_t remote_dimensions = 0;
   // By remote dimension. Empty when they are numbered alike here, as they are unless the source
   // has been wiped or restored.
   std::vector<SeriesRef> series;
 };
 
-// One part of a family: the unit of storage and replication.
-struct Chart {
+// One part of a chart: the unit of storage and replication.
+struct Part {
   DimensionMask all_dimensions() const {
     return dimensions.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions.size()) - 1;
   }
@@ -61,9 +61,9 @@ struct Chart {
   const Ledger& ledger() const;
   void set_ledger(Ledger ledger);
 
-  // A live row touches the fields from here to `family` alone, so they lie together.
-  ChartId id{};
-  uint32_t tally_slot = 0;  // See WriteTally.
+  // A live row touches the fields from here to `chart` alone, so they lie together.
+  PartId id{};
+  uint32_t summary_slot = 0;  // See AppendSummary.
   std::vector<Dimension> dimensions;
   // Every sample ever written, and every span of the ledger, lies in it.
   TimeRange extent;
@@ -73,19 +73,20 @@ struct Chart {
   uint32_t head_samples = 0;
   bool state_is_unsaved = false;
   bool definition_is_unsaved = false;
-  std::unique_ptr<Lulls> lulls;  // From the first write that comes out of order, until a seal.
+  std::unique_ptr<EmptySpans>
+      empty_spans;  // From the first write that comes out of order, until a seal.
   std::unique_ptr<const Ledger> ledger_unless_empty;
   // On a parent. The source's samples up to `known_until` are held or in the ledger, as of the
   // source's `known_revision`.
   std::optional<Time> known_until;
   std::optional<Binding> binding;
 
-  Family* family = nullptr;
-  uint32_t part = 0;
+  Chart* chart = nullptr;
+  uint32_t number = 0;
   Revision known_revision{};
   Revision definition_revision{};
   // The revision of the last write at or before the end of the extent, and of each run's first
-  // write. So it tells what a peer has missed, and how much of the chart a restore left intact.
+  // write. So it tells what a peer has missed, and how much of the part a restore left intact.
   IntervalMap<Revision> changed;
   TimeRange sealed;             // Contains every block.
   uint64_t sealed_samples = 0;  // It tells a repair whether the blocks are all there.
@@ -93,12 +94,12 @@ struct Chart {
   Revision sealed_revision{};
 };
 
-inline const Ledger& Chart::ledger() const {
+inline const Ledger& Part::ledger() const {
   static const Ledger kEmpty;
   return ledger_unless_empty ? *ledger_unless_empty : kEmpty;
 }
 
-inline void Chart::set_ledger(Ledger ledger) {
+inline void Part::set_ledger(Ledger ledger) {
   ledger_unless_empty =
       ledger == Ledger() ? nullptr : std::make_unique<const Ledger>(std::move(ledger));
 }

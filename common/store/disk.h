@@ -18,7 +18,7 @@ namespace gapless {
 class Disk {
  public:
   struct Opened {
-    std::unique_ptr<KeyValue> tables;
+    std::unique_ptr<Tables> tables;
     // Set when the tables can only be read.
     absl::Status write_fault;
     // That is by the operator's wish, and for good.
@@ -46,7 +46,7 @@ class Disk {
   // Sizes buffers and files for this cap, from the next Open on.
   virtual void FitTo(uint64_t /*max_disk_bytes*/) {}
 
-  // KeyValue::Diagnose, for tables that are closed.
+  // Tables::Diagnose, for tables that are closed.
   virtual Diagnosis Diagnose(const absl::Status& /*cause*/) { return Diagnosis::kNeedsSalvage; }
 
   // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
@@ -66,7 +66,7 @@ class Disk {
   // Removes those that were made no later than `until`, and returns whether there were any.
   virtual bool RemoveArchives(Time /*until*/) { return false; }
 
-  // Writes a copy of the store to `directory`. `copy_tables` is KeyValue::Backup. The tables cannot
+  // Writes a copy of the store to `directory`. `copy_tables` is Tables::Backup. The tables cannot
   // be reopened while that runs, so a disk lets it write where that is quick.
   using CopyTables = absl::FunctionRef<absl::Status(const std::filesystem::path&)>;
   virtual absl::Status Backup(const std::filesystem::path& directory, CopyTables copy_tables) {

@@ -83,7 +83,7 @@ void DiskCap::Tick(Instant now) {
   if (cap_ == 0) return;
   MakeRoom();
   if (const auto transaction = store_.Begin(); transaction.ok()) {
-    seconds_until_loss_ = SecondsUntilLoss(transaction->sources(), marks().low).value_or(-1);
+    seconds_until_loss_ = SecondsUntilLoss(transaction->children(), marks().low).value_or(-1);
   }
 }
 
@@ -100,15 +100,15 @@ absl::Status DiskCap::EvictIfOver() {
   // Stopping just under the high mark would bring the next write here again.
   while (Measure() > marks().low + (marks().high - marks().low) / 2) {
     const uint64_t used = used_bytes_;
-    std::vector<Levy> levies;
+    std::vector<EvictionQuota> quotas;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-      levies = PlanLevies(transaction.sources(), Less(used, marks().low));
+      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+      quotas = PlanQuotas(transaction.children(), Less(used, marks().low));
     }
     const uint64_t evicted = evicted_samples_;
-    for (const Levy& levy : levies) {
+    for (const EvictionQuota& quota : quotas) {
       KeyRange garbage{.table = Table::kBlocks};
-      GAPLESS_RETURN_IF_ERROR(Collect(levy, garbage));
+      GAPLESS_RETURN_IF_ERROR(Collect(quota, garbage));
       GAPLESS_RETURN_IF_ERROR(Reclaim(store_, garbage));
     }
     GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
@@ -127,10 +127,10 @@ absl::Status DiskCap::EvictIfOver() {
 absl::Status DiskCap::SealLargestHead() {
   std::string child;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
     const auto largest = std::ranges::max_element(
-        transaction.sources(), {}, [](const auto& entry) { return entry.second->head().bytes(); });
-    if (largest == transaction.sources().end()) return absl::OkStatus();
+        transaction.children(), {}, [](const auto& entry) { return entry.second->head().bytes(); });
+    if (largest == transaction.children().end()) return absl::OkStatus();
     child = largest->first;
   }
   for (bool has_ended = false; !has_ended;) {
@@ -141,26 +141,26 @@ absl::Status DiskCap::SealLargestHead() {
   return absl::OkStatus();
 }
 
-absl::Status DiskCap::Collect(const Levy& levy, KeyRange& garbage) {
+absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
   std::optional<Time> removed_until;
   // Estimates are rough, and the next round makes up for a small shortfall.
-  for (uint64_t freed = 0; freed < levy.bytes - levy.bytes / 4;) {
+  for (uint64_t freed = 0; freed < quota.bytes - quota.bytes / 4;) {
     std::optional<Time> until;
     bool has_head = false;
-    GAPLESS_RETURN_IF_ERROR(EditSource(store_, levy.child, [&](Source& source) {
-      has_head = source.head().samples() > 0;
-      GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(source, levy.bytes - freed));
+    GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+      has_head = child.head().samples() > 0;
+      GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(child, quota.bytes - freed));
       return absl::OkStatus();
     }));
     if (!until && has_head) {
-      GAPLESS_RETURN_IF_ERROR(SealStep(store_, levy.child).status());
+      GAPLESS_RETURN_IF_ERROR(SealStep(store_, quota.child).status());
       continue;
     }
     if (!until || until <= removed_until) break;
 
     for (Eviction step; !step.is_done;) {
-      GAPLESS_RETURN_IF_ERROR(EditSource(store_, levy.child, [&](Source& source) {
-        GAPLESS_ASSIGN_OR_RETURN(step, EvictStep(source, *until, GapReason::kEvicted, step));
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+        GAPLESS_ASSIGN_OR_RETURN(step, EvictStep(child, *until, GapReason::kEvicted, step));
         return absl::OkStatus();
       }));
       freed += step.bytes;
@@ -174,7 +174,7 @@ absl::Status DiskCap::Collect(const Levy& levy, KeyRange& garbage) {
     removed_until = until;
   }
   if (removed_until) {
-    warn_("--max-disk is reached, so the oldest samples were removed", levy.child,
+    warn_("--max-disk is reached, so the oldest samples were removed", quota.child,
           "up to " + FormatTime(*removed_until));
   }
   return absl::OkStatus();

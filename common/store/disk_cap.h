@@ -42,7 +42,7 @@ class DiskCap {
   absl::Status Enforce();
   absl::Status EvictIfOver();
   absl::Status SealLargestHead();
-  absl::Status Collect(const Levy& levy, KeyRange& garbage);
+  absl::Status Collect(const EvictionQuota& quota, KeyRange& garbage);
 
   Store& store_;
   Disk& disk_;

@@ -21,10 +21,10 @@ constexpr Millis kShortestStep = std::chrono::seconds(1);
 
 std::string ClockKey() { return StateKey{.kind = RecordKind::kRetentionClock}.Encode(); }
 
-absl::StatusOr<RetentionClock> ReadClock(Journal& journal, Time wall_clock) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, journal.staging.Get(Table::kState, ClockKey()));
+absl::StatusOr<RetentionClock> ReadClock(StoreState& store_state, Time wall_clock) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, store_state.buffer.Get(Table::kState, ClockKey()));
   RetentionClock clock = DecodeRetentionClock(record.value_or("")).value_or(RetentionClock{});
-  clock.trusted = std::max(clock.trusted, journal.retention_time);
+  clock.trusted = std::max(clock.trusted, store_state.retention_time);
   if (clock.trusted == Time()) clock.trusted = wall_clock;
   return clock;
 }
@@ -42,29 +42,29 @@ uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
   return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
 }
 
-void DropEmptyCharts(Source& source, Revision defined_by) {
-  std::vector<Chart*> empty;
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    if (chart->extent.empty() && chart->last_change() <= defined_by) empty.push_back(chart);
+void DropEmptyParts(ChildStore& child, Revision defined_by) {
+  std::vector<Part*> empty;
+  for (const auto& [id, part] : child.catalog().parts()) {
+    if (part->extent.empty() && part->last_change() <= defined_by) empty.push_back(part);
   }
-  for (Chart* chart : empty) source.DropChart(*chart, GapReason::kExpired);
+  for (Part* part : empty) child.DropPart(*part, GapReason::kExpired);
 }
 
 }  // namespace
 
 absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
   {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
-    Journal& journal = transaction.journal();
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+    StoreState& store_state = transaction.store_state();
     if (!clock_) {
-      const auto saved = ReadClock(journal, wall_clock);
+      const auto saved = ReadClock(store_state, wall_clock);
       if (!saved.ok()) transaction.NoteReadFailure(saved.status());
       GAPLESS_ASSIGN_OR_RETURN(clock_, saved);
       advanced_ = now;
     }
     const auto elapsed = std::chrono::duration_cast<Millis>(now - advanced_);
     advanced_ += elapsed;
-    journal.retention_time = clock_->Advance(
+    store_state.retention_time = clock_->Advance(
         wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention);
     // A reopened store may have gone back to before a sweep.
     if (std::exchange(generation_, transaction.generation()) != generation_) sweeps_.clear();
@@ -77,40 +77,41 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
 
 absl::Status Expiry::SaveClock() {
   if (!clock_) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  transaction.journal().staging.Put(Table::kState, ClockKey(), EncodeRetentionClock(*clock_));
+  transaction.store_state().buffer.Put(Table::kState, ClockKey(), EncodeRetentionClock(*clock_));
   return transaction.Commit();
 }
 
-Time Expiry::Horizon(const Source& source) const {
-  Time until = ExpiredUntil(source.journal().retention_time, retention_);
-  for (const auto& [name, reader] : source.state().readers) {
-    if (reader.needs_after < source.extent().before) until = std::min(until, reader.needs_after);
+Time Expiry::Horizon(const ChildStore& child) const {
+  Time until = ExpiredUntil(child.store_state().retention_time, retention_);
+  for (const auto& [name, subscriber] : child.state().subscribers) {
+    if (subscriber.needs_after < child.extent().before)
+      until = std::min(until, subscriber.needs_after);
   }
   if (spares_wanted_) {
-    for (const Chart* chart : source.pending_charts()) {
-      const IntervalMap<Want>& wanted = chart->ledger().wanted();
+    for (const Part* part : child.pending_parts()) {
+      const IntervalMap<Want>& wanted = part->ledger().wanted();
       if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
     }
   }
   return RoundToStep(until, retention_);
 }
 
-absl::Status Expiry::Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) const {
+absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const {
   // A late write may have come since the last step, and a parent may lack it.
-  if (const Time until = Horizon(source); until < sweep.until || sweep.last.is_done) {
+  if (const Time until = Horizon(child); until < sweep.until || sweep.last.is_done) {
     sweep.until = until;
     sweep.last = {};
   }
-  const size_t head_samples = source.head().samples();
+  const size_t head_samples = child.head().samples();
   GAPLESS_ASSIGN_OR_RETURN(sweep.last,
-                           EvictStep(source, sweep.until, GapReason::kExpired, sweep.last));
-  if (!sweep.last.keys.empty()) reclaimer.NoteDeleted(source.id(), sweep.last.keys);
+                           EvictStep(child, sweep.until, GapReason::kExpired, sweep.last));
+  if (!sweep.last.keys.empty()) reclaimer.NoteDeleted(child.id(), sweep.last.keys);
   // The log still has what was sealed in order to expire.
-  if (source.head().samples() < head_samples) BeginSealPass(source);
+  if (child.head().samples() < head_samples) BeginSealPass(child);
   if (sweep.last.is_done) {
-    DropEmptyCharts(source, std::exchange(sweep.previous, source.journal().revision));
+    DropEmptyParts(child, std::exchange(sweep.previous, child.store_state().revision));
   }
   return absl::OkStatus();
 }
@@ -118,12 +119,12 @@ absl::Status Expiry::Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) co
 absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    for (const auto& [name, source] : transaction.sources()) {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    for (const auto& [name, child_store] : transaction.children()) {
       const Sweep& sweep = sweeps_.try_emplace(name, Sweep{.last{.is_done = true}}).first->second;
-      if (!sweep.last.is_done || Horizon(*source) != sweep.until) due.push_back(name);
+      if (!sweep.last.is_done || Horizon(*child_store) != sweep.until) due.push_back(name);
     }
-    DropNotesOfRemoved(transaction.sources(), sweeps_);
+    DropNotesOfRemoved(transaction.children(), sweeps_);
   }
   // A tick may not get through them all.
   std::ranges::stable_sort(due, {}, [&](const std::string& child) { return sweeps_[child].until; });
@@ -132,8 +133,9 @@ absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
     Sweep& sweep = sweeps_[child];
     do {
       if (++steps > kMaxStepsPerTick) return false;
-      GAPLESS_RETURN_IF_ERROR(EditSource(
-          store_, child, [&](Source& source) { return Step(source, sweep, reclaimer); }));
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, child, [&](ChildStore& child_store) {
+        return Step(child_store, sweep, reclaimer);
+      }));
       expired_samples_ += sweep.last.samples;
     } while (!sweep.last.is_done);
   }
@@ -144,31 +146,31 @@ absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
   Outlook outlook;
   // Each child takes a turn of its own at the lock.
   for (std::string next;;) {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    const auto it = transaction.sources().lower_bound(next);
-    if (it == transaction.sources().end()) return outlook;
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    const auto it = transaction.children().lower_bound(next);
+    if (it == transaction.children().end()) return outlook;
     next = it->first + '\0';
-    Source& source = *it->second;
+    ChildStore& child = *it->second;
     // What is spared for a parent now goes once that has it.
     const TimeRange doomed{
         kAllTime.after,
-        RoundToStep(ExpiredUntil(source.journal().retention_time, retention), retention)};
-    for (const auto& [id, chart] : source.catalog().charts()) {
-      outlook.held += chart->sealed_samples + chart->head_samples;
-      outlook.expiring += ShareIn(doomed, chart->head, chart->head_samples);
+        RoundToStep(ExpiredUntil(child.store_state().retention_time, retention), retention)};
+    for (const auto& [id, part] : child.catalog().parts()) {
+      outlook.held += part->sealed_samples + part->head_samples;
+      outlook.expiring += ShareIn(doomed, part->head, part->head_samples);
       // The sealed span starts at the last sample that has expired, and not at the next.
-      if (chart->sealed.Intersect(doomed).length() <= kBucketLength) {
-        GAPLESS_ASSIGN_OR_RETURN(const auto block, source.blocks(*chart).First(doomed));
+      if (part->sealed.Intersect(doomed).length() <= kBucketLength) {
+        GAPLESS_ASSIGN_OR_RETURN(const auto block, child.blocks(*part).First(doomed));
         if (!block) continue;
       }
-      outlook.expiring += ShareIn(doomed, chart->sealed, chart->sealed_samples);
+      outlook.expiring += ShareIn(doomed, part->sealed, part->sealed_samples);
     }
   }
 }
 
 bool Expiry::CouldFreeSpace() {
   const auto transaction = store_.Begin();
-  return transaction.ok() && std::ranges::any_of(transaction->sources(), [&](const auto& entry) {
+  return transaction.ok() && std::ranges::any_of(transaction->children(), [&](const auto& entry) {
            const auto first = FirstBlock(*entry.second).value_or(std::nullopt);
            return first && first->last <= Horizon(*entry.second);
          });

@@ -14,7 +14,7 @@
 
 namespace gapless {
 
-// Keeps Journal::retention_time, and removes what is older than the retention, where 0 is none.
+// Keeps StoreState::retention_time, and removes what is older than the retention, where 0 is none.
 class Expiry {
  public:
   Expiry(Store& store, Millis retention, bool spares_wanted)
@@ -46,12 +46,12 @@ class Expiry {
   struct Sweep {
     Time until;
     Eviction last;
-    // When the sweep before this one ended. A chart that was empty even then is dropped.
+    // When the sweep before this one ended. A part that was empty even then is dropped.
     Revision previous{};
   };
 
-  Time Horizon(const Source& source) const;
-  absl::Status Step(Source& source, Sweep& sweep, Reclaimer& reclaimer) const;
+  Time Horizon(const ChildStore& child) const;
+  absl::Status Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const;
 
   Store& store_;
   Millis retention_;

@@ -12,30 +12,30 @@
 
 namespace gapless {
 
-// What one revision did to one child's charts.
+// What one revision did to one child's parts.
 struct Change {
   struct Entry {
-    ChartId chart{};
-    // The chart's samples of this revision are all in `live`.
+    PartId part{};
+    // The part's samples of this revision are all in `live`.
     bool is_live = false;
     // Without the samples in `live`.
     TimeRange extent;
   };
 
   Revision revision{};
-  std::vector<Entry> charts;
+  std::vector<Entry> parts;
   std::vector<Sample> live;
   Instant committed;  // Set when there are live samples.
 };
 
 // The changes to one child since a reader last looked. Guarded by the store's lock.
-class Feed {
+class ChangeFeed {
  public:
-  // Samples and charts. A reader that falls further behind finds its changes in the catalog.
+  // Samples and parts. A reader that falls further behind finds its changes in the catalog.
   static constexpr size_t kMaxEntries = size_t{1} << 20;
 
   void Push(std::shared_ptr<const Change> change) {
-    entries_ += change->charts.size() + change->live.size();
+    entries_ += change->parts.size() + change->live.size();
     if (entries_ > kMaxEntries) return Overflow();
     changes_.push_back(std::move(change));
   }
@@ -50,12 +50,12 @@ class Feed {
   // Some change that is yet to be taken cannot go out as live rows.
   bool has_backlog() const {
     return overflowed() || std::ranges::any_of(changes_, [](const auto& change) {
-             return !std::ranges::all_of(change->charts, &Change::Entry::is_live);
+             return !std::ranges::all_of(change->parts, &Change::Entry::is_live);
            });
   }
 
   // Empty after an overflow, which it ends.
-  std::deque<std::shared_ptr<const Change>> Take() {
+  std::deque<std::shared_ptr<const Change>> Drain() {
     entries_ = 0;
     return std::exchange(changes_, {});
   }

@@ -7,23 +7,23 @@
 
 namespace gapless {
 
-// The unsealed samples of one child, which sit in its charts' dimensions and in the log.
+// The unsealed samples of one child, which sit in its parts' dimensions and in the log.
 class Head {
  public:
   // Adds a sample that the store does not have.
-  void Append(Chart& chart, Dimension& dimension, Point point) {
+  void Append(Part& part, Dimension& dimension, Point point) {
     const size_t old_bytes = dimension.head.heap_bytes();
     series_ += dimension.head.empty() ? 1 : 0;
     dimension.head.Append(point);
     bytes_ += dimension.head.heap_bytes() - old_bytes;
-    chart.head = chart.head.Hull(TimeRange::Closed(point.time, point.time));
-    ++chart.head_samples;
+    part.head = part.head.Hull(TimeRange::Closed(point.time, point.time));
+    ++part.head_samples;
     ++samples_;
   }
 
-  void Clear(Chart& chart);
+  void Clear(Part& part);
 
-  static Columns Decode(const Chart& chart, TimeRange range, DimensionMask wanted = kAllDimensions);
+  static Columns Decode(const Part& part, TimeRange range, DimensionMask wanted = kAllDimensions);
 
   size_t series() const { return series_; }
   size_t samples() const { return samples_; }

@@ -67,7 +67,7 @@ void Housekeeper::ExpireArchives() {
   if (merger_.is_busy()) return;
   Time until;
   if (const auto transaction = store_.Begin(); transaction.ok()) {
-    until = ExpiredUntil(transaction->journal().retention_time,
+    until = ExpiredUntil(transaction->store_state().retention_time,
                          std::max(limits().in_force.retention, kLimitDelay));
   }
   if (limits().in_force.retention != Millis(0) && disk_.RemoveArchives(until)) {

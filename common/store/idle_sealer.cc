@@ -19,30 +19,30 @@ constexpr size_t kBurstRows = 16;
 
 }  // namespace
 
-bool IdleSealer::IsDue(Source& source, Activity& activity, Instant now) {
-  if (std::exchange(activity.last_change, source.last_change()) != source.last_change()) {
+bool IdleSealer::IsDue(ChildStore& child, Activity& activity, Instant now) {
+  if (std::exchange(activity.last_change, child.last_change()) != child.last_change()) {
     activity.since = now;
     return false;
   }
-  const Log& log = source.log();
+  const Log& log = child.log();
   if (log.pass) return true;
   if (log.records == 0 || now - activity.since < kRest) return false;
 
-  const Head& head = source.head();
+  const Head& head = child.head();
   if (std::exchange(activity.passes, log.passes) != log.passes) activity.samples = 0;
   const size_t old = std::min(std::exchange(activity.samples, head.samples()), head.samples());
   return head.samples() - old >= std::max(kBurstSamples, kBurstRows * head.series()) ||
-         SealIsDue(source) || now - activity.since >= kAbsence;
+         SealIsDue(child) || now - activity.since >= kAbsence;
 }
 
 absl::Status IdleSealer::Tick(Instant now) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    for (const auto& [name, source] : transaction.sources()) {
-      if (IsDue(*source, activities_[name], now)) due.push_back(name);
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    for (const auto& [name, child_store] : transaction.children()) {
+      if (IsDue(*child_store, activities_[name], now)) due.push_back(name);
     }
-    DropNotesOfRemoved(transaction.sources(), activities_);
+    DropNotesOfRemoved(transaction.children(), activities_);
   }
   size_t steps = 0;
   for (const std::string& child : due) {
@@ -58,8 +58,8 @@ absl::Status IdleSealer::SealAll(const std::function<bool()>& is_late) {
   for (int round = 0; round < 2; ++round) {
     std::vector<std::string> children;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-      for (const auto& [name, source] : transaction.sources()) children.push_back(name);
+      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+      for (const auto& [name, child_store] : transaction.children()) children.push_back(name);
     }
     for (const std::string& child : children) {
       for (bool has_ended = false; !has_ended && !is_late();) {

@@ -18,7 +18,7 @@ struct IngestPolicy {
 
 // Stages the samples of `batch`, creating series as needed. After an error the transaction must be
 // abandoned.
-absl::StatusOr<WriteResult> Ingest(Source& source, const WriteBatch& batch,
+absl::StatusOr<WriteResult> Ingest(ChildStore& child, const WriteBatch& batch,
                                    const IngestPolicy& policy);
 
 }  // namespace gapless

@@ -14,14 +14,14 @@
 
 namespace gapless {
 
-class Source;
+class ChildStore;
 
 // The runs that a store remembers. A peer that has missed more than this copies everything again.
 inline constexpr size_t kMaxRuns = 4096;
 
 // What the sources of one store share: its identity, its revision and the commit in the making.
-struct Journal {
-  explicit Journal(KeyValue& disk) : staging(disk) {}
+struct StoreState {
+  explicit StoreState(Tables& disk) : buffer(disk) {}
 
   Revision Advance() { return revision = Revision{Raw(revision) + 1}; }
 
@@ -31,21 +31,21 @@ struct Journal {
     return later == runs.begin() ? Revision{0} : (later - 1)->start;
   }
 
-  Staging staging;
+  WriteBuffer buffer;
   StoreId store_id{};
   std::string name;
   bool is_read_only = false;
   History runs;
   // Readers that take whatever child the store has, so a new one starts with them.
-  std::set<std::string> fleet_readers;
+  std::set<std::string> fleet_subscribers;
   Revision revision{};
   // The wall clock as far as retention trusts it.
   Time retention_time;
   // Above those of every removed child, which may come again to a reader that knows its old ids.
-  ChartId first_chart_id{};
+  PartId first_part_id{};
   Footprints footprints;
   // Those with something to save in this commit.
-  std::vector<Source*> edited_sources;
+  std::vector<ChildStore*> edited_children;
 };
 
 }  // namespace gapless

@@ -52,7 +52,7 @@ enum class Diagnosis : uint8_t {
 };
 
 // The ordered, durable map under a store: RocksDB, or memory in the simulator.
-class KeyValue {
+class Tables {
  public:
   class Cursor {
    public:
@@ -68,7 +68,7 @@ class KeyValue {
     virtual absl::Status status() const = 0;
   };
 
-  virtual ~KeyValue() = default;
+  virtual ~Tables() = default;
 
   // Sees the table as it is now. It must not outlive this object.
   virtual std::unique_ptr<Cursor> NewCursor(Table table) = 0;

@@ -32,7 +32,7 @@ TimeRange BucketOf(Time time) {
 
 std::string StateKey::Encode() const {
   std::string key(1, Raw(kind));
-  AppendBigEndian(key, Raw(source), 4);
+  AppendBigEndian(key, Raw(child), 4);
   AppendBigEndian(key, number, 8);
   return key;
 }
@@ -40,47 +40,47 @@ std::string StateKey::Encode() const {
 std::optional<StateKey> StateKey::Decode(std::string_view key) {
   if (key.size() != kStateKeyBytes) return std::nullopt;
   const auto kind = static_cast<RecordKind>(TakeBigEndian(key, 1));
-  const auto source = static_cast<SourceId>(TakeBigEndian(key, 4));
-  return StateKey{kind, source, TakeBigEndian(key, 8)};
+  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
+  return StateKey{kind, child, TakeBigEndian(key, 8)};
 }
 
-KeyRange StateKey::All(RecordKind kind, SourceId source) {
-  return {Table::kState, StateKey{kind, source, 0}.Encode(),
-          StateKey{kind, source, std::numeric_limits<uint64_t>::max()}.Encode()};
+KeyRange StateKey::All(RecordKind kind, ChildId child) {
+  return {Table::kState, StateKey{kind, child, 0}.Encode(),
+          StateKey{kind, child, std::numeric_limits<uint64_t>::max()}.Encode()};
 }
 
-std::string BlockKey::BucketStart(SourceId source, Time time) {
+std::string BlockKey::BucketStart(ChildId child, Time time) {
   std::string key;
-  AppendBigEndian(key, Raw(source), 4);
+  AppendBigEndian(key, Raw(child), 4);
   AppendBigEndian(key, BucketNumber(time), 4);
   return key;
 }
 
-std::string BlockKey::SourceEnd(SourceId source) {
-  return BucketStart(source, kAllTime.before + kBucketLength);
+std::string BlockKey::ChildEnd(ChildId child) {
+  return BucketStart(child, kAllTime.before + kBucketLength);
 }
 
-KeyRange BlockKey::All(SourceId source) {
-  return {Table::kBlocks, BucketStart(source, kAllTime.first()), SourceEnd(source)};
+KeyRange BlockKey::All(ChildId child) {
+  return {Table::kBlocks, BucketStart(child, kAllTime.first()), ChildEnd(child)};
 }
 
 std::string BlockKey::Encode() const {
-  std::string key = BucketStart(source, last);
-  AppendBigEndian(key, Raw(chart), 4);
+  std::string key = BucketStart(child, last);
+  AppendBigEndian(key, Raw(part), 4);
   AppendBigEndian(key, (last - BucketOf(last).after).count(), 3);
   return key;
 }
 
 std::optional<BlockKey> BlockKey::Decode(std::string_view key) {
   if (key.size() != kBlockKeyBytes) return std::nullopt;
-  const auto source = static_cast<SourceId>(TakeBigEndian(key, 4));
+  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
   const Time bucket_after(static_cast<int64_t>(TakeBigEndian(key, 4)) * kBucketLength);
-  const auto chart = static_cast<ChartId>(TakeBigEndian(key, 4));
-  return BlockKey{source, chart, bucket_after + Millis(TakeBigEndian(key, 3))};
+  const auto part = static_cast<PartId>(TakeBigEndian(key, 4));
+  return BlockKey{child, part, bucket_after + Millis(TakeBigEndian(key, 3))};
 }
 
-std::string NameplateKey(SourceId source) {
-  return BlockKey{kNameplates, ChartId{Raw(source)}, kAllTime.first()}.Encode();
+std::string NameBackupKey(ChildId child) {
+  return BlockKey{kNameBackups, PartId{Raw(child)}, kAllTime.first()}.Encode();
 }
 
 }  // namespace gapless

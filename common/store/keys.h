@@ -13,7 +13,7 @@
 namespace gapless {
 
 // Names a child within one store.
-enum class SourceId : uint32_t {};
+enum class ChildId : uint32_t {};
 
 // No block crosses the edge of a bucket, and a child's blocks are ordered by bucket first. So the
 // oldest data is one range of keys.
@@ -24,46 +24,46 @@ TimeRange BucketOf(Time time);
 enum class RecordKind : char {
   kDamage = 'a',
   kCommit = 'b',
-  kClock = 'c',
-  kChartDefinition = 'd',
-  kChartState = 'e',
+  kCounters = 'c',
+  kPartDefinition = 'd',
+  kPartState = 'e',
   kIdentity = 'i',
   kRetentionClock = 'k',
   kLog = 'l',
   kProgress = 'p',
   kRepairs = 'r',
-  kSource = 's',
+  kChild = 's',
 };
 
 struct StateKey {
   RecordKind kind{};
-  SourceId source{};
-  uint64_t number = 0;  // A chart id, the revision of a log record, or the count of commits.
+  ChildId child{};
+  uint64_t number = 0;  // A part id, the revision of a log record, or the count of commits.
 
   std::string Encode() const;
   static std::optional<StateKey> Decode(std::string_view key);
 
-  static KeyRange All(RecordKind kind, SourceId source = {});
+  static KeyRange All(RecordKind kind, ChildId child = {});
 };
 
 struct BlockKey {
-  SourceId source{};
-  ChartId chart{};
+  ChildId child{};
+  PartId part{};
   Time last;  // The time of the block's last sample, which also gives its bucket.
 
   std::string Encode() const;
   static std::optional<BlockKey> Decode(std::string_view key);
 
   // Sorts before every block of `source` in the bucket of `time`, and after all earlier ones.
-  static std::string BucketStart(SourceId source, Time time);
+  static std::string BucketStart(ChildId child, Time time);
   // Sorts after every block of `source`.
-  static std::string SourceEnd(SourceId source);
-  static KeyRange All(SourceId source);
+  static std::string ChildEnd(ChildId child);
+  static KeyRange All(ChildId child);
 };
 
 // A second copy of each child's name lies among the blocks, under an id that no child has. Without
 // it, damage to one small record would leave all of a child's data nameless.
-inline constexpr SourceId kNameplates{0xffffffff};
-std::string NameplateKey(SourceId source);
+inline constexpr ChildId kNameBackups{0xffffffff};
+std::string NameBackupKey(ChildId child);
 
 }  // namespace gapless

@@ -29,10 +29,10 @@ LimitGuard::LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warni
       warn_(std::move(warn)),
       limits_(RememberedLimits::Resolve(disk, asked)) {
   // Samples may come before the first tick.
-  const absl::StatusOr<Transaction> transaction = store.Begin();
+  const absl::StatusOr<WriteTxn> transaction = store.Begin();
   const auto is_empty = [](const auto& entry) { return entry.second->extent().empty(); };
   if (limits_.is_retention_unknown && transaction.ok() &&
-      std::ranges::all_of(transaction->sources(), is_empty)) {
+      std::ranges::all_of(transaction->children(), is_empty)) {
     limits_ = {limits_.wanted, {limits_.wanted.retention, limits_.in_force.max_disk_bytes}};
     if (limits_.Save(disk).ok()) saved_ = limits_;
   }

@@ -11,28 +11,28 @@
 
 namespace gapless {
 
-using Sources = std::map<std::string, std::unique_ptr<Source>, std::less<>>;
+using ChildStores = std::map<std::string, std::unique_ptr<ChildStore>, std::less<>>;
 
 // Reads the state table into `journal` and the result, and replays the log. It reads no blocks.
-absl::StatusOr<Sources> Load(KeyValue& disk, Journal& journal);
+absl::StatusOr<ChildStores> Load(Tables& disk, StoreState& store_state);
 
 // What a damaged state table lacks of one child.
-struct Casualties {
-  // Contains the samples that were found without a chart or a series.
+struct LoadLosses {
+  // Contains the samples that were found without a part or a series.
   TimeRange nameless;
-  // Part of the log is missing. Each chart that may have had rows in it is whole up to this time.
-  std::map<ChartId, Time> whole_until;
+  // Part of the log is missing. Each part that may have had rows in it is whole up to this time.
+  std::map<PartId, Time> whole_until;
   // Then, the revision of the last record before the first missing one.
   std::optional<Revision> log_whole_until;
 };
 
-struct Wreck {
-  Sources sources;
-  std::map<SourceId, Casualties> casualties;
+struct PartialLoad {
+  ChildStores children;
+  std::map<ChildId, LoadLosses> losses;
 };
 
 // Load for a repair. It stages the deletion of each record that makes no sense, and adds it to the
 // holes. The result breaks invariants, and the log no longer fits it.
-absl::StatusOr<Wreck> LoadWreck(KeyValue& disk, Journal& journal, Damage& damage);
+absl::StatusOr<PartialLoad> LoadPartially(Tables& disk, StoreState& store_state, Damage& damage);
 
 }  // namespace gapless

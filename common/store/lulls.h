@@ -8,14 +8,14 @@
 
 namespace gapless {
 
-// The latest spans that a chart's writes have stepped over. When requests overtake each other, the
+// The latest spans that a part's writes have stepped over. When requests overtake each other, the
 // late one falls into such a span, and needs no comparison with what is stored.
-class Lulls {
+class EmptySpans {
  public:
   // Remote writers have two requests under way for each of their cores.
   static constexpr size_t kMaxSpans = 32;
 
-  // `newest` is the chart's newest time before the write.
+  // `newest` is the part's newest time before the write.
   void NoteWrite(TimeRange written, Time newest) {
     if (spans_.size() == kMaxSpans) spans_.erase(spans_.begin());
     if (written.after > newest) {

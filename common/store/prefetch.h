@@ -2,7 +2,7 @@
 
 #include "common/store/chart.h"
 
-// A parent's charts are far more than the processor's caches hold, and each gets a row a second.
+// A parent's parts are far more than the processor's caches hold, and each gets a row a second.
 // GCC would take a call to these for one without effect, and drop it.
 namespace gapless {
 
@@ -16,8 +16,8 @@ namespace gapless {
 }
 
 // Each readies what a live row touches.
-[[gnu::always_inline]] inline void Prefetch(const Chart& chart) {
-  PrefetchBytes(&chart, static_cast<const void*>(&chart.family));
+[[gnu::always_inline]] inline void Prefetch(const Part& part) {
+  PrefetchBytes(&part, static_cast<const void*>(&part.chart));
 }
 [[gnu::always_inline]] inline void Prefetch(const Dimension& dimension) {
   PrefetchBytes(&dimension.head, &dimension.active_period);

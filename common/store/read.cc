@@ -4,14 +4,14 @@
 
 namespace gapless {
 
-size_t ChartSlice::bytes() const {
+size_t PartSlice::bytes() const {
   size_t total = sizeof(*this);
   for (const Block& block : blocks) total += sizeof(block) + block.bytes.size();
   for (const auto& column : head) total += sizeof(column) + column.second.heap_bytes();
   return total;
 }
 
-Columns ChartSlice::DecodeHead(DimensionMask wanted) const {
+Columns PartSlice::DecodeHead(DimensionMask wanted) const {
   Columns columns;
   for (const auto& [dimension, buffer] : head) {
     if ((wanted & MaskOf(dimension)) != 0) columns.push_back({dimension, buffer.Decode()});
@@ -19,7 +19,7 @@ Columns ChartSlice::DecodeHead(DimensionMask wanted) const {
   return Slice(columns, covered);
 }
 
-absl::StatusOr<Columns> ChartSlice::Decode(DimensionMask wanted) const {
+absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   Columns all;
   for (const Block& block : blocks) {
     GAPLESS_ASSIGN_OR_RETURN(Columns columns, DecodeBlock(block.bytes, wanted));
@@ -29,12 +29,12 @@ absl::StatusOr<Columns> ChartSlice::Decode(DimensionMask wanted) const {
   return Merge(std::move(all), DecodeHead(wanted));
 }
 
-absl::StatusOr<ChartSlice> ReadChart(Source& source, Chart& chart, TimeRange range, Time limit,
-                                     ReadBudget budget) {
-  ChartSlice slice{.covered = {range.after, limit}};
+absl::StatusOr<PartSlice> ReadPart(ChildStore& child, Part& part, TimeRange range, Time limit,
+                                   ReadBudget budget) {
+  PartSlice slice{.covered = {range.after, limit}};
   ReadBudget used{0, 0};
   for (TimeRange rest = slice.covered;;) {
-    GAPLESS_ASSIGN_OR_RETURN(auto block, source.blocks(chart).First(rest));
+    GAPLESS_ASSIGN_OR_RETURN(auto block, child.blocks(part).First(rest));
     if (!block) break;
     used.bytes += block->bytes.size();
     used.samples += block->header.samples;
@@ -50,12 +50,12 @@ absl::StatusOr<ChartSlice> ReadChart(Source& source, Chart& chart, TimeRange ran
   const Time data_until = slice.blocks.empty()
                               ? range.before
                               : std::max(range.before, slice.blocks.back().header.range.before);
-  if (!chart.head.empty() && chart.head.after >= data_until) {
-    slice.covered.before = std::min(slice.covered.before, chart.head.after);
+  if (!part.head.empty() && part.head.after >= data_until) {
+    slice.covered.before = std::min(slice.covered.before, part.head.after);
   }
-  if (chart.head.Overlaps(slice.covered)) {
-    for (size_t i = 0; i < chart.dimensions.size(); ++i) {
-      const SeriesBuffer& buffer = chart.dimensions[i].head;
+  if (part.head.Overlaps(slice.covered)) {
+    for (size_t i = 0; i < part.dimensions.size(); ++i) {
+      const SeriesBuffer& buffer = part.dimensions[i].head;
       if (!buffer.empty()) slice.head.emplace_back(static_cast<DimensionId>(i), buffer);
     }
   }

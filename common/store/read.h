@@ -9,8 +9,8 @@
 
 namespace gapless {
 
-// A copy of everything that a chart has in `covered`, still encoded. It outlives the transaction.
-struct ChartSlice {
+// A copy of everything that a part has in `covered`, still encoded. It outlives the transaction.
+struct PartSlice {
   TimeRange covered;
   std::vector<Block> blocks;  // In order. The first and the last may reach outside `covered`.
   std::vector<std::pair<DimensionId, SeriesBuffer>> head;
@@ -29,7 +29,7 @@ struct ReadBudget {
 
 // Reads from the start of `range`. The slice ends just before the first data that it leaves out,
 // so it may run past `range`, but never past `limit`.
-absl::StatusOr<ChartSlice> ReadChart(Source& source, Chart& chart, TimeRange range, Time limit,
-                                     ReadBudget budget = {});
+absl::StatusOr<PartSlice> ReadPart(ChildStore& child, Part& part, TimeRange range, Time limit,
+                                   ReadBudget budget = {});
 
 }  // namespace gapless

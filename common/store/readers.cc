@@ -6,19 +6,20 @@
 
 namespace gapless {
 
-void ExpectReaderOfNewChildren(Journal& journal, const std::string& reader) {
-  if (journal.fleet_readers.size() < kMaxReaders && journal.fleet_readers.insert(reader).second) {
-    StageIdentity(journal);
+void ExpectSubscriberOfNewChildren(StoreState& store_state, const std::string& subscriber) {
+  if (store_state.fleet_subscribers.size() < kMaxSubscribers &&
+      store_state.fleet_subscribers.insert(subscriber).second) {
+    StageIdentity(store_state);
   }
 }
 
-bool ForgetReaders(Transaction& transaction, absl::FunctionRef<bool(std::string_view)> is_chosen) {
-  bool found = std::erase_if(transaction.journal().fleet_readers, is_chosen) > 0;
-  if (found) StageIdentity(transaction.journal());
-  const auto has_chosen_name = [&](const auto& reader) { return is_chosen(reader.first); };
-  for (const auto& [name, source] : transaction.sources()) {
-    if (std::ranges::none_of(source->state().readers, has_chosen_name)) continue;
-    std::erase_if(source->EditState().readers, has_chosen_name);
+bool ForgetSubscribers(WriteTxn& transaction, absl::FunctionRef<bool(std::string_view)> is_chosen) {
+  bool found = std::erase_if(transaction.store_state().fleet_subscribers, is_chosen) > 0;
+  if (found) StageIdentity(transaction.store_state());
+  const auto has_chosen_name = [&](const auto& subscriber) { return is_chosen(subscriber.first); };
+  for (const auto& [name, child] : transaction.children()) {
+    if (std::ranges::none_of(child->state().subscribers, has_chosen_name)) continue;
+    std::erase_if(child->EditState().subscribers, has_chosen_name);
     found = true;
   }
   return found;

@@ -11,12 +11,12 @@
 namespace gapless {
 
 // For each child.
-inline constexpr size_t kMaxReaders = 64;
+inline constexpr size_t kMaxSubscribers = 64;
 
 // From now on, the data of each new child is kept for this reader too, while it is away.
-void ExpectReaderOfNewChildren(Journal& journal, const std::string& reader);
+void ExpectSubscriberOfNewChildren(StoreState& store_state, const std::string& subscriber);
 
 // Keeps nothing for these any more. Returns whether there were any.
-bool ForgetReaders(Transaction& transaction, absl::FunctionRef<bool(std::string_view)> is_chosen);
+bool ForgetSubscribers(WriteTxn& transaction, absl::FunctionRef<bool(std::string_view)> is_chosen);
 
 }  // namespace gapless

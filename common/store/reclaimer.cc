@@ -11,22 +11,22 @@ constexpr Millis kInterval = std::chrono::seconds(10);
 constexpr uint64_t kMaxTidiedBytes = uint64_t{32} << 20;
 
 // The keys before a child's oldest block.
-absl::StatusOr<KeyRange> DeadKeys(Transaction& transaction, Source& source) {
-  const auto first = FirstBlock(source);
+absl::StatusOr<KeyRange> DeadKeys(WriteTxn& transaction, ChildStore& child) {
+  const auto first = FirstBlock(child);
   if (!first.ok()) {
     transaction.NoteReadFailure(first.status());
     return first.status();
   }
-  KeyRange dead = BlockKey::All(source.id());
+  KeyRange dead = BlockKey::All(child.id());
   if (*first) dead.end = (*first)->Encode();
   return dead;
 }
 
-absl::Status DiscardDeadFiles(Store& store, SourceId id) {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
-  for (const auto& [name, source] : transaction.sources()) {
-    if (source->id() != id) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *source));
+absl::Status DiscardDeadFiles(Store& store, ChildId id) {
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
+  for (const auto& [name, child] : transaction.children()) {
+    if (child->id() != id) continue;
+    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *child));
     return transaction.Discard(dead);
   }
   return absl::OkStatus();
@@ -34,22 +34,22 @@ absl::Status DiscardDeadFiles(Store& store, SourceId id) {
 
 }  // namespace
 
-void Reclaimer::NoteDeleted(SourceId source, const KeyRange& blocks) {
-  garbage_[source] = Hull(garbage_[source], blocks);
+void Reclaimer::NoteDeleted(ChildId child, const KeyRange& blocks) {
+  garbage_[child] = Hull(garbage_[child], blocks);
 }
 
 absl::Status Reclaimer::FindGarbage() {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   const bool is_reopened = std::exchange(generation_, transaction.generation()) != generation_;
-  std::map<SourceId, uint64_t> known = std::exchange(clears_, {});
-  for (const auto& [name, source] : transaction.sources()) {
-    if (source->clears() > 0) clears_[source->id()] = source->clears();
-    const bool is_cleared = source->clears() > 0 && known[source->id()] < source->clears();
+  std::map<ChildId, uint64_t> known = std::exchange(clears_, {});
+  for (const auto& [name, child] : transaction.children()) {
+    if (child->clears() > 0) clears_[child->id()] = child->clears();
+    const bool is_cleared = child->clears() > 0 && known[child->id()] < child->clears();
     if (!is_cleared && !is_reopened) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *source));
-    if (is_cleared || transaction.journal().staging.EstimateBytes(dead) > 0) {
-      NoteDeleted(source->id(), dead);
+    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *child));
+    if (is_cleared || transaction.store_state().buffer.EstimateBytes(dead) > 0) {
+      NoteDeleted(child->id(), dead);
       next_ = {};
     }
   }
@@ -78,9 +78,10 @@ absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
     if (is_late()) break;
     KeyRange range = KeyRange::All(table);
     {
-      GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
       GAPLESS_RETURN_IF_ERROR(transaction.writable());
-      if (transaction.journal().staging.EstimateBytes(range) > kMaxTidiedBytes) range.end.clear();
+      if (transaction.store_state().buffer.EstimateBytes(range) > kMaxTidiedBytes)
+        range.end.clear();
     }
     GAPLESS_RETURN_IF_ERROR(gapless::Reclaim(store_, range));
   }

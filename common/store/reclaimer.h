@@ -16,7 +16,7 @@ class Reclaimer {
  public:
   explicit Reclaimer(Store& store) : store_(store) {}
 
-  void NoteDeleted(SourceId source, const KeyRange& blocks);
+  void NoteDeleted(ChildId child, const KeyRange& blocks);
   absl::Status Tick(Instant now);
   // Gives back the space of all that has been noted, without waiting for its turn.
   absl::Status Reclaim();
@@ -29,8 +29,8 @@ class Reclaimer {
 
   Store& store_;
   std::optional<uint64_t> generation_;
-  std::map<SourceId, uint64_t> clears_;
-  std::map<SourceId, KeyRange> garbage_;
+  std::map<ChildId, uint64_t> clears_;
+  std::map<ChildId, KeyRange> garbage_;
   Instant next_;
 };
 

@@ -97,9 +97,9 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   if (upstream.store_id) record.set_store_id(Raw(*upstream.store_id));
   PutHistory(upstream.runs, *record.mutable_runs());
   for (const StoreId id : upstream.path) record.add_path(Raw(id));
-  if (upstream.rejoin) {
-    record.set_rejoin_revision(Raw(upstream.rejoin->shared));
-    record.set_rejoin_reason(Raw(upstream.rejoin->reason));
+  if (upstream.rewind) {
+    record.set_rewind_revision(Raw(upstream.rewind->shared));
+    record.set_rewind_reason(Raw(upstream.rewind->reason));
   }
   for (const RunId id : upstream.clone_runs) record.add_clone_runs(Raw(id));
   for (const StoreId id : upstream.former_origins) record.add_former_origins(Raw(id));
@@ -125,8 +125,8 @@ Upstream GetUpstream(const pb::Upstream& record) {
                     .is_leftover = record.is_leftover()};
   if (record.has_store_id()) upstream.store_id = StoreId{record.store_id()};
   for (const uint64_t id : record.path()) upstream.path.push_back(StoreId{id});
-  if (record.has_rejoin_revision()) {
-    upstream.rejoin = {Revision{record.rejoin_revision()}, ReasonOf(record.rejoin_reason())};
+  if (record.has_rewind_revision()) {
+    upstream.rewind = {Revision{record.rewind_revision()}, ReasonOf(record.rewind_reason())};
   }
   for (const uint64_t id : record.clone_runs()) upstream.clone_runs.push_back(RunId{id});
   for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
@@ -155,40 +155,42 @@ std::string EncodeFootprints(const Footprints& footprints) {
 
 }  // namespace
 
-void StageIdentity(Journal& journal) {
+void StageIdentity(StoreState& store_state) {
   pb::Identity record;
-  record.set_store_id(Raw(journal.store_id));
-  record.set_name(journal.name);
-  PutHistory(journal.runs, *record.mutable_runs());
-  record.mutable_fleet_readers()->Add(journal.fleet_readers.begin(), journal.fleet_readers.end());
-  journal.staging.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
-                      record.SerializeAsString());
+  record.set_store_id(Raw(store_state.store_id));
+  record.set_name(store_state.name);
+  PutHistory(store_state.runs, *record.mutable_runs());
+  record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
+                                          store_state.fleet_subscribers.end());
+  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
+                         record.SerializeAsString());
 }
 
-absl::Status DecodeIdentity(std::string_view bytes, Journal& journal) {
+absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Identity>(bytes));
-  journal.store_id = StoreId{record.store_id()};
-  journal.name = record.name();
-  journal.runs = GetHistory(record.runs());
-  journal.fleet_readers = {record.fleet_readers().begin(), record.fleet_readers().end()};
+  store_state.store_id = StoreId{record.store_id()};
+  store_state.name = record.name();
+  store_state.runs = GetHistory(record.runs());
+  store_state.fleet_subscribers = {record.fleet_subscribers().begin(),
+                                   record.fleet_subscribers().end()};
   return absl::OkStatus();
 }
 
-void StageClock(Journal& journal) {
-  journal.staging.SetFootnote(EncodeFootprints(journal.footprints));
-  pb::Clock record;
-  record.set_revision(Raw(journal.revision));
-  record.set_retention_time(ToUnixMillis(journal.retention_time));
-  record.set_first_chart_id(Raw(journal.first_chart_id));
-  journal.staging.Put(Table::kState, StateKey{.kind = RecordKind::kClock}.Encode(),
-                      record.SerializeAsString());
+void StageCounters(StoreState& store_state) {
+  store_state.buffer.SetFootnote(EncodeFootprints(store_state.footprints));
+  pb::Counters record;
+  record.set_revision(Raw(store_state.revision));
+  record.set_retention_time(ToUnixMillis(store_state.retention_time));
+  record.set_first_part_id(Raw(store_state.first_part_id));
+  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
+                         record.SerializeAsString());
 }
 
-absl::Status DecodeClock(std::string_view bytes, Journal& journal) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Clock>(bytes));
-  journal.revision = Revision{record.revision()};
-  journal.retention_time = FromUnixMillis(record.retention_time());
-  journal.first_chart_id = ChartId{record.first_chart_id()};
+absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Counters>(bytes));
+  store_state.revision = Revision{record.revision()};
+  store_state.retention_time = FromUnixMillis(record.retention_time());
+  store_state.first_part_id = PartId{record.first_part_id()};
   return absl::OkStatus();
 }
 
@@ -202,40 +204,40 @@ absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes) {
   return footprints;
 }
 
-std::string EncodeSource(const SourceState& state) {
-  pb::Source record;
+std::string EncodeChild(const ChildState& state) {
+  pb::Child record;
   record.set_name(state.name);
   record.set_labels(state.labels.packed());
-  record.set_next_chart_id(Raw(state.next_chart_id));
+  record.set_next_part_id(Raw(state.next_part_id));
   record.set_evicted_until(ToUnixMillis(state.evicted_until));
   PutMap(state.dropped, *record.mutable_dropped());
-  for (const auto& [name, reader] : state.readers) {
-    pb::Reader& saved = (*record.mutable_readers())[name];
-    saved.set_needs_after(ToUnixMillis(reader.needs_after));
-    saved.set_complete_revision(Raw(reader.complete_revision));
-    saved.set_completion(reader.completion);
-    saved.set_is_presumed(reader.is_presumed);
-    saved.set_evicted_after(ToUnixMillis(reader.evicted.after));
-    saved.set_evicted_before(ToUnixMillis(reader.evicted.before));
+  for (const auto& [name, subscriber] : state.subscribers) {
+    pb::Subscriber& saved = (*record.mutable_subscribers())[name];
+    saved.set_needs_after(ToUnixMillis(subscriber.needs_after));
+    saved.set_complete_revision(Raw(subscriber.complete_revision));
+    saved.set_completion(subscriber.completion);
+    saved.set_is_presumed(subscriber.is_presumed);
+    saved.set_evicted_after(ToUnixMillis(subscriber.evicted.after));
+    saved.set_evicted_before(ToUnixMillis(subscriber.evicted.before));
   }
   if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
   return record.SerializeAsString();
 }
 
-absl::StatusOr<SourceState> DecodeSource(std::string_view bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Source>(bytes));
-  SourceState state{.name = record.name(),
-                    .next_chart_id = ChartId{record.next_chart_id()},
-                    .evicted_until = FromUnixMillis(record.evicted_until()),
-                    .dropped = GetMap<Dropped>(record.dropped())};
+absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Child>(bytes));
+  ChildState state{.name = record.name(),
+                   .next_part_id = PartId{record.next_part_id()},
+                   .evicted_until = FromUnixMillis(record.evicted_until()),
+                   .dropped = GetMap<Dropped>(record.dropped())};
   GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));
-  for (const auto& [name, reader] : record.readers()) {
-    state.readers[name] = {
-        FromUnixMillis(reader.needs_after()),
-        Revision{reader.complete_revision()},
-        reader.completion(),
-        reader.is_presumed(),
-        {FromUnixMillis(reader.evicted_after()), FromUnixMillis(reader.evicted_before())}};
+  for (const auto& [name, subscriber] : record.subscribers()) {
+    state.subscribers[name] = {
+        FromUnixMillis(subscriber.needs_after()),
+        Revision{subscriber.complete_revision()},
+        subscriber.completion(),
+        subscriber.is_presumed(),
+        {FromUnixMillis(subscriber.evicted_after()), FromUnixMillis(subscriber.evicted_before())}};
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
   return state;
@@ -258,94 +260,94 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
                   RangeOf(record.withheld())};
 }
 
-std::string EncodeDefinition(const Chart& chart) {
-  pb::ChartDefinition record;
-  record.set_labels(chart.family->labels.packed());
-  record.set_part(chart.part);
-  record.set_type(Raw(chart.family->metadata.type));
-  record.set_help(chart.family->metadata.help);
-  for (const Dimension& dimension : chart.dimensions)
+std::string EncodeDefinition(const Part& part) {
+  pb::PartDefinition record;
+  record.set_labels(part.chart->labels.packed());
+  record.set_number(part.number);
+  record.set_type(Raw(part.chart->metadata.type));
+  record.set_help(part.chart->metadata.help);
+  for (const Dimension& dimension : part.dimensions)
     record.add_dimensions(dimension.labels.packed());
-  record.set_revision(Raw(chart.definition_revision));
+  record.set_revision(Raw(part.definition_revision));
   return record.SerializeAsString();
 }
 
-absl::Status DecodeDefinition(std::string_view bytes, ChartId id, Catalog& catalog) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::ChartDefinition>(bytes));
+absl::Status DecodeDefinition(std::string_view bytes, PartId id, Catalog& catalog) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartDefinition>(bytes));
   if (record.dimensions_size() > static_cast<int>(kMaxDimensions)) return Malformed("definition");
   GAPLESS_ASSIGN_OR_RETURN(const Labels labels, GetLabels(record.labels()));
-  Chart& chart = catalog.Add(id, labels, record.part());
-  chart.family->metadata = {static_cast<MetricType>(record.type()), record.help()};
-  chart.definition_revision = Revision{record.revision()};
+  Part& part = catalog.Add(id, labels, record.number());
+  part.chart->metadata = {static_cast<MetricType>(record.type()), record.help()};
+  part.definition_revision = Revision{record.revision()};
   for (const std::string& packed : record.dimensions()) {
     GAPLESS_ASSIGN_OR_RETURN(Labels dimension, GetLabels(packed));
-    catalog.AddDimension(chart, std::move(dimension));
+    catalog.AddDimension(part, std::move(dimension));
   }
   return absl::OkStatus();
 }
 
-std::string EncodeChartState(const Chart& chart) {
-  pb::ChartState record;
-  record.set_revision(Raw(chart.revision));
-  record.set_sealed_revision(Raw(chart.sealed_revision));
-  Put(chart.extent, *record.mutable_extent());
-  Put(chart.sealed, *record.mutable_sealed());
-  record.set_sealed_samples(chart.sealed_samples);
-  record.set_ended_dimensions(ActiveSeries::EndedOf(chart));
-  if (!chart.merged.empty()) Put(chart.merged, *record.mutable_merged());
-  if (!chart.head.empty()) Put(chart.head, *record.mutable_unsealed());
-  PutMap(chart.changed, *record.mutable_changed());
-  PutMap(chart.ledger().absent(), *record.mutable_absent());
-  PutMap(chart.ledger().wanted(), *record.mutable_pending());
-  PutMap(chart.ledger().doubted(), *record.mutable_doubted());
-  if (chart.binding) {
+std::string EncodePartState(const Part& part) {
+  pb::PartState record;
+  record.set_revision(Raw(part.revision));
+  record.set_sealed_revision(Raw(part.sealed_revision));
+  Put(part.extent, *record.mutable_extent());
+  Put(part.sealed, *record.mutable_sealed());
+  record.set_sealed_samples(part.sealed_samples);
+  record.set_ended_dimensions(ActiveSeries::EndedOf(part));
+  if (!part.merged.empty()) Put(part.merged, *record.mutable_merged());
+  if (!part.head.empty()) Put(part.head, *record.mutable_unsealed());
+  PutMap(part.changed, *record.mutable_changed());
+  PutMap(part.ledger().absent(), *record.mutable_absent());
+  PutMap(part.ledger().wanted(), *record.mutable_pending());
+  PutMap(part.ledger().doubted(), *record.mutable_doubted());
+  if (part.binding) {
     pb::Binding& binding = *record.mutable_binding();
-    binding.set_remote_id(Raw(chart.binding->remote_id));
-    binding.set_remote_dimensions(chart.binding->remote_dimensions);
-    for (const SeriesRef series : chart.binding->series) {
-      binding.add_series(Raw(series.chart) * kMaxDimensions + series.dimension);
+    binding.set_remote_id(Raw(part.binding->remote_id));
+    binding.set_remote_dimensions(part.binding->remote_dimensions);
+    for (const SeriesRef series : part.binding->series) {
+      binding.add_series(Raw(series.part) * kMaxDimensions + series.dimension);
     }
   }
-  if (chart.known_until) record.set_known_until(ToUnixMillis(*chart.known_until));
-  record.set_known_revision(Raw(chart.known_revision));
+  if (part.known_until) record.set_known_until(ToUnixMillis(*part.known_until));
+  record.set_known_revision(Raw(part.known_revision));
   return record.SerializeAsString();
 }
 
-absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Source& source) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::ChartState>(bytes));
-  chart.revision = Revision{record.revision()};
-  chart.sealed_revision = Revision{record.sealed_revision()};
-  chart.extent = RangeOf(record.extent());
-  chart.sealed = RangeOf(record.sealed());
-  chart.sealed_samples = record.sealed_samples();
-  chart.merged = RangeOf(record.merged());
-  chart.changed = GetMap<Revision>(record.changed());
-  chart.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
-                          GetMap<GapReason>(record.doubted())));
+absl::StatusOr<TimeRange> DecodePartState(std::string_view bytes, Part& part, ChildStore& child) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartState>(bytes));
+  part.revision = Revision{record.revision()};
+  part.sealed_revision = Revision{record.sealed_revision()};
+  part.extent = RangeOf(record.extent());
+  part.sealed = RangeOf(record.sealed());
+  part.sealed_samples = record.sealed_samples();
+  part.merged = RangeOf(record.merged());
+  part.changed = GetMap<Revision>(record.changed());
+  part.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
+                         GetMap<GapReason>(record.doubted())));
   if (record.has_binding()) {
-    Binding binding{ChartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
+    Binding binding{PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
     for (const uint64_t series : record.binding().series()) {
-      binding.series.push_back({static_cast<ChartId>(series / kMaxDimensions),
+      binding.series.push_back({static_cast<PartId>(series / kMaxDimensions),
                                 static_cast<DimensionId>(series % kMaxDimensions)});
     }
-    source.catalog().SetBinding(chart, std::move(binding));
+    child.catalog().SetBinding(part, std::move(binding));
   }
-  source.active_series().Presume(chart, ~record.ended_dimensions(), chart.extent.before);
-  if (record.has_known_until()) chart.known_until = FromUnixMillis(record.known_until());
-  chart.known_revision = Revision{record.known_revision()};
+  child.active_series().Presume(part, ~record.ended_dimensions(), part.extent.before);
+  if (record.has_known_until()) part.known_until = FromUnixMillis(record.known_until());
+  part.known_revision = Revision{record.known_revision()};
   return RangeOf(record.unsealed());
 }
 
-std::string EncodeNameplate(const Nameplate& nameplate) {
-  pb::Nameplate record;
-  record.set_name(nameplate.name);
-  record.set_is_replica(nameplate.is_replica);
+std::string EncodeNameBackup(const NameBackup& name_backup) {
+  pb::NameBackup record;
+  record.set_name(name_backup.name);
+  record.set_is_replica(name_backup.is_replica);
   return record.SerializeAsString();
 }
 
-absl::StatusOr<Nameplate> DecodeNameplate(std::string_view bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Nameplate>(bytes));
-  return Nameplate{record.name(), record.is_replica()};
+absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::NameBackup>(bytes));
+  return NameBackup{record.name(), record.is_replica()};
 }
 
 std::string EncodeRetentionClock(const RetentionClock& clock) {

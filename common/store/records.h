@@ -16,35 +16,35 @@
 // The values of the state table. Decoding fails with DataLoss.
 namespace gapless {
 
-void StageIdentity(Journal& journal);
-absl::Status DecodeIdentity(std::string_view bytes, Journal& journal);
+void StageIdentity(StoreState& store_state);
+absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state);
 
 // Also sets the tables' footnote to the footprints.
-void StageClock(Journal& journal);
-absl::Status DecodeClock(std::string_view bytes, Journal& journal);
+void StageCounters(StoreState& store_state);
+absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state);
 absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes);
 
-std::string EncodeSource(const SourceState& state);
-absl::StatusOr<SourceState> DecodeSource(std::string_view bytes);
+std::string EncodeChild(const ChildState& state);
+absl::StatusOr<ChildState> DecodeChild(std::string_view bytes);
 
 std::string EncodeProgress(const Progress& progress);
 absl::StatusOr<Progress> DecodeProgress(std::string_view bytes);
 
-std::string EncodeDefinition(const Chart& chart);
-// Adds the chart to `catalog`.
-absl::Status DecodeDefinition(std::string_view bytes, ChartId id, Catalog& catalog);
+std::string EncodeDefinition(const Part& part);
+// Adds the part to `catalog`.
+absl::Status DecodeDefinition(std::string_view bytes, PartId id, Catalog& catalog);
 
-std::string EncodeChartState(const Chart& chart);
-// Returns the range of the chart's head at the time, which the log rebuilds.
-absl::StatusOr<TimeRange> DecodeChartState(std::string_view bytes, Chart& chart, Source& source);
+std::string EncodePartState(const Part& part);
+// Returns the range of the part's head at the time, which the log rebuilds.
+absl::StatusOr<TimeRange> DecodePartState(std::string_view bytes, Part& part, ChildStore& child);
 
-struct Nameplate {
+struct NameBackup {
   std::string name;
   bool is_replica = false;
 };
 
-std::string EncodeNameplate(const Nameplate& nameplate);
-absl::StatusOr<Nameplate> DecodeNameplate(std::string_view bytes);
+std::string EncodeNameBackup(const NameBackup& name_backup);
+absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes);
 
 std::string EncodeRetentionClock(const RetentionClock& clock);
 absl::StatusOr<RetentionClock> DecodeRetentionClock(std::string_view bytes);

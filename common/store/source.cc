@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxDroppedSpans = 64;
 constexpr size_t kMaxRecentWrites = 256;
 // A reader that keeps up reports every second. Saving that would only wear the disk.
-constexpr Millis kReaderSaveStep = std::chrono::seconds(30);
+constexpr Millis kSubscriberSaveStep = std::chrono::seconds(30);
 
 // Plain expiry is no news to anyone, so any other reason outranks it.
 Dropped Join(Dropped a, Dropped b) {
@@ -22,183 +22,186 @@ Dropped Join(Dropped a, Dropped b) {
 
 }  // namespace
 
-Source::Source(Journal& journal, SourceId id, SourceState state)
-    : journal_(journal), id_(id), state_(std::move(state)), recent_since_(journal.revision) {
+ChildStore::ChildStore(StoreState& store_state, ChildId id, ChildState state)
+    : store_state_(store_state),
+      id_(id),
+      state_(std::move(state)),
+      recent_since_(store_state.revision) {
   for (const auto& span : state_.dropped)
     last_change_ = std::max(last_change_, span.value.revision);
 }
 
-void Source::MarkEdited() {
-  if (!std::exchange(is_edited_, true)) journal_.edited_sources.push_back(this);
+void ChildStore::MarkEdited() {
+  if (!std::exchange(is_edited_, true)) store_state_.edited_children.push_back(this);
 }
 
-SourceState& Source::EditState() {
+ChildState& ChildStore::EditState() {
   MarkEdited();
   state_is_unsaved_ = true;
   return state_;
 }
 
-Progress& Source::EditProgress() {
+Progress& ChildStore::EditProgress() {
   MarkEdited();
   progress_is_unsaved_ = true;
   return progress_;
 }
 
-void Source::SaveState(Chart& chart) {
+void ChildStore::SaveState(Part& part) {
   MarkEdited();
-  if (!std::exchange(chart.state_is_unsaved, true)) unsaved_charts_.push_back(chart.id);
+  if (!std::exchange(part.state_is_unsaved, true)) unsaved_parts_.push_back(part.id);
 }
 
-Revision Source::OpenRevision() {
+Revision ChildStore::OpenRevision() {
   if (!open_) {
     MarkEdited();
-    open_ = Change{.revision = journal_.Advance()};
+    open_ = Change{.revision = store_state_.Advance()};
     open_earliest_ = kAllTime.before;
   }
   return open_->revision;
 }
 
-void Source::SaveDefinition(Chart& chart) {
+void ChildStore::SaveDefinition(Part& part) {
   const Revision revision = OpenRevision();
-  if (chart.last_change() != revision) open_->charts.push_back({.chart = chart.id});
-  chart.definition_revision = revision;
-  chart.definition_is_unsaved = true;
-  SaveState(chart);
+  if (part.last_change() != revision) open_->parts.push_back({.part = part.id});
+  part.definition_revision = revision;
+  part.definition_is_unsaved = true;
+  SaveState(part);
 }
 
-Chart& Source::AddChart(const Labels& labels, uint32_t part) {
-  const ChartId id = state_.next_chart_id;
+Part& ChildStore::AddPart(const Labels& labels, uint32_t number) {
+  const PartId id = state_.next_part_id;
   GAPLESS_CHECK(Raw(id) < std::numeric_limits<uint32_t>::max());
-  EditState().next_chart_id = ChartId{Raw(id) + 1};
-  Chart& chart = catalog_.Add(id, labels, part);
-  SaveDefinition(chart);
-  return chart;
+  EditState().next_part_id = PartId{Raw(id) + 1};
+  Part& part = catalog_.Add(id, labels, number);
+  SaveDefinition(part);
+  return part;
 }
 
-SeriesRef Source::AddSeries(const Labels& family, const Labels& dimension, Chart* preferred) {
-  Chart* chart = preferred;
-  if (chart == nullptr || !Catalog::HasRoom(*chart, dimension)) {
-    const Family* existing = catalog_.FindFamily(family);
-    chart = existing == nullptr ? &AddChart(family, 0) : existing->parts.back();
-    if (!Catalog::HasRoom(*chart, dimension)) chart = &AddChart(family, chart->part + 1);
+SeriesRef ChildStore::AddSeries(const Labels& chart, const Labels& dimension, Part* preferred) {
+  Part* part = preferred;
+  if (part == nullptr || !Catalog::HasRoom(*part, dimension)) {
+    const Chart* existing = catalog_.FindChart(chart);
+    part = existing == nullptr ? &AddPart(chart, 0) : existing->parts.back();
+    if (!Catalog::HasRoom(*part, dimension)) part = &AddPart(chart, part->number + 1);
   }
-  SaveDefinition(*chart);
-  return catalog_.AddDimension(*chart, dimension);
+  SaveDefinition(*part);
+  return catalog_.AddDimension(*part, dimension);
 }
 
-void Source::Describe(Family& family, const Metadata& metadata) {
-  if (family.metadata == metadata) return;
-  family.metadata = metadata;
-  for (Chart* chart : family.parts) SaveDefinition(*chart);
+void ChildStore::Describe(Chart& chart, const Metadata& metadata) {
+  if (chart.metadata == metadata) return;
+  chart.metadata = metadata;
+  for (Part* part : chart.parts) SaveDefinition(*part);
 }
 
-void Source::DropChart(Chart& chart, GapReason reason) {
+void ChildStore::DropPart(Part& part, GapReason reason) {
   EndRevision();
-  AddDropped(chart.extent, {reason, chart.last_change()});
-  // A reader that waits for this store to fetch the chart must hear that it never will.
-  if (const auto pending = chart.ledger().PendingAfter()) {
-    AddDropped({*pending, chart.extent.before}, {reason, OpenRevision()});
+  AddDropped(part.extent, {reason, part.last_change()});
+  // A reader that waits for this store to fetch the part must hear that it never will.
+  if (const auto pending = part.ledger().PendingAfter()) {
+    AddDropped({*pending, part.extent.before}, {reason, OpenRevision()});
   }
   // No answer will end the requests that are in flight for it.
-  if (chart.binding) Replan();
-  SetLedger(chart, {});
-  head_.Clear(chart);
-  active_series_.Remove(chart);
-  for (const RecordKind kind : {RecordKind::kChartDefinition, RecordKind::kChartState}) {
-    journal_.staging.Delete(Table::kState, StateKey{kind, id_, Raw(chart.id)}.Encode());
+  if (part.binding) Replan();
+  SetLedger(part, {});
+  head_.Clear(part);
+  active_series_.Remove(part);
+  for (const RecordKind kind : {RecordKind::kPartDefinition, RecordKind::kPartState}) {
+    store_state_.buffer.Delete(Table::kState, StateKey{kind, id_, Raw(part.id)}.Encode());
   }
-  catalog_.Remove(chart);
+  catalog_.Remove(part);
 }
 
-void Source::Clear() {
+void ChildStore::Clear() {
   EndRevision();
   for (const RecordKind kind :
-       {RecordKind::kChartDefinition, RecordKind::kChartState, RecordKind::kLog}) {
-    journal_.staging.DeleteRange(StateKey::All(kind, id_));
+       {RecordKind::kPartDefinition, RecordKind::kPartState, RecordKind::kLog}) {
+    store_state_.buffer.DeleteRange(StateKey::All(kind, id_));
   }
-  journal_.staging.DeleteRange(BlockKey::All(id_));
-  journal_.footprints.erase(name());
+  store_state_.buffer.DeleteRange(BlockKey::All(id_));
+  store_state_.footprints.erase(name());
   ++clears_;
   catalog_ = {};
   head_ = {};
   active_series_ = {};
   log_ = {};
   extent_ = {};
-  pending_charts_ = {};
+  pending_parts_ = {};
   EditProgress() = {};
-  EditState() = {.name = state_.name, .next_chart_id = state_.next_chart_id};
+  EditState() = {.name = state_.name, .next_part_id = state_.next_part_id};
 }
 
-void Source::MarkChanged(Chart& chart, TimeRange range, Revision revision) {
-  MarkWrite(chart.changed, range, revision, kMaxChangedSpans);
+void ChildStore::MarkChanged(Part& part, TimeRange range, Revision revision) {
+  MarkWrite(part.changed, range, revision, kMaxChangedSpans);
 }
 
-void Source::NoteWrite(Chart& chart, TimeRange range, Revision revision) {
-  if (chart.revision <= journal_.RunStart(revision)) {
-    const Time after = chart.extent.empty() ? range.after : chart.extent.before;
-    if (after < range.before) MarkChanged(chart, {after, range.before}, revision);
+void ChildStore::NoteWrite(Part& part, TimeRange range, Revision revision) {
+  if (part.revision <= store_state_.RunStart(revision)) {
+    const Time after = part.extent.empty() ? range.after : part.extent.before;
+    if (after < range.before) MarkChanged(part, {after, range.before}, revision);
   }
-  if (chart.lulls) chart.lulls->NoteWrite(range, chart.extent.before);
-  chart.extent = chart.extent.Hull(range);
-  chart.revision = revision;
+  if (part.empty_spans) part.empty_spans->NoteWrite(range, part.extent.before);
+  part.extent = part.extent.Hull(range);
+  part.revision = revision;
   extent_ = extent_.Hull(range);
   last_change_ = revision;
 }
 
-void Source::NoteLogged(TimeRange range, Revision revision) {
+void ChildStore::NoteLogged(TimeRange range, Revision revision) {
   ++log_.records;
   // A replica that loses its log fetches the samples again.
   if (state_.upstream) return;
-  Footprint& footprint = journal_.footprints[name()];
+  Footprint& footprint = store_state_.footprints[name()];
   footprint.Note(range, revision);
   footprint.extent = extent_;
 }
 
-void Source::NoteLogSealed(Revision revision) {
-  if (!state_.upstream) journal_.footprints[name()].sealed_revision = revision;
+void ChildStore::NoteLogSealed(Revision revision) {
+  if (!state_.upstream) store_state_.footprints[name()].sealed_revision = revision;
 }
 
-void Source::Touch(Chart& chart, TimeRange range) {
+void ChildStore::Touch(Part& part, TimeRange range) {
   if (range.empty()) return;
   const Revision revision = OpenRevision();
-  if (chart.last_change() != revision) open_->charts.push_back({.chart = chart.id});
-  const TimeRange late = range.Intersect({kAllTime.after, chart.extent.before});
-  if (!late.empty()) MarkChanged(chart, late, revision);
-  NoteWrite(chart, range, revision);
+  if (part.last_change() != revision) open_->parts.push_back({.part = part.id});
+  const TimeRange late = range.Intersect({kAllTime.after, part.extent.before});
+  if (!late.empty()) MarkChanged(part, late, revision);
+  NoteWrite(part, range, revision);
   open_earliest_ = std::min(open_earliest_, range.after);
-  SaveState(chart);
+  SaveState(part);
 }
 
-void Source::SetLedger(Chart& chart, Ledger ledger) {
-  if (pending_charts_.empty()) pending_millis_ = 0;
+void ChildStore::SetLedger(Part& part, Ledger ledger) {
+  if (pending_parts_.empty()) pending_millis_ = 0;
   const Millis pending = ledger.PendingLength();
-  pending_millis_ += static_cast<double>((pending - chart.ledger().PendingLength()).count());
+  pending_millis_ += static_cast<double>((pending - part.ledger().PendingLength()).count());
   if (pending > Millis(0)) {
-    pending_charts_.insert(&chart);
+    pending_parts_.insert(&part);
   } else {
-    pending_charts_.erase(&chart);
+    pending_parts_.erase(&part);
   }
-  chart.set_ledger(std::move(ledger));
-  SaveState(chart);
+  part.set_ledger(std::move(ledger));
+  SaveState(part);
 }
 
-std::vector<Chart*> Source::PendingCharts() const {
-  std::vector<Chart*> charts(pending_charts_.begin(), pending_charts_.end());
-  std::ranges::sort(charts, {}, &Chart::id);
-  return charts;
+std::vector<Part*> ChildStore::PendingParts() const {
+  std::vector<Part*> parts(pending_parts_.begin(), pending_parts_.end());
+  std::ranges::sort(parts, {}, &Part::id);
+  return parts;
 }
 
-void Source::Restore(Chart& chart) {
-  extent_ = extent_.Hull(chart.extent);
-  if (!state_.upstream) journal_.footprints[name()].extent = extent_;
-  last_change_ = std::max(last_change_, chart.last_change());
-  if (const Millis pending = chart.ledger().PendingLength(); pending > Millis(0)) {
-    pending_charts_.insert(&chart);
+void ChildStore::Restore(Part& part) {
+  extent_ = extent_.Hull(part.extent);
+  if (!state_.upstream) store_state_.footprints[name()].extent = extent_;
+  last_change_ = std::max(last_change_, part.last_change());
+  if (const Millis pending = part.ledger().PendingLength(); pending > Millis(0)) {
+    pending_parts_.insert(&part);
     pending_millis_ += static_cast<double>(pending.count());
   }
 }
 
-void Source::AddDropped(TimeRange range, Dropped dropped) {
+void ChildStore::AddDropped(TimeRange range, Dropped dropped) {
   IntervalMap<Dropped>& all = EditState().dropped;
   all.Update(range, [&](std::optional<Dropped> old) {
     return std::optional(old ? Join(*old, dropped) : dropped);
@@ -208,28 +211,28 @@ void Source::AddDropped(TimeRange range, Dropped dropped) {
       Join);
 }
 
-void Source::AddDroppedAtSource(TimeRange range, GapReason reason) {
+void ChildStore::AddDroppedAtSource(TimeRange range, GapReason reason) {
   AddDropped(range, {reason, OpenRevision()});
 }
 
-void Source::EndRevision() {
+void ChildStore::EndRevision() {
   if (!open_) return;
   Change change = *std::exchange(open_, std::nullopt);
-  for (Change::Entry& entry : change.charts) entry.extent = catalog_.Find(entry.chart)->extent;
+  for (Change::Entry& entry : change.parts) entry.extent = catalog_.Find(entry.part)->extent;
   Publish(std::move(change), open_earliest_);
 }
 
-Revision Source::BeginAppend() {
+Revision ChildStore::BeginAppend() {
   EndRevision();
   MarkEdited();
-  return journal_.Advance();
+  return store_state_.Advance();
 }
 
-void Source::Publish(Change change, Time earliest) {
+void ChildStore::Publish(Change change, Time earliest) {
   last_change_ = change.revision;
-  for (auto& [name, reader] : state_.readers) {
-    if (earliest >= reader.needs_after) continue;
-    reader.needs_after = earliest;
+  for (auto& [name, subscriber] : state_.subscribers) {
+    if (earliest >= subscriber.needs_after) continue;
+    subscriber.needs_after = earliest;
     EditState();
   }
   recent_writes_.emplace_back(change.revision, earliest);
@@ -246,48 +249,50 @@ void Source::Publish(Change change, Time earliest) {
   }
 }
 
-std::shared_ptr<Feed> Source::Follow() {
+std::shared_ptr<ChangeFeed> ChildStore::Follow() {
   std::erase_if(feeds_, [](const auto& feed) { return feed.expired(); });
-  auto feed = std::make_shared<Feed>();
+  auto feed = std::make_shared<ChangeFeed>();
   feeds_.push_back(feed);
   return feed;
 }
 
-void Source::NoteReader(std::string_view name, Revision complete_revision, Time complete_until,
-                        double completion) {
-  const auto it = state_.readers.find(name);
-  if (it == state_.readers.end()) return;
-  Reader& reader = it->second;
+void ChildStore::NoteSubscriber(std::string_view name, Revision complete_revision,
+                                Time complete_until, double completion) {
+  const auto it = state_.subscribers.find(name);
+  if (it == state_.subscribers.end()) return;
+  Subscriber& subscriber = it->second;
   Time needs_after = complete_until;
   for (auto write = recent_writes_.rbegin();
        write != recent_writes_.rend() && write->first > complete_revision; ++write) {
     needs_after = std::min(needs_after, write->second);
   }
-  if (complete_revision < recent_since_) needs_after = std::min(needs_after, reader.needs_after);
+  if (complete_revision < recent_since_)
+    needs_after = std::min(needs_after, subscriber.needs_after);
 
-  const bool worth_saving = needs_after < reader.needs_after ||
-                            (completion == 1) != (reader.completion == 1) ||
-                            needs_after.time_since_epoch() / kReaderSaveStep !=
-                                reader.needs_after.time_since_epoch() / kReaderSaveStep;
-  reader = {needs_after, complete_revision, completion, /*is_presumed=*/false, reader.evicted};
+  const bool worth_saving = needs_after < subscriber.needs_after ||
+                            (completion == 1) != (subscriber.completion == 1) ||
+                            needs_after.time_since_epoch() / kSubscriberSaveStep !=
+                                subscriber.needs_after.time_since_epoch() / kSubscriberSaveStep;
+  subscriber = {needs_after, complete_revision, completion, /*is_presumed=*/false,
+                subscriber.evicted};
   if (worth_saving) EditState();
 }
 
-void Source::Save() {
+void ChildStore::Save() {
   EndRevision();
   const auto put = [&](RecordKind kind, uint64_t number, std::string value) {
-    journal_.staging.Put(Table::kState, StateKey{kind, id_, number}.Encode(), std::move(value));
+    store_state_.buffer.Put(Table::kState, StateKey{kind, id_, number}.Encode(), std::move(value));
   };
-  for (const ChartId id : std::exchange(unsaved_charts_, {})) {
-    Chart* chart = catalog_.Find(id);
-    if (chart == nullptr) continue;
-    if (std::exchange(chart->definition_is_unsaved, false)) {
-      put(RecordKind::kChartDefinition, Raw(id), EncodeDefinition(*chart));
+  for (const PartId id : std::exchange(unsaved_parts_, {})) {
+    Part* part = catalog_.Find(id);
+    if (part == nullptr) continue;
+    if (std::exchange(part->definition_is_unsaved, false)) {
+      put(RecordKind::kPartDefinition, Raw(id), EncodeDefinition(*part));
     }
-    chart->state_is_unsaved = false;
-    put(RecordKind::kChartState, Raw(id), EncodeChartState(*chart));
+    part->state_is_unsaved = false;
+    put(RecordKind::kPartState, Raw(id), EncodePartState(*part));
   }
-  if (std::exchange(state_is_unsaved_, false)) put(RecordKind::kSource, 0, EncodeSource(state_));
+  if (std::exchange(state_is_unsaved_, false)) put(RecordKind::kChild, 0, EncodeChild(state_));
   if (std::exchange(progress_is_unsaved_, false)) {
     put(RecordKind::kProgress, 0, EncodeProgress(progress_));
   }

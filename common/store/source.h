@@ -22,13 +22,13 @@
 
 namespace gapless {
 
-// The entries of Chart::changed. Past it they are joined, and a peer may fetch more than it missed.
+// The entries of Part::changed. Past it they are joined, and a peer may fetch more than it missed.
 inline constexpr size_t kMaxChangedSpans = 8;
 
-// One pass over a child's charts that seals all that was logged up to `revision`.
+// One pass over a child's parts that seals all that was logged up to `revision`.
 struct SealPass {
   Revision revision{};
-  ChartId next{};
+  PartId next{};
 };
 
 // The rows of one child that are logged and not yet sealed.
@@ -42,15 +42,15 @@ struct Log {
 };
 
 // Everything that a store has of one child, and the bookkeeping of changes to it: which revision
-// each belongs to, who hears of it, and what must be saved. Use it only within a Transaction. Edits
+// each belongs to, who hears of it, and what must be saved. Use it only within a WriteTxn. Edits
 // show in memory at once, and the store reloads itself if their commit fails.
-class Source {
+class ChildStore {
  public:
-  Source(Journal& journal, SourceId id, SourceState state);
+  ChildStore(StoreState& store_state, ChildId id, ChildState state);
 
-  SourceId id() const { return id_; }
+  ChildId id() const { return id_; }
   const std::string& name() const { return state_.name; }
-  Journal& journal() const { return journal_; }
+  StoreState& store_state() const { return store_state_; }
   const Catalog& catalog() const { return catalog_; }
   Catalog& catalog() { return catalog_; }
   Head& head() { return head_; }
@@ -59,48 +59,48 @@ class Source {
   SeriesBudget& budget() { return budget_; }
   ActiveSeries& active_series() { return active_series_; }
   const ActiveSeries& active_series() const { return active_series_; }
-  ChartBlocks blocks(Chart& chart) const { return {journal_.staging, id_, chart}; }
+  PartBlocks blocks(Part& part) const { return {store_state_.buffer, id_, part}; }
 
-  // Contains the extent of every chart.
+  // Contains the extent of every part.
   TimeRange extent() const { return extent_; }
   Revision last_change() const { return last_change_; }
-  // The charts with something pending, and their pending spans added up.
-  const absl::flat_hash_set<Chart*>& pending_charts() const { return pending_charts_; }
+  // The parts with something pending, and their pending spans added up.
+  const absl::flat_hash_set<Part*>& pending_parts() const { return pending_parts_; }
   // The same in order of id, as a copy that edits leave alone.
-  std::vector<Chart*> PendingCharts() const;
-  double pending_millis() const { return pending_charts_.empty() ? 0 : pending_millis_; }
+  std::vector<Part*> PendingParts() const;
+  double pending_millis() const { return pending_parts_.empty() ? 0 : pending_millis_; }
 
-  const SourceState& state() const { return state_; }
-  SourceState& EditState();
+  const ChildState& state() const { return state_; }
+  ChildState& EditState();
   const Progress& progress() const { return progress_; }
   Progress& EditProgress();
 
-  Chart& AddChart(const Labels& labels, uint32_t part);
-  // Adds a series that `family` lacks, to `preferred` if that has room.
-  SeriesRef AddSeries(const Labels& family, const Labels& dimension, Chart* preferred = nullptr);
-  void Describe(Family& family, const Metadata& metadata);
-  // Removes a chart that has no samples left, and records its extent as dropped.
-  void DropChart(Chart& chart, GapReason reason);
-  // Removes every chart and all data.
+  Part& AddPart(const Labels& labels, uint32_t number);
+  // Adds a series that `chart` lacks, to `preferred` if that has room.
+  SeriesRef AddSeries(const Labels& chart, const Labels& dimension, Part* preferred = nullptr);
+  void Describe(Chart& chart, const Metadata& metadata);
+  // Removes a part that has no samples left, and records its extent as dropped.
+  void DropPart(Part& part, GapReason reason);
+  // Removes every part and all data.
   void Clear();
   uint64_t clears() const { return clears_; }
 
-  // Records that `range` of a chart has changed other than by an append, and extends the chart.
-  void Touch(Chart& chart, TimeRange range);
+  // Records that `range` of a part has changed other than by an append, and extends the part.
+  void Touch(Part& part, TimeRange range);
   // Runs `edit(Ledger&)`, which may change `range` only. Returns whether it changed anything.
   template <typename Edit>
-  bool EditLedger(Chart& chart, TimeRange range, Edit edit) {
-    Ledger ledger = chart.ledger();
+  bool EditLedger(Part& part, TimeRange range, Edit edit) {
+    Ledger ledger = part.ledger();
     edit(ledger);
-    if (ledger == chart.ledger()) return false;
-    SetLedger(chart, std::move(ledger));
-    Touch(chart, range);
+    if (ledger == part.ledger()) return false;
+    SetLedger(part, std::move(ledger));
+    Touch(part, range);
     return true;
   }
   // For changes that readers of this store need not hear of.
-  void SetLedger(Chart& chart, Ledger ledger);
-  void SaveState(Chart& chart);
-  // Records the loss of charts that the source dropped before it announced them.
+  void SetLedger(Part& part, Ledger ledger);
+  void SaveState(Part& part);
+  // Records the loss of parts that the source dropped before it announced them.
   void AddDroppedAtSource(TimeRange range, GapReason reason);
 
   // Ends the revision that the edits since the last call share.
@@ -109,13 +109,13 @@ class Source {
   Revision BeginAppend();
   void Publish(Change change, Time earliest);
   // Brings the extent and the marks up to date with a write at `revision`.
-  void NoteWrite(Chart& chart, TimeRange range, Revision revision);
-  static void MarkChanged(Chart& chart, TimeRange range, Revision revision);
+  void NoteWrite(Part& part, TimeRange range, Revision revision);
+  static void MarkChanged(Part& part, TimeRange range, Revision revision);
   // The log has gained a record with samples in `range`, or has shed those up to `revision`.
   void NoteLogged(TimeRange range, Revision revision);
   void NoteLogSealed(Revision revision);
-  // Counts a chart that was read from the disk.
-  void Restore(Chart& chart);
+  // Counts a part that was read from the disk.
+  void Restore(Part& part);
   void RestoreProgress(const Progress& progress) { progress_ = progress; }
 
   // An operator has changed what is wanted. A receiver plans afresh when the count moves.
@@ -123,11 +123,11 @@ class Source {
   uint64_t replans() const { return replans_; }
 
   // Changes go to the feed for as long as the caller keeps it.
-  std::shared_ptr<Feed> Follow();
+  std::shared_ptr<ChangeFeed> Follow();
   bool is_followed() const { return !feeds_.empty(); }
   // A reader says that at `complete_revision` it lacked nothing up to `complete_until`.
-  void NoteReader(std::string_view name, Revision complete_revision, Time complete_until,
-                  double completion);
+  void NoteSubscriber(std::string_view name, Revision complete_revision, Time complete_until,
+                      double completion);
 
   // Stages every record that has changed.
   void Save();
@@ -135,12 +135,12 @@ class Source {
  private:
   Revision OpenRevision();
   void MarkEdited();
-  void SaveDefinition(Chart& chart);
+  void SaveDefinition(Part& part);
   void AddDropped(TimeRange range, Dropped dropped);
 
-  Journal& journal_;
-  const SourceId id_;
-  SourceState state_;
+  StoreState& store_state_;
+  const ChildId id_;
+  ChildState state_;
   Progress progress_;
   Catalog catalog_;
   Head head_;
@@ -150,12 +150,12 @@ class Source {
 
   TimeRange extent_;
   Revision last_change_{};
-  absl::flat_hash_set<Chart*> pending_charts_;
+  absl::flat_hash_set<Part*> pending_parts_;
   double pending_millis_ = 0;
 
   std::optional<Change> open_;
   Time open_earliest_;
-  std::vector<std::weak_ptr<Feed>> feeds_;
+  std::vector<std::weak_ptr<ChangeFeed>> feeds_;
   // The earliest time that each of the latest revisions wrote, for NoteReader.
   std::deque<std::pair<Revision, Time>> recent_writes_;
   Revision recent_since_{};
@@ -165,7 +165,7 @@ class Source {
   bool is_edited_ = false;
   bool state_is_unsaved_ = false;
   bool progress_is_unsaved_ = false;
-  std::vector<ChartId> unsaved_charts_;
+  std::vector<PartId> unsaved_parts_;
 };
 
 }  // namespace gapless

@@ -13,7 +13,7 @@
 
 namespace gapless {
 
-// Stands for the charts that were removed whole from a span.
+// Stands for the parts that were removed whole from a span.
 struct Dropped {
   GapReason reason{};
   // The last change to any of them. A peer that has seen it knows them by name.
@@ -23,7 +23,7 @@ struct Dropped {
 };
 
 // A parent that copies a child from this store, as it last reported.
-struct Reader {
+struct Subscriber {
   // Retention spares what is newer.
   Time needs_after;
   Revision complete_revision{};
@@ -34,8 +34,8 @@ struct Reader {
   TimeRange evicted;
 };
 
-// The source has lost changes that this store saw. Each chart is put right when it is announced.
-struct Rejoin {
+// The source has lost changes that this store saw. Each part is put right when it is announced.
+struct RewindPoint {
   Revision shared{};
   GapReason reason{};
 };
@@ -56,12 +56,12 @@ struct Upstream {
   std::optional<StoreId> store_id;
   History runs;
   std::vector<StoreId> path;
-  std::optional<Rejoin> rejoin;
+  std::optional<RewindPoint> rewind;
   // Runs that claimed the child's name while another had it, or whose place another has taken.
   std::vector<RunId> clone_runs;
   // The child's own stores whose name another store has taken since.
   std::vector<StoreId> former_origins;
-  // Above 0, the source is to announce every chart again, since some were removed whole here.
+  // Above 0, the source is to announce every part again, since some were removed whole here.
   uint32_t recalls = 0;
   bool paused = false;
   bool forgotten = false;
@@ -72,15 +72,15 @@ struct Upstream {
   Contact contact;
 };
 
-// What is stored about a child, apart from its charts. It changes seldom.
-struct SourceState {
+// What is stored about a child, apart from its parts. It changes seldom.
+struct ChildState {
   std::string name;
   Labels labels;
-  ChartId next_chart_id{};
+  PartId next_part_id{};
   // --max-disk has removed everything up to here.
   Time evicted_until;
   IntervalMap<Dropped> dropped;
-  std::map<std::string, Reader, std::less<>> readers;
+  std::map<std::string, Subscriber, std::less<>> subscribers;
   // Absent for a child whose samples were collected here.
   std::optional<Upstream> upstream;
 };

@@ -6,7 +6,7 @@
 
 namespace gapless {
 
-void Staging::Put(Table table, std::string key, std::string value) {
+void WriteBuffer::Put(Table table, std::string key, std::string value) {
   put_bytes_ += key.size() + value.size();
   if (table == Table::kBlocks) {
     blocks_.insert_or_assign(std::move(key), std::move(value));
@@ -15,7 +15,7 @@ void Staging::Put(Table table, std::string key, std::string value) {
   }
 }
 
-void Staging::Delete(Table table, std::string key) {
+void WriteBuffer::Delete(Table table, std::string key) {
   if (table == Table::kBlocks) {
     blocks_.insert_or_assign(std::move(key), std::nullopt);
   } else {
@@ -23,7 +23,7 @@ void Staging::Delete(Table table, std::string key) {
   }
 }
 
-void Staging::DeleteRange(KeyRange range) {
+void WriteBuffer::DeleteRange(KeyRange range) {
   auto& [table, begin, end] = range;
   if (table == Table::kBlocks) {
     blocks_.erase(blocks_.lower_bound(begin), blocks_.lower_bound(end));
@@ -32,7 +32,7 @@ void Staging::DeleteRange(KeyRange range) {
   mutations_.push_back({Mutation::Kind::kDeleteRange, table, std::move(begin), std::move(end)});
 }
 
-void Staging::SkipHiddenBlocks() {
+void WriteBuffer::SkipHiddenBlocks() {
   while (cursor_->Valid()) {
     const std::string_view key = cursor_->key();
     const auto deleted = std::ranges::find_if(deleted_blocks_, [&](const auto& range) {
@@ -48,7 +48,7 @@ void Staging::SkipHiddenBlocks() {
   }
 }
 
-absl::StatusOr<std::optional<Staging::Entry>> Staging::SeekBlock(std::string_view key) {
+absl::StatusOr<std::optional<WriteBuffer::Entry>> WriteBuffer::SeekBlock(std::string_view key) {
   if (!cursor_) cursor_ = disk_.NewCursor(Table::kBlocks);
   cursor_->Seek(key);
   SkipHiddenBlocks();
@@ -62,7 +62,7 @@ absl::StatusOr<std::optional<Staging::Entry>> Staging::SeekBlock(std::string_vie
   return Entry{cursor_->key(), cursor_->value()};
 }
 
-absl::StatusOr<std::optional<std::string>> Staging::Get(Table table, std::string_view key) {
+absl::StatusOr<std::optional<std::string>> WriteBuffer::Get(Table table, std::string_view key) {
   const auto cursor = disk_.NewCursor(table);
   cursor->Seek(key);
   GAPLESS_RETURN_IF_ERROR(cursor->status());
@@ -70,7 +70,7 @@ absl::StatusOr<std::optional<std::string>> Staging::Get(Table table, std::string
   return std::string(cursor->value());
 }
 
-absl::Status Staging::Commit() {
+absl::Status WriteBuffer::Commit() {
   CloseCursor();
   std::vector<Mutation> mutations = std::exchange(mutations_, {});
   for (auto& [key, value] : blocks_) {

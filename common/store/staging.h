@@ -14,7 +14,7 @@
 namespace gapless {
 
 // Gathers the writes of one commit. Reads of the block table see them.
-class Staging {
+class WriteBuffer {
  public:
   // Both views last until the next call.
   struct Entry {
@@ -22,7 +22,7 @@ class Staging {
     std::string_view value;
   };
 
-  explicit Staging(KeyValue& disk) : disk_(disk) {}
+  explicit WriteBuffer(Tables& disk) : disk_(disk) {}
 
   void Put(Table table, std::string key, std::string value);
   void Delete(Table table, std::string key);
@@ -49,8 +49,8 @@ class Staging {
   // Moves the cursor past the keys that this commit deletes or replaces.
   void SkipHiddenBlocks();
 
-  KeyValue& disk_;
-  std::unique_ptr<KeyValue::Cursor> cursor_;
+  Tables& disk_;
+  std::unique_ptr<Tables::Cursor> cursor_;
   std::vector<Mutation> mutations_;
   absl::btree_map<std::string, std::optional<std::string>, std::less<>> blocks_;
   std::vector<std::pair<std::string, std::string>> deleted_blocks_;

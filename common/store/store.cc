@@ -9,8 +9,8 @@ namespace gapless {
 Store::Contents::Contents(Disk::Opened opened)
     : tables(std::move(opened.tables)),
       write_fault(std::move(opened.write_fault)),
-      journal(*tables) {
-  journal.is_read_only = opened.is_read_only;
+      store_state(*tables) {
+  store_state.is_read_only = opened.is_read_only;
 }
 
 Store::~Store() = default;
@@ -29,29 +29,29 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(Disk& disk, StoreOptions opti
 
 Store::Loaded Store::Read(Disk::Opened opened, const absl::Status& damage) const {
   auto contents = std::make_unique<Contents>(std::move(opened));
-  Journal& journal = contents->journal;
+  StoreState& store_state = contents->store_state;
   GAPLESS_ASSIGN_OR_RETURN(const bool awaits_repair, AwaitsRepair(*contents->tables));
   if (awaits_repair || !damage.ok()) {
     GAPLESS_RETURN_IF_ERROR(contents->write_fault);
     GAPLESS_RETURN_IF_ERROR(
-        Repair(*contents->tables, damage, [this](Journal& repaired) { StageRun(repaired); }));
+        Repair(*contents->tables, damage, [this](StoreState& repaired) { StageRun(repaired); }));
   }
-  GAPLESS_ASSIGN_OR_RETURN(contents->sources, Load(*contents->tables, journal));
-  GAPLESS_ASSIGN_OR_RETURN(contents->repairs, ReadRepairs(journal.staging));
+  GAPLESS_ASSIGN_OR_RETURN(contents->children, Load(*contents->tables, store_state));
+  GAPLESS_ASSIGN_OR_RETURN(contents->repairs, ReadRepairs(store_state.buffer));
   const bool may_write = contents->write_fault.ok();
-  if (may_write) StageRun(journal);
-  GAPLESS_ASSIGN_OR_RETURN(const auto repairs,
-                           RepairHoles(*contents->tables, journal, contents->sources, may_write));
+  if (may_write) StageRun(store_state);
+  GAPLESS_ASSIGN_OR_RETURN(const auto repairs, RepairHoles(*contents->tables, store_state,
+                                                           contents->children, may_write));
   if (repairs) contents->repairs = *repairs;
   if (may_write) {
-    for (Source* source : std::exchange(journal.edited_sources, {})) source->Save();
-    if (repairs) StageClock(journal);
-    GAPLESS_RETURN_IF_ERROR(journal.staging.Commit());
+    for (ChildStore* child : std::exchange(store_state.edited_children, {})) child->Save();
+    if (repairs) StageCounters(store_state);
+    GAPLESS_RETURN_IF_ERROR(store_state.buffer.Commit());
     contents->tables->NoteHolesRecorded();
-  } else if (journal.is_read_only) {
+  } else if (store_state.is_read_only) {
     // A backup must not pass for the run that it was taken from, which may still be going on.
-    BeginRun(journal);
-  } else if (journal.runs.empty() || journal.name != options_.name) {
+    BeginRun(store_state);
+  } else if (store_state.runs.empty() || store_state.name != options_.name) {
     return contents->write_fault;
   }
   return contents;
@@ -67,19 +67,21 @@ Store::Loaded Store::OpenAndRead(const absl::Status& damage) {
   return Read(std::move(opened), damage);
 }
 
-void Store::StageRun(Journal& journal) const {
-  BeginRun(journal);
-  StageIdentity(journal);
+void Store::StageRun(StoreState& store_state) const {
+  BeginRun(store_state);
+  StageIdentity(store_state);
 }
 
-void Store::BeginRun(Journal& journal) const {
-  if (journal.runs.empty() || (journal.name != options_.name && !options_.keeps_id_when_renamed)) {
-    journal.store_id = StoreId{options_.random()};
-    journal.runs.clear();
+void Store::BeginRun(StoreState& store_state) const {
+  if (store_state.runs.empty() ||
+      (store_state.name != options_.name && !options_.keeps_id_when_renamed)) {
+    store_state.store_id = StoreId{options_.random()};
+    store_state.runs.clear();
   }
-  journal.name = options_.name;
-  if (journal.runs.size() == kMaxRuns) journal.runs.erase(journal.runs.begin());
-  journal.runs.push_back({RunId{options_.random()}, journal.revision, options_.wall_clock()});
+  store_state.name = options_.name;
+  if (store_state.runs.size() == kMaxRuns) store_state.runs.erase(store_state.runs.begin());
+  store_state.runs.push_back(
+      {RunId{options_.random()}, store_state.revision, options_.wall_clock()});
 }
 
 void Store::Install(Loaded loaded) {
@@ -115,7 +117,7 @@ void Store::ReloadAfterFailure() {
   }
   // Nothing was written, so the tables need no reopening.
   Disk::Opened opened{.write_fault = contents_->write_fault,
-                      .is_read_only = contents_->journal.is_read_only};
+                      .is_read_only = contents_->store_state.is_read_only};
   {
     const std::lock_guard lock(tables_mutex_);
     opened.tables = std::move(contents_->tables);
@@ -159,16 +161,16 @@ void Store::Changed() {
                    .fault = open_fault_,
                    .damage = damage_};
   if (contents_) {
-    stats.store_id = contents_->journal.store_id;
-    stats.run_id = contents_->journal.runs.back().id;
-    stats.revision = contents_->journal.revision;
+    stats.store_id = contents_->store_state.store_id;
+    stats.run_id = contents_->store_state.runs.back().id;
+    stats.revision = contents_->store_state.revision;
     stats.fault = contents_->write_fault;
-    stats.is_read_only = contents_->journal.is_read_only;
+    stats.is_read_only = contents_->store_state.is_read_only;
     stats.repairs = contents_->repairs;
-    for (const auto& [name, source] : contents_->sources) {
-      stats.charts += source->catalog().family_count();
-      stats.series += source->catalog().series_count();
-      stats.head_bytes += source->head().bytes();
+    for (const auto& [name, child] : contents_->children) {
+      stats.charts += child->catalog().chart_count();
+      stats.series += child->catalog().series_count();
+      stats.head_bytes += child->head().bytes();
     }
   }
   {
@@ -189,10 +191,10 @@ void Store::OnChange(std::function<void()> listener) {
   listener_ = std::move(listener);
 }
 
-absl::StatusOr<Transaction> Store::Begin() {
+absl::StatusOr<WriteTxn> Store::Begin() {
   std::unique_lock lock(mutex_);
   if (!contents_) return open_fault_;
-  return Transaction(*this, std::move(lock));
+  return WriteTxn(*this, std::move(lock));
 }
 
 void Store::SetAsideBadBlocks() {
@@ -209,12 +211,13 @@ void Store::SetAsideBadBlocks() {
   }
   std::vector<KeyRange> holes;
   {
-    absl::StatusOr<Transaction> transaction = Begin();
+    absl::StatusOr<WriteTxn> transaction = Begin();
     if (!transaction.ok()) return;
-    KeyValue& tables = *contents_->tables;
+    Tables& tables = *contents_->tables;
     const bool may_write = transaction->writable().ok();
     damage_ = absl::OkStatus();
-    const auto repairs = RepairHoles(tables, contents_->journal, contents_->sources, may_write);
+    const auto repairs =
+        RepairHoles(tables, contents_->store_state, contents_->children, may_write);
     if (!repairs.ok()) return transaction->Abandon(repairs.status());
     if (*repairs) contents_->repairs = **repairs;
     Changed();

@@ -20,7 +20,7 @@
 
 namespace gapless {
 
-class Transaction;
+class WriteTxn;
 
 struct StoreOptions {
   std::string name;
@@ -56,7 +56,7 @@ class Store {
   ~Store();
 
   // Waits for the lock. Fails only while the store can be neither written nor read.
-  absl::StatusOr<Transaction> Begin();
+  absl::StatusOr<WriteTxn> Begin();
 
   // Never waits for the disk.
   StoreStats stats() const;
@@ -77,19 +77,19 @@ class Store {
   absl::Status Backup(const std::filesystem::path& directory);
 
  private:
-  friend class Transaction;
+  friend class WriteTxn;
 
   struct Contents {
     explicit Contents(Disk::Opened opened);
 
-    std::unique_ptr<KeyValue> tables;
+    std::unique_ptr<Tables> tables;
     absl::Status write_fault;
-    Journal journal;
-    Sources sources;
+    StoreState store_state;
+    ChildStores children;
     Repairs repairs;
     uint64_t counted_bytes = 0;  // Of the staging's, in `written_bytes_`.
     // Whether each child was a replica when this run last saw to its nameplate.
-    std::map<SourceId, bool> nameplates;
+    std::map<ChildId, bool> name_backups;
   };
 
   Store(Disk& disk, StoreOptions options) : disk_(disk), options_(std::move(options)) {}
@@ -99,8 +99,8 @@ class Store {
   // `damage` is what was met, if the tables are to be repaired.
   Loaded Read(Disk::Opened opened, const absl::Status& damage = {}) const;
   Loaded OpenAndRead(const absl::Status& damage = {});
-  void StageRun(Journal& journal) const;
-  void BeginRun(Journal& journal) const;
+  void StageRun(StoreState& store_state) const;
+  void BeginRun(StoreState& store_state) const;
   void Install(Loaded loaded);
   void Reload();
   void ReloadAfterFailure();
@@ -133,28 +133,28 @@ class Store {
 
 // Holds the store's lock. Edits that are not committed by the end make the store reload itself
 // from the disk, which ends the life of every Source.
-class Transaction {
+class WriteTxn {
  public:
-  Transaction(Transaction&&) = default;
-  Transaction& operator=(Transaction&&) = delete;
-  ~Transaction();
+  WriteTxn(WriteTxn&&) = default;
+  WriteTxn& operator=(WriteTxn&&) = delete;
+  ~WriteTxn();
 
   // Pointers into the store last for as long as this stays the same.
   uint64_t generation() const { return store_.generation_; }
   // Nothing may be edited while it is an error.
   const absl::Status& writable() const { return store_.contents_->write_fault; }
 
-  Journal& journal() const { return store_.contents_->journal; }
-  const Sources& sources() const { return store_.contents_->sources; }
-  Source* Find(std::string_view name) const;
-  Source& FindOrAdd(std::string_view name);
+  StoreState& store_state() const { return store_.contents_->store_state; }
+  const ChildStores& children() const { return store_.contents_->children; }
+  ChildStore* Find(std::string_view name) const;
+  ChildStore& FindOrAdd(std::string_view name);
   // Leaves no trace of a child. Nothing may point to it any more.
-  void Remove(Source& source);
+  void Remove(ChildStore& child);
 
   // Syncs the edits so far, if there are any. After an error the transaction is of no more use.
   absl::Status Commit();
 
-  // KeyValue::Discard, for a transaction without edits. It is abandoned after an error.
+  // Tables::Discard, for a transaction without edits. It is abandoned after an error.
   absl::Status Discard(const KeyRange& range);
 
   // Gives up after `cause`. The store reloads itself when the transaction ends.
@@ -165,12 +165,12 @@ class Transaction {
  private:
   friend class Store;
 
-  Transaction(Store& store, std::unique_lock<FairMutex> lock)
+  WriteTxn(Store& store, std::unique_lock<FairMutex> lock)
       : store_(store), lock_(std::move(lock)) {}
 
   bool has_edits() const;
   absl::Status Write();
-  void StageNameplate(const Source& source);
+  void StageNameBackup(const ChildStore& child);
 
   Store& store_;
   std::unique_lock<FairMutex> lock_;

@@ -12,70 +12,70 @@ namespace {
 constexpr size_t kSealedSamplesPerCommit = size_t{256} * 1024;
 constexpr size_t kSealedPerAppended = 8;
 
-absl::Status SealAlongside(Source& source) {
-  const size_t appended = std::exchange(source.log().fresh_samples, 0);
+absl::Status SealAlongside(ChildStore& child) {
+  const size_t appended = std::exchange(child.log().fresh_samples, 0);
   if (appended == 0) return absl::OkStatus();
-  if (SealIsDue(source)) BeginSealPass(source);
-  return ContinueSealPass(source, std::max(kSealedSamplesPerCommit, kSealedPerAppended * appended));
+  if (SealIsDue(child)) BeginSealPass(child);
+  return ContinueSealPass(child, std::max(kSealedSamplesPerCommit, kSealedPerAppended * appended));
 }
 
 }  // namespace
 
-Transaction::~Transaction() {
+WriteTxn::~WriteTxn() {
   if (!lock_.owns_lock()) return;
   if (has_failed_ || has_edits()) {
     store_.ReloadAfterFailure();
   } else {
-    journal().staging.CloseCursor();
+    store_state().buffer.CloseCursor();
   }
 }
 
-bool Transaction::has_edits() const {
-  return !journal().edited_sources.empty() || !journal().staging.empty();
+bool WriteTxn::has_edits() const {
+  return !store_state().edited_children.empty() || !store_state().buffer.empty();
 }
 
-Source* Transaction::Find(std::string_view name) const {
-  const auto it = sources().find(name);
-  return it == sources().end() ? nullptr : it->second.get();
+ChildStore* WriteTxn::Find(std::string_view name) const {
+  const auto it = children().find(name);
+  return it == children().end() ? nullptr : it->second.get();
 }
 
-Source& Transaction::FindOrAdd(std::string_view name) {
-  if (Source* source = Find(name)) return *source;
+ChildStore& WriteTxn::FindOrAdd(std::string_view name) {
+  if (ChildStore* child = Find(name)) return *child;
   uint32_t next_id = 0;
-  for (const auto& [other, source] : sources()) next_id = std::max(next_id, Raw(source->id()) + 1);
-  auto& source = store_.contents_->sources[std::string(name)] = std::make_unique<Source>(
-      journal(), SourceId{next_id},
-      SourceState{.name = std::string(name), .next_chart_id = journal().first_chart_id});
-  SourceState& state = source->EditState();
-  for (const std::string& reader : journal().fleet_readers)
-    state.readers[reader].is_presumed = true;
-  return *source;
+  for (const auto& [other, child] : children()) next_id = std::max(next_id, Raw(child->id()) + 1);
+  auto& child = store_.contents_->children[std::string(name)] = std::make_unique<ChildStore>(
+      store_state(), ChildId{next_id},
+      ChildState{.name = std::string(name), .next_part_id = store_state().first_part_id});
+  ChildState& state = child->EditState();
+  for (const std::string& subscriber : store_state().fleet_subscribers)
+    state.subscribers[subscriber].is_presumed = true;
+  return *child;
 }
 
-void Transaction::Remove(Source& source) {
-  Journal& journal = this->journal();
-  source.Clear();
-  std::erase(journal.edited_sources, &source);
-  journal.first_chart_id = std::max(journal.first_chart_id, source.state().next_chart_id);
-  for (const RecordKind kind : {RecordKind::kSource, RecordKind::kProgress}) {
-    journal.staging.Delete(Table::kState, StateKey{kind, source.id()}.Encode());
+void WriteTxn::Remove(ChildStore& child) {
+  StoreState& store_state = this->store_state();
+  child.Clear();
+  std::erase(store_state.edited_children, &child);
+  store_state.first_part_id = std::max(store_state.first_part_id, child.state().next_part_id);
+  for (const RecordKind kind : {RecordKind::kChild, RecordKind::kProgress}) {
+    store_state.buffer.Delete(Table::kState, StateKey{kind, child.id()}.Encode());
   }
-  journal.staging.Delete(Table::kBlocks, NameplateKey(source.id()));
-  store_.contents_->nameplates.erase(source.id());
-  store_.contents_->sources.erase(sources().find(source.name()));
+  store_state.buffer.Delete(Table::kBlocks, NameBackupKey(child.id()));
+  store_.contents_->name_backups.erase(child.id());
+  store_.contents_->children.erase(children().find(child.name()));
 }
 
-void Transaction::Abandon(const absl::Status& cause) {
+void WriteTxn::Abandon(const absl::Status& cause) {
   has_failed_ = true;
   store_.NoteFailure(cause);
 }
 
-void Transaction::NoteReadFailure(const absl::Status& cause) {
+void WriteTxn::NoteReadFailure(const absl::Status& cause) {
   store_.NoteFailure(cause);
   store_.Changed();
 }
 
-absl::Status Transaction::Commit() {
+absl::Status WriteTxn::Commit() {
   if (!has_edits()) return absl::OkStatus();
   absl::Status status = Write();
   if (status.ok()) {
@@ -87,41 +87,41 @@ absl::Status Transaction::Commit() {
   return status;
 }
 
-absl::Status Transaction::Discard(const KeyRange& range) {
+absl::Status WriteTxn::Discard(const KeyRange& range) {
   GAPLESS_RETURN_IF_ERROR(writable());
-  journal().staging.CloseCursor();
+  store_state().buffer.CloseCursor();
   absl::Status status = store_.contents_->tables->Discard(range);
   if (!status.ok()) Abandon(status);
   return status;
 }
 
-absl::Status Transaction::Write() {
+absl::Status WriteTxn::Write() {
   GAPLESS_RETURN_IF_ERROR(writable());
-  Journal& journal = this->journal();
-  for (Source* source : std::exchange(journal.edited_sources, {})) {
-    GAPLESS_RETURN_IF_ERROR(SealAlongside(*source));
-    source->Save();
-    StageNameplate(*source);
+  StoreState& store_state = this->store_state();
+  for (ChildStore* child : std::exchange(store_state.edited_children, {})) {
+    GAPLESS_RETURN_IF_ERROR(SealAlongside(*child));
+    child->Save();
+    StageNameBackup(*child);
   }
-  StageClock(journal);
+  StageCounters(store_state);
   store_.written_bytes_ +=
-      journal.staging.put_bytes() -
-      std::exchange(store_.contents_->counted_bytes, journal.staging.put_bytes());
-  return journal.staging.Commit();
+      store_state.buffer.put_bytes() -
+      std::exchange(store_.contents_->counted_bytes, store_state.buffer.put_bytes());
+  return store_state.buffer.Commit();
 }
 
-void Transaction::StageNameplate(const Source& source) {
-  const bool is_replica = source.state().upstream.has_value();
+void WriteTxn::StageNameBackup(const ChildStore& child) {
+  const bool is_replica = child.state().upstream.has_value();
   const auto [written, is_first] =
-      store_.contents_->nameplates.try_emplace(source.id(), is_replica);
+      store_.contents_->name_backups.try_emplace(child.id(), is_replica);
   if (!is_first && std::exchange(written->second, is_replica) == is_replica) return;
-  Staging& staging = journal().staging;
-  const std::string key = NameplateKey(source.id());
-  const std::string value = EncodeNameplate({source.name(), is_replica});
+  WriteBuffer& buffer = store_state().buffer;
+  const std::string key = NameBackupKey(child.id());
+  const std::string value = EncodeNameBackup({child.name(), is_replica});
   // It lies at the far end of the table. In one file with an expiry at the near end, it would have
   // the whole table rewritten, for which a full volume has no room.
-  if (is_first && staging.Get(Table::kBlocks, key).value_or(std::nullopt) == value) return;
-  staging.Put(Table::kBlocks, key, value);
+  if (is_first && buffer.Get(Table::kBlocks, key).value_or(std::nullopt) == value) return;
+  buffer.Put(Table::kBlocks, key, value);
 }
 
 }  // namespace gapless

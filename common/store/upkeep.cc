@@ -13,13 +13,13 @@ constexpr size_t kSealedSamplesPerStep = size_t{256} * 1024;
 
 }  // namespace
 
-absl::Status EditSource(Store& store, std::string_view child,
-                        absl::FunctionRef<absl::Status(Source&)> edit) {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
+absl::Status EditChild(Store& store, std::string_view child,
+                       absl::FunctionRef<absl::Status(ChildStore&)> edit) {
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  Source* source = transaction.Find(child);
-  if (source == nullptr) return absl::NotFoundError("the child is gone from the store");
-  absl::Status status = edit(*source);
+  ChildStore* child_store = transaction.Find(child);
+  if (child_store == nullptr) return absl::NotFoundError("the child is gone from the store");
+  absl::Status status = edit(*child_store);
   if (status.ok()) return transaction.Commit();
   transaction.Abandon(status);
   return status;
@@ -27,25 +27,25 @@ absl::Status EditSource(Store& store, std::string_view child,
 
 absl::StatusOr<bool> SealStep(Store& store, std::string_view child) {
   bool has_ended = false;
-  GAPLESS_RETURN_IF_ERROR(EditSource(store, child, [&](Source& source) {
-    BeginSealPass(source);
-    absl::Status status = ContinueSealPass(source, kSealedSamplesPerStep);
-    has_ended = !source.log().pass;
+  GAPLESS_RETURN_IF_ERROR(EditChild(store, child, [&](ChildStore& child_store) {
+    BeginSealPass(child_store);
+    absl::Status status = ContinueSealPass(child_store, kSealedSamplesPerStep);
+    has_ended = !child_store.log().pass;
     return status;
   }));
   return has_ended;
 }
 
-absl::StatusOr<Eviction> EvictStep(Source& source, Time until, GapReason reason,
+absl::StatusOr<Eviction> EvictStep(ChildStore& child, Time until, GapReason reason,
                                    const Eviction& last) {
-  return Evict(source, until, reason, {}, last.resume);
+  return Evict(child, until, reason, {}, last.resume);
 }
 
-absl::StatusOr<std::optional<BlockKey>> FirstBlock(Source& source) {
+absl::StatusOr<std::optional<BlockKey>> FirstBlock(ChildStore& child) {
   GAPLESS_ASSIGN_OR_RETURN(const auto entry,
-                           source.journal().staging.SeekBlock(BlockKey::All(source.id()).begin));
+                           child.store_state().buffer.SeekBlock(BlockKey::All(child.id()).begin));
   const auto key = entry ? BlockKey::Decode(entry->key) : std::nullopt;
-  return key && key->source == source.id() ? key : std::nullopt;
+  return key && key->child == child.id() ? key : std::nullopt;
 }
 
 KeyRange Hull(const KeyRange& a, const KeyRange& b) {

@@ -16,23 +16,23 @@ namespace gapless {
 inline constexpr size_t kMaxStepsPerTick = 64;
 
 // Commits what `edit` does to a child.
-absl::Status EditSource(Store& store, std::string_view child,
-                        absl::FunctionRef<absl::Status(Source&)> edit);
+absl::Status EditChild(Store& store, std::string_view child,
+                       absl::FunctionRef<absl::Status(ChildStore&)> edit);
 
 // Takes one step of a seal pass, and begins one if there is none. Returns whether it has ended.
 absl::StatusOr<bool> SealStep(Store& store, std::string_view child);
 
 // Takes the step of an eviction that follows `last`.
-absl::StatusOr<Eviction> EvictStep(Source& source, Time until, GapReason reason,
+absl::StatusOr<Eviction> EvictStep(ChildStore& child, Time until, GapReason reason,
                                    const Eviction& last);
 
 // The key of a child's oldest block.
-absl::StatusOr<std::optional<BlockKey>> FirstBlock(Source& source);
+absl::StatusOr<std::optional<BlockKey>> FirstBlock(ChildStore& child);
 
 // Drops the notes about children that the store no longer has. `notes` is a map by name.
-void DropNotesOfRemoved(const Sources& sources, auto& notes) {
-  if (notes.size() <= sources.size()) return;
-  std::erase_if(notes, [&](const auto& note) { return !sources.contains(note.first); });
+void DropNotesOfRemoved(const ChildStores& children, auto& notes) {
+  if (notes.size() <= children.size()) return;
+  std::erase_if(notes, [&](const auto& note) { return !children.contains(note.first); });
 }
 
 // The smallest range that contains both, which are of one table.

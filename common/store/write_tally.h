@@ -8,49 +8,49 @@
 
 namespace gapless {
 
-// Gathers which charts and times one revision's new samples fall in, and then updates the charts.
+// Gathers which parts and times one revision's new samples fall in, and then updates the parts.
 // An append and its replay from the log both go through it, so they leave the same state.
-class WriteTally {
+class AppendSummary {
  public:
   struct Entry {
-    Chart* chart = nullptr;
+    Part* part = nullptr;
     TimeRange range;
     TimeRange late;  // Not marked yet.
   };
 
-  WriteTally(const Source& source, Revision revision, size_t samples) : revision_(revision) {
-    entries_.reserve(std::min(samples, source.catalog().charts().size()));
+  AppendSummary(const ChildStore& child, Revision revision, size_t samples) : revision_(revision) {
+    entries_.reserve(std::min(samples, child.catalog().parts().size()));
   }
 
-  [[gnu::always_inline]] void Note(Chart& chart, Time time) {
-    if (!Has(chart)) {
-      chart.tally_slot = static_cast<uint32_t>(entries_.size());
-      entries_.push_back({.chart = &chart});
+  [[gnu::always_inline]] void Note(Part& part, Time time) {
+    if (!Has(part)) {
+      part.summary_slot = static_cast<uint32_t>(entries_.size());
+      entries_.push_back({.part = &part});
     }
-    Entry& entry = entries_[chart.tally_slot];
+    Entry& entry = entries_[part.summary_slot];
     const TimeRange point = TimeRange::Closed(time, time);
     entry.range = entry.range.Hull(point);
-    if (time > chart.extent.before) return;
+    if (time > part.extent.before) return;
     if (entry.late.Hull(point).length() > entry.late.length() + kMaxMarkedHole) MarkLate(entry);
     entry.late = entry.late.Hull(point);
   }
 
   Revision revision() const { return revision_; }
   const std::vector<Entry>& entries() const { return entries_; }
-  bool Has(const Chart& chart) const {
-    return chart.tally_slot < entries_.size() && entries_[chart.tally_slot].chart == &chart;
+  bool Has(const Part& part) const {
+    return part.summary_slot < entries_.size() && entries_[part.summary_slot].part == &part;
   }
-  const Entry& EntryOf(const Chart& chart) const { return entries_[chart.tally_slot]; }
+  const Entry& EntryOf(const Part& part) const { return entries_[part.summary_slot]; }
 
-  // `streamed` says that the samples are live rows from the chart's source. Returns a range that
+  // `streamed` says that the samples are live rows from the part's source. Returns a range that
   // contains them all.
-  TimeRange Apply(Source& source, bool streamed) {
+  TimeRange Apply(ChildStore& child, bool streamed) {
     TimeRange written;
     for (Entry& entry : entries_) {
-      Chart& chart = *entry.chart;
+      Part& part = *entry.part;
       MarkLate(entry);
-      source.NoteWrite(chart, entry.range, revision_);
-      if (streamed) chart.known_until = std::max(chart.known_until, {entry.range.before});
+      child.NoteWrite(part, entry.range, revision_);
+      if (streamed) part.known_until = std::max(part.known_until, {entry.range.before});
       written = written.Hull(entry.range);
     }
     return written;
@@ -62,7 +62,7 @@ class WriteTally {
 
   void MarkLate(Entry& entry) const {
     if (entry.late.empty()) return;
-    Source::MarkChanged(*entry.chart, std::exchange(entry.late, {}), revision_);
+    ChildStore::MarkChanged(*entry.part, std::exchange(entry.late, {}), revision_);
   }
 
   Revision revision_;

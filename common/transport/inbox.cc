@@ -33,7 +33,7 @@ void Inbox::Wake() {
   woken_.notify_one();
 }
 
-std::vector<StreamEvent> Inbox::Take(std::optional<Instant> deadline, Instant gather_until) {
+std::vector<StreamEvent> Inbox::Drain(std::optional<Instant> deadline, Instant gather_until) {
   std::unique_lock lock(mutex_);
   is_gathering_ = true;
   woken_.wait_until(lock, std::min(gather_until, deadline.value_or(gather_until)),

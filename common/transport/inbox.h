@@ -17,12 +17,12 @@ class Inbox {
  public:
   // Returns the bytes that now wait for the event's stream.
   size_t Push(StreamEvent event);
-  // Ends the wait in Take, or the next one.
+  // Ends the wait in Drain, or the next one.
   void Wake();
 
   // Waits for an event, for Wake, or until `deadline`. Before `gather_until`, small messages do not
   // end the wait.
-  std::vector<StreamEvent> Take(std::optional<Instant> deadline, Instant gather_until);
+  std::vector<StreamEvent> Drain(std::optional<Instant> deadline, Instant gather_until);
   // Returns events that were taken and cannot be handled yet. They come first again.
   void PutBack(std::vector<StreamEvent> events);
 

@@ -23,10 +23,10 @@ constexpr uint64_t kListedSamples = 256;
 constexpr uint64_t kMaxSeriesDivisor = 1 << 16;
 
 // Charts keep the record of an eviction until they are resynced themselves.
-Time EvictedUntil(const Source& source) {
+Time EvictedUntil(const ChildStore& child) {
   Time until;
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    for (const auto& [range, reason] : chart->ledger().absent()) {
+  for (const auto& [id, part] : child.catalog().parts()) {
+    for (const auto& [range, reason] : part->ledger().absent()) {
       if (reason == GapReason::kEvicted) until = std::max(until, range.before);
     }
   }
@@ -34,9 +34,9 @@ Time EvictedUntil(const Source& source) {
 }
 
 // A skipped span is wider than its samples, and its edges would stay listed.
-TimeRange WithSkipped(const Chart& chart, TimeRange range) {
+TimeRange WithSkipped(const Part& part, TimeRange range) {
   TimeRange widened = range;
-  for (const auto& [span, reason] : chart.ledger().absent()) {
+  for (const auto& [span, reason] : part.ledger().absent()) {
     if (span.Overlaps(range) && StateOf(reason) == GapState::kSkipped) widened = widened.Hull(span);
   }
   return widened;
@@ -114,20 +114,20 @@ class Comparer {
   absl::StatusOr<Time> OwnFloor(const Reply& ours) const {
     const Time removed_until = ClampedTime(ours.removed_until());
     if (removed_until <= range_.after) return removed_until;
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    const Source* source = transaction.Find(scope_.child);
-    if (source == nullptr) return removed_until;
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    const ChildStore* child = transaction.Find(scope_.child);
+    if (child == nullptr) return removed_until;
     return std::min(removed_until,
-                    std::max(FloorOf(*source, options_.retention), EvictedUntil(*source)));
+                    std::max(FloorOf(*child, options_.retention), EvictedUntil(*child)));
   }
 
   // What the copy holds or lists shows that the child ran then, whatever the source has now.
   absl::StatusOr<TimeRange> KnownExtent() const {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    const Source* source = transaction.Find(scope_.child);
-    if (source == nullptr) return TimeRange();
-    TimeRange extent = source->extent();
-    for (const auto& span : source->state().dropped) extent = extent.Hull(span.range);
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    const ChildStore* child = transaction.Find(scope_.child);
+    if (child == nullptr) return TimeRange();
+    TimeRange extent = child->extent();
+    for (const auto& span : child->state().dropped) extent = extent.Hull(span.range);
     return extent;
   }
 
@@ -214,13 +214,13 @@ class Comparer {
 
   // Together they cover every possible chart, also those that the copy lacks.
   absl::StatusOr<std::vector<Group>> Groups() {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
     std::vector<std::string_view> keys;
-    if (const Source* source = transaction.Find(scope_.child)) {
-      for (const auto& [id, chart] : source->catalog().charts()) {
-        const Labels& labels = chart->family->labels;
+    if (const ChildStore* child = transaction.Find(scope_.child)) {
+      for (const auto& [id, part] : child->catalog().parts()) {
+        const Labels& labels = part->chart->labels;
         const bool is_chosen = scope_.metric.empty() || labels.Get(kNameLabel) == scope_.metric;
-        if (is_chosen && chart == chart->family->parts.front()) keys.emplace_back(labels.packed());
+        if (is_chosen && part == part->chart->parts.front()) keys.emplace_back(labels.packed());
       }
     }
     has_local_charts_ = !keys.empty();
@@ -346,17 +346,17 @@ class Comparer {
     return options_.repair && counts.missing > 0 ? Repair(*labels, range) : absl::OkStatus();
   }
 
-  absl::Status Repair(const Labels& chart, TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+  absl::Status Repair(const Labels& labels, TimeRange range) {
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
-    Source* source = transaction.Find(scope_.child);
-    if (source == nullptr) return absl::OkStatus();
-    if (const Family* family = source->catalog().FindFamily(chart)) {
-      for (Chart* part : family->parts) {
-        Refetch(*source, *part, WithSkipped(*part, range).Intersect(range_));
+    ChildStore* child = transaction.Find(scope_.child);
+    if (child == nullptr) return absl::OkStatus();
+    if (const Chart* chart = child->catalog().FindChart(labels)) {
+      for (Part* part : chart->parts) {
+        Refetch(*child, *part, WithSkipped(*part, range).Intersect(range_));
       }
     }
-    Recall(*source, range);
+    Recall(*child, range);
     return transaction.Commit();
   }
 

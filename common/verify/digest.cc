@@ -62,7 +62,7 @@ class Digester {
 
   bool is_done() const { return reply_.is_partial(); }
 
-  void Add(const ChartRows& rows) {
+  void Add(const PartRows& rows) {
     if (!Wants(rows.names->labels)) return;
     const uint64_t chart_hash = HashOf(rows.names->labels, 0);
     Sum* chart = request_.detail() == Request::DETAIL_CHARTS ? SumOf(rows.names->labels) : nullptr;
@@ -124,26 +124,26 @@ class Digester {
 };
 
 // Only a removal by --retention or --max-disk counts. Both take the oldest of all charts alike.
-Time RemovedUntil(const Source& source) {
+Time RemovedUntil(const ChildStore& child) {
   const auto is_removal = [](GapReason reason) {
     return reason == GapReason::kExpired || reason == GapReason::kEvicted;
   };
   Time until;
-  for (const auto& [range, dropped] : source.state().dropped) {
+  for (const auto& [range, dropped] : child.state().dropped) {
     if (is_removal(dropped.reason)) until = std::max(until, range.before);
   }
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    for (const auto& [range, reason] : chart->ledger().absent()) {
+  for (const auto& [id, part] : child.catalog().parts()) {
+    for (const auto& [range, reason] : part->ledger().absent()) {
       if (is_removal(reason) || reason == GapReason::kTooOld) until = std::max(until, range.before);
     }
   }
   return until;
 }
 
-Time HeldAfter(const Source& source) {
+Time HeldAfter(const ChildStore& child) {
   Time after = kAllTime.before;
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    const TimeRange held = HeldRange(*chart);
+  for (const auto& [id, part] : child.catalog().parts()) {
+    const TimeRange held = HeldRange(*part);
     if (!held.empty()) after = std::min(after, held.after);
   }
   return after;
@@ -173,13 +173,13 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
   }
   v1::DigestReply reply = std::move(digester).Finish();
 
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
-  const Source* source = transaction.Find(request.child());
-  if (source == nullptr) return absl::NotFoundError("no child is named " + Quoted(request.child()));
-  reply.set_revision(Raw(source->last_change()));
-  reply.set_newest(ToUnixMillis(source->extent().before));
-  reply.set_removed_until(ToUnixMillis(RemovedUntil(*source)));
-  reply.set_held_after(ToUnixMillis(HeldAfter(*source)));
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
+  const ChildStore* child = transaction.Find(request.child());
+  if (child == nullptr) return absl::NotFoundError("no child is named " + Quoted(request.child()));
+  reply.set_revision(Raw(child->last_change()));
+  reply.set_newest(ToUnixMillis(child->extent().before));
+  reply.set_removed_until(ToUnixMillis(RemovedUntil(*child)));
+  reply.set_held_after(ToUnixMillis(HeldAfter(*child)));
   return reply;
 }
 

@@ -84,7 +84,7 @@ absl::StatusOr<Answer> Delivery::TryOnce(const SeriesRun& run) {
   const std::array pieces{Piece{&run, run.points}};
   GAPLESS_ASSIGN_OR_RETURN(Answer answer, Post(pieces));
   if (answer.ok()) {
-    state_.NoteTaken(path_, pieces, client_.Now());
+    state_.NoteTaken(lane_, pieces, client_.Now());
   } else {
     state_.Count(Result::kRefused);
   }
@@ -116,7 +116,7 @@ absl::Status Delivery::SendFirstSamples(const std::vector<Piece>& doubtful,
 
 absl::Status Delivery::Send(Pieces pieces) {
   for (size_t used = 0; !pieces.empty();) {
-    const size_t limit = state_.stats().request_samples.at(Raw(path_));
+    const size_t limit = state_.stats().request_samples.at(Raw(lane_));
     GAPLESS_RETURN_IF_ERROR(SendOneRequest(TakeFront(pieces, used, limit)));
   }
   return absl::OkStatus();
@@ -143,7 +143,7 @@ absl::Status Delivery::SendOneRequest(Pieces pieces) {
   }
   const size_t not_taken = leftovers_.size() + refused_starts_.size();
   GAPLESS_RETURN_IF_ERROR(SendHalves(pieces));
-  if (leftovers_.size() + refused_starts_.size() == not_taken) state_.NoteTooLarge(path_, samples);
+  if (leftovers_.size() + refused_starts_.size() == not_taken) state_.NoteTooLarge(lane_, samples);
   return absl::OkStatus();
 }
 
@@ -210,13 +210,13 @@ absl::StatusOr<Delivery::Verdict> Delivery::Ask(Pieces pieces) {
   for (int unclear_tries = 0;;) {
     GAPLESS_ASSIGN_OR_RETURN(Answer answer, Post(pieces));
     if (answer.ok()) {
-      state_.NoteTaken(path_, pieces, client_.Now());
+      state_.NoteTaken(lane_, pieces, client_.Now());
       largest_taken_ = std::max(largest_taken_, samples);
       has_progress_ = true;
       return Verdict{Verdict::Kind::kTaken};
     }
     // New series at a receiver's limit must not make the other live rows wait.
-    if (path_ == Path::kLive && stage_ == Stage::kFirstSamples && largest_taken_ > 0 &&
+    if (lane_ == Lane::kLive && stage_ == Stage::kFirstSamples && largest_taken_ > 0 &&
         answer.code != 0 && state_.stats().fault.empty()) {
       state_.Count(Result::kRefused);
       return Verdict{Verdict::Kind::kPutOff};

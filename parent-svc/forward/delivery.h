@@ -29,8 +29,8 @@ inline constexpr const char* kNotSent = "not sent: ";
 // For one thread.
 class Delivery {
  public:
-  Delivery(ReceiverClient& client, ReceiverState& state, LabelLimits limits, Path path)
-      : client_(client), state_(state), limits_(limits), path_(path) {}
+  Delivery(ReceiverClient& client, ReceiverState& state, LabelLimits limits, Lane lane)
+      : client_(client), state_(state), limits_(limits), lane_(lane) {}
 
   // Gives for each run the spans that the receiver still lacks, in order. They are refused, or
   // queued: a search for the samples at fault is cut short after a moment, so that other work gets
@@ -76,7 +76,7 @@ class Delivery {
   ReceiverClient& client_;
   ReceiverState& state_;
   const LabelLimits limits_;
-  const Path path_;
+  const Lane lane_;
   prompb::WriteRequest request_;  // Kept for its allocations.
   std::minstd_rand random_{std::random_device()()};
   size_t largest_taken_ = 0;

@@ -74,9 +74,9 @@ absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const ServiceOptions&
   }
   GAPLESS_RETURN_IF_ERROR(opened);
   forwarder->options_.replication.destination = &forwarder->live_.emplace(forwarder->context());
-  GAPLESS_ASSIGN_OR_RETURN(forwarder->storage_,
-                           Storage::Open(*forwarder->disk_, forwarder->options_));
-  forwarder->replicator_ = std::make_unique<Replicator>(*forwarder->storage_, forwarder->options_,
+  GAPLESS_ASSIGN_OR_RETURN(forwarder->runner_,
+                           StoreRunner::Open(*forwarder->disk_, forwarder->options_));
+  forwarder->replicator_ = std::make_unique<Replicator>(*forwarder->runner_, forwarder->options_,
                                                         [](StreamId, const Message&) {});
   return forwarder;
 }
@@ -86,7 +86,7 @@ absl::Status Forwarder::OpenLedger() {
   GAPLESS_ASSIGN_OR_RETURN(auto disk, LockSmallDisk(directory_ / "ledger"));
   GAPLESS_ASSIGN_OR_RETURN(
       ledger_, ReceiverLedger::Open(std::move(disk), options_.replication.catch_up, url_));
-  loss_watch_.emplace(store_, *ledger_, reader_name());
+  loss_watch_.emplace(store_, *ledger_, subscriber_name());
   const std::filesystem::path refusals = directory_ / "refusals";
   if (ledger_->is_new()) {
     GAPLESS_RETURN_IF_ERROR(loss_watch_->IgnoreThePast());
@@ -127,15 +127,15 @@ void Forwarder::WakeProtocol() {
 absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
   std::vector<std::pair<SeriesKey, TimeRange>> chosen;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
     GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
-    const Source& source = *transaction.Find(query.child);
-    for (const auto& [id, chart] : source.catalog().charts()) {
-      const TimeRange range = query.range.Intersect(HeldRange(*chart));
-      const DimensionMask mask = range.empty() ? 0 : query.Choose(source.name(), *chart);
-      if (mask != 0) metadata_.Note(*chart->family);
-      for (size_t i = 0; i < chart->dimensions.size(); ++i) {
-        if ((mask & MaskOf(i)) != 0) chosen.emplace_back(KeyOf(source, *chart, i), range);
+    const ChildStore& child = *transaction.Find(query.child);
+    for (const auto& [id, part] : child.catalog().parts()) {
+      const TimeRange range = query.range.Intersect(HeldRange(*part));
+      const DimensionMask mask = range.empty() ? 0 : query.Choose(child.name(), *part);
+      if (mask != 0) metadata_.Note(*part->chart);
+      for (size_t i = 0; i < part->dimensions.size(); ++i) {
+        if ((mask & MaskOf(i)) != 0) chosen.emplace_back(KeyOf(child, *part, i), range);
       }
     }
   }
@@ -148,7 +148,7 @@ absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
 
 absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const Query& query) {
   {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
     GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
   }
   uint64_t samples = 0;

@@ -32,7 +32,7 @@ class Forwarder {
   ~Forwarder();
 
   const std::string& url() const { return url_; }
-  const std::string& reader_name() const { return options_.name; }
+  const std::string& subscriber_name() const { return options_.name; }
   const ReceiverLedger& ledger() const { return *ledger_; }
   const ReceiverState& state() const { return state_; }
 
@@ -66,7 +66,7 @@ class Forwarder {
 
   std::atomic<bool> is_waking_ = false;
   std::unique_ptr<Disk> disk_;
-  std::unique_ptr<Storage> storage_;
+  std::unique_ptr<StoreRunner> runner_;
   std::unique_ptr<Replicator> replicator_;
   std::shared_ptr<const LocalStream> stream_;
   std::vector<std::unique_ptr<QueueWorker>> workers_;

@@ -19,11 +19,11 @@ using Forwarders = std::vector<std::unique_ptr<Forwarder>>;
 // stays on the disk, in case it comes back.
 absl::Status ReleaseOldReceivers(Store& store, const Forwarders& forwarders) {
   std::set<std::string_view> current;
-  for (const auto& forwarder : forwarders) current.insert(forwarder->reader_name());
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
+  for (const auto& forwarder : forwarders) current.insert(forwarder->subscriber_name());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
   if (!transaction.writable().ok()) return absl::OkStatus();
-  ForgetReaders(transaction, [&](std::string_view reader) {
-    return reader.starts_with(kForwardPrefix) && !current.contains(reader);
+  ForgetSubscribers(transaction, [&](std::string_view subscriber) {
+    return subscriber.starts_with(kForwardPrefix) && !current.contains(subscriber);
   });
   return transaction.Commit();
 }
@@ -97,7 +97,7 @@ absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
     return absl::InvalidArgumentError(
         absl::StrCat("--forward: the limit is ", kMaxReceivers, " receivers"));
   }
-  Store& store = service.storage().store();
+  Store& store = service.runner().store();
   Forwarders forwarders;
   if (service.options().read_only) return std::make_unique<AllReceivers>(std::move(forwarders));
   std::map<std::string, size_t> ranks;

@@ -13,15 +13,15 @@ constexpr size_t kMaxGatheredSamples = 10 * kMaxRequestSamples;
 
 }  // namespace
 
-absl::Status LiveLane::Take(const Source& source, Path path, std::span<const Sample> samples) {
-  const Family* noted = nullptr;
+absl::Status LiveLane::Take(const ChildStore& child, Lane lane, std::span<const Sample> samples) {
+  const Chart* noted = nullptr;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     const SeriesRef ref = samples[first].series;
     while (end < samples.size() && samples[end].series == ref) ++end;
-    const Chart& chart = *source.catalog().Find(ref.chart);
-    if (std::exchange(noted, chart.family) != chart.family) context_.metadata.Note(*chart.family);
-    SeriesKey series = KeyOf(source, chart, ref.dimension);
-    if (path == Path::kBackfill) {
+    const Part& part = *child.catalog().Find(ref.part);
+    if (std::exchange(noted, part.chart) != part.chart) context_.metadata.Note(*part.chart);
+    SeriesKey series = KeyOf(child, part, ref.dimension);
+    if (lane == Lane::kBackfill) {
       context_.ledger.Enqueue(
           series, TimeRange::Closed(samples[first].point.time, samples[end - 1].point.time),
           end - first);

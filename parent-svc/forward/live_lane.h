@@ -16,9 +16,9 @@ class LiveLane final : public Destination {
   explicit LiveLane(const LaneContext& context)
       : context_(context),
         client_(context.options.endpoint),
-        delivery_(client_, context.state, context.options.limits, Path::kLive) {}
+        delivery_(client_, context.state, context.options.limits, Lane::kLive) {}
 
-  absl::Status Take(const Source& source, Path path, std::span<const Sample> samples) override;
+  absl::Status Take(const ChildStore& child, Lane lane, std::span<const Sample> samples) override;
   absl::Status Flush() override;
   Queue QueueOf(std::string_view child) const override { return context_.ledger.QueueOf(child); }
 

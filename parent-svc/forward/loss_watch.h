@@ -12,8 +12,8 @@ namespace gapless::forward {
 class LossWatch {
  public:
   // `reader` is the forwarder's name among the store's readers.
-  LossWatch(Store& store, ReceiverLedger& ledger, std::string reader)
-      : store_(store), ledger_(ledger), reader_(std::move(reader)) {}
+  LossWatch(Store& store, ReceiverLedger& ledger, std::string subscriber)
+      : store_(store), ledger_(ledger), subscriber_(std::move(subscriber)) {}
 
   // What was removed before a receiver was added is no loss of that receiver's.
   absl::Status IgnoreThePast();
@@ -23,11 +23,11 @@ class LossWatch {
   absl::Status Tick();
 
  private:
-  void NoteEviction(const Source& source, Time seen);
+  void NoteEviction(const ChildStore& child, Time seen);
 
   Store& store_;
   ReceiverLedger& ledger_;
-  const std::string reader_;
+  const std::string subscriber_;
   Instant next_prune_;
 };
 

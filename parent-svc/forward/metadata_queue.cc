@@ -23,10 +23,10 @@ std::string_view FamilyName(std::string_view name, MetricType type) {
 
 }  // namespace
 
-void MetadataQueue::Note(const Family& family) {
-  const Metadata& metadata = family.metadata;
+void MetadataQueue::Note(const Chart& chart) {
+  const Metadata& metadata = chart.metadata;
   if (metadata == Metadata()) return;
-  const std::string_view name = FamilyName(family.labels.Get(kNameLabel), metadata.type);
+  const std::string_view name = FamilyName(chart.labels.Get(kNameLabel), metadata.type);
   const auto entry = std::tuple(name, metadata.type, std::string_view(metadata.help));
   const size_t hash = absl::Hash<std::remove_const_t<decltype(entry)>>()(entry);
   const std::lock_guard lock(mutex_);

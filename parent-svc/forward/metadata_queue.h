@@ -17,7 +17,7 @@ namespace gapless::forward {
 class MetadataQueue {
  public:
   // From any thread.
-  void Note(const Family& family);
+  void Note(const Chart& chart);
 
   // Sends one request if one is due, and returns whether it was taken. From one thread.
   absl::StatusOr<bool> SendSome(ReceiverClient& client);
@@ -26,7 +26,7 @@ class MetadataQueue {
   static constexpr size_t kMaxPerRequest = 500;
 
   std::mutex mutex_;
-  std::map<std::string, Metadata> unsent_;  // By the name of the metric family.
+  std::map<std::string, Metadata> unsent_;  // By the name of the metric chart.
   absl::flat_hash_set<size_t> noted_;       // Hashes, of this minute.
   Instant minute_end_;
 

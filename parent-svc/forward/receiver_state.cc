@@ -60,7 +60,7 @@ void ReceiverState::Count(Result result) {
   ++stats_.requests.at(Raw(result));
 }
 
-void ReceiverState::NoteTaken(Path path, std::span<const Piece> pieces, Instant now) {
+void ReceiverState::NoteTaken(Lane lane, std::span<const Piece> pieces, Instant now) {
   SetFault("");
   const Time wall_clock = WallNow();
   const std::lock_guard lock(mutex_);
@@ -82,8 +82,8 @@ void ReceiverState::NoteTaken(Path path, std::span<const Piece> pieces, Instant 
   }
   const size_t samples = CountSamples(pieces);
   ++stats_.requests.at(Raw(Result::kTaken));
-  stats_.samples.at(Raw(path)) += samples;
-  Grow(path, samples);
+  stats_.samples.at(Raw(lane)) += samples;
+  Grow(lane, samples);
 }
 
 void ReceiverState::NoteRefused(Piece piece) {
@@ -91,19 +91,19 @@ void ReceiverState::NoteRefused(Piece piece) {
   if (piece.points.front().time < NewestOf(piece.run->series)) takes_late_samples_ = false;
 }
 
-void ReceiverState::Grow(Path path, size_t samples) {
-  size_t& limit = stats_.request_samples.at(Raw(path));
-  size_t& full_requests = full_requests_.at(Raw(path));
+void ReceiverState::Grow(Lane lane, size_t samples) {
+  size_t& limit = stats_.request_samples.at(Raw(lane));
+  size_t& full_requests = full_requests_.at(Raw(lane));
   if (samples < limit || ++full_requests < kRequestsPerGrowth) return;
   full_requests = 0;
   limit = std::min(limit + limit / 4 + 1, kMaxRequestSamples);
 }
 
-void ReceiverState::NoteTooLarge(Path path, size_t samples) {
+void ReceiverState::NoteTooLarge(Lane lane, size_t samples) {
   const std::lock_guard lock(mutex_);
-  size_t& limit = stats_.request_samples.at(Raw(path));
+  size_t& limit = stats_.request_samples.at(Raw(lane));
   limit = std::min(limit, (samples + 1) / 2);
-  full_requests_.at(Raw(path)) = 0;
+  full_requests_.at(Raw(lane)) = 0;
 }
 
 void ReceiverState::SetFault(const std::string& fault) {

@@ -36,8 +36,8 @@ class ReceiverState {
 
   struct Stats {
     std::array<uint64_t, 4> requests{};                                             // By Result.
-    std::array<uint64_t, 2> samples{};                                              // By Path.
-    std::array<size_t, 2> request_samples{kMaxRequestSamples, kMaxRequestSamples};  // By Path.
+    std::array<uint64_t, 2> samples{};                                              // By Lane.
+    std::array<size_t, 2> request_samples{kMaxRequestSamples, kMaxRequestSamples};  // By Lane.
     std::string fault;  // Why the receiver takes nothing.
   };
 
@@ -54,16 +54,16 @@ class ReceiverState {
   bool IsLikelyTaken(const SeriesRun& run) const;
 
   void Count(Result result);
-  void NoteTaken(Path path, std::span<const Piece> pieces, Instant now);
+  void NoteTaken(Lane lane, std::span<const Piece> pieces, Instant now);
   void NoteRefused(Piece piece);
   // A request of so many samples was refused, and each part of it was taken.
-  void NoteTooLarge(Path path, size_t samples);
+  void NoteTooLarge(Lane lane, size_t samples);
   // Empty once the receiver works again.
   void SetFault(const std::string& fault);
 
  private:
   std::optional<Time> NewestOf(const SeriesKey& series) const;
-  void Grow(Path path, size_t samples);
+  void Grow(Lane lane, size_t samples);
 
   const std::string url_;
   mutable std::mutex mutex_;

@@ -38,15 +38,15 @@ absl::Status ImportRefusals(const std::filesystem::path& file, Store& store,
                                        .since = WallNow(),
                                        .reason = refusal.reason()});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
   for (const auto& [name, last_refused] : log.last_refused()) {
-    const Source* source = transaction.Find(name);
-    if (source == nullptr) continue;
+    const ChildStore* child_store = transaction.Find(name);
+    if (child_store == nullptr) continue;
     const int64_t time = ToUnixMillis(TimeOf(last_refused));
     ledger.EditChild(name, [&](store::v1::ForwardChild& child) { child.set_last_refusal(time); });
-    for (const auto& [id, chart] : source->catalog().charts()) {
-      for (size_t i = 0; i < chart->dimensions.size(); ++i) {
-        const SeriesKey series = KeyOf(*source, *chart, i);
+    for (const auto& [id, part] : child_store->catalog().parts()) {
+      for (size_t i = 0; i < part->dimensions.size(); ++i) {
+        const SeriesKey series = KeyOf(*child_store, *part, i);
         const auto found = spans.find(PeerText(SeriesPrefix(series.labels())));
         if (found != spans.end()) ledger.Add(series, found->second);
       }

@@ -37,7 +37,7 @@ void Summarize(const Forwarder& forwarder, const ServiceStatus& parent,
   size_t children = 0;
   bool is_complete = out.fault().empty() && out.queue_size() == 0 && out.set_aside_samples() == 0;
   for (const ChannelStatus& channel : parent.forwards) {
-    if (channel.tally.peer != forwarder.reader_name()) continue;
+    if (channel.counters.peer != forwarder.subscriber_name()) continue;
     ++children;
     sum += channel.completion.value_or(0);
     is_complete &= channel.completion == 1;
@@ -173,11 +173,11 @@ void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, Metrics
     page.Add("gapless_forward_requests_total", "Remote-write requests for samples.",
              {{"url", url}, {"result", kResultNames.at(i)}}, stats.requests.at(i));
   }
-  for (const auto& [path, name] : kPathNames) {
+  for (const auto& [lane, name] : kLaneNames) {
     page.Add("gapless_forward_samples_total", "Samples that the receiver has taken.",
-             {{"url", url}, {"path", name}}, stats.samples.at(Raw(path)));
+             {{"url", url}, {"path", name}}, stats.samples.at(Raw(lane)));
     page.Add("gapless_forward_max_request_samples", "The size to which requests have adapted.",
-             {{"url", url}, {"path", name}}, stats.request_samples.at(Raw(path)));
+             {{"url", url}, {"path", name}}, stats.request_samples.at(Raw(lane)));
   }
 }
 

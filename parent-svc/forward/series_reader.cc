@@ -11,52 +11,51 @@ namespace {
 constexpr size_t kSeriesPerLock = 1024;
 
 struct Copy {
-  std::shared_ptr<const ChartSlice> slice;
+  std::shared_ptr<const PartSlice> slice;
   DimensionId dimension = 0;
 };
 
 // Copies under one turn at the store's lock.
 class Copier {
  public:
-  explicit Copier(Transaction& transaction) : transaction_(transaction) {}
+  explicit Copier(WriteTxn& transaction) : transaction_(transaction) {}
 
   bool has_enough() const { return bytes_ >= kScanBytesPerTurn || series_ >= kSeriesPerLock; }
 
   Copy Take(const SeriesRange& wanted, Reading& reading) {
     ++series_;
-    Source* source = transaction_.Find(wanted.series->child);
+    ChildStore* child = transaction_.Find(wanted.series->child);
     const SeriesName& name = wanted.series->name;
-    const Family* family = source == nullptr ? nullptr : source->catalog().FindFamily(name.chart);
-    const auto ref =
-        family == nullptr ? std::nullopt : Catalog::FindSeries(*family, name.dimension);
+    const Chart* chart = child == nullptr ? nullptr : child->catalog().FindChart(name.chart);
+    const auto ref = chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, name.dimension);
     if (!ref) {
       reading.covered = reading.removed = wanted.range;
       reading.removal = "the parent no longer has the series";
       return {};
     }
-    Chart& chart = *source->catalog().Find(ref->chart);
+    Part& part = *child->catalog().Find(ref->part);
     // The series of a chart mostly come together, and want the same range.
-    if (&chart != chart_ || wanted.range != range_) {
+    if (&part != chart_ || wanted.range != range_) {
       auto slice =
-          ReadChart(*source, chart, wanted.range, wanted.range.before, {.samples = kMaxBlockRows});
+          ReadPart(*child, part, wanted.range, wanted.range.before, {.samples = kMaxBlockRows});
       if (!slice.ok()) {
         transaction_.NoteReadFailure(slice.status());
         reading.fault = slice.status();
         return {};
       }
       bytes_ += slice->bytes();
-      slice_ = std::make_shared<const ChartSlice>(*std::move(slice));
-      chart_ = &chart;
+      slice_ = std::make_shared<const PartSlice>(*std::move(slice));
+      chart_ = &part;
       range_ = wanted.range;
     }
     reading.covered = slice_->covered;
-    NoteRemoval(chart, reading);
+    NoteRemoval(part, reading);
     return {slice_, ref->dimension};
   }
 
  private:
-  static void NoteRemoval(const Chart& chart, Reading& reading) {
-    for (const auto& [range, reason] : chart.ledger().absent().Within(reading.covered)) {
+  static void NoteRemoval(const Part& part, Reading& reading) {
+    for (const auto& [range, reason] : part.ledger().absent().Within(reading.covered)) {
       // What the parent has removed itself, and not what it never got.
       if (StateOf(reason) != GapState::kLost || SeenFromReceiver(reason) == reason) continue;
       if (range.after != std::max(reading.covered.after, reading.removed.before)) return;
@@ -65,12 +64,12 @@ class Copier {
     }
   }
 
-  Transaction& transaction_;
+  WriteTxn& transaction_;
   size_t bytes_ = 0;
   size_t series_ = 0;
-  const Chart* chart_ = nullptr;
+  const Part* chart_ = nullptr;
   TimeRange range_;
-  std::shared_ptr<const ChartSlice> slice_;
+  std::shared_ptr<const PartSlice> slice_;
 };
 
 void Decode(const Copy& copy, Reading& reading) {
@@ -93,7 +92,7 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const Se
   for (size_t done = 0; done < wanted.size();) {
     std::vector<Copy> copies;
     {
-      GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
+      GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
       Copier copier(transaction);
       for (size_t i = done; i < wanted.size() && !copier.has_enough(); ++i) {
         copies.push_back(copier.Take(wanted[i], readings[i]));
@@ -104,8 +103,8 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const Se
   return readings;
 }
 
-SeriesKey KeyOf(const Source& source, const Chart& chart, size_t dimension) {
-  return {source.name(), {chart.family->labels, chart.dimensions[dimension].labels}};
+SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension) {
+  return {child.name(), {part.chart->labels, part.dimensions[dimension].labels}};
 }
 
 }  // namespace gapless::forward

@@ -28,6 +28,6 @@ struct Reading {
 // Reads about a block of each. It holds the store's lock only to copy encoded data.
 absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted);
 
-SeriesKey KeyOf(const Source& source, const Chart& chart, size_t dimension);
+SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension);
 
 }  // namespace gapless::forward

@@ -13,7 +13,7 @@ namespace gapless {
 namespace {
 
 // How far to read on each side of a span: several of the part's mean intervals.
-Millis ContextOf(const Chart& part) {
+Millis ContextOf(const Part& part) {
   constexpr int kIntervals = 8;
   const uint64_t per_series =
       (part.sealed_samples + part.head_samples) / std::max<size_t>(part.dimensions.size(), 1);
@@ -23,7 +23,7 @@ Millis ContextOf(const Chart& part) {
                             kIntervals * std::chrono::days(1));
 }
 
-DimensionMask DimensionsIn(const ChartSlice& slice) {
+DimensionMask DimensionsIn(const PartSlice& slice) {
   DimensionMask all = 0;
   for (const Block& block : slice.blocks) all |= block.header.dimensions;
   for (const auto& [dimension, buffer] : slice.head) all |= MaskOf(dimension);
@@ -48,16 +48,16 @@ void AddRuns(std::span<const Point> points, std::vector<TimeRange>& runs) {
 
 // The disjoint spans, in order, that overlap `span` and in which any series of the slices is
 // present.
-absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const ChartSlice> slices, TimeRange span) {
+absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const PartSlice> slices, TimeRange span) {
   DimensionMask all = 0;
-  for (const ChartSlice& slice : slices) all |= DimensionsIn(slice);
+  for (const PartSlice& slice : slices) all |= DimensionsIn(slice);
   const DimensionMask first = all == 0 ? 0 : MaskOf(std::countr_zero(all));
   std::vector<TimeRange> runs;
   // Usually one series is present throughout, and the others need no decoding.
   for (const DimensionMask wanted : std::array{first, all & ~first}) {
     if (wanted == 0 || (runs.size() == 1 && runs.front().Contains(span))) break;
     Columns columns;
-    for (const ChartSlice& slice : slices) {
+    for (const PartSlice& slice : slices) {
       GAPLESS_ASSIGN_OR_RETURN(Columns more, slice.Decode(wanted));
       columns = Merge(std::move(columns), std::move(more));
     }
@@ -71,23 +71,23 @@ absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const ChartSlice> slices
 
 }  // namespace
 
-TimeRange SampledRange(const Family& family) {
+TimeRange SampledRange(const Chart& chart) {
   TimeRange range;
-  for (const Chart* part : family.parts) range = range.Hull(HeldRange(*part));
+  for (const Part* part : chart.parts) range = range.Hull(HeldRange(*part));
   return range;
 }
 
-void ChartSilences::Follow(const Family& family, Revision now) {
+void ChartSilences::Follow(const Chart& chart, Revision now) {
   const bool has_same_parts =
-      parts_.size() <= family.parts.size() &&
-      std::ranges::equal(parts_, std::span(family.parts).first(parts_.size()), {}, &Part::id,
-                         &Chart::id);
+      parts_.size() <= chart.parts.size() &&
+      std::ranges::equal(parts_, std::span(chart.parts).first(parts_.size()), {}, &KnownPart::id,
+                         &Part::id);
   if (!has_same_parts) {
     progress_ = {};
     parts_.clear();
   }
-  for (size_t i = 0; i < family.parts.size(); ++i) {
-    const Chart& part = *family.parts[i];
+  for (size_t i = 0; i < chart.parts.size(); ++i) {
+    const Part& part = *chart.parts[i];
     if (i == parts_.size()) {
       parts_.push_back({part.id, part.extent.before});
     } else if (part.revision > revision_) {
@@ -136,21 +136,21 @@ std::optional<IntervalMap<ChartSilences::Progress>::Span> ChartSilences::FirstOp
 }
 
 std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
-    const Family& family, TimeRange range, const IntervalMap<GapReason>& gaps, size_t max_spans) {
+    const Chart& chart, TimeRange range, const IntervalMap<GapReason>& gaps, size_t max_spans) {
   if (progress_.size() >= max_spans) {
     progress_.Erase({kAllTime.after, range.after});
     progress_.Erase({range.before, kAllTime.before});
   }
-  for (const TimeRange wanted : gaps.Holes(range.Intersect(SampledRange(family)))) {
+  for (const TimeRange wanted : gaps.Holes(range.Intersect(SampledRange(chart)))) {
     while (const auto open = FirstOpen(wanted)) {
       const auto [span, first] = *open;
       if (progress_.size() >= max_spans) return std::nullopt;
       // A part whose samples lie elsewhere needs no reading.
       size_t next = first;
-      while (next < parts_.size() && !HeldRange(*family.parts[next]).Overlaps(span)) ++next;
+      while (next < parts_.size() && !HeldRange(*chart.parts[next]).Overlaps(span)) ++next;
       if (next > first) Raise(span, next);
       if (next == parts_.size()) continue;
-      const Chart& part = *family.parts[next];
+      const Part& part = *chart.parts[next];
       const Millis context = ContextOf(part);
       return Question{next, span,
                       HeldRange(part).Intersect({span.after - context, span.before + context})};
@@ -159,10 +159,10 @@ std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
   return std::nullopt;
 }
 
-void ChartSilences::Take(const Question& question, std::span<const ChartSlice> slices,
+void ChartSilences::Take(const Question& question, std::span<const PartSlice> slices,
                          size_t max_spans) {
   TimeRange answered = question.span;
-  if (const ChartSlice& last = slices.back(); last.covered.before < question.context.before) {
+  if (const PartSlice& last = slices.back(); last.covered.before < question.context.before) {
     // What follows the last sample that was read depends on the next one.
     answered.before = std::min(answered.before, last.blocks.back().header.range.before);
   }

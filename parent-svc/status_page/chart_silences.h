@@ -13,7 +13,7 @@
 namespace gapless {
 
 // From the chart's first sample to its last.
-TimeRange SampledRange(const Family& family);
+TimeRange SampledRange(const Chart& chart);
 
 // What is known so far of the times at which one chart collected nothing: those at which none of
 // its series has a sample, or lies between two samples that Cadence joins.
@@ -29,16 +29,16 @@ class ChartSilences {
   };
 
   // Forgets the silences into which samples may have been written since the last call.
-  void Follow(const Family& family, Revision now);
+  void Follow(const Chart& chart, Revision now);
 
   // The pieces of `range`, in order.
   std::vector<IntervalMap<Finding>::Span> Within(TimeRange range) const;
 
   // Empty once all of `range` outside the gaps is checked, or `max_spans` cannot hold any more.
-  std::optional<Question> NextQuestion(const Family& family, TimeRange range,
+  std::optional<Question> NextQuestion(const Chart& chart, TimeRange range,
                                        const IntervalMap<GapReason>& gaps, size_t max_spans);
   // Answers the start of a question from consecutive slices of its context. It needs no lock.
-  void Take(const Question& question, std::span<const ChartSlice> slices, size_t max_spans);
+  void Take(const Question& question, std::span<const PartSlice> slices, size_t max_spans);
   // The span cannot be read, and stays unchecked until it is written to.
   void GiveUp(TimeRange span) { Raise(span, kUnreadable); }
 
@@ -49,8 +49,8 @@ class ChartSilences {
   static constexpr Progress kCollected = std::numeric_limits<Progress>::max();
   static constexpr Progress kUnreadable = kCollected - 1;
 
-  struct Part {
-    ChartId id{};
+  struct KnownPart {
+    PartId id{};
     Time end;  // Of its extent.
   };
 
@@ -60,7 +60,7 @@ class ChartSilences {
   std::optional<IntervalMap<Progress>::Span> FirstOpen(TimeRange range) const;
 
   IntervalMap<Progress> progress_;
-  absl::InlinedVector<Part, 1> parts_;
+  absl::InlinedVector<KnownPart, 1> parts_;
   Revision revision_{};
 };
 

@@ -10,9 +10,9 @@ namespace {
 // In parts and spans of their ledgers.
 constexpr size_t kWalkCostPerTurn = 4096;
 
-size_t CostOfVisit(const Family& family) {
+size_t CostOfVisit(const Chart& chart) {
   size_t cost = 0;
-  for (const Chart* part : family.parts) {
+  for (const Part* part : chart.parts) {
     cost += 1 + part->ledger().wanted().size() + part->ledger().absent().size();
   }
   return cost;
@@ -20,16 +20,16 @@ size_t CostOfVisit(const Family& family) {
 
 }  // namespace
 
-absl::StatusOr<Source*> FindShownChild(const Transaction& transaction, const std::string& child) {
-  Source* source = transaction.Find(child);
-  if (source != nullptr && !UpstreamOf(*source).forgotten) return source;
+absl::StatusOr<ChildStore*> FindShownChild(const WriteTxn& transaction, const std::string& child) {
+  ChildStore* child_store = transaction.Find(child);
+  if (child_store != nullptr && !UpstreamOf(*child_store).forgotten) return child_store;
   return absl::NotFoundError("no child is named " + Quoted(child));
 }
 
-absl::StatusOr<Source*> ChartWalk::Find(const std::string& child) {
+absl::StatusOr<ChildStore*> ChartWalk::Find(const std::string& child) {
   if (!turn_ || turn_cost_ >= kWalkCostPerTurn) {
     turn_.reset();
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
     turn_.emplace(std::move(transaction));
     turn_cost_ = 0;
   }
@@ -38,18 +38,19 @@ absl::StatusOr<Source*> ChartWalk::Find(const std::string& child) {
 }
 
 absl::Status ChartWalk::Visit(const std::string& child,
-                              absl::FunctionRef<void(const Source&)> begin,
-                              absl::FunctionRef<void(const Source&, const Family&)> visit) {
-  GAPLESS_ASSIGN_OR_RETURN(const Source* source, Find(child));
-  begin(*source);
-  for (auto it = source->catalog().charts().begin(); it != source->catalog().charts().end();) {
-    const auto [id, chart] = *it++;
-    if (chart->family->parts.front() != chart) continue;
-    visit(*source, *chart->family);
-    turn_cost_ += CostOfVisit(*chart->family);
+                              absl::FunctionRef<void(const ChildStore&)> begin,
+                              absl::FunctionRef<void(const ChildStore&, const Chart&)> visit) {
+  GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child_store, Find(child));
+  begin(*child_store);
+  for (auto it = child_store->catalog().parts().begin();
+       it != child_store->catalog().parts().end();) {
+    const auto [id, part] = *it++;
+    if (part->chart->parts.front() != part) continue;
+    visit(*child_store, *part->chart);
+    turn_cost_ += CostOfVisit(*part->chart);
     if (turn_cost_ < kWalkCostPerTurn) continue;
-    GAPLESS_ASSIGN_OR_RETURN(source, Find(child));
-    it = source->catalog().charts().upper_bound(id);
+    GAPLESS_ASSIGN_OR_RETURN(child_store, Find(child));
+    it = child_store->catalog().parts().upper_bound(id);
   }
   return absl::OkStatus();
 }

@@ -12,7 +12,7 @@ page::v1::ChildState StateOfChild(const ChannelStatus& child) {
   if (!child.connected) {
     return child.ephemeral ? page::v1::CHILD_STATE_ENDED : page::v1::CHILD_STATE_DISCONNECTED;
   }
-  if (!child.tally.fault.empty()) return page::v1::CHILD_STATE_FAULTY;
+  if (!child.counters.fault.empty()) return page::v1::CHILD_STATE_FAULTY;
   if (child.completion == 1) return page::v1::CHILD_STATE_UP_TO_DATE;
   return child.paused ? page::v1::CHILD_STATE_PAUSED : page::v1::CHILD_STATE_CATCHING_UP;
 }
@@ -20,7 +20,7 @@ page::v1::ChildState StateOfChild(const ChannelStatus& child) {
 std::optional<double> LagSeconds(const ChannelStatus& child, Time now) {
   if (!child.complete_until || StateOfChild(child) > page::v1::CHILD_STATE_UP_TO_DATE)
     return std::nullopt;
-  const Millis lag = now + child.tally.clock_skew.value_or(Millis(0)) - *child.complete_until;
+  const Millis lag = now + child.counters.clock_skew.value_or(Millis(0)) - *child.complete_until;
   return std::chrono::duration<double>(std::max(lag, Millis(0))).count();
 }
 

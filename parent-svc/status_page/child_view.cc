@@ -90,17 +90,17 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey&
   TimelineBuilder timeline(range, columns);
   GapDigest digest;
   Labels labels;
-  const auto begin = [&](const Source& source) {
-    labels = source.state().labels;
-    detail.set_charts(source.catalog().family_count());
-    detail.set_series(source.catalog().series_count());
-    const IntervalMap<GapReason> gaps = GapsOf(source, nullptr, kAllTime);
+  const auto begin = [&](const ChildStore& child_store) {
+    labels = child_store.state().labels;
+    detail.set_charts(child_store.catalog().chart_count());
+    detail.set_series(child_store.catalog().series_count());
+    const IntervalMap<GapReason> gaps = GapsOf(child_store, nullptr, kAllTime);
     timeline.AddUnnamed(gaps);
     digest.AddUnnamed(gaps);
   };
-  const auto visit = [&](const Source& source, const Family& family) {
-    const IntervalMap<GapReason> gaps = GapsOf(source, &family, kAllTime);
-    timeline.Add(SampledRange(family), gaps, silences.Of(source, family));
+  const auto visit = [&](const ChildStore& child_store, const Chart& chart) {
+    const IntervalMap<GapReason> gaps = GapsOf(child_store, &chart, kAllTime);
+    timeline.Add(SampledRange(chart), gaps, silences.Of(child_store, chart));
     digest.AddChart(gaps);
   };
   // The walk holds the lock until the end of its statement.

@@ -15,7 +15,7 @@ constexpr std::chrono::seconds kRenewFindingAfter{10};
 constexpr std::chrono::seconds kDistrustFindingAfter{60};
 
 LedgerSurvey::Signs SignsOf(const ChannelStatus& child) {
-  return {child.tally.lost_ranges, child.pending_seconds > 0};
+  return {child.counters.lost_ranges, child.pending_seconds > 0};
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<const LedgerSurvey::Finding>> LedgerSurvey::Findings
   for (const ChannelStatus& child : status.children) {
     const auto last = Last(child.child);
     const bool may_lack_loss = last && (now - last->taken > kDistrustFindingAfter ||
-                                        last->signs.lost_ranges < child.tally.lost_ranges);
+                                        last->signs.lost_ranges < child.counters.lost_ranges);
     // A loss that is known stays in view meanwhile.
     findings.push_back(may_lack_loss && last->gaps.lost_seconds() == 0 ? nullptr : last);
   }
@@ -70,12 +70,12 @@ void LedgerSurvey::Read(const std::map<std::string, Signs>& children) {
     GapDigest digest;
     const absl::Status status = walk.Visit(
         child,
-        [&](const Source& source) {
-          finding.labels = source.state().labels;
-          digest.AddUnnamed(GapsOf(source, nullptr, kAllTime));
+        [&](const ChildStore& child_store) {
+          finding.labels = child_store.state().labels;
+          digest.AddUnnamed(GapsOf(child_store, nullptr, kAllTime));
         },
-        [&](const Source& source, const Family& family) {
-          digest.AddChart(GapsOf(source, &family, kAllTime));
+        [&](const ChildStore& child_store, const Chart& chart) {
+          digest.AddChart(GapsOf(child_store, &chart, kAllTime));
         });
     // The child has just been forgotten, or the store has a fault that the page shows.
     if (!status.ok()) continue;

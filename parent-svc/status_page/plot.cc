@@ -24,11 +24,11 @@ constexpr size_t kSamplesPerBlockRead = 512;
 constexpr size_t kSeriesSearchedPerTurn = 4096;
 
 // Imports and remote write often bring no type, and then the name is all that there is to go by.
-bool IsCounter(const Family& family) {
-  const MetricType type = family.metadata.type;
+bool IsCounter(const Chart& chart) {
+  const MetricType type = chart.metadata.type;
   if (type == MetricType::kCounter) return true;
   if (type == MetricType::kGauge || type == MetricType::kGaugeHistogram) return false;
-  const std::string_view name = family.labels.Get(kNameLabel);
+  const std::string_view name = chart.labels.Get(kNameLabel);
   return name.ends_with("_total") || name.ends_with("_count") || name.ends_with("_sum") ||
          name.ends_with("_bucket");
 }
@@ -74,58 +74,58 @@ class Plotter {
  private:
   static constexpr size_t kNoMoreParts = SIZE_MAX;
 
-  struct Part {
+  struct Lines {
     DimensionMask chosen = 0;
     std::map<DimensionId, size_t> lines;
   };
 
   // Takes one turn at the lock, from this part of the chart on, and gives the next part.
   absl::StatusOr<size_t> ChooseSeries(size_t first) {
-    GAPLESS_ASSIGN_OR_RETURN(const Transaction transaction, store_.Begin());
-    GAPLESS_ASSIGN_OR_RETURN(const Source* source, FindShownChild(transaction, query_.child));
-    const Family* family = source->catalog().FindFamily(query_.chart);
-    if (family == nullptr) {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(transaction, query_.child));
+    const Chart* chart = child->catalog().FindChart(query_.chart);
+    if (chart == nullptr) {
       return absl::NotFoundError(Quoted(query_.child) + " has no chart " +
                                  Quoted(ChartSelector(query_.chart)));
     }
     if (first == 0) {
-      plot_.set_help(family->metadata.help);
-      plot_.set_is_counter(IsCounter(*family));
+      plot_.set_help(chart->metadata.help);
+      plot_.set_is_counter(IsCounter(*chart));
       if (query_.is_rate) {
         quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;
       }
       GapDigest digest;
-      digest.AddChart(GapsOf(*source, family, query_.range));
+      digest.AddChart(GapsOf(*child, chart, query_.range));
       digest.PutGroups(*plot_.mutable_gaps());
     }
     const size_t end = first + kSeriesSearchedPerTurn / kMaxDimensions;
-    for (size_t i = first; i < std::min(end, family->parts.size()); ++i) Choose(*family->parts[i]);
-    return end < family->parts.size() ? end : kNoMoreParts;
+    for (size_t i = first; i < std::min(end, chart->parts.size()); ++i) Choose(*chart->parts[i]);
+    return end < chart->parts.size() ? end : kNoMoreParts;
   }
 
-  void Choose(const Chart& chart) {
-    for (size_t i = 0; i < chart.dimensions.size(); ++i) {
-      const Labels& labels = chart.dimensions[i].labels;
+  void Choose(const Part& part) {
+    for (size_t i = 0; i < part.dimensions.size(); ++i) {
+      const Labels& labels = part.dimensions[i].labels;
       if (!query_.series.MatchesSeries(query_.child, query_.chart, labels)) continue;
       plot_.set_matches(plot_.matches() + 1);
       if (lines_.size() == kMaxPlotLines) continue;
-      Part& part = parts_[chart.id];
-      part.chosen |= MaskOf(i);
-      part.lines[static_cast<DimensionId>(i)] = lines_.size();
+      Lines& drawn = parts_[part.id];
+      drawn.chosen |= MaskOf(i);
+      drawn.lines[static_cast<DimensionId>(i)] = lines_.size();
       lines_.emplace_back(after_, step_, quantity_);
       plot_.add_lines()->set_labels(ChartSelector(labels));
-      held_ = held_.Hull(HeldRange(chart));
+      held_ = held_.Hull(HeldRange(part));
     }
   }
 
-  absl::StatusOr<std::map<ChartId, ChartSlice>> CopySlices(TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_.Begin());
-    GAPLESS_ASSIGN_OR_RETURN(Source * source, FindShownChild(transaction, query_.child));
-    std::map<ChartId, ChartSlice> slices;
-    for (const auto& [id, part] : parts_) {
-      Chart* chart = source->catalog().Find(id);
-      if (chart == nullptr) continue;
-      absl::StatusOr<ChartSlice> slice = ReadChart(*source, *chart, range, range.before);
+  absl::StatusOr<std::map<PartId, PartSlice>> CopySlices(TimeRange range) {
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindShownChild(transaction, query_.child));
+    std::map<PartId, PartSlice> slices;
+    for (const auto& [id, drawn] : parts_) {
+      Part* part = child->catalog().Find(id);
+      if (part == nullptr) continue;
+      absl::StatusOr<PartSlice> slice = ReadPart(*child, *part, range, range.before);
       if (!slice.ok()) {
         transaction.NoteReadFailure(slice.status());
         return slice.status();
@@ -144,9 +144,9 @@ class Plotter {
         samples_ += block.header.samples + kSamplesPerBlockRead;
       }
       slice.covered = range;
-      const Part& part = parts_[id];
-      GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode(part.chosen));
-      for (const auto& [dimension, points] : columns) lines_[part.lines.at(dimension)].Add(points);
+      const Lines& drawn = parts_[id];
+      GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode(drawn.chosen));
+      for (const auto& [dimension, points] : columns) lines_[drawn.lines.at(dimension)].Add(points);
     }
     return range.before;
   }
@@ -157,7 +157,7 @@ class Plotter {
   const Millis step_;
   PlotQuantity quantity_ = PlotQuantity::kValue;
   page::v1::Plot plot_;
-  std::map<ChartId, Part> parts_;
+  std::map<PartId, Lines> parts_;
   std::vector<Downsampler> lines_;
   TimeRange held_;
   size_t samples_ = 0;

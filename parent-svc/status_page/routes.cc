@@ -71,7 +71,7 @@ void SumUpRefusals(Time now, v1::ForwardStatus& forward) {
 // none.
 size_t CountSilentAddresses(const std::vector<TargetStatus>& targets, const NodeStatus& status) {
   std::set<std::string_view> known;
-  for (const ChannelStatus& child : status.children) known.insert(child.tally.address);
+  for (const ChannelStatus& child : status.children) known.insert(child.counters.address);
   return std::ranges::count_if(targets, [&](const TargetStatus& target) {
     return !target.connected && !known.contains(target.address.ToString());
   });
@@ -115,7 +115,7 @@ absl::StatusOr<HttpResponse> ServeChild(Service& service, SilenceSurvey& survey,
   const Time now = WallNow();
   GAPLESS_ASSIGN_OR_RETURN(
       page::v1::ChildDetail detail,
-      DescribeChild(service.storage().store(), survey, *status, child, range, columns, now));
+      DescribeChild(service.runner().store(), survey, *status, child, range, columns, now));
   PutTime(now, *detail.mutable_now());
   detail.set_age_seconds(AgeInSeconds(*status));
   detail.set_parent(service.options().name);
@@ -126,14 +126,14 @@ absl::StatusOr<HttpResponse> ServeCharts(Service& service, const HttpRequest& re
                                          const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const ChartQuery query, ChartListParams(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const page::v1::ChartList list,
-                           FindCharts(service.storage().store(), query));
+                           FindCharts(service.runner().store(), query));
   return JsonResponse(list);
 }
 
 absl::StatusOr<HttpResponse> ServePlot(Service& service, const HttpRequest& request,
                                        const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const PlotQuery query, PlotParams(request, only_child));
-  GAPLESS_ASSIGN_OR_RETURN(const page::v1::Plot plot, PlotChart(service.storage().store(), query));
+  GAPLESS_ASSIGN_OR_RETURN(const page::v1::Plot plot, PlotChart(service.runner().store(), query));
   return JsonResponse(plot);
 }
 

@@ -52,8 +52,8 @@ bool Search::MatchesChild(std::string_view name, const Labels& labels) const {
          selector_.MatchesDimension(labels) && HasWords(labels, name);
 }
 
-bool Search::MatchesChart(std::string_view child, const Family& chart) const {
-  const auto has_match = [&](const Chart* part) {
+bool Search::MatchesChart(std::string_view child, const Chart& chart) const {
+  const auto has_match = [&](const Part* part) {
     if (part->dimensions.empty()) return selector_.MatchesDimension({});
     return std::ranges::any_of(part->dimensions, [&](const Dimension& series) {
       return selector_.MatchesDimension(series.labels);

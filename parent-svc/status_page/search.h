@@ -23,7 +23,7 @@ class Search {
 
   bool MatchesChild(std::string_view name, const Labels& labels) const;
   // A matcher on the label of a series finds the charts that have such a series.
-  bool MatchesChart(std::string_view child, const Family& chart) const;
+  bool MatchesChart(std::string_view child, const Chart& chart) const;
   bool MatchesSeries(std::string_view child, const Labels& chart, const Labels& series) const;
 
  private:

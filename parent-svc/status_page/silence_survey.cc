@@ -14,17 +14,17 @@
 namespace gapless {
 
 struct SurveyedChild {
-  ChartSilences& Of(const Source& source, const Family& family) {
-    ChartSilences& chart = charts[family.parts.front()->id];
-    chart.Follow(family, source.last_change());
-    return chart;
+  ChartSilences& Of(const ChildStore& child, const Chart& chart) {
+    ChartSilences& silences = charts[chart.parts.front()->id];
+    silences.Follow(chart, child.last_change());
+    return silences;
   }
 
   std::string name;
   // While it stays the same, a chart's id stands for the same samples.
-  std::tuple<uint64_t, SourceId, uint64_t> identity;
-  absl::node_hash_map<ChartId, ChartSilences> charts;  // By the first part.
-  ChartId next{};  // Turns go round the charts, so that none is starved.
+  std::tuple<uint64_t, ChildId, uint64_t> identity;
+  absl::node_hash_map<PartId, ChartSilences> charts;  // By the first part.
+  PartId next{};  // Turns go round the charts, so that none is starved.
 };
 
 namespace {
@@ -46,24 +46,24 @@ class SurveyTurn {
 
   // Returns whether it has reached the last chart.
   absl::StatusOr<bool> Copy(Store& store) {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store.Begin());
-    GAPLESS_ASSIGN_OR_RETURN(Source * source, FindShownChild(transaction, child_.name));
-    const Catalog& catalog = source->catalog();
-    const std::tuple identity(transaction.generation(), source->id(), source->clears());
-    const bool has_many_removed = child_.charts.size() > 2 * catalog.family_count();
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindShownChild(transaction, child_.name));
+    const Catalog& catalog = child->catalog();
+    const std::tuple identity(transaction.generation(), child->id(), child->clears());
+    const bool has_many_removed = child_.charts.size() > 2 * catalog.chart_count();
     if (std::exchange(child_.identity, identity) != identity || has_many_removed) {
       child_.charts.clear();
     }
-    max_spans_ = std::clamp(kSurveySpansPerChild / std::max<size_t>(catalog.family_count(), 1),
+    max_spans_ = std::clamp(kSurveySpansPerChild / std::max<size_t>(catalog.chart_count(), 1),
                             kLeastSurveySpansPerChart, kMostSurveySpansPerChart);
 
-    auto it = catalog.charts().lower_bound(child_.next);
-    for (; it != catalog.charts().end() && !is_over(); ++it, ++parts_) {
-      const Family& family = *it->second->family;
-      if (family.parts.front() == it->second) CopyChart(transaction, *source, family);
+    auto it = catalog.parts().lower_bound(child_.next);
+    for (; it != catalog.parts().end() && !is_over(); ++it, ++parts_) {
+      const Chart& chart = *it->second->chart;
+      if (chart.parts.front() == it->second) CopyChart(transaction, *child, chart);
     }
-    const bool is_at_end = it == catalog.charts().end();
-    child_.next = is_at_end ? ChartId{} : it->first;
+    const bool is_at_end = it == catalog.parts().end();
+    child_.next = is_at_end ? PartId{} : it->first;
     return is_at_end;
   }
 
@@ -79,7 +79,7 @@ class SurveyTurn {
   struct Excerpt {
     ChartSilences* chart;
     ChartSilences::Question question;
-    std::vector<ChartSlice> slices;
+    std::vector<PartSlice> slices;
   };
 
   bool is_over() const {
@@ -87,19 +87,19 @@ class SurveyTurn {
            blocks_ >= kSurveyBlocksPerTurn || samples_ >= kSurveySamplesPerTurn;
   }
 
-  void CopyChart(Transaction& transaction, Source& source, const Family& family) {
-    ChartSilences& chart = child_.Of(source, family);
+  void CopyChart(WriteTxn& transaction, ChildStore& child, const Chart& chart) {
+    ChartSilences& silences = child_.Of(child, chart);
     const auto question =
-        chart.NextQuestion(family, range_, GapsOf(source, &family, range_), max_spans_);
+        silences.NextQuestion(chart, range_, GapsOf(child, &chart, range_), max_spans_);
     if (!question) return;
-    Chart& part = *family.parts[question->part];
-    std::vector<ChartSlice> slices;
+    Part& part = *chart.parts[question->part];
+    std::vector<PartSlice> slices;
     // Up to the first block that reaches into the span, or the reading would not advance.
     for (TimeRange rest = question->context; !rest.empty();) {
-      absl::StatusOr<ChartSlice> slice = ReadChart(source, part, rest, rest.before);
+      absl::StatusOr<PartSlice> slice = ReadPart(child, part, rest, rest.before);
       if (!slice.ok()) {
         transaction.NoteReadFailure(slice.status());
-        chart.GiveUp(question->span);
+        silences.GiveUp(question->span);
         return;
       }
       bytes_ += slice->bytes();
@@ -113,7 +113,7 @@ class SurveyTurn {
       if (slices.size() == 2) slices.erase(slices.begin());
       slices.push_back(*std::move(slice));
     }
-    excerpts_.push_back({&chart, *question, std::move(slices)});
+    excerpts_.push_back({&silences, *question, std::move(slices)});
   }
 
   SurveyedChild& child_;
@@ -128,8 +128,8 @@ class SurveyTurn {
 
 }  // namespace
 
-const ChartSilences& SilenceSurvey::Findings::Of(const Source& source, const Family& family) {
-  return child_.Of(source, family);
+const ChartSilences& SilenceSurvey::Findings::Of(const ChildStore& child, const Chart& chart) {
+  return child_.Of(child, chart);
 }
 
 SilenceSurvey::SilenceSurvey(Millis effort) : effort_(effort) {}
@@ -148,7 +148,7 @@ absl::StatusOr<SilenceSurvey::Findings> SilenceSurvey::Advance(Store& store,
   SurveyedChild& surveyed = children_.front();
 
   const Instant deadline = MonotonicNow() + effort_;
-  bool is_round_idle = surveyed.next == ChartId{};
+  bool is_round_idle = surveyed.next == PartId{};
   bool is_finished = false;
   do {
     SurveyTurn turn(surveyed, range);

@@ -23,7 +23,7 @@ class SilenceSurvey {
     // False if the time ran out, and another call would find more.
     bool is_finished() const { return is_finished_; }
     // Call it with the store's lock held.
-    const ChartSilences& Of(const Source& source, const Family& family);
+    const ChartSilences& Of(const ChildStore& child, const Chart& chart);
 
    private:
     friend class SilenceSurvey;

@@ -11,7 +11,7 @@
 namespace gapless {
 namespace {
 
-using Source = const Trace& (*)();
+using ChildStore = const Trace& (*)();
 using Batches = std::vector<std::vector<Sample>>;
 
 const Trace& Backlog() {
@@ -38,27 +38,27 @@ std::vector<std::string> BlocksOf(const std::vector<Columns>& charts) {
   return blocks;
 }
 
-void BlockEncode(benchmark::State& state, Source source) {
-  const std::vector<Columns> charts = source().Charts();
+void BlockEncode(benchmark::State& state, ChildStore child) {
+  const std::vector<Columns> charts = child().Charts();
   size_t bytes = 0;
   while (state.KeepRunning()) bytes = BytesOf(BlocksOf(charts));
-  Report(state, source().samples(), bytes);
+  Report(state, child().samples(), bytes);
 }
 
-void BlockValidate(benchmark::State& state, Source source) {
-  const std::vector<std::string> blocks = BlocksOf(source().Charts());
+void BlockValidate(benchmark::State& state, ChildStore child) {
+  const std::vector<std::string> blocks = BlocksOf(child().Charts());
   while (state.KeepRunning()) {
     for (const std::string& block : blocks) GAPLESS_CHECK(ValidateBlock(block).ok());
   }
-  Report(state, source().samples(), BytesOf(blocks));
+  Report(state, child().samples(), BytesOf(blocks));
 }
 
-void BlockDecode(benchmark::State& state, Source source) {
-  const std::vector<std::string> blocks = BlocksOf(source().Charts());
+void BlockDecode(benchmark::State& state, ChildStore child) {
+  const std::vector<std::string> blocks = BlocksOf(child().Charts());
   while (state.KeepRunning()) {
     for (const std::string& block : blocks) GAPLESS_CHECK(DecodeBlock(block).ok());
   }
-  Report(state, source().samples(), BytesOf(blocks));
+  Report(state, child().samples(), BytesOf(blocks));
 }
 
 std::vector<std::string> FramesOf(const Batches& batches) {

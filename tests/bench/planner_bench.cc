@@ -17,17 +17,17 @@ void PlanRequests(benchmark::State& state) {
   const size_t steps = state.range(1);
   MemoryDisk disk;
   const auto store = Store::Open(disk, {"hub", [] { return 1; }}).value();
-  Transaction transaction = store->Begin().value();
-  Source& source = transaction.FindOrAdd("edge");
+  WriteTxn transaction = store->Begin().value();
+  ChildStore& child = transaction.FindOrAdd("edge");
   for (size_t i = 0; i < charts; ++i) {
-    Chart& chart = source.AddChart(ParseLabels(absl::StrCat("chart_", i)), 0);
-    chart.binding = Binding{.remote_id = chart.id};
+    Part& part = child.AddChart(ParseLabels(absl::StrCat("chart_", i)), 0);
+    part.binding = Binding{.remote_id = part.id};
     Ledger ledger;
     if (steps > 0) ledger.Add({Time(), Time(kStep * steps)}, {});
-    chart.set_ledger(std::move(ledger));
+    part.set_ledger(std::move(ledger));
   }
   while (state.KeepRunning()) {
-    Planner planner(source, kStep, /*streams_all=*/true);
+    Planner planner(child, kStep, /*streams_all=*/true);
     planner.Start();
     size_t requests = 0;
     while (planner.Next()) ++requests;
@@ -44,7 +44,7 @@ void QueueRequests(benchmark::State& state) {
     RequestQueue queue;
     for (int64_t i = 0; i < charts * steps; ++i) {
       const Time after(kStep * (i / charts));
-      queue.Add({static_cast<ChartId>(i % charts), {after, after + kStep}, after + kStep});
+      queue.Add({static_cast<PartId>(i % charts), {after, after + kStep}, after + kStep});
     }
     while (!queue.empty()) {
       const Request first = queue.front();

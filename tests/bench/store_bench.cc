@@ -43,7 +43,7 @@ class ScratchStore {
     for (size_t row = 0; row < Rows().times.size(); ++row) {
       std::ranges::copy(EntriesOf(Rows(), row), std::back_inserter(batch.samples));
       if ((row + 1) % rows_per_commit != 0) continue;
-      Transaction transaction = store_->Begin().value();
+      WriteTxn transaction = store_->Begin().value();
       const WriteResult result = Ingest(transaction.FindOrAdd("edge"), batch, {}).value();
       GAPLESS_CHECK(result.stored == batch.samples.size() && transaction.Commit().ok());
       batch.samples.clear();
@@ -52,11 +52,11 @@ class ScratchStore {
 
   template <typename Take>
   void ReadAll(Take take) {
-    Transaction transaction = store_->Begin().value();
-    Source& source = *transaction.Find("edge");
-    for (const auto& [id, chart] : source.catalog().charts()) {
-      for (TimeRange rest = chart->extent; !rest.empty();) {
-        const ChartSlice slice = ReadChart(source, *chart, rest, rest.before).value();
+    WriteTxn transaction = store_->Begin().value();
+    ChildStore& child = *transaction.Find("edge");
+    for (const auto& [id, part] : child.catalog().parts()) {
+      for (TimeRange rest = part->extent; !rest.empty();) {
+        const PartSlice slice = ReadPart(child, *part, rest, rest.before).value();
         rest.after = slice.covered.before;
         take(slice);
       }
@@ -92,7 +92,7 @@ void StoreReadEncoded(benchmark::State& state) {
   size_t bytes = 0;
   while (state.KeepRunning()) {
     bytes = 0;
-    store.ReadAll([&](const ChartSlice& slice) { bytes += slice.bytes(); });
+    store.ReadAll([&](const PartSlice& slice) { bytes += slice.bytes(); });
   }
   Report(state, Rows().samples(), bytes);
 }
@@ -103,8 +103,7 @@ void StoreReadDecoded(benchmark::State& state) {
   store.Fill(kBulkRows);
   while (state.KeepRunning()) {
     size_t samples = 0;
-    store.ReadAll(
-        [&](const ChartSlice& slice) { samples += CountSamples(slice.Decode().value()); });
+    store.ReadAll([&](const PartSlice& slice) { samples += CountSamples(slice.Decode().value()); });
     GAPLESS_CHECK(samples == Rows().samples());
   }
   ReportTimeEach(state, "sample", Rows().samples());

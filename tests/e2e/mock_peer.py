@@ -91,7 +91,7 @@ class MockFleet(ReplicationServer):
         super().__init__()
         self._children = children
         self._announcements = [
-            {"chart": chart, "extent": {"after": now() - HOUR, "before": now()},
+            {"part": chart, "extent": {"after": now() - HOUR, "before": now()},
              "definition": {"labels": b"__name__\xffchart_%d\xff" % chart, "dimensions": [b""]}}
             for chart in range(charts)]
 

@@ -111,7 +111,7 @@ class ScriptedParent:
     def ask(self, *requests):
         """Each is a chart, the two ends of a range, and perhaps start_streaming."""
         epoch, ids = self._stage.epoch, self._stage.transcript.chart_ids
-        fields = [{"chart": ids[chart], "span": {"after": epoch + after, "before": epoch + before},
+        fields = [{"part": ids[chart], "span": {"after": epoch + after, "before": epoch + before},
                    "start_streaming": bool(streams)} for chart, after, before, *streams in requests]
         self.say({"feedback": {"acknowledged": self._acknowledged,
                                "channels": [{"requests": fields}]}})

@@ -28,7 +28,7 @@ def block(after, length, rows, values_size=0):
 
 
 def announcing(after, before):
-    return {"announcements": [{"chart": 0, "definition": DEFINITION,
+    return {"announcements": [{"part": 0, "definition": DEFINITION,
                                "extent": {"after": after, "before": before}}]}
 
 
@@ -39,7 +39,7 @@ def answering(time, data):
         request = next(request for message in incoming for channel in message.feedback.channels
                        for request in channel.requests)
         yield {"batch": {"channel": 1, "revision": 1,
-                         "answers": [{"chart": 0, "covered": request.span, "blocks": [data]}]}}
+                         "answers": [{"part": 0, "covered": request.span, "blocks": [data]}]}}
 
     return script
 
@@ -92,12 +92,12 @@ def test_a_range_without_samples_gets_its_answer(child, writer, unknown, first, 
     child.admin("Purge")
     wait_until(lambda: count(child.export()) == 40, "the oldest row to expire")
     with mock_parent(child) as (channel, send, batches):
-        chart = next(one.chart for batch in batches for one in batch.announcements) + unknown
+        chart = next(one.part for batch in batches for one in batch.announcements) + unknown
         span = {"after": times[0] + first, "before": times[0] + last}
         send({"feedback": {"channels": [{"channel": channel,
-                                         "requests": [{"chart": chart, "span": span}]}]}})
+                                         "requests": [{"part": chart, "span": span}]}]}})
         answer = next(answer for batch in batches for answer in batch.answers)
-    assert answer.chart == chart and not answer.blocks
+    assert answer.part == chart and not answer.blocks
     assert answer.rest or answer.covered.before >= span["before"]
     reasons = [enum_name(absence, "reason") for absence in answer.absences]
     assert reasons == ["GAP_REASON_EXPIRED"] * is_expired

@@ -58,7 +58,7 @@ class Transcript:
             yield from self._batch(message.batch)
         elif kind == "feedback":
             for request in (one for entry in message.feedback.channels for one in entry.requests):
-                yield (f"request {self._span(request.chart, request.span)}"
+                yield (f"request {self._span(request.part, request.span)}"
                        + " start_streaming" * request.start_streaming)
         elif kind == "subscribe":
             yield "subscribe" + " start_streaming" * message.subscribe.start_streaming
@@ -69,12 +69,12 @@ class Transcript:
         for announcement in batch.announcements:
             if labels := announcement.definition.labels:
                 name = labels.split(b"\xff")[1].decode()
-                self._names[announcement.chart] = name
-                self.chart_ids[name] = announcement.chart
-            yield (f"announce {self._span(announcement.chart, announcement.extent)}"
+                self._names[announcement.part] = name
+                self.chart_ids[name] = announcement.part
+            yield (f"announce {self._span(announcement.part, announcement.extent)}"
                    + " streaming" * announcement.streaming)
         if batch.frame:
             yield "live rows"
         for answer in batch.answers:
-            yield (f"answer {self._span(answer.chart, answer.covered)} "
+            yield (f"answer {self._span(answer.part, answer.covered)} "
                    f"samples={sum(map(samples_in, answer.blocks))}")

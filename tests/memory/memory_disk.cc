@@ -13,7 +13,7 @@ namespace {
 absl::Status BadSector() { return absl::DataLossError("a bad sector"); }
 
 // The store closes its cursors before it writes, so this one needs no snapshot.
-class MemoryCursor final : public KeyValue::Cursor {
+class MemoryCursor final : public Tables::Cursor {
  public:
   MemoryCursor(MemoryDisk& disk, Table table)
       : disk_(disk), table_(table), map_(disk.table(table)), it_(map_.end()) {}
@@ -37,7 +37,7 @@ class MemoryCursor final : public KeyValue::Cursor {
   MemoryDisk::Map::const_iterator it_;
 };
 
-class MemoryTables final : public KeyValue {
+class MemoryTables final : public Tables {
  public:
   explicit MemoryTables(MemoryDisk& disk) : disk_(disk), footnote_(disk.footnote) {}
 

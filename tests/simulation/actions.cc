@@ -11,10 +11,10 @@
 namespace gapless {
 namespace {
 
-std::vector<Chart*> ChartsOf(const Source& source) {
-  std::vector<Chart*> charts;
-  for (const auto& [id, chart] : source.catalog().charts()) charts.push_back(chart);
-  return charts;
+std::vector<Part*> ChartsOf(const ChildStore& child) {
+  std::vector<Part*> parts;
+  for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
+  return parts;
 }
 
 // Only a fault that the simulation has injected may fail an edit.
@@ -136,24 +136,24 @@ void Simulation::StepClock() {
 }
 
 void Simulation::Edit(Copy copy, std::string_view what,
-                      const std::function<absl::Status(Source&)>& edit) {
+                      const std::function<absl::Status(ChildStore&)>& edit) {
   if (!copy.machine.is_up()) return;
   Remark(copy.machine, absl::StrCat(ToAbsl(what), " ", copy.child));
   ExpectNoOtherError(copy.machine.Edit(copy.child, edit));
 }
 
 void Simulation::Command(Copy copy, std::string_view what,
-                         const std::function<void(Source&)>& command) {
-  Edit(copy, what, [&](Source& source) {
-    command(source);
+                         const std::function<void(ChildStore&)>& command) {
+  Edit(copy, what, [&](ChildStore& child) {
+    command(child);
     return absl::OkStatus();
   });
 }
 
 void Simulation::SealSome() {
-  Edit(SomeCopy(), "seals", [&](Source& source) {
-    BeginSealPass(source);
-    return ContinueSealPass(source, dice_.OneOf({1, 10, 10000}));
+  Edit(SomeCopy(), "seals", [&](ChildStore& child) {
+    BeginSealPass(child);
+    return ContinueSealPass(child, dice_.OneOf({1, 10, 10000}));
   });
 }
 
@@ -161,16 +161,16 @@ void Simulation::EvictSome() {
   const Copy copy = SomeCopy();
   const Time until = workloads_.at(copy.child).SomeTime();
   const GapReason reason = dice_.OneOf({GapReason::kExpired, GapReason::kEvicted});
-  Edit(copy, "evicts " + ToText({Time(), until}) + " of", [&](Source& source) {
+  Edit(copy, "evicts " + ToText({Time(), until}) + " of", [&](ChildStore& child) {
     Model::Record& record = model_.RecordOf(copy.machine);
     record.has_removed = true;
     record.evicted_until = std::max(record.evicted_until, until);
-    if (Time& trusted = source.journal().retention_time; reason == GapReason::kExpired) {
+    if (Time& trusted = child.store_state().retention_time; reason == GapReason::kExpired) {
       trusted = std::max(trusted, until + copy.machine.config.retention);
     }
     const EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
                                 dice_.OneOf<size_t>({0, 500, 100'000})};
-    return Evict(source, until, reason, limits).status();
+    return Evict(child, until, reason, limits).status();
   });
 }
 
@@ -297,7 +297,7 @@ void Simulation::DamageState() {
 
 void Simulation::PauseOrResume() {
   Command(SomeReplica(), "pauses or resumes",
-          [](Source& source) { SetPaused(source, !UpstreamOf(source).paused); });
+          [](ChildStore& child) { SetPaused(child, !UpstreamOf(child).paused); });
 }
 
 void Simulation::SkipSome() {
@@ -305,13 +305,13 @@ void Simulation::SkipSome() {
   const TimeRange range = SomeRange(copy.child);
   model_.RecordOf(copy.machine).has_skipped = true;
   Command(copy, "skips " + ToText(range) + " of",
-          [&](Source& source) { Skip(source, ChartsOf(source), range); });
+          [&](ChildStore& child) { Skip(child, ChartsOf(child), range); });
 }
 
 void Simulation::ResyncRange(Copy copy, TimeRange range) {
-  Command(copy, "resyncs " + ToText(range) + " of", [&](Source& source) {
-    Resync(source, ChartsOf(source), range,
-           source.journal().retention_time - copy.machine.config.retention);
+  Command(copy, "resyncs " + ToText(range) + " of", [&](ChildStore& child) {
+    Resync(child, ChartsOf(child), range,
+           child.store_state().retention_time - copy.machine.config.retention);
   });
 }
 

@@ -21,15 +21,15 @@ size_t CountNewer(Machine& machine, std::span<Machine* const> children, Time aft
 
 // How far the store has removed samples by its limits, or will not fetch them.
 Time FloorOfAll(Machine& machine) {
-  const Transaction transaction = machine.store().Begin().value();
-  Time floor = transaction.journal().retention_time - machine.config.retention;
-  for (const auto& [name, source] : transaction.sources()) {
-    floor = std::max(floor, source->state().evicted_until);
-    for (const auto& [range, dropped] : source->state().dropped) {
+  const WriteTxn transaction = machine.store().Begin().value();
+  Time floor = transaction.store_state().retention_time - machine.config.retention;
+  for (const auto& [name, child] : transaction.children()) {
+    floor = std::max(floor, child->state().evicted_until);
+    for (const auto& [range, dropped] : child->state().dropped) {
       if (IsUnwanted(dropped.reason)) floor = std::max(floor, range.before);
     }
-    for (const auto& [id, chart] : source->catalog().charts()) {
-      for (const auto& [range, reason] : chart->ledger().absent()) {
+    for (const auto& [id, part] : child->catalog().parts()) {
+      for (const auto& [range, reason] : part->ledger().absent()) {
         const bool is_limit = reason == GapReason::kExpired || reason == GapReason::kEvicted ||
                               reason == GapReason::kTooOld;
         if (is_limit) floor = std::max(floor, range.before);

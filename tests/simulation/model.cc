@@ -12,9 +12,9 @@ namespace {
 
 // Whether any part of the sample's chart has a gap there, for a reason that `matches`.
 template <typename Predicate>
-bool IsInGap(const Source& source, const Labels& chart, Time time, Predicate matches) {
-  const Family* family = source.catalog().FindFamily(chart);
-  return family != nullptr && std::ranges::any_of(family->parts, [&](const Chart* part) {
+bool IsInGap(const ChildStore& child, const Labels& labels, Time time, Predicate matches) {
+  const Chart* chart = child.catalog().FindChart(labels);
+  return chart != nullptr && std::ranges::any_of(chart->parts, [&](const Part* part) {
            const auto covers = [&](const auto& span) { return span.range.Contains(time); };
            const auto& absent = part->ledger().absent();
            const auto gap = std::ranges::find_if(absent, covers);
@@ -31,14 +31,14 @@ bool Has(const std::vector<bool>& set, size_t number) { return number < set.size
 // One look at one child in one store.
 class Model::Audit {
  public:
-  Audit(Model& model, const Machine& machine, Source& source, Account& account)
+  Audit(Model& model, const Machine& machine, ChildStore& child, Account& account)
       : machine_(machine),
-        source_(source),
-        facts_(model.facts_[source.name()]),
+        child_(child),
+        facts_(model.facts_[child.name()]),
         own_(account),
         may_miss_loss_(model.MayMissLoss(machine)) {
-    const History& runs = UpstreamOf(source).runs;
-    if (!runs.empty()) upstream_ = &(*model.runs_.at(runs.back().id))[source.name()];
+    const History& runs = UpstreamOf(child).runs;
+    if (!runs.empty()) upstream_ = &(*model.runs_.at(runs.back().id))[child.name()];
     own_.owed_since.resize(facts_.all.size());
   }
 
@@ -46,12 +46,12 @@ class Model::Audit {
     GAPLESS_RETURN_IF_ERROR(ReadHeld());
     for (size_t i = 0; i < facts_.all.size(); ++i) {
       if (!own_.owed_since[i] && (own_.held[i] || IsDue(i))) {
-        own_.owed_since[i] = source_.last_change();
+        own_.owed_since[i] = child_.last_change();
       }
       const Fact& fact = facts_.all[i];
       if (!own_.owed_since[i] || own_.held[i]) continue;
       if (!IsInLedger(fact) && !IsDropped(fact) && !may_miss_loss_) {
-        return Broken(machine_, "claims ", fact.datum, " of ", source_.name(), ", and lacks it");
+        return Broken(machine_, "claims ", fact.datum, " of ", child_.name(), ", and lacks it");
       }
     }
     return absl::OkStatus();
@@ -60,11 +60,11 @@ class Model::Audit {
  private:
   absl::Status ReadHeld() {
     own_.held.assign(facts_.all.size(), false);
-    for (const auto& [id, chart] : source_.catalog().charts()) {
-      for (const Datum& datum : ReadData(source_, *chart)) {
+    for (const auto& [id, part] : child_.catalog().parts()) {
+      for (const Datum& datum : ReadData(child_, *part)) {
         const std::optional<size_t> number = facts_.Find(datum);
         if (!number || facts_.all[*number].datum != datum || own_.held[*number]) {
-          return Broken(machine_, "holds a wrong or second ", datum, " of ", source_.name());
+          return Broken(machine_, "holds a wrong or second ", datum, " of ", child_.name());
         }
         own_.held[*number] = true;
       }
@@ -75,19 +75,19 @@ class Model::Audit {
   bool IsDue(size_t number) const {
     if (upstream_ == nullptr || number >= upstream_->owed_since.size()) return false;
     const std::optional<Revision> since = upstream_->owed_since[number];
-    return since && *since <= source_.progress().complete_revision;
+    return since && *since <= child_.progress().complete_revision;
   }
 
   bool IsInLedger(const Fact& fact) const {
-    return IsInGap(source_, fact.chart, fact.datum.time, [](GapReason) { return true; });
+    return IsInGap(child_, fact.chart, fact.datum.time, [](GapReason) { return true; });
   }
 
   bool IsDropped(const Fact& fact) const {
-    return source_.state().dropped.Overlaps(TimeRange::Closed(fact.datum.time, fact.datum.time));
+    return child_.state().dropped.Overlaps(TimeRange::Closed(fact.datum.time, fact.datum.time));
   }
 
   const Machine& machine_;
-  Source& source_;
+  ChildStore& child_;
   Facts& facts_;
   Account& own_;
   const bool may_miss_loss_;
@@ -161,20 +161,20 @@ void Model::OnRest(Machine& machine) {
 
 absl::Status Model::CheckStore(Machine& machine) {
   StoreModel& store = stores_[machine.name()];
-  const Transaction transaction = machine.store().Begin().value();
+  const WriteTxn transaction = machine.store().Begin().value();
   for (const auto& [name, account] : *store.accounts) {
     if (transaction.Find(name) == nullptr && std::ranges::count(account.held, true) > 0) {
       return Broken(machine, "has lost all of ", name);
     }
   }
-  for (const auto& [name, source] : transaction.sources()) {
+  for (const auto& [name, child] : transaction.children()) {
     Account& account = (*store.accounts)[name];
-    if (UpstreamOf(*source).forgotten) account = {};
-    GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, *source, account).Run());
+    if (UpstreamOf(*child).forgotten) account = {};
+    GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, *child, account).Run());
 
-    bool reports_loss = !source->state().dropped.empty();
-    for (const auto& [id, chart] : source->catalog().charts()) {
-      for (const auto& [range, reason] : chart->ledger().absent()) {
+    bool reports_loss = !child->state().dropped.empty();
+    for (const auto& [id, part] : child->catalog().parts()) {
+      for (const auto& [range, reason] : part->ledger().absent()) {
         reports_loss |= StateOf(reason) == GapState::kLost;
       }
     }
@@ -187,19 +187,19 @@ absl::Status Model::CheckStore(Machine& machine) {
 
 absl::Status Model::CheckStatus(Machine& machine) {
   const NodeStatus status = machine.node().Status();
-  const Transaction transaction = machine.store().Begin().value();
+  const WriteTxn transaction = machine.store().Begin().value();
   for (const ChannelStatus& child : status.children) {
     if (child.queue_size > machine.config.max_requests_in_flight) {
       return Broken(machine, "has too many requests in flight");
     }
-    if (child.tally.conflicts > 0) return Broken(machine, "was sent a conflicting value");
+    if (child.counters.conflicts > 0) return Broken(machine, "was sent a conflicting value");
     if (child.has_duplicate && !MayReportLoss(machine)) {
       return Broken(machine, "takes ", child.child, " for a duplicate, though it has one history");
     }
     const Time complete_until =
         child.completion == 1 ? kAllTime.before : child.complete_until.value_or(Time());
-    for (const auto& [id, chart] : transaction.Find(child.child)->catalog().charts()) {
-      for (const auto& [range, reason] : chart->ledger().Gaps({Time(), complete_until})) {
+    for (const auto& [id, part] : transaction.Find(child.child)->catalog().parts()) {
+      for (const auto& [range, reason] : part->ledger().Gaps({Time(), complete_until})) {
         if (StateOf(reason) != GapState::kPending) continue;
         return Broken(machine, "shows ", ToText(range), " of ", child.child, " as complete");
       }
@@ -214,8 +214,8 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
   const Record& record = RecordOf(receiver);
   const Account& theirs = (*stores_[sender.name()].accounts)[child];
   const Account& own = (*stores_[receiver.name()].accounts)[child];
-  const Transaction transaction = receiver.store().Begin().value();
-  const Source& source = *transaction.Find(child);
+  const WriteTxn transaction = receiver.store().Begin().value();
+  const ChildStore& child_store = *transaction.Find(child);
   for (size_t i = 0; i < theirs.owed_since.size(); ++i) {
     const Fact& fact = facts_[child].all[i];
     if (!theirs.owed_since[i] || Has(own.held, i)) continue;
@@ -228,7 +228,7 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
              (reason == GapReason::kReplicationOff && !receiver.config.backfill);
     };
     if (theirs.held[i] && fact.datum.time > record.evicted_until &&
-        !IsInGap(source, fact.chart, fact.datum.time, is_its_choice)) {
+        !IsInGap(child_store, fact.chart, fact.datum.time, is_its_choice)) {
       return Broken(receiver, "never fetched ", fact.datum, " of ", child);
     }
   }

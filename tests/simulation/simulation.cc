@@ -142,13 +142,13 @@ absl::Status Simulation::Mend(bool resyncs_all) {
   }
   for (const Route& route : routes_) {
     for (const std::string& child : route.children) {
-      Command({*route.receiver, child}, "resumes", [&](Source& source) {
-        if (UpstreamOf(source).paused) SetPaused(source, false);
-        if (UpstreamOf(source).forgotten) Resync(source, {}, {}, Time());
+      Command({*route.receiver, child}, "resumes", [&](ChildStore& child_store) {
+        if (UpstreamOf(child_store).paused) SetPaused(child_store, false);
+        if (UpstreamOf(child_store).forgotten) Resync(child_store, {}, {}, Time());
         // A backup that is restored after a wipe comes back as a duplicate.
-        ForgetDuplicates(source);
+        ForgetDuplicates(child_store);
         // As a longer --retention would.
-        if (resyncs_all) source.journal().retention_time = Time();
+        if (resyncs_all) child_store.store_state().retention_time = Time();
       });
       if (resyncs_all) ResyncRange({*route.receiver, child}, kAllTime);
     }
@@ -187,7 +187,7 @@ absl::Status Simulation::CheckAtRest(const Route& route, const std::string& chil
   }
   const NodeStatus sender = route.sender->node().Status();
   if (std::ranges::none_of(sender.parents, [&](const ChannelStatus& status) {
-        return status.child == child && status.tally.peer.starts_with(route.receiver->name()) &&
+        return status.child == child && status.counters.peer.starts_with(route.receiver->name()) &&
                IsAtRest(status);
       })) {
     return Broken(*route.sender, "has not finished sending ", child);

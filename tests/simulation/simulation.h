@@ -63,8 +63,8 @@ class Simulation {
   Copy SomeCopy();
   TimeRange SomeRange(const std::string& child);
   void Write(Machine& child, std::vector<Datum> data, Time live_after);
-  void Edit(Copy copy, std::string_view what, const std::function<absl::Status(Source&)>& edit);
-  void Command(Copy copy, std::string_view what, const std::function<void(Source&)>& command);
+  void Edit(Copy copy, std::string_view what, const std::function<absl::Status(ChildStore&)>& edit);
+  void Command(Copy copy, std::string_view what, const std::function<void(ChildStore&)>& command);
   void ResyncRange(Copy copy, TimeRange range);
 
   void Collect();

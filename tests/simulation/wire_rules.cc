@@ -46,10 +46,10 @@ absl::Status WireRules::CheckRequests(const Endpoint& from, const v1::ChannelFee
       return Broken(machine, "asked out of order for " + ToText(range));
     }
     if (range.length() > machine.config.step) return Broken(machine, "asked for over a step");
-    if (asked[request.chart()].Overlaps(range)) {
+    if (asked[request.part()].Overlaps(range)) {
       return Broken(machine, "asked twice for " + ToText(range));
     }
-    asked[request.chart()].Set(range, true);
+    asked[request.part()].Set(range, true);
   }
   return absl::OkStatus();
 }
@@ -66,7 +66,7 @@ void WireRules::OnTake(const Endpoint& at, const Packet& packet) {
   for (const v1::Answer& answer : message.batch().answers()) {
     TimeRange covered = GetSpan(answer.covered()).value();
     if (answer.rest() != v1::GAP_REASON_UNSPECIFIED) covered.before = kAllTime.before;
-    asked_[{at.id(), message.batch().channel()}][answer.chart()].Erase(covered);
+    asked_[{at.id(), message.batch().channel()}][answer.part()].Erase(covered);
   }
 }
 

@@ -52,7 +52,7 @@ std::vector<Trace::Series> ParseHeadings(absl::string_view line) {
   for (const absl::string_view heading :
        absl::StrSplit(line.substr(0, line.rfind('}')), "}\",\"")) {
     const std::string name = absl::StrReplaceAll(heading, {{"\"\"", "\""}}) + "}";
-    const SeriesRef first{static_cast<ChartId>(next_of_chart.size())};
+    const SeriesRef first{static_cast<PartId>(next_of_chart.size())};
     SeriesRef& next = next_of_chart.try_emplace(ChartKeyOf(name), first).first->second;
     GAPLESS_CHECK(next.dimension < kMaxDimensions);
     all.push_back({name, next});
@@ -148,8 +148,8 @@ std::vector<std::vector<Sample>> Trace::Batches(Arrival arrival) const {
 std::vector<Columns> Trace::Charts() const {
   std::vector<Columns> charts;
   for (const Series& one : series) {
-    charts.resize(std::max<size_t>(charts.size(), Raw(one.ref.chart) + 1));
-    Column& column = charts[Raw(one.ref.chart)].emplace_back(Column{one.ref.dimension});
+    charts.resize(std::max<size_t>(charts.size(), Raw(one.ref.part) + 1));
+    Column& column = charts[Raw(one.ref.part)].emplace_back(Column{one.ref.dimension});
     column.points.reserve(times.size());
     for (size_t row = 0; row < times.size(); ++row) {
       column.points.push_back({times[row], one.values[row]});
@@ -176,7 +176,7 @@ Trace MakeBacklog(size_t series, size_t rows) {
     const size_t copy = i / recorded.series.size();
     const auto& [name, ref, values] = recorded.series[i % recorded.series.size()];
     backlog.series.push_back({absl::StrCat("copy", copy, "_", name),
-                              {static_cast<ChartId>(copy * charts + Raw(ref.chart)), ref.dimension},
+                              {static_cast<PartId>(copy * charts + Raw(ref.part)), ref.dimension},
                               Extend(values, rows, random)});
   }
   return backlog;

@@ -46,7 +46,7 @@ Trace Unshifted(const DataSet& data) {
   if (data.kind == "noisy") MakeNoisy(trace);
   for (size_t i = 0; data.kind == "charts" && i < trace.series.size(); ++i) {
     trace.series[i].name = absl::StrCat("chart_", i, "{job=\"wide\"}");
-    trace.series[i].ref = {static_cast<ChartId>(i)};
+    trace.series[i].ref = {static_cast<PartId>(i)};
   }
   return trace;
 }

@@ -45,7 +45,7 @@ class RecordedSide final : public Environment {
   }
   size_t Waiting(StreamId /*stream*/) override { return 0; }
   void Report(const Notice& /*notice*/) override {}
-  void TakeAside(StreamId /*stream*/, Message /*message*/) override {}
+  void HandleDigest(StreamId /*stream*/, Message /*message*/) override {}
 
  private:
   const Time& clock_;
@@ -73,9 +73,10 @@ Recording Record(const Trace& trace) {
   RecordedSide parent("parent", Role::kReceiver, clock);
   WriteBatch batch;
   const auto commit = [&] {
-    Transaction transaction = child.store().Begin().value();
-    Source& source = transaction.FindOrAdd(kRecordedChild);
-    GAPLESS_CHECK(Ingest(source, batch, {.now = child.Now()}).ok() && transaction.Commit().ok());
+    WriteTxn transaction = child.store().Begin().value();
+    ChildStore& child_store = transaction.FindOrAdd(kRecordedChild);
+    GAPLESS_CHECK(Ingest(child_store, batch, {.now = child.Now()}).ok() &&
+                  transaction.Commit().ok());
   };
   commit();
   const Recording::Messages opening = Converse(child, parent);

@@ -35,14 +35,14 @@ WriteBatch ToWriteBatch(std::span<const Datum> data) {
   return batch;
 }
 
-std::vector<Datum> ReadData(Source& source, Chart& chart) {
+std::vector<Datum> ReadData(ChildStore& child, Part& part) {
   std::vector<Datum> data;
-  Datum datum{std::string(chart.family->labels.Get(kNameLabel))};
+  Datum datum{std::string(part.chart->labels.Get(kNameLabel))};
   for (TimeRange rest = kAllTime; !rest.empty();) {
-    const ChartSlice slice = ReadChart(source, chart, rest, rest.before).value();
+    const PartSlice slice = ReadPart(child, part, rest, rest.before).value();
     const Columns columns = slice.Decode().value();
     for (const auto& [dimension, points] : columns) {
-      const Labels& labels = chart.dimensions.at(dimension).labels;
+      const Labels& labels = part.dimensions.at(dimension).labels;
       GAPLESS_CHECK(absl::SimpleAtoi(ToAbsl(labels.Get(kNumberLabel)), &datum.number));
       for (const Point point : points) {
         data.push_back({datum.metric, datum.number, point.time, point.bits});
@@ -53,10 +53,10 @@ std::vector<Datum> ReadData(Source& source, Chart& chart) {
   return data;
 }
 
-std::vector<Datum> ReadData(Source& source) {
+std::vector<Datum> ReadData(ChildStore& child) {
   std::vector<Datum> data;
-  for (const auto& [id, chart] : source.catalog().charts()) {
-    std::ranges::move(ReadData(source, *chart), std::back_inserter(data));
+  for (const auto& [id, part] : child.catalog().parts()) {
+    std::ranges::move(ReadData(child, *part), std::back_inserter(data));
   }
   std::ranges::sort(data);
   return data;

@@ -80,10 +80,10 @@ void Machine::Rest() {
   disk.reads_fail = true;
 }
 
-absl::Status Machine::Transact(const std::function<absl::Status(Transaction&)>& edit) {
+absl::Status Machine::Transact(const std::function<absl::Status(WriteTxn&)>& edit) {
   if (!is_up()) return absl::UnavailableError("the machine is down");
   const absl::Status status = [&] {
-    GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     absl::Status edited = edit(transaction);
     if (absl::IsDataLoss(edited)) transaction.Abandon(edited);
@@ -96,16 +96,16 @@ absl::Status Machine::Transact(const std::function<absl::Status(Transaction&)>& 
 }
 
 absl::Status Machine::Edit(std::string_view child,
-                           const std::function<absl::Status(Source&)>& edit) {
-  return Transact([&](Transaction& transaction) {
-    Source* source = transaction.Find(child);
-    return source == nullptr ? absl::NotFoundError("no such child") : edit(*source);
+                           const std::function<absl::Status(ChildStore&)>& edit) {
+  return Transact([&](WriteTxn& transaction) {
+    ChildStore* child_store = transaction.Find(child);
+    return child_store == nullptr ? absl::NotFoundError("no such child") : edit(*child_store);
   });
 }
 
 absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time live_after) {
   WriteResult result;
-  GAPLESS_RETURN_IF_ERROR(Transact([&](Transaction& transaction) {
+  GAPLESS_RETURN_IF_ERROR(Transact([&](WriteTxn& transaction) {
     GAPLESS_ASSIGN_OR_RETURN(result, Ingest(transaction.FindOrAdd(name_), ToWriteBatch(data),
                                             {.live_after = live_after, .now = Now()}));
     return absl::OkStatus();
@@ -114,17 +114,18 @@ absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time liv
 }
 
 absl::Status Machine::Seal(std::string_view child) {
-  return Edit(child, [](Source& source) {
-    BeginSealPass(source);
-    while (source.log().pass) GAPLESS_RETURN_IF_ERROR(ContinueSealPass(source, kMaxBlockSamples));
+  return Edit(child, [](ChildStore& child_store) {
+    BeginSealPass(child_store);
+    while (child_store.log().pass)
+      GAPLESS_RETURN_IF_ERROR(ContinueSealPass(child_store, kMaxBlockSamples));
     return absl::OkStatus();
   });
 }
 
 std::vector<Datum> Machine::Read(std::string_view child) {
-  const Transaction transaction = store_->Begin().value();
-  Source* source = transaction.Find(child);
-  return source == nullptr ? std::vector<Datum>() : ReadData(*source);
+  const WriteTxn transaction = store_->Begin().value();
+  ChildStore* child_store = transaction.Find(child);
+  return child_store == nullptr ? std::vector<Datum>() : ReadData(*child_store);
 }
 
 void Machine::Arrive(Endpoint& endpoint, Endpoint::Event event) {

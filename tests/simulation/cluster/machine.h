@@ -48,8 +48,8 @@ class Machine final : private Environment {
   Instant Now() override;
 
   // Runs `edit` on a child's source and commits it. NotFound if the store has no such child.
-  absl::Status Transact(const std::function<absl::Status(Transaction&)>& edit);
-  absl::Status Edit(std::string_view child, const std::function<absl::Status(Source&)>& edit);
+  absl::Status Transact(const std::function<absl::Status(WriteTxn&)>& edit);
+  absl::Status Edit(std::string_view child, const std::function<absl::Status(ChildStore&)>& edit);
   // Collects samples under the machine's own name. Those after `live_after` travel as live rows.
   absl::StatusOr<WriteResult> Write(std::span<const Datum> data, Time live_after = {});
   absl::Status Seal(std::string_view child);
@@ -91,7 +91,7 @@ class Machine final : private Environment {
   void Close(StreamId stream, const Disconnect& why) override;
   size_t Waiting(StreamId stream) override;
   void Report(const Notice& notice) override;
-  void TakeAside(StreamId /*stream*/, Message /*message*/) override {}
+  void HandleDigest(StreamId /*stream*/, Message /*message*/) override {}
   absl::StatusOr<std::string> Compress(std::string_view bytes) override;
 
   Cluster& cluster_;

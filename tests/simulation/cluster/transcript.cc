@@ -50,11 +50,11 @@ std::string ToText(const v1::Subscribe& subscribe) {
 }
 
 std::string ToText(const v1::Announcement& announcement) {
-  std::string text = Item("announce", announcement.chart()) + ToText(announcement.extent());
+  std::string text = Item("announce", announcement.part()) + ToText(announcement.extent());
   if (announcement.has_definition()) {
     const v1::Definition& definition = announcement.definition();
     const Labels labels = Labels::FromPacked(definition.labels()).value_or(Labels());
-    StrAppend(&text, " is ", ToAbsl(labels.Get(kNameLabel)), "/", definition.part(),
+    StrAppend(&text, " is ", ToAbsl(labels.Get(kNameLabel)), "/", definition.number(),
               " dimensions=", definition.dimensions_size());
   }
   for (const v1::Change& change : announcement.changes()) {
@@ -69,7 +69,7 @@ std::string ToText(const v1::Answer& answer) {
     samples += ReadBlockHeader(block).value_or(BlockHeader()).samples;
   }
   std::string text =
-      StrCat(Item("answer", answer.chart()), ToText(answer.covered()), " samples=", samples);
+      StrCat(Item("answer", answer.part()), ToText(answer.covered()), " samples=", samples);
   for (const v1::Absence& absence : answer.absences()) StrAppend(&text, " lacks ", ToText(absence));
   if (answer.rest() != v1::GAP_REASON_UNSPECIFIED)
     StrAppend(&text, " rest=", ToText(answer.rest()));
@@ -77,9 +77,9 @@ std::string ToText(const v1::Answer& answer) {
 }
 
 std::string ToText(const std::vector<Sample>& rows) {
-  std::map<ChartId, std::pair<TimeRange, size_t>> charts;
+  std::map<PartId, std::pair<TimeRange, size_t>> charts;
   for (const auto& [series, point] : rows) {
-    auto& [range, samples] = charts[series.chart];
+    auto& [range, samples] = charts[series.part];
     range = range.Hull(TimeRange::Closed(point.time, point.time));
     ++samples;
   }
@@ -123,7 +123,7 @@ std::string ToText(const v1::Feedback& feedback) {
     if (channel.withdraw()) text += " withdraw";
     if (channel.start_streaming()) text += " start_streaming";
     for (const v1::RangeRequest& request : channel.requests()) {
-      StrAppend(&text, Item("request", request.chart()), ToText(request.span()),
+      StrAppend(&text, Item("request", request.part()), ToText(request.span()),
                 request.start_streaming() ? " start_streaming" : "");
     }
   }
@@ -193,12 +193,12 @@ void Transcript::OnNotice(const Machine& machine, const Notice& notice) {
 
 void Transcript::OnRest(Machine& machine) {
   if (!shows_gaps || !machine.is_up()) return;
-  const Transaction transaction = machine.store().Begin().value();
-  for (const auto& [child, source] : transaction.sources()) {
-    for (const auto& [id, chart] : source->catalog().charts()) {
+  const WriteTxn transaction = machine.store().Begin().value();
+  for (const auto& [child, child_store] : transaction.children()) {
+    for (const auto& [id, part] : child_store->catalog().parts()) {
       const std::string name =
-          StrCat(child, "'s ", ToAbsl(chart->family->labels.Get(kNameLabel)), "/", chart->part);
-      const std::string gaps = ToText(chart->ledger().Gaps(kAllTime));
+          StrCat(child, "'s ", ToAbsl(part->chart->labels.Get(kNameLabel)), "/", part->number);
+      const std::string gaps = ToText(part->ledger().Gaps(kAllTime));
       if (std::exchange(gaps_[{machine.name(), name}], gaps) == gaps) continue;
       AddLine(StrCat(machine.name(), " lacks of ", name), gaps.empty() ? "nothing" : gaps);
     }

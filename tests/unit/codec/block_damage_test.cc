@@ -21,9 +21,7 @@ using codec::BlockLayout;
 using codec::WithChecksum;
 using ::testing::HasSubstr;
 
-std::string RandomBlock(RandomData& random) {
-  return EncodeBlocks(random.Chart(60, 4)).at(0).bytes;
-}
+std::string RandomBlock(RandomData& random) { return EncodeBlocks(random.Part(60, 4)).at(0).bytes; }
 
 std::string BodyOf(const std::string& block) {
   return block.substr(0, block.size() - codec::kChecksumBytes);

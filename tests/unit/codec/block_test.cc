@@ -36,7 +36,7 @@ TEST(Block, RoundTripsRandomCharts) {
   for (uint64_t seed = 0; seed < 3000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomData random(seed);
-    ExpectRoundTrip(seed % 50 == 0 ? random.Chart(10000, 3) : random.Chart(400, 6));
+    ExpectRoundTrip(seed % 50 == 0 ? random.Part(10000, 3) : random.Part(400, 6));
   }
 }
 
@@ -44,7 +44,7 @@ TEST(Block, KeepsToAnyByteLimit) {
   for (uint64_t seed = 0; seed < 100 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomData random(seed);
-    const Columns columns = random.Chart(200, kMaxDimensions);
+    const Columns columns = random.Part(200, kMaxDimensions);
     ExpectRoundTrip(columns, random.Below(4000));
   }
 }
@@ -93,7 +93,7 @@ TEST(Block, FillsBlocksWithNoiseUpToTheLargestSize) {
 TEST(Block, DecodesOnlyTheWantedDimensions) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     RandomData random(seed);
-    Columns columns = random.Chart(50, 20);
+    Columns columns = random.Part(50, 20);
     const std::string block = EncodeBlocks(columns).at(0).bytes;
     const DimensionMask wanted = random.Bits();
     std::erase_if(columns, [&](const Column& c) { return (wanted & MaskOf(c.dimension)) == 0; });

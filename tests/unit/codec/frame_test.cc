@@ -39,7 +39,7 @@ bool StartsAfresh(const std::string& frame) { return FrameDecoder().Decode(frame
 Samples Row(size_t first_chart, size_t charts, Time time) {
   Samples samples;
   for (size_t i = 0; i < charts; ++i) {
-    samples.push_back({{static_cast<ChartId>(first_chart + i)}, {time, ToBits(1)}});
+    samples.push_back({{static_cast<PartId>(first_chart + i)}, {time, ToBits(1)}});
   }
   return samples;
 }
@@ -68,7 +68,7 @@ TEST(Frame, RoundTripsRandomStreams) {
 }
 
 TEST(Frame, KeepsToItsSizeLimitWhenNothingIsAsExpected) {
-  const Sample far{{static_cast<ChartId>(UINT32_MAX), kMaxDimensions - 1},
+  const Sample far{{static_cast<PartId>(UINT32_MAX), kMaxDimensions - 1},
                    {kAllTime.before, 0x8000'0000'0001'0001}};
   const Sample near{{}, {kAllTime.first(), 0x7fff'ffff'ffff'ffff}};
   EXPECT_EQ(Link().Send({far}).size(), kMaxFrameBytesPerSample);
@@ -182,7 +182,7 @@ std::string ErrorOfForged(const Samples& samples) {
 TEST(ForgedFrame, IsRefusedPastTheLimitsOfASample) {
   EXPECT_EQ(ErrorOfForged(Row(0, kMaxFrameSamples, kNow)), "");
   EXPECT_THAT(ErrorOfForged(Row(0, kMaxFrameSamples + 1, kNow)), HasSubstr("too many"));
-  EXPECT_THAT(ErrorOfForged({{{ChartId{}, kMaxDimensions}, {kNow}}}), HasSubstr("out of bounds"));
+  EXPECT_THAT(ErrorOfForged({{{PartId{}, kMaxDimensions}, {kNow}}}), HasSubstr("out of bounds"));
   for (const int64_t time : {int64_t{0}, int64_t{-1}, INT64_MAX}) {
     EXPECT_THAT(ErrorOfForged(Row(0, 1, FromUnixMillis(time))), HasSubstr("out of bounds"));
   }

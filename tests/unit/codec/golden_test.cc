@@ -63,7 +63,7 @@ std::vector<Sample> GoldenSamples(size_t half) {
   const Time middle = columns.front().points[kRows / 2].time;
   for (const auto& [dimension, points] : columns) {
     for (const Point& point : points) {
-      const SeriesRef series{static_cast<ChartId>(7 + dimension / 4), dimension};
+      const SeriesRef series{static_cast<PartId>(7 + dimension / 4), dimension};
       if ((point.time < middle) == (half == 0)) samples.push_back({series, point});
     }
   }

@@ -86,7 +86,7 @@ std::vector<Point> RandomData::Points(const std::vector<Time>& times) {
   return points;
 }
 
-Columns RandomData::Chart(size_t max_rows, size_t max_dimensions) {
+Columns RandomData::Part(size_t max_rows, size_t max_dimensions) {
   const std::vector<Time> shared = Times(1 + Below(OneIn(4) ? 4 : max_rows));
   DimensionMask dimensions = 0;
   for (size_t i = Below(max_dimensions) + 1; i > 0; --i) {
@@ -111,8 +111,8 @@ Columns RandomData::Chart(size_t max_rows, size_t max_dimensions) {
 std::vector<std::vector<Sample>> RandomData::Batches(size_t max_rows) {
   std::vector<Sample> samples;
   for (uint64_t charts = 1 + Below(4); charts > 0; --charts) {
-    const auto chart = static_cast<ChartId>(Magnitude(32));
-    for (const auto& [dimension, points] : Chart(max_rows, 5)) {
+    const auto chart = static_cast<PartId>(Magnitude(32));
+    for (const auto& [dimension, points] : Part(max_rows, 5)) {
       for (const Point& point : points) samples.push_back({{chart, dimension}, point});
     }
   }

@@ -28,7 +28,7 @@ class RandomData {
   std::vector<Point> Points(const std::vector<Time>& times);
 
   // Columns that are full, sparse, short-lived or on times of their own.
-  Columns Chart(size_t max_rows, size_t max_dimensions);
+  Columns Part(size_t max_rows, size_t max_dimensions);
 
   // The samples of a few charts, by series, by time or shuffled, and cut into batches.
   std::vector<std::vector<Sample>> Batches(size_t max_rows);

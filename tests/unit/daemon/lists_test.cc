@@ -22,14 +22,14 @@ TEST(ListGapsTest, LetsWritersInWhileItWalksAHealthyCatalog) {
   ASSERT_TRUE(machine.Write(data).ok());
 
   v1::ListGapsResponse response;
-  std::optional<Transaction> gate = machine.store().Begin().value();
+  std::optional<WriteTxn> gate = machine.store().Begin().value();
   std::jthread lister([&] { EXPECT_TRUE(ListGaps(machine.store(), {}, response).ok()); });
   std::this_thread::sleep_for(Millis(50));
   std::jthread writer([&] {
-    Transaction transaction = machine.store().Begin().value();
-    Source& source = *transaction.Find("edge");
-    source.EditLedger(*source.catalog().charts().rbegin()->second, range,
-                      [&](Ledger& ledger) { ledger.MarkAbsent(range, GapReason::kDamaged); });
+    WriteTxn transaction = machine.store().Begin().value();
+    ChildStore& child = *transaction.Find("edge");
+    child.EditLedger(*child.catalog().parts().rbegin()->second, range,
+                     [&](Ledger& ledger) { ledger.MarkAbsent(range, GapReason::kDamaged); });
     EXPECT_TRUE(transaction.Commit().ok());
   });
   // Until the writer is known to wait, which no call can tell.

@@ -43,31 +43,31 @@ struct Core {
   ~Core() { digests.Stop(); }
 
   std::vector<Datum> Read() const {
-    const Transaction transaction = storage->store().Begin().value();
-    Source* source = transaction.Find(kEdge);
-    return source == nullptr ? std::vector<Datum>() : ReadData(*source);
+    const WriteTxn transaction = runner->store().Begin().value();
+    ChildStore* child = transaction.Find(kEdge);
+    return child == nullptr ? std::vector<Datum>() : ReadData(*child);
   }
 
   absl::StatusOr<Comparison> Verify() {
     const auto remote = digests.Connect(kEdge, [] { return false; });
     if (!remote.ok()) return remote.status();
-    return Compare(storage->store(), **remote, {kEdge}, {.repair = true});
+    return Compare(runner->store(), **remote, {kEdge}, {.repair = true});
   }
 
   void ResyncAll() const {
-    Transaction transaction = storage->store().Begin().value();
-    Source* source = transaction.Find(kEdge);
-    if (source == nullptr) return;
-    for (const auto& [id, chart] : source->catalog().charts()) Refetch(*source, *chart, kAllTime);
+    WriteTxn transaction = runner->store().Begin().value();
+    ChildStore* child = transaction.Find(kEdge);
+    if (child == nullptr) return;
+    for (const auto& [id, part] : child->catalog().parts()) Refetch(*child, *part, kAllTime);
     EXPECT_EQ(transaction.Commit(), absl::OkStatus());
   }
 
   const ServiceOptions options;
   const TemporaryDirectory directory;
   const std::unique_ptr<RocksDisk> disk = RocksDisk::Lock(directory.path(), {}).value();
-  const std::unique_ptr<Storage> storage = Storage::Open(*disk, options).value();
-  DigestExchange digests{storage->store()};
-  Replicator replicator{*storage, options, [this](StreamId stream, Message message) {
+  const std::unique_ptr<StoreRunner> runner = StoreRunner::Open(*disk, options).value();
+  DigestExchange digests{runner->store()};
+  Replicator replicator{*runner, options, [this](StreamId stream, Message message) {
                           digests.Take(stream, std::move(message));
                         }};
 };
@@ -101,7 +101,7 @@ class DaemonThreads : public testing::Test {
 
   static void Observe(Core& core) {
     core.replicator.Status();
-    EXPECT_EQ(Export(core.storage->store(), {}, [](std::string_view) { return absl::OkStatus(); }),
+    EXPECT_EQ(Export(core.runner->store(), {}, [](std::string_view) { return absl::OkStatus(); }),
               absl::OkStatus());
   }
 
@@ -117,7 +117,7 @@ class DaemonThreads : public testing::Test {
   Core child_{ServiceKind::kChild, kEdge};
   Core parent_{ServiceKind::kParent, "hub"};
   Core above_{ServiceKind::kParent, "centre"};
-  StoreSink sink_{*child_.storage, child_.options};
+  StoreSink sink_{*child_.runner, child_.options};
   std::atomic<int> writing_ = kWriters;
   std::atomic<int> calls_ = 0;
 };

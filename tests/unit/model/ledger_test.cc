@@ -67,14 +67,14 @@ struct Slot {
     Add({is_lacking ? seen : Revision{}, /*recheck=*/!is_lacking});
   }
 
-  void Rewind(const Setback& setback, bool is_gone) {
-    doubt = setback.reason;
+  void Rewind(const SourceLoss& loss, bool is_gone) {
+    doubt = loss.reason;
     if (absent && absent != kExpired && !is_lost_at_source()) {
-      if (is_gone || Is(GapState::kPending) || (is_sources_word() && setback.was_announced_since)) {
-        absent = setback.reason;
+      if (is_gone || Is(GapState::kPending) || (is_sources_word() && loss.was_announced_since)) {
+        absent = loss.reason;
       }
     }
-    if (is_missing() && (is_gone || want->revision > setback.shared)) absent = setback.reason;
+    if (is_missing() && (is_gone || want->revision > loss.shared)) absent = loss.reason;
     if (want) want->revision = {};
     if (is_gone) {
       want.reset();
@@ -137,9 +137,9 @@ class Twins {
       });
     } else {
       const int intact_until = Roll(kSlots + 1);
-      const Setback setback{revision, Between(intact_until, kSlots), Roll(2) == 0, kSourceRestored};
-      ledger_.Rewind(setback);
-      for (int time = 1; time <= kSlots; ++time) slots_[time].Rewind(setback, time > intact_until);
+      const SourceLoss loss{revision, Between(intact_until, kSlots), Roll(2) == 0, kSourceRestored};
+      ledger_.Rewind(loss);
+      for (int time = 1; time <= kSlots; ++time) slots_[time].Rewind(loss, time > intact_until);
     }
   }
 

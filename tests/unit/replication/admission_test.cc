@@ -28,7 +28,9 @@ class AdmissionTest : public PairTest {
     return parent;
   }
 
-  uint64_t Replacements() { return AtParent().tally.disconnects[Raw(DisconnectReason::kReplaced)]; }
+  uint64_t Replacements() {
+    return AtParent().counters.disconnects[Raw(DisconnectReason::kReplaced)];
+  }
 };
 
 TEST_F(AdmissionTest, ACloneIsRefusedWithBothAddressesAndTheRemedy) {
@@ -40,8 +42,8 @@ TEST_F(AdmissionTest, ACloneIsRefusedWithBothAddressesAndTheRemedy) {
   EXPECT_TRUE(AtParent().has_duplicate);
   const auto names_both =
       AllOf(HasSubstr(child_.address()), HasSubstr(clone.address()), HasSubstr("--name"));
-  EXPECT_THAT(AtParent().tally.fault, names_both);
-  EXPECT_THAT(clone.node().Status().parents.at(0).tally.fault, names_both);
+  EXPECT_THAT(AtParent().counters.fault, names_both);
+  EXPECT_THAT(clone.node().Status().parents.at(0).counters.fault, names_both);
 }
 
 TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheParentIsStalled) {
@@ -52,7 +54,7 @@ TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheParentIsStalled) {
   cluster_.RunFor(Millis(20));
   // The clone has answered its probe. The child's answer arrives during the parent's next sync.
   parent_.sync_time = 2 * kProbeTimeout;
-  Command([](Source& source) { SetPaused(source, false); });
+  Command([](ChildStore& child) { SetPaused(child, false); });
   parent_.sync_time = Millis(0);
   parent_.events_per_step = 0;
   cluster_.Step(parent_.Now());
@@ -89,7 +91,7 @@ TEST_F(AdmissionTest, ARenamedCopyThatComesFirstMakesNoLossOfTheOriginal) {
   Collect(Rows("a", 1001, 1010));
   Connect();
   ExpectCaughtUp();
-  EXPECT_FALSE(AtParent().tally.last_loss);
+  EXPECT_FALSE(AtParent().counters.last_loss);
 }
 
 TEST_F(AdmissionTest, ARelayWithTheFormerStoreOfAChildDoesNotLockItOut) {
@@ -125,7 +127,7 @@ TEST_F(AdmissionTest, ARestartOfTheChildDoesNotChangeItsWay) {
   Settle();
   cluster_.Connect(&child_, &relay);
   cluster_.RunFor(std::chrono::minutes(1));
-  EXPECT_EQ(AtParent().tally.peer, "relay");
+  EXPECT_EQ(AtParent().counters.peer, "relay");
 }
 
 TEST_F(AdmissionTest, TheDirectWayWaitsUntilTheRelayHasSentItsPast) {
@@ -138,13 +140,13 @@ TEST_F(AdmissionTest, TheDirectWayWaitsUntilTheRelayHasSentItsPast) {
   Settle();
   child_.Start();
   Connect();
-  while (AtParent().tally.peer == "relay" && parent_.Read("child") != relay.Read("child")) {
+  while (AtParent().counters.peer == "relay" && parent_.Read("child") != relay.Read("child")) {
     cluster_.RunFor(Millis(100));
   }
   EXPECT_THAT(transcript_.text(), HasSubstr("already comes from " + relay.address()));
-  EXPECT_EQ(AtParent().tally.peer, "relay");
+  EXPECT_EQ(AtParent().counters.peer, "relay");
   Settle();
-  EXPECT_EQ(AtParent().tally.peer, "child");
+  EXPECT_EQ(AtParent().counters.peer, "child");
 }
 
 TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
@@ -152,7 +154,7 @@ TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
   const MemoryDisk backup = child_.disk;
   Import(Rows("a", 11, 20));
   ASSERT_TRUE(relay
-                  .Transact([](Transaction& transaction) {
+                  .Transact([](WriteTxn& transaction) {
                     SetPaused(transaction.FindOrAdd("child"), true);
                     return absl::OkStatus();
                   })
@@ -167,8 +169,8 @@ TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
   Settle();
   ASSERT_TRUE(relay
                   .Edit("child",
-                        [](Source& source) {
-                          SetPaused(source, false);
+                        [](ChildStore& child) {
+                          SetPaused(child, false);
                           return absl::OkStatus();
                         })
                   .ok());
@@ -194,7 +196,7 @@ TEST_F(AdmissionTest, ACloneNeverTakesATurnUntilResync) {
   cluster_.Connect(&clone, &parent_);
   Settle();
   EXPECT_EQ(parent_.Read("child"), Rows("a", 1, 10));
-  Command([](Source& source) { Resync(source, {}, kAllTime, Time()); });
+  Command([](ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
   Settle();
   EXPECT_EQ(parent_.Read("child"), clone.Read("child"));
 }
@@ -245,7 +247,7 @@ TEST_F(AdmissionTest, ASecondWayToTheSameRunStandsByUntilTheFirstIsSilent) {
   ExpectCaughtUp();
   EXPECT_EQ(Replacements(), 0);
   EXPECT_FALSE(AtParent().has_duplicate || AtChild().standby);
-  EXPECT_EQ(AtParent().tally.fault + AtChild().tally.fault, "");
+  EXPECT_EQ(AtParent().counters.fault + AtChild().counters.fault, "");
 
   first.Cut(kSilenceTimeout, kSilenceTimeout);
   Collect(Rows("a", 11, 20));
@@ -328,7 +330,7 @@ TEST_F(AdmissionTest, ACycleIsRefusedWithItsPath) {
   cluster_.Connect(&above, &parent_);
   ExpectCaughtUp();
   EXPECT_EQ(above.Read("child"), Rows("a", 1, 10));
-  EXPECT_THAT(AtParent().tally.fault,
+  EXPECT_THAT(AtParent().counters.fault,
               testing::ContainsRegex("cycle: .* stores [0-9a-f]+( -> [0-9a-f]+){3}$"));
 }
 
@@ -341,7 +343,7 @@ TEST_F(AdmissionTest, ASecondWayToAChildWaitsAndTakesOver) {
     Settle();
   }
   EXPECT_THAT(transcript_.text(), HasSubstr("already comes from " + first.address()));
-  EXPECT_EQ(AtParent().tally.fault, "");
+  EXPECT_EQ(AtParent().counters.fault, "");
   EXPECT_TRUE(second.node().Status().parents.at(0).standby);
   first.Crash();
   Collect(Rows("a", 11, 20));
@@ -358,8 +360,8 @@ TEST_F(AdmissionTest, AForgottenChildStaysGoneUntilResync) {
   Connect();
   Settle();
   EXPECT_THAT(parent_.Read("child"), testing::IsEmpty());
-  EXPECT_THAT(AtChild().tally.fault, HasSubstr("was forgotten"));
-  Command([](Source& source) { Resync(source, {}, kAllTime, Time()); });
+  EXPECT_THAT(AtChild().counters.fault, HasSubstr("was forgotten"));
+  Command([](ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
   ExpectCaughtUp();
 }
 
@@ -380,7 +382,7 @@ TEST_F(AdmissionTest, AChildPastTheSeriesLimitLosesNothing) {
   Collect(Rows("b", 1, 10, 3));
   Connect();
   Settle();
-  EXPECT_THAT(AtChild().tally.fault, HasSubstr("--max-series 3"));
+  EXPECT_THAT(AtChild().counters.fault, HasSubstr("--max-series 3"));
   EXPECT_LT(AtParent().completion.value(), 1);
   EXPECT_EQ(GapsOf("a"), "");
   EXPECT_EQ(GapsOf("b"), "(0,10] series_limit");

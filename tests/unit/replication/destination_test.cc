@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 class FakeDestination final : public Destination {
  public:
-  absl::Status Take(const Source& /*source*/, Path /*path*/,
+  absl::Status Take(const ChildStore& /*child*/, Lane /*lane*/,
                     std::span<const Sample> samples) override {
     for (const Sample& sample : samples) taken_.push_back(ToUnixMillis(sample.point.time));
     return take_status;

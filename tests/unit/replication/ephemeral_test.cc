@@ -19,9 +19,9 @@ class EphemeralTest : public PairTest {
     keys_at_first_ = CountKeys();
     Import(Rows("sealed", 1, 100));
     ASSERT_TRUE(child_.Seal("child").ok());
-    const auto mark = [](Source& source) {
+    const auto mark = [](ChildStore& child) {
       std::array labels{kEphemeralLabel};
-      source.EditState().labels = Labels::From(labels).value();
+      child.EditState().labels = Labels::From(labels).value();
       return absl::OkStatus();
     };
     ASSERT_TRUE(child_.Edit("child", mark).ok());
@@ -36,13 +36,13 @@ class EphemeralTest : public PairTest {
   size_t CountKeys() {
     const auto& state = parent_.disk.table(Table::kState);
     // The store's first commit adds its clock.
-    return state.size() - state.count(StateKey{.kind = RecordKind::kClock}.Encode()) +
+    return state.size() - state.count(StateKey{.kind = RecordKind::kCounters}.Encode()) +
            parent_.disk.table(Table::kBlocks).size();
   }
 
   void RemoveSamples(int64_t until, GapReason reason) {
-    Command([&](Source& source) {
-      ASSERT_TRUE(Evict(source, FromUnixMillis(until), reason).value().is_done);
+    Command([&](ChildStore& child) {
+      ASSERT_TRUE(Evict(child, FromUnixMillis(until), reason).value().is_done);
     });
   }
 
@@ -77,7 +77,7 @@ TEST_F(EphemeralTest, StaysUntilTheRecordOfAnEvictionExpires) {
 }
 
 TEST_F(EphemeralTest, StaysForAParentAboveThatHasNotHeardOfItsEnd) {
-  Command([](Source& source) { source.EditState().readers["top"] = {}; });
+  Command([](ChildStore& child) { child.EditState().subscribers["top"] = {}; });
   RemoveSamples(110, GapReason::kExpired);
   EXPECT_TRUE(IsKept());
 

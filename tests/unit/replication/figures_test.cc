@@ -17,7 +17,7 @@ TEST_F(FiguresTest, LagIsTheRoundTripWithTheParentsCommitWhateverTheClocksSay) {
   child_.wall_clock = Time(hours(6));
   Connect({.delay = Millis(50)});
   Settle();
-  EXPECT_EQ(AtParent().tally.clock_skew, hours(1));
+  EXPECT_EQ(AtParent().counters.clock_skew, hours(1));
   EXPECT_EQ(AtChild().downstream_lag_seconds, std::nullopt);
 
   parent_.Stall(Millis(250));
@@ -73,7 +73,7 @@ TEST_F(FiguresTest, TheChildFallsBelowOneAsSoonAsItHasHistoryToSend) {
 TEST_F(FiguresTest, PauseStopsBackfillAloneAndLastsAcrossARestart) {
   Connect();
   Settle();
-  Command([](Source& source) { SetPaused(source, true); });
+  Command([](ChildStore& child) { SetPaused(child, true); });
   Restart(parent_);
   Collect(Rows("a", 11, 20));
   Connect();
@@ -84,7 +84,7 @@ TEST_F(FiguresTest, PauseStopsBackfillAloneAndLastsAcrossARestart) {
   EXPECT_EQ(parent_.Read("child").size(), 11);
   EXPECT_EQ(AtParent().completion, 0);
   EXPECT_EQ(AtParent().complete_until, FromUnixMillis(10));
-  Command([](Source& source) { SetPaused(source, false); });
+  Command([](ChildStore& child) { SetPaused(child, false); });
   ExpectCaughtUp();
 }
 
@@ -96,7 +96,7 @@ TEST_F(FiguresTest, AFreshSampleOvertakesTheBacklogOnASlowLink) {
     cluster_.RunFor(Millis(200));
     Collect(Rows("a", time, time));
     cluster_.RunFor(Millis(1300));
-    EXPECT_EQ(AtParent().tally.samples[Raw(Path::kLive)], time - 10);
+    EXPECT_EQ(AtParent().counters.samples[Raw(Lane::kLive)], time - 10);
     EXPECT_LT(AtParent().completion.value(), 1);
   }
   ExpectCaughtUp();

@@ -99,7 +99,7 @@ class HostilePeerTest : public PairTest {
     ++rows_;
     Collect(Rows("a", rows_, rows_));
     ExpectCaughtUp();
-    EXPECT_THAT(AtParent().tally.disconnects, testing::Each(0));
+    EXPECT_THAT(AtParent().counters.disconnects, testing::Each(0));
     EXPECT_EQ(parent_.store().stats().failures + child_.store().stats().failures, 0);
   }
 
@@ -124,7 +124,7 @@ TEST_F(HostilePeerTest, ABadChildEndsOnlyItsOwnStream) {
   std::string flipped = BlockOf(0, 5);
   flipped[flipped.size() / 2] ^= 1;
   const auto frame = [](DimensionId dimension) {
-    const std::vector<Sample> rows{{{ChartId{0}, dimension}, {FromUnixMillis(11), 1}}};
+    const std::vector<Sample> rows{{{PartId{0}, dimension}, {FromUnixMillis(11), 1}}};
     return FrameEncoder().Encode(rows);
   };
   std::vector<Attack> attacks{

@@ -41,9 +41,9 @@ void PairTest::Shrink(Machine& machine) {
   Restart(machine);
 }
 
-void PairTest::Command(const std::function<void(Source&)>& command) {
-  const absl::Status status = parent_.Edit("child", [&](Source& source) {
-    command(source);
+void PairTest::Command(const std::function<void(ChildStore&)>& command) {
+  const absl::Status status = parent_.Edit("child", [&](ChildStore& child) {
+    command(child);
     return absl::OkStatus();
   });
   ASSERT_EQ(status, absl::OkStatus());
@@ -65,9 +65,9 @@ ChannelStatus PairTest::AtParent(std::string_view child) {
 }
 
 std::string PairTest::GapsOf(std::string_view metric) {
-  const Transaction transaction = parent_.store().Begin().value();
-  const Chart* chart = transaction.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
-  return chart == nullptr ? "no such chart" : ToText(chart->ledger().Gaps(kAllTime));
+  const WriteTxn transaction = parent_.store().Begin().value();
+  const Part* part = transaction.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
+  return part == nullptr ? "no such chart" : ToText(part->ledger().Gaps(kAllTime));
 }
 
 void PairTest::ExpectCaughtUp() {

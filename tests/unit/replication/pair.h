@@ -37,7 +37,7 @@ class PairTest : public testing::Test {
     ASSERT_TRUE(child_.Write(data, kAllTime.before).ok());
   }
   // Runs an operator's command on the parent's copy of the child.
-  void Command(const std::function<void(Source&)>& command);
+  void Command(const std::function<void(ChildStore&)>& command);
 
   FakeConnection& Connect(LinkQuality quality = {}) {
     return cluster_.Connect(&child_, &parent_, quality);

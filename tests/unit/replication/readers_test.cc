@@ -11,7 +11,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // A parent above has copied the first child, and is away while a second one arrives.
-class ReadersTest : public PairTest {
+class SubscribersTest : public PairTest {
  protected:
   void SetUp() override {
     Import(Rows("a", 1, 2));
@@ -35,10 +35,10 @@ class ReadersTest : public PairTest {
     Settle();
   }
 
-  std::vector<std::string> ReadersOfSecond() {
-    const Transaction transaction = parent_.store().Begin().value();
+  std::vector<std::string> SubscribersOfSecond() {
+    const WriteTxn transaction = parent_.store().Begin().value();
     std::vector<std::string> names;
-    for (const auto& [name, reader] : transaction.Find("second")->state().readers) {
+    for (const auto& [name, subscriber] : transaction.Find("second")->state().subscribers) {
       names.push_back(name);
     }
     return names;
@@ -49,10 +49,10 @@ class ReadersTest : public PairTest {
   Machine& top_ = cluster_.Add("top", parent_.config);
 };
 
-TEST_F(ReadersTest, ANewChildIsKeptForAParentAboveThatIsAway) {
+TEST_F(SubscribersTest, ANewChildIsKeptForAParentAboveThatIsAway) {
   AddSecondChild();
   Restart(parent_);
-  EXPECT_THAT(ReadersOfSecond(), ElementsAre("top"));
+  EXPECT_THAT(SubscribersOfSecond(), ElementsAre("top"));
   EXPECT_EQ(SecondToTop().completion, 0);
 
   top_.Start();
@@ -61,33 +61,34 @@ TEST_F(ReadersTest, ANewChildIsKeptForAParentAboveThatIsAway) {
   EXPECT_EQ(SecondToTop().completion, 1);
 }
 
-TEST_F(ReadersTest, ButNotOnceThatParentHasRefusedIt) {
+TEST_F(SubscribersTest, ButNotOnceThatParentHasRefusedIt) {
   AddSecondChild();
   top_.config.max_children = 1;
   top_.Start();
   ConnectTop();
-  EXPECT_THAT(ReadersOfSecond(), IsEmpty());
+  EXPECT_THAT(SubscribersOfSecond(), IsEmpty());
 }
 
-TEST_F(ReadersTest, NorOnceThatParentIsForgotten) {
-  const auto forget = [](Transaction& transaction) {
-    EXPECT_TRUE(ForgetReaders(transaction, [](std::string_view name) { return name == "top"; }));
+TEST_F(SubscribersTest, NorOnceThatParentIsForgotten) {
+  const auto forget = [](WriteTxn& transaction) {
+    EXPECT_TRUE(
+        ForgetSubscribers(transaction, [](std::string_view name) { return name == "top"; }));
     return absl::OkStatus();
   };
   ASSERT_TRUE(parent_.Transact(forget).ok());
   Restart(parent_);
   AddSecondChild();
-  EXPECT_THAT(ReadersOfSecond(), IsEmpty());
+  EXPECT_THAT(SubscribersOfSecond(), IsEmpty());
 }
 
-TEST_F(ReadersTest, AChildPastTheLimitOfAStreamIsNeverCalledComplete) {
+TEST_F(SubscribersTest, AChildPastTheLimitOfAStreamIsNeverCalledComplete) {
   parent_.config.max_channels = 1;
   Restart(parent_);
   AddSecondChild();
   top_.Start();
   ConnectTop();
   EXPECT_EQ(SecondToTop().completion, 0);
-  EXPECT_THAT(SecondToTop().tally.fault, testing::HasSubstr("limit of children"));
+  EXPECT_THAT(SecondToTop().counters.fault, testing::HasSubstr("limit of children"));
 }
 
 }  // namespace

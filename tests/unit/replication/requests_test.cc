@@ -9,7 +9,7 @@ namespace gapless {
 namespace {
 
 Request Ask(uint32_t chart, int after, int before, bool start_streaming = false) {
-  return {ChartId{chart}, Range(after, before), FromUnixMillis(before), start_streaming};
+  return {PartId{chart}, Range(after, before), FromUnixMillis(before), start_streaming};
 }
 
 RequestQueue QueueOf(std::initializer_list<Request> requests) {
@@ -36,13 +36,13 @@ TEST(RequestQueue, MergesWhatOverlapsOrTouches) {
 
 TEST(RequestQueue, TrimsWhatAnAnswerCovers) {
   RequestQueue queue = QueueOf({Ask(1, 0, 10), Ask(1, 20, 40), Ask(1, 50, 60), Ask(2, 0, 10)});
-  queue.Trim(ChartId{1}, Range(0, 30));
+  queue.Trim(PartId{1}, Range(0, 30));
   EXPECT_EQ(Drain(queue), (std::vector{Ask(2, 0, 10), Ask(1, 30, 40), Ask(1, 50, 60)}));
 }
 
 TEST(RequestQueue, KeepsACoveredRequestThatStartsStreaming) {
   RequestQueue queue = QueueOf({Ask(1, 20, 30, true)});
-  queue.Trim(ChartId{1}, Range(0, 30));
+  queue.Trim(PartId{1}, Range(0, 30));
   EXPECT_EQ(Drain(queue), std::vector{Ask(1, 30, 30, true)});
 }
 

@@ -37,7 +37,7 @@ class ModelledLink {
       }
       while (window_.HasRoomForBackfill() && window_.paced_until() <= now_) {
         const size_t bytes = window_.batch_bytes();
-        window_.NoteSent(Path::kBackfill, bytes, now_, now_);
+        window_.NoteSent(Lane::kBackfill, bytes, now_, now_);
         const Seconds on_the_wire(static_cast<double>(bytes) / bytes_per_second);
         busy_until_ = std::max(busy_until_, now_) +
                       std::chrono::duration_cast<Instant::duration>(on_the_wire);
@@ -88,19 +88,19 @@ TEST(SendWindow, KeepsToTheReceiversRate) {
 
 TEST(SendWindow, LeavesHalfOfTheBufferToLiveRows) {
   SendWindow window(kConfig, kMinBufferBytes);
-  window.NoteSent(Path::kLive, kMinBufferBytes / 2 - 1, kStart, kStart);
+  window.NoteSent(Lane::kLive, kMinBufferBytes / 2 - 1, kStart, kStart);
   EXPECT_TRUE(window.HasRoomForBackfill());
-  window.NoteSent(Path::kLive, 1, kStart, kStart);
+  window.NoteSent(Lane::kLive, 1, kStart, kStart);
   EXPECT_FALSE(window.HasRoomForBackfill());
-  window.NoteSent(Path::kLive, kMaxMessageBytes, kStart, kStart);
+  window.NoteSent(Lane::kLive, kMaxMessageBytes, kStart, kStart);
   EXPECT_TRUE(window.HasRoomForLive());
-  window.NoteSent(Path::kLive, 1, kStart, kStart);
+  window.NoteSent(Lane::kLive, 1, kStart, kStart);
   EXPECT_FALSE(window.HasRoomForLive());
 }
 
 TEST(SendWindow, RefusesAnAcknowledgementOfWhatIsNotInFlight) {
   SendWindow window(kConfig, kCapacity);
-  window.NoteSent(Path::kLive, 10, kStart, kStart);
+  window.NoteSent(Lane::kLive, 10, kStart, kStart);
   EXPECT_FALSE(window.Acknowledge(2, {}, kStart).ok());
   EXPECT_TRUE(window.Acknowledge(1, {}, kStart).ok());
   EXPECT_FALSE(window.Acknowledge(0, {}, kStart).ok());

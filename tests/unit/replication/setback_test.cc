@@ -20,18 +20,18 @@ class SetbackTest : public PairTest {
   // Unless `spares_names`, a chart with nothing left goes whole.
   static void EvictUntil(Machine& machine, int64_t until, bool spares_names = false) {
     EvictionLimits limits;
-    if (!spares_names) limits.emptied_chart_bytes = 0;
-    const absl::Status status = machine.Edit("child", [&](Source& source) {
-      return Evict(source, FromUnixMillis(until), GapReason::kEvicted, limits).status();
+    if (!spares_names) limits.emptied_part_bytes = 0;
+    const absl::Status status = machine.Edit("child", [&](ChildStore& child) {
+      return Evict(child, FromUnixMillis(until), GapReason::kEvicted, limits).status();
     });
     ASSERT_EQ(status, absl::OkStatus());
   }
 
   void ResyncAll() {
-    Command([](Source& source) {
-      std::vector<Chart*> charts;
-      for (const auto& [id, chart] : source.catalog().charts()) charts.push_back(chart);
-      Resync(source, charts, kAllTime, Time());
+    Command([](ChildStore& child) {
+      std::vector<Part*> parts;
+      for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
+      Resync(child, parts, kAllTime, Time());
     });
   }
 
@@ -105,10 +105,10 @@ TEST_F(SetbackTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending)
 
   parent_.disk.unreadable.insert(parent_.disk.table(Table::kBlocks).begin()->first);
   {
-    Transaction transaction = parent_.store().Begin().value();
-    Source& source = *transaction.Find("child");
-    Chart& chart = *source.catalog().charts().begin()->second;
-    transaction.NoteReadFailure(ReadChart(source, chart, kAllTime, kAllTime.before).status());
+    WriteTxn transaction = parent_.store().Begin().value();
+    ChildStore& child = *transaction.Find("child");
+    Part& part = *child.catalog().parts().begin()->second;
+    transaction.NoteReadFailure(ReadPart(child, part, kAllTime, kAllTime.before).status());
   }
   parent_.KeepHouse();
   Settle();
@@ -166,7 +166,7 @@ TEST_F(SetbackTest, ALossBelowWhatAParentKeepsStillReachesTheOneAbove) {
   EvictUntil(child_, 5);
   Connect();
   Settle();
-  const Transaction transaction = above.store().Begin().value();
+  const WriteTxn transaction = above.store().Begin().value();
   EXPECT_TRUE(transaction.Find("child")->state().dropped.Overlaps(Range(2, 4)));
 }
 
@@ -175,9 +175,9 @@ TEST_F(SetbackTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   EvictUntil(child_, 10);
   Connect();
   Settle();
-  Command([](Source& source) {
-    ASSERT_TRUE(Evict(source, FromUnixMillis(4), GapReason::kExpired).ok());
-    const auto& dropped = source.state().dropped;
+  Command([](ChildStore& child) {
+    ASSERT_TRUE(Evict(child, FromUnixMillis(4), GapReason::kExpired).ok());
+    const auto& dropped = child.state().dropped;
     EXPECT_EQ(dropped.Within(Range(0, 4)).at(0).value.reason, GapReason::kExpired);
     EXPECT_EQ(dropped.Within(Range(4, 10)).at(0).value.reason, GapReason::kEvictedAtSource);
   });
@@ -194,8 +194,8 @@ TEST_F(SetbackTest, AChartThatIsEvictedWholeKeepsItsNameUntilItsGapIsClosed) {
   ExpectCaughtUp();
   EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
 
-  const auto close = [](Source& source) {
-    CloseGaps(source, std::array{source.catalog().charts().begin()->second}, kAllTime, true);
+  const auto close = [](ChildStore& child) {
+    CloseGaps(child, std::array{child.catalog().parts().begin()->second}, kAllTime, true);
     return absl::OkStatus();
   };
   ASSERT_TRUE(child_.Edit("child", close).ok());
@@ -223,9 +223,9 @@ TEST_F(SetbackTest, WhatExpiredUnderAShorterRetentionShowsAsSkipped) {
   Import(Rows("a", 1, 20));
   Connect();
   Settle();
-  Command([](Source& source) {
-    source.journal().retention_time = FromUnixMillis(110);
-    ASSERT_TRUE(Evict(source, FromUnixMillis(10), GapReason::kExpired).ok());
+  Command([](ChildStore& child) {
+    child.store_state().retention_time = FromUnixMillis(110);
+    ASSERT_TRUE(Evict(child, FromUnixMillis(10), GapReason::kExpired).ok());
   });
   parent_.config.retention = Millis(106);
   Restart(parent_);
@@ -238,7 +238,7 @@ TEST_F(SetbackTest, EvictingSamplesOfTheFutureDoesNotMakeThePresentTooOld) {
   Import(Rows("a", 1001, 1010));
   Connect();
   Settle();
-  Command([](Source& source) { source.journal().retention_time = FromUnixMillis(10); });
+  Command([](ChildStore& child) { child.store_state().retention_time = FromUnixMillis(10); });
   EvictUntil(parent_, 1010);
   Import(Rows("b", 11, 20));
   Settle();

@@ -73,7 +73,9 @@ class ShardTest : public PairTest {
     return former;
   }
 
-  size_t CountReaders() { return child_.store().Begin()->Find("child")->state().readers.size(); }
+  size_t CountSubscribers() {
+    return child_.store().Begin()->Find("child")->state().subscribers.size();
+  }
 };
 
 TEST_F(ShardTest, AChildOfAnotherShardIsDeclinedOnceAndIsNoFault) {
@@ -87,27 +89,27 @@ TEST_F(ShardTest, AChildOfAnotherShardIsDeclinedOnceAndIsNoFault) {
   EXPECT_TRUE(connection.sender.is_open());
   EXPECT_THAT(parent_.node().Status().children, IsEmpty());
   EXPECT_TRUE(AtChild().other_shard);
-  EXPECT_EQ(AtChild().tally.fault, "");
-  EXPECT_EQ(CountReaders(), 0);
+  EXPECT_EQ(AtChild().counters.fault, "");
+  EXPECT_EQ(CountSubscribers(), 0);
 }
 
 TEST_F(ShardTest, AParentKeepsAChildThatItLosesAndCatchesUpWhenItReturns) {
   Connect();
   ExpectCaughtUp();
-  EXPECT_EQ(CountReaders(), 1);
+  EXPECT_EQ(CountSubscribers(), 1);
   Reshard(parent_, Stranger());
   EXPECT_TRUE(AtParent().other_shard);
   Connect();
   Collect(Rows("a", 11, 20));
   Settle();
   EXPECT_EQ(parent_.Read("child"), Rows("a", 1, 10));
-  EXPECT_EQ(CountReaders(), 0);
+  EXPECT_EQ(CountSubscribers(), 0);
 
   Reshard(parent_, Owner());
   Connect();
   ExpectCaughtUp();
   EXPECT_FALSE(AtParent().other_shard || AtChild().other_shard);
-  EXPECT_EQ(CountReaders(), 1);
+  EXPECT_EQ(CountSubscribers(), 1);
 }
 
 TEST_F(ShardTest, AFormerOwnerServesItsHistoryUntilTheOwnerComes) {

@@ -66,7 +66,8 @@ class TranscriptTest : public PairTest {
       cluster_.RunFor(Millis(2));
     }
     ExpectCaughtUp();
-    EXPECT_EQ(AtParent().tally.samples[0] + AtParent().tally.samples[1], 24) << "each travels once";
+    EXPECT_EQ(AtParent().counters.samples[0] + AtParent().counters.samples[1], 24)
+        << "each travels once";
   }
 };
 
@@ -100,9 +101,9 @@ TEST_F(TranscriptTest, EveryRequestGetsAnAnswer) {
   Import(Rows("a", 61, 70));
   ASSERT_TRUE(child_
                   .Edit("child",
-                        [](Source& source) {
-                          return Evict(source, FromUnixMillis(15), GapReason::kEvicted,
-                                       {.emptied_chart_bytes = 0})
+                        [](ChildStore& child) {
+                          return Evict(child, FromUnixMillis(15), GapReason::kEvicted,
+                                       {.emptied_part_bytes = 0})
                               .status();
                         })
                   .ok());

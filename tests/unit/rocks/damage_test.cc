@@ -32,7 +32,7 @@ class Damaged : public testing::Test {
 
   void Build(bool is_replica) {
     if (is_replica)
-      rig_->With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
+      rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
     Rows rows{.metrics = 5, .dimensions = 2, .count = 60, .interval = 1min};
     for (int hour = 0; hour < 24; ++hour, rows.after = rows.last()) {
       rows.metrics += hour == 18 || hour == 22 ? 1 : 0;
@@ -95,9 +95,9 @@ class Damaged : public testing::Test {
 
   Millis MarkedLength() {
     Millis length{0};
-    rig_->With(kChild, [&](Source& source) {
-      for (const auto& [id, chart] : source.catalog().charts()) {
-        length += chart->ledger().absent().TotalLength();
+    rig_->With(kChild, [&](ChildStore& child) {
+      for (const auto& [id, part] : child.catalog().parts()) {
+        length += part->ledger().absent().TotalLength();
       }
     });
     return length;
@@ -105,8 +105,8 @@ class Damaged : public testing::Test {
 
   std::vector<TimeRange> NamelessSpans() {
     std::vector<TimeRange> spans;
-    rig_->With(kChild, [&](Source& source) {
-      for (const auto& span : source.state().dropped) spans.push_back(span.range);
+    rig_->With(kChild, [&](ChildStore& child) {
+      for (const auto& span : child.state().dropped) spans.push_back(span.range);
     });
     return spans;
   }
@@ -272,7 +272,8 @@ class DamagedLog : public Damaged, public testing::WithParamInterface<bool> {};
 
 TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   const bool is_replica = GetParam();
-  if (is_replica) rig_->With(kChild, [](Source& source) { source.EditState().upstream.emplace(); });
+  if (is_replica)
+    rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
   Rows rows{.count = 1500};
   Samples first_commit;
   rows.AddTo(first_commit);
@@ -311,11 +312,11 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
   EXPECT_GT(OpenAndCheck(), 0);
 
   std::vector<std::pair<Place, uint64_t>> fetched;
-  rig_->With(kChild, [&](Source& source) {
-    for (const Chart* chart : source.PendingCharts()) {
+  rig_->With(kChild, [&](ChildStore& child) {
+    for (const Part* part : child.PendingParts()) {
       for (const auto& [place, bits] : written_) {
-        if (place.metric == chart->family->labels.Get(kNameLabel) &&
-            chart->ledger().wanted().Overlaps(TimeRange::Closed(place.time, place.time))) {
+        if (place.metric == part->chart->labels.Get(kNameLabel) &&
+            part->ledger().wanted().Overlaps(TimeRange::Closed(place.time, place.time))) {
           fetched.emplace_back(place, bits);
         }
       }

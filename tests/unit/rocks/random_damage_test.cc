@@ -34,14 +34,14 @@ class DamageTrial {
     rig_.Tick();
     rig_.Tick();
     ASSERT_OK(rig_.store().stats().damage);
-    const Samples survivors = rig_.Read();
-    EXPECT_TRUE(std::ranges::includes(written_, survivors));
+    const Samples intact = rig_.Read();
+    EXPECT_TRUE(std::ranges::includes(written_, intact));
     std::erase_if(written_, [&](const auto& sample) {
-      return sample.first.time <= evicted_until_ || survivors.contains(sample.first);
+      return sample.first.time <= evicted_until_ || intact.contains(sample.first);
     });
     rig_.ExpectRecorded(written_, GapReason::kDamaged, kChild);
     rig_.Reopen();
-    EXPECT_TRUE(rig_.Read() == survivors);
+    EXPECT_TRUE(rig_.Read() == intact);
   }
 
  private:
@@ -69,8 +69,8 @@ class DamageTrial {
 
   void EvictUntil(Time until) {
     evicted_until_ = std::max(evicted_until_, until);
-    ASSERT_OK(rig_.Edit(kChild, [&](Source& source) {
-      return Evict(source, until, GapReason::kEvicted).status();
+    ASSERT_OK(rig_.Edit(kChild, [&](ChildStore& child) {
+      return Evict(child, until, GapReason::kEvicted).status();
     }));
   }
 

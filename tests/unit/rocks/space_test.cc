@@ -64,9 +64,9 @@ class Cap : public testing::Test {
 
   TimeRange HeldRange(const std::string& child = kChild) {
     TimeRange held;
-    rig_.With(child, [&](Source& source) {
-      for (const auto& [id, chart] : source.catalog().charts()) {
-        held = held.Hull(chart->sealed).Hull(chart->head);
+    rig_.With(child, [&](ChildStore& child_store) {
+      for (const auto& [id, part] : child_store.catalog().parts()) {
+        held = held.Hull(part->sealed).Hull(part->head);
       }
     });
     return held;
@@ -90,11 +90,11 @@ TEST_P(CapUnderImport, HoldsAndKeepsTheNewest) {
   const size_t samples_per_row = static_cast<size_t>(rows.metrics) * rows.dimensions;
   EXPECT_EQ(rig_.housekeeper().stats().evicted_samples,
             (held.after - kStart) / rows.interval * samples_per_row);
-  rig_.With(kChild, [&](Source& source) {
-    for (const auto& [id, chart] : source.catalog().charts()) {
-      ASSERT_EQ(chart->ledger().absent().size(), 1);
-      EXPECT_EQ(chart->ledger().absent().front().range.after, chart->extent.after);
-      EXPECT_EQ(chart->ledger().absent().front().value, GapReason::kEvicted);
+  rig_.With(kChild, [&](ChildStore& child) {
+    for (const auto& [id, part] : child.catalog().parts()) {
+      ASSERT_EQ(part->ledger().absent().size(), 1);
+      EXPECT_EQ(part->ledger().absent().front().range.after, part->extent.after);
+      EXPECT_EQ(part->ledger().absent().front().value, GapReason::kEvicted);
     }
   });
 }
@@ -135,7 +135,7 @@ TEST_P(Space, ComesBackWhenAChildIsForgotten) {
   rig.Finish();
   rig.Tick();
   ASSERT_GT(disk->UsedBytes(), 3'000'000);
-  rig.With(kChild, [](Source& source) { source.Clear(); });
+  rig.With(kChild, [](ChildStore& child) { child.Clear(); });
   if (GetParam()) rig.Reopen();
   rig.Tick();
   EXPECT_LT(disk->UsedBytes(), 100'000);

@@ -87,7 +87,7 @@ TEST_F(WriteFault, WhatFailedToSyncIsNotVisible) {
 TEST_F(WriteFault, RoomForAReopenButNotForAWriteCausesNoStorm) {
   rows_.count = 50'000;
   files_.capacity_bytes = 1'000'000;
-  const auto runs = [&] { return rig_.store().Begin()->journal().runs.size(); };
+  const auto runs = [&] { return rig_.store().Begin()->store_state().runs.size(); };
   for (int second = 0; second < 30; ++second) {
     EXPECT_FALSE(WriteNext());
     rig_.Tick();

@@ -24,9 +24,9 @@ Labels ChartNamed(std::string_view name) {
 class ViewsTest : public testing::Test {
  protected:
   void MarkAbsent(std::string_view chart, TimeRange range, GapReason reason) {
-    rig_.With(kChild, [&](Source& source) {
-      source.EditLedger(*source.catalog().FindPart(ChartNamed(chart), 0), range,
-                        [&](Ledger& ledger) { ledger.MarkAbsent(range, reason); });
+    rig_.With(kChild, [&](ChildStore& child) {
+      child.EditLedger(*child.catalog().FindPart(ChartNamed(chart), 0), range,
+                       [&](Ledger& ledger) { ledger.MarkAbsent(range, reason); });
     });
   }
 

@@ -49,7 +49,7 @@ TEST_F(Retention, ReachesEveryChildThoughEachTickMakesAllDueAgain) {
 TEST_F(Retention, TheFirstTickSetsItsClock) {
   Start(0s);
   rig_->Reopen();
-  EXPECT_EQ(rig_->store().Begin()->journal().retention_time, kStart);
+  EXPECT_EQ(rig_->store().Begin()->store_state().retention_time, kStart);
 }
 
 TEST_F(Retention, WorksToTheSecondWhenShort) {
@@ -73,14 +73,15 @@ TEST_F(Retention, RemovesWholeBucketsWhenLong) {
 TEST_F(Retention, SparesWhatAParentLacks) {
   Start(1h);
   Collect(30, 1min);
-  rig_->With(kChild, [](Source& source) { source.EditState().readers["hub"] = {kStart + 30min}; });
+  rig_->With(kChild,
+             [](ChildStore& child) { child.EditState().subscribers["hub"] = {kStart + 30min}; });
   Collect(270, 1min);
   rig_->Reopen();
   rig_->Tick();
   EXPECT_EQ(Oldest(), kStart + 31min);
 
-  rig_->With(kChild, [&](Source& source) {
-    source.NoteReader("hub", source.journal().revision, rig_->wall_clock, 1);
+  rig_->With(kChild, [&](ChildStore& child) {
+    child.NoteSubscriber("hub", child.store_state().revision, rig_->wall_clock, 1);
   });
   rig_->Tick();
   EXPECT_EQ(Oldest(), kStart + 4h + 1min);
@@ -106,7 +107,7 @@ TEST_F(Retention, AClockThatBootsIn1970DelaysNothing) {
   rig_->Tick();
   rig_->wall_clock = before_boot;
   rig_->Tick();
-  EXPECT_EQ(rig_->store().Begin()->journal().retention_time, rig_->wall_clock);
+  EXPECT_EQ(rig_->store().Begin()->store_state().retention_time, rig_->wall_clock);
 }
 
 TEST_F(Retention, CatchesUpAfterAMonthWithoutPowerDespiteRestarts) {
@@ -128,10 +129,10 @@ TEST_F(Retention, ChurnLevelsOff) {
   for (int hour = 10; hour < 50; ++hour) {
     for (int generation = 0; generation < 6; ++generation) {
       const std::string prefix = "m" + std::to_string(hour) + std::to_string(generation);
-      rig_->With(kChild, [&](Source& source) {
+      rig_->With(kChild, [&](ChildStore& child) {
         // A parent may be told of a chart and never get a sample of it.
         const SeriesName name = Rows{.prefix = "empty" + prefix}.Batch().series.front();
-        source.AddSeries(name.chart, name.dimension);
+        child.AddSeries(name.chart, name.dimension);
       });
       Collect(2, 5min, prefix);
     }
@@ -149,7 +150,7 @@ TEST_F(Retention, ForetellsTheLossOfWhatAParentLacks) {
   rig_->Tick();
   EXPECT_EQ(rig_->housekeeper().stats().seconds_until_loss, std::nullopt);
 
-  rig_->With(kChild, [](Source& source) { source.EditState().readers["hub"] = {kStart}; });
+  rig_->With(kChild, [](ChildStore& child) { child.EditState().subscribers["hub"] = {kStart}; });
   rig_->Tick();
   const double foretold = rig_->housekeeper().stats().seconds_until_loss.value();
   double seconds = 0;

@@ -109,7 +109,7 @@ TEST(Repair, CopesWithAnyOneRecordThatMakesNoSense) {
   for (const Table table : {Table::kState, Table::kBlocks}) {
     for (const auto& [key, value] : whole.table(table)) {
       // Neither is needed to read the store.
-      if (key == NameplateKey({}) || key.starts_with(Raw(RecordKind::kRetentionClock))) continue;
+      if (key == NameBackupKey({}) || key.starts_with(Raw(RecordKind::kRetentionClock))) continue;
       SCOPED_TRACE(testing::PrintToString(key));
       MemoryDisk disk = whole;
       disk.table(table)[key] = "\xff\xff";

@@ -18,16 +18,16 @@ TEST(Inbox, GathersSmallMessagesUntilTheyAreWorthACommit) {
   const std::jthread sender([&] {
     for (int i = 0; i < 128; ++i) inbox.Push(MessageOfSize(1024));
   });
-  EXPECT_EQ(inbox.Take(std::nullopt, Never()).size(), 128);
+  EXPECT_EQ(inbox.Drain(std::nullopt, Never()).size(), 128);
 }
 
 TEST(Inbox, StopsGatheringWhenWokenOrAtTheDeadline) {
   Inbox inbox;
   inbox.Push(MessageOfSize(1));
   inbox.Wake();
-  EXPECT_EQ(inbox.Take(std::nullopt, Never()).size(), 1);
+  EXPECT_EQ(inbox.Drain(std::nullopt, Never()).size(), 1);
   inbox.Push(MessageOfSize(1));
-  EXPECT_EQ(inbox.Take(MonotonicNow(), Never()).size(), 1);
+  EXPECT_EQ(inbox.Drain(MonotonicNow(), Never()).size(), 1);
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ TEST(Pipe, EndsTheStreamAtAMessagePastTheLimit) {
   pipe.OnWritten(true);
   EXPECT_THAT(pipe.calls,
               ElementsAre("a message of 524289 bytes, and the limit is 524288", "finish"));
-  EXPECT_EQ(inbox.Take(std::nullopt, {}).size(), 2) << "the opening and the first message";
+  EXPECT_EQ(inbox.Drain(std::nullopt, {}).size(), 2) << "the opening and the first message";
 }
 
 TEST(Liveness, BytesWithoutAMessageCountForTenMinutes) {

@@ -40,9 +40,9 @@ class DirectRemote final : public Remote {
 class ComparisonTest : public testing::Test {
  protected:
   ComparisonTest() {
-    source_.Start();
+    child_.Start();
     copy_.Start();
-    remote_.emplace(source_.store());
+    remote_.emplace(child_.store());
   }
 
   static std::vector<Datum> Rows(int metrics, int series, int rows) {
@@ -61,23 +61,23 @@ class ComparisonTest : public testing::Test {
   }
 
   static void Expire(Machine& machine, int until) {
-    const auto edit = [&](Source& source) {
-      source.journal().retention_time = At(until) + kRetention;
-      return Evict(source, At(until), GapReason::kExpired).status();
+    const auto edit = [&](ChildStore& child) {
+      child.store_state().retention_time = At(until) + kRetention;
+      return Evict(child, At(until), GapReason::kExpired).status();
     };
     ASSERT_TRUE(machine.Edit("edge", edit).ok());
   }
 
   Cluster cluster_;
-  Machine& source_ = cluster_.Add("edge");
+  Machine& child_ = cluster_.Add("edge");
   Machine& copy_ = cluster_.Add("edge");
   std::optional<DirectRemote> remote_;
 };
 
 TEST_F(ComparisonTest, EqualSamplesAgreeHoweverTheyAreStored) {
   std::vector<Datum> data = Rows(3, 100, 20);
-  ASSERT_TRUE(source_.Write(data).ok());
-  ASSERT_TRUE(source_.Seal("edge").ok());
+  ASSERT_TRUE(child_.Write(data).ok());
+  ASSERT_TRUE(child_.Seal("edge").ok());
   std::ranges::reverse(data);  // Other ids, and other series in each part.
   ASSERT_TRUE(copy_.Write(data).ok());
 
@@ -89,7 +89,7 @@ TEST_F(ComparisonTest, EqualSamplesAgreeHoweverTheyAreStored) {
 
 TEST_F(ComparisonTest, NarrowsDownToOneSample) {
   std::vector<Datum> data = Rows(1, 1, 5000);
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   data[1233].bits ^= 1;
   ASSERT_TRUE(copy_.Write(data).ok());
 
@@ -118,7 +118,7 @@ TEST_F(ComparisonTest, CountsEachKindExactlyAcrossManyCharts) {
     expected += {is_missing, !is_missing && roll == 1, !is_missing && roll == 2};
     return !is_missing && roll == 2;
   });
-  ASSERT_TRUE(source_.Write(theirs).ok());
+  ASSERT_TRUE(child_.Write(theirs).ok());
   ASSERT_TRUE(copy_.Write(ours).ok());
   EXPECT_EQ(Run().total, expected);
 }
@@ -126,7 +126,7 @@ TEST_F(ComparisonTest, CountsEachKindExactlyAcrossManyCharts) {
 TEST_F(ComparisonTest, ListsTheChartsOfACopyThatHasAlmostNone) {
   std::vector<Datum> data = Rows(1200, 1, 1);
   for (Datum& datum : data) datum.metric += std::string(60, 'x');
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(std::span(data).first(1)).ok());
 
   const Comparison result = Run();
@@ -136,7 +136,7 @@ TEST_F(ComparisonTest, ListsTheChartsOfACopyThatHasAlmostNone) {
 
 TEST_F(ComparisonTest, CountsExactlyInARowOfMoreSeriesThanOneReplyLists) {
   std::vector<Datum> data = Rows(1, 3 * kMaxDigestSamples, 1);
-  ASSERT_TRUE(source_.Write(std::span(data).subspan(2)).ok());
+  ASSERT_TRUE(child_.Write(std::span(data).subspan(2)).ok());
   data[100].bits ^= 1;
   ASSERT_TRUE(copy_.Write(std::span(data).first(data.size() - 3)).ok());
   EXPECT_EQ(Run().total, (DifferenceCounts{.missing = 3, .conflicting = 1, .extra = 2}));
@@ -144,9 +144,9 @@ TEST_F(ComparisonTest, CountsExactlyInARowOfMoreSeriesThanOneReplyLists) {
 
 TEST_F(ComparisonTest, LeavesOutWhatIsRemovedBeforeOrDuringIt) {
   const std::vector<Datum> data = Rows(2, 2, 100);
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(data).ok());
-  Expire(source_, 10);
+  Expire(child_, 10);
   int replies = 0;
   remote_->after_reply = [&] {
     if (++replies == 2) Expire(copy_, 40);
@@ -160,7 +160,7 @@ TEST_F(ComparisonTest, LeavesOutWhatIsRemovedBeforeOrDuringIt) {
 
 TEST_F(ComparisonTest, MissesWhatTheCopyRemovedUnderAShorterRetention) {
   const std::vector<Datum> data = Rows(2, 2, 100);
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(data).ok());
   Expire(copy_, 40);
   EXPECT_EQ(Run().total, DifferenceCounts());
@@ -169,11 +169,11 @@ TEST_F(ComparisonTest, MissesWhatTheCopyRemovedUnderAShorterRetention) {
 
 TEST_F(ComparisonTest, ComparesWhatTheSourceWasGivenBelowItsRemoval) {
   const std::vector<Datum> data = Rows(2, 2, 1000);
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(data).ok());
-  Expire(source_, 900);
+  Expire(child_, 900);
   const std::vector<Datum> late{data[0], {"m0", 0, At(5), 1}, {"m1", 7, At(500), 1}};
-  ASSERT_TRUE(source_.Write(late).ok());
+  ASSERT_TRUE(child_.Write(late).ok());
 
   const Comparison result = Run();
   EXPECT_EQ(result.total, (DifferenceCounts{.missing = 1, .conflicting = 1}));
@@ -182,18 +182,18 @@ TEST_F(ComparisonTest, ComparesWhatTheSourceWasGivenBelowItsRemoval) {
 
 TEST_F(ComparisonTest, ALateWriteThatReachesBothMeanwhileIsNoDifference) {
   const std::vector<Datum> data = Rows(1, 1, 50);
-  ASSERT_TRUE(source_.Write(data).ok());
+  ASSERT_TRUE(child_.Write(data).ok());
   ASSERT_TRUE(copy_.Write(data).ok());
   int late = 0;
   remote_->after_reply = [&] {
     const std::vector<Datum> written{{"m0", 0, At(10) + Millis(++late), 1}};
-    ASSERT_TRUE(source_.Write(written).ok() && copy_.Write(written).ok());
+    ASSERT_TRUE(child_.Write(written).ok() && copy_.Write(written).ok());
   };
   EXPECT_EQ(Run().total, DifferenceCounts());
 }
 
 TEST_F(ComparisonTest, RefusesAChartThatNeitherHas) {
-  ASSERT_TRUE(source_.Write(Rows(1, 1, 1)).ok());
+  ASSERT_TRUE(child_.Write(Rows(1, 1, 1)).ok());
   ASSERT_TRUE(copy_.Write(Rows(1, 1, 1)).ok());
   EXPECT_TRUE(absl::IsNotFound(Compare(copy_.store(), *remote_, {"edge", "typo"}, {}).status()));
 }

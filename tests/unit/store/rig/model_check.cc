@@ -13,7 +13,7 @@
 namespace gapless {
 namespace {
 
-// The last is a family of three parts.
+// The last is a chart of three parts.
 constexpr std::array kDimensionsOfMetric{1, 3, 8, 150};
 
 class ModelCheck {
@@ -89,17 +89,17 @@ class ModelCheck {
   }
 
   void PutBlock() {
-    rig_.With(child_, [&](Source& source) {
-      const Catalog::Charts& charts = source.catalog().charts();
+    rig_.With(child_, [&](ChildStore& child) {
+      const Catalog::Parts& charts = child.catalog().parts();
       if (charts.empty()) return;
-      Chart& chart = *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
-      const std::string metric(chart.family->labels.Get(kNameLabel));
+      Part& part = *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
+      const std::string metric(part.chart->labels.Get(kNameLabel));
       const Time first = SomeTime() + std::chrono::seconds(Below(300));
       const int rows = 1 + Below(12);
       Columns columns;
       size_t stored = 0;
-      for (size_t id = 0; id < chart.dimensions.size(); id += 1 + Below(9)) {
-        const int dimension = std::stoi(std::string(chart.dimensions[id].labels.Get("dimension")));
+      for (size_t id = 0; id < part.dimensions.size(); id += 1 + Below(9)) {
+        const int dimension = std::stoi(std::string(part.dimensions[id].labels.Get("dimension")));
         Column& column = columns.emplace_back(Column{static_cast<DimensionId>(id)});
         for (int row = 0; row < rows; ++row) {
           const Point point{first + std::chrono::seconds(row), ToBits(Below(2))};
@@ -108,27 +108,27 @@ class ModelCheck {
         }
       }
       for (Block& block : EncodeBlocks(columns)) {
-        stored -= AppendBlock(source, chart, std::move(block)).value().stored;
+        stored -= AppendBlock(child, part, std::move(block)).value().stored;
       }
       EXPECT_EQ(stored, 0);
     });
   }
 
   void SealSome() {
-    rig_.With(child_, [&](Source& source) {
-      BeginSealPass(source);
-      EXPECT_OK(ContinueSealPass(source, 1 + Below(2000)));
+    rig_.With(child_, [&](ChildStore& child) {
+      BeginSealPass(child);
+      EXPECT_OK(ContinueSealPass(child, 1 + Below(2000)));
     });
   }
 
   void EvictSome() {
     const Time until = std::min(SomeTime(), SomeTime());
     const EvictionLimits limits{.blocks = 1 + static_cast<size_t>(Below(8)),
-                                .emptied_chart_bytes = 500 * static_cast<size_t>(Below(3))};
+                                .emptied_part_bytes = 500 * static_cast<size_t>(Below(3))};
     size_t removed = 0;
     for (Eviction step; !step.is_done; removed += step.samples) {
-      rig_.With(child_, [&](Source& source) {
-        step = Evict(source, until, GapReason::kEvicted, limits, step.resume).value();
+      rig_.With(child_, [&](ChildStore& child) {
+        step = Evict(child, until, GapReason::kEvicted, limits, step.resume).value();
       });
     }
     Model& model = models_[child_];
@@ -140,7 +140,7 @@ class ModelCheck {
   }
 
   void Forget() {
-    rig_.With(child_, [](Source& source) { source.Clear(); });
+    rig_.With(child_, [](ChildStore& child) { child.Clear(); });
     models_[child_] = {};
   }
 

@@ -25,34 +25,34 @@ uint64_t Noise(int metric, int dimension, Time time) {
   return bits;
 }
 
-absl::Status ReadInto(Source& source, Chart& chart, Samples& samples) {
-  const std::string metric(chart.family->labels.Get(kNameLabel));
+absl::Status ReadInto(ChildStore& child, Part& part, Samples& samples) {
+  const std::string metric(part.chart->labels.Get(kNameLabel));
   const size_t earlier = samples.size();
-  for (TimeRange rest = chart.extent; !rest.empty();) {
-    GAPLESS_ASSIGN_OR_RETURN(const ChartSlice slice, ReadChart(source, chart, rest, rest.before));
+  for (TimeRange rest = part.extent; !rest.empty();) {
+    GAPLESS_ASSIGN_OR_RETURN(const PartSlice slice, ReadPart(child, part, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
     for (const auto& [id, points] : columns) {
-      const int dimension = std::stoi(std::string(chart.dimensions.at(id).labels.Get("dimension")));
+      const int dimension = std::stoi(std::string(part.dimensions.at(id).labels.Get("dimension")));
       for (const Point point : points) {
         EXPECT_TRUE(samples.emplace(Place{metric, dimension, point.time}, point.bits).second);
       }
     }
     rest.after = slice.covered.before;
   }
-  EXPECT_EQ(samples.size() - earlier, chart.sealed_samples + chart.head_samples);
+  EXPECT_EQ(samples.size() - earlier, part.sealed_samples + part.head_samples);
   return absl::OkStatus();
 }
 
-bool IsRecorded(const Source& source, const Place& place, GapReason reason) {
+bool IsRecorded(const ChildStore& child, const Place& place, GapReason reason) {
   const auto covers = [&](const auto& span) { return span.range.Contains(place.time); };
   const SeriesName name = NameOf(place.metric, place.dimension);
-  const Family* family = source.catalog().FindFamily(name.chart);
-  if (const auto series = family ? Catalog::FindSeries(*family, name.dimension) : std::nullopt) {
-    const auto& absent = source.catalog().Find(series->chart)->ledger().absent();
+  const Chart* chart = child.catalog().FindChart(name.chart);
+  if (const auto series = chart ? Catalog::FindSeries(*chart, name.dimension) : std::nullopt) {
+    const auto& absent = child.catalog().Find(series->part)->ledger().absent();
     const auto span = std::ranges::find_if(absent, covers);
     if (span != absent.end()) return span->value == reason;
   }
-  const auto& dropped = source.state().dropped;
+  const auto& dropped = child.state().dropped;
   const auto span = std::ranges::find_if(dropped, covers);
   return span != dropped.end() && span->value.reason == reason;
 }
@@ -125,8 +125,9 @@ void Rig::Finish() {
 
 void Rig::Tick(Millis elapsed) { housekeeper_->Tick(wall_clock += elapsed, now_ += elapsed); }
 
-absl::Status Rig::Edit(const std::string& child, absl::FunctionRef<absl::Status(Source&)> edit) {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
+absl::Status Rig::Edit(const std::string& child,
+                       absl::FunctionRef<absl::Status(ChildStore&)> edit) {
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   absl::Status status = edit(transaction.FindOrAdd(child));
   if (status.ok()) return transaction.Commit();
@@ -137,20 +138,20 @@ absl::Status Rig::Edit(const std::string& child, absl::FunctionRef<absl::Status(
 absl::StatusOr<WriteResult> Rig::Write(const WriteBatch& batch, const std::string& child) {
   housekeeper_->MakeRoom();
   WriteResult result;
-  GAPLESS_RETURN_IF_ERROR(Edit(child, [&](Source& source) {
-    GAPLESS_ASSIGN_OR_RETURN(result, Ingest(source, batch, {}));
+  GAPLESS_RETURN_IF_ERROR(Edit(child, [&](ChildStore& child_store) {
+    GAPLESS_ASSIGN_OR_RETURN(result, Ingest(child_store, batch, {}));
     return absl::OkStatus();
   }));
   return result;
 }
 
 absl::StatusOr<Samples> Rig::TryRead(const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(Transaction transaction, store_->Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
   Samples samples;
-  Source* source = transaction.Find(child);
-  if (source == nullptr) return samples;
-  for (const auto& [id, chart] : source->catalog().charts()) {
-    if (absl::Status status = ReadInto(*source, *chart, samples); !status.ok()) {
+  ChildStore* child_store = transaction.Find(child);
+  if (child_store == nullptr) return samples;
+  for (const auto& [id, part] : child_store->catalog().parts()) {
+    if (absl::Status status = ReadInto(*child_store, *part, samples); !status.ok()) {
       transaction.NoteReadFailure(status);
       return status;
     }
@@ -168,9 +169,9 @@ void Rig::Add(const Rows& rows, const std::string& child) {
   EXPECT_OK(Write(rows.Batch(), child).status());
 }
 
-void Rig::With(const std::string& child, absl::FunctionRef<void(Source&)> use) {
-  EXPECT_OK(Edit(child, [&](Source& source) {
-    use(source);
+void Rig::With(const std::string& child, absl::FunctionRef<void(ChildStore&)> use) {
+  EXPECT_OK(Edit(child, [&](ChildStore& child_store) {
+    use(child_store);
     return absl::OkStatus();
   }));
 }
@@ -192,9 +193,9 @@ size_t Rig::ExpectHonest(const Samples& written, GapReason reason, const std::st
 }
 
 void Rig::ExpectRecorded(const Samples& missing, GapReason reason, const std::string& child) {
-  With(child, [&](Source& source) {
+  With(child, [&](ChildStore& child_store) {
     for (const auto& [place, bits] : missing) {
-      ASSERT_TRUE(IsRecorded(source, place, reason))
+      ASSERT_TRUE(IsRecorded(child_store, place, reason))
           << place.metric << " lacks a sample at " << FormatTime(place.time) << " in silence";
     }
   });

@@ -61,14 +61,14 @@ class Rig {
   Housekeeper& housekeeper() { return *housekeeper_; }
 
   // Commits what `edit` does. Safe from any thread, as are the three after it.
-  absl::Status Edit(const std::string& child, absl::FunctionRef<absl::Status(Source&)> edit);
+  absl::Status Edit(const std::string& child, absl::FunctionRef<absl::Status(ChildStore&)> edit);
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, const std::string& child = kChild);
   absl::StatusOr<Samples> TryRead(const std::string& child = kChild);
   Samples Read(const std::string& child = kChild);
 
   // Both fail the test on an error.
   void Add(const Rows& rows, const std::string& child = kChild);
-  void With(const std::string& child, absl::FunctionRef<void(Source&)> use);
+  void With(const std::string& child, absl::FunctionRef<void(ChildStore&)> use);
   void Seal(const std::string& child = kChild);
 
   // Expects that each sample read is in `written`, and that a record with `reason` covers each of
