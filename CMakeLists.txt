@@ -64,8 +64,16 @@ function(gapless_library name)
   target_link_libraries(gapless_${name} PUBLIC gapless_options ${ARGN})
 endfunction()
 
+# Adds the sources of these subdirectories to gapless_NAME.
+function(gapless_add_folders name)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(gapless_${name} PRIVATE ${sources})
+endfunction()
+
 add_subdirectory(protos)
-foreach(module model process access codec store rocks replication query verify transport daemon)
+foreach(module base process flags http model access codec tables rocks store maintenance replication
+               query verify transport runtime metrics admin server)
   add_subdirectory(common/${module})
 endforeach()
 add_subdirectory(child-svc)

@@ -11,9 +11,9 @@
 #include "child-svc/remote_write/receiver.h"
 #include "child-svc/store_sink.h"
 #include "child-svc/write_rpc.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/replication/ephemeral.h"
 
 namespace gapless {

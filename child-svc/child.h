@@ -1,7 +1,7 @@
 #pragma once
 
 #include "child-svc/options.h"
-#include "common/daemon/service.h"
+#include "common/server/service.h"
 
 namespace gapless {
 

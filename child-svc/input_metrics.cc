@@ -1,6 +1,6 @@
 #include "child-svc/input_metrics.h"
 
-#include "common/model/text.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "child-svc/collection/collection.h"
 #include "child-svc/input/omissions.h"
-#include "common/daemon/metrics_page.h"
+#include "common/metrics/metrics_page.h"
 
 namespace gapless {
 

@@ -1,6 +1,6 @@
 #include "child-svc/options.h"
 
-#include "common/process/flag_types.h"
+#include "common/flags/flag_types.h"
 
 namespace gapless {
 namespace {

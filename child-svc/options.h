@@ -6,7 +6,7 @@
 
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/scrape/target.h"
-#include "common/daemon/options.h"
+#include "common/runtime/options.h"
 
 namespace gapless {
 

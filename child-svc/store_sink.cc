@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/log.h"
-#include "common/store/evict.h"
-#include "common/store/ingest.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/store/samples/evict.h"
+#include "common/store/samples/ingest.h"
 
 namespace gapless {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "common/daemon/metrics_page.h"
-#include "common/daemon/storage.h"
+#include "common/metrics/metrics_page.h"
 #include "common/model/write_batch.h"
+#include "common/runtime/store_runner.h"
 
 namespace gapless {
 

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "child-svc/input/refusals.h"
-#include "common/daemon/admin_fields.h"
-#include "common/model/status.h"
+#include "common/admin/fields.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "common/process/flag_types.h"
+#include "common/flags/flag_types.h"
 
 namespace gapless {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/daemon/options.h"
+#include "common/runtime/options.h"
 #include "parent-svc/discovery/discovery.h"
 #include "parent-svc/forward/receiver_options.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "parent-svc/forward/forwarding.h"
 #include "parent-svc/status_page/routes.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/daemon/service.h"
+#include "common/server/service.h"
 #include "parent-svc/options.h"
 
 namespace gapless {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/model/status.h"
-#include "common/process/log.h"
-#include "common/process/read_file.h"
-#include "common/process/synced_file.h"
+#include "common/base/log.h"
+#include "common/base/read_file.h"
+#include "common/base/status.h"
+#include "common/base/synced_file.h"
 
 namespace gapless {
 namespace {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/log.h"
-#include "common/store/append.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/store/samples/append.h"
 
 namespace gapless {
 

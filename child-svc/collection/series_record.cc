@@ -10,11 +10,11 @@
 #include <span>
 #include <string>
 
+#include "common/base/file_descriptor.h"
+#include "common/base/read_file.h"
+#include "common/base/status.h"
+#include "common/base/synced_file.h"
 #include "common/model/ids.h"
-#include "common/model/status.h"
-#include "common/process/file_descriptor.h"
-#include "common/process/read_file.h"
-#include "common/process/synced_file.h"
 
 namespace gapless {
 namespace {

@@ -1,2 +1,2 @@
-gapless_library(child_inputs gapless_process gapless_query absl::cleanup FastFloat::fast_float
+gapless_library(child_inputs gapless_flags gapless_http gapless_query FastFloat::fast_float
                 PkgConfig::libre2 Threads::Threads)

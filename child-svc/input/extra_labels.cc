@@ -1,8 +1,8 @@
 #include "child-svc/input/extra_labels.h"
 
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 
 namespace gapless {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/http/http.h"
 #include "common/model/labels.h"
-#include "common/process/http.h"
 
 namespace gapless {
 

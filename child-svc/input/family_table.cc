@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

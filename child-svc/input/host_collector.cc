@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/model/status.h"
-#include "common/process/log.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

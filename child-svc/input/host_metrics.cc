@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
-#include "common/model/status.h"
-#include "common/process/read_file.h"
+#include "common/base/read_file.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

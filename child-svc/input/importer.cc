@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

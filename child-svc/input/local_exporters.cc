@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

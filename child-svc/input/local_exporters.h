@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "child-svc/input/filtered_sink.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 
 namespace gapless {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -1,7 +1,7 @@
 #include "child-svc/input/omissions.h"
 
+#include "common/base/log.h"
 #include "common/model/ids.h"
-#include "common/process/log.h"
 
 namespace gapless {
 

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "child-svc/input/words.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/model/text.h"
+#include "common/base/text.h"
 #include "common/query/sample_text.h"
 
 namespace gapless {

@@ -12,9 +12,9 @@
 #include "absl/strings/ascii.h"
 #include "child-svc/input/series_text.h"
 #include "child-svc/input/words.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/sample.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 #include "common/query/plain_name.h"
 
 namespace gapless {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/base/time.h"
 #include "common/model/series_name.h"
-#include "common/model/time.h"
 
 // Reads single lines of Prometheus's text format and of OpenMetrics. A trimmed line is empty, a
 // comment (it starts with #) or a sample. A sample is read in steps, so that a caller can look its

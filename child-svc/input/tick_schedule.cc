@@ -1,6 +1,6 @@
 #include "child-svc/input/tick_schedule.h"
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

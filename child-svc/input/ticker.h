@@ -8,8 +8,8 @@
 #include <thread>
 #include <utility>
 
-#include "common/model/time.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

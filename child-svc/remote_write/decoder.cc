@@ -4,8 +4,8 @@
 #include <protozero/pbf_reader.hpp>
 #include <vector>
 
-#include "common/model/status.h"
-#include "common/process/http.h"
+#include "common/base/status.h"
+#include "common/http/http.h"
 
 namespace gapless {
 namespace {

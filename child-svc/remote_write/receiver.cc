@@ -9,9 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "child-svc/input/media_type.h"
 #include "child-svc/remote_write/request_writer.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/snappy_body.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/http/snappy_body.h"
 
 namespace gapless {
 namespace {

@@ -6,8 +6,8 @@
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/remote_write/known_families.h"
 #include "child-svc/remote_write/known_series_pool.h"
-#include "common/process/http.h"
-#include "common/process/units.h"
+#include "common/base/units.h"
+#include "common/http/http.h"
 
 namespace gapless {
 

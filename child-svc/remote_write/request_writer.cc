@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "child-svc/input/refusals.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/http.h"
-#include "common/process/units.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/http/http.h"
 
 namespace gapless {
 namespace {

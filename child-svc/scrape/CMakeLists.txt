@@ -1,1 +1,1 @@
-gapless_library(child_scrape gapless_child_inputs)
+gapless_library(child_scrape gapless_child_inputs gapless_http_client)

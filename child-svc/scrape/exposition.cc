@@ -5,7 +5,7 @@
 
 #include "child-svc/input/media_type.h"
 #include "child-svc/input/text_line.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

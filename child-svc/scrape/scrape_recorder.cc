@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "child-svc/input/refusals.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/log.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

@@ -10,7 +10,7 @@
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/row_sink.h"
 #include "child-svc/scrape/exposition.h"
-#include "common/process/http_client.h"
+#include "common/http/client/client.h"
 
 namespace gapless {
 

@@ -2,7 +2,7 @@
 
 #include "child-svc/input/ticker.h"
 #include "child-svc/scrape/scrape_recorder.h"
-#include "common/process/http_client.h"
+#include "common/http/client/client.h"
 
 namespace gapless {
 

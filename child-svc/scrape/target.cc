@@ -3,8 +3,8 @@
 #include <set>
 #include <utility>
 
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/text.h"
 
 namespace gapless {
 namespace {

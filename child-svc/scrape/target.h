@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "common/process/flags.h"
-#include "common/process/http_endpoint.h"
-#include "common/process/units.h"
+#include "common/base/units.h"
+#include "common/flags/flags.h"
+#include "common/http/client/endpoint.h"
 
 namespace gapless {
 

@@ -1,2 +1,2 @@
-gapless_library(access gapless_process)
+gapless_library(access gapless_flags gapless_http gapless_model)
 target_link_libraries(gapless_access PRIVATE OpenSSL::SSL)

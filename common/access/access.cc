@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/clock.h"
-#include "common/process/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

@@ -9,7 +9,7 @@
 #include <ctime>
 
 #include "absl/time/time.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/model/time.h"
-#include "common/process/tls_context.h"
+#include "common/base/time.h"
+#include "common/http/tls_context.h"
 
 struct x509_store_st;
 

@@ -13,9 +13,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 
 namespace gapless {
 namespace {

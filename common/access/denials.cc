@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/host_port.h"
-#include "common/process/log.h"
+#include "common/base/clock.h"
+#include "common/base/host_port.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

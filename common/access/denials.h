@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

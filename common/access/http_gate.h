@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/access/access.h"
-#include "common/process/http.h"
+#include "common/http/http.h"
 
 namespace gapless {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "common/process/host_port.h"
+#include "common/base/host_port.h"
 
 namespace gapless {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/process/flags.h"
+#include "common/flags/flags.h"
 
 namespace gapless {
 

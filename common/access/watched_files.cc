@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/read_file.h"
+#include "common/base/read_file.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

@@ -5,11 +5,11 @@
 #include <span>
 #include <utility>
 
+#include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/block_layout.h"
 #include "common/codec/sequence.h"
 #include "common/codec/value_column.h"
-#include "common/model/status.h"
 
 namespace gapless {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/status.h"
 #include "common/codec/checksum.h"
 #include "common/codec/varint.h"
-#include "common/model/status.h"
 
 namespace gapless::codec {
 namespace {

@@ -1,9 +1,9 @@
 #include <optional>
 
+#include "common/base/status.h"
 #include "common/codec/checksum.h"
 #include "common/codec/frame.h"
 #include "common/codec/frame_model.h"
-#include "common/model/status.h"
 
 namespace gapless {
 namespace {

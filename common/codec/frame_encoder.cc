@@ -3,10 +3,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "common/base/status.h"
 #include "common/codec/checksum.h"
 #include "common/codec/frame.h"
 #include "common/codec/frame_model.h"
-#include "common/model/status.h"
 
 namespace gapless {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "common/base/time.h"
 #include "common/model/ids.h"
-#include "common/model/time.h"
 
 namespace gapless {
 

@@ -3,8 +3,9 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 #include <utility>
+
+#include "common/base/raw.h"
 
 namespace gapless {
 
@@ -31,11 +32,6 @@ inline constexpr size_t kMaxDimensions = 64;
 using DimensionMask = uint64_t;
 inline constexpr DimensionMask kAllDimensions = ~DimensionMask{0};
 constexpr DimensionMask MaskOf(size_t dimension) { return DimensionMask{1} << dimension; }
-
-template <typename Id>
-constexpr std::underlying_type_t<Id> Raw(Id id) {
-  return static_cast<std::underlying_type_t<Id>>(id);
-}
 
 struct SeriesRef {
   PartId part{};

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

@@ -18,7 +18,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "common/process/log.h"
+#include "common/base/log.h"
 
 namespace gapless {
 

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <string>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -10,9 +10,9 @@
 #include <thread>
 #include <utility>
 
-#include "common/model/status.h"
-#include "common/process/log.h"
-#include "common/process/units.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/base/units.h"
 
 namespace gapless {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "absl/time/time.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

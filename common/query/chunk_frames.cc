@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/status.h"
 #include "common/codec/varint.h"
-#include "common/model/status.h"
 #include "common/query/field_header.h"
 #include "common/query/xor_chunk.h"
 #include "prometheus/remote.pb.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/query/sample_text.h"
 
 namespace gapless {

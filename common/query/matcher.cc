@@ -6,9 +6,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 #include "common/query/plain_name.h"
 
 namespace gapless {

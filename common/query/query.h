@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/query/read_memory.h"
 #include "common/query/selector.h"
-#include "common/store/chart.h"
+#include "common/store/catalog/part.h"
 
 namespace gapless {
 

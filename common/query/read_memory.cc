@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/units.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/base/units.h"
 
 namespace gapless {
 namespace {

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "absl/status/status.h"
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

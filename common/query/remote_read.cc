@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "common/model/status.h"
-#include "common/process/snappy_body.h"
+#include "common/base/status.h"
+#include "common/http/snappy_body.h"
 #include "common/query/chunk_frames.h"
 #include "common/query/series_scan.h"
 #include "common/query/snappy_rope.h"

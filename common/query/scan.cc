@@ -1,6 +1,6 @@
 #include "common/query/scan.h"
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

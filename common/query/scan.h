@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/query/query.h"
-#include "common/store/read.h"
+#include "common/store/samples/read.h"
 #include "common/store/store.h"
 
 namespace gapless {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 
 namespace gapless {
 namespace {

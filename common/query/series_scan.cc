@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/status.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
 
 namespace gapless {
 namespace {

@@ -1,2 +1,3 @@
 gapless_library(replication gapless_store gapless_replication_protos)
+gapless_add_folders(replication receive send)
 target_link_libraries(gapless_replication PRIVATE PkgConfig::libzstd)

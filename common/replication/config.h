@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 #include "common/replication/protocol.h"
 #include "common/replication/shard.h"
 

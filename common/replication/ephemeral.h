@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/store/source.h"
+#include "common/store/child_store.h"
 
 // A child that is expected to go away for good, such as a pod's.
 namespace gapless {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/replication/ephemeral.h"
-#include "common/replication/parent_admission.h"
+#include "common/replication/send/parent_admission.h"
 
 namespace gapless {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "common/replication/admission.h"
+#include "common/replication/receive/admission.h"
 #include "common/replication/stream.h"
 
 namespace gapless {

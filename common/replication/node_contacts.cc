@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/replication/node.h"
 #include "common/replication/upstream.h"
 

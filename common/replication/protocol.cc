@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/base/time.h"
 #include "common/model/history.h"
-#include "common/model/time.h"
 #include "gapless/v1/replication.pb.h"
 
 // The protocol's limits, and the checks that turn a peer's numbers into our types. A peer that

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

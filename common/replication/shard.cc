@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

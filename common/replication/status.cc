@@ -1,6 +1,6 @@
 #include "common/replication/status.h"
 
-#include "common/replication/link.h"
+#include "common/replication/session.h"
 
 namespace gapless {
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "common/replication/link.h"
 #include "common/replication/name_contest.h"
-#include "common/replication/receiver.h"
-#include "common/replication/sender.h"
+#include "common/replication/receive/receiver.h"
+#include "common/replication/send/sender.h"
+#include "common/replication/session.h"
 
 namespace gapless {
 

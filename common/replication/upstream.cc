@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/replication/duplicates.h"
+#include "common/replication/receive/duplicates.h"
 #include "common/replication/status.h"
 
 namespace gapless {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/store/source.h"
+#include "common/store/child_store.h"
 
 // Where a copy of a child stands with its source.
 namespace gapless {

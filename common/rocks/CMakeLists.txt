@@ -1,3 +1,3 @@
 gapless_library(rocks gapless_store)
-target_link_libraries(gapless_rocks PRIVATE gapless_process protobuf::libprotobuf RocksDB::rocksdb-shared
+target_link_libraries(gapless_rocks PRIVATE protobuf::libprotobuf RocksDB::rocksdb-shared
                       PkgConfig::xxhash)

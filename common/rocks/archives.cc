@@ -4,9 +4,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "common/model/status.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
 #include "common/rocks/data_directory.h"
-#include "common/rocks/files.h"
 
 namespace gapless {
 namespace {

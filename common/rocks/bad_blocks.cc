@@ -3,10 +3,10 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/files.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/database.h"
-#include "common/rocks/files.h"
-#include "common/store/records.h"
+#include "common/store/format/records.h"
 #include "rocksdb/env.h"
 #include "rocksdb/sst_file_reader.h"
 

@@ -8,7 +8,7 @@
 
 #include "common/rocks/blanks.h"
 #include "common/rocks/rocks_options.h"
-#include "common/store/key_value.h"
+#include "common/tables/tables.h"
 
 namespace gapless {
 

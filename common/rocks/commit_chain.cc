@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "common/base/status.h"
 #include "common/codec/checksum.h"
-#include "common/model/status.h"
-#include "common/store/keys.h"
+#include "common/store/format/keys.h"
 
 namespace gapless {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "common/process/file_descriptor.h"
+#include "common/base/file_descriptor.h"
 #include "common/rocks/database.h"
 
 // RocksDB takes a damaged write-ahead log or manifest for one that a crash cut short, and drops the

@@ -11,9 +11,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/process/synced_file.h"
+#include "common/base/status.h"
+#include "common/base/synced_file.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {

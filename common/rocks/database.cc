@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "common/model/ids.h"
-#include "common/model/status.h"
+#include "common/base/raw.h"
+#include "common/base/status.h"
 #include "common/rocks/table_guard.h"
 
 namespace gapless {

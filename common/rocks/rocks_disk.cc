@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <string>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/commit_chain.h"
-#include "common/rocks/files.h"
 #include "common/rocks/rocks_tables.h"
 #include "common/rocks/salvage.h"
 #include "common/rocks/table_file.h"

@@ -11,7 +11,7 @@
 #include "common/rocks/bad_blocks.h"
 #include "common/rocks/data_directory.h"
 #include "common/rocks/rocks_options.h"
-#include "common/store/disk.h"
+#include "common/tables/disk.h"
 
 namespace gapless {
 

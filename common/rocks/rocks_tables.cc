@@ -7,12 +7,12 @@
 #include <optional>
 
 #include "absl/strings/match.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/rocks/bad_blocks.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/data_directory.h"
-#include "common/rocks/files.h"
 #include "common/rocks/table_file.h"
 
 namespace gapless {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "common/rocks/database.h"
 #include "common/rocks/rocks_options.h"
-#include "common/store/key_value.h"
+#include "common/tables/tables.h"
 
 namespace gapless {
 

@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "common/model/status.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/database.h"
-#include "common/rocks/files.h"
 #include "common/rocks/table_file.h"
-#include "common/store/keys.h"
-#include "common/store/records.h"
+#include "common/store/format/keys.h"
+#include "common/store/format/records.h"
 
 namespace gapless {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/numeric/int128.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/rocks/database.h"
 
 namespace gapless {

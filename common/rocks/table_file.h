@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/rocks/rocks_options.h"
-#include "common/store/key_value.h"
+#include "common/tables/tables.h"
 
 namespace gapless {
 

@@ -1,2 +1,3 @@
-gapless_library(store gapless_codec absl::inlined_vector absl::time)
+gapless_library(store gapless_codec gapless_tables absl::inlined_vector)
+gapless_add_folders(store catalog format repair samples)
 target_link_libraries(gapless_store PRIVATE gapless_record_protos)

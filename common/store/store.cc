@@ -1,8 +1,8 @@
 #include "common/store/store.h"
 
-#include "common/model/status.h"
-#include "common/store/records.h"
-#include "common/store/repair.h"
+#include "common/base/status.h"
+#include "common/store/format/records.h"
+#include "common/store/repair/repair.h"
 
 namespace gapless {
 

@@ -13,10 +13,10 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/store/damage.h"
-#include "common/store/disk.h"
 #include "common/store/fair_mutex.h"
-#include "common/store/load.h"
+#include "common/store/format/load.h"
+#include "common/store/repair/damage.h"
+#include "common/tables/disk.h"
 
 namespace gapless {
 

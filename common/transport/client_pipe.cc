@@ -4,7 +4,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include "absl/strings/match.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/transport/grpc_gate.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"

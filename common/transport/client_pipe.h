@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "common/process/host_port.h"
+#include "common/base/host_port.h"
 #include "common/transport/pipe.h"
 
 namespace gapless {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "common/process/log.h"
+#include "common/base/log.h"
 
 namespace gapless {
 

@@ -7,8 +7,8 @@
 
 #include <vector>
 
-#include "common/model/status.h"
-#include "common/process/listen_socket.h"
+#include "common/base/status.h"
+#include "common/http/server/listen_socket.h"
 #include "common/transport/grpc_gate.h"
 #include "common/transport/grpc_security.h"
 #include "common/transport/replication_service.h"

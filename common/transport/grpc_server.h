@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "common/process/host_port.h"
+#include "common/base/host_port.h"
 #include "common/transport/apis.h"
 #include "common/transport/switchboard.h"
 

@@ -1,7 +1,7 @@
 #include "common/transport/pipe.h"
 
 #include "absl/strings/str_cat.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 
 namespace gapless {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/access/permit.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 #include "common/replication/liveness.h"
 #include "common/transport/inbox.h"
 #include "common/transport/socket_traffic.h"

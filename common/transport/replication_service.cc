@@ -1,6 +1,6 @@
 #include "common/transport/replication_service.h"
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
 

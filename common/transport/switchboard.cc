@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/process/log.h"
+#include "common/base/log.h"
 #include "common/transport/client_pipe.h"
 
 namespace gapless {

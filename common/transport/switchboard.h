@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
-#include "common/process/backoff.h"
-#include "common/process/host_port.h"
+#include "common/base/backoff.h"
+#include "common/base/host_port.h"
 #include "common/transport/pipe.h"
 
 namespace gapless {

@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
-#include "common/replication/commands.h"
-#include "common/store/evict.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/replication/receive/commands.h"
+#include "common/store/samples/evict.h"
 #include "common/verify/digest.h"
 
 namespace gapless {

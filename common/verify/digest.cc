@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/query/scan.h"
 
 namespace gapless {

@@ -1,1 +1,1 @@
-gapless_library(discovery gapless_process)
+gapless_library(discovery gapless_flags gapless_model)

@@ -8,9 +8,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/model/status.h"
-#include "common/process/flag_types.h"
-#include "common/process/read_file.h"
+#include "common/base/read_file.h"
+#include "common/base/status.h"
+#include "common/flags/flag_types.h"
 
 namespace gapless {
 namespace {

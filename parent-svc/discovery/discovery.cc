@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/model/text.h"
-#include "common/process/log.h"
-#include "common/process/units.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
 #include "parent-svc/discovery/children_file.h"
 #include "parent-svc/discovery/dns_lookup.h"
 

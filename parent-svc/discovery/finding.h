@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "common/process/host_port.h"
+#include "common/base/host_port.h"
 
 namespace gapless {
 

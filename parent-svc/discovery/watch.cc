@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 
 namespace gapless {
 

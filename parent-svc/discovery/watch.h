@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 #include "parent-svc/discovery/finding.h"
 
 namespace gapless {

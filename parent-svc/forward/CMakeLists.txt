@@ -1,2 +1,2 @@
-gapless_library(forward gapless_daemon gapless_forwarding_protos gapless_prometheus_protos
-                PkgConfig::xxhash Snappy::snappy)
+gapless_library(forward gapless_server gapless_http_client gapless_forwarding_protos
+                gapless_prometheus_protos PkgConfig::xxhash Snappy::snappy)

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "absl/container/flat_hash_set.h"
-#include "common/model/status.h"
-#include "common/process/backoff.h"
-#include "common/process/clock.h"
+#include "common/base/backoff.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
 
 namespace gapless::forward {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "common/daemon/admin_fields.h"
-#include "common/process/log.h"
-#include "common/rocks/files.h"
+#include "common/admin/fields.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
 #include "common/rocks/rocks_disk.h"
 #include "parent-svc/forward/refusals_file.h"
 #include "parent-svc/forward/series_reader.h"

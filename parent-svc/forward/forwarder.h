@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "common/daemon/replicator.h"
 #include "common/query/query.h"
+#include "common/runtime/replicator.h"
 #include "parent-svc/forward/live_lane.h"
 #include "parent-svc/forward/loss_watch.h"
 #include "parent-svc/forward/queue_worker.h"

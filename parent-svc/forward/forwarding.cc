@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "common/daemon/admin_fields.h"
-#include "common/store/readers.h"
+#include "common/admin/fields.h"
+#include "common/store/subscribers.h"
 #include "parent-svc/forward/report.h"
 
 namespace gapless::forward {

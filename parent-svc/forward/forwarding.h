@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "common/daemon/service.h"
+#include "common/server/service.h"
 #include "parent-svc/forward/receiver_options.h"
 
 namespace gapless::forward {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "common/base/status.h"
 #include "common/model/ids.h"
-#include "common/model/status.h"
 
 namespace gapless::forward {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "common/store/disk.h"
+#include "common/tables/disk.h"
 #include "gapless/store/v1/forwarding.pb.h"
 #include "parent-svc/forward/span_list.h"
 

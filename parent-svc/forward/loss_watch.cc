@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "common/model/status.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::forward {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "common/model/status.h"
-#include "common/process/clock.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
 
 namespace gapless::forward {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
-#include "common/process/backoff.h"
-#include "common/store/chart.h"
+#include "common/base/backoff.h"
+#include "common/store/catalog/part.h"
 #include "parent-svc/forward/receiver_client.h"
 
 namespace gapless::forward {

@@ -1,6 +1,6 @@
 #include "parent-svc/forward/queue_worker.h"
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "parent-svc/forward/series_reader.h"
 
 namespace gapless::forward {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "common/process/http_client.h"
+#include "common/http/client/client.h"
 #include "prometheus/remote.pb.h"
 
 namespace gapless::forward {

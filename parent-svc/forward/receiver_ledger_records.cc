@@ -1,8 +1,8 @@
 // How a ReceiverLedger is loaded and saved.
 #include <algorithm>
 
-#include "common/model/status.h"
-#include "common/process/log.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
 #include "parent-svc/forward/receiver_ledger.h"
 
 namespace gapless::forward {

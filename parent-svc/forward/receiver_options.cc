@@ -1,6 +1,6 @@
 #include "parent-svc/forward/receiver_options.h"
 
-#include "common/model/text.h"
+#include "common/base/text.h"
 
 namespace gapless::forward {
 

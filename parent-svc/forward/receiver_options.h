@@ -4,8 +4,8 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "common/http/client/endpoint.h"
 #include "common/model/labels.h"
-#include "common/process/http_endpoint.h"
 
 namespace gapless::forward {
 

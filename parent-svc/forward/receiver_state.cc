@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/process/clock.h"
-#include "common/process/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 
 namespace gapless::forward {
 namespace {

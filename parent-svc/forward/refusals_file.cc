@@ -5,9 +5,9 @@
 #include <fstream>
 #include <map>
 
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
 #include "common/query/sample_text.h"
 #include "gapless/v1/admin.pb.h"
 #include "parent-svc/forward/series_reader.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
-#include "common/daemon/admin_fields.h"
-#include "common/daemon/metrics.h"
+#include "common/admin/fields.h"
+#include "common/metrics/metrics.h"
 #include "common/query/sample_text.h"
 
 namespace gapless::forward {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "common/daemon/metrics_page.h"
+#include "common/metrics/metrics_page.h"
 #include "gapless/v1/admin.pb.h"
 #include "parent-svc/forward/forwarder.h"
 

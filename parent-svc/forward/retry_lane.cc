@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "parent-svc/forward/series_reader.h"
 
 namespace gapless::forward {

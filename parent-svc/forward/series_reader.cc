@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/query/scan.h"
 
 namespace gapless::forward {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless::forward {
 

@@ -7,7 +7,7 @@ add_custom_command(
   DEPENDS ${assets} embed.cmake
   VERBATIM)
 
-gapless_library(status_page gapless_daemon gapless_page_protos)
+gapless_library(status_page gapless_server gapless_page_protos)
 target_link_libraries(gapless_status_page PRIVATE PkgConfig::libre2)
 target_sources(gapless_status_page PRIVATE ${embedded})
 # So that an edit to the page compiles nothing else.

@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "common/daemon/admin_lists.h"
-#include "common/model/status.h"
+#include "common/admin/lists.h"
+#include "common/base/status.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/gap_digest.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/query/scan.h"
 #include "parent-svc/status_page/cadence.h"
 #include "parent-svc/status_page/span_set.h"

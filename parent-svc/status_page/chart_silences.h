@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "common/store/read.h"
+#include "common/store/samples/read.h"
 
 namespace gapless {
 

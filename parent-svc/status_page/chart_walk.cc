@@ -1,7 +1,7 @@
 #include "parent-svc/status_page/chart_walk.h"
 
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/replication/upstream.h"
 
 namespace gapless {

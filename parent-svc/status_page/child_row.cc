@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/daemon/admin_status.h"
+#include "common/admin/status.h"
 
 namespace gapless {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "common/daemon/admin_lists.h"
-#include "common/model/status.h"
+#include "common/admin/lists.h"
+#include "common/base/status.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/child_row.h"
 #include "parent-svc/status_page/coverage.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

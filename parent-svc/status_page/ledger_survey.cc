@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/daemon/admin_lists.h"
-#include "common/process/clock.h"
+#include "common/admin/lists.h"
+#include "common/base/clock.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/gap_digest.h"
 

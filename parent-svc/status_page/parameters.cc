@@ -3,11 +3,11 @@
 #include <array>
 
 #include "absl/strings/numbers.h"
-#include "common/daemon/read_routes.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
 #include "common/query/api_time.h"
+#include "common/server/read_routes.h"
 
 namespace gapless {
 namespace {

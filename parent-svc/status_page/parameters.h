@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "common/process/http.h"
+#include "common/http/http.h"
 #include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/fleet_view.h"
 #include "parent-svc/status_page/plot.h"

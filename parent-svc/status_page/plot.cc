@@ -5,10 +5,10 @@
 #include <map>
 #include <vector>
 
-#include "common/daemon/admin_fields.h"
-#include "common/daemon/admin_lists.h"
-#include "common/model/status.h"
-#include "common/model/text.h"
+#include "common/admin/fields.h"
+#include "common/admin/lists.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/downsampler.h"

@@ -6,9 +6,9 @@
 #include <memory>
 #include <set>
 
-#include "common/daemon/admin_fields.h"
-#include "common/model/status.h"
-#include "common/process/clock.h"
+#include "common/admin/fields.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
 #include "parent-svc/status_page/assets.h"
 #include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/child_view.h"

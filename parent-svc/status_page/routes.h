@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "common/daemon/service.h"
+#include "common/server/service.h"
 #include "parent-svc/status_page/ledger_survey.h"
 
 namespace gapless {

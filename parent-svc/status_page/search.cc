@@ -8,8 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/base/status.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
 
 namespace gapless {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/query/selector.h"
-#include "common/store/chart.h"
+#include "common/store/catalog/part.h"
 
 namespace gapless {
 

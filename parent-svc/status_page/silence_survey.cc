@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
-#include "common/daemon/admin_lists.h"
-#include "common/model/status.h"
-#include "common/process/clock.h"
+#include "common/admin/lists.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
 #include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
 

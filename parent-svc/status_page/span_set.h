@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

@@ -1,10 +1,10 @@
 #include <string>
 #include <vector>
 
+#include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/frame.h"
 #include "common/codec/series_buffer.h"
-#include "common/model/status.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"
 

@@ -1,7 +1,7 @@
 #include "child-svc/input/importer.h"
 #include "child-svc/remote_write/request_writer.h"
 #include "child-svc/scrape/exposition.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/bodies.h"
 

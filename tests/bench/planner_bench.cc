@@ -1,9 +1,10 @@
-#include "common/model/status.h"
-#include "common/replication/planner.h"
+#include "common/base/status.h"
+#include "common/replication/receive/planner.h"
+#include "common/replication/send/request_queue.h"
 #include "common/store/store.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"
-#include "tests/memory/memory_disk.h"
+#include "tests/support/store/memory_disk.h"
 
 // The arguments are the number of charts, and the steps that each of them lacks.
 namespace gapless {
@@ -20,7 +21,7 @@ void PlanRequests(benchmark::State& state) {
   WriteTxn transaction = store->Begin().value();
   ChildStore& child = transaction.FindOrAdd("edge");
   for (size_t i = 0; i < charts; ++i) {
-    Part& part = child.AddChart(ParseLabels(absl::StrCat("chart_", i)), 0);
+    Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), 0);
     part.binding = Binding{.remote_id = part.id};
     Ledger ledger;
     if (steps > 0) ledger.Add({Time(), Time(kStep * steps)}, {});
@@ -48,7 +49,7 @@ void QueueRequests(benchmark::State& state) {
     }
     while (!queue.empty()) {
       const Request first = queue.front();
-      queue.Trim(first.chart, {first.range.after, first.range.after + kStep});
+      queue.Trim(first.part, {first.range.after, first.range.after + kStep});
     }
   }
   ReportTimeEach(state, "request", charts * steps);

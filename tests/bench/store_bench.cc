@@ -2,10 +2,10 @@
 #include <filesystem>
 #include <random>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/rocks/rocks_disk.h"
-#include "common/store/ingest.h"
-#include "common/store/read.h"
+#include "common/store/samples/ingest.h"
+#include "common/store/samples/read.h"
 #include "common/store/store.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"

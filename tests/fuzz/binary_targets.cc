@@ -2,11 +2,11 @@
 #include <string>
 
 #include "child-svc/remote_write/decoder.h"
+#include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/checksum.h"
 #include "common/codec/frame.h"
 #include "common/model/series_name.h"
-#include "common/model/status.h"
 #include "tests/fuzz/targets.h"
 
 namespace gapless {

@@ -2,10 +2,10 @@
 #include <string>
 #include <vector>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/query/export.h"
 #include "tests/fuzz/targets.h"
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 namespace {

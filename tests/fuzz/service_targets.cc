@@ -13,16 +13,16 @@
 #include "child-svc/input/extra_labels.h"
 #include "child-svc/input/media_type.h"
 #include "child-svc/options.h"
-#include "common/daemon/admin_fields.h"
-#include "common/daemon/read_routes.h"
-#include "common/model/status.h"
-#include "common/process/http_exchange.h"
+#include "common/admin/fields.h"
+#include "common/base/status.h"
+#include "common/http/server/http_exchange.h"
 #include "common/query/remote_read.h"
+#include "common/server/read_routes.h"
 #include "parent-svc/discovery/children_file.h"
 #include "parent-svc/options.h"
 #include "parent-svc/status_page/parameters.h"
 #include "tests/fuzz/targets.h"
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 namespace {

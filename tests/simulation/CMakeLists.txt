@@ -1,2 +1,1 @@
-add_subdirectory(cluster)
 gapless_test(simulation gapless_cluster)

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "common/model/status.h"
-#include "common/replication/commands.h"
+#include "common/base/status.h"
+#include "common/replication/receive/commands.h"
 #include "common/replication/upstream.h"
-#include "common/store/evict.h"
-#include "common/store/seal.h"
+#include "common/store/samples/evict.h"
+#include "common/store/samples/seal.h"
 #include "tests/simulation/simulation.h"
 
 namespace gapless {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "tests/simulation/cluster/machine.h"
+#include "tests/support/cluster/machine.h"
 
 namespace gapless {
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/store/cap_marks.h"
+#include "common/maintenance/cap_marks.h"
 #include "tests/simulation/broken.h"
 #include "tests/simulation/simulation.h"
 

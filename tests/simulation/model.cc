@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/replication/upstream.h"
 #include "tests/simulation/broken.h"
-#include "tests/simulation/cluster/transcript.h"
+#include "tests/support/cluster/transcript.h"
 
 namespace gapless {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 

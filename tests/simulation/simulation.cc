@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/model/status.h"
-#include "common/replication/commands.h"
-#include "common/replication/duplicates.h"
+#include "common/base/status.h"
+#include "common/replication/receive/commands.h"
+#include "common/replication/receive/duplicates.h"
 #include "common/replication/upstream.h"
 #include "tests/simulation/broken.h"
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "tests/simulation/cluster/transcript.h"
 #include "tests/simulation/dice.h"
 #include "tests/simulation/model.h"
 #include "tests/simulation/wire_rules.h"
 #include "tests/simulation/workload.h"
+#include "tests/support/cluster/transcript.h"
 
 namespace gapless {
 

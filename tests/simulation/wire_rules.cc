@@ -1,8 +1,8 @@
 #include "tests/simulation/wire_rules.h"
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "tests/simulation/broken.h"
-#include "tests/simulation/cluster/transcript.h"
+#include "tests/support/cluster/transcript.h"
 
 namespace gapless {
 

@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tests/simulation/cluster/datum.h"
 #include "tests/simulation/dice.h"
+#include "tests/support/cluster/datum.h"
 
 namespace gapless {
 

@@ -3,7 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <set>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/query/sample_text.h"
 #include "tests/bench/tool/data_set.h"
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "child-svc/input/series_text.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "tests/bench/tool/data_set.h"
 
 namespace gapless {

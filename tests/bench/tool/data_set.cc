@@ -4,7 +4,7 @@
 #include <random>
 
 #include "child-svc/input/series_text.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "gapless/v1/replication.grpc.pb.h"
 #include "tests/bench/tool/recording.h"
 

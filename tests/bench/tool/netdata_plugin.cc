@@ -8,7 +8,7 @@
 #include <iostream>
 #include <thread>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

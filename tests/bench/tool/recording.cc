@@ -5,11 +5,11 @@
 #include <fstream>
 #include <random>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "common/replication/node.h"
-#include "common/store/ingest.h"
+#include "common/store/samples/ingest.h"
 #include "tests/bench/tool/data_set.h"
-#include "tests/memory/memory_disk.h"
+#include "tests/support/store/memory_disk.h"
 
 namespace gapless {
 namespace {

@@ -15,7 +15,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

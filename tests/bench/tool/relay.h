@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "common/model/time.h"
+#include "common/base/time.h"
 
 namespace gapless {
 

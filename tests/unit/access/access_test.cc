@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "common/access/permit.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -9,10 +9,10 @@
 #include <fstream>
 
 #include "common/access/policy.h"
-#include "common/model/status.h"
-#include "common/process/clock.h"
-#include "common/process/http_client.h"
-#include "common/process/http_server.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/http/client/client.h"
+#include "common/http/server/server.h"
 
 namespace gapless {
 namespace {

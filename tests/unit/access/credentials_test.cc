@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 namespace {

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
-#include "common/process/listen_socket.h"
+#include "common/http/server/listen_socket.h"
 
 namespace gapless {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

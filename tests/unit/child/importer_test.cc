@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "tests/unit/child/fake_sink.h"
 
 namespace gapless {

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "child-svc/input/series_text.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
 #include "tests/unit/child/fake_sink.h"
 
 namespace gapless {

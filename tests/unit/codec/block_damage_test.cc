@@ -6,11 +6,11 @@
 #include <functional>
 #include <utility>
 
+#include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/block_layout.h"
 #include "common/codec/checksum.h"
 #include "common/codec/sequence.h"
-#include "common/model/status.h"
 #include "tests/unit/codec/header_of.h"
 #include "tests/unit/codec/random_data.h"
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "common/base/status.h"
 #include "common/codec/checksum.h"
 #include "common/codec/frame_model.h"
-#include "common/model/status.h"
 #include "tests/support/trace.h"
 #include "tests/unit/codec/random_data.h"
 

@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 
 namespace gapless::forward {
 namespace {

@@ -1,4 +1,2 @@
-find_package(ZLIB REQUIRED)
-
-gapless_test(process gapless_process ZLIB::ZLIB)
+gapless_test(process gapless_process)
 set_tests_properties(process PROPERTIES LABELS threads)

@@ -1,8 +1,8 @@
-#include "common/process/log.h"
+#include "common/base/log.h"
 
 #include <gmock/gmock.h>
 
-#include "common/process/flood_gate.h"
+#include "common/base/flood_gate.h"
 
 namespace gapless {
 namespace {

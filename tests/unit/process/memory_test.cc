@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "common/process/units.h"
+#include "common/base/units.h"
 
 namespace gapless {
 namespace {

@@ -5,10 +5,10 @@
 #include <ctime>
 #include <fstream>
 
-#include "common/process/log.h"
+#include "common/base/log.h"
+#include "common/base/units.h"
 #include "common/process/process_stats.h"
 #include "common/process/shutdown.h"
-#include "common/process/units.h"
 
 namespace gapless {
 namespace {

@@ -1,8 +1,8 @@
-#include "common/process/units.h"
+#include "common/base/units.h"
 
 #include <gmock/gmock.h>
 
-#include "common/process/host_port.h"
+#include "common/base/host_port.h"
 
 namespace gapless {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/process/units.h"
+#include "common/base/units.h"
 #include "common/query/read_memory.h"
 
 namespace gapless {

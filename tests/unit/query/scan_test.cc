@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/query/series_scan.h"
 #include "common/query/snappy_rope.h"
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 namespace {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "common/replication/commands.h"
+#include "common/replication/receive/commands.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

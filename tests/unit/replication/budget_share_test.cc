@@ -1,4 +1,4 @@
-#include "common/replication/budget_share.h"
+#include "common/replication/receive/budget_share.h"
 
 #include <gmock/gmock.h>
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "common/store/evict.h"
+#include "common/store/samples/evict.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

@@ -1,4 +1,4 @@
-#include "common/replication/commands.h"
+#include "common/replication/receive/commands.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
 
 namespace gapless {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tests/simulation/cluster/transcript.h"
+#include "tests/support/cluster/transcript.h"
 
 namespace gapless {
 

@@ -1,8 +1,8 @@
 #include <array>
 #include <random>
 
-#include "common/replication/planner.h"
-#include "common/replication/request_queue.h"
+#include "common/replication/receive/planner.h"
+#include "common/replication/send/request_queue.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

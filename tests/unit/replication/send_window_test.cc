@@ -1,4 +1,4 @@
-#include "common/replication/send_window.h"
+#include "common/replication/send/send_window.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "absl/strings/str_format.h"
-#include "common/store/evict.h"
+#include "common/store/samples/evict.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

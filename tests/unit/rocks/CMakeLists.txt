@@ -1,1 +1,1 @@
-gapless_test(rocks gapless_store_rig gapless_rocks gapless_test_support RocksDB::rocksdb-shared)
+gapless_test(rocks gapless_test_store gapless_rocks gapless_test_support RocksDB::rocksdb-shared)

@@ -3,12 +3,12 @@
 
 #include <fstream>
 
-#include "common/model/status.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
 #include "common/rocks/archives.h"
-#include "common/rocks/files.h"
 #include "common/rocks/table_file.h"
+#include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
-#include "tests/unit/store/rig/rig.h"
 
 namespace gapless {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <fstream>
 
-#include "common/rocks/files.h"
+#include "common/base/files.h"
+#include "tests/support/store/model_check.h"
+#include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
-#include "tests/unit/store/rig/model_check.h"
-#include "tests/unit/store/rig/rig.h"
 
 namespace gapless {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "common/model/status.h"
-#include "common/rocks/files.h"
+#include "common/base/files.h"
+#include "common/base/status.h"
 #include "common/rocks/table_guard.h"
 
 namespace gapless {

@@ -5,11 +5,11 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/files.h"
 #include "common/rocks/commit_chain.h"
-#include "common/rocks/files.h"
-#include "common/store/evict.h"
+#include "common/store/samples/evict.h"
+#include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
-#include "tests/unit/store/rig/rig.h"
 
 namespace gapless {
 namespace {

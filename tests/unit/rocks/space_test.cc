@@ -2,10 +2,10 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "common/model/status.h"
+#include "common/base/status.h"
+#include "tests/support/store/rig.h"
 #include "tests/support/trace.h"
 #include "tests/unit/rocks/faulty_files.h"
-#include "tests/unit/store/rig/rig.h"
 
 namespace gapless {
 namespace {

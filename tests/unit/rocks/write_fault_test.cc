@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "common/model/status.h"
+#include "common/base/status.h"
+#include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
-#include "tests/unit/store/rig/rig.h"
 
 namespace gapless {
 namespace {

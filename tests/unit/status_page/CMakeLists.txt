@@ -1,1 +1,1 @@
-gapless_test(status_page gapless_status_page gapless_store_rig gapless_memory_disk)
+gapless_test(status_page gapless_status_page gapless_test_store)

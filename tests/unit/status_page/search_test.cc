@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "common/daemon/admin_fields.h"
+#include "common/admin/fields.h"
 
 namespace gapless {
 namespace {

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "parent-svc/status_page/child_view.h"
-#include "tests/memory/memory_disk.h"
-#include "tests/unit/store/rig/rig.h"
+#include "tests/support/store/memory_disk.h"
+#include "tests/support/store/rig.h"
 
 namespace gapless {
 namespace {

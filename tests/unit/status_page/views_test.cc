@@ -8,8 +8,8 @@
 #include "parent-svc/status_page/child_view.h"
 #include "parent-svc/status_page/fleet_view.h"
 #include "parent-svc/status_page/plot.h"
-#include "tests/memory/memory_disk.h"
-#include "tests/unit/store/rig/rig.h"
+#include "tests/support/store/memory_disk.h"
+#include "tests/support/store/rig.h"
 
 namespace gapless {
 namespace {

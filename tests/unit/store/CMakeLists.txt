@@ -1,5 +1,3 @@
-add_subdirectory(rig)
-
-gapless_test(store gapless_store_rig gapless_memory_disk)
+gapless_test(store gapless_test_store)
 
 add_subdirectory(threads)

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "tests/memory/memory_disk.h"
-#include "tests/unit/store/rig/rig.h"
+#include "tests/support/store/memory_disk.h"
+#include "tests/support/store/rig.h"
 
 namespace gapless {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "tests/memory/memory_disk.h"
-#include "tests/unit/store/rig/model_check.h"
-#include "tests/unit/store/rig/rig.h"
+#include "tests/support/store/memory_disk.h"
+#include "tests/support/store/model_check.h"
+#include "tests/support/store/rig.h"
 
 namespace gapless {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "common/process/clock.h"
+#include "common/base/clock.h"
 
 namespace gapless {
 namespace {

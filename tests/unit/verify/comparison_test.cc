@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "common/store/evict.h"
+#include "common/store/samples/evict.h"
 #include "common/verify/digest.h"
-#include "tests/simulation/cluster/cluster.h"
+#include "tests/support/cluster/cluster.h"
 
 namespace gapless {
 namespace {

@@ -1,2 +1,2 @@
-gapless_test(store_threads gapless_store_rig gapless_memory_disk)
+gapless_test(store_threads gapless_test_store)
 set_tests_properties(store_threads PROPERTIES LABELS threads)

@@ -1,0 +1,1 @@
+gapless_library(admin gapless_metrics gapless_runtime)

@@ -1,0 +1,289 @@
+#include "common/admin/admin.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "common/admin/access_report.h"
+#include "common/admin/fields.h"
+#include "common/admin/lists.h"
+#include "common/admin/samples.h"
+#include "common/admin/status.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/replication/receive/commands.h"
+#include "common/replication/upstream.h"
+#include "common/store/samples/evict.h"
+#include "common/store/subscribers.h"
+#include "common/verify/comparison.h"
+
+namespace gapless {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxListedTargets = 4096;
+
+absl::StatusOr<ChildStore*> FindChild(const WriteTxn& transaction, const std::string& child) {
+  if (child.empty()) return absl::InvalidArgumentError("child is required");
+  GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
+  return transaction.Find(child);
+}
+
+absl::StatusOr<ChildStore*> FindCopy(const WriteTxn& transaction, const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
+  if (child_store->state().upstream) return child_store;
+  return absl::FailedPreconditionError(Quoted(child) +
+                                       " is collected here: make this call on a parent");
+}
+
+std::vector<Part*> ChosenParts(const ChildStore& child, const Query& query) {
+  std::vector<Part*> parts;
+  for (const auto& [id, part] : child.catalog().parts()) {
+    if (query.Choose(child.name(), *part) != 0) parts.push_back(part);
+  }
+  return parts;
+}
+
+}  // namespace
+
+Admin::Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
+             DigestExchange& digests, const Extension& extension, const Access& access,
+             ReadMemory& read_memory)
+    : options_(options),
+      runner_(runner),
+      replicator_(replicator),
+      digests_(digests),
+      extension_(extension),
+      access_(access),
+      read_memory_(read_memory),
+      started_(WallNow()) {}
+
+absl::Status Admin::GetStatus(const v1::GetStatusRequest& /*request*/,
+                              v1::GetStatusResponse& response) {
+  const auto node = replicator_.Status();
+  PutPeers(*node, response);
+  DescribeService(*node, response);
+  return absl::OkStatus();
+}
+
+void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& response) {
+  response.set_name(options_.name);
+  response.set_role(std::string(NameOf(options_.kind)));
+  response.set_version(std::string(Version()));
+  PutTime(started_, *response.mutable_started());
+  PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
+  PutAccessStatus(access_, node, *response.mutable_access());
+  extension_.AddStatus(node, response);
+  std::vector<TargetStatus> targets = replicator_.switchboard().Targets();
+  std::ranges::stable_sort(targets, {}, &TargetStatus::connected);
+  targets.resize(std::min(targets.size(), kMaxListedTargets));
+  for (const TargetStatus& status : targets) {
+    v1::Target& target = *response.add_targets();
+    target.set_address(status.address.ToString());
+    target.set_connected(status.connected);
+    if (!status.connected) target.set_last_error(PeerText(status.last_error));
+  }
+}
+
+absl::Status Admin::ListChildren(const v1::ListChildrenRequest& request,
+                                 v1::ListChildrenResponse& response) {
+  return gapless::ListChildren(runner_.store(), *replicator_.Status(), request, response);
+}
+
+absl::Status Admin::ListCharts(const v1::ListChartsRequest& request,
+                               v1::ListChartsResponse& response) {
+  return gapless::ListCharts(runner_.store(), replicator_, request, response);
+}
+
+absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsResponse& response) {
+  return gapless::ListGaps(runner_.store(), request, response);
+}
+
+absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
+                                    v1::ListForwardGapsResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  return forwarding->ListGaps(request, response);
+}
+
+absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& response) {
+  return QuerySamples(runner_.store(), read_memory_, request, response);
+}
+
+absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
+                           const std::function<bool()>& is_cancelled) {
+  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetRange(request));
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, runner_.store().Begin());
+    GAPLESS_RETURN_IF_ERROR(FindCopy(transaction, request.child()).status());
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const auto remote, digests_.Connect(request.child(), is_cancelled));
+  GAPLESS_ASSIGN_OR_RETURN(
+      const Comparison comparison,
+      Compare(runner_.store(), *remote,
+              {.child = request.child(), .metric = request.chart(), .range = range},
+              {.repair = request.repair(),
+               .retention = runner_.housekeeper().limits().past_retention(),
+               .is_cancelled = is_cancelled}));
+
+  response.set_identical(comparison.is_identical);
+  response.set_missing(comparison.total.missing);
+  response.set_conflicting(comparison.total.conflicting);
+  response.set_extra(comparison.total.extra);
+  response.set_samples(comparison.samples);
+  response.set_bytes_exchanged(remote->bytes_exchanged());
+  if (!comparison.range.empty()) {
+    PutTime(comparison.range.after, *response.mutable_after());
+    PutTime(comparison.range.before, *response.mutable_before());
+  }
+  for (const auto& [span, reason] : comparison.uncompared) {
+    v1::VerifyResponse::Uncompared& out = *response.add_uncompared();
+    if (span.after != kAllTime.after) PutTime(span.after, *out.mutable_after());
+    if (span.before != kAllTime.before) PutTime(span.before, *out.mutable_before());
+    out.set_reason(std::string(reason));
+  }
+  for (const Difference& difference : comparison.differences) {
+    v1::VerifyResponse::Difference& out = *response.add_differences();
+    out.set_chart(ChartSelector(difference.chart));
+    PutTime(difference.range.after, *out.mutable_after());
+    PutTime(difference.range.before, *out.mutable_before());
+    out.set_missing(difference.counts.missing);
+    out.set_conflicting(difference.counts.conflicting);
+    out.set_extra(difference.counts.extra);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Admin::EditCopy(const std::string& child,
+                             const std::function<void(ChildStore&)>& edit) {
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindCopy(transaction, child));
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  edit(*child_store);
+  return transaction.Commit();
+}
+
+absl::Status Admin::Pause(const v1::PauseRequest& request, v1::PauseResponse& /*response*/) {
+  return EditCopy(request.child(), [](ChildStore& child) {
+    LogInfo("backfill paused", {{"child", child.name()}});
+    SetPaused(child, true);
+  });
+}
+
+absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse& /*response*/) {
+  return EditCopy(request.child(), [](ChildStore& child) {
+    LogInfo("backfill resumed", {{"child", child.name()}});
+    SetPaused(child, false);
+  });
+}
+
+absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& response) {
+  if (!request.receiver().empty()) {
+    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+    return forwarding->Skip(request, response);
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
+  return EditCopy(request.child(), [&](ChildStore& child) {
+    const Millis skipped = gapless::Skip(child, ChosenParts(child, query), query.range);
+    response.set_skipped_chart_seconds(std::chrono::duration<double>(skipped).count());
+    LogInfo("backlog skipped",
+            {{"child", child.name()}, {"chart_seconds", skipped.count() / 1000}});
+  });
+}
+
+absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse& /*response*/) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
+  return EditCopy(request.child(), [&](ChildStore& child) {
+    LogInfo("resync asked for", {{"child", child.name()}});
+    const Time expired_until = ExpiredUntil(child.store_state().retention_time,
+                                            runner_.housekeeper().limits().past_retention());
+    gapless::Resync(child, ChosenParts(child, query), query.range, expired_until);
+  });
+}
+
+absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
+                              v1::CloseGapsResponse& /*response*/) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindChild(transaction, request.child()));
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  LogInfo("lost spans closed", {{"child", child->name()}});
+  gapless::CloseGaps(*child, ChosenParts(*child, query), query.range, query.selectors.empty());
+  return transaction.Commit();
+}
+
+absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  return forwarding->Resend(request, response);
+}
+
+absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse& /*response*/) {
+  if (request.child().empty() == request.parent().empty()) {
+    return absl::InvalidArgumentError("exactly one of child and parent is required");
+  }
+  return request.child().empty() ? ForgetParent(request.parent()) : ForgetChild(request.child());
+}
+
+absl::Status Admin::ForgetChild(const std::string& child) {
+  if (options_.kind == ServiceKind::kChild && child == options_.name) {
+    return absl::FailedPreconditionError(
+        "a child cannot forget itself: make this call on a parent");
+  }
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  LogInfo("child forgotten", {{"child", child}});
+  gapless::Forget(*child_store);
+  return transaction.Commit();
+}
+
+absl::Status Admin::ForgetParent(const std::string& parent) {
+  const auto status = replicator_.Status();
+  for (const ChannelStatus& channel : status->parents) {
+    if (channel.connected && channel.counters.peer == parent) {
+      return absl::FailedPreconditionError(Quoted(parent) + " is connected: stop it first");
+    }
+  }
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  if (!ForgetSubscribers(transaction,
+                         [&](std::string_view subscriber) { return subscriber == parent; })) {
+    return absl::NotFoundError("no parent is named " + Quoted(parent));
+  }
+  LogInfo("parent forgotten", {{"parent", parent}});
+  return transaction.Commit();
+}
+
+absl::Status Admin::Purge(const v1::PurgeRequest& /*request*/, v1::PurgeResponse& response,
+                          const std::function<bool()>& is_cancelled) {
+  GAPLESS_ASSIGN_OR_RETURN(const uint64_t removed, runner_.housekeeper().Purge(is_cancelled));
+  LogInfo("purged", {{"samples", removed}});
+  response.set_removed_samples(removed);
+  return absl::OkStatus();
+}
+
+absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse& response) {
+  if (request.directory().empty()) return absl::InvalidArgumentError("directory is required");
+  if (request.directory().find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError("directory contains a NUL byte");
+  }
+  std::error_code error;
+  const fs::path data = fs::canonical(options_.data_directory, error);
+  const fs::path target = fs::weakly_canonical(fs::absolute(request.directory(), error), error);
+  if (error)
+    return absl::InvalidArgumentError(Quoted(request.directory()) + ": " + error.message());
+  if (std::ranges::mismatch(data, target).in1 == data.end()) {
+    return absl::InvalidArgumentError("a backup cannot lie inside the data directory");
+  }
+  if (fs::exists(target, error))
+    return absl::AlreadyExistsError(Quoted(target.string()) + " exists already");
+  GAPLESS_RETURN_IF_ERROR(runner_.store().Backup(target));
+  LogInfo("backup written", {{"directory", target.string()}});
+  response.set_directory(target.string());
+  response.set_bytes(TreeBytes(target));
+  return absl::OkStatus();
+}
+
+}  // namespace gapless

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "common/admin/extension.h"
+#include "common/query/read_memory.h"
+#include "common/runtime/digest_exchange.h"
+#include "common/runtime/replicator.h"
+#include "common/transport/apis.h"
+
+namespace gapless {
+
+class Admin final : public AdminApi {
+ public:
+  Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
+        DigestExchange& digests, const Extension& extension, const Access& access,
+        ReadMemory& read_memory);
+
+  absl::Status GetStatus(const v1::GetStatusRequest& request,
+                         v1::GetStatusResponse& response) override;
+  absl::Status ListChildren(const v1::ListChildrenRequest& request,
+                            v1::ListChildrenResponse& response) override;
+  absl::Status ListCharts(const v1::ListChartsRequest& request,
+                          v1::ListChartsResponse& response) override;
+  absl::Status ListGaps(const v1::ListGapsRequest& request,
+                        v1::ListGapsResponse& response) override;
+  absl::Status ListForwardGaps(const v1::ListForwardGapsRequest& request,
+                               v1::ListForwardGapsResponse& response) override;
+  absl::Status Query(const v1::QueryRequest& request, v1::QueryResponse& response) override;
+  absl::Status Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
+                      const std::function<bool()>& is_cancelled) override;
+  absl::Status Pause(const v1::PauseRequest& request, v1::PauseResponse& response) override;
+  absl::Status Resume(const v1::ResumeRequest& request, v1::ResumeResponse& response) override;
+  absl::Status Skip(const v1::SkipRequest& request, v1::SkipResponse& response) override;
+  absl::Status Resync(const v1::ResyncRequest& request, v1::ResyncResponse& response) override;
+  absl::Status Resend(const v1::ResendRequest& request, v1::ResendResponse& response) override;
+  absl::Status Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) override;
+  absl::Status CloseGaps(const v1::CloseGapsRequest& request,
+                         v1::CloseGapsResponse& response) override;
+  absl::Status Purge(const v1::PurgeRequest& request, v1::PurgeResponse& response,
+                     const std::function<bool()>& is_cancelled) override;
+  absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
+
+  // GetStatus without the lists of children and parents.
+  void DescribeService(const ServiceStatus& node, v1::GetStatusResponse& response);
+
+ private:
+  // Commits `edit` to this service's copy of a child.
+  absl::Status EditCopy(const std::string& child, const std::function<void(ChildStore&)>& edit);
+  absl::Status ForgetChild(const std::string& child);
+  absl::Status ForgetParent(const std::string& parent);
+
+  const ServiceOptions& options_;
+  StoreRunner& runner_;
+  Replicator& replicator_;
+  DigestExchange& digests_;
+  const Extension& extension_;
+  const Access& access_;
+  ReadMemory& read_memory_;
+  const Time started_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,93 @@
+#include "common/admin/status.h"
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "common/admin/fields.h"
+#include "common/base/clock.h"
+
+namespace gapless {
+namespace {
+
+constexpr size_t kMaxListedPeers = 1000;
+
+void PutWorstFirst(const std::vector<ChannelStatus>& statuses, Instant now,
+                   google::protobuf::RepeatedPtrField<v1::ReplicationStatus>& out) {
+  std::vector<const ChannelStatus*> order;
+  order.reserve(statuses.size());
+  for (const ChannelStatus& status : statuses) order.push_back(&status);
+  std::ranges::stable_sort(order, {}, [](const ChannelStatus* status) {
+    return std::tuple(status->other_shard || status->standby,
+                      status->ephemeral && !status->connected, status->connected,
+                      status->completion);
+  });
+  order.resize(std::min(order.size(), kMaxListedPeers));
+  for (const ChannelStatus* status : order) PutReplicationStatus(*status, now, *out.Add());
+}
+
+}  // namespace
+
+void PutReplicationStatus(const ChannelStatus& status, Instant now, v1::ReplicationStatus& out) {
+  const ChannelCounters& counters = status.counters;
+  out.set_child(status.child);
+  out.set_peer(counters.peer);
+  out.set_address(counters.address);
+  out.set_connected(status.connected);
+  if (status.completion) out.set_completion(*status.completion);
+  out.set_queue_size(status.queue_size);
+  if (status.pending_seconds) out.set_pending_chart_seconds(*status.pending_seconds);
+  if (status.connected && status.completion != 1) {
+    out.set_backfill_samples_per_second(counters.backfill_samples.PerSecond(now));
+    out.set_backfill_bytes_per_second(counters.backfill_bytes.PerSecond(now));
+  }
+  if (status.time_left_seconds) PutSeconds(*status.time_left_seconds, *out.mutable_time_left());
+  if (status.complete_until) PutTime(*status.complete_until, *out.mutable_complete_until());
+  if (counters.last_contact) PutTime(*counters.last_contact, *out.mutable_last_contact());
+  if (status.downstream_lag_seconds) {
+    PutSeconds(*status.downstream_lag_seconds, *out.mutable_downstream_lag());
+  }
+  if (counters.clock_skew) {
+    PutSeconds(std::chrono::duration<double>(*counters.clock_skew).count(),
+               *out.mutable_clock_skew());
+  }
+  out.set_paused(status.paused);
+  out.set_other_shard(status.other_shard);
+  out.set_standby(status.standby);
+  out.set_ephemeral(status.ephemeral);
+  out.set_compressed(status.compressed);
+  out.set_fault(PeerText(counters.fault));
+}
+
+void PutPeers(const NodeStatus& status, v1::GetStatusResponse& response) {
+  PutWorstFirst(status.children, status.taken, *response.mutable_children());
+  PutWorstFirst(status.parents, status.taken, *response.mutable_parents());
+}
+
+void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeeping,
+                    v1::StoreStatus& out) {
+  out.set_id(absl::StrFormat("%016x", Raw(stats.store_id)));
+  out.set_run_id(absl::StrFormat("%016x", Raw(stats.run_id)));
+  out.set_revision(Raw(stats.revision));
+  out.set_disk_bytes(housekeeping.disk_bytes);
+  out.set_charts(stats.charts);
+  out.set_series(stats.series);
+  out.set_read_only(stats.is_read_only);
+  const Limits& limits = housekeeping.limits.wanted;
+  if (limits.retention != Millis(0)) {
+    PutSeconds(std::chrono::duration<double>(limits.retention).count(), *out.mutable_retention());
+  }
+  out.set_max_disk_bytes(limits.max_disk_bytes);
+  if (const auto& pending = housekeeping.pending_removal) {
+    v1::PendingRemoval& removal = *out.mutable_pending_removal();
+    removal.set_samples(pending->samples);
+    removal.set_bytes(pending->bytes);
+    PutTime(WallNow() + pending->due_in, *removal.mutable_due());
+  }
+  const absl::Status& fault = stats.fault.ok() || stats.is_read_only ? stats.damage : stats.fault;
+  out.set_fault(PeerText(MessageOf(fault)));
+  out.set_last_repair(PeerText(stats.repairs.last));
+}
+
+}  // namespace gapless

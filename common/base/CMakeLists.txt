@@ -1,0 +1,5 @@
+gapless_library(base absl::status absl::statusor absl::strings absl::str_format absl::time
+                absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::btree Threads::Threads)
+target_link_libraries(gapless_base PRIVATE spdlog::spdlog)
+set_source_files_properties(version.cc PROPERTIES
+                            COMPILE_DEFINITIONS GAPLESS_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "common/base/time.h"
+
+namespace gapless {
+
+// Pauses that double up to a limit. Each is cut by up to a half at random, so that peers who failed
+// together do not come back together.
+class Backoff {
+ public:
+  Backoff(Millis first, Millis longest) : first_(first), longest_(longest), next_(first) {}
+
+  // `jitter` is between 0 and 1.
+  Millis Next(double jitter) {
+    const Millis pause = std::exchange(next_, std::min(2 * next_, longest_));
+    return std::chrono::duration_cast<Millis>(pause * (1 - jitter / 2));
+  }
+
+  void Reset() { next_ = first_; }
+
+ private:
+  Millis first_;
+  Millis longest_;
+  Millis next_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,147 @@
+#include "common/base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <mutex>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "common/base/clock.h"
+#include "common/base/flood_gate.h"
+#include "common/base/raw.h"
+#include "common/base/text.h"
+
+namespace gapless {
+namespace {
+
+constexpr size_t kMaxValueBytes = 2048;
+
+struct Level {
+  std::string_view name;
+  spdlog::level::level_enum severity;
+};
+constexpr std::array<Level, 4> kLevels{{{"debug", spdlog::level::debug},
+                                        {"info", spdlog::level::info},
+                                        {"warn", spdlog::level::warn},
+                                        {"error", spdlog::level::err}}};
+
+// A JSON string, which logfmt readers accept too.
+void AppendString(std::string_view text, std::string& line) {
+  line += '"';
+  size_t at = 0;
+  while (at < std::min(text.size(), kMaxValueBytes)) {
+    const auto lead = static_cast<uint8_t>(text[at]);
+    const std::string_view character = text.substr(at, std::max(std::countl_one(lead), 1));
+    if (!IsValidUtf8(character)) {
+      line += "\\ufffd";
+      ++at;
+      continue;
+    }
+    const auto last = static_cast<uint8_t>(character.back());
+    if (lead == '\n') {
+      line += "\\n";
+    } else if (absl::ascii_iscntrl(lead) || (lead == 0xc2 && last < 0xa0)) {  // C0 and C1.
+      absl::StrAppendFormat(&line, "\\u%04x", last);
+    } else {
+      if (lead == '"' || lead == '\\') line += '\\';
+      line += character;
+    }
+    at += character.size();
+  }
+  line += at < text.size() ? "...\"" : "\"";
+}
+
+bool IsBareWord(std::string_view text) {
+  return !text.empty() && text.size() <= kMaxValueBytes && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isgraph(c) && c != '"' && c != '=' && c != '\\';
+  });
+}
+
+void AppendField(LogFormat format, const LogField& field, std::string& line) {
+  if (format == LogFormat::kJson) {
+    line += ',';
+    AppendString(field.key, line);
+    line += ':';
+  } else {
+    line.append(" ").append(field.key).append("=");
+  }
+  if (format == LogFormat::kText && IsBareWord(field.value)) {
+    line += field.value;
+  } else {
+    AppendString(field.value, line);
+  }
+}
+
+class Log {
+ public:
+  // Never destroyed, since libraries' threads may log while the process exits.
+  static Log& Get() {
+    static Log* const log = new Log;
+    return *log;
+  }
+
+  void Configure(LogLevel level, LogFormat format) {
+    const std::scoped_lock lock(mutex_);
+    lowest_ = level;
+    format_ = format;
+    logger_.set_level(spdlog::level::debug);
+    logger_.set_pattern(format == LogFormat::kJson ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ"%v})"
+                                                   : "time=%Y-%m-%dT%H:%M:%S.%eZ%v",
+                        spdlog::pattern_time_type::utc);
+  }
+
+  void Write(LogLevel level, std::string_view message, LogFields fields) {
+    if (level < lowest_) return;
+    const std::scoped_lock lock(mutex_);
+    std::string line;
+    AppendField(format_, {"level", kLevels[Raw(level)].name}, line);
+    AppendField(format_, {"msg", message}, line);
+    for (const LogField& field : fields) {
+      if (!field.value.empty()) AppendField(format_, field, line);
+    }
+    if (level != LogLevel::kDebug) {
+      const auto pass = gates_[Raw(level)].Admit(line, MonotonicNow());
+      if (!pass) return;
+      if (pass->suppressed > 0) AppendField(format_, {"suppressed", pass->suppressed}, line);
+      if (pass->dropped > 0) AppendField(format_, {"dropped", pass->dropped}, line);
+    }
+    logger_.log(kLevels[Raw(level)].severity, spdlog::string_view_t(line));
+  }
+
+ private:
+  Log() { Configure(LogLevel::kInfo, LogFormat::kText); }
+
+  std::atomic<LogLevel> lowest_{};
+  std::mutex mutex_;  // Guards what follows.
+  LogFormat format_{};
+  std::array<FloodGate, kLevels.size()> gates_;  // Apart, so that chatter cannot hide an error.
+  spdlog::logger logger_{"gapless", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+};
+
+}  // namespace
+
+void ConfigureLog(LogLevel level, LogFormat format) { Log::Get().Configure(level, format); }
+
+void LogDebug(std::string_view message, LogFields fields) {
+  Log::Get().Write(LogLevel::kDebug, message, fields);
+}
+
+void LogInfo(std::string_view message, LogFields fields) {
+  Log::Get().Write(LogLevel::kInfo, message, fields);
+}
+
+void LogWarn(std::string_view message, LogFields fields) {
+  Log::Get().Write(LogLevel::kWarn, message, fields);
+}
+
+void LogError(std::string_view message, LogFields fields) {
+  Log::Get().Write(LogLevel::kError, message, fields);
+}
+
+}  // namespace gapless

@@ -1,2 +1,0 @@
-gapless_library(daemon gapless_transport gapless_query gapless_rocks gapless_verify
-                prometheus-cpp::core)

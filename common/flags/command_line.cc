@@ -1,0 +1,72 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/flags/flag_sources.h"
+
+namespace gapless {
+namespace {
+
+absl::Status UnknownArgument(std::span<const Flag> flags, std::string_view argument) {
+  if (!argument.starts_with('-')) {
+    return absl::InvalidArgumentError(absl::StrCat("unexpected argument ", QuotedSetting(argument),
+                                                   "; each value needs its own --flag before it"));
+  }
+  const std::string_view written = argument.substr(0, argument.find('='));
+  const size_t dashes = std::min(written.find_first_not_of('-'), written.size());
+  return absl::InvalidArgumentError(absl::StrCat("unknown flag ", QuotedSetting(written),
+                                                 SuggestFlag(flags, written.substr(dashes), "--")));
+}
+
+// CLI11 would take the flag that follows as the value.
+absl::Status CheckValuesAreGiven(std::span<const Flag> flags,
+                                 const std::vector<std::string>& arguments) {
+  for (const Flag& flag : flags) {
+    const std::string written = absl::StrCat("--", flag.name);
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const bool value_follows = i + 1 < arguments.size() && !arguments[i + 1].starts_with("--");
+      if (arguments[i] == absl::StrCat(written, "=") ||
+          (arguments[i] == written && flag.kind != Flag::Kind::kSwitch && !value_follows)) {
+        return absl::InvalidArgumentError(absl::StrCat(written, " on the command line: expected ",
+                                                       flag.placeholder, ", got nothing"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
+                                         const std::vector<std::string>& arguments) {
+  GAPLESS_RETURN_IF_ERROR(CheckValuesAreGiven(flags, arguments));
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  for (const Flag& flag : flags) {
+    const std::string name = absl::StrCat("--", flag.name);
+    (flag.kind == Flag::Kind::kSwitch ? app.add_flag(name) : app.add_option(name))->take_all();
+  }
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(absl::StrCat("bad command line: ", Quoted(error.what())));
+  }
+  if (const auto extras = app.remaining(); !extras.empty()) {
+    return UnknownArgument(flags, extras.front());
+  }
+  Settings settings;
+  for (const Flag& flag : flags) {
+    const std::string name = absl::StrCat("--", flag.name);
+    std::vector<std::string> values = app.get_option(name)->results();
+    if (values.empty()) continue;
+    // The last one wins, so that a wrapper's flags can be overridden.
+    if (flag.kind != Flag::Kind::kList) values.erase(values.begin(), values.end() - 1);
+    settings[flag.name] = {absl::StrCat(name, " on the command line"), std::move(values)};
+  }
+  return settings;
+}
+
+}  // namespace gapless

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/base/host_port.h"
+
+namespace gapless {
+
+// An http or https URL, in parts.
+struct Url {
+  std::string origin;  // The scheme, the host and a port that is not the scheme's own.
+  HostPort address;
+  std::string path;
+  // These may be secret.
+  std::string query;  // With its question mark.
+  std::string user;
+  std::string password;
+
+  // An error does not repeat `text`.
+  static absl::StatusOr<Url> Parse(const std::string& text);
+};
+
+}  // namespace gapless

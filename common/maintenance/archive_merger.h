@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "common/maintenance/disk_cap.h"
+#include "common/store/store.h"
+
+namespace gapless {
+
+// Brings back what a repair had to leave out, once the tables that it replaced can be read whole:
+// a missing file has been put back, say. The store has gone on meanwhile under other part numbers,
+// so the archive's samples are written into it by name, and those that it has count as duplicates.
+class ArchiveMerger {
+ public:
+  ArchiveMerger(Store& store, Disk& disk, DiskCap& cap, Warning warn)
+      : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
+
+  // Does a tick's worth of work. After an error it goes on from the same place.
+  absl::Status Tick();
+  bool is_busy() const { return archive_ != nullptr; }
+
+ private:
+  // Returns whether the archive is done.
+  absl::StatusOr<bool> Step();
+  absl::Status MergeColumns(const Part& part, const Columns& columns, ChildStore& into);
+
+  Store& store_;
+  Disk& disk_;
+  DiskCap& cap_;
+  const Warning warn_;
+
+  Disk::MendedArchive found_;
+  std::unique_ptr<Store> archive_;
+  // What is left starts with this part's samples after this time.
+  struct Position {
+    std::string child;
+    PartId part{};
+    Time after;
+  } position_;
+  uint64_t merged_samples_ = 0;
+};
+
+}  // namespace gapless

@@ -1,0 +1,183 @@
+#include "common/maintenance/disk_cap.h"
+
+#include <algorithm>
+
+#include "common/base/status.h"
+#include "common/maintenance/steps.h"
+
+namespace gapless {
+namespace {
+
+// The log is about as large as the heads, and only sealing frees it.
+constexpr uint64_t kHeadsPerCap = 16;
+// A write is in the write-ahead log and in a table at once, and keys take more than their bytes.
+constexpr uint64_t kDiskBytesPerWritten = 3;
+// Live rows go on while room is made, on a small part of the headroom that no backlog may take.
+constexpr uint64_t kLoansPerHeadroom = 16;
+constexpr uint64_t kWritesPerLoan = 16;
+// A large directory takes longer to list.
+constexpr uint64_t kListedBytesPerSecond = uint64_t{128} << 20;
+constexpr uint64_t kMaxMeasureSeconds = 30;
+
+uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
+
+}  // namespace
+
+DiskCap::DiskCap(Store& store, Disk& disk, uint64_t cap, Warning warn)
+    : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
+
+void DiskCap::set_cap(uint64_t cap) {
+  if (cap_.exchange(cap) != cap) safe_until_written_ = 0;
+}
+
+uint64_t DiskCap::Measure() {
+  const uint64_t written = store_.stats().written_bytes;
+  const uint64_t used = used_bytes_ = disk_.UsedBytes();
+  safe_until_written_ = written + Less(marks().high, used) / kDiskBytesPerWritten;
+  return used;
+}
+
+bool DiskCap::MayBeOver(const StoreStats& stats) const {
+  return stats.written_bytes >= safe_until_written_;
+}
+
+bool DiskCap::HasLargeHead(const StoreStats& stats) const {
+  return stats.head_bytes > cap_ / kHeadsPerCap;
+}
+
+std::optional<double> DiskCap::seconds_until_loss() const {
+  const double seconds = seconds_until_loss_;
+  return seconds < 0 ? std::nullopt : std::optional(seconds);
+}
+
+bool DiskCap::NeedsRoom() const {
+  if (cap_ == 0 || is_stuck_) return false;
+  const StoreStats stats = store_.stats();
+  return stats.fault.ok() && (is_making_room_ || MayBeOver(stats) || HasLargeHead(stats));
+}
+
+bool DiskCap::MayBorrow(uint64_t bytes) {
+  const uint64_t allowance = (cap_ - marks().high) / kLoansPerHeadroom;
+  if (bytes > allowance / kWritesPerLoan || borrowed_bytes_ + bytes > allowance) return false;
+  borrowed_bytes_ += bytes;
+  return true;
+}
+
+void DiskCap::MakeRoom() {
+  if (!NeedsRoom()) return;
+  const std::lock_guard lock(mutex_);
+  is_making_room_ = true;
+  Enforce().IgnoreError();  // It shows in the store's stats.
+  is_making_room_ = false;
+  borrowed_bytes_ = 0;
+}
+
+void DiskCap::Tick(Instant now) {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stuck_ = false;
+    if (now < next_measure_) return;
+    next_measure_ =
+        now + std::chrono::seconds(std::min(Measure() / kListedBytesPerSecond, kMaxMeasureSeconds));
+  }
+  if (cap_ == 0) return;
+  MakeRoom();
+  if (const auto transaction = store_.Begin(); transaction.ok()) {
+    seconds_until_loss_ = SecondsUntilLoss(transaction->children(), marks().low).value_or(-1);
+  }
+}
+
+absl::Status DiskCap::Enforce() {
+  GAPLESS_RETURN_IF_ERROR(EvictIfOver());
+  return HasLargeHead(store_.stats()) ? SealLargestHead() : absl::OkStatus();
+}
+
+absl::Status DiskCap::EvictIfOver() {
+  if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
+  // The write-ahead log and the sealed part of the store's own log cost no data.
+  GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
+
+  // Stopping just under the high mark would bring the next write here again.
+  while (Measure() > marks().low + (marks().high - marks().low) / 2) {
+    const uint64_t used = used_bytes_;
+    std::vector<EvictionQuota> quotas;
+    {
+      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+      quotas = PlanQuotas(transaction.children(), Less(used, marks().low));
+    }
+    const uint64_t evicted = evicted_samples_;
+    for (const EvictionQuota& quota : quotas) {
+      KeyRange garbage{.table = Table::kBlocks};
+      GAPLESS_RETURN_IF_ERROR(Collect(quota, garbage));
+      GAPLESS_RETURN_IF_ERROR(Reclaim(store_, garbage));
+    }
+    GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
+    // A backup under way keeps deleted files, and more eviction would not change that.
+    if (evicted_samples_ > evicted && Measure() < used) continue;
+    is_stuck_ = Measure() > marks().high;
+    if (used_bytes_ > cap_) {
+      warn_("the data directory is over --max-disk, and removing samples does not help", "",
+            absl::StrCat(used_bytes_.load(), " bytes"));
+    }
+    break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DiskCap::SealLargestHead() {
+  std::string child;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    const auto largest = std::ranges::max_element(
+        transaction.children(), {}, [](const auto& entry) { return entry.second->head().bytes(); });
+    if (largest == transaction.children().end()) return absl::OkStatus();
+    child = largest->first;
+  }
+  for (bool has_ended = false; !has_ended;) {
+    GAPLESS_ASSIGN_OR_RETURN(has_ended, SealStep(store_, child));
+    // A whole pass, on top of the write before it, can outgrow the headroom.
+    GAPLESS_RETURN_IF_ERROR(EvictIfOver());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
+  std::optional<Time> removed_until;
+  // Estimates are rough, and the next round makes up for a small shortfall.
+  for (uint64_t freed = 0; freed < quota.bytes - quota.bytes / 4;) {
+    std::optional<Time> until;
+    bool has_head = false;
+    GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+      has_head = child.head().samples() > 0;
+      GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(child, quota.bytes - freed));
+      return absl::OkStatus();
+    }));
+    if (!until && has_head) {
+      GAPLESS_RETURN_IF_ERROR(SealStep(store_, quota.child).status());
+      continue;
+    }
+    if (!until || until <= removed_until) break;
+
+    for (Eviction step; !step.is_done;) {
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+        GAPLESS_ASSIGN_OR_RETURN(step, EvictStep(child, *until, GapReason::kEvicted, step));
+        return absl::OkStatus();
+      }));
+      freed += step.bytes;
+      evicted_samples_ += step.samples;
+      garbage = Hull(garbage, step.keys);
+      // A block that is cut is written again before its old copy goes.
+      if (MayBeOver(store_.stats()) && Measure() > marks().high + (cap_ - marks().high) / 4) {
+        GAPLESS_RETURN_IF_ERROR(Reclaim(store_, std::exchange(garbage, {.table = Table::kBlocks})));
+      }
+    }
+    removed_until = until;
+  }
+  if (removed_until) {
+    warn_("--max-disk is reached, so the oldest samples were removed", quota.child,
+          "up to " + FormatTime(*removed_until));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gapless

@@ -1,0 +1,194 @@
+#include "common/maintenance/expiry.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/maintenance/steps.h"
+#include "common/store/samples/evict.h"
+#include "common/store/samples/seal.h"
+#include "gapless/store/v1/records.pb.h"
+
+namespace gapless {
+namespace {
+
+constexpr Millis kSaveInterval = std::chrono::minutes(1);
+constexpr Millis kProbationWithoutRetention = std::chrono::hours(24);
+// Data outlives the retention by this part of it at most.
+constexpr int kStepsPerRetention = 8;
+constexpr Millis kShortestStep = std::chrono::seconds(1);
+
+std::string EncodeClock(const RetentionClock& clock) {
+  store::v1::RetentionClock record;
+  record.set_trusted(ToUnixMillis(clock.trusted));
+  record.set_doubted_millis(clock.doubted.count());
+  record.set_lead_millis(clock.lead.count());
+  return record.SerializeAsString();
+}
+
+RetentionClock DecodeClock(const std::string& bytes) {
+  store::v1::RetentionClock record;
+  if (!record.ParseFromString(bytes)) return {};
+  return {FromUnixMillis(record.trusted()), Millis(record.doubted_millis()),
+          Millis(record.lead_millis())};
+}
+
+std::string ClockKey() { return StateKey{.kind = RecordKind::kRetentionClock}.Encode(); }
+
+absl::StatusOr<RetentionClock> ReadClock(StoreState& store_state, Time wall_clock) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, store_state.buffer.Get(Table::kState, ClockKey()));
+  RetentionClock clock = DecodeClock(record.value_or(""));
+  clock.trusted = std::max(clock.trusted, store_state.retention_time);
+  if (clock.trusted == Time()) clock.trusted = wall_clock;
+  return clock;
+}
+
+Time RoundToStep(Time until, Millis retention) {
+  const Millis step = std::clamp(retention / kStepsPerRetention, kShortestStep, kBucketLength);
+  return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
+}
+
+// How many of `samples`, spread evenly over `span`, lie in `range`. It rounds up.
+uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
+  if (!span.Overlaps(range)) return 0;
+  const double share =
+      std::chrono::duration<double>(span.Intersect(range).length()) / span.length();
+  return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
+}
+
+void DropEmptyParts(ChildStore& child, Revision defined_by) {
+  std::vector<Part*> empty;
+  for (const auto& [id, part] : child.catalog().parts()) {
+    if (part->extent.empty() && part->last_change() <= defined_by) empty.push_back(part);
+  }
+  for (Part* part : empty) child.DropPart(*part, GapReason::kExpired);
+}
+
+}  // namespace
+
+absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
+  {
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+    StoreState& store_state = transaction.store_state();
+    if (!clock_) {
+      const auto saved = ReadClock(store_state, wall_clock);
+      if (!saved.ok()) transaction.NoteReadFailure(saved.status());
+      GAPLESS_ASSIGN_OR_RETURN(clock_, saved);
+      advanced_ = now;
+    }
+    const auto elapsed = std::chrono::duration_cast<Millis>(now - advanced_);
+    advanced_ += elapsed;
+    store_state.retention_time = clock_->Advance(
+        wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention);
+    // A reopened store may have gone back to before a sweep.
+    if (std::exchange(generation_, transaction.generation()) != generation_) sweeps_.clear();
+  }
+  if (now < next_save_) return absl::OkStatus();
+  GAPLESS_RETURN_IF_ERROR(SaveClock());
+  next_save_ = now + kSaveInterval;
+  return absl::OkStatus();
+}
+
+absl::Status Expiry::SaveClock() {
+  if (!clock_) return absl::OkStatus();
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+  GAPLESS_RETURN_IF_ERROR(transaction.writable());
+  transaction.store_state().buffer.Put(Table::kState, ClockKey(), EncodeClock(*clock_));
+  return transaction.Commit();
+}
+
+Time Expiry::Horizon(const ChildStore& child) const {
+  Time until = ExpiredUntil(child.store_state().retention_time, retention_);
+  for (const auto& [name, subscriber] : child.state().subscribers) {
+    if (subscriber.needs_after < child.extent().before)
+      until = std::min(until, subscriber.needs_after);
+  }
+  if (spares_wanted_) {
+    for (const Part* part : child.pending_parts()) {
+      const IntervalMap<Want>& wanted = part->ledger().wanted();
+      if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
+    }
+  }
+  return RoundToStep(until, retention_);
+}
+
+absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const {
+  // A late write may have come since the last step, and a parent may lack it.
+  if (const Time until = Horizon(child); until < sweep.until || sweep.last.is_done) {
+    sweep.until = until;
+    sweep.last = {};
+  }
+  const size_t head_samples = child.head().samples();
+  GAPLESS_ASSIGN_OR_RETURN(sweep.last,
+                           EvictStep(child, sweep.until, GapReason::kExpired, sweep.last));
+  if (!sweep.last.keys.empty()) reclaimer.NoteDeleted(child.id(), sweep.last.keys);
+  // The log still has what was sealed in order to expire.
+  if (child.head().samples() < head_samples) BeginSealPass(child);
+  if (sweep.last.is_done) {
+    DropEmptyParts(child, std::exchange(sweep.previous, child.store_state().revision));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
+  std::vector<std::string> due;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    for (const auto& [name, child_store] : transaction.children()) {
+      const Sweep& sweep = sweeps_.try_emplace(name, Sweep{.last{.is_done = true}}).first->second;
+      if (!sweep.last.is_done || Horizon(*child_store) != sweep.until) due.push_back(name);
+    }
+    DropNotesOfRemoved(transaction.children(), sweeps_);
+  }
+  // A tick may not get through them all.
+  std::ranges::stable_sort(due, {}, [&](const std::string& child) { return sweeps_[child].until; });
+  size_t steps = 0;
+  for (const std::string& child : due) {
+    Sweep& sweep = sweeps_[child];
+    do {
+      if (++steps > kMaxStepsPerTick) return false;
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, child, [&](ChildStore& child_store) {
+        return Step(child_store, sweep, reclaimer);
+      }));
+      expired_samples_ += sweep.last.samples;
+    } while (!sweep.last.is_done);
+  }
+  return true;
+}
+
+absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
+  Outlook outlook;
+  // Each child takes a turn of its own at the lock.
+  for (std::string next;;) {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    const auto it = transaction.children().lower_bound(next);
+    if (it == transaction.children().end()) return outlook;
+    next = it->first + '\0';
+    ChildStore& child = *it->second;
+    // What is spared for a parent now goes once that has it.
+    const TimeRange doomed{
+        kAllTime.after,
+        RoundToStep(ExpiredUntil(child.store_state().retention_time, retention), retention)};
+    for (const auto& [id, part] : child.catalog().parts()) {
+      outlook.held += part->sealed_samples + part->head_samples;
+      outlook.expiring += ShareIn(doomed, part->head, part->head_samples);
+      // The sealed span starts at the last sample that has expired, and not at the next.
+      if (part->sealed.Intersect(doomed).length() <= kBucketLength) {
+        GAPLESS_ASSIGN_OR_RETURN(const auto block, child.blocks(*part).First(doomed));
+        if (!block) continue;
+      }
+      outlook.expiring += ShareIn(doomed, part->sealed, part->sealed_samples);
+    }
+  }
+}
+
+bool Expiry::CouldFreeSpace() {
+  const auto transaction = store_.Begin();
+  return transaction.ok() && std::ranges::any_of(transaction->children(), [&](const auto& entry) {
+           const auto first = FirstBlock(*entry.second).value_or(std::nullopt);
+           return first && first->last <= Horizon(*entry.second);
+         });
+}
+
+}  // namespace gapless

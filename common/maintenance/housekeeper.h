@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "common/maintenance/archive_merger.h"
+#include "common/maintenance/disk_cap.h"
+#include "common/maintenance/expiry.h"
+#include "common/maintenance/idle_sealer.h"
+#include "common/maintenance/limit_guard.h"
+#include "common/maintenance/reclaimer.h"
+#include "common/store/store.h"
+
+namespace gapless {
+
+// A smaller cap could not be honoured.
+inline constexpr uint64_t kMinDiskCap = uint64_t{16} << 20;
+
+// A limit of 0 is none.
+struct HousekeepingOptions {
+  Millis retention{0};
+  uint64_t max_disk_bytes = 0;
+  Warning warn;
+  // What is yet to be fetched does not expire. That suits a store that keeps no samples.
+  bool spares_wanted = false;
+  // Otherwise the limit above is only a default, for a store that remembers none.
+  bool names_retention = true;
+  bool names_max_disk = true;
+
+  AskedLimits asked() const {
+    return {{retention, max_disk_bytes}, names_retention, names_max_disk};
+  }
+};
+
+struct HousekeepingStats {
+  uint64_t disk_bytes = 0;
+  uint64_t expired_samples = 0;
+  uint64_t evicted_samples = 0;
+  // How long until --max-disk removes data that a parent lacks, if it is heading there.
+  std::optional<double> seconds_until_loss;
+  std::optional<uint64_t> free_bytes;  // On the volume.
+  RememberedLimits limits;
+  std::optional<PendingRemoval> pending_removal;
+};
+
+// The store's background work: sealing, retention, the disk cap and recovery. Safe from any thread.
+class Housekeeper {
+ public:
+  Housekeeper(Store& store, Disk& disk, HousekeepingOptions options);
+
+  // Call it about once a second, and before the first write.
+  void Tick(Time wall_clock, Instant now);
+
+  // Call it before each write, outside of any transaction, so that a burst cannot outrun the cap.
+  // It is cheap while there is room. What is written before the next call should stay under a
+  // twelfth of the cap.
+  void MakeRoom();
+  // Whether MakeRoom would take long. If so, a small write of `bytes` may still borrow its room,
+  // while another thread makes more.
+  bool NeedsRoom() const { return cap_.NeedsRoom(); }
+  bool MayBorrowRoom(uint64_t bytes) { return cap_.MayBorrow(bytes); }
+
+  // Removes now what a lowered limit is waiting to remove, unless `is_cancelled()` first. Returns
+  // the number of samples.
+  absl::StatusOr<uint64_t> Purge(const std::function<bool()>& is_cancelled);
+
+  // Seals and tidies until `is_late()`, so that the next start is quick and the directory small.
+  void Finish(const std::function<bool()>& is_late);
+
+  // Never waits for the disk.
+  HousekeepingStats stats() const;
+  RememberedLimits limits() const { return guard_.limits(); }
+
+ private:
+  void Recover(Instant now);
+  // Does a tick's worth of work, and returns whether that was all.
+  absl::StatusOr<bool> Expire();
+  void ExpireArchives();
+  void Report(const StoreStats& stats);
+  void Warn(std::string_view message, std::string_view child, std::string_view detail) const;
+
+  Store& store_;
+  Disk& disk_;
+  const HousekeepingOptions options_;
+  LimitGuard guard_;
+  DiskCap cap_;
+  std::atomic<int64_t> free_bytes_ = -1;  // Negative for unknown.
+
+  std::mutex tick_mutex_;  // Guards the rest.
+  Expiry expiry_;
+  IdleSealer sealer_;
+  Reclaimer reclaimer_;
+  ArchiveMerger merger_;
+  Instant next_reserve_check_;
+  Instant last_recovery_;
+  Millis recovery_delay_{0};
+  absl::Status reported_fault_;
+  absl::Status reported_damage_;
+  uint64_t reported_repairs_ = 0;
+};
+
+}  // namespace gapless

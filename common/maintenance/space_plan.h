@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/store/format/load.h"
+
+// Who pays for the disk cap, and with what. It goes by size estimates, and reads few blocks.
+namespace gapless {
+
+struct EvictionQuota {
+  std::string child;
+  uint64_t bytes = 0;
+};
+
+// Takes `bytes` from the children that use the most, which leaves those with equal shares.
+std::vector<EvictionQuota> PlanQuotas(const ChildStores& children, uint64_t bytes);
+
+// Evicting up to the result frees about `bytes`, or less. Nothing when the child has no data.
+absl::StatusOr<std::optional<Time>> PlanCut(ChildStore& child, uint64_t bytes);
+
+// When data that a parent lacks will fill `room`, if some parent is behind.
+std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t room);
+
+}  // namespace gapless

@@ -1,0 +1,2 @@
+gapless_library(metrics gapless_access gapless_maintenance gapless_process gapless_replication)
+target_link_libraries(gapless_metrics PRIVATE prometheus-cpp::core)

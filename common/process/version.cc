@@ -1,7 +1,0 @@
-#include "common/process/version.h"
-
-namespace gapless {
-
-std::string_view Version() { return GAPLESS_VERSION; }
-
-}  // namespace gapless

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/base/time.h"
+#include "common/model/ids.h"
+
+namespace gapless {
+
+// A receiver asks for this range of one part.
+struct Request {
+  PartId part{};
+  TimeRange range;
+  // The answer may run up to here.
+  Time limit;
+  bool start_streaming = false;
+
+  friend bool operator==(const Request&, const Request&) = default;
+};
+
+}  // namespace gapless

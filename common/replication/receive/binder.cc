@@ -1,0 +1,136 @@
+#include "common/replication/receive/binder.h"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace gapless {
+namespace {
+
+// Leaves room for the parts that this store may have to add after it.
+constexpr uint32_t kMaxPart = std::numeric_limits<int32_t>::max();
+
+absl::StatusOr<std::vector<Labels>> GetDimensions(const v1::Definition& definition) {
+  if (definition.dimensions_size() > static_cast<int>(kMaxDimensions)) {
+    return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxDimensions, " dimensions"));
+  }
+  std::vector<Labels> dimensions;
+  for (const std::string& packed : definition.dimensions()) {
+    GAPLESS_ASSIGN_OR_RETURN(Labels labels, Labels::FromPacked(packed));
+    GAPLESS_RETURN_IF_ERROR(CheckDimensionLabels(labels));
+    if (std::ranges::count(dimensions, labels) > 0) {
+      return absl::InvalidArgumentError("a chart has one dimension twice");
+    }
+    dimensions.push_back(std::move(labels));
+  }
+  return dimensions;
+}
+
+Metadata GetMetadata(const v1::Definition& definition) {
+  const bool is_known = v1::MetricType_IsValid(definition.type());
+  return {is_known ? static_cast<MetricType>(definition.type()) : MetricType::kUnknown,
+          definition.help()};
+}
+
+absl::Status UnboundPart() { return absl::NotFoundError("a chart has no definition here"); }
+
+}  // namespace
+
+absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
+                           SeriesRoom room) {
+  GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
+  GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
+  GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
+  if (definition.number() > kMaxPart || definition.help().size() > kMaxHelpBytes) {
+    return absl::InvalidArgumentError("a definition's part or help is past its limit");
+  }
+
+  Catalog& catalog = child.catalog();
+  Part* part = catalog.FindPart(labels, definition.number());
+  if (const Part* bound = catalog.FindByRemoteId(remote_id); bound != nullptr && bound != part) {
+    return absl::InvalidArgumentError("one id names two charts");
+  }
+  const auto find = [&](size_t i) {
+    const Chart* chart = catalog.FindChart(labels);
+    return chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, dimensions[i], i);
+  };
+  const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
+  const bool is_bound = part != nullptr && part->binding && part->binding->remote_id == remote_id;
+  const size_t known = is_bound ? part->binding->remote_dimensions : 0;
+  // Only the first dimensions can be bound, and a wiped child may number new ones before known
+  // ones.
+  size_t needed = dimensions.size();
+  while (needed > 0 && ((active & MaskOf(needed - 1)) == 0 || !find(needed - 1))) --needed;
+  size_t admitted = 0;
+  for (; admitted < dimensions.size(); ++admitted) {
+    if ((active & MaskOf(admitted)) == 0 || find(admitted)) continue;
+    if (room.series > 0) {
+      --room.series;
+    } else if (admitted >= needed) {
+      break;
+    }
+  }
+  const bool is_partial = admitted < dimensions.size();
+  if (is_partial && admitted == 0 && part == nullptr) return Bound{.is_partial = true};
+
+  if (part == nullptr) part = &child.AddPart(labels, definition.number());
+  child.Describe(*part->chart, GetMetadata(definition));
+  Binding binding{remote_id, static_cast<uint32_t>(admitted)};
+  bool is_numbered_alike = true;
+  for (size_t i = 0; i < admitted; ++i) {
+    const auto found = find(i);
+    const SeriesRef series = found ? *found : child.AddSeries(labels, dimensions[i], part);
+    binding.series.push_back(series);
+    // Its samples may be long in coming, and it takes its room now.
+    if (!found && (active & MaskOf(i)) != 0) {
+      child.active_series().Presume(*catalog.Find(series.part), MaskOf(series.dimension),
+                                    *room.active_at);
+    }
+    is_numbered_alike &= binding.series[i] == SeriesRef{part->id, static_cast<DimensionId>(i)};
+  }
+  if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
+
+  const Bound bound{part, !part->binding, part->binding && !is_bound, admitted > known, is_partial};
+  catalog.SetBinding(*part, std::move(binding));
+  child.SaveState(*part);
+  return bound;
+}
+
+absl::StatusOr<Part*> FindBound(const ChildStore& child, PartId remote_id) {
+  Part* part = child.catalog().FindByRemoteId(remote_id);
+  if (part == nullptr) return UnboundPart();
+  return part;
+}
+
+absl::StatusOr<std::vector<Part*>> FindBound(const ChildStore& child,
+                                             std::span<const Sample> rows) {
+  const Catalog::Parts& bound = child.catalog().parts_by_remote_id();
+  std::vector<Part*> parts(rows.size());
+  auto it = bound.end();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    // A row's parts mostly come in order of id.
+    const PartId id = rows[i].series.part;
+    if (it != bound.end() && it->first != id) ++it;
+    if (it == bound.end() || it->first != id) it = bound.find(id);
+    if (it == bound.end()) return UnboundPart();
+    parts[i] = it->second;
+  }
+  return parts;
+}
+
+absl::StatusOr<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
+                                      DimensionId remote_dimension) {
+  if (IsNumberedAlike(part, remote_dimension)) return SeriesRef{part.id, remote_dimension};
+  if (!part.binding || remote_dimension >= part.binding->remote_dimensions) {
+    return absl::InvalidArgumentError("a sample is of a dimension that was never defined");
+  }
+  const SeriesRef series = part.binding->series[remote_dimension];
+  if (series.part != part.id && child.catalog().Find(series.part) == nullptr) {
+    return absl::NotFoundError("a series has no definition here");
+  }
+  return series;
+}
+
+}  // namespace gapless

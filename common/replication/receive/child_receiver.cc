@@ -1,0 +1,215 @@
+#include "common/replication/receive/child_receiver.h"
+
+#include "common/base/status.h"
+#include "common/replication/receive/binder.h"
+
+namespace gapless {
+namespace {
+
+// Series that are held back are tried again soon if there is room. Otherwise they are tried seldom,
+// for the sake of those that have ended meanwhile and need no room. Each try sends all definitions.
+constexpr Millis kRetryWithRoom = std::chrono::seconds(5);
+constexpr Millis kRetryWithoutRoom = std::chrono::minutes(5);
+constexpr int kRestPerAnnouncing = 20;
+// Thousands of requests at once would never cross a thin link that keeps breaking. So the number
+// in flight starts here, and grows by one with each that is answered.
+constexpr size_t kFirstRequests = 128;
+
+}  // namespace
+
+ChildReceiver::ChildReceiver(Session& session, ChildStore& child, ChannelCounters& counters,
+                             uint32_t channel, uint32_t attempt, bool announce_all)
+    : session_(session),
+      counters_(counters),
+      channel_(channel),
+      attempt_(attempt),
+      replica_(session, child, counters),
+      planner_(NewPlanner()),
+      replans_(child.replans()),
+      clears_(child.clears()),
+      recalls_(UpstreamOf(child).recalls),
+      subscribed_(session.environment().Now()) {
+  const Upstream& upstream = UpstreamOf(child);
+  Message message;
+  v1::Subscribe& subscribe = *message.mutable_subscribe();
+  subscribe.set_channel(channel);
+  subscribe.set_attempt(attempt);
+  if (upstream.store_id) subscribe.set_store_id(Raw(*upstream.store_id));
+  PutRuns(upstream.runs, *subscribe.mutable_runs());
+  subscribe.set_complete_revision(Raw(child.progress().complete_revision));
+  subscribe.set_seen_revision(Raw(child.progress().seen_revision));
+  subscribe.set_step(session.config().step.count());
+  subscribe.set_start_streaming(planner_->streams_all());
+  subscribe.set_announce_all(announce_all || upstream.rewind || recalls_ > 0 ||
+                             !child.progress().withheld.empty());
+  session.Send(std::move(message));
+}
+
+std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
+  const ReplicationConfig& config = session_.config();
+  // Live rows never wait for a backfill that is not going to happen.
+  const bool streams_all = config.catch_up == CatchUp::kLiveFirst || !config.backfill ||
+                           !session_.peer().can_backfill || UpstreamOf(child()).paused;
+  return std::make_unique<Planner>(child(), config.step, streams_all);
+}
+
+bool ChildReceiver::is_void() const {
+  if (child().clears() != clears_ || UpstreamOf(child()).recalls != recalls_) return true;
+  if (phase_ != Phase::kReady || !replica_.gate().is_withholding()) return false;
+  const Instant::duration waited = session_.environment().Now() - subscribed_;
+  return waited >=
+             std::max<Instant::duration>(kRetryWithRoom, kRestPerAnnouncing * announcing_took_) &&
+         (waited >= kRetryWithoutRoom || replica_.gate().has_room());
+}
+
+bool ChildReceiver::is_catching_up() const {
+  // What is pending at the sender too cannot be fetched yet, so it needs no share of the budget.
+  const bool may_ask = planner_->has_more_to_ask() || replans_ != child().replans();
+  return phase_ != Phase::kReady || planner_->in_flight() > 0 ||
+         (may_ask && !UpstreamOf(child()).paused);
+}
+
+absl::Status ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrived) {
+  if (phase_ == Phase::kSubscribing) {
+    if (!batch.has_resume() || batch.resume().attempt() != attempt_) return absl::OkStatus();
+    replica_.Resume(batch.resume());
+    phase_ = Phase::kAnnouncing;
+  }
+  const Revision revision{batch.revision()};
+  const Revision seen{batch.revision() + batch.ahead()};
+  if (seen < revision || batch.complete_behind() > batch.revision()) {
+    return absl::InvalidArgumentError("a batch has impossible revisions");
+  }
+  Progress& progress = child().EditProgress();
+  progress.seen_revision = std::max(progress.seen_revision, seen);
+  has_news_ = true;
+  if (batch.has_clock()) {
+    const auto waited = std::chrono::duration_cast<Millis>(session_.environment().Now() - arrived);
+    counters_.clock_skew = ClampedTime(batch.clock()) + waited - session_.environment().WallClock();
+  }
+
+  for (const v1::Announcement& announcement : batch.announcements()) {
+    GAPLESS_ASSIGN_OR_RETURN(const Part* part, replica_.ApplyAnnouncement(announcement, revision));
+    if (part != nullptr) planner_->NoteAnnounced(*part, announcement.streaming());
+  }
+  size_t live_samples = 0;
+  if (!batch.frame().empty()) {
+    auto rows = decoder_.Decode(batch.frame());
+    if (!rows.ok()) return PeerFault(rows.status());
+    live_samples = rows->size();
+    GAPLESS_RETURN_IF_ERROR(replica_.ApplyRows(*std::move(rows), arrived));
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const size_t answered_samples, HandleAnswers(batch));
+  for (const v1::Absence& dropped : batch.dropped()) {
+    GAPLESS_RETURN_IF_ERROR(replica_.ApplyDropped(dropped));
+  }
+  if (!batch.dropped().empty()) {
+    replica_.RecheckPending();
+    planner_->Start();
+  }
+  if (batch.has_complete_behind()) {
+    const bool had_withheld = !child().progress().withheld.empty();
+    replica_.Complete(Revision{batch.revision() - batch.complete_behind()});
+    if (phase_ != Phase::kReady) {
+      EndAnnouncements();
+    } else if (had_withheld && child().progress().withheld.empty()) {
+      planner_->Start();
+    }
+  }
+  counters_.Count(live_samples > 0 ? Lane::kLive : Lane::kBackfill, live_samples + answered_samples,
+                  bytes, arrived);
+  return absl::OkStatus();
+}
+
+void ChildReceiver::EndAnnouncements() {
+  phase_ = Phase::kReady;
+  announcing_took_ = session_.environment().Now() - subscribed_;
+  if (std::exchange(recalls_, 0) > 0) EditUpstream(child()).recalls = 0;
+  replica_.GiveUpUnbound();
+  planner_->Start();
+}
+
+absl::StatusOr<size_t> ChildReceiver::HandleAnswers(v1::Batch& batch) {
+  const double pending = child().pending_millis();
+  size_t samples = 0;
+  for (v1::Answer& answer : *batch.mutable_answers()) {
+    GAPLESS_ASSIGN_OR_RETURN(const TimeRange covered, GetSpan(answer.covered()));
+    GAPLESS_ASSIGN_OR_RETURN(Part * part, FindBound(child(), PartId{answer.part()}));
+    GAPLESS_ASSIGN_OR_RETURN(const size_t taken, replica_.ApplyAnswer(*part, covered, answer,
+                                                                      Revision{batch.revision()}));
+    planner_->NoteAnswered(*part, covered, answer.rest() != v1::GAP_REASON_UNSPECIFIED);
+    samples += taken;
+    if (samples > kMaxBatchSamples) {
+      return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxBatchSamples, " samples"));
+    }
+  }
+  if (const double fetched = pending - child().pending_millis(); fetched > 0) {
+    child().EditProgress().fetched_millis += fetched;
+    fetched_millis_.Add(fetched, session_.environment().Now());
+  }
+  return samples;
+}
+
+std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
+  if (phase_ != Phase::kReady) return std::nullopt;
+  v1::ChannelFeedback feedback;
+  if (std::exchange(replans_, child().replans()) != child().replans()) {
+    planner_ = NewPlanner();
+    planner_->Start();
+    feedback.set_withdraw(true);
+    feedback.set_start_streaming(planner_->streams_all());
+    has_news_ = true;
+  }
+  const Destination* destination = session_.config().destination;
+  const auto queue =
+      destination == nullptr ? Destination::Queue() : destination->QueueOf(child().name());
+  has_news_ |= std::exchange(reported_needs_after_, queue.needs_after) != queue.needs_after;
+  if (may_ask && queue.has_room && !UpstreamOf(child()).paused) Ask(feedback);
+  const double completion = CompletionOf(child());
+  has_news_ |= std::exchange(reported_completion_, completion) != completion;
+  if (!std::exchange(has_news_, false) && feedback.requests().empty()) return std::nullopt;
+
+  feedback.set_channel(channel_);
+  if (replica_.gate().is_withholding() && reported_fault_ != counters_.fault) {
+    feedback.set_fault(reported_fault_ = counters_.fault);
+  }
+  feedback.set_completion(completion);
+  feedback.set_complete_until(ToUnixMillis(std::min(CompleteUntil(child()), queue.needs_after)));
+  feedback.set_complete_revision(Raw(child().progress().complete_revision));
+  return feedback;
+}
+
+void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
+  const size_t answered = requests_made_ - planner_->in_flight();
+  const size_t limit =
+      std::min(kFirstRequests + answered, session_.config().max_requests_in_flight);
+  while (planner_->in_flight() < limit) {
+    const std::optional<Request> request = planner_->Next();
+    if (!request) break;
+    ++requests_made_;
+    v1::RangeRequest& sent = *feedback.add_requests();
+    sent.set_part(Raw(request->part));
+    PutSpan(request->range, *sent.mutable_span());
+    sent.set_slack((request->limit - request->range.before).count());
+    sent.set_start_streaming(request->start_streaming);
+  }
+}
+
+std::optional<SyncPhase> ChildReceiver::StateOf(PartId part) const {
+  if (phase_ == Phase::kSubscribing) return std::nullopt;
+  return planner_->StateOf(part);
+}
+
+void ChildReceiver::Describe(ChannelStatus& status) const {
+  status.connected = true;
+  status.compressed = session_.is_compressed();
+  status.active_series = replica_.gate().active();
+  status.queue_size = planner_->in_flight();
+  if (phase_ != Phase::kReady) return;
+  status.completion = CompletionOf(child());
+  if (status.paused) return;
+  status.time_left_seconds =
+      fetched_millis_.SecondsFor(child().pending_millis(), session_.environment().Now());
+}
+
+}  // namespace gapless

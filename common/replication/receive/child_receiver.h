@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "common/codec/frame.h"
+#include "common/replication/receive/planner.h"
+#include "common/replication/receive/replica.h"
+
+namespace gapless {
+
+// Receives one child from one sender, from one Subscribe to the next.
+class ChildReceiver {
+ public:
+  // Sends the Subscribe.
+  ChildReceiver(Session& session, ChildStore& child, ChannelCounters& counters, uint32_t channel,
+                uint32_t attempt, bool announce_all);
+
+  ChildStore& child() const { return replica_.child(); }
+  ChannelCounters& counters() const { return counters_; }
+  // The subscription must start afresh: the child has been forgotten or its parts recalled since
+  // it began, or series that it holds back are due another try.
+  bool is_void() const;
+  // The announcements have ended.
+  bool is_ready() const { return phase_ == Phase::kReady; }
+  // It has requests out, or could make some.
+  bool is_catching_up() const;
+
+  // Stages the batch. The errors are those of Replica.
+  absl::Status Handle(v1::Batch& batch, size_t bytes, Instant arrived);
+
+  // What to tell the sender, once all that was taken is durable. `may_ask` allows new requests.
+  std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
+
+  std::optional<SyncPhase> StateOf(PartId part) const;
+  void Describe(ChannelStatus& status) const;
+
+ private:
+  enum class Phase : uint8_t {
+    kSubscribing,  // Batches are still those of an earlier subscription.
+    kAnnouncing,   // Requests wait, or they would not be in order across all parts.
+    kReady,
+  };
+
+  std::unique_ptr<Planner> NewPlanner() const;
+  absl::StatusOr<size_t> HandleAnswers(v1::Batch& batch);
+  void EndAnnouncements();
+  void Ask(v1::ChannelFeedback& feedback);
+
+  Session& session_;
+  ChannelCounters& counters_;
+  const uint32_t channel_;
+  const uint32_t attempt_;
+  Replica replica_;
+  FrameDecoder decoder_;
+  std::unique_ptr<Planner> planner_;
+  uint64_t replans_;
+  const uint64_t clears_;
+  uint32_t recalls_;
+  const Instant subscribed_;
+  Instant::duration announcing_took_{};
+  std::string reported_fault_;
+  size_t requests_made_ = 0;
+  Phase phase_ = Phase::kSubscribing;
+  bool has_news_ = false;
+  double reported_completion_ = 0;
+  Time reported_needs_after_ = kAllTime.before;
+  RateMeter fetched_millis_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,66 @@
+#include "common/replication/receive/commands.h"
+
+#include "common/replication/receive/duplicates.h"
+#include "common/replication/upstream.h"
+
+namespace gapless {
+
+void SetPaused(ChildStore& child, bool paused) {
+  EditUpstream(child).paused = paused;
+  child.Replan();
+}
+
+Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range) {
+  Millis skipped{0};
+  for (Part* part : parts) {
+    const Millis pending = part->ledger().PendingLength();
+    child.EditLedger(*part, range.Intersect(part->extent),
+                     [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
+    skipped += pending - part->ledger().PendingLength();
+  }
+  child.Replan();
+  return skipped;
+}
+
+void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
+               bool also_nameless) {
+  for (Part* part : parts) {
+    // Parents above fetch again whatever is touched, so each span is edited alone.
+    for (const auto& [span, reason] : part->ledger().absent().Within(range)) {
+      if (!IsListedLoss(reason)) continue;
+      child.EditLedger(*part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
+    }
+  }
+  if (!also_nameless) return;
+  child.EditState().dropped.EraseIf(
+      range, [](const Dropped& dropped) { return IsListedLoss(dropped.reason); });
+}
+
+void Refetch(ChildStore& child, Part& part, TimeRange range) {
+  if (!part.binding || !part.known_until) return;
+  range = range.Intersect({part.extent.after, *part.known_until});
+  if (child.pending_parts().empty()) child.EditProgress().fetched_millis = 0;
+  child.EditLedger(part, range,
+                   [&](Ledger& ledger) { ledger.Refetch(range, child.progress().seen_revision); });
+  child.Replan();
+}
+
+void Recall(ChildStore& child, TimeRange range) {
+  if (child.state().dropped.Overlaps(range)) ++EditUpstream(child).recalls;
+}
+
+void Resync(ChildStore& child, std::span<Part* const> parts, TimeRange range, Time expired_until) {
+  EditUpstream(child).forgotten = false;
+  ForgetDuplicates(child);
+  child.EditState().evicted_until = {};
+  range.after = std::max(range.after, expired_until);
+  for (Part* part : parts) Refetch(child, *part, range);
+  Recall(child, range);
+}
+
+void Forget(ChildStore& child) {
+  child.Clear();
+  EditUpstream(child).forgotten = true;
+}
+
+}  // namespace gapless

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+
+#include "common/base/time.h"
+#include "common/store/child_store.h"
+
+// What an operator can do to a parent's copy of a child. Each edits the store, and the child's
+// receiver follows at its next step.
+namespace gapless {
+
+void SetPaused(ChildStore& child, bool paused);
+
+// Gives up what is pending in `range`, and returns its length in chart-time.
+Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range);
+
+// Stops listing what is lost in `range`. With `also_nameless`, that includes the child's gaps that
+// name no part. It works on collected data too.
+void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
+               bool also_nameless);
+
+// Wants `range` of a part again, as far as its source has it.
+void Refetch(ChildStore& child, Part& part, TimeRange range);
+
+// Asks the source for the parts that were removed whole here, if one may have lain in `range`.
+void Recall(ChildStore& child, TimeRange range);
+
+// Lifts every refusal of the child, and refetches. Nothing is wanted from before `expired_until`.
+void Resync(ChildStore& child, std::span<Part* const> parts, TimeRange range, Time expired_until);
+
+void Forget(ChildStore& child);
+
+}  // namespace gapless

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "common/store/child_store.h"
+
+namespace gapless {
+
+// Two machines may have one name, such as a default host name, and never be connected at the same
+// time. The second looks like the first after a wipe or a restore, and is taken. But a wiped store
+// never comes back, so one that does is a duplicate, and is refused until Resync.
+
+// `run` and its successors are refused from now on.
+void NoteClone(ChildStore& child, RunId run);
+
+// Another store has taken the name of `origin`.
+void NoteFormerOrigin(ChildStore& child, StoreId origin);
+
+// The child's store now has the history `runs`, which leaves the known one at `shared`.
+void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared);
+
+// Whether an offer by `path`, from a sender with these `runs`, is that of a duplicate.
+bool IsDuplicate(const Upstream& upstream, std::span<const StoreId> path, const History& runs);
+
+void ForgetDuplicates(ChildStore& child);
+
+}  // namespace gapless

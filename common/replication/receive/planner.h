@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
+#include "common/replication/range_request.h"
+#include "common/store/child_store.h"
+
+namespace gapless {
+
+// The values are those of gapless.v1.ChartState.
+enum class SyncPhase : uint8_t { kAnnounced = 1, kReplicating = 2, kStreaming = 3 };
+
+// The earliest piece of `wanted` that is not in `asked`, which is sorted, and at most one `step`
+// long. Its limit is where that stretch ends. The part is left for the caller to fill in.
+std::optional<Request> NextRange(const IntervalMap<Want>& wanted, std::span<const TimeRange> asked,
+                                 Millis step);
+
+// Decides what a receiver asks for, of one child: always the earliest range of any part.
+class Planner {
+ public:
+  // With `streams_all`, live rows are on from the start. Otherwise each part's last request turns
+  // them on.
+  Planner(const ChildStore& child, Millis step, bool streams_all)
+      : child_(child), step_(step), streams_all_(streams_all) {}
+
+  bool streams_all() const { return streams_all_; }
+  size_t in_flight() const { return in_flight_; }
+  bool has_more_to_ask() const { return !turns_.empty(); }
+  SyncPhase StateOf(PartId part) const;
+
+  // Looks at every part.
+  void Start();
+  void NoteAnnounced(const Part& part, bool streaming);
+  // `is_exhausted` says that the sender has nothing after `covered`.
+  void NoteAnswered(const Part& part, TimeRange covered, bool is_exhausted);
+
+  // Takes the next request as made. Its part is the sender's id.
+  std::optional<Request> Next();
+
+ private:
+  enum class Live : uint8_t { kOff, kRequested, kOn, kImpossible };
+
+  struct Plan {
+    Live live{};
+    // In order. A request to start streaming stands here as a range without an end.
+    std::vector<TimeRange> asked;
+    Time seam;                 // The end that it was sent with.
+    std::optional<Time> turn;  // Its place in `turns_`.
+  };
+
+  Plan& PlanOf(PartId part);
+  std::optional<Request> NextOf(const Part& part, const Plan& plan) const;
+  void Schedule(PartId id);
+  void DropAnswered(Plan& plan);
+  void EndStreamingRequest(Plan& plan, Time end);
+
+  const ChildStore& child_;
+  Millis step_;
+  bool streams_all_;
+  absl::flat_hash_map<PartId, Plan> plans_;
+  absl::btree_set<std::pair<Time, PartId>> turns_;
+  size_t in_flight_ = 0;
+};
+
+}  // namespace gapless

@@ -1,0 +1,86 @@
+#include "common/replication/receive/series_gate.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/container/btree_map.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+
+namespace gapless {
+
+// Samples carry the child's clock.
+Time SeriesGate::Now() const {
+  return session_.environment().WallClock() + counters_.clock_skew.value_or(Millis(0));
+}
+
+size_t SeriesGate::active() const { return child_.active_series().Count(Now()); }
+
+size_t SeriesGate::Room() const {
+  const size_t limit = session_.config().max_series_per_child;
+  return limit == 0 ? std::numeric_limits<size_t>::max() : limit - std::min(limit, active());
+}
+
+absl::StatusOr<Bound> SeriesGate::Bind(PartId remote_id, const v1::Definition& definition,
+                                       TimeRange extent) {
+  SeriesRoom room{.series = Room()};
+  // A part without an extent is defined just ahead of its first live row.
+  if (extent.empty() || extent.before > Now() - ActiveSeries::kWindow) {
+    room.active_at = extent.empty() ? Now() : extent.before;
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const Bound bound, gapless::Bind(child_, remote_id, definition, room));
+  if (!bound.is_partial && !is_withholding()) return bound;
+  if (!is_withholding()) {
+    ++counters_.series_refusals;
+    counters_.fault = absl::StrCat(Quoted(child_.name()), " is at --max-series ",
+                                   session_.config().max_series_per_child,
+                                   " active series here, so its new series wait");
+    session_.Report(true, "new series wait at --max-series", child_.name());
+  }
+  if (bound.is_partial || Withholds(remote_id)) {
+    admitted_[remote_id] = bound.part == nullptr ? 0 : bound.part->binding->remote_dimensions;
+  }
+  return bound;
+}
+
+bool SeriesGate::Withholds(SeriesRef remote) const {
+  const auto it = admitted_.find(remote.part);
+  return it != admitted_.end() && remote.dimension >= it->second;
+}
+
+void SeriesGate::NoteWithheld(Part* part, TimeRange range) {
+  TimeRange& withheld = child_.EditProgress().withheld;
+  withheld = withheld.Hull(range);
+  if (part == nullptr) return;
+  child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Withhold(range); });
+}
+
+void SeriesGate::Filter(std::vector<Sample>& rows) {
+  if (!is_withholding()) return;
+  absl::btree_map<PartId, TimeRange> left_out;
+  std::erase_if(rows, [&](const Sample& row) {
+    if (!Withholds(row.series)) return false;
+    TimeRange& range = left_out[row.series.part];
+    range = range.Hull(TimeRange::Closed(row.point.time, row.point.time));
+    return true;
+  });
+  for (auto [remote_id, range] : left_out) {
+    Part* part = child_.catalog().FindByRemoteId(remote_id);
+    // One span then grows from row to row.
+    if (part != nullptr && !part->extent.empty()) {
+      range.after = std::min(range.after, part->extent.before);
+    }
+    NoteWithheld(part, range);
+  }
+}
+
+void SeriesGate::WantAllWithheld() {
+  if (child_.progress().withheld.empty()) return;
+  child_.EditProgress().withheld = {};
+  for (Part* part : child_.PendingParts()) {
+    child_.EditLedger(*part, part->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
+  }
+}
+
+}  // namespace gapless

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "common/replication/receive/binder.h"
+#include "common/replication/session.h"
+#include "common/replication/status.h"
+
+namespace gapless {
+
+// Keeps one child's active series under --max-series, for one subscription.
+//
+// Series that the parent has go on flowing. Samples of those that find no room are left out, and
+// Progress::withheld records their span. The parent then reports no further complete revision, so
+// the sender keeps those samples, and defines their series again to a later subscription.
+class SeriesGate {
+ public:
+  SeriesGate(const Session& session, ChildStore& child, ChannelCounters& counters)
+      : session_(session), child_(child), counters_(counters) {}
+
+  bool is_withholding() const { return !admitted_.empty(); }
+  size_t active() const;
+  bool has_room() const { return Room() > 0; }
+
+  // Bind, as far as there is room. `extent` is the part's.
+  absl::StatusOr<Bound> Bind(PartId remote_id, const v1::Definition& definition, TimeRange extent);
+
+  // Whether some of the part's series are held back, and whether this one is.
+  bool Withholds(PartId remote_id) const { return admitted_.contains(remote_id); }
+  bool Withholds(SeriesRef remote) const;
+
+  // Records that samples in `range` were left out. `part` is null if it is held back whole.
+  void NoteWithheld(Part* part, TimeRange range);
+  // Takes the withheld series out of live rows, which carry the sender's ids.
+  void Filter(std::vector<Sample>& rows);
+
+  // The subscription has taken every series, so all that was left out before is fetched.
+  void WantAllWithheld();
+
+ private:
+  Time Now() const;
+  size_t Room() const;
+
+  const Session& session_;
+  ChildStore& child_;
+  ChannelCounters& counters_;
+  // By the sender's id, the parts that are not taken whole, and how many dimensions of each are.
+  absl::flat_hash_map<PartId, uint32_t> admitted_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "common/base/time.h"
+#include "common/model/ids.h"
+#include "common/replication/range_request.h"
+
+namespace gapless {
+
+// The requests that a sender has yet to answer, earliest start first.
+class RequestQueue {
+ public:
+  bool empty() const { return order_.empty(); }
+  size_t size() const { return order_.size(); }
+  Request front() const;
+
+  // Merges `request` with those of its part that it overlaps or touches.
+  void Add(Request request);
+  void PopFront();
+  // Takes what an answer has covered off the start of the part's requests. One that starts
+  // streaming stays, if only as an empty range.
+  void Trim(PartId part, TimeRange covered);
+
+ private:
+  using ByPart = absl::btree_map<std::pair<PartId, Time>, Request>;
+
+  ByPart::iterator Erase(ByPart::iterator it);
+
+  ByPart by_part_;
+  absl::btree_set<std::pair<Time, PartId>> order_;
+};
+
+}  // namespace gapless

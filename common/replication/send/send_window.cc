@@ -1,0 +1,90 @@
+#include "common/replication/send/send_window.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace gapless {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// How long backfill may queue on the link, beyond the round trip itself.
+constexpr Millis kTargetQueueDelay{600};
+constexpr size_t kMinFlightBytes = 1024;
+constexpr size_t kBatchesInFlight = 4;
+// More than fills the link only waits in the receiver's memory. This much keeps its disk busy.
+constexpr double kEnoughBytes = 1 << 20;
+constexpr double kEnoughRoundTrips = 4;
+
+}  // namespace
+
+size_t SendWindow::flight_limit() const {
+  size_t limit = link_limit_;
+  if (allowed_bytes_ != 0) limit = std::min(limit, allowed_bytes_);
+  if (allowed_rate_ != 0) limit = std::min(limit, allowed_rate_);
+  return std::max(limit, kMinFlightBytes);
+}
+
+size_t SendWindow::batch_bytes() const {
+  return std::min(flight_limit() / kBatchesInFlight, config_.max_batch_bytes);
+}
+
+std::optional<Instant> SendWindow::oldest() const {
+  if (in_flight_.empty()) return std::nullopt;
+  return in_flight_.front().committed;
+}
+
+void SendWindow::Allow(const v1::Allowance& allowance) {
+  allowed_bytes_ = allowance.backfill_bytes_in_flight();
+  allowed_rate_ = allowance.backfill_bytes_per_second();
+}
+
+void SendWindow::NoteSent(Lane lane, size_t bytes, Instant committed, Instant now) {
+  in_flight_.push_back({lane, bytes, committed, now, delivered_});
+  used_ += bytes;
+  if (lane != Lane::kBackfill) return;
+  backfill_used_ += bytes;
+  if (allowed_rate_ == 0) return;
+  const Seconds cost(static_cast<double>(bytes) / static_cast<double>(allowed_rate_));
+  paced_until_ = std::max(paced_until_, now) + std::chrono::duration_cast<Duration>(cost);
+}
+
+absl::Status SendWindow::Acknowledge(uint64_t batches, Duration held, Instant now) {
+  if (batches < acknowledged_ || batches > sent()) {
+    return absl::InvalidArgumentError("an acknowledgement names a batch that is not in flight");
+  }
+  if (batches == acknowledged_) return absl::OkStatus();
+  Batch last;
+  size_t backfill_bytes = 0;
+  for (; acknowledged_ < batches; ++acknowledged_) {
+    last = in_flight_.front();
+    in_flight_.pop_front();
+    used_ -= last.bytes;
+    delivered_ += last.bytes;
+    if (last.lane == Lane::kBackfill) backfill_bytes += last.bytes;
+  }
+  backfill_used_ -= backfill_bytes;
+  Adapt(last, backfill_bytes,
+        std::max<Duration>(now - last.sent - held, std::chrono::microseconds(1)), held);
+  return absl::OkStatus();
+}
+
+void SendWindow::Adapt(const Batch& last, size_t backfill_bytes, Duration delay, Duration held) {
+  shortest_delay_ = std::min(shortest_delay_, delay);
+  if (backfill_bytes == 0) return;
+  const Duration target = shortest_delay_ + kTargetQueueDelay;
+  const double carried = static_cast<double>(delivered_ - last.delivered_before);
+  const double per_round_trip =
+      carried * (Seconds(shortest_delay_) / (Seconds(delay) + Seconds(held)));
+  const auto fitting = static_cast<size_t>(
+      std::min({carried * (Seconds(target) / Seconds(delay)), static_cast<double>(capacity_),
+                std::max(kEnoughBytes, kEnoughRoundTrips * per_round_trip)}));
+  if (delay > target) {
+    link_limit_ = std::min(link_limit_, fitting);
+  } else {
+    // At most doubling in a round trip, since a shaped link lets a first burst through at once.
+    link_limit_ = std::max(link_limit_, std::min(fitting, link_limit_ + backfill_bytes));
+  }
+}
+
+}  // namespace gapless

@@ -1,0 +1,265 @@
+#include "common/replication/send/sender.h"
+
+#include <algorithm>
+
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/replication/upstream.h"
+#include "common/store/subscribers.h"
+
+namespace gapless {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// The store stays locked while a stream is served, so others get a turn after this many.
+constexpr int kBackfillBatchesPerTurn = 4;
+
+constexpr std::string_view kNoChannel = "the stream is at its limit of children: add a shard";
+
+// Empty for a child that is not to be offered.
+std::vector<StoreId> PathOf(const ChildStore& child, const ReplicationConfig& config) {
+  const StoreState& store_state = child.store_state();
+  const std::optional<Upstream>& upstream = child.state().upstream;
+  const bool is_offered = config.offers_all_children
+                              ? !upstream || !upstream->forgotten
+                              : child.name() == store_state.name ||
+                                    (HasFormerName(child) && !child.catalog().parts().empty());
+  if (!is_offered) return {};
+  std::vector<StoreId> path = upstream ? upstream->path : std::vector<StoreId>();
+  path.push_back(store_state.store_id);
+  return path;
+}
+
+std::chrono::microseconds Micros(uint64_t count) {
+  constexpr uint64_t kCentury = uint64_t{1} << 52;
+  return std::chrono::microseconds(std::min(count, kCentury));
+}
+
+}  // namespace
+
+Sender::Sender(Session& session, std::string subscriber, CountersByParent& all_counters)
+    : outlet_{.session = session,
+              .window = {session.config(),
+                         std::min(session.config().buffer_bytes, session.peer().buffer_bytes)},
+              .subscriber = std::move(subscriber),
+              .epoch = session.environment().Now(),
+              .clock_sent = session.environment().Now()},
+      all_counters_(all_counters) {}
+
+absl::Status Sender::Handle(const Message& message, Instant arrived, WriteTxn& transaction) {
+  if (message.has_subscribe()) return Subscribe(message.subscribe(), transaction);
+  if (message.has_feedback()) {
+    return HandleFeedback(message.feedback(), arrived, transaction.writable().ok());
+  }
+  if (!message.has_decline())
+    return absl::InvalidArgumentError("a sender cannot take this message");
+  HandleDecline(message.decline(), transaction.writable().ok());
+  return absl::OkStatus();
+}
+
+void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
+  const auto it = channels_.find(decline.channel());
+  if (it == channels_.end()) return;
+  Channel& channel = it->second;
+  ChildStore& child = *channel.child;
+  const std::string detail = PeerText(decline.detail());
+  channel.sender.reset();
+  channel.cause = v1::Decline::Cause_IsValid(decline.cause()) ? decline.cause()
+                                                              : v1::Decline::CAUSE_UNSPECIFIED;
+  const bool is_refusal = channel.cause == v1::Decline::CAUSE_UNSPECIFIED;
+  if (is_refusal) {
+    channel.counters->fault = detail;
+    outlet_.session.Report(true, "refused by the parent", child.name(), detail);
+  }
+  const auto known = child.state().subscribers.find(subscriber());
+  if (!may_edit || known == child.state().subscribers.end()) return;
+  if (known->second.is_presumed) {
+    child.EditState().subscribers.erase(subscriber());
+  } else if (!is_refusal && channel.cause != v1::Decline::CAUSE_OTHER_STREAM) {
+    child.EditState().subscribers.erase(subscriber());
+    outlet_.session.Report(false, "no longer keeping data for the parent", child.name(), detail);
+  }
+}
+
+absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction) {
+  const auto it = channels_.find(subscribe.channel());
+  if (it == channels_.end()) return absl::OkStatus();  // Withdrawn meanwhile.
+  Channel& channel = it->second;
+  ChildStore& child = *channel.child;
+  GAPLESS_ASSIGN_OR_RETURN(channel.sender,
+                           ChildSender::Start(outlet_, child, *channel.counters, subscribe));
+  // This store may be a backup or a renamed copy of one that still runs under the name. It must not
+  // undo what the receiver has had from that one since.
+  if (IsNoLongerCollected(child) && channel.sender->is_behind_receiver()) {
+    outlet_.session.Report(false, "the parent has gone on with another store of this child",
+                           child.name());
+    superseded_.insert(child.name());
+    Withdraw(child.name());
+    if (transaction.writable().ok()) child.EditState().subscribers.erase(subscriber());
+    return absl::OkStatus();
+  }
+  channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
+  channel.counters->fault.clear();
+  return transaction.writable().ok() ? KeepDataForSubscriber(child) : absl::OkStatus();
+}
+
+absl::Status Sender::KeepDataForSubscriber(ChildStore& child) {
+  const auto known = child.state().subscribers.find(subscriber());
+  if (known != child.state().subscribers.end()) {
+    if (known->second.is_presumed) child.EditState().subscribers[subscriber()] = {};
+    return absl::OkStatus();
+  }
+  if (child.state().subscribers.size() >= kMaxSubscribers) {
+    return absl::InvalidArgumentError(absl::StrCat(Quoted(child.name()), " has ", kMaxSubscribers,
+                                                   " parents already: Forget those that are gone"));
+  }
+  child.EditState().subscribers[subscriber()] = {};
+  if (outlet_.session.config().offers_all_children && outlet_.session.only_child().empty()) {
+    ExpectSubscriberOfNewChildren(child.store_state(), subscriber());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit) {
+  GAPLESS_RETURN_IF_ERROR(
+      outlet_.window.Acknowledge(feedback.acknowledged(), Micros(feedback.held_micros()), arrived));
+  if (feedback.has_stamp()) {
+    const Seconds lag = arrived - outlet_.epoch - Micros(feedback.stamp());
+    if (lag < Seconds(0)) return absl::InvalidArgumentError("a stamp lies in the future");
+    lag_seconds_ = lag.count();
+  }
+  if (feedback.has_allowance()) outlet_.window.Allow(feedback.allowance());
+  for (const v1::ChannelFeedback& entry : feedback.channels()) {
+    const auto it = channels_.find(entry.channel());
+    if (it == channels_.end() || !it->second.sender) continue;
+    it->second.counters->last_contact = outlet_.session.environment().WallClock();
+    GAPLESS_RETURN_IF_ERROR(it->second.sender->Handle(entry, may_edit));
+  }
+  return absl::OkStatus();
+}
+
+void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
+  for (const auto& [name, child] : transaction.children()) {
+    if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) continue;
+    std::vector<StoreId> path = PathOf(*child, outlet_.session.config());
+    const auto unusual = presences.find(name);
+    const Presence presence = unusual == presences.end() ? Presence() : unusual->second;
+    if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
+      const Channel& channel = channels_.at(it->second);
+      if (channel.path == path && channel.labels == child->state().labels) {
+        TellPresence(it->second, presence);
+        continue;
+      }
+      Withdraw(name);
+    }
+    if (path.empty()) continue;
+    if (channels_.size() < outlet_.session.config().max_channels) {
+      Offer(*child, std::move(path), presence);
+    } else if (ChannelCounters& counters = all_counters_[{subscriber(), name}];
+               counters.fault != kNoChannel) {
+      counters.fault = kNoChannel;
+      outlet_.session.Report(true, "a child is not passed on", {}, counters.fault);
+    }
+  }
+}
+
+void Sender::TellPresence(uint32_t id, const Presence& presence) {
+  Presence& told = channels_.at(id).presence;
+  if (told == presence) return;
+  told = presence;
+  Message message;
+  message.mutable_presence()->set_channel(id);
+  PutPresence(presence, *message.mutable_presence());
+  outlet_.session.Send(std::move(message));
+}
+
+void Sender::Withdraw(std::string_view child) {
+  const auto it = channel_by_child_.find(child);
+  if (it == channel_by_child_.end()) return;
+  Message message;
+  message.mutable_decline()->set_channel(it->second);
+  outlet_.session.Send(std::move(message));
+  channels_.erase(it->second);
+  channel_by_child_.erase(it);
+}
+
+void Sender::Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence) {
+  Message message;
+  v1::Offer& offer = *message.mutable_offer();
+  offer.set_channel(next_channel_++);
+  offer.set_child(child.name());
+  for (const Label label : child.state().labels) {
+    (*offer.mutable_labels())[std::string(label.name)] = label.value;
+  }
+  for (const StoreId id : path) offer.add_path(Raw(id));
+  offer.set_is_leftover(!outlet_.session.config().shard.Owns(child.name()) ||
+                        IsNoLongerCollected(child));
+  if (presence != Presence()) PutPresence(presence, *offer.mutable_presence());
+
+  ChannelCounters& counters = all_counters_[{subscriber(), child.name()}];
+  counters.NoteConnected(outlet_.session);
+  channels_[offer.channel()] = {&child, &counters, std::move(path), child.state().labels, presence};
+  channel_by_child_[child.name()] = offer.channel();
+  outlet_.session.Send(std::move(message));
+}
+
+absl::Status Sender::Pump(WriteTxn& transaction, const Presences& presences) {
+  UpdateOffers(transaction, presences);
+  for (auto& [id, channel] : channels_) {
+    if (channel.sender) channel.sender->SendLive();
+  }
+
+  const SendWindow& window = outlet_.window;
+  int batches = 0;
+  for (size_t idle = 0; idle < channels_.size() && batches < kBackfillBatchesPerTurn;) {
+    if (!window.HasRoomForBackfill() || window.paced_until() > outlet_.session.environment().Now())
+      break;
+    auto it = channels_.lower_bound(next_turn_);
+    if (it == channels_.end()) it = channels_.begin();
+    next_turn_ = it->first + 1;
+    bool has_sent = false;
+    if (it->second.sender) {
+      GAPLESS_ASSIGN_OR_RETURN(has_sent, it->second.sender->SendBackfill());
+    }
+    idle = has_sent ? 0 : idle + 1;
+    batches += has_sent ? 1 : 0;
+  }
+  return absl::OkStatus();
+}
+
+std::optional<Instant> Sender::WakeAt() const {
+  if (!outlet_.window.HasRoomForBackfill()) return std::nullopt;
+  std::optional<Instant> earliest;
+  for (const auto& [id, channel] : channels_) {
+    if (channel.sender) earliest = Earlier(earliest, channel.sender->WakeAt());
+  }
+  if (!earliest) return std::nullopt;
+  return std::max(*earliest, outlet_.window.paced_until());
+}
+
+void Sender::NoteDisconnect(const Disconnect& why) {
+  for (auto& [id, channel] : channels_) {
+    if (channel.cause == v1::Decline::CAUSE_UNSPECIFIED) channel.counters->NoteDisconnected(why);
+  }
+}
+
+void Sender::Describe(ChannelStatus& status) const {
+  const auto it = channel_by_child_.find(status.child);
+  if (it == channel_by_child_.end()) return;
+  const Channel& channel = channels_.at(it->second);
+  status.other_shard |= channel.cause == v1::Decline::CAUSE_OTHER_SHARD;
+  status.standby |= channel.cause == v1::Decline::CAUSE_OTHER_SENDER;
+  if (!channel.sender) return;
+  // The tally is shared with any other stream to this parent, which may have come or gone since.
+  status.counters.address = outlet_.session.address();
+  const Instant now = outlet_.session.environment().Now();
+  status.connected = true;
+  status.compressed = outlet_.session.is_compressed();
+  status.buffer_used_ratio = outlet_.window.used_ratio();
+  status.downstream_lag_seconds = lag_seconds_;
+  status.oldest_unacked_seconds = Seconds(now - outlet_.window.oldest().value_or(now)).count();
+  channel.sender->Describe(status);
+}
+
+}  // namespace gapless

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "common/replication/presence.h"
+#include "common/replication/send/child_sender.h"
+#include "common/store/store.h"
+
+namespace gapless {
+
+// By the names of the parent and the child.
+using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
+
+// The sending half of one stream: it offers the store's children, and shares the window among them.
+class Sender {
+ public:
+  Sender(Session& session, std::string subscriber, CountersByParent& all_counters);
+
+  const std::string& subscriber() const { return outlet_.subscriber; }
+
+  absl::Status Handle(const Message& message, Instant arrived, WriteTxn& transaction);
+
+  // Sends what there is room for, of what `transaction` has committed.
+  absl::Status Pump(WriteTxn& transaction, const Presences& presences);
+  std::optional<Instant> WakeAt() const;
+
+  // Takes back the offer of a child, if there is one.
+  void Withdraw(std::string_view child);
+
+  void NoteDisconnect(const Disconnect& why);
+  // Leaves `status` alone unless this stream carries its child.
+  void Describe(ChannelStatus& status) const;
+
+ private:
+  struct Channel {
+    ChildStore* child = nullptr;
+    ChannelCounters* counters = nullptr;
+    std::vector<StoreId> path;
+    Labels labels;
+    Presence presence;
+    std::unique_ptr<ChildSender> sender;  // Null until the receiver subscribes.
+    v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
+  };
+
+  void UpdateOffers(WriteTxn& transaction, const Presences& presences);
+  void Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence);
+  void TellPresence(uint32_t id, const Presence& presence);
+  absl::Status KeepDataForSubscriber(ChildStore& child);
+  absl::Status Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction);
+  void HandleDecline(const v1::Decline& decline, bool may_edit);
+  absl::Status HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit);
+
+  Outlet outlet_;
+  CountersByParent& all_counters_;
+  std::map<uint32_t, Channel> channels_;
+  std::map<std::string, uint32_t, std::less<>> channel_by_child_;
+  uint32_t next_channel_ = 0;
+  // Children that are no longer collected here, and that the receiver has had from elsewhere since.
+  std::set<std::string, std::less<>> superseded_;
+  uint32_t next_turn_ = 0;  // The channel that backfills next.
+  std::optional<double> lag_seconds_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,1 @@
+gapless_library(runtime gapless_maintenance gapless_transport gapless_verify)

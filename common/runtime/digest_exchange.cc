@@ -1,0 +1,169 @@
+#include "common/runtime/digest_exchange.h"
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/replication/upstream.h"
+#include "common/verify/digest.h"
+
+namespace gapless {
+namespace {
+
+constexpr size_t kMaxQueuedRequests = 64;
+// How often a caller that waits makes sure that its stream and its own caller are still there.
+constexpr Millis kCheckInterval{250};
+// For batches that are on their way. A longer wait means that they are held up.
+constexpr Millis kLongestCatchUp = std::chrono::seconds(3);
+constexpr Millis kCatchUpCheckInterval{20};
+
+}  // namespace
+
+class DigestExchange::StreamRemote final : public Remote {
+ public:
+  StreamRemote(DigestExchange& exchange, std::string child, std::function<bool()> is_cancelled)
+      : exchange_(exchange), child_(std::move(child)), is_cancelled_(std::move(is_cancelled)) {}
+
+  // Fails when the child is not connected, or no longer by the same stream.
+  absl::Status CheckStream() {
+    if (is_cancelled_() || exchange_.is_stopping_)
+      return absl::CancelledError("the call was cancelled");
+    return exchange_.replicator_
+        ->Post([&](const Node& node) {
+          GAPLESS_ASSIGN_OR_RETURN(const StreamId stream, node.DigestStreamOf(child_));
+          return stream == *(stream_ = stream_.value_or(stream))
+                     ? absl::OkStatus()
+                     : absl::UnavailableError("the connection broke during the comparison");
+        })
+        .get();
+  }
+
+  absl::StatusOr<v1::DigestReply> Ask(v1::DigestRequest request) override {
+    std::unique_lock lock(exchange_.mutex_);
+    request.set_id(exchange_.next_id_++);
+    const auto slot =
+        exchange_.awaited_.try_emplace({stream_.value_or(StreamId{}), request.id()}).first;
+    lock.unlock();
+    Message message;
+    *message.mutable_digest_request() = std::move(request);
+    const absl::StatusOr<size_t> sent = exchange_.Send(slot->first.first, std::move(message));
+    absl::Status status = sent.status();
+    lock.lock();
+    while (status.ok() && !exchange_.changed_.wait_for(lock, kCheckInterval,
+                                                       [&] { return slot->second.has_value(); })) {
+      lock.unlock();
+      status = CheckStream();
+      lock.lock();
+    }
+    v1::DigestReply reply = std::move(slot->second).value_or(v1::DigestReply());
+    exchange_.awaited_.erase(slot);
+    GAPLESS_RETURN_IF_ERROR(status);
+    bytes_ += *sent + reply.ByteSizeLong();
+    if (!reply.error().empty())
+      return absl::UnavailableError("the source says: " + PeerText(reply.error()));
+    return reply;
+  }
+
+  absl::Status AwaitRevision(Revision revision) override {
+    if (revision <= awaited_) return absl::OkStatus();
+    awaited_ = revision;
+    for (const Instant deadline = MonotonicNow() + kLongestCatchUp; MonotonicNow() < deadline;) {
+      GAPLESS_ASSIGN_OR_RETURN(const bool has_arrived, HasArrived(revision));
+      if (has_arrived) return absl::OkStatus();
+      std::unique_lock lock(exchange_.mutex_);
+      if (exchange_.changed_.wait_for(lock, kCatchUpCheckInterval,
+                                      [&] { return exchange_.is_stopping_.load(); })) {
+        break;
+      }
+    }
+    has_backlog_ = true;
+    return absl::OkStatus();
+  }
+
+  uint64_t bytes_exchanged() const override { return bytes_; }
+
+ private:
+  // Writes into the past are only announced at first, and arrive when they have been fetched.
+  absl::StatusOr<bool> HasArrived(Revision revision) const {
+    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, exchange_.store_.Begin());
+    const ChildStore* child = transaction.Find(child_);
+    if (child == nullptr) return true;
+    return child->progress().complete_revision >= revision &&
+           (child->pending_parts().empty() || has_backlog_ || UpstreamOf(*child).paused);
+  }
+
+  DigestExchange& exchange_;
+  const std::string child_;
+  const std::function<bool()> is_cancelled_;
+  std::optional<StreamId> stream_;
+  Revision awaited_{};
+  bool has_backlog_ = false;  // Too large to wait for.
+  uint64_t bytes_ = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Remote>> DigestExchange::Connect(
+    const std::string& child, std::function<bool()> is_cancelled) {
+  auto remote = std::make_unique<StreamRemote>(*this, child, std::move(is_cancelled));
+  GAPLESS_RETURN_IF_ERROR(remote->CheckStream());
+  return remote;
+}
+
+absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
+  size_t bytes = 0;
+  const auto send = [&](Node& node) {
+    GAPLESS_ASSIGN_OR_RETURN(bytes, node.SendDigest(stream, std::move(message)));
+    return absl::OkStatus();
+  };
+  GAPLESS_RETURN_IF_ERROR(replicator_->Post(send).get());
+  return bytes;
+}
+
+void DigestExchange::Take(StreamId stream, Message message) {
+  const std::lock_guard lock(mutex_);
+  if (is_stopping_) return;
+  if (message.has_digest_reply()) {
+    const auto slot = awaited_.find({stream, message.digest_reply().id()});
+    if (slot != awaited_.end()) slot->second = std::move(*message.mutable_digest_reply());
+  } else if (requests_.size() < kMaxQueuedRequests) {
+    requests_.emplace_back(stream, std::move(*message.mutable_digest_request()));
+    if (!worker_.joinable()) worker_ = std::thread([this] { Serve(); });
+  } else {
+    Message refusal;
+    refusal.mutable_digest_reply()->set_id(message.digest_request().id());
+    refusal.mutable_digest_reply()->set_error(
+        absl::StrCat(kMaxQueuedRequests, " comparisons wait already"));
+    replicator_->switchboard().Send(stream, std::move(refusal));
+  }
+  changed_.notify_all();
+}
+
+void DigestExchange::Serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return is_stopping_ || !requests_.empty(); });
+    if (is_stopping_) return;
+    const auto [stream, request] = std::move(requests_.front());
+    requests_.pop_front();
+    lock.unlock();
+    Message message;
+    v1::DigestReply& reply = *message.mutable_digest_reply();
+    auto digested = Digest(store_, request, [&] { return is_stopping_.load(); });
+    if (digested.ok()) {
+      reply = *std::move(digested);
+    } else {
+      reply.set_error(PeerText(MessageOf(digested.status())));
+    }
+    reply.set_id(request.id());
+    Send(stream, std::move(message)).IgnoreError();  // The asker sees the stream end.
+    lock.lock();
+  }
+}
+
+void DigestExchange::Stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  changed_.notify_all();
+  if (worker_.joinable()) worker_.join();
+}
+
+}  // namespace gapless

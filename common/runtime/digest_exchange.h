@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "common/runtime/replicator.h"
+#include "common/verify/remote.h"
+
+namespace gapless {
+
+// Carries Verify's questions and answers over the replication streams. It answers a parent's on a
+// thread of its own, since hashing a history takes far longer than live rows can wait.
+class DigestExchange {
+ public:
+  explicit DigestExchange(Store& store) : store_(store) {}
+  ~DigestExchange() { Stop(); }
+
+  // Before any stream opens. `replicator` must live until Stop.
+  void Start(Replicator& replicator) { replicator_ = &replicator; }
+  void Stop();
+
+  // A message that came by `stream`. It never blocks.
+  void Take(StreamId stream, Message message);
+
+  // The source of `child`, for as long as its present connection lasts.
+  absl::StatusOr<std::unique_ptr<Remote>> Connect(const std::string& child,
+                                                  std::function<bool()> is_cancelled);
+
+ private:
+  class StreamRemote;
+
+  void Serve();
+  absl::StatusOr<size_t> Send(StreamId stream, Message message);
+
+  Store& store_;
+  Replicator* replicator_ = nullptr;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::pair<StreamId, v1::DigestRequest>> requests_;
+  std::map<std::pair<StreamId, uint64_t>, std::optional<v1::DigestReply>> awaited_;
+  uint64_t next_id_ = 0;
+  std::atomic<bool> is_stopping_ = false;
+  std::thread worker_;  // Started by the first request.
+};
+
+}  // namespace gapless

@@ -1,0 +1,49 @@
+#include "common/runtime/local_stream.h"
+
+#include <atomic>
+#include <string>
+
+#include "common/base/clock.h"
+
+namespace gapless {
+namespace {
+
+// Pipes count up from 0.
+StreamId NextId() {
+  static std::atomic<uint64_t> next = uint64_t{1} << 63;
+  return StreamId{next++};
+}
+
+}  // namespace
+
+LocalStream::LocalStream(Inbox& sender, Inbox& receiver)
+    : id_(NextId()), sender_(sender), receiver_(receiver) {}
+
+bool LocalStream::is_closed() const {
+  const std::lock_guard lock(mutex_);
+  return is_closed_;
+}
+
+void LocalStream::Open() {
+  const std::lock_guard lock(mutex_);
+  if (is_closed_) return;
+  sender_.Push({id_, StreamOpened{Role::kSender, std::string(kAddress)}});
+  receiver_.Push({id_, StreamOpened{Role::kReceiver, std::string(kAddress), /*dialled=*/true}});
+}
+
+void LocalStream::Send(const Inbox& from, Message message) {
+  const std::lock_guard lock(mutex_);
+  if (is_closed_) return;
+  const size_t bytes = message.ByteSizeLong();
+  Inbox& to = &from == &sender_ ? receiver_ : sender_;
+  to.Push({id_, MessageReceived{std::move(message), bytes, MonotonicNow()}});
+}
+
+void LocalStream::Close(const Disconnect& why) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(is_closed_, true)) return;
+  sender_.Push({id_, why});
+  receiver_.Push({id_, why});
+}
+
+}  // namespace gapless

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/access/options.h"
+#include "common/base/host_port.h"
+#include "common/base/log.h"
+#include "common/flags/flags.h"
+#include "common/replication/config.h"
+
+namespace gapless {
+
+enum class ServiceKind : uint8_t { kChild, kParent };
+
+inline std::string_view NameOf(ServiceKind kind) {
+  return kind == ServiceKind::kChild ? "child" : "parent";
+}
+
+// The settings that both services have. A limit of 0 is none.
+struct ServiceOptions {
+  ServiceKind kind{};
+  std::string name;
+  std::string data_directory;
+  HostPort grpc_listen;
+  HostPort http_listen;
+  AccessOptions access;
+  Millis retention{0};
+  uint64_t max_disk_bytes = 0;
+  // Otherwise the limit above is only a default, and the store's own comes first.
+  bool names_retention = true;
+  bool names_max_disk = true;
+  bool read_only = false;
+  size_t max_series = 0;
+  size_t max_read_samples = 0;
+  ReplicationConfig replication;
+  LogLevel log_level{};
+  LogFormat log_format{};
+};
+
+// The defaults follow `options.kind`.
+void AddServiceFlags(FlagSet& flags, ServiceOptions& options);
+
+}  // namespace gapless

@@ -1,0 +1,220 @@
+#include "common/runtime/replicator.h"
+
+#include <algorithm>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+
+namespace gapless {
+namespace {
+
+constexpr Millis kStatusPatience{500};
+constexpr Millis kRemovalPause = std::chrono::seconds(1);
+constexpr Millis kRoomPause{2};
+constexpr Millis kContactTolerance = std::chrono::minutes(1);
+
+// The protocol's own commits need not wake it.
+thread_local bool is_protocol_thread = false;
+
+ReplicationConfig ConfigOf(const ServiceOptions& options) {
+  ReplicationConfig config = options.replication;
+  config.offers_all_children = options.kind == ServiceKind::kParent;
+  // One commit must stay small beside the disk cap, which is enforced between commits.
+  if (const size_t share = options.max_disk_bytes / 16; share != 0) {
+    const size_t budget = config.backfill_bytes_in_flight;
+    config.backfill_bytes_in_flight = budget == 0 ? share : std::min(budget, share);
+  }
+  config.max_series_per_child = options.max_series;
+  return config;
+}
+
+// A synced write costs about as much as a thousand samples, so a fleet's batches wait to share one.
+Millis GatheringTime(size_t streams) {
+  constexpr size_t kStreamsPerMilli = 4;
+  constexpr size_t kMaxMillis = 50;
+  return Millis(std::min(streams / kStreamsPerMilli, kMaxMillis));
+}
+
+absl::Status Stopping() { return absl::UnavailableError("the service is stopping"); }
+
+Disconnect Shutdown() { return {DisconnectReason::kShutdown, MessageOf(Stopping())}; }
+
+std::shared_ptr<const ServiceStatus> SnapshotStatus(Node& node) {
+  ServiceStatus status{node.Status()};
+  const auto forwards =
+      std::ranges::stable_partition(status.parents, [](const ChannelStatus& channel) {
+        return !channel.counters.peer.starts_with(kForwardPrefix);
+      });
+  std::ranges::move(forwards, std::back_inserter(status.forwards));
+  status.parents.erase(forwards.begin(), forwards.end());
+  return std::make_shared<const ServiceStatus>(std::move(status));
+}
+
+}  // namespace
+
+Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
+                       DigestHandler handle_digest)
+    : runner_(runner),
+      handle_digest_(std::move(handle_digest)),
+      switchboard_(inbox_, options.replication.buffer_bytes,
+                   options.kind == ServiceKind::kParent ? Role::kReceiver : Role::kSender),
+      node_(runner.store(), ConfigOf(options), *this) {
+  status_ = SnapshotStatus(node_);
+  runner.store().OnChange([this] {
+    if (!is_protocol_thread) inbox_.Wake();
+  });
+  thread_ = std::thread([this] { Run(); });
+}
+
+Replicator::~Replicator() {
+  Stop();
+  runner_.store().OnChange(nullptr);
+}
+
+void Replicator::Stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+    for (const auto& stream : local_streams_) stream->Close(Shutdown());
+  }
+  inbox_.Wake();
+  if (thread_.joinable()) thread_.join();
+  switchboard_.Stop();
+}
+
+// While the disk cap is being enforced, the streams that bring a backlog wait, and the others go
+// on.
+bool Replicator::PutBackWhatLacksRoom(std::vector<StreamEvent>& events) {
+  if (!runner_.housekeeper().NeedsRoom()) return false;
+  absl::flat_hash_map<StreamId, size_t> bytes;
+  for (const StreamEvent& event : events) {
+    if (const auto* received = std::get_if<MessageReceived>(&event.what))
+      bytes[event.stream] += received->bytes;
+  }
+  absl::erase_if(bytes, [&](const auto& entry) { return runner_.HasRoomFor(entry.second); });
+  const auto waiting = std::ranges::stable_partition(
+      events, [&](const StreamEvent& event) { return !bytes.contains(event.stream); });
+  inbox_.PutBack(
+      {std::make_move_iterator(waiting.begin()), std::make_move_iterator(waiting.end())});
+  events.erase(waiting.begin(), waiting.end());
+  return !bytes.empty();
+}
+
+void Replicator::Run() {
+  is_protocol_thread = true;
+  std::optional<Instant> wake_at;
+  Instant gather_until;
+  Instant next_removal;
+  for (bool is_stopping = false; !is_stopping;) {
+    std::vector<StreamEvent> events = inbox_.Drain(wake_at, gather_until);
+    gather_until = Now() + GatheringTime(node_.stream_count());
+    if (PutBackWhatLacksRoom(events)) gather_until = std::max(gather_until, Now() + kRoomPause);
+    for (const StreamEvent& event : events) {
+      if (std::holds_alternative<MessageReceived>(event.what)) switchboard_.Resume(event.stream);
+    }
+    std::vector<Task> tasks;
+    {
+      const std::lock_guard lock(mutex_);
+      tasks.swap(tasks_);
+      is_stopping = is_stopping_;
+    }
+    const RememberedLimits limits = runner_.housekeeper().limits();
+    node_.SetRetention(limits.in_force.retention, limits.past_retention());
+    if (Now() >= next_removal) {
+      // Their failures show in the store's stats.
+      node_.RemoveDeparted().IgnoreError();
+      node_.SaveContacts(kContactTolerance).IgnoreError();
+      next_removal = Now() + kRemovalPause;
+    }
+    wake_at = Earlier(node_.Step(events), next_removal);
+    for (Task& task : tasks) task.done.set_value(task.run(node_));
+  }
+  node_.SaveContacts(Millis(0)).IgnoreError();
+  node_.EndAll(Shutdown());
+}
+
+std::future<absl::Status> Replicator::Post(std::function<absl::Status(Node&)> task) {
+  std::promise<absl::Status> done;
+  std::future<absl::Status> result = done.get_future();
+  const std::lock_guard lock(mutex_);
+  if (is_stopping_) {
+    done.set_value(Stopping());
+  } else {
+    tasks_.push_back({std::move(task), std::move(done)});
+    inbox_.Wake();
+  }
+  return result;
+}
+
+std::shared_ptr<const ServiceStatus> Replicator::Status() {
+  std::unique_lock lock(status_mutex_);
+  // Callers share a request that has not begun, so that they cannot pile up behind a stalled disk.
+  if (!status_taken_.valid()) {
+    status_taken_ = Post([this](Node& node) {
+      std::unique_lock task_lock(status_mutex_);
+      status_taken_ = {};
+      task_lock.unlock();
+      auto status = SnapshotStatus(node);
+      task_lock.lock();
+      status_ = std::move(status);
+      return absl::OkStatus();
+    });
+  }
+  const std::shared_future<absl::Status> taken = status_taken_;
+  lock.unlock();
+  taken.wait_for(kStatusPatience);
+  lock.lock();
+  return status_;
+}
+
+Instant Replicator::Now() { return MonotonicNow(); }
+
+Time Replicator::WallClock() { return WallNow(); }
+
+std::shared_ptr<const LocalStream> Replicator::ReceiveFrom(Replicator& sender) {
+  const auto stream = std::make_shared<LocalStream>(sender.inbox_, inbox_);
+  Keep(stream);
+  sender.Keep(stream);
+  stream->Open();
+  return stream;
+}
+
+void Replicator::Keep(const std::shared_ptr<LocalStream>& stream) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(local_streams_, [](const auto& old) { return old->is_closed(); });
+  local_streams_.push_back(stream);
+  if (is_stopping_) stream->Close(Shutdown());
+}
+
+std::shared_ptr<LocalStream> Replicator::FindLocal(StreamId stream) {
+  const std::lock_guard lock(mutex_);
+  const auto it = std::ranges::find(local_streams_, stream, &LocalStream::id);
+  return it == local_streams_.end() ? nullptr : *it;
+}
+
+void Replicator::Send(StreamId stream, Message message) {
+  if (const auto local = FindLocal(stream)) return local->Send(inbox_, std::move(message));
+  switchboard_.Send(stream, std::move(message));
+}
+
+void Replicator::Close(StreamId stream, const Disconnect& why) {
+  if (const auto local = FindLocal(stream)) return local->Close(why);
+  switchboard_.Close(stream, why);
+}
+
+size_t Replicator::Waiting(StreamId stream) { return inbox_.Waiting(stream); }
+
+void Replicator::HandleDigest(StreamId stream, Message message) {
+  handle_digest_(stream, std::move(message));
+}
+
+void Replicator::Report(const Notice& notice) {
+  if (notice.address == LocalStream::kAddress && !notice.is_fault) return;
+  (notice.is_fault ? LogWarn : LogInfo)(notice.message, {{"peer", notice.peer},
+                                                         {"address", notice.address},
+                                                         {"child", notice.child},
+                                                         {"reason", notice.detail}});
+}
+
+}  // namespace gapless

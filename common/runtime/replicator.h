@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "common/replication/node.h"
+#include "common/runtime/local_stream.h"
+#include "common/runtime/store_runner.h"
+#include "common/transport/switchboard.h"
+
+namespace gapless {
+
+// A forwarder reads the store as a parent would, under a name that starts like this.
+inline constexpr std::string_view kForwardPrefix = "forward:";
+
+struct ServiceStatus : NodeStatus {
+  std::vector<ChannelStatus> forwards;  // Left out of `parents`.
+};
+
+// Runs the protocol for all of a service's streams on one thread, so that whatever arrives during
+// one sync shares the next. Safe from any thread.
+class Replicator final : private Environment {
+ public:
+  // Called on the protocol's thread, so it must not block.
+  using DigestHandler = std::function<void(StreamId, Message)>;
+
+  Replicator(StoreRunner& runner, const ServiceOptions& options, DigestHandler handle_digest);
+  ~Replicator() override;
+
+  Switchboard& switchboard() { return switchboard_; }
+
+  // Opens a stream within this process, by which this side receives from `sender`.
+  std::shared_ptr<const LocalStream> ReceiveFrom(Replicator& sender);
+
+  // Runs `task` on the protocol's thread, after it has caught up with the store. The result is
+  // an error if the replicator stops first.
+  std::future<absl::Status> Post(std::function<absl::Status(Node&)> task);
+
+  // Fresh, unless the disk keeps the protocol's thread waiting.
+  std::shared_ptr<const ServiceStatus> Status();
+
+  // Says goodbye on every stream, and waits for them to end.
+  void Stop();
+
+ private:
+  struct Task {
+    std::function<absl::Status(Node&)> run;
+    std::promise<absl::Status> done;
+  };
+
+  void Run();
+  // Returns whether it put any back.
+  bool PutBackWhatLacksRoom(std::vector<StreamEvent>& events);
+  void Keep(const std::shared_ptr<LocalStream>& stream);
+  std::shared_ptr<LocalStream> FindLocal(StreamId stream);
+
+  Instant Now() override;
+  Time WallClock() override;
+  void Send(StreamId stream, Message message) override;
+  void Close(StreamId stream, const Disconnect& why) override;
+  size_t Waiting(StreamId stream) override;
+  void Report(const Notice& notice) override;
+  void HandleDigest(StreamId stream, Message message) override;
+
+  StoreRunner& runner_;
+  const DigestHandler handle_digest_;
+  Inbox inbox_;
+  Switchboard switchboard_;
+  Node node_;
+
+  std::mutex mutex_;
+  std::vector<Task> tasks_;
+  std::vector<std::shared_ptr<LocalStream>> local_streams_;
+  bool is_stopping_ = false;
+
+  std::mutex status_mutex_;  // Taken before `mutex_`.
+  std::shared_ptr<const ServiceStatus> status_;
+  std::shared_future<absl::Status> status_taken_;
+
+  std::thread thread_;
+};
+
+}  // namespace gapless

@@ -1,0 +1,72 @@
+#include "common/runtime/store_runner.h"
+
+#include <random>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/status.h"
+
+namespace gapless {
+namespace {
+
+constexpr Millis kHousekeepingPause = std::chrono::seconds(1);
+// A third of what a stop may take.
+constexpr Millis kTidyingTime{1500};
+
+uint64_t RandomId() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>()(device);
+}
+
+void Warn(std::string_view message, std::string_view child, std::string_view detail) {
+  LogWarn(message, {{"child", child}, {"reason", detail}});
+}
+
+HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
+  return {.retention = options.retention,
+          .max_disk_bytes = options.max_disk_bytes,
+          .warn = Warn,
+          .spares_wanted = options.replication.destination != nullptr,
+          .names_retention = options.names_retention,
+          .names_max_disk = options.names_max_disk};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(Disk& disk,
+                                                               const ServiceOptions& options) {
+  disk.FitTo(
+      RememberedLimits::Resolve(disk, HousekeepingOf(options).asked()).in_force.max_disk_bytes);
+  GAPLESS_ASSIGN_OR_RETURN(
+      auto store,
+      Store::Open(disk, {.name = options.name,
+                         .random = RandomId,
+                         .wall_clock = WallNow,
+                         .keeps_id_when_renamed = options.kind == ServiceKind::kChild}));
+  return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
+}
+
+StoreRunner::StoreRunner(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options)
+    : store_(std::move(store)), housekeeper_(*store_, disk, HousekeepingOf(options)) {
+  Tick();
+  thread_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { Tick(); });
+  if (housekeeper_.limits().wanted.max_disk_bytes == 0) return;
+  evictor_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { housekeeper_.MakeRoom(); });
+}
+
+StoreRunner::~StoreRunner() {
+  evictor_.reset();
+  thread_.reset();
+  const Instant deadline = MonotonicNow() + kTidyingTime;
+  housekeeper_.Finish([&] { return MonotonicNow() >= deadline; });
+}
+
+bool StoreRunner::HasRoomFor(uint64_t bytes) {
+  if (!housekeeper_.NeedsRoom()) return true;
+  evictor_->Wake();
+  return housekeeper_.MayBorrowRoom(bytes);
+}
+
+void StoreRunner::Tick() { housekeeper_.Tick(WallNow(), MonotonicNow()); }
+
+}  // namespace gapless

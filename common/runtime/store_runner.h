@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "common/base/periodic.h"
+#include "common/maintenance/housekeeper.h"
+#include "common/runtime/options.h"
+#include "common/store/store.h"
+
+namespace gapless {
+
+// A service's open store, with the thread that keeps house for it.
+class StoreRunner {
+ public:
+  // `disk` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<StoreRunner>> Open(Disk& disk,
+                                                           const ServiceOptions& options);
+  // Tidies up for a moment first.
+  ~StoreRunner();
+
+  Store& store() { return *store_; }
+  Housekeeper& housekeeper() { return housekeeper_; }
+
+  // Whether about `bytes` may be written at once, under --max-disk. It never waits, and has room
+  // made in the background if that is needed.
+  bool HasRoomFor(uint64_t bytes);
+
+ private:
+  StoreRunner(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options);
+
+  void Tick();
+
+  const std::unique_ptr<Store> store_;
+  Housekeeper housekeeper_;
+  std::unique_ptr<Periodic> thread_;
+  std::unique_ptr<Periodic> evictor_;  // Only under a cap.
+};
+
+}  // namespace gapless

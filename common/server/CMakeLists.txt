@@ -1,0 +1,1 @@
+gapless_library(server gapless_admin gapless_http_server gapless_rocks)

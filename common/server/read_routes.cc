@@ -1,0 +1,111 @@
+#include "common/server/read_routes.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "absl/strings/numbers.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/query/api_time.h"
+#include "common/query/export.h"
+#include "common/query/remote_read.h"
+
+namespace gapless {
+namespace {
+
+ReadAccount AccountOf(ReadMemory& memory, const HttpRequest& request) {
+  return ReadAccount(memory, [&request] { return request.IsAbandoned(); });
+}
+
+absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& request,
+                                          const std::string& only_child) {
+  GAPLESS_ASSIGN_OR_RETURN(std::string child, SingleParam(request, "child"));
+  if (child.empty()) return only_child;
+  if (!only_child.empty() && child != only_child) {
+    return absl::PermissionDeniedError("the credential is bound to the child " +
+                                       Quoted(only_child));
+  }
+  // An empty export would pass for a child that has no samples.
+  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
+  if (transaction.Find(child) != nullptr) return child;
+  return absl::InvalidArgumentError("no child is named " + Quoted(child));
+}
+
+// The result points into `text`.
+absl::StatusOr<Label> ParseOwnLabel(std::string_view text) {
+  if (text.empty()) return Label{};
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals >= text.size() - 1) {
+    return absl::InvalidArgumentError("own_label is " + Quoted(text) + ": expected NAME=VALUE");
+  }
+  return Label{text.substr(0, equals), text.substr(equals + 1)};
+}
+
+// A request has no field for the names that its sender accepts.
+NameStyle NameStyleOf(const HttpRequest& request) {
+  return request.Header("User-Agent").starts_with("Prometheus/2.") ? NameStyle::kLegacy
+                                                                   : NameStyle::kExact;
+}
+
+size_t BoundBodySize(const HttpRequest& request) {
+  size_t size = 0;
+  return absl::SimpleAtoi(request.Header("Content-Length"), &size)
+             ? std::min(size, kMaxReadRequestBytes)
+             : kMaxReadRequestBytes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> SingleParam(const HttpRequest& request, const std::string& name) {
+  std::vector<std::string> values = request.Params(name);
+  if (values.size() > 1) return absl::InvalidArgumentError(name + " is given more than once");
+  return values.empty() ? "" : std::move(values.front());
+}
+
+absl::StatusOr<HttpResponse> ServeExport(Store& store, ReadMemory& memory,
+                                         const HttpRequest& request,
+                                         const std::string& only_child) {
+  Query query;
+  GAPLESS_ASSIGN_OR_RETURN(query.child, ExportedChild(store, request, only_child));
+  std::vector<std::string> selectors = request.Params("match[]");
+  std::ranges::move(request.Params("match"), std::back_inserter(selectors));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string start, SingleParam(request, "start"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string end, SingleParam(request, "end"));
+  GAPLESS_ASSIGN_OR_RETURN(query.range, ParseApiRange(start, end));
+
+  const ReadAccount account = AccountOf(memory, request);
+  const auto regexes = std::make_shared<Charge>(account);
+  const auto working = std::make_shared<Charge>(account);
+  GAPLESS_RETURN_IF_ERROR(working->RaiseTo(Scan::kWorkingBytes));
+  GAPLESS_RETURN_IF_ERROR(query.SetSelectors(selectors, *regexes));
+  return HttpResponse{.content_type = kPrometheusText,
+                      .stream = [&store, regexes, working, query = std::move(query)](
+                                    const ByteSink& write) { return Export(store, query, write); },
+                      .is_in_the_way = [&memory] { return memory.is_short(); }};
+}
+
+absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, ReadMemory& memory, HttpRequest& request,
+                                             size_t max_samples, const std::string& only_child) {
+  ReadOptions options{max_samples, only_child, NameStyleOf(request)};
+  GAPLESS_ASSIGN_OR_RETURN(const std::string own_label, SingleParam(request, "own_label"));
+  GAPLESS_ASSIGN_OR_RETURN(options.own_label, ParseOwnLabel(own_label));
+
+  const ReadAccount account = AccountOf(memory, request);
+  Charge packed(account);
+  GAPLESS_RETURN_IF_ERROR(packed.RaiseTo(BoundBodySize(request)));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string body, request.ReadSnappyBody(kMaxReadRequestBytes));
+  GAPLESS_ASSIGN_OR_RETURN(ReadAnswer answer, AnswerRemoteRead(store, account, body, options));
+  HttpResponse response{.stream = std::move(answer.write)};
+  if (!answer.holds_only_spare_memory) {
+    response.is_in_the_way = [&memory] { return memory.is_short(); };
+  }
+  if (answer.is_streamed) {
+    response.content_type = "application/x-streamed-protobuf; proto=prometheus.ChunkedReadResponse";
+  } else {
+    response.content_type = "application/x-protobuf";
+    response.headers.emplace_back("Content-Encoding", "snappy");
+  }
+  return response;
+}
+
+}  // namespace gapless

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "common/http/http.h"
+#include "common/query/read_memory.h"
+#include "common/store/store.h"
+
+namespace gapless {
+
+inline constexpr const char* kPrometheusText = "text/plain; version=0.0.4; charset=utf-8";
+
+// Empty when the request lacks it.
+absl::StatusOr<std::string> SingleParam(const HttpRequest& request, const std::string& name);
+
+// GET /api/v1/export. An empty `only_child` is every child.
+absl::StatusOr<HttpResponse> ServeExport(Store& store, ReadMemory& memory,
+                                         const HttpRequest& request, const std::string& only_child);
+
+// POST /api/v1/read.
+absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, ReadMemory& memory, HttpRequest& request,
+                                             size_t max_samples, const std::string& only_child);
+
+}  // namespace gapless

@@ -1,0 +1,86 @@
+#include "common/store/format/keys.h"
+
+#include <limits>
+
+namespace gapless {
+namespace {
+
+constexpr size_t kStateKeyBytes = 13;
+constexpr size_t kBlockKeyBytes = 15;
+
+void AppendBigEndian(std::string& key, uint64_t number, int bytes) {
+  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8) {
+    key.push_back(static_cast<char>(number >> shift));
+  }
+}
+
+uint64_t TakeBigEndian(std::string_view& key, size_t bytes) {
+  uint64_t number = 0;
+  for (const char byte : key.substr(0, bytes)) number = number << 8 | static_cast<uint8_t>(byte);
+  key.remove_prefix(bytes);
+  return number;
+}
+
+int64_t BucketNumber(Time time) { return (time.time_since_epoch() - Millis(1)) / kBucketLength; }
+
+}  // namespace
+
+TimeRange BucketOf(Time time) {
+  const Time after(BucketNumber(time) * kBucketLength);
+  return {after, after + kBucketLength};
+}
+
+std::string StateKey::Encode() const {
+  std::string key(1, Raw(kind));
+  AppendBigEndian(key, Raw(child), 4);
+  AppendBigEndian(key, number, 8);
+  return key;
+}
+
+std::optional<StateKey> StateKey::Decode(std::string_view key) {
+  if (key.size() != kStateKeyBytes) return std::nullopt;
+  const auto kind = static_cast<RecordKind>(TakeBigEndian(key, 1));
+  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
+  return StateKey{kind, child, TakeBigEndian(key, 8)};
+}
+
+KeyRange StateKey::All(RecordKind kind, ChildId child) {
+  return {Table::kState, StateKey{kind, child, 0}.Encode(),
+          StateKey{kind, child, std::numeric_limits<uint64_t>::max()}.Encode()};
+}
+
+std::string BlockKey::BucketStart(ChildId child, Time time) {
+  std::string key;
+  AppendBigEndian(key, Raw(child), 4);
+  AppendBigEndian(key, BucketNumber(time), 4);
+  return key;
+}
+
+std::string BlockKey::ChildEnd(ChildId child) {
+  return BucketStart(child, kAllTime.before + kBucketLength);
+}
+
+KeyRange BlockKey::All(ChildId child) {
+  return {Table::kBlocks, BucketStart(child, kAllTime.first()), ChildEnd(child)};
+}
+
+std::string BlockKey::Encode() const {
+  std::string key = BucketStart(child, last);
+  AppendBigEndian(key, Raw(part), 4);
+  AppendBigEndian(key, (last - BucketOf(last).after).count(), 3);
+  return key;
+}
+
+std::optional<BlockKey> BlockKey::Decode(std::string_view key) {
+  if (key.size() != kBlockKeyBytes) return std::nullopt;
+  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
+  const Time bucket_after(static_cast<int64_t>(TakeBigEndian(key, 4)) * kBucketLength);
+  const auto part = static_cast<PartId>(TakeBigEndian(key, 4));
+  return BlockKey{child, part, bucket_after + Millis(TakeBigEndian(key, 3))};
+}
+
+std::string NameBackupKey(ChildId child) {
+  return BlockKey{kNameBackups, PartId{Raw(child)}, kAllTime.first()}.Encode();
+}
+
+}  // namespace gapless

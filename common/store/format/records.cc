@@ -1,0 +1,409 @@
+#include "common/store/format/records.h"
+
+#include "common/base/status.h"
+#include "common/store/child_store.h"
+#include "common/store/format/keys.h"
+#include "gapless/store/v1/records.pb.h"
+
+namespace gapless {
+namespace {
+
+namespace pb = store::v1;
+using Spans = google::protobuf::RepeatedPtrField<pb::Span>;
+using Runs = google::protobuf::RepeatedPtrField<pb::Run>;
+
+absl::Status Malformed(std::string_view what) {
+  return absl::DataLossError(absl::StrCat("a record of type ", ToAbsl(what), " is malformed"));
+}
+
+template <typename Message>
+absl::StatusOr<Message> Parse(std::string_view bytes) {
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return Malformed(message.GetTypeName());
+  }
+  return message;
+}
+
+void Put(TimeRange range, pb::Span& span) {
+  span.set_after(ToUnixMillis(range.after));
+  span.set_length(range.length().count());
+}
+
+TimeRange RangeOf(const pb::Span& span) {
+  return {FromUnixMillis(span.after()), FromUnixMillis(span.after() + span.length())};
+}
+
+// A reason from a later release still stands for a loss.
+GapReason ReasonOf(uint32_t number) { return GapReasonFrom(number).value_or(GapReason::kDamaged); }
+
+void Put(Revision revision, pb::Span& span) { span.set_revision(Raw(revision)); }
+void Put(GapReason reason, pb::Span& span) { span.set_reason(Raw(reason)); }
+void Put(Want want, pb::Span& span) {
+  Put(want.revision, span);
+  span.set_recheck(want.recheck);
+}
+void Put(Dropped dropped, pb::Span& span) {
+  Put(dropped.revision, span);
+  Put(dropped.reason, span);
+}
+
+void Get(const pb::Span& span, Revision& revision) { revision = Revision{span.revision()}; }
+void Get(const pb::Span& span, GapReason& reason) { reason = ReasonOf(span.reason()); }
+void Get(const pb::Span& span, Want& want) { want = {Revision{span.revision()}, span.recheck()}; }
+void Get(const pb::Span& span, Dropped& dropped) {
+  dropped = {ReasonOf(span.reason()), Revision{span.revision()}};
+}
+
+template <typename Value>
+void PutMap(const IntervalMap<Value>& map, Spans& spans) {
+  for (const auto& [range, value] : map) {
+    pb::Span& span = *spans.Add();
+    Put(range, span);
+    Put(value, span);
+  }
+}
+
+template <typename Value>
+IntervalMap<Value> GetMap(const Spans& spans) {
+  IntervalMap<Value> map;
+  for (const pb::Span& span : spans) {
+    Value value{};
+    Get(span, value);
+    map.Set(RangeOf(span), value);
+  }
+  return map;
+}
+
+void PutHistory(const History& history, Runs& runs) {
+  for (const Run& run : history) {
+    pb::Run& record = *runs.Add();
+    record.set_id(Raw(run.id));
+    record.set_start_revision(Raw(run.start));
+    record.set_started(ToUnixMillis(run.started));
+  }
+}
+
+History GetHistory(const Runs& runs) {
+  History history;
+  for (const pb::Run& run : runs) {
+    history.push_back(
+        {RunId{run.id()}, Revision{run.start_revision()}, FromUnixMillis(run.started())});
+  }
+  return history;
+}
+
+void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
+  if (upstream.store_id) record.set_store_id(Raw(*upstream.store_id));
+  PutHistory(upstream.runs, *record.mutable_runs());
+  for (const StoreId id : upstream.path) record.add_path(Raw(id));
+  if (upstream.rewind) {
+    record.set_rewind_revision(Raw(upstream.rewind->shared));
+    record.set_rewind_reason(Raw(upstream.rewind->reason));
+  }
+  for (const RunId id : upstream.clone_runs) record.add_clone_runs(Raw(id));
+  for (const StoreId id : upstream.former_origins) record.add_former_origins(Raw(id));
+  record.set_recalls(upstream.recalls);
+  record.set_paused(upstream.paused);
+  record.set_forgotten(upstream.forgotten);
+  record.set_is_rerouted(upstream.is_rerouted);
+  record.set_is_leftover(upstream.is_leftover);
+  pb::Contact& contact = *record.mutable_contact();
+  contact.set_peer(upstream.contact.peer);
+  contact.set_address(upstream.contact.address);
+  contact.set_time(ToUnixMillis(upstream.contact.time));
+  contact.set_fault(upstream.contact.fault);
+  contact.set_last_loss(ToUnixMillis(upstream.contact.last_loss));
+}
+
+Upstream GetUpstream(const pb::Upstream& record) {
+  Upstream upstream{.runs = GetHistory(record.runs()),
+                    .recalls = record.recalls(),
+                    .paused = record.paused(),
+                    .forgotten = record.forgotten(),
+                    .is_rerouted = record.is_rerouted(),
+                    .is_leftover = record.is_leftover()};
+  if (record.has_store_id()) upstream.store_id = StoreId{record.store_id()};
+  for (const uint64_t id : record.path()) upstream.path.push_back(StoreId{id});
+  if (record.has_rewind_revision()) {
+    upstream.rewind = {Revision{record.rewind_revision()}, ReasonOf(record.rewind_reason())};
+  }
+  for (const uint64_t id : record.clone_runs()) upstream.clone_runs.push_back(RunId{id});
+  for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
+  const pb::Contact& contact = record.contact();
+  upstream.contact = {contact.peer(), contact.address(), FromUnixMillis(contact.time()),
+                      contact.fault(), FromUnixMillis(contact.last_loss())};
+  return upstream;
+}
+
+absl::StatusOr<Labels> GetLabels(const std::string& packed) {
+  auto labels = Labels::FromPacked(packed);
+  if (!labels.ok()) return Malformed("labels");
+  return labels;
+}
+
+std::string EncodeFootprints(const Footprints& footprints) {
+  pb::Footprints record;
+  for (const auto& [name, footprint] : footprints) {
+    pb::Footprint& child = (*record.mutable_children())[name];
+    PutMap(footprint.writes, *child.mutable_writes());
+    child.set_sealed_revision(Raw(footprint.sealed_revision));
+    Put(footprint.extent, *child.mutable_extent());
+  }
+  return record.SerializeAsString();
+}
+
+}  // namespace
+
+void StageIdentity(StoreState& store_state) {
+  pb::Identity record;
+  record.set_store_id(Raw(store_state.store_id));
+  record.set_name(store_state.name);
+  PutHistory(store_state.runs, *record.mutable_runs());
+  record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
+                                          store_state.fleet_subscribers.end());
+  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
+                         record.SerializeAsString());
+}
+
+absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Identity>(bytes));
+  store_state.store_id = StoreId{record.store_id()};
+  store_state.name = record.name();
+  store_state.runs = GetHistory(record.runs());
+  store_state.fleet_subscribers = {record.fleet_subscribers().begin(),
+                                   record.fleet_subscribers().end()};
+  return absl::OkStatus();
+}
+
+void StageCounters(StoreState& store_state) {
+  store_state.buffer.SetFootnote(EncodeFootprints(store_state.footprints));
+  pb::Counters record;
+  record.set_revision(Raw(store_state.revision));
+  record.set_retention_time(ToUnixMillis(store_state.retention_time));
+  record.set_first_part_id(Raw(store_state.first_part_id));
+  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
+                         record.SerializeAsString());
+}
+
+absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Counters>(bytes));
+  store_state.revision = Revision{record.revision()};
+  store_state.retention_time = FromUnixMillis(record.retention_time());
+  store_state.first_part_id = PartId{record.first_part_id()};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Footprints>(bytes));
+  Footprints footprints;
+  for (const auto& [name, child] : record.children()) {
+    footprints[name] = {GetMap<Revision>(child.writes()), Revision{child.sealed_revision()},
+                        RangeOf(child.extent())};
+  }
+  return footprints;
+}
+
+std::string EncodeChild(const ChildState& state) {
+  pb::Child record;
+  record.set_name(state.name);
+  record.set_labels(state.labels.packed());
+  record.set_next_part_id(Raw(state.next_part_id));
+  record.set_evicted_until(ToUnixMillis(state.evicted_until));
+  PutMap(state.dropped, *record.mutable_dropped());
+  for (const auto& [name, subscriber] : state.subscribers) {
+    pb::Subscriber& saved = (*record.mutable_subscribers())[name];
+    saved.set_needs_after(ToUnixMillis(subscriber.needs_after));
+    saved.set_complete_revision(Raw(subscriber.complete_revision));
+    saved.set_completion(subscriber.completion);
+    saved.set_is_presumed(subscriber.is_presumed);
+    saved.set_evicted_after(ToUnixMillis(subscriber.evicted.after));
+    saved.set_evicted_before(ToUnixMillis(subscriber.evicted.before));
+  }
+  if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Child>(bytes));
+  ChildState state{.name = record.name(),
+                   .next_part_id = PartId{record.next_part_id()},
+                   .evicted_until = FromUnixMillis(record.evicted_until()),
+                   .dropped = GetMap<Dropped>(record.dropped())};
+  GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));
+  for (const auto& [name, subscriber] : record.subscribers()) {
+    state.subscribers[name] = {
+        FromUnixMillis(subscriber.needs_after()),
+        Revision{subscriber.complete_revision()},
+        subscriber.completion(),
+        subscriber.is_presumed(),
+        {FromUnixMillis(subscriber.evicted_after()), FromUnixMillis(subscriber.evicted_before())}};
+  }
+  if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
+  return state;
+}
+
+std::string EncodeProgress(const Progress& progress) {
+  pb::Progress record;
+  record.set_complete_revision(Raw(progress.complete_revision));
+  record.set_seen_revision(Raw(progress.seen_revision));
+  record.set_announced_until(ToUnixMillis(progress.announced_until));
+  record.set_fetched_millis(progress.fetched_millis);
+  if (!progress.withheld.empty()) Put(progress.withheld, *record.mutable_withheld());
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Progress>(bytes));
+  return Progress{Revision{record.complete_revision()}, Revision{record.seen_revision()},
+                  FromUnixMillis(record.announced_until()), record.fetched_millis(),
+                  RangeOf(record.withheld())};
+}
+
+std::string EncodeDefinition(const Part& part) {
+  pb::PartDefinition record;
+  record.set_labels(part.chart->labels.packed());
+  record.set_number(part.number);
+  record.set_type(Raw(part.chart->metadata.type));
+  record.set_help(part.chart->metadata.help);
+  for (const Dimension& dimension : part.dimensions)
+    record.add_dimensions(dimension.labels.packed());
+  record.set_revision(Raw(part.definition_revision));
+  return record.SerializeAsString();
+}
+
+absl::Status DecodeDefinition(std::string_view bytes, PartId id, Catalog& catalog) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartDefinition>(bytes));
+  if (record.dimensions_size() > static_cast<int>(kMaxDimensions)) return Malformed("definition");
+  GAPLESS_ASSIGN_OR_RETURN(const Labels labels, GetLabels(record.labels()));
+  Part& part = catalog.Add(id, labels, record.number());
+  part.chart->metadata = {static_cast<MetricType>(record.type()), record.help()};
+  part.definition_revision = Revision{record.revision()};
+  for (const std::string& packed : record.dimensions()) {
+    GAPLESS_ASSIGN_OR_RETURN(Labels dimension, GetLabels(packed));
+    catalog.AddDimension(part, std::move(dimension));
+  }
+  return absl::OkStatus();
+}
+
+std::string EncodePartState(const Part& part) {
+  pb::PartState record;
+  record.set_revision(Raw(part.revision));
+  record.set_sealed_revision(Raw(part.sealed_revision));
+  Put(part.extent, *record.mutable_extent());
+  Put(part.sealed, *record.mutable_sealed());
+  record.set_sealed_samples(part.sealed_samples);
+  record.set_ended_dimensions(ActiveSeries::EndedOf(part));
+  if (!part.merged.empty()) Put(part.merged, *record.mutable_merged());
+  if (!part.head.empty()) Put(part.head, *record.mutable_unsealed());
+  PutMap(part.changed, *record.mutable_changed());
+  PutMap(part.ledger().absent(), *record.mutable_absent());
+  PutMap(part.ledger().wanted(), *record.mutable_pending());
+  PutMap(part.ledger().doubted(), *record.mutable_doubted());
+  if (part.binding) {
+    pb::Binding& binding = *record.mutable_binding();
+    binding.set_remote_id(Raw(part.binding->remote_id));
+    binding.set_remote_dimensions(part.binding->remote_dimensions);
+    for (const SeriesRef series : part.binding->series) {
+      binding.add_series(Raw(series.part) * kMaxDimensions + series.dimension);
+    }
+  }
+  if (part.known_until) record.set_known_until(ToUnixMillis(*part.known_until));
+  record.set_known_revision(Raw(part.known_revision));
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<TimeRange> DecodePartState(std::string_view bytes, Part& part, ChildStore& child) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartState>(bytes));
+  part.revision = Revision{record.revision()};
+  part.sealed_revision = Revision{record.sealed_revision()};
+  part.extent = RangeOf(record.extent());
+  part.sealed = RangeOf(record.sealed());
+  part.sealed_samples = record.sealed_samples();
+  part.merged = RangeOf(record.merged());
+  part.changed = GetMap<Revision>(record.changed());
+  part.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
+                         GetMap<GapReason>(record.doubted())));
+  if (record.has_binding()) {
+    Binding binding{PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
+    for (const uint64_t series : record.binding().series()) {
+      binding.series.push_back({static_cast<PartId>(series / kMaxDimensions),
+                                static_cast<DimensionId>(series % kMaxDimensions)});
+    }
+    child.catalog().SetBinding(part, std::move(binding));
+  }
+  child.active_series().Presume(part, ~record.ended_dimensions(), part.extent.before);
+  if (record.has_known_until()) part.known_until = FromUnixMillis(record.known_until());
+  part.known_revision = Revision{record.known_revision()};
+  return RangeOf(record.unsealed());
+}
+
+std::string EncodeNameBackup(const NameBackup& name_backup) {
+  pb::NameBackup record;
+  record.set_name(name_backup.name);
+  record.set_is_replica(name_backup.is_replica);
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::NameBackup>(bytes));
+  return NameBackup{record.name(), record.is_replica()};
+}
+
+std::string EncodeDamage(const Damage& damage) {
+  pb::Damage record;
+  for (const KeyRange& range : damage.holes) {
+    pb::Hole& hole = *record.add_holes();
+    hole.set_table(Raw(range.table));
+    hole.set_begin(range.begin);
+    hole.set_end(range.end);
+  }
+  record.set_lost_last_commits(damage.lost_last_commits);
+  record.set_last_write(ToUnixMillis(damage.last_write));
+  return record.SerializeAsString();
+}
+
+absl::Status DecodeDamage(std::string_view bytes, Damage& damage) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Damage>(bytes));
+  for (const pb::Hole& hole : record.holes()) {
+    damage.holes.push_back({static_cast<Table>(hole.table()), hole.begin(), hole.end()});
+  }
+  damage.lost_last_commits |= record.lost_last_commits();
+  damage.last_write = std::max(damage.last_write, FromUnixMillis(record.last_write()));
+  return absl::OkStatus();
+}
+
+std::string EncodeRepairs(const Repairs& repairs) {
+  pb::Repairs record;
+  record.set_count(repairs.count);
+  record.set_last(repairs.last);
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<Repairs> DecodeRepairs(std::string_view bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Repairs>(bytes));
+  return Repairs{record.count(), record.last()};
+}
+
+std::string EncodeLog(std::span<const Sample> samples, bool streamed, FrameEncoder& encoder) {
+  pb::LogRecord record;
+  record.set_streamed(streamed);
+  while (!samples.empty()) {
+    const size_t count = std::min(samples.size(), kMaxFrameSamples);
+    record.add_frames(encoder.Encode(samples.first(count)));
+    samples = samples.subspan(count);
+  }
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, FrameDecoder& decoder) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::LogRecord>(bytes));
+  LogRecord log{.streamed = record.streamed()};
+  for (const std::string& frame : record.frames()) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto samples, decoder.Decode(frame));
+    log.samples.insert(log.samples.end(), samples.begin(), samples.end());
+  }
+  return log;
+}
+
+}  // namespace gapless

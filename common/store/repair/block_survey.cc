@@ -1,0 +1,237 @@
+#include "common/store/repair/block_survey.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/base/status.h"
+
+namespace gapless {
+namespace {
+
+// The times at which a block of the part would have its key in `hole`.
+TimeRange LastTimesIn(const KeyRange& hole, ChildId child, PartId part) {
+  const auto last_time_below = [&](const std::string& key) {
+    const auto times =
+        std::views::iota(ToUnixMillis(kAllTime.first()), ToUnixMillis(kAllTime.before) + 1);
+    const auto first_other = std::ranges::partition_point(times, [&](int64_t millis) {
+      return BlockKey{child, part, FromUnixMillis(millis)}.Encode() < key;
+    });
+    return kAllTime.after + Millis(first_other - times.begin());
+  };
+  return {last_time_below(hole.begin), last_time_below(hole.end)};
+}
+
+class Surveyor {
+ public:
+  Surveyor(WriteBuffer& buffer, const ChildStores& children, std::map<ChildId, LoadLosses>& losses,
+           const Damage& damage)
+      : buffer_(buffer),
+        losses_(losses),
+        damage_(damage),
+        state_is_damaged_(damage.Touches(Table::kState)) {
+    for (const auto& [name, child] : children) {
+      for (const auto& [id, part] : child->catalog().parts()) Expect(*child, *part);
+    }
+  }
+
+  absl::StatusOr<BlockSurvey> Run(Tables::Cursor& cursor) && {
+    for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Take(cursor.key(), cursor.value());
+    GAPLESS_RETURN_IF_ERROR(cursor.status());
+    return std::move(*this).Finish();
+  }
+
+  absl::StatusOr<BlockSurvey> RunOnHoles(Tables::Cursor& cursor) && {
+    std::erase_if(trails_, [](const auto& entry) {
+      return std::ranges::all_of(entry.second.intact.doubtful, &TimeRange::empty);
+    });
+    for (auto& [id, trail] : trails_) {
+      // Counting all of a part's samples shows whether it has lost any. That is worth only so much
+      // time at the store's lock. Past it, each silence in a hole counts as a loss.
+      TimeRange range = trail.part->sealed;
+      trail.is_counted = read_bytes_ < kMaxCountedBytes;
+      if (!trail.is_counted) {
+        range = {};
+        for (const TimeRange doubtful : trail.intact.doubtful) range = range.Hull(doubtful);
+      }
+      GAPLESS_RETURN_IF_ERROR(TakePart(cursor, id.first, id.second, range));
+    }
+    return std::move(*this).Finish();
+  }
+
+ private:
+  static constexpr uint64_t kMaxCountedBytes = uint64_t{32} << 20;
+
+  BlockSurvey Finish() && {
+    EndGroup();
+    for (auto& [id, trail] : trails_) {
+      NoteGap(trail, trail.part->sealed.before);
+      if (!trail.is_counted) {
+        trail.intact.samples = std::max(trail.intact.samples, trail.part->sealed_samples);
+      } else if (trail.intact.samples == trail.part->sealed_samples && !trail.has_nameless) {
+        trail.intact.missing.clear();
+        trail.intact.doubtful.clear();
+      }
+      result_.parts[id] = std::move(trail.intact);
+    }
+    return std::move(result_);
+  }
+
+  // Takes the part's blocks in each bucket that overlaps `range`.
+  absl::Status TakePart(Tables::Cursor& cursor, ChildId child, PartId part, TimeRange range) {
+    for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
+      std::optional<BlockKey> key;
+      for (cursor.Seek(BlockKey{child, part, bucket.first()}.Encode()); cursor.Valid();
+           cursor.Next()) {
+        key = BlockKey::Decode(cursor.key());
+        if (!key || key->child != child || key->part != part || !bucket.Contains(key->last)) break;
+        read_bytes_ += cursor.value().size();
+        Take(cursor.key(), cursor.value());
+      }
+      if (!cursor.Valid() || !key || key->child != child) break;
+      bucket = BucketOf(std::max(key->last, bucket.before + Millis(1)));
+    }
+    return cursor.status();
+  }
+
+  // Follows one part's blocks, which come in order of time.
+  struct Trail {
+    ChildStore* child = nullptr;
+    Part* part = nullptr;
+    Time reached;
+    bool has_nameless = false;
+    bool is_counted = true;  // All of its blocks are read.
+    IntactBlocks intact;
+  };
+
+  void Expect(ChildStore& child, Part& part) {
+    Trail& trail = trails_[{child.id(), part.id}] = {&child, &part, part.sealed.after};
+    for (const KeyRange& hole : damage_.holes) {
+      if (hole.Overlaps(BlockKey::All(child.id()))) {
+        Suspect(trail, LastTimesIn(hole, child.id(), part.id));
+      }
+    }
+  }
+
+  static void Suspect(Trail& trail, TimeRange last_times) {
+    if (last_times.empty()) return;
+    trail.intact.doubtful.push_back(
+        trail.part->sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
+  }
+
+  void Take(std::string_view encoded_key, std::string_view bytes) {
+    const auto key = BlockKey::Decode(encoded_key);
+    if (key && key->child == kNameBackups) return;
+    if (!key || !Keep(*key, bytes)) buffer_.Delete(Table::kBlocks, std::string(encoded_key));
+  }
+
+  bool Keep(const BlockKey& key, std::string_view bytes) {
+    PartId& next_id = result_.next_part_ids[key.child];
+    next_id = std::max(next_id, PartId{Raw(key.part) + 1});
+    const auto header = ReadBlockHeader(bytes);
+    const auto it = trails_.find({key.child, key.part});
+    if (it == trails_.end()) {
+      if (state_is_damaged_ && header.ok()) NoteNameless(key.child, header->range);
+      return false;
+    }
+    Trail& trail = it->second;
+    if (&trail != group_trail_ || BucketOf(key.last) != group_bucket_) EndGroup();
+    group_trail_ = &trail;
+    group_bucket_ = BucketOf(key.last);
+    if (!header.ok() || header->range.before != key.last || !ValidateBlock(bytes).ok()) {
+      Suspect(trail, TimeRange::Closed(key.last, key.last));
+      return false;
+    }
+    // It was evicted, and its deletion was lost.
+    if (!state_is_damaged_ && !header->range.Overlaps(trail.part->sealed)) return false;
+    group_.push_back({*header, std::string(bytes)});
+    return true;
+  }
+
+  void NoteNameless(ChildId child, TimeRange range) {
+    TimeRange& nameless = losses_[child].nameless;
+    nameless = nameless.Hull(range);
+  }
+
+  // A group is the blocks of one part in one bucket.
+  void EndGroup() {
+    if (group_.empty()) return;
+    Trail& trail = *group_trail_;
+    std::vector<Block> blocks = std::exchange(group_, {});
+    const auto overlap = [](const Block& a, const Block& b) {
+      return b.header.range.after < a.header.range.before;
+    };
+    const auto has_nameless = [&](const Block& block) {
+      return (block.header.dimensions & ~trail.part->all_dimensions()) != 0;
+    };
+    if (std::ranges::adjacent_find(blocks, overlap) != blocks.end() ||
+        std::ranges::any_of(blocks, has_nameless)) {
+      for (const Block& block : blocks) {
+        if (!has_nameless(block)) continue;
+        trail.has_nameless = true;
+        trail.intact.missing.push_back(block.header.range);
+        NoteNameless(trail.child->id(), block.header.range);
+      }
+      blocks = Rewrite(trail, blocks);
+    }
+    for (const Block& block : blocks) {
+      NoteGap(trail, block.header.range.after);
+      trail.reached = std::max(trail.reached, block.header.range.before);
+      trail.intact.samples += block.header.samples;
+      trail.intact.hull = trail.intact.hull.Hull(block.header.range);
+    }
+  }
+
+  // A sample never changes, so the union of a block's versions is right.
+  std::vector<Block> Rewrite(const Trail& trail, const std::vector<Block>& old) {
+    const auto key_of = [&](const Block& block) {
+      return BlockKey{trail.child->id(), trail.part->id, block.header.range.before}.Encode();
+    };
+    Columns all;
+    for (const Block& block : old) {
+      all = Merge(DecodeBlock(block.bytes, trail.part->all_dimensions()).value(), std::move(all));
+      buffer_.Delete(Table::kBlocks, key_of(block));
+    }
+    std::vector<Block> blocks = EncodeBlocks(all);
+    for (const Block& block : blocks) buffer_.Put(Table::kBlocks, key_of(block), block.bytes);
+    return blocks;
+  }
+
+  void NoteGap(Trail& trail, Time until) const {
+    const TimeRange gap{trail.reached, until};
+    std::vector<TimeRange>& missing = trail.intact.missing;
+    // The part's state may be older than an eviction.
+    if (state_is_damaged_ && trail.intact.hull.empty()) {
+      missing.push_back(gap.Intersect(trail.part->sealed));
+    }
+    for (const TimeRange suspect : trail.intact.doubtful) {
+      if (suspect.Overlaps(gap)) missing.push_back(suspect.Intersect(gap));
+    }
+  }
+
+  WriteBuffer& buffer_;
+  std::map<ChildId, LoadLosses>& losses_;
+  const Damage& damage_;
+  const bool state_is_damaged_;
+  std::map<std::pair<ChildId, PartId>, Trail> trails_;
+  std::vector<Block> group_;
+  Trail* group_trail_ = nullptr;
+  TimeRange group_bucket_;
+  uint64_t read_bytes_ = 0;
+  BlockSurvey result_;
+};
+
+}  // namespace
+
+absl::StatusOr<BlockSurvey> SurveyBlocks(Tables& tables, WriteBuffer& buffer, PartialLoad& loaded,
+                                         const Damage& damage) {
+  return Surveyor(buffer, loaded.children, loaded.losses, damage)
+      .Run(*tables.NewCursor(Table::kBlocks));
+}
+
+absl::StatusOr<BlockSurvey> SurveyHoles(Tables& tables, WriteBuffer& buffer,
+                                        const ChildStores& children, const Damage& damage) {
+  std::map<ChildId, LoadLosses> none;
+  return Surveyor(buffer, children, none, damage).RunOnHoles(*tables.NewCursor(Table::kBlocks));
+}
+
+}  // namespace gapless

@@ -1,0 +1,257 @@
+#include "common/store/samples/append.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+
+#include "common/base/status.h"
+#include "common/store/catalog/prefetch.h"
+#include "common/store/format/records.h"
+#include "common/store/samples/append_summary.h"
+#include "common/store/samples/seal.h"
+
+namespace gapless {
+namespace {
+
+// Keeps the head of any one part quick to decode, however many quiet parts surround it.
+constexpr uint32_t kMaxPartHeadSamples = 256 * 1024;
+
+std::span<const Point> PointsFrom(const Columns& columns, DimensionId dimension, Time time) {
+  const auto column = std::ranges::lower_bound(columns, dimension, {}, &Column::dimension);
+  if (column == columns.end() || column->dimension != dimension) return {};
+  return {std::ranges::lower_bound(column->points, time, {}, &Point::time), column->points.end()};
+}
+
+class Appender {
+ public:
+  Appender(ChildStore& child, std::span<const Sample> samples, const AppendOptions& options)
+      : child_(child), samples_(samples), options_(options), parts_(options.parts) {
+    accepted_.reserve(samples.size());
+    if (parts_.empty()) FindParts();
+  }
+
+  absl::StatusOr<AppendResult> Run() && {
+    std::vector<size_t> uncertain = AcceptCertainlyNew();
+    std::ranges::stable_sort(uncertain, {}, [&](size_t i) {
+      const auto& [series, point] = samples_[i];
+      return std::tuple(series.part, point.time, series.dimension);
+    });
+    for (auto begin = uncertain.begin(); begin != uncertain.end();) {
+      const PartId id = samples_[*begin].series.part;
+      const auto end = std::find_if(begin, uncertain.end(),
+                                    [&](size_t i) { return samples_[i].series.part != id; });
+      GAPLESS_RETURN_IF_ERROR(CheckAgainstStored(*parts_[*begin], {begin, end}));
+      begin = end;
+    }
+    if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
+    result_.stored = accepted_.size();
+    return std::move(result_);
+  }
+
+ private:
+  void FindParts() {
+    found_parts_.reserve(samples_.size());
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      const PartId id = samples_[i].series.part;
+      const bool is_same = i > 0 && samples_[i - 1].series.part == id;
+      found_parts_.push_back(is_same ? found_parts_.back() : child_.catalog().Find(id));
+    }
+    parts_ = found_parts_;
+  }
+
+  // Each step needs what the one before it fetched, some samples ago.
+  // GCC would take a call for one without effect, and drop it.
+  [[gnu::always_inline]] void PrefetchAfter(size_t i) const {
+    constexpr size_t kStep = 8;
+    if (i + 3 * kStep >= samples_.size()) return;
+    const auto dimension = [&](size_t at) -> const Dimension& {
+      return parts_[at]->dimensions[samples_[at].series.dimension];
+    };
+    if (options_.parts.empty()) Prefetch(*parts_[i + 3 * kStep]);
+    Prefetch(dimension(i + 2 * kStep));
+    dimension(i + kStep).head.PrefetchEnd();
+  }
+
+  // Returns the indexes of the others.
+  std::vector<size_t> AcceptCertainlyNew() {
+    std::vector<size_t> uncertain;
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      PrefetchAfter(i);
+      const auto& [series, point] = samples_[i];
+      Part* const part = parts_[i];
+      TimeRange& vacant = part->dimensions[series.dimension].vacant;
+      if (point.time > vacant.after && point.time > part->extent.before) {
+        vacant.before = kAllTime.before;
+      }
+      if (vacant.Contains(point.time)) {
+        vacant.after = point.time;
+        Accept(*part, samples_[i]);
+      } else {
+        uncertain.push_back(i);
+      }
+    }
+    return uncertain;
+  }
+
+  // `indexes` are sorted by time, then dimension. Holds one decoded block at a time.
+  absl::Status CheckAgainstStored(Part& part, std::span<const size_t> indexes) {
+    DimensionMask wanted = 0;
+    for (const size_t i : indexes) wanted |= MaskOf(samples_[i].series.dimension);
+    const TimeRange span =
+        EmptySpanAround(part, TimeRange::Closed(samples_[indexes.front()].point.time,
+                                                samples_[indexes.back()].point.time));
+    const Columns head = span.empty() ? Head::Decode(part, kAllTime, wanted) : Columns();
+    Columns sealed;
+    // `sealed` has every sealed sample from here up to it.
+    Time sealed_until = span.empty() ? kAllTime.after : span.before;
+    const Sample* last_accepted = nullptr;
+
+    for (const size_t i : indexes) {
+      const auto& [series, point] = samples_[i];
+      if (point.time > sealed_until) {
+        GAPLESS_ASSIGN_OR_RETURN(sealed_until, ReadSealed(part, point.time, wanted, sealed));
+      }
+      std::optional<uint64_t> stored;
+      if (last_accepted != nullptr && last_accepted->series == series &&
+          last_accepted->point.time == point.time) {
+        stored = last_accepted->point.bits;
+      }
+      TimeRange vacant{point.time, sealed_until};
+      for (const Columns* columns : {&head, &std::as_const(sealed)}) {
+        std::span<const Point> later = PointsFrom(*columns, series.dimension, point.time);
+        if (!later.empty() && later.front().time == point.time) {
+          stored = later.front().bits;
+          later = later.subspan(1);
+        }
+        if (!later.empty()) vacant.before = std::min(vacant.before, later.front().time - Millis(1));
+      }
+      part.dimensions[series.dimension].vacant = vacant;
+
+      if (!stored) {
+        Accept(part, samples_[i]);
+        last_accepted = &samples_[i];
+      } else if (*stored == point.bits) {
+        ++result_.duplicates;
+      } else {
+        result_.conflicts.push_back(i);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  TimeRange EmptySpanAround(Part& part, TimeRange range) const {
+    if (!part.empty_spans && part.head.Overlaps(range))
+      part.empty_spans = std::make_unique<EmptySpans>();
+    const TimeRange span = part.empty_spans ? part.empty_spans->Around(range) : TimeRange{};
+    const bool is_being_filled =
+        summary_ && summary_->Has(part) && summary_->EntryOf(part).range.Overlaps(span);
+    return is_being_filled ? TimeRange{} : span;
+  }
+
+  // Decodes the block around `time`, if any, and returns how far there is no other.
+  absl::StatusOr<Time> ReadSealed(Part& part, Time time, DimensionMask wanted, Columns& sealed) {
+    sealed.clear();
+    GAPLESS_ASSIGN_OR_RETURN(const auto block,
+                             child_.blocks(part).First({time - Millis(1), kAllTime.before}));
+    if (!block) return kAllTime.before;
+    if (!block->header.range.Contains(time)) return block->header.range.after;
+    GAPLESS_ASSIGN_OR_RETURN(sealed, DecodeBlock(block->bytes, wanted));
+    return block->header.range.before;
+  }
+
+  void Accept(Part& part, const Sample& sample) {
+    if (!summary_) summary_.emplace(child_, child_.BeginAppend(), samples_.size());
+    Dimension& dimension = part.dimensions[sample.series.dimension];
+    child_.head().Append(part, dimension, sample.point);
+    child_.active_series().Note(dimension, sample.point);
+    summary_->Note(part, sample.point.time);
+    accepted_.push_back(sample);
+  }
+
+  absl::Status Finish(AppendSummary& summary) {
+    Log& log = child_.log();
+    child_.store_state().buffer.Put(
+        Table::kState, StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
+        EncodeLog(accepted_, options_.streamed, log.encoder));
+    log.fresh_samples += accepted_.size();
+
+    Change change{.revision = summary.revision(), .committed = options_.now};
+    if (child_.is_followed()) Describe(summary, change);
+    const TimeRange written = summary.Apply(child_, options_.streamed);
+    child_.NoteLogged(written, summary.revision());
+    child_.Publish(std::move(change), written.after);
+
+    for (const auto& entry : summary.entries()) {
+      if (entry.part->head_samples <= kMaxPartHeadSamples) continue;
+      GAPLESS_RETURN_IF_ERROR(SealPart(child_, *entry.part));
+    }
+    return absl::OkStatus();
+  }
+
+  bool IsLive(const AppendSummary::Entry& entry) const {
+    return entry.range.after >= options_.live_after;
+  }
+
+  void Describe(const AppendSummary& summary, Change& change) const {
+    change.parts.reserve(summary.entries().size());
+    size_t live_parts = 0;
+    for (const auto& entry : summary.entries()) {
+      const TimeRange extent = entry.part->extent;
+      const bool is_live = IsLive(entry);
+      change.parts.push_back(
+          {entry.part->id, is_live, is_live ? extent : extent.Hull(entry.range)});
+      live_parts += is_live ? 1 : 0;
+    }
+    if (live_parts == change.parts.size()) {
+      change.live = accepted_;
+    } else if (live_parts > 0) {
+      std::ranges::copy_if(accepted_, std::back_inserter(change.live), [&](const Sample& sample) {
+        return IsLive(summary.EntryOf(*child_.catalog().Find(sample.series.part)));
+      });
+    }
+  }
+
+  ChildStore& child_;
+  const std::span<const Sample> samples_;
+  const AppendOptions& options_;
+  std::span<Part* const> parts_;
+  std::vector<Part*> found_parts_;
+  std::optional<AppendSummary> summary_;  // Set by the first new sample.
+  std::vector<Sample> accepted_;
+  AppendResult result_;
+};
+
+absl::StatusOr<bool> FitsAsItIs(ChildStore& child, Part& part, TimeRange range) {
+  if (!BucketOf(range.before).Contains(range)) return false;
+  GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, child.blocks(part).First(range));
+  return !overlapping && Head::Decode(part, range).empty();
+}
+
+}  // namespace
+
+absl::StatusOr<AppendResult> Append(ChildStore& child, std::span<const Sample> samples,
+                                    const AppendOptions& options) {
+  return Appender(child, samples, options).Run();
+}
+
+absl::StatusOr<AppendResult> AppendBlock(ChildStore& child, Part& part, Block block) {
+  const BlockHeader header = block.header;
+  GAPLESS_ASSIGN_OR_RETURN(const bool fits, FitsAsItIs(child, part, header.range));
+  if (fits) {
+    for (Dimension& dimension : part.dimensions) {
+      if (dimension.vacant.Overlaps(header.range)) dimension.vacant.after = header.range.before;
+    }
+    child.blocks(part).Put(std::move(block));
+    child.Touch(part, header.range);
+    return AppendResult{.stored = header.samples};
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+  std::vector<Sample> samples;
+  samples.reserve(header.samples);
+  for (const auto& [dimension, points] : columns) {
+    for (const Point point : points) samples.push_back({{part.id, dimension}, point});
+  }
+  return Append(child, samples, {});
+}
+
+}  // namespace gapless

@@ -1,0 +1,1 @@
+gapless_library(tables gapless_base)

@@ -1,1 +1,0 @@
-gapless_library(memory_disk gapless_store)

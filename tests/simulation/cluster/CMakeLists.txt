@@ -1,1 +1,0 @@
-gapless_library(cluster gapless_replication gapless_memory_disk)

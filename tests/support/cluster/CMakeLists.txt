@@ -1,0 +1,1 @@
+gapless_library(cluster gapless_replication gapless_test_store)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <ostream>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/model/write_batch.h"
+#include "common/store/child_store.h"
+
+namespace gapless {
+
+// A sample of the series `metric{n="number"}`, which has the same name in every store.
+struct Datum {
+  std::string metric;
+  int number = 0;
+  Time time;
+  uint64_t bits = 0;
+
+  friend auto operator<=>(const Datum&, const Datum&) = default;
+  friend std::ostream& operator<<(std::ostream& out, const Datum& datum);
+};
+
+Labels ChartLabels(std::string_view metric);
+WriteBatch ToWriteBatch(std::span<const Datum> data);
+
+std::vector<Datum> ReadData(ChildStore& child, Part& part);
+// Sorted.
+std::vector<Datum> ReadData(ChildStore& child);
+
+}  // namespace gapless

@@ -1,0 +1,190 @@
+#include "tests/support/cluster/machine.h"
+
+#include "common/base/status.h"
+#include "common/store/samples/ingest.h"
+#include "common/store/samples/seal.h"
+#include "tests/support/cluster/cluster.h"
+
+namespace gapless {
+
+Machine::Machine(Cluster& cluster, std::string name, std::string address, ReplicationConfig initial)
+    : config(initial), cluster_(cluster), name_(std::move(name)), address_(std::move(address)) {}
+
+void Machine::Start() {
+  GAPLESS_CHECK(!is_up());
+  disk.next_write = [this] { return NextWrite(); };
+  auto store =
+      Store::Open(disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
+                         /*keeps_id_when_renamed=*/!config.offers_all_children});
+  GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
+  if (store.ok()) {
+    store_ = *std::move(store);
+    node_ = std::make_unique<Node>(*store_, config, static_cast<Environment&>(*this));
+    housekeeper_ = std::make_unique<Housekeeper>(*store_, disk, housekeeping);
+  }
+  Rest();
+}
+
+void Machine::Crash(Millis silence) {
+  housekeeper_.reset();
+  node_.reset();
+  store_.reset();
+  inbox_.clear();
+  wake_at_.reset();
+  is_dying_ = false;
+  cluster_.CloseAllOf(*this, silence);
+}
+
+void Machine::Stall(Millis duration) { stalled_until_ = Now() + duration; }
+
+void Machine::Do(absl::FunctionRef<void()> work) {
+  if (!is_up()) return;
+  work();
+  wake_at_ = Now();
+  Rest();
+}
+
+void Machine::KeepHouse() {
+  Do([&] { housekeeper_->Tick(wall_clock, Now()); });
+}
+
+void Machine::Purge() {
+  Do([&] { housekeeper_->Purge([] { return false; }).IgnoreError(); });
+}
+
+void Machine::Recover() {
+  if (!is_up() || (store_->stats().damage.ok() && store_->stats().fault.ok())) return;
+  Do([&] {
+    store_->SetAsideBadBlocks();
+    store_->Recover();
+  });
+}
+
+MemoryDisk::Outcome Machine::NextWrite() {
+  if (is_dying_) return MemoryDisk::Outcome::kFailedAndLost;
+  busy_until_ = Now() + sync_time;
+  for (Observer* observer : cluster_.observers()) observer->OnDiskWrite(*this);
+  if (!write_fault || write_fault->writes_before-- > 0) return MemoryDisk::Outcome::kSynced;
+  const WriteFault fault = *std::exchange(write_fault, std::nullopt);
+  is_dying_ = fault.is_fatal;
+  return fault.outcome;
+}
+
+void Machine::Rest() {
+  // The write that reopens a store may fail too, and then only a second try brings it back.
+  if (is_up() && !is_dying_ && !store_->Begin().ok()) store_->Recover();
+  if (is_dying_) Crash();
+  // Observers see all that is on the disk.
+  disk.reads_fail = false;
+  for (Observer* observer : cluster_.observers()) observer->OnRest(*this);
+  disk.reads_fail = true;
+}
+
+absl::Status Machine::Transact(const std::function<absl::Status(WriteTxn&)>& edit) {
+  if (!is_up()) return absl::UnavailableError("the machine is down");
+  const absl::Status status = [&] {
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
+    GAPLESS_RETURN_IF_ERROR(transaction.writable());
+    absl::Status edited = edit(transaction);
+    if (absl::IsDataLoss(edited)) transaction.Abandon(edited);
+    GAPLESS_RETURN_IF_ERROR(edited);
+    return transaction.Commit();
+  }();
+  wake_at_ = Now();
+  Rest();
+  return status;
+}
+
+absl::Status Machine::Edit(std::string_view child,
+                           const std::function<absl::Status(ChildStore&)>& edit) {
+  return Transact([&](WriteTxn& transaction) {
+    ChildStore* child_store = transaction.Find(child);
+    return child_store == nullptr ? absl::NotFoundError("no such child") : edit(*child_store);
+  });
+}
+
+absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time live_after) {
+  WriteResult result;
+  GAPLESS_RETURN_IF_ERROR(Transact([&](WriteTxn& transaction) {
+    GAPLESS_ASSIGN_OR_RETURN(result, Ingest(transaction.FindOrAdd(name_), ToWriteBatch(data),
+                                            {.live_after = live_after, .now = Now()}));
+    return absl::OkStatus();
+  }));
+  return result;
+}
+
+absl::Status Machine::Seal(std::string_view child) {
+  return Edit(child, [](ChildStore& child_store) {
+    BeginSealPass(child_store);
+    while (child_store.log().pass)
+      GAPLESS_RETURN_IF_ERROR(ContinueSealPass(child_store, kMaxBlockSamples));
+    return absl::OkStatus();
+  });
+}
+
+std::vector<Datum> Machine::Read(std::string_view child) {
+  const WriteTxn transaction = store_->Begin().value();
+  ChildStore* child_store = transaction.Find(child);
+  return child_store == nullptr ? std::vector<Datum>() : ReadData(*child_store);
+}
+
+void Machine::Arrive(Endpoint& endpoint, Endpoint::Event event) {
+  inbox_.push_back({&endpoint, std::move(event), cluster_.now()});
+}
+
+std::optional<Instant> Machine::next_step() const {
+  const std::optional<Instant> due = inbox_.empty() ? wake_at_ : cluster_.now();
+  if (!due) return std::nullopt;
+  return std::max({*due, stalled_until_, busy_until_});
+}
+
+StreamEvent Machine::HandOver(Arrival arrival) {
+  const StreamId id = arrival.endpoint->id();
+  if (auto* opened = std::get_if<StreamOpened>(&arrival.event)) return {id, std::move(*opened)};
+  if (auto* why = std::get_if<Disconnect>(&arrival.event)) return {id, std::move(*why)};
+  const Packet& packet = std::get<Packet>(arrival.event);
+  for (Observer* observer : cluster_.observers()) observer->OnTake(*arrival.endpoint, packet);
+  MessageReceived received{.bytes = packet.bytes.size(), .arrived = arrival.time};
+  GAPLESS_CHECK(received.message.ParseFromString(packet.bytes));
+  return {id, std::move(received)};
+}
+
+void Machine::Step() {
+  std::vector<StreamEvent> events;
+  for (; !inbox_.empty() && events.size() < events_per_step; inbox_.pop_front()) {
+    events.push_back(HandOver(std::move(inbox_.front())));
+  }
+  wake_at_ = node_->Step(events);
+  Rest();
+}
+
+Instant Machine::Now() { return std::max(cluster_.now(), busy_until_); }
+
+void Machine::Send(StreamId stream, Message message) {
+  if (!is_dying_) cluster_.EndpointOf(stream).Send(message);
+}
+
+void Machine::Close(StreamId stream, const Disconnect& /*why*/) {
+  cluster_.EndpointOf(stream).Close();
+}
+
+size_t Machine::Waiting(StreamId stream) {
+  size_t bytes = 0;
+  for (const Arrival& arrival : inbox_) {
+    const auto* packet = std::get_if<Packet>(&arrival.event);
+    if (packet != nullptr && arrival.endpoint->id() == stream) bytes += packet->bytes.size();
+  }
+  return bytes;
+}
+
+void Machine::Report(const Notice& notice) {
+  if (is_dying_) return;
+  for (Observer* observer : cluster_.observers()) observer->OnNotice(*this, notice);
+}
+
+absl::StatusOr<std::string> Machine::Compress(std::string_view bytes) {
+  if (compressor_fails) return absl::InternalError("the compressor is broken");
+  return ZstdCompress(bytes);
+}
+
+}  // namespace gapless

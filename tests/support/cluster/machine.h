@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "common/maintenance/housekeeper.h"
+#include "common/replication/node.h"
+#include "tests/support/cluster/connection.h"
+#include "tests/support/cluster/datum.h"
+#include "tests/support/store/memory_disk.h"
+
+namespace gapless {
+
+struct WriteFault {
+  int writes_before = 0;
+  MemoryDisk::Outcome outcome = MemoryDisk::Outcome::kFailedAndLost;
+  bool is_fatal = true;  // The process dies within the write.
+};
+
+// A service: the real store and node, with a disk, clocks and a network that the test controls.
+class Machine final : private Environment {
+ public:
+  Machine(Cluster& cluster, std::string name, std::string address, ReplicationConfig initial);
+
+  const std::string& name() const { return name_; }
+  const std::string& address() const { return address_; }
+  bool is_up() const { return node_ != nullptr; }
+  Store& store() { return *store_; }
+  Node& node() { return *node_; }
+
+  void Start();
+  // Its peers get what it has sent, and hear of its end `silence` later.
+  void Crash(Millis silence = {});
+  // Events pile up meanwhile, as behind a slow disk.
+  void Stall(Millis duration);
+  // One tick of the real housekeeper, and a Purge.
+  void KeepHouse();
+  void Purge();
+  // Only what a tick does about damage and failed writes.
+  void Recover();
+  // The cluster's time, or later while this machine is still busy with a step.
+  Instant Now() override;
+
+  // Runs `edit` on a child's source and commits it. NotFound if the store has no such child.
+  absl::Status Transact(const std::function<absl::Status(WriteTxn&)>& edit);
+  absl::Status Edit(std::string_view child, const std::function<absl::Status(ChildStore&)>& edit);
+  // Collects samples under the machine's own name. Those after `live_after` travel as live rows.
+  absl::StatusOr<WriteResult> Write(std::span<const Datum> data, Time live_after = {});
+  absl::Status Seal(std::string_view child);
+  // Sorted.
+  std::vector<Datum> Read(std::string_view child);
+
+  // All three take effect at the next start.
+  ReplicationConfig config;
+  HousekeepingOptions housekeeping;
+  MemoryDisk disk;
+
+  Time wall_clock;
+  std::optional<WriteFault> write_fault;
+  bool compressor_fails = false;
+  // Each write takes this long, so time passes within a step.
+  Millis sync_time{0};
+  size_t events_per_step = std::numeric_limits<size_t>::max();
+
+ private:
+  friend class Cluster;
+  friend class Endpoint;
+
+  struct Arrival {
+    Endpoint* endpoint = nullptr;
+    Endpoint::Event event;
+    Instant time;
+  };
+
+  void Arrive(Endpoint& endpoint, Endpoint::Event event);
+  std::optional<Instant> next_step() const;
+  void Step();
+  StreamEvent HandOver(Arrival arrival);
+  MemoryDisk::Outcome NextWrite();
+  void Rest();
+  void Do(absl::FunctionRef<void()> work);
+
+  Time WallClock() override { return wall_clock; }
+  void Send(StreamId stream, Message message) override;
+  void Close(StreamId stream, const Disconnect& why) override;
+  size_t Waiting(StreamId stream) override;
+  void Report(const Notice& notice) override;
+  void HandleDigest(StreamId /*stream*/, Message /*message*/) override {}
+  absl::StatusOr<std::string> Compress(std::string_view bytes) override;
+
+  Cluster& cluster_;
+  const std::string name_;
+  const std::string address_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Node> node_;
+  std::unique_ptr<Housekeeper> housekeeper_;
+  std::deque<Arrival> inbox_;
+  std::optional<Instant> wake_at_;
+  Instant stalled_until_;
+  Instant busy_until_;
+  bool is_dying_ = false;  // Nothing that it does has any effect, until the call in hand returns.
+};
+
+}  // namespace gapless

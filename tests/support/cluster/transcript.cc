@@ -1,0 +1,208 @@
+#include "tests/support/cluster/transcript.h"
+
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "common/base/status.h"
+
+namespace gapless {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+
+constexpr std::string_view kIndent = "\n             ";
+
+std::string ToText(const v1::Span& span) {
+  return StrCat("(", span.after(), ",", span.before(), "]");
+}
+
+std::string ToText(v1::GapReason reason) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::GapReason_Name(reason), "GAP_REASON_"));
+}
+
+std::string ToText(const v1::Absence& absence) {
+  return StrCat(ToText(absence.span()), " ", ToText(absence.reason()));
+}
+
+std::string Item(std::string_view kind, uint32_t chart) {
+  return StrCat(ToAbsl(kIndent), ToAbsl(kind), " #", chart, " ");
+}
+
+std::string ToText(const v1::Hello& hello) {
+  std::string text = "hello";
+  for (const int capability : hello.capabilities()) {
+    const std::string& name = v1::Capability_Name(capability);
+    StrAppend(&text, " ", absl::AsciiStrToLower(absl::StripPrefix(name, "CAPABILITY_")));
+  }
+  return text;
+}
+
+std::string ToText(const v1::Subscribe& subscribe) {
+  return StrCat("subscribe channel=", subscribe.channel(),
+                " complete=", subscribe.complete_revision(), " seen=", subscribe.seen_revision(),
+                subscribe.start_streaming() ? " start_streaming" : "",
+                subscribe.announce_all() ? " announce_all" : "");
+}
+
+std::string ToText(const v1::Announcement& announcement) {
+  std::string text = Item("announce", announcement.part()) + ToText(announcement.extent());
+  if (announcement.has_definition()) {
+    const v1::Definition& definition = announcement.definition();
+    const Labels labels = Labels::FromPacked(definition.labels()).value_or(Labels());
+    StrAppend(&text, " is ", ToAbsl(labels.Get(kNameLabel)), "/", definition.number(),
+              " dimensions=", definition.dimensions_size());
+  }
+  for (const v1::Change& change : announcement.changes()) {
+    StrAppend(&text, " changed ", ToText(change.span()), "@", change.revision());
+  }
+  return announcement.streaming() ? text + " streaming" : text;
+}
+
+std::string ToText(const v1::Answer& answer) {
+  size_t samples = 0;
+  for (const std::string& block : answer.blocks()) {
+    samples += ReadBlockHeader(block).value_or(BlockHeader()).samples;
+  }
+  std::string text =
+      StrCat(Item("answer", answer.part()), ToText(answer.covered()), " samples=", samples);
+  for (const v1::Absence& absence : answer.absences()) StrAppend(&text, " lacks ", ToText(absence));
+  if (answer.rest() != v1::GAP_REASON_UNSPECIFIED)
+    StrAppend(&text, " rest=", ToText(answer.rest()));
+  return text;
+}
+
+std::string ToText(const std::vector<Sample>& rows) {
+  std::map<PartId, std::pair<TimeRange, size_t>> charts;
+  for (const auto& [series, point] : rows) {
+    auto& [range, samples] = charts[series.part];
+    range = range.Hull(TimeRange::Closed(point.time, point.time));
+    ++samples;
+  }
+  std::string text;
+  for (const auto& [id, chart] : charts) {
+    StrAppend(&text, Item("live", Raw(id)), gapless::ToText(chart.first),
+              " samples=", chart.second);
+  }
+  return text;
+}
+
+std::string ToText(const v1::Batch& batch, FrameDecoder& decoder) {
+  std::string text = StrCat("batch channel=", batch.channel(), " revision=", batch.revision());
+  if (batch.has_resume()) text += " resume";
+  if (batch.resume().has_shared_revision()) {
+    StrAppend(&text, " shared=", batch.resume().shared_revision());
+  }
+  if (batch.has_complete_behind()) {
+    StrAppend(&text, " complete=", batch.revision() - batch.complete_behind());
+  }
+  for (const v1::Announcement& announcement : batch.announcements()) text += ToText(announcement);
+  if (!batch.frame().empty()) {
+    text += ToText(decoder.Decode(batch.frame()).value_or(std::vector<Sample>()));
+  }
+  for (const v1::Answer& answer : batch.answers()) text += ToText(answer);
+  for (const v1::Absence& dropped : batch.dropped()) {
+    StrAppend(&text, ToAbsl(kIndent), "dropped ", ToText(dropped));
+  }
+  return text;
+}
+
+std::string ToText(const v1::Feedback& feedback) {
+  std::string text = StrCat("feedback acknowledged=", feedback.acknowledged());
+  for (const v1::ChannelFeedback& channel : feedback.channels()) {
+    if (feedback.channels_size() > 1 || channel.channel() != 0) {
+      StrAppend(&text, " channel=", channel.channel());
+    }
+    if (channel.has_completion()) {
+      absl::StrAppendFormat(&text, " completion=%g", channel.completion());
+    }
+    if (channel.withdraw()) text += " withdraw";
+    if (channel.start_streaming()) text += " start_streaming";
+    for (const v1::RangeRequest& request : channel.requests()) {
+      StrAppend(&text, Item("request", request.part()), ToText(request.span()),
+                request.start_streaming() ? " start_streaming" : "");
+    }
+  }
+  return text;
+}
+
+// Any message but a batch.
+std::string ToText(const Message& message) {
+  switch (message.body_case()) {
+    case Message::kHello:
+      return ToText(message.hello());
+    case Message::kOffer:
+      return StrCat("offer channel=", message.offer().channel(), " ", message.offer().child());
+    case Message::kSubscribe:
+      return ToText(message.subscribe());
+    case Message::kFeedback:
+      return ToText(message.feedback());
+    default:
+      return message.ShortDebugString();
+  }
+}
+
+std::string NameOf(const Endpoint& endpoint) {
+  return endpoint.machine() == nullptr ? "test" : endpoint.machine()->name();
+}
+
+}  // namespace
+
+std::string ToText(TimeRange range) {
+  return StrCat("(", ToUnixMillis(range.after), ",", ToUnixMillis(range.before), "]");
+}
+
+std::string ToText(const IntervalMap<GapReason>& gaps) {
+  return absl::StrJoin(gaps, ", ", [](std::string* out, const auto& gap) {
+    StrAppend(out, ToText(gap.range), " ", ToText(static_cast<v1::GapReason>(gap.value)));
+  });
+}
+
+Transcript::Transcript(Cluster& cluster) : cluster_(cluster), start_(cluster.now()) {
+  cluster.observers().push_back(this);
+}
+
+Transcript::~Transcript() { std::erase(cluster_.observers(), this); }
+
+void Transcript::Remark(std::string_view remark) { StrAppend(&text_, "# ", ToAbsl(remark), "\n"); }
+
+void Transcript::AddLine(std::string_view speaker, std::string_view line) {
+  absl::StrAppendFormat(&text_, "%8d %s: %s\n", (cluster_.now() - start_) / Millis(1),
+                        ToAbsl(speaker), ToAbsl(line));
+}
+
+void Transcript::OnSend(const Endpoint& from, const Packet& packet) {
+  const Message& message = packet.plain;
+  const std::string text =
+      message.has_batch()
+          ? ToText(message.batch(), decoders_[{from.id(), message.batch().channel()}])
+          : ToText(message);
+  AddLine(StrCat(NameOf(from), " > ", NameOf(from.peer())),
+          packet.is_compressed ? "zstd " + text : text);
+}
+
+void Transcript::OnNotice(const Machine& machine, const Notice& notice) {
+  if (!notice.is_fault) return;
+  AddLine(machine.name() + " logs",
+          StrCat(ToAbsl(notice.message), notice.detail.empty() ? "" : ": ", ToAbsl(notice.detail)));
+}
+
+void Transcript::OnRest(Machine& machine) {
+  if (!shows_gaps || !machine.is_up()) return;
+  const WriteTxn transaction = machine.store().Begin().value();
+  for (const auto& [child, child_store] : transaction.children()) {
+    for (const auto& [id, part] : child_store->catalog().parts()) {
+      const std::string name =
+          StrCat(child, "'s ", ToAbsl(part->chart->labels.Get(kNameLabel)), "/", part->number);
+      const std::string gaps = ToText(part->ledger().Gaps(kAllTime));
+      if (std::exchange(gaps_[{machine.name(), name}], gaps) == gaps) continue;
+      AddLine(StrCat(machine.name(), " lacks of ", name), gaps.empty() ? "nothing" : gaps);
+    }
+  }
+}
+
+}  // namespace gapless

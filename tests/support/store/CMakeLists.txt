@@ -1,0 +1,1 @@
+gapless_library(test_store gapless_maintenance GTest::gtest)

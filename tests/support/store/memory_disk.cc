@@ -1,0 +1,152 @@
+#include "tests/support/store/memory_disk.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "common/store/format/keys.h"
+#include "common/store/format/records.h"
+
+namespace gapless {
+namespace {
+
+absl::Status BadSector() { return absl::DataLossError("a bad sector"); }
+
+// The store closes its cursors before it writes, so this one needs no snapshot.
+class MemoryCursor final : public Tables::Cursor {
+ public:
+  MemoryCursor(MemoryDisk& disk, Table table)
+      : disk_(disk), table_(table), map_(disk.table(table)), it_(map_.end()) {}
+
+  void Seek(std::string_view key) override { it_ = map_.lower_bound(key); }
+  void Next() override { ++it_; }
+  bool Valid() const override { return it_ != map_.end() && !has_failed(); }
+  std::string_view key() const override { return it_->first; }
+  std::string_view value() const override { return it_->second; }
+  absl::Status status() const override { return has_failed() ? BadSector() : absl::OkStatus(); }
+
+ private:
+  bool has_failed() const {
+    return table_ == Table::kBlocks && disk_.reads_fail && it_ != map_.end() &&
+           disk_.unreadable.contains(it_->first);
+  }
+
+  const MemoryDisk& disk_;
+  const Table table_;
+  const MemoryDisk::Map& map_;
+  MemoryDisk::Map::const_iterator it_;
+};
+
+class MemoryTables final : public Tables {
+ public:
+  explicit MemoryTables(MemoryDisk& disk) : disk_(disk), footnote_(disk.footnote) {}
+
+  std::unique_ptr<Cursor> NewCursor(Table table) override {
+    return std::make_unique<MemoryCursor>(disk_, table);
+  }
+
+  absl::Status Write(std::span<const Mutation> mutations) override {
+    using enum MemoryDisk::Outcome;
+    const MemoryDisk::Outcome outcome = disk_.next_write ? disk_.next_write() : kSynced;
+    if (outcome != kFailedAndLost) {
+      for (const Mutation& mutation : mutations) Apply(mutation);
+    }
+    if (outcome != kSynced) return absl::UnavailableError("the sync failed");
+    disk_.footnote = footnote_;
+    return absl::OkStatus();
+  }
+
+  void SetFootnote(std::string_view footnote) override { footnote_ = footnote; }
+  std::string footnote() const override { return footnote_; }
+
+  absl::Status Reclaim(Table /*table*/, std::string_view /*begin*/,
+                       std::string_view /*end*/) override {
+    return absl::OkStatus();
+  }
+
+  Diagnosis Diagnose(const absl::Status& cause) override {
+    if (cause != BadSector()) return Diagnosis::kNeedsSalvage;
+    has_diagnosed_ = !disk_.unreadable.empty();
+    return has_diagnosed_ ? Diagnosis::kBadBlocks : Diagnosis::kPassed;
+  }
+  std::vector<KeyRange> SkipBadBlocks() override {
+    if (std::exchange(has_diagnosed_, false)) disk_.SkipUnreadable();
+    return disk_.holes;
+  }
+  void NoteHolesRecorded() override { disk_.holes.clear(); }
+
+  absl::Status Backup(const std::filesystem::path& /*directory*/) override {
+    return absl::UnimplementedError("copy the MemoryDisk instead");
+  }
+
+ private:
+  void Apply(const Mutation& mutation) {
+    MemoryDisk::Map& map = disk_.table(mutation.table);
+    switch (mutation.kind) {
+      case Mutation::Kind::kPut:
+        map[mutation.key] = mutation.value;
+        if (mutation.table == Table::kBlocks) disk_.unreadable.erase(mutation.key);
+        break;
+      case Mutation::Kind::kDelete:
+        map.erase(mutation.key);
+        break;
+      case Mutation::Kind::kDeleteRange:
+        map.erase(map.lower_bound(mutation.key), map.lower_bound(mutation.value));
+        break;
+    }
+  }
+
+  MemoryDisk& disk_;
+  std::string footnote_;
+  bool has_diagnosed_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Disk::Opened> MemoryDisk::Open() {
+  return Opened{.tables = std::make_unique<MemoryTables>(*this)};
+}
+
+KeyRange MemoryDisk::Erase(Table table, Map::iterator begin, Map::iterator end) {
+  Map& map = this->table(table);
+  KeyRange hole = KeyRange::All(table);
+  if (begin != map.begin()) hole.begin = std::prev(begin)->first + '\0';
+  if (end != map.end()) hole.end = end->first;
+  map.erase(begin, end);
+  return hole;
+}
+
+void MemoryDisk::SkipUnreadable() {
+  Map& blocks = table(Table::kBlocks);
+  for (const std::string& key : std::exchange(unreadable, {})) {
+    const auto it = blocks.find(key);
+    if (it != blocks.end()) holes.push_back(Erase(Table::kBlocks, it, std::next(it)));
+  }
+}
+
+Diagnosis MemoryDisk::Diagnose(const absl::Status& /*cause*/) {
+  if (unreadable.empty()) return Diagnosis::kNeedsSalvage;
+  SkipUnreadable();
+  return Diagnosis::kBadBlocks;
+}
+
+void MemoryDisk::Damage(Table table, size_t first, size_t count) {
+  Map& map = this->table(table);
+  const auto at = [&](size_t index) {
+    return std::next(map.begin(), static_cast<ptrdiff_t>(std::min(index, map.size())));
+  };
+  const KeyRange hole = Erase(table, at(first), at(first + count));
+  // Records of one key add up when their bytes are joined.
+  this->table(Table::kState)[StateKey{.kind = RecordKind::kDamage}.Encode()] +=
+      EncodeDamage({.holes = {hole}});
+}
+
+uint64_t MemoryDisk::UsedBytes() {
+  uint64_t bytes = 0;
+  for (const Map& map : tables_) {
+    for (const auto& [key, value] : map) bytes += key.size() + value.size();
+  }
+  return bytes;
+}
+
+}  // namespace gapless

@@ -1,0 +1,1 @@
+gapless_test(flags gapless_flags)

@@ -1,0 +1,153 @@
+// All the threads of a child and two parents at once, for the thread sanitizer.
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "child-svc/store_sink.h"
+#include "common/query/export.h"
+#include "common/replication/receive/commands.h"
+#include "common/rocks/rocks_disk.h"
+#include "common/runtime/digest_exchange.h"
+#include "common/verify/comparison.h"
+#include "tests/support/cluster/datum.h"
+#include "tests/unit/server/memory_call.h"
+
+namespace gapless {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kEdge = "edge";
+
+class TemporaryDirectory {
+ public:
+  TemporaryDirectory() { EXPECT_NE(::mkdtemp(path_.data()), nullptr); }
+  ~TemporaryDirectory() { std::filesystem::remove_all(path_); }
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_ = testing::TempDir() + "gapless-XXXXXX";
+};
+
+// A service without its listeners.
+struct Core {
+  Core(ServiceKind kind, std::string name)
+      : options{
+            .kind = kind, .name = std::move(name), .retention = 24h, .max_disk_bytes = 1 << 30} {
+    digests.Start(replicator);
+  }
+  ~Core() { digests.Stop(); }
+
+  std::vector<Datum> Read() const {
+    const WriteTxn transaction = runner->store().Begin().value();
+    ChildStore* child = transaction.Find(kEdge);
+    return child == nullptr ? std::vector<Datum>() : ReadData(*child);
+  }
+
+  absl::StatusOr<Comparison> Verify() {
+    const auto remote = digests.Connect(kEdge, [] { return false; });
+    if (!remote.ok()) return remote.status();
+    return Compare(runner->store(), **remote, {kEdge}, {.repair = true});
+  }
+
+  void ResyncAll() const {
+    WriteTxn transaction = runner->store().Begin().value();
+    ChildStore* child = transaction.Find(kEdge);
+    if (child == nullptr) return;
+    for (const auto& [id, part] : child->catalog().parts()) Refetch(*child, *part, kAllTime);
+    EXPECT_EQ(transaction.Commit(), absl::OkStatus());
+  }
+
+  const ServiceOptions options;
+  const TemporaryDirectory directory;
+  const std::unique_ptr<RocksDisk> disk = RocksDisk::Lock(directory.path(), {}).value();
+  const std::unique_ptr<StoreRunner> runner = StoreRunner::Open(*disk, options).value();
+  DigestExchange digests{runner->store()};
+  Replicator replicator{*runner, options, [this](StreamId stream, Message message) {
+                          digests.Take(stream, std::move(message));
+                        }};
+};
+
+class DaemonThreads : public testing::Test {
+ protected:
+  static constexpr int kWriters = 3;
+  static constexpr int kRows = 200;
+
+  // Every fourth row goes into the past, and so travels as backfill.
+  std::vector<Datum> Row(int writer, int row) const {
+    const Time time = start_ + Millis(row) - (row % 4 == 0 ? 1h : 0h);
+    const std::string metric = "m" + std::to_string(writer);
+    return {{metric, 0, time, ToBits(row)}, {metric, 1 + row % 70, time, ToBits(writer)}};
+  }
+
+  void Write(int writer) {
+    for (int row = 0; row < kRows; ++row) {
+      EXPECT_EQ(sink_.Write(ToWriteBatch(Row(writer, row)), "test").value().stored, 2);
+      // The calls must get their turns.
+      while (row / 40 > calls_) std::this_thread::yield();
+    }
+    --writing_;
+  }
+
+  std::jthread WhileWriting(std::function<void()> step) {
+    return std::jthread([this, step = std::move(step)] {
+      for (; writing_ > 0; std::this_thread::sleep_for(1ms)) step();
+    });
+  }
+
+  static void Observe(Core& core) {
+    core.replicator.Status();
+    EXPECT_EQ(Export(core.runner->store(), {}, [](std::string_view) { return absl::OkStatus(); }),
+              absl::OkStatus());
+  }
+
+  static void AwaitCopy(const Core& core, const std::vector<Datum>& expected) {
+    const Instant deadline = MonotonicNow() + 2min;
+    while (core.Read() != expected) {
+      ASSERT_LT(MonotonicNow(), deadline) << core.options.name << " has not caught up";
+      std::this_thread::sleep_for(10ms);
+    }
+  }
+
+  const Time start_ = WallNow();
+  Core child_{ServiceKind::kChild, kEdge};
+  Core parent_{ServiceKind::kParent, "hub"};
+  Core above_{ServiceKind::kParent, "centre"};
+  StoreSink sink_{*child_.runner, child_.options};
+  std::atomic<int> writing_ = kWriters;
+  std::atomic<int> calls_ = 0;
+};
+
+TEST_F(DaemonThreads, WritersCutsAndOperatorsLeaveEqualCopies) {
+  const auto local_stream = above_.replicator.ReceiveFrom(parent_.replicator);
+  std::vector<std::jthread> threads;
+  std::vector<Datum> written;
+  for (int writer = 0; writer < kWriters; ++writer) {
+    threads.emplace_back([this, writer] { Write(writer); });
+    for (int row = 0; row < kRows; ++row)
+      std::ranges::copy(Row(writer, row), std::back_inserter(written));
+  }
+  threads.push_back(WhileWriting([&] {
+    const MemoryCall call(child_.replicator.switchboard(), parent_.replicator.switchboard());
+    while (!parent_.Verify().ok()) std::this_thread::sleep_for(1ms);
+    ++calls_;
+  }));
+  threads.push_back(WhileWriting([&] { parent_.Verify().IgnoreError(); }));
+  threads.push_back(WhileWriting([&] { above_.ResyncAll(); }));
+  threads.push_back(WhileWriting([&] {
+    for (Core* core : {&child_, &parent_, &above_}) Observe(*core);
+  }));
+  threads.clear();
+
+  const MemoryCall call(child_.replicator.switchboard(), parent_.replicator.switchboard());
+  std::ranges::sort(written);
+  AwaitCopy(parent_, written);
+  AwaitCopy(above_, written);
+}
+
+}  // namespace
+}  // namespace gapless

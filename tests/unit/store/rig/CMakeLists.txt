@@ -1,1 +1,0 @@
-gapless_library(store_rig gapless_store GTest::gtest)
