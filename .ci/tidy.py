@@ -21,7 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gapless" / "tidy"
 CACHE_SECONDS = 30 * 24 * 3600
-TIDY = ["clang-tidy-19", "--quiet", "-p", "build", "--extra-arg=-Wno-error"]
+TIDY = ["clang-tidy-19", "--quiet", "-p", "build", "--extra-arg=-Wno-error",
+        "--extra-arg=-Wthread-safety"]
 
 
 @dataclass
