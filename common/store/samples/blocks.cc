@@ -45,7 +45,7 @@ absl::StatusOr<std::optional<Block>> PartBlocks::First(TimeRange range) const {
     if (!entry) break;
     const auto key = BlockKey::Decode(entry->key);
     if (!key) return absl::DataLossError("a block has a malformed key");
-    if (key->source != child_) break;
+    if (key->child != child_) break;
     if (key->part != part_.id) {
       // The key tells which bucket is the next to have any block.
       range.after = std::max(bucket.before, BucketOf(key->last).after);

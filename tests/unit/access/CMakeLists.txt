@@ -1,1 +1,1 @@
-gapless_test(access gapless_access OpenSSL::Crypto)
+gapless_test(access gapless_access gapless_http_client gapless_http_server OpenSSL::Crypto)

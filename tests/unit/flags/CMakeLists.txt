@@ -1,1 +1,1 @@
-gapless_test(flags gapless_flags)
+gapless_test(flags gapless_flags gapless_http_client)
