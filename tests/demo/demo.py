@@ -11,10 +11,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.cluster import Cluster, wait_complete  # noqa: E402
+from harness.data.trace import load_trace  # noqa: E402
 from harness.samples import between, count, difference  # noqa: E402
 from harness.service import Service  # noqa: E402
 from harness.timing import HOUR, millis, now, wait_until  # noqa: E402
-from harness.trace import load_trace  # noqa: E402
 
 OUTAGE_SECONDS = 5
 # Unthrottled, the gap would fill before the bar could be drawn.

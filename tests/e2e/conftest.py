@@ -5,11 +5,10 @@ import subprocess
 import pytest
 
 from harness.cluster import Cluster
+from harness.credentials import Authority
 from harness.paths import clean_environment
 from harness.peers import CURRENT, INSTALLED
 from harness.writer import Writer
-
-from securing import Authority
 
 LOG_TAIL_BYTES = 6000
 MAX_LOGS_SHOWN = 8

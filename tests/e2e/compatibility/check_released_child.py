@@ -5,13 +5,12 @@ import os
 import pytest
 
 from harness.cluster import wait_complete
+from harness.credentials import ROOT_TOKEN, SECRET, save, token_lines
+from harness.data.shapes import write_every_shape, write_noise
+from harness.data.snapshot import held_by
 from harness.paths import binary
 from harness.samples import count, merged
 from harness.timing import DAY, HOUR, now, past, wait_until
-
-from compatibility.shapes import write_every_shape, write_noise
-from compatibility.snapshot import held_by
-from securing import ROOT_TOKEN, SECRET, save, token_lines
 
 
 def start_released(service):

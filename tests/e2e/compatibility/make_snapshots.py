@@ -8,13 +8,12 @@ import signal
 import pytest
 
 from harness.cluster import wait_complete
+from harness.data.shapes import write_every_shape, write_noise
+from harness.data.snapshot import ENDINGS, Record, describe, forward_to, gaps_of, held_by, pack
+from harness.prometheus.receiver import Receiver
+from harness.replication.gaps import kinds_of_gaps
 from harness.samples import assert_same, merged, without
 from harness.timing import DAY, HOUR, SECOND, now, past, wait_until
-
-from compatibility.shapes import write_every_shape, write_noise
-from compatibility.snapshot import ENDINGS, Record, describe, forward_to, gaps_of, held_by, pack
-from gaps import kinds_of_gaps
-from receiver import Receiver
 
 # Older than any default retention, so the tests meet today what they will meet in ten years.
 OLD = 400 * DAY

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import pytest
 
 from harness.cluster import wait_complete
+from harness.data.shapes import write_noise
+from harness.data.snapshot import ENDINGS, Record, describe, forward_to, gaps_of, held_by, unpack
 from harness.faults import FakeClock
+from harness.prometheus.receiver import Receiver
 from harness.samples import assert_same, count, merged, without
 from harness.service import Service
 from harness.timing import DAY, holds_for, now, wait_until
-
-from compatibility.shapes import write_noise
-from compatibility.snapshot import ENDINGS, Record, describe, forward_to, gaps_of, held_by, unpack
-from receiver import Receiver
 
 
 @dataclass

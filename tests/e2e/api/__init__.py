@@ -1,0 +1,1 @@
+"""The gRPC and HTTP calls that write, read and administer."""

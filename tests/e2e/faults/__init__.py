@@ -1,0 +1,1 @@
+"""Faults of links, peers, processes, clocks and disks."""

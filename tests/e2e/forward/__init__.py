@@ -1,0 +1,1 @@
+"""Forwarding by remote write."""

@@ -1,0 +1,1 @@
+"""The Helm chart, under a real kubelet."""

@@ -1,0 +1,1 @@
+"""The README and docs/, against the binaries."""

@@ -1,0 +1,1 @@
+"""Samples to write, and data directories of earlier releases."""

@@ -1,0 +1,1 @@
+"""A Kubernetes control plane, and releases of the Helm chart in it."""

@@ -1,0 +1,111 @@
+"""etcd, kube-apiserver and the controllers that create pods, on loopback. Nothing runs the pods."""
+
+import contextlib
+import http.client
+import json
+import secrets
+import ssl
+import subprocess
+
+from harness.kubernetes.release import run
+from harness.paths import clean_environment
+from harness.ports import Port
+from harness.processes import spawn
+from harness.timing import wait_until
+
+NODES = ("node-a", "node-b")
+
+
+class ControlPlane(contextlib.ExitStack):
+    def __init__(self, home):
+        super().__init__()
+        self._home = home
+        self._token = secrets.token_hex()
+        self._processes = {}
+        self._ca_file = home / "certs/apiserver.crt"
+        self._etcd, self._etcd_peer, self._api = ports = Port(), Port(), Port()
+        for port in ports:
+            self.callback(port.release)
+        self.environment = client_environment(home) | {"KUBECONFIG": str(home / "kubeconfig")}
+
+    def start(self):
+        clients, peers = f"http://{self._etcd.address}", f"http://{self._etcd_peer.address}"
+        self._launch("etcd", data_dir="etcd", unsafe_no_fsync="true", listen_client_urls=clients,
+                     advertise_client_urls=clients, listen_peer_urls=peers,
+                     initial_advertise_peer_urls=peers, initial_cluster=f"default={peers}")
+        (self._home / "tokens.csv").write_text(f"{self._token},admin,1,system:masters\n")
+        subprocess.run(["openssl", "ecparam", "-genkey", "-name", "prime256v1", "-noout",
+                        "-out", self._home / "account.key"], check=True)
+        self._launch(
+            "kube-apiserver", etcd_servers=clients, bind_address="127.0.0.1",
+            advertise_address="127.0.0.1", secure_port=self._api.number,
+            permit_address_sharing="true", endpoint_reconciler_type="none", cert_dir="certs",
+            token_auth_file="tokens.csv", authorization_mode="RBAC",
+            service_account_key_file="account.key", service_account_signing_key_file="account.key",
+            service_account_issuer="https://kubernetes.default.svc",
+            service_cluster_ip_range="10.0.0.0/24",
+            # No kubelet will come to say that the nodes are ready.
+            disable_admission_plugins="TaintNodesByCondition")
+        wait_until(self._is_ready, "kube-apiserver to be ready", timeout=180)
+        self._write_kubeconfig()
+        self._launch("kube-controller-manager", kubeconfig="kubeconfig", secure_port=0,
+                     leader_elect="false", controllers="statefulset,daemonset,serviceaccount")
+        for node in NODES:
+            self.call("POST", "/api/v1/nodes", {"metadata": {"name": node}})
+
+    def run(self, command, text=None):
+        return run(command, self.environment, text)
+
+    def call(self, method, path, body=None):
+        status, text = self._request(method, path, body)
+        assert status < 300, f"{method} {path}: {text}"
+        return json.loads(text)
+
+    def _request(self, method, path, body=None):
+        context = ssl.create_default_context(cafile=self._ca_file)
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        connection = http.client.HTTPSConnection(self._api.address, context=context, timeout=60)
+        with contextlib.closing(connection):
+            connection.request(method, path, body and json.dumps(body),
+                               {"Authorization": f"Bearer {self._token}", "Content-Type": kind})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def _is_ready(self):
+        for name, process in self._processes.items():
+            assert process.poll() is None, (self._home / f"{name}.log").read_text()[-2000:]
+        with contextlib.suppress(OSError):
+            return self._request("GET", "/readyz")[0] == 200
+
+    def _launch(self, program, **flags):
+        words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        self._processes[program] = self.enter_context(
+            running([program, *words], self.environment, self._home / f"{program}.log"))
+
+    def _write_kubeconfig(self):
+        cluster = {"server": f"https://{self._api.address}",
+                   "certificate-authority": str(self._ca_file)}
+        path = self._home / "kubeconfig"
+        path.touch(0o600)
+        path.write_text(json.dumps({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": self._token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
+
+
+def client_environment(home):
+    """Leads helm and kubectl to no cluster and no settings of the developer's."""
+    return {"PATH": clean_environment()["PATH"], "HOME": str(home), "KUBECONFIG": "/dev/null"}
+
+
+@contextlib.contextmanager
+def running(command, environment, log_path):
+    with log_path.open("ab") as log:
+        process = spawn(command, env=environment, cwd=log_path.parent,
+                        stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()

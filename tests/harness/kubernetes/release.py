@@ -1,0 +1,129 @@
+"""A release of the chart in a namespace of its own."""
+
+import base64
+import json
+import secrets
+import subprocess
+
+import yaml
+
+from harness.manual import code_spans, table_rows
+from harness.paths import ROOT
+
+CHART = ROOT / "helm/gapless"
+NAME = "gapless"
+
+
+def run(command, environment, text=None, cwd=None):
+    """Raises an AssertionError with what the program said, if it fails."""
+    done = subprocess.run(command, env=environment, input=text, cwd=cwd, text=True,
+                          capture_output=True, timeout=330)
+    if done.returncode != 0:
+        raise AssertionError(f"{command[0]} failed: {done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def template(values, environment, namespace="default", name=NAME):
+    return run(["helm", "template", name, CHART, "-n", namespace, "-f", "-"], environment,
+               json.dumps(values))
+
+
+class StrictLoader(yaml.CSafeLoader):
+    """Refuses a repeated key, as kubectl and Flux do. PyYAML would keep the last."""
+
+    def construct_mapping(self, node, deep=False):
+        keys = [key.value for key, _ in node.value]
+        assert len(set(keys)) == len(keys), f"a key is repeated among {keys}"
+        return super().construct_mapping(node, deep)
+
+
+def parse(manifests):
+    """By kind and name."""
+    return {(item["kind"], item["metadata"]["name"]): item
+            for item in yaml.load_all(manifests, StrictLoader) if item}
+
+
+def files_of(item):
+    """The files of a Secret or a ConfigMap."""
+    if item.get("kind") == "ConfigMap":
+        return item["data"]
+    return {key: base64.b64decode(value).decode() for key, value in item["data"].items()}
+
+
+def documented_names(role, namespace, replicas):
+    """Each name that the docs give for a half, in each form that the cluster's DNS knows."""
+    names = [name for row in table_rows("kubernetes.md", "Service") for name in code_spans(row[0])
+             if name.startswith(f"gapless-{role}")]
+    domains = "", f".{namespace}", f".{namespace}.svc", f".{namespace}.svc.cluster.local"
+    return sorted({name.replace("-0", f"-{index}") + domain
+                   for name in names for index in range(replicas) for domain in domains})
+
+
+def _counts(workload):
+    """How many pods it wants, has, has updated and has ready."""
+    status = workload["status"]
+    if status.get("observedGeneration") != workload["metadata"]["generation"]:
+        return 1, 0, 0, 0
+    if "replicas" in workload["spec"]:
+        fields = "replicas", "updatedReplicas", "readyReplicas"
+        return workload["spec"]["replicas"], *(status.get(field, 0) for field in fields)
+    fields = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
+    return status["desiredNumberScheduled"] or 1, *(status.get(field, 0) for field in fields)
+
+
+def has_its_pods(workload):
+    return _counts(workload)[1] > 0
+
+
+def has_rolled_out(workload):
+    return len(set(_counts(workload))) == 1
+
+
+class Release:
+    def __init__(self, plane, pod_security):
+        self.plane = plane
+        self.namespace = f"test-{secrets.token_hex(4)}"
+        labels = {f"pod-security.kubernetes.io/{mode}": pod_security
+                  for mode in ("enforce", "warn")}
+        plane.call("POST", "/api/v1/namespaces",
+                   {"metadata": {"name": self.namespace, "labels": labels}})
+
+    def helm(self, *words, text=None):
+        return self.plane.run(["helm", "-n", self.namespace, *words], text)
+
+    def kubectl(self, *words, text=None):
+        return self.plane.run(["kubectl", "-n", self.namespace, *words], text)
+
+    def apply(self, values):
+        """Installs or upgrades, and returns the notes."""
+        said = self.helm("upgrade", "--install", NAME, CHART, "--reset-values", "-f", "-",
+                         text=json.dumps(values))
+        return said.partition("NOTES:")[2]
+
+    def validate(self, manifests):
+        """Unlike helm, this refuses an unknown field, and a pod that Pod Security warns of."""
+        self.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors",
+                     "-f", "-", text=manifests)
+
+    def path(self, resource):
+        group = "apis/apps/v1" if resource.startswith(("statefulsets", "daemonsets")) else "api/v1"
+        return f"/{group}/namespaces/{self.namespace}/{resource}"
+
+    def get(self, resource):
+        """Such as "pods/NAME"."""
+        return self.plane.call("GET", self.path(resource))
+
+    def list(self, resource):
+        return {item["metadata"]["name"]: item for item in self.get(resource)["items"]}
+
+    def workloads(self):
+        return [*self.list("statefulsets").values(), *self.list("daemonsets").values()]
+
+    def secrets(self):
+        """The files of each, but for those in which helm keeps its history."""
+        return {name: files_of(item) for name, item in self.list("secrets").items()
+                if not item["type"].startswith("helm.sh")}
+
+    def add_secret(self, name, files):
+        self.plane.call("POST", self.path("secrets"),
+                        {"metadata": {"name": name}, "stringData": files})

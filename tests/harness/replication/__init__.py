@@ -1,0 +1,1 @@
+"""Mock peers, fleets of real ones, and views of what they replicate."""
