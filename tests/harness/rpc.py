@@ -13,6 +13,9 @@ from harness.paths import ROOT
 
 CALL_TIMEOUT_SECONDS = 60
 
+# The classes of messages are made at run time, so mypy cannot know their fields.
+Message = Any
+
 
 @functools.cache
 def _factory() -> Any:

@@ -2,11 +2,13 @@
 
 import itertools
 import random
+from typing import Iterable, Sequence
 
 from harness.samples import from_bits
+from harness.service import Service
 
 
-def import_noise(child, names, times):
+def import_noise(child: Service, names: Iterable[str], times: Sequence[int]) -> None:
     """Neighbouring values differ in all of their bits, but for those that keep them finite."""
     dice = random.Random(1)
     values = [repr(from_bits(dice.getrandbits(64) & ~(1 << 62))) for _ in range(9973)]

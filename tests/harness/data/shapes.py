@@ -1,17 +1,22 @@
 """Charts of every shape that a store and the wire encode in a way of its own."""
 
 import random
+from typing import Sequence
 
-from harness.samples import STALE_MARKER, from_bits, series_name, to_bits
+from harness.samples import STALE_MARKER, Samples, from_bits, series_name, to_bits
+from harness.service import Service
 from harness.timing import DAY, MINUTE, SECOND, timestamp
 
 ODD_VALUES = [from_bits(bits) for bits in (
     STALE_MARKER, 0x7FF8000000000001, 0xFFF8DEADBEEF0001, 0x7FF0000000000000, 0xFFF0000000000000,
     0x7FEFFFFFFFFFFFFF, 1 << 63, 0, 1)]
 
+# The labels of a dimension, and its values by time.
+Column = tuple[dict[str, str], dict[int, float]]
 
-def write(child, name, columns, **chart):
-    """Returns the samples, with the label child. `columns` is [(labels, {time: value})]."""
+
+def write(child: Service, name: str, columns: Sequence[Column], **chart: str) -> Samples:
+    """Returns the samples, with the label child."""
     rows = []
     for time in sorted({time for _, points in columns for time in points}):
         present = {at: points[time] for at, (_, points) in enumerate(columns) if time in points}
@@ -25,16 +30,16 @@ def write(child, name, columns, **chart):
             for labels, points in columns}
 
 
-def write_noise(child, name, times):
+def write_noise(child: Service, name: str, times: Sequence[int]) -> Samples:
     dice = random.Random(times[0])
     return write(child, name, [({"d": d}, {time: dice.random() for time in times}) for d in "01"])
 
 
-def write_every_shape(child, end, rows):
+def write_every_shape(child: Service, end: int, rows: int) -> Samples:
     """The longer charts get `rows` rows. None is later than `end`, or 5 days before it."""
     dice = random.Random(end)
 
-    def times(step, number=rows):
+    def times(step: int, number: int = rows) -> range:
         return range(end - (number - 1) * step, end + 1, step)
 
     jittered = [time - dice.randrange(20) for time in times(15 * SECOND)]

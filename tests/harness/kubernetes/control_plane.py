@@ -6,8 +6,10 @@ import json
 import secrets
 import ssl
 import subprocess
+from pathlib import Path
+from typing import Iterator, Mapping, Optional, Sequence
 
-from harness.kubernetes.release import run
+from harness.kubernetes.release import Command, Json, run
 from harness.paths import clean_environment
 from harness.ports import Port
 from harness.processes import spawn
@@ -17,18 +19,18 @@ NODES = ("node-a", "node-b")
 
 
 class ControlPlane(contextlib.ExitStack):
-    def __init__(self, home):
+    def __init__(self, home: Path) -> None:
         super().__init__()
         self._home = home
         self._token = secrets.token_hex()
-        self._processes = {}
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._ca_file = home / "certs/apiserver.crt"
         self._etcd, self._etcd_peer, self._api = ports = Port(), Port(), Port()
         for port in ports:
             self.callback(port.release)
         self.environment = client_environment(home) | {"KUBECONFIG": str(home / "kubeconfig")}
 
-    def start(self):
+    def start(self) -> None:
         clients, peers = f"http://{self._etcd.address}", f"http://{self._etcd_peer.address}"
         self._launch("etcd", data_dir="etcd", unsafe_no_fsync="true", listen_client_urls=clients,
                      advertise_client_urls=clients, listen_peer_urls=peers,
@@ -53,36 +55,37 @@ class ControlPlane(contextlib.ExitStack):
         for node in NODES:
             self.call("POST", "/api/v1/nodes", {"metadata": {"name": node}})
 
-    def run(self, command, text=None):
+    def run(self, command: Command, text: Optional[str] = None) -> str:
         return run(command, self.environment, text)
 
-    def call(self, method, path, body=None):
+    def call(self, method: str, path: str, body: Optional[Json] = None) -> Json:
         status, text = self._request(method, path, body)
         assert status < 300, f"{method} {path}: {text}"
-        return json.loads(text)
+        return dict(json.loads(text))
 
-    def _request(self, method, path, body=None):
+    def _request(self, method: str, path: str, body: Optional[Json] = None) -> tuple[int, str]:
         context = ssl.create_default_context(cafile=self._ca_file)
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         connection = http.client.HTTPSConnection(self._api.address, context=context, timeout=60)
         with contextlib.closing(connection):
-            connection.request(method, path, body and json.dumps(body),
+            connection.request(method, path, json.dumps(body) if body else None,
                                {"Authorization": f"Bearer {self._token}", "Content-Type": kind})
             response = connection.getresponse()
             return response.status, response.read().decode()
 
-    def _is_ready(self):
+    def _is_ready(self) -> bool:
         for name, process in self._processes.items():
             assert process.poll() is None, (self._home / f"{name}.log").read_text()[-2000:]
         with contextlib.suppress(OSError):
             return self._request("GET", "/readyz")[0] == 200
+        return False
 
-    def _launch(self, program, **flags):
+    def _launch(self, program: str, **flags: object) -> None:
         words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         self._processes[program] = self.enter_context(
             running([program, *words], self.environment, self._home / f"{program}.log"))
 
-    def _write_kubeconfig(self):
+    def _write_kubeconfig(self) -> None:
         cluster = {"server": f"https://{self._api.address}",
                    "certificate-authority": str(self._ca_file)}
         path = self._home / "kubeconfig"
@@ -94,13 +97,14 @@ class ControlPlane(contextlib.ExitStack):
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
 
 
-def client_environment(home):
+def client_environment(home: Path) -> dict[str, str]:
     """Leads helm and kubectl to no cluster and no settings of the developer's."""
     return {"PATH": clean_environment()["PATH"], "HOME": str(home), "KUBECONFIG": "/dev/null"}
 
 
 @contextlib.contextmanager
-def running(command, environment, log_path):
+def running(command: Sequence[str], environment: Mapping[str, str],
+            log_path: Path) -> Iterator[subprocess.Popen[bytes]]:
     with log_path.open("ab") as log:
         process = spawn(command, env=environment, cwd=log_path.parent,
                         stdin=subprocess.DEVNULL, stdout=log, stderr=log)

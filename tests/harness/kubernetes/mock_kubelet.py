@@ -13,33 +13,37 @@ import os
 import random
 import re
 import ssl
+import subprocess
+from pathlib import Path
+from typing import Mapping, Optional
 
 from harness.faults import write_hosts
 from harness.kubernetes.control_plane import running
-from harness.kubernetes.release import files_of, has_its_pods, has_rolled_out, run
+from harness.kubernetes.release import Json, Release, files_of, has_its_pods, has_rolled_out, run
 from harness.paths import binary
 from harness.timing import wait_until
 
 
-def node_of(pod):
+def node_of(pod: Json) -> str:
     """A DaemonSet asks the scheduler for a node."""
     match pod["spec"].get("affinity"):
         case {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}:
-            return required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
+            return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
     return "any-node"
 
 
-def expanded(word, variables):
+def expanded(word: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables[found[1]] if found[1] else "$", word)
 
 
 class Pod:
-    def __init__(self, release, pod, address, home, hosts_file):
-        self.name = pod["metadata"]["name"]
+    def __init__(self, release: Release, pod: Json, address: str, home: Path,
+                 hosts_file: Path) -> None:
+        self.name: str = pod["metadata"]["name"]
         self.uid = pod["metadata"].get("uid")
         self.node = node_of(pod)
         self.address = address
-        self.process = None
+        self.process: Optional[subprocess.Popen[bytes]] = None
         self._release = release
         [self._container] = pod["spec"]["containers"]
         self._disks = home
@@ -59,16 +63,16 @@ class Pod:
             if container["name"] == "write-config":
                 run(self._command(container, {}), self.environment)
 
-    def file(self, path):
+    def file(self, path: str) -> Path:
         return self.root / path.lstrip("/")
 
-    def port(self, name):
-        return next(port["containerPort"] for port in self._container["ports"]
+    def port(self, name: str) -> int:
+        return next(int(port["containerPort"]) for port in self._container["ports"]
                     if port["name"] == name)
 
-    def passes(self, probe):
+    def passes(self, probe: str) -> bool:
         """Like the kubelet, it presents no credential and checks no certificate."""
-        assert self.process.poll() is None, self.log_path.read_text()
+        assert self.process and self.process.poll() is None, self.log_path.read_text()
         get = self._container[probe]["httpGet"]
         place = self.address, self.port(get["port"])
         connection = http.client.HTTPConnection(*place, timeout=30)
@@ -80,11 +84,11 @@ class Pod:
             return connection.getresponse().status == 200
         return False
 
-    def _command(self, container, variables):
+    def _command(self, container: Json, variables: Mapping[str, str]) -> list[str]:
         return [self._placed(expanded(word, variables))
                 for word in container["command"] + container["args"]]
 
-    def _mount(self, volume, place):
+    def _mount(self, volume: Json, place: Path) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         match volume:
             case {"hostPath": {"type": "File", "path": path}}:
@@ -102,18 +106,18 @@ class Pod:
             case _:
                 raise AssertionError(f"an unknown kind of volume: {volume}")
 
-    def _disk(self, name):
+    def _disk(self, name: str) -> Path:
         path = self._disks / name
         path.mkdir(parents=True, exist_ok=True)
         return path
 
-    def _project(self, resource, source, place):
+    def _project(self, resource: str, source: Json, place: Path) -> None:
         files = files_of(self._release.get(resource))
         place.mkdir()
         for item in source.get("items") or [{"key": key, "path": key} for key in files]:
             (place / item["path"]).write_text(files[item["key"]])
 
-    def _value(self, entry):
+    def _value(self, entry: Json) -> str:
         match entry.get("valueFrom"):
             case {"fieldRef": {"fieldPath": field}}:
                 return {"metadata.name": self.name, "spec.nodeName": self.node}[field]
@@ -121,37 +125,37 @@ class Pod:
                 return files_of(self._release.get(f"secrets/{name}"))[key]
         return self._placed(entry["value"])
 
-    def _placed(self, word):
+    def _placed(self, word: str) -> str:
         word = re.sub(r"^(--[-a-z]+=)?(?=/)", rf"\1{self.root}", word)
         return word.replace("=0.0.0.0:", f"={self.address}:")
 
 
 class Kubelet(contextlib.ExitStack):
-    def __init__(self, release, home):
+    def __init__(self, release: Release, home: Path) -> None:
         super().__init__()
         home.mkdir()
         self._release = release
         self._home = home
         self._hosts_file = home / "hosts"
-        self._running = {}
+        self._running: dict[str, Pod] = {}
         # The chart's ports are fixed, so each pod gets an address that nothing else uses.
         network = f"127.{random.randrange(1, 255)}.{random.randrange(256)}"
         self._addresses = (f"{network}.{host}" for host in itertools.count(1))
 
     @property
-    def pods(self):
+    def pods(self) -> dict[str, Pod]:
         return {pod.name: pod for pod in self._running.values()}
 
-    def prepare(self, pod):
+    def prepare(self, pod: Json) -> Pod:
         return Pod(self._release, pod, next(self._addresses), self._home, self._hosts_file)
 
-    def settle(self):
+    def settle(self) -> list[list[Pod]]:
         """Runs pods until each workload has rolled out. Returns the parents and the children."""
         wait_until(self._sync, "the rollout", timeout=120)
         return [[pod for name, pod in sorted(self.pods.items()) if f"-{role}-" in name]
                 for role in ("parent", "child")]
 
-    def _sync(self):
+    def _sync(self) -> bool:
         workloads = self._release.workloads()
         # A parent that starts before the children would wait for its next lookup.
         if not all(has_its_pods(workload) for workload in workloads):
@@ -159,6 +163,7 @@ class Kubelet(contextlib.ExitStack):
         wanted = {pod["metadata"]["uid"]: pod for pod in self._release.list("pods").values()}
         for uid in self._running.keys() - wanted.keys():
             process = self._running.pop(uid).process
+            assert process
             process.terminate()
             assert process.wait(timeout=30) == 0
         new = {uid: self.prepare(wanted[uid]) for uid in wanted.keys() - self._running.keys()}
@@ -179,7 +184,7 @@ class Kubelet(contextlib.ExitStack):
                         "phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})
         return not new and all(has_rolled_out(workload) for workload in workloads)
 
-    def _write_hosts(self, pods):
+    def _write_hosts(self, pods: Mapping[str, Json]) -> None:
         lines = []
         for name, service in self._release.list("services").items():
             if service["spec"]["clusterIP"] != "None":

@@ -5,29 +5,31 @@ Both keep the good samples of a request that they refuse, and both take a reques
 
 import threading
 import time
+from typing import Optional
 
 from harness.prometheus.prompb import samples_of
-from harness.prometheus.receiver import Receiver
-from harness.samples import count
+from harness.prometheus.receiver import Answer, Headers, Receiver
+from harness.rpc import Message
+from harness.samples import Samples, count
 from harness.timing import HOUR
 
 
 class _Head(Receiver):
     """The rules of Prometheus's head block, which both are built on."""
 
-    def __init__(self, window):
+    def __init__(self, window: int) -> None:
         super().__init__()
         self.window = window  # For samples out of order, in milliseconds.
         self.lock = threading.Lock()
-        self._series = {}
-        self._newest = {}
+        self._series: Samples = {}
+        self._newest: dict[str, int] = {}
         self._max_time = 0
 
-    def held(self):
+    def held(self) -> Samples:
         with self.lock:
             return {series: dict(points) for series, points in self._series.items()}
 
-    def _append(self, series, at, bits):
+    def _append(self, series: str, at: int, bits: int) -> Optional[str]:
         """Returns what is wrong with the sample, if it is not stored."""
         newest = self._newest.get(series, 0)
         if at == newest:
@@ -43,7 +45,7 @@ class _Head(Receiver):
         self._max_time = max(self._max_time, at)
         return None
 
-    def _append_all(self, samples):
+    def _append_all(self, samples: Samples) -> list[str]:
         faults = [self._append(series, at, bits)
                   for series, points in samples.items() for at, bits in points.items()]
         return [fault for fault in faults if fault]
@@ -52,12 +54,12 @@ class _Head(Receiver):
 class Thanos(_Head):
     """pkg/receive/handler.go and writer.go."""
 
-    def __init__(self, window=0, max_samples=None):
+    def __init__(self, window: int = 0, max_samples: Optional[int] = None) -> None:
         super().__init__(window)
         self.max_samples = max_samples
         self.is_ready = True
 
-    def answer(self, request, headers):
+    def answer(self, request: Message, headers: Headers) -> Optional[Answer]:
         samples = samples_of(request.timeseries)
         if not samples:
             return None
@@ -77,8 +79,9 @@ class Mimir(_Head):
     towards the rate limit, which is a token bucket.
     """
 
-    def __init__(self, window=0, rate=10**9, burst=10**9, max_series=None, limit_status=400,
-                 retry_after=None):
+    def __init__(self, window: int = 0, rate: float = 10**9, burst: float = 10**9,
+                 max_series: Optional[int] = None, limit_status: int = 400,
+                 retry_after: Optional[int] = None) -> None:
         super().__init__(window)
         self.max_series = max_series
         self._rate, self._burst = rate, burst
@@ -86,14 +89,14 @@ class Mimir(_Head):
         self._headers = {"Retry-After": str(retry_after)} if retry_after else {}
         self._tokens, self._filled = burst, time.monotonic()
 
-    def answer(self, request, headers):
+    def answer(self, request: Message, headers: Headers) -> Answer:
         samples = samples_of(request.timeseries)
         with self.lock:
             status, text = (self._limit_rate(count(samples) + len(request.metadata))
                             or self._push(samples) or (200, ""))
         return status, text, self._headers if status == 429 else {}
 
-    def _limit_rate(self, items):
+    def _limit_rate(self, items: int) -> Optional[tuple[int, str]]:
         filled = time.monotonic()
         self._tokens = min(self._burst, self._tokens + (filled - self._filled) * self._rate)
         self._filled = filled
@@ -102,7 +105,7 @@ class Mimir(_Head):
         self._tokens -= items
         return None
 
-    def _push(self, samples):
+    def _push(self, samples: Samples) -> Optional[tuple[int, str]]:
         new = [series for series in samples if series not in self._series]
         over = set(new[max(0, self.max_series - len(self._series)):] if self.max_series else ())
         faults = self._append_all({series: points for series, points in samples.items()

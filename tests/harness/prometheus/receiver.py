@@ -1,72 +1,84 @@
 """A receiver of remote write that a test can steer."""
 
+import email.message
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Callable, Optional, Self
 
 import snappy
 
 from harness.prometheus.prompb import prompb, samples_of
-from harness.samples import assert_same, merged, without
+from harness.rpc import Message
+from harness.samples import Samples, assert_same, merged, without
+from harness.service import Service
 from harness.timing import wait_until
+
+Headers = email.message.Message
+# A status, a text, and perhaps headers.
+Answer = tuple[int, str] | tuple[int, str, dict[str, str]]
 
 
 class Receiver(ThreadingHTTPServer):
-    """Takes each request for which `judge(samples, headers)` gives no (status, text[, headers])."""
+    """Takes each request for which `judge(samples, headers)` gives no refusal."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/api/v1/write"
-        self.judge = lambda samples, headers: None
-        self.requests = []  # Each WriteRequest, whatever became of it.
-        self.taken = []
-        self.headers = None
+        self.judge: Callable[[Samples, Headers], Optional[Answer]] = lambda samples, headers: None
+        self.requests: list[Message] = []  # Each WriteRequest, whatever became of it.
+        self.taken: list[Samples] = []
+        self.headers: Optional[Headers] = None
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
 
-    def handle_error(self, request, client_address):
+    def handle_error(self, request: object, client_address: object) -> None:
         """A parent that is killed leaves its request unfinished."""
 
-    def answer(self, request, headers):
+    def answer(self, request: Message, headers: Headers) -> Optional[Answer]:
         samples = samples_of(request.timeseries)
         refusal = self.judge(samples, headers)
         if not refusal and samples:
             self.taken.append(samples)
         return refusal
 
-    def held(self):
+    def held(self) -> Samples:
         return merged(*self.taken)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    server: Receiver
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
-    def do_POST(self):
+    def do_POST(self) -> None:
         body = snappy.uncompress(self.rfile.read(int(self.headers["Content-Length"])))
         request = prompb("WriteRequest").FromString(body)
         self.server.requests.append(request)
         self.server.headers = self.headers
-        status, text, *headers = self.server.answer(request, self.headers) or (200, "")
+        answer = self.server.answer(request, self.headers) or (200, "")
+        status, text = answer[:2]
         self.send_response(status)
-        for name, value in dict(*headers).items():
+        headers: dict[str, str] = dict(*answer[2:])
+        for name, value in headers.items():
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
         self.wfile.write(text.encode())
 
-    def log_message(self, *_):
+    def log_message(self, format: str, *_: object) -> None:
         pass
 
 
-def wait_forwarded(parent, receiver, expected, set_aside=0):
+def wait_forwarded(parent: Service, receiver: Receiver, expected: Samples,
+                   set_aside: int = 0) -> None:
     """Until the receiver has just `expected`, and the parent has nothing more to send."""
-    def has_settled():
+    def has_settled() -> bool:
         metrics = parent.metrics()
         return (metrics.forward("queue_size") == 0
                 and (metrics.forward("set_aside_samples") or 0) == set_aside
@@ -77,5 +89,5 @@ def wait_forwarded(parent, receiver, expected, set_aside=0):
     assert_same(receiver.held(), expected)
 
 
-def forward_gaps(parent, **fields):
+def forward_gaps(parent: Service, **fields: object) -> list[Message]:
     return [gap for page in parent.admin.pages("ListForwardGaps", **fields) for gap in page.gaps]

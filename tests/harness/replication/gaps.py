@@ -2,22 +2,24 @@
 
 import bisect
 
-from harness.rpc import enum_name
+from harness.rpc import Message, enum_name
+from harness.samples import Samples
+from harness.service import Service
 from harness.timing import millis
 
 
-def kinds_of_gaps(service, **request):
+def kinds_of_gaps(service: Service, **request: object) -> set[tuple[str, str]]:
     """Such as {("LOST", "EVICTED_AT_SOURCE")}."""
     return {(enum_name(gap, "state").removeprefix("GAP_STATE_"),
              enum_name(gap, "reason").removeprefix("GAP_REASON_"))
             for gap in service.admin.list("gaps", **request)}
 
 
-def span_of(gap):
+def span_of(gap: Message) -> tuple[int, int]:
     return millis(gap.after), millis(gap.before)
 
 
-def assert_gaps_cover(service, missing, **request):
+def assert_gaps_cover(service: Service, missing: Samples, **request: object) -> None:
     """Every sample of `missing` lies in a gap of its chart, or in one that names no chart."""
     gaps = service.admin.list("gaps", **request)
     for series, points in missing.items():

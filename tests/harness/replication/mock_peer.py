@@ -3,51 +3,60 @@
 import contextlib
 import queue
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, Iterable, Iterator, Self
 
 import grpc
 
-from harness.rpc import message_type
+from harness.cluster import Addressed
+from harness.rpc import Message, message_type
 from harness.timing import HOUR, now
 
 STREAM_TIMEOUT_SECONDS = 30
 
+# The fields of a message, by name.
+Fields = dict[str, Any]
+# Messages to send, or their fields. None ends the stream.
+Outbox = queue.Queue[Message | Fields | None]
 
-def encode(body):
-    """Takes a message, or its fields."""
+
+def encode(body: Message | Fields) -> bytes:
     message = message_type("ReplicationMessage")(**body) if isinstance(body, dict) else body
-    return message.SerializeToString()
+    return bytes(message.SerializeToString())
 
 
-def decode(data):
+def decode(data: bytes) -> Message:
     return message_type("ReplicationMessage").FromString(data)
 
 
-def hello(name):
+def hello(name: str) -> Fields:
     return {"hello": {"version": 1, "oldest_version": 1, "capabilities": ["CAPABILITY_BACKFILL"],
                       "name": name, "store_id": 7, "runs": [{"id": 8}], "clock": now(),
                       "buffer_bytes": 8 << 20}}
 
 
-def next_of(kind, messages):
+def next_of(kind: str, messages: Iterable[Message]) -> Message:
     return next(getattr(message, kind) for message in messages if message.HasField(kind))
 
 
 class ReplicationServer:
     """Serves Replicate with a subclass's `_replicate`, for as long as the context lasts."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self._server = grpc.server(ThreadPoolExecutor(4))
         handler = grpc.stream_stream_rpc_method_handler(self._replicate, decode, encode)
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(
             "gapless.v1.Replication", {"Replicate": handler})])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self._server.start()
         return self
 
-    def __exit__(self, *failure):
+    def __exit__(self, *failure: object) -> None:
         self._server.stop(None).wait()
+
+    def _replicate(self, incoming: Iterator[Message], context: object) -> Iterator[Message]:
+        raise NotImplementedError
 
 
 class MockChild(ReplicationServer):
@@ -58,12 +67,12 @@ class MockChild(ReplicationServer):
 
     name = "mock"
 
-    def __init__(self, script):
+    def __init__(self, script: Callable[[Fields, Iterator[Message]], Iterable[Fields]]) -> None:
         super().__init__()
         self._script = script
-        self.goodbyes = queue.Queue()
+        self.goodbyes: queue.Queue[Message] = queue.Queue()
 
-    def _replicate(self, incoming, context):
+    def _replicate(self, incoming: Iterator[Message], context: object) -> Iterator[Fields]:
         yield hello(self.name)
         yield {"offer": {"channel": 1, "child": self.name, "path": [7]}}
         attempt = next_of("subscribe", incoming).attempt
@@ -74,7 +83,7 @@ class MockChild(ReplicationServer):
 
 
 @contextlib.contextmanager
-def replicate(child, outgoing):
+def replicate(child: Addressed, outgoing: Outbox) -> Iterator[Iterator[Message]]:
     """Calls the child with what is put in the queue `outgoing`. Gives the child's messages."""
     with grpc.insecure_channel(child.address, [("grpc.enable_http_proxy", 0)]) as connection:
         call = connection.stream_stream("/gapless.v1.Replication/Replicate", encode, decode)
@@ -87,7 +96,7 @@ def replicate(child, outgoing):
 class MockFleet(ReplicationServer):
     """Offers many children, each with an hour of every chart, and answers no request for it."""
 
-    def __init__(self, children, charts):
+    def __init__(self, children: int, charts: int) -> None:
         super().__init__()
         self._children = children
         self._announcements = [
@@ -95,7 +104,7 @@ class MockFleet(ReplicationServer):
              "definition": {"labels": b"__name__\xffchart_%d\xff" % chart, "dimensions": [b""]}}
             for chart in range(charts)]
 
-    def _replicate(self, incoming, context):
+    def _replicate(self, incoming: Iterator[Message], context: object) -> Iterator[Fields]:
         yield hello("fleet")
         for number in range(self._children):
             yield {"offer": {"channel": number + 1, "child": f"child-{number:04}", "path": [7],
@@ -110,9 +119,10 @@ class MockFleet(ReplicationServer):
 
 
 @contextlib.contextmanager
-def mock_parent(child):
+def mock_parent(child: Addressed
+                ) -> Iterator[tuple[int, Callable[[Fields], None], Iterator[Message]]]:
     """Subscribes to the child. Gives the channel, a function that sends, and the batches."""
-    outgoing = queue.Queue()
+    outgoing: Outbox = queue.Queue()
     with replicate(child, outgoing) as incoming:
         outgoing.put(hello("mock"))
         channel = next_of("offer", incoming).channel

@@ -1,9 +1,12 @@
 """Renders what crosses a replication stream as lines of text."""
 
 import textwrap
+from typing import Iterable, Iterator
+
+from harness.rpc import Message
 
 
-def varints(data):
+def varints(data: bytes) -> Iterator[int]:
     number = shift = 0
     for byte in data:
         number |= (byte & 127) << shift
@@ -13,7 +16,7 @@ def varints(data):
             number = shift = 0
 
 
-def samples_in(block):
+def samples_in(block: bytes) -> int:
     """From its header, as in docs/block-format.md."""
     _, _, _, dimensions, rows, absent, *_ = varints(block[:64])
     return rows * dimensions.bit_count() - absent
@@ -25,16 +28,16 @@ class Transcript:
     A message that only reports progress has no line, since how many there are depends on timing.
     """
 
-    def __init__(self, epoch):
-        self.lines = []
-        self.chart_ids = {}
+    def __init__(self, epoch: int) -> None:
+        self.lines: list[str] = []
+        self.part_ids: dict[str, int] = {}
         self._epoch = epoch
-        self._names = {}
+        self._names: dict[int, str] = {}
 
-    def note(self, text):
+    def note(self, text: str) -> None:
         self.lines.append(f"# {text}")
 
-    def add(self, speaker, message):
+    def add(self, speaker: str, message: Message) -> bool:
         """Returns whether the message has any line."""
         items = list(self._items(message))
         if items:
@@ -42,17 +45,17 @@ class Transcript:
                            *(f"{' ' * len(speaker)}  {item}" for item in items[1:])]
         return bool(items)
 
-    def hear(self, speaker, messages):
+    def hear(self, speaker: str, messages: Iterable[Message]) -> Message:
         """Takes messages up to the first that has a line, and returns that one."""
         return next(message for message in messages if self.add(speaker, message))
 
-    def assert_is(self, expected):
+    def assert_is(self, expected: str) -> None:
         assert self.lines == textwrap.dedent(expected).strip().splitlines(), "\n".join(self.lines)
 
-    def _span(self, chart, span):
-        return f"{self._names[chart]} ({span.after - self._epoch},{span.before - self._epoch}]"
+    def _span(self, part: int, span: Message) -> str:
+        return f"{self._names[part]} ({span.after - self._epoch},{span.before - self._epoch}]"
 
-    def _items(self, message):
+    def _items(self, message: Message) -> Iterator[str]:
         kind = message.WhichOneof("body")
         if kind == "batch":
             yield from self._batch(message.batch)
@@ -65,12 +68,12 @@ class Transcript:
         elif kind != "heartbeat":
             yield kind
 
-    def _batch(self, batch):
+    def _batch(self, batch: Message) -> Iterator[str]:
         for announcement in batch.announcements:
             if labels := announcement.definition.labels:
                 name = labels.split(b"\xff")[1].decode()
                 self._names[announcement.part] = name
-                self.chart_ids[name] = announcement.part
+                self.part_ids[name] = announcement.part
             yield (f"announce {self._span(announcement.part, announcement.extent)}"
                    + " streaming" * announcement.streaming)
         if batch.frame:

@@ -2,8 +2,9 @@
 
 import contextlib
 from dataclasses import dataclass
+from typing import Iterator
 
-from harness.cluster import wait_complete
+from harness.cluster import Cluster, wait_complete
 from harness.faults import FakeClock
 from harness.prometheus.receiver import Receiver
 from harness.service import Service
@@ -21,7 +22,7 @@ class UnhealthyFleet:
 
 
 @contextlib.contextmanager
-def unhealthy_fleet(cluster):
+def unhealthy_fleet(cluster: Cluster) -> Iterator[UnhealthyFleet]:
     """The child is behind, cloned, short of room and wrong about the time, and has lost data."""
     child, clone, gone = cluster.child(), cluster.child(start=False), cluster.child("gone")
     (cluster.directory / "children").write_text(f"{clone.address}\n{gone.address}\n")

@@ -5,9 +5,11 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
+from typing import Optional
 
 from harness.kubernetes.node import sandbox
-from harness.kubernetes.release import run
+from harness.kubernetes.release import Command, Json, run
 from harness.paths import ROOT, binary
 from harness.timing import wait_until
 
@@ -15,8 +17,8 @@ NODE = "node-a"
 IMAGE = {"repository": "localhost/gapless", "tag": "test", "pullPolicy": "Never"}
 UNPACKED = ROOT / "build/unpacked"
 CNI_PLUGINS = UNPACKED / "usr/lib/cni"
-PATH = os.pathsep.join([f"{UNPACKED}/usr/bin", *map(os.path.abspath, os.get_exec_path()),
-                        "/usr/sbin"])
+PATH = os.pathsep.join([f"{UNPACKED}/usr/bin",
+                        *(os.path.abspath(path) for path in os.get_exec_path()), "/usr/sbin"])
 PROGRAMS = ("containerd", "runc", "ctr", f"{CNI_PLUGINS}/bridge", "iptables", "etcd",
             "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy",
             "coredns", "kubectl", "helm", "grpcurl")
@@ -27,18 +29,18 @@ ENVIRONMENT = {"PATH": PATH, "HOME": "/run/home", "TMPDIR": "/run/tmp",
 VOLUMES = 16
 
 
-def obstacle():
+def obstacle() -> str:
     """What this machine lacks to run the cluster, if anything."""
     return sandbox.obstacle() or ", ".join(
         name for name in PROGRAMS if not shutil.which(name, path=PATH))
 
 
 class Cluster(contextlib.ExitStack):
-    """Serves a Release as a ControlPlane does."""
+    """A Plane whose pods really run."""
 
     environment = ENVIRONMENT
 
-    def start(self, logs):
+    def start(self, logs: Path) -> None:
         archive = logs / "images.tar"
         self.callback(archive.unlink, missing_ok=True)
         subprocess.run([sandbox.HERE / "image.sh", binary("child").parent, archive], check=True)
@@ -46,30 +48,30 @@ class Cluster(contextlib.ExitStack):
             sandbox.Sandbox(logs, [sandbox.HERE / "boot.sh", archive, CNI_PLUGINS], ENVIRONMENT))
         self.prefix = self._sandbox.prefix
 
-        def is_up():
+        def is_up() -> bool:
             assert self._sandbox.process.poll() is None, self._sandbox.log()
             return (logs / "ready").exists()
 
         wait_until(is_up, f"the cluster, whose logs are in {logs}", timeout=300)
         self._add_volumes()
 
-    def run(self, command, text=None):
+    def run(self, command: Command, text: Optional[str] = None) -> str:
         return run([*self.prefix, *command], ENVIRONMENT, text)
 
-    def call(self, method, path, body=None):
-        return json.loads(self.run(
+    def call(self, method: str, path: str, body: Optional[Json] = None) -> Json:
+        return dict(json.loads(self.run(
             ["curl", "-sS", "--fail-with-body", "--cacert", "/run/node/api.crt", "-X", method,
              "-H", "@/run/node/authorization", *(["--json", json.dumps(body)] if body else []),
-             f"https://10.244.0.1:6443{path}"]))
+             f"https://10.244.0.1:6443{path}"])))
 
-    def describe(self):
+    def describe(self) -> str:
         """What an operator would look at first."""
         return self.run(["bash", "-c", """
             kubectl get pods -A -o wide
             kubectl get events -A --field-selector type=Warning | tail -n 20
             tail -n 15 /var/log/pods/*/*/*.log || true"""])
 
-    def _add_volumes(self):
+    def _add_volumes(self) -> None:
         """Made ahead, in place of a provisioner. Unlike those of hostPath, they get the fsGroup."""
         self.call("POST", "/apis/storage.k8s.io/v1/storageclasses", {
             "metadata": {"name": "local",
