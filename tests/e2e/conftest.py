@@ -47,15 +47,16 @@ def figure(record_property):
 
 
 @pytest.fixture(scope="session")
-def program():
-    """Finds a program that Debian lacks."""
-    def find(name):
-        path = shutil.which(name)
-        if not path:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {name}")
-        return path
+def needs():
+    """Ends a test for which the machine lacks something. In CI a skip would go unnoticed."""
+    end = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return lambda what: end(f"needs {what}")
 
-    return find
+
+@pytest.fixture(scope="session")
+def program(needs):
+    """Finds a program that Debian lacks."""
+    return lambda name: shutil.which(name) or needs(name)
 
 
 @pytest.fixture(scope="session")

@@ -20,13 +20,13 @@ CAP = 16 * MIB
 
 
 class SmallTmpfs:
-    def __init__(self, service):
+    def __init__(self, service, needs):
         self._mount = service.home / "mount"
         self._mount.mkdir()
         mounted = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", self._mount],
-                                 capture_output=True)
+                                 capture_output=True, text=True)
         if mounted.returncode != 0:
-            pytest.skip("mounting is not allowed here")
+            needs(f"the right to mount a tmpfs: {mounted.stderr.strip()}")
         service.flags["data_dir"] = self._mount / "data"
 
     def fill(self):
@@ -42,11 +42,11 @@ class SmallTmpfs:
 
 
 @pytest.fixture(params=["tmpfs", "shim"])
-def fillable_disk(request, cluster):
+def fillable_disk(request, cluster, needs):
     def attach(service):
         if request.param == "shim":
             return FaultyDisk(service)
-        disk = SmallTmpfs(service)
+        disk = SmallTmpfs(service, needs)
         request.addfinalizer(disk.unmount)
         return disk
 
