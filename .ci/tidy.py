@@ -31,10 +31,10 @@ class Result:
     headers: set[str]
 
 
-def compile_commands() -> dict[Path, list[str]]:
+def compile_commands(build: Path) -> dict[Path, list[str]]:
     """Each source's compiler and flags, without its input and output."""
     commands = {}
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         commands[Path(entry["file"]).resolve()] = [
             word for word in words[:words.index("-o")] if word != "-Werror"]
@@ -72,7 +72,7 @@ def check_source(file: str, command: list[str], setup: bytes) -> Result:
 
 def main(files: list[str]) -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
-    commands = compile_commands()
+    commands = compile_commands(BUILD)
     version = subprocess.check_output([TIDY[0], "--version"])
     setup = version + shlex.join(TIDY).encode() + (ROOT / ".clang-tidy").read_bytes()
     given = {ROOT / file for file in files}
