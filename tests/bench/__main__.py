@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import traceback
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Collection
 
@@ -17,11 +18,21 @@ from bench.data import prove_comparison
 from bench.probes import machine_load
 from bench.publish import publish
 from bench.results import Measured, Results
-from bench.table import caveats, conditions, number, table
+from bench.table import caveats, comparison, conditions, number, table
 from bench.trial import Settings, Trial, say
-from harness.paths import ROOT
+from harness.paths import ROOT, binary
 
 BUSY_SHARE = 0.15
+
+
+@dataclass
+class Build:
+    """One set of Gapless's binaries, and what is measured with it."""
+
+    bin_dir: Path
+    settings: Settings
+    results: Results
+    saved: Path
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -45,10 +56,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--systems", type=names_from(SYSTEMS), default=list(SYSTEMS), metavar="A,B",
         help=f"of {', '.join(SYSTEMS)}")
     add("--runs", type=int, default=3, help="of each; with 0, only --merge is shown (default: 3)")
-    add("--scale", type=float, default=1, help="a share of the rows or children, for a quick look")
+    add("--scale", type=float, default=1, help="a share of the rows, children or charts")
     add("--no-check", action="store_true", help="do not read the copies back")
     add("--reuse", action="store_true", help="keep data that another build prepared")
     add("--bin-dir", type=Path, help="where the services are (default: build/bin)")
+    add("--baseline", type=Path, metavar="BIN_DIR",
+        help="run Gapless alone, by turns with this other build, and print each figure's ratio")
     add("--dir", type=Path, default=ROOT / "build/bench",
         help="for the data, on the disk to be measured (default: build/bench)")
     add("--perf", nargs="?", const="", metavar="ARGUMENTS",
@@ -61,6 +74,12 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.runs < 0 or not 0 < arguments.scale <= 1:
         parser.error("--runs must be at least 0, and --scale above 0 and at most 1")
+    if arguments.baseline:
+        if not (arguments.baseline / "gapless-child").exists():
+            parser.error(f"--baseline: there is no gapless-child in {arguments.baseline}")
+        if arguments.merge:
+            parser.error("--baseline compares within one run, and takes no --merge")
+        arguments.systems = ["gapless"]
     try:
         arguments.results = Results.read(arguments.merge)
     except (OSError, ValueError, TypeError, AttributeError) as fault:
@@ -81,31 +100,39 @@ def version_of(system: str) -> str:
     return str(re.findall(r"\d+\.\d+\.\d+", text)[0])
 
 
-def measure(scenario: str, system: str, runs: int, settings: Settings) -> Measured:
-    measured = Measured(version_of(system), describe_machine(settings.directory), settings.scale)
+def measure_once(scenario: str, system: str, settings: Settings, measured: Measured) -> None:
+    # A second look, since the last run's files may still be going.
+    is_busy = SCENARIOS[scenario].is_timed and all(machine_load() > BUSY_SHARE for _ in range(4))
+    began = time.monotonic()
+    with Trial(f"{scenario}-{system}", settings) as trial:
+        figures = SCENARIOS[scenario].run(SYSTEMS[system], trial)
+    say("  " + " ".join(f"{name}={number(value)}" for name, value in figures.items())
+        + f" ({time.monotonic() - began:.0f} s in all)")
+    measured.runs.append(figures)
+    doubts = {"the machine was busy": is_busy, "scaled down": settings.scale != 1,
+              "copies not checked": not settings.check, "profiled": settings.perf is not None,
+              "data prepared by another build": trial.used_old_data}
+    measured.caveats += [doubt for doubt, applies in doubts.items()
+                         if applies and doubt not in measured.caveats]
+
+
+def measure(scenario: str, system: str, runs: int, builds: list[Build]) -> None:
+    """The builds take turns at going first, so that a drift of the machine favours neither."""
     for run in range(runs):
-        say(f"{scenario}, {system}, run {run + 1} of {runs}")
-        # A second look, since the last run's files may still be going.
-        is_busy = SCENARIOS[scenario].is_timed and all(
-            machine_load() > BUSY_SHARE for _ in range(4))
-        began = time.monotonic()
-        with Trial(f"{scenario}-{system}", settings) as trial:
-            figures = SCENARIOS[scenario].run(SYSTEMS[system], trial)
-        say("  " + " ".join(f"{name}={number(value)}" for name, value in figures.items())
-            + f" ({time.monotonic() - began:.0f} s in all)")
-        measured.runs.append(figures)
-        doubts = {"the machine was busy": is_busy, "scaled down": settings.scale != 1,
-                  "copies not checked": not settings.check, "profiled": settings.perf is not None,
-                  "data prepared by another build": trial.used_old_data}
-        measured.caveats += [doubt for doubt, applies in doubts.items()
-                             if applies and doubt not in measured.caveats]
-    return measured
+        for build in builds[::-1] if run % 2 else builds:
+            os.environ["GAPLESS_BIN_DIR"] = str(build.bin_dir)
+            say(f"{scenario}, {system}, run {run + 1} of {runs}"
+                + f", {build.bin_dir}" * (len(builds) > 1))
+            if run == 0:
+                build.results.put(scenario, system, Measured(
+                    version_of(system), describe_machine(build.settings.directory),
+                    build.settings.scale))
+            measure_once(scenario, system, build.settings,
+                         build.results.by_scenario[scenario][system])
 
 
-def measure_all(arguments: argparse.Namespace, results: Results, saved: Path) -> list[str]:
+def measure_all(arguments: argparse.Namespace, builds: list[Build]) -> list[str]:
     """Saves as it goes, and returns what failed."""
-    settings = Settings(arguments.dir.resolve(), arguments.scale, not arguments.no_check,
-                        arguments.reuse, arguments.perf)
     prove_comparison()
     failed = []
     for scenario in arguments.only:
@@ -113,29 +140,50 @@ def measure_all(arguments: argparse.Namespace, results: Results, saved: Path) ->
             if system not in arguments.systems:
                 continue
             try:
-                results.put(scenario, system, measure(scenario, system, arguments.runs, settings))
+                measure(scenario, system, arguments.runs, builds)
             except Exception:  # One failure must not cost the hours of all the others.
                 traceback.print_exc()
-                results.by_scenario.get(scenario, {}).pop(system, None)
+                for build in builds:
+                    build.results.by_scenario.get(scenario, {}).pop(system, None)
                 failed.append(f"{scenario} for {system} failed")
-            results.write(saved)
+            for build in builds:
+                build.results.write(build.saved)
     return failed
+
+
+def builds_of(arguments: argparse.Namespace) -> list[Build]:
+    """The baseline, if there is one, and then the build to be judged."""
+    settings = Settings(arguments.dir.resolve(), arguments.scale, not arguments.no_check,
+                        arguments.reuse, arguments.perf)
+    saved = arguments.save or arguments.dir / "results.json"
+    builds = [Build(binary("child").parent, settings, arguments.results, saved)]
+    if arguments.baseline:
+        # In one directory, each build would discard the data that the other had prepared.
+        if not arguments.reuse:
+            settings = replace(settings, directory=settings.directory / "baseline")
+        builds.insert(0, Build(arguments.baseline.resolve(), settings, Results(),
+                               saved.with_stem(f"{saved.stem}-baseline")))
+    return builds
 
 
 def main() -> int:
     arguments = parse_arguments()
     if arguments.bin_dir:
         os.environ["GAPLESS_BIN_DIR"] = str(arguments.bin_dir)
-    saved = arguments.save or arguments.dir / "results.json"
-    for directory in (arguments.dir, saved.parent):
-        directory.mkdir(parents=True, exist_ok=True)
-    results: Results = arguments.results
-    faults = measure_all(arguments, results, saved) if arguments.runs else []
+    builds = builds_of(arguments)
+    for build in builds:
+        for directory in (build.settings.directory, build.saved.parent):
+            directory.mkdir(parents=True, exist_ok=True)
+    results, saved = builds[-1].results, builds[-1].saved
+    faults = measure_all(arguments, builds) if arguments.runs else []
     if results.all():
         results.write(saved)
         saved.with_suffix(".svg").write_text(chart(results))
-        print(f"\n{table(results)}\n{conditions(results)}")
-        for caveat in caveats(results):
+        print(f"\n{table(results)}")
+        if arguments.baseline:
+            print(comparison(builds[0].results, results))
+        print(conditions(results))
+        for caveat in sorted({caveat for build in builds for caveat in caveats(build.results)}):
             print(f"Note: {caveat}")
         print(f"Saved in {saved} and {saved.with_suffix('.svg')}")
     else:

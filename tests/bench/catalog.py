@@ -5,6 +5,7 @@ from functools import partial
 from typing import Callable, Optional, Sequence
 
 from bench import scenarios
+from bench.live_lag import live_lag
 from bench.systems.gapless import Gapless
 from bench.systems.netdata import Netdata
 from bench.systems.pair import Pair
@@ -51,6 +52,7 @@ _EXACT = Row("exact", "values exact, %", more_is_better=True)
 _SIDES = (Row("child_cpu", "of which the child"), Row("parent_cpu", "of which the parent"))
 _MEMORY = (Row("child_memory", "child's peak memory, MiB"),
            Row("parent_memory", "parent's peak memory, MiB"))
+_STATISTICS = {"median": "median", "p99": "99th percentile", "max": "maximum"}
 _BRIEF = (_rate(), _cpu(), _wire(), _EXACT)
 
 SCENARIOS = {
@@ -100,9 +102,9 @@ SCENARIOS = {
     "fleet": Scenario(
         "A parent of 200 children × 2,000 series", scenarios.live_fleet, ALONE,
         [_cpu_rate("paced_cpu_rate", "million samples a CPU second, in real time"),
-         Row("paced_batches", "with batches in a synced write"),
+         Row("paced_batches", "with batches in a synced write", more_is_better=True),
          _cpu_rate("hurried_cpu_rate", "million samples a CPU second, at full speed"),
-         Row("hurried_batches", "with batches in a synced write"),
+         Row("hurried_batches", "with batches in a synced write", more_is_better=True),
          Row("series_memory", "peak memory, bytes a series", bound=1024)]),
     "import": Scenario(
         "Import of 10.8M samples", partial(scenarios.take_in, form="text"),
@@ -120,4 +122,11 @@ SCENARIOS = {
         "Reconnect with 50,000 charts and nothing missing", scenarios.reconnect, ALONE,
         [Row("after_cut", "seconds, after a cut link", bound=1),
          Row("after_restart", "seconds, after both sides restart", bound=1)]),
+    "live-lag": Scenario(
+        "Live lag at a parent of a million charts", live_lag, ALONE,
+        [Row(f"{phase}_{figure}", f"{when}, {label}, ms", bound=100)
+         for phase, when in (("idle", "idle"), ("export", "in an export"), ("list", "in a list"))
+         for figure, label in _STATISTICS.items()]
+        + [Row("export_seconds", "seconds for that export"),
+           Row("list_seconds", "seconds for that list")]),
 }

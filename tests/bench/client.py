@@ -13,7 +13,7 @@ WRITE_HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "
                  "X-Prometheus-Remote-Write-Version": "0.1.0"}
 
 
-def _connect(address: str) -> contextlib.closing[http.client.HTTPConnection]:
+def connect(address: str) -> contextlib.closing[http.client.HTTPConnection]:
     return contextlib.closing(http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS))
 
 
@@ -21,7 +21,7 @@ def _headers(path: str) -> dict[str, str]:
     return WRITE_HEADERS if path == WRITE_PATH else {"Content-Type": "text/plain"}
 
 
-def _accepted(connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
+def accepted(connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
     response = connection.getresponse()
     if response.status >= 300:
         raise AssertionError(f"the answer was {response.status}: {response.read(1000)!r}")
@@ -30,9 +30,9 @@ def _accepted(connection: http.client.HTTPConnection) -> http.client.HTTPRespons
 
 @contextlib.contextmanager
 def opened(address: str, target: str) -> Iterator[http.client.HTTPResponse]:
-    with _connect(address) as connection:
+    with connect(address) as connection:
         connection.request("GET", target)
-        yield _accepted(connection)
+        yield accepted(connection)
 
 
 def download(address: str, target: str) -> Iterator[bytes]:
@@ -48,10 +48,10 @@ def metric_total(address: str, series: str) -> float:
 
 
 def post_each(address: str, path: str, bodies: Iterable[bytes]) -> None:
-    with _connect(address) as connection:
+    with connect(address) as connection:
         for body in bodies:
             connection.request("POST", path, body, _headers(path))
-            _accepted(connection).read()
+            accepted(connection).read()
 
 
 def post_files(address: str, path: str, files: Sequence[Path], connections: int) -> None:
@@ -59,13 +59,13 @@ def post_files(address: str, path: str, files: Sequence[Path], connections: int)
     waiting = iter(files)
 
     def post_some(_: int) -> None:
-        with _connect(address) as connection:
+        with connect(address) as connection:
             for file in waiting:
                 length = {"Content-Length": str(file.stat().st_size)}
                 connection.request("POST", path, headers=_headers(path) | length)
                 with file.open("rb") as body:
                     connection.sock.sendfile(body)
-                _accepted(connection).read()
+                accepted(connection).read()
 
     with ThreadPoolExecutor(connections) as pool:
         list(pool.map(post_some, range(connections)))

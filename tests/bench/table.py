@@ -1,9 +1,13 @@
 """The results as Markdown that also reads well in a terminal."""
 
+import math
 import statistics
 
 from bench.catalog import SCENARIOS, SYSTEMS, Row
 from bench.results import Results, is_met, ratios
+
+# A figure that is worse than the baseline's by more than this share is marked.
+TOLERANCE = 0.1
 
 
 def number(value: float) -> str:
@@ -44,6 +48,34 @@ def table(results: Results) -> str:
         lines.append([f"**{scenario.title}** (`{name}`)", *[""] * (len(systems) + 2)])
         lines += [_cells(row, values, systems) for row in scenario.rows
                   if (values := results.values(name, row))]
+    return _markdown(lines)
+
+
+def _changes(row: Row, before: list[float], after: list[float]) -> list[str]:
+    old, new = statistics.median(before), statistics.median(after)
+    ratio = new / old if old else math.inf if new else 1
+    is_worse = ratio < 1 - TOLERANCE if row.more_is_better else ratio > 1 + TOLERANCE
+    # Where the ranges overlap, the difference may be noise.
+    overlap = min(before) <= max(after) and min(after) <= max(before)
+    verdict = "worse, but the ranges overlap" if overlap else "**worse**"
+    return [row.label, _spread(old, min(before), max(before)), _spread(new, min(after), max(after)),
+            f"{ratio:.2f}", verdict if is_worse else ""]
+
+
+def comparison(baseline: Results, results: Results) -> str:
+    """Gapless's figures of two builds, side by side."""
+    lines = [["", "Baseline", "This build", "Ratio", f"By over {TOLERANCE:.0%}"]]
+    for name, scenario in SCENARIOS.items():
+        rows = [_changes(row, before, after) for row in scenario.rows
+                if (before := baseline.values(name, row).get("gapless"))
+                and (after := results.values(name, row).get("gapless"))]
+        if rows:
+            lines += [[f"**{scenario.title}** (`{name}`)", *[""] * 4], *rows]
+    return _markdown(lines)
+
+
+def _markdown(lines: list[list[str]]) -> str:
+    """A scenario's title may be wider than its column."""
     widths = [max(len(cell) for cell in column if not cell.endswith("`)"))
               for column in zip(*lines)]
     lines.insert(1, ["-" * width for width in widths])

@@ -1,19 +1,30 @@
-"""How ./run bench judges and publishes figures, and its guard on Netdata. Nothing is timed."""
+"""How ./run bench measures lag, judges and publishes figures, and guards against Netdata."""
 
 import contextlib
+import json
+import os
 import shutil
+import signal
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
 
-from bench.catalog import SCENARIOS
+from bench import __main__ as bench, live_lag
+from bench.catalog import SCENARIOS, Scenario
+from bench.lag_probe import CHILD_NAME
 from bench.publish import BEGIN, END, publish
 from bench.results import Measured, Results
+from bench.systems.gapless import Gapless
 from bench.systems.netdata_agent import NetdataAgent
-from bench.table import table
-from harness.paths import ROOT
+from bench.table import comparison, table
+from bench.trial import Settings, Trial
+from harness.cluster import Cluster, wait_complete
+from harness.paths import ROOT, binary
 from harness.peers import Peer
+from harness.samples import count
+from harness.timing import wait_until
 
 
 def results_of(scenario, figure, scale=1, **systems):
@@ -38,6 +49,72 @@ def last_line(results):
 ], ids=["more is better", "less is better", "a named rival", "no rival, no verdict", "a bound"])
 def test_a_row_is_judged_by_the_medians(results, cells):
     assert last_line(results) == cells
+
+
+@pytest.mark.parametrize("figure, before, after, cells", [
+    ("rate", [100], [89], ["100", "89.0", "0.89", "**worse**"]),
+    ("rate", [100], [150], ["100", "150", "1.50", ""]),
+    ("cpu", [1], [1.09], ["1.00", "1.09", "1.09", ""]),
+    ("cpu", [1], [1.11], ["1.00", "1.11", "1.11", "**worse**"]),
+    ("cpu", [1, 1, 3], [2], ["1.00 (1.00–3.00)", "2.00", "2.00", "worse, but the ranges overlap"]),
+    ("cpu", [0], [0], ["0", "0", "1.00", ""]),
+])
+def test_a_figure_is_compared_with_the_baselines(figure, before, after, cells):
+    text = comparison(*(results_of("catch-up", figure, gapless=runs) for runs in (before, after)))
+    assert [cell.strip() for cell in text.splitlines()[-1].split("|")[2:-1]] == cells
+
+
+def test_two_builds_take_turns(tmp_path, monkeypatch, capsys):
+    def run(system, trial):
+        turns.append(binary("child").parent.name)
+        return {"rate": {"old": 10, "new": 8}[turns[-1]]}
+
+    turns = []
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "gapless-child").symlink_to(binary("child"))
+    backlog = SCENARIOS["backlog"]
+    monkeypatch.setitem(SCENARIOS, "backlog",
+                        Scenario("", run, backlog.systems, backlog.rows, is_timed=False))
+    monkeypatch.setattr(bench, "prove_comparison", lambda: None)
+    monkeypatch.setenv("GAPLESS_BIN_DIR", str(tmp_path / "new"))
+    monkeypatch.setattr("sys.argv", ["bench", "--only=backlog", f"--baseline={tmp_path}/old",
+                                     f"--dir={tmp_path}"])
+    assert bench.main() == 0
+    assert turns == ["old", "new", "new", "old", "old", "new"]
+    assert "| 0.80  | **worse**" in capsys.readouterr().out
+    saved = json.loads((tmp_path / "results-baseline.json").read_text())
+    assert saved["backlog"]["gapless"]["runs"] == [{"rate": 10}] * 3
+
+
+def test_the_lag_scenario_gives_each_of_its_figures(tmp_path):
+    with Trial("live-lag", Settings(tmp_path, scale=0.001)) as trial:
+        figures = live_lag.live_lag(Gapless, trial)
+    assert figures.keys() >= {row.figure for row in SCENARIOS["live-lag"].rows}
+
+
+def test_the_lag_probe_writes_on_through_a_stall_and_reports_it(tmp_path):
+    def stall():
+        os.kill(parent.pid, signal.SIGSTOP)
+        before = written()
+        wait_until(lambda: written() > before + 20, "samples that the parent cannot have")
+        time.sleep(0.5)
+        os.kill(parent.pid, signal.SIGCONT)
+
+    def written():
+        return count(child.export())
+
+    with contextlib.closing(Cluster(tmp_path)) as cluster:
+        child = cluster.child(CHILD_NAME)
+        parent = cluster.parent(child)
+        wait_complete(parent, child)
+        figures = live_lag.lag_during(stall, 0.1, child, parent)
+    assert figures["samples"] > 20 and figures["max"] >= 500
+
+
+def test_lag_is_summed_up_by_rank():
+    assert live_lag.summary(range(200, 0, -1)) == {
+        "median": 100.5, "p99": 198, "max": 200, "samples": 200}
 
 
 def test_files_merge_and_the_later_one_wins(tmp_path):
