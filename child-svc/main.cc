@@ -1,4 +1,4 @@
-#include "child-svc/child.h"
+#include "child-svc/child_server.h"
 #include "common/process/shutdown.h"
 
 int main(int argc, char** argv) {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "common/admin/extension.h"
+#include "common/admin/parent_admin.h"
 #include "common/query/read_memory.h"
 #include "common/runtime/digest_exchange.h"
 #include "common/runtime/replicator.h"

@@ -8,7 +8,7 @@
 
 #include "common/access/http_gate.h"
 #include "common/admin/admin.h"
-#include "common/admin/extension.h"
+#include "common/admin/parent_admin.h"
 #include "common/base/periodic.h"
 #include "common/http/server/server.h"
 #include "common/query/read_memory.h"

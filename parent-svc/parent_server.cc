@@ -1,4 +1,4 @@
-#include "parent-svc/parent.h"
+#include "parent-svc/parent_server.h"
 
 #include <algorithm>
 #include <memory>

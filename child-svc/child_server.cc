@@ -1,4 +1,4 @@
-#include "child-svc/child.h"
+#include "child-svc/child_server.h"
 
 #include <algorithm>
 #include <memory>
