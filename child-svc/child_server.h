@@ -1,11 +1,52 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "child-svc/collection/collection.h"
+#include "child-svc/input/filtered_sink.h"
+#include "child-svc/input/local_exporters.h"
+#include "child-svc/input/omissions.h"
 #include "child-svc/options.h"
+#include "child-svc/remote_write/receiver.h"
+#include "child-svc/store_sink.h"
+#include "common/server/server.h"
 #include "common/server/service.h"
 
 namespace gapless {
 
-// Starts `service` with a child's ways in. `options` must outlive it.
-absl::Status StartChild(Service& service, const ChildOptions& options);
+// A child: a Service, and the inputs that fill its store. Those are scrapes, host metrics, remote
+// write, import and Ingest.Write.
+class ChildServer final : public Server {
+ public:
+  // Both arguments must outlive the server.
+  ChildServer(const ChildOptions& options, Access& access);
+  ~ChildServer() override { service_.Stop(); }
+
+  absl::Status Start() override;
+
+ private:
+  const std::string& name() const { return options_.service.name; }
+
+  void AddRoutes();
+  absl::Status OpenInputs(std::optional<Time> newest_stored);
+  absl::StatusOr<HttpResponse> Import(HttpRequest& request);
+  absl::Status Write(const v1::WriteRequest& request, v1::WriteResponse& response);
+  void AddMetrics(MetricsPage& page) const;
+
+  const ChildOptions& options_;
+  Service service_;
+  Labels labels_;
+  Omissions omissions_;
+  LocalExporters exporters_;
+
+  // These need the store, so Start makes them.
+  std::optional<StoreSink> sink_;
+  std::optional<Intake> intake_;
+  std::optional<RemoteWriteReceiver> remote_write_;
+  std::unique_ptr<Collection> collection_;  // Null under --read-only.
+};
 
 }  // namespace gapless

@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "child-svc/child_server.h"
 #include "common/process/shutdown.h"
 
@@ -7,7 +9,7 @@ int main(int argc, char** argv) {
   gapless::FlagSet flags("gapless-child", "Collects metrics and keeps them for its parents.");
   gapless::AddChildFlags(flags, options);
   if (const auto exit_code = flags.ParseMain(argc, argv)) return *exit_code;
-  return gapless::RunService(options.service, [&](gapless::Service& service) {
-    return gapless::StartChild(service, options);
+  return gapless::RunServer(options.service, [&](gapless::Access& access) {
+    return std::make_unique<gapless::ChildServer>(options, access);
   });
 }

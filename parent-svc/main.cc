@@ -1,6 +1,7 @@
-#include "parent-svc/parent_server.h"
+#include <memory>
 
 #include "common/process/shutdown.h"
+#include "parent-svc/parent_server.h"
 
 int main(int argc, char** argv) {
   gapless::DeferHangups();
@@ -8,7 +9,7 @@ int main(int argc, char** argv) {
   gapless::FlagSet flags("gapless-parent", "Copies the metrics of many children, without holes.");
   gapless::AddParentFlags(flags, options);
   if (const auto exit_code = flags.ParseMain(argc, argv)) return *exit_code;
-  return gapless::RunService(options.service, [&](gapless::Service& service) {
-    return gapless::StartParent(service, options);
+  return gapless::RunServer(options.service, [&](gapless::Access& access) {
+    return std::make_unique<gapless::ParentServer>(options, access);
   });
 }

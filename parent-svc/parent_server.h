@@ -1,11 +1,37 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "common/server/server.h"
 #include "common/server/service.h"
+#include "parent-svc/discovery/discovery.h"
+#include "parent-svc/forward/forwarding.h"
 #include "parent-svc/options.h"
+#include "parent-svc/status_page/ledger_survey.h"
 
 namespace gapless {
 
-// Starts `service` as a parent. `options` must outlive it.
-absl::Status StartParent(Service& service, const ParentOptions& options);
+// A parent: a Service, with the discovery of children, forwarding and the status page.
+class ParentServer final : public Server {
+ public:
+  // Both arguments must outlive the server.
+  ParentServer(const ParentOptions& options, Access& access);
+  ~ParentServer() override { service_.Stop(); }
+
+  absl::Status Start() override;
+
+ private:
+  void AddMetrics(const ServiceStatus& status, MetricsPage& page);
+  void AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const;
+
+  const ParentOptions& options_;
+  Service service_;
+  // `forwarding_` and `survey_` need the store, so Start makes them.
+  std::unique_ptr<forward::Forwarding> forwarding_;
+  Discovery discovery_;
+  std::optional<LedgerSurvey> survey_;
+};
 
 }  // namespace gapless

@@ -50,13 +50,13 @@ std::vector<Part*> ChosenParts(const ChildStore& child, const Query& query) {
 }  // namespace
 
 Admin::Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
-             DigestExchange& digests, const Extension& extension, const Access& access,
+             DigestExchange& digests, ParentAdmin parent, const Access& access,
              ReadMemory& read_memory)
     : options_(options),
       runner_(runner),
       replicator_(replicator),
       digests_(digests),
-      extension_(extension),
+      parent_(std::move(parent)),
       access_(access),
       read_memory_(read_memory),
       started_(WallNow()) {}
@@ -76,7 +76,7 @@ void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& re
   PutTime(started_, *response.mutable_started());
   PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
-  extension_.AddStatus(node, response);
+  if (parent_.add_status) parent_.add_status(node, response);
   std::vector<TargetStatus> targets = replicator_.switchboard().Targets();
   std::ranges::stable_sort(targets, {}, &TargetStatus::connected);
   targets.resize(std::min(targets.size(), kMaxListedTargets));
@@ -104,7 +104,7 @@ absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsRes
 
 absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
                                     v1::ListForwardGapsResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
   return forwarding->ListGaps(request, response);
 }
 
@@ -181,7 +181,7 @@ absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse&
 
 absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& response) {
   if (!request.receiver().empty()) {
-    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
@@ -215,7 +215,7 @@ absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
 }
 
 absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, extension_.forward_api());
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
   return forwarding->Resend(request, response);
 }
 

@@ -14,8 +14,7 @@ namespace gapless {
 class Admin final : public AdminApi {
  public:
   Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
-        DigestExchange& digests, const Extension& extension, const Access& access,
-        ReadMemory& read_memory);
+        DigestExchange& digests, ParentAdmin parent, const Access& access, ReadMemory& read_memory);
 
   absl::Status GetStatus(const v1::GetStatusRequest& request,
                          v1::GetStatusResponse& response) override;
@@ -55,7 +54,7 @@ class Admin final : public AdminApi {
   StoreRunner& runner_;
   Replicator& replicator_;
   DigestExchange& digests_;
-  const Extension& extension_;
+  const ParentAdmin parent_;
   const Access& access_;
   ReadMemory& read_memory_;
   const Time started_;

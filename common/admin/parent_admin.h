@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
+
 #include "absl/status/statusor.h"
-#include "common/metrics/metrics_page.h"
-#include "common/transport/apis.h"
+#include "gapless/v1/admin.pb.h"
 
 namespace gapless {
 
@@ -19,21 +20,15 @@ class ForwardApi {
   virtual absl::Status Skip(const v1::SkipRequest&, v1::SkipResponse&) = 0;
 };
 
-// What a child or a parent adds to the parts that both have.
-class Extension {
- public:
-  virtual ~Extension() = default;
-
-  // Begins its own work, once nothing else can stop the start.
-  virtual void Start() = 0;
-  virtual void AddMetrics(const ServiceStatus& status, MetricsPage& page) const = 0;
-  virtual void AddStatus(const ServiceStatus& /*status*/,
-                         v1::GetStatusResponse& /*response*/) const {}
-  // Empty for a service without Ingest.
-  virtual WriteApi write_api() { return nullptr; }
-  virtual absl::StatusOr<ForwardApi*> forward_api() const {
+// What a parent adds to the Admin service. A child leaves both fields empty.
+struct ParentAdmin {
+  absl::StatusOr<ForwardApi*> forward_api() const {
+    if (forwarding != nullptr) return forwarding;
     return absl::FailedPreconditionError("a child forwards nothing: make this call on a parent");
   }
+
+  std::function<void(const ServiceStatus&, v1::GetStatusResponse&)> add_status;
+  ForwardApi* forwarding = nullptr;
 };
 
 }  // namespace gapless

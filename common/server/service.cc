@@ -1,32 +1,20 @@
 #include "common/server/service.h"
 
-#include <sys/resource.h>
-
-#include "absl/synchronization/mutex.h"
 #include "common/admin/access_report.h"
+#include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/base/version.h"
 #include "common/metrics/metrics.h"
 #include "common/process/memory.h"
-#include "common/process/shutdown.h"
 #include "common/rocks/rocks_disk.h"
 #include "common/server/read_routes.h"
-#include "common/transport/grpc_log.h"
 
 namespace gapless {
 namespace {
 
-// With those that wait for memory.
+// Requests at once, including those that wait for memory.
 constexpr int kMaxExports = 32;
 constexpr int kMaxRemoteReads = 128;
-
-// A parent has a socket for each child, and the usual soft limit is 1,024.
-void RaiseFileLimit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 void AddReadMetrics(const ReadMemory::Usage& usage, MetricsPage& page) {
   page.Add("gapless_read_memory_bytes", "The memory that the reads under way hold.", {},
@@ -36,27 +24,18 @@ void AddReadMetrics(const ReadMemory::Usage& usage, MetricsPage& page) {
   page.Add("gapless_reads_waiting", "Reads that wait for memory.", {}, usage.waiting);
 }
 
-absl::Status Naming(std::string_view flag, const absl::Status& status) {
+absl::Status AboutFlag(std::string_view flag, const absl::Status& status) {
   return {status.code(), absl::StrCat(ToAbsl(flag), ": ", status.message())};
 }
 
 }  // namespace
 
-Service::Service(ServiceOptions options, std::unique_ptr<Access> access)
+Service::Service(ServiceOptions options, Access& access)
     : options_(std::move(options)),
-      access_(std::move(access)),
-      gate_(*access_, options_.http_listen),
+      access_(access),
+      gate_(access_, options_.http_listen),
       read_memory_(ReadMemory::Limits::For(options_.max_read_samples, MemoryLimit())) {
-  if (access_->has_files())
-    reloader_.emplace(Access::kReloadInterval, [this] { access_->Reload(); });
-}
-
-Service::~Service() {
-  is_ready_ = false;
-  read_memory_.Close();
-  http_.Stop();
-  if (digests_) digests_->Stop();
-  if (replicator_) replicator_->Stop();
+  if (access_.has_files()) reloader_.emplace(Access::kReloadInterval, [this] { access_.Reload(); });
 }
 
 HttpHandler Service::OnceReady(HttpHandler handler) {
@@ -97,21 +76,22 @@ HttpResponse Service::Metrics() {
   AddStoreMetrics(runner_->store().stats(), runner_->housekeeper().stats(), page);
   AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
-  AddAccessMetrics(*access_, page);
-  extension_->AddMetrics(*status, page);
+  AddAccessMetrics(access_, page);
+  add_metrics_(*status, page);
   return {.content_type = kPrometheusText, .body = page.ToText()};
 }
 
-absl::Status Service::Start(const MakeExtension& make_extension) {
+absl::Status Service::Open() {
   const bool is_parent = options_.kind == ServiceKind::kParent;
-  // The cap is known only once the directory has been read.
+  // The store may remember a disk cap, so StoreRunner::Open fits these options to the cap later.
   RocksOptions rocks = RocksOptionsFor(/*max_disk_bytes=*/0, is_parent);
   rocks.is_read_only = options_.read_only;
   GAPLESS_ASSIGN_OR_RETURN(disk_, RocksDisk::Lock(options_.data_directory, rocks));
   const absl::StatusOr<HostPort> http_address = http_.Bind(options_.http_listen);
-  if (!http_address.ok()) return Naming("--http-listen", http_address.status());
+  if (!http_address.ok()) return AboutFlag("--http-listen", http_address.status());
+  http_address_ = *http_address;
   AddRoutes();
-  const TlsSource tls = [this] { return access_->policy()->http_context; };
+  const TlsSource tls = [this] { return access_.policy()->http_context; };
   http_.Start(tls() ? tls : nullptr);
 
   GAPLESS_ASSIGN_OR_RETURN(runner_, StoreRunner::Open(*disk_, options_));
@@ -123,58 +103,43 @@ absl::Status Service::Start(const MakeExtension& make_extension) {
       *runner_, options_,
       [this](StreamId stream, Message message) { digests_->Take(stream, std::move(message)); });
   digests_->Start(*replicator_);
-  replicator_->switchboard().DialWith(*access_);
-  GAPLESS_ASSIGN_OR_RETURN(extension_, make_extension());
-  admin_ = std::make_unique<Admin>(options_, *runner_, *replicator_, *digests_, *extension_,
-                                   *access_, read_memory_);
+  replicator_->switchboard().DialWith(access_);
+  return absl::OkStatus();
+}
 
+absl::Status Service::Serve(Additions additions) {
+  add_metrics_ = std::move(additions.add_metrics);
+  admin_ = std::make_unique<Admin>(options_, *runner_, *replicator_, *digests_,
+                                   std::move(additions.parent_admin), access_, read_memory_);
   auto grpc = GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),
-                                                       .access = *access_,
+                                                       .access = access_,
                                                        .admin = *admin_,
-                                                       .write = extension_->write_api(),
-                                                       .takes_attach = is_parent});
-  if (!grpc.ok()) return Naming("--grpc-listen", grpc.status());
+                                                       .write = std::move(additions.ingest),
+                                                       .takes_attach = additions.takes_attach});
+  if (!grpc.ok()) return AboutFlag("--grpc-listen", grpc.status());
   grpc_ = *std::move(grpc);
   is_ready_ = true;
   LogInfo("listening", {{"name", options_.name},
                         {"grpc", grpc_->address().ToString()},
-                        {"http", http_address->ToString()},
+                        {"http", http_address_.ToString()},
                         {"version", Version()}});
   if (options_.access.insecure) LogWarn("--insecure lets data and tokens travel unprotected");
   if (options_.read_only) {
     LogInfo("--read-only: nothing is collected, fetched, forwarded or removed");
-  } else {
-    extension_->Start();
   }
   return absl::OkStatus();
 }
 
-int RunService(const ServiceOptions& options, const std::function<absl::Status(Service&)>& start) {
-  ConfigureLog(options.log_level, options.log_format);
-  ExitWhenOutOfMemory(options.log_format);
-  const ShutdownSignal signal;
-  // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times
-  // slower.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  RouteGrpcLog();
-  RaiseFileLimit();
-
-  const auto fail = [](const absl::Status& status) {
-    LogError("cannot start", {{"reason", status}});
-    return EXIT_FAILURE;
-  };
-  auto access =
-      Access::Open(options.access, options.kind == ServiceKind::kChild ? options.name : "");
-  if (!access.ok()) return fail(access.status());
-  const auto reload = [&files = **access] {
-    files.ReloadNow();
-    LogInfo("read the certificate and token files again; other settings need a restart",
-            {{"signal", "SIGHUP"}});
-  };
-  Service service(options, *std::move(access));
-  if (const absl::Status status = start(service); !status.ok()) return fail(status);
-  LogInfo("stopping", {{"signal", signal.Wait(reload)}});
-  return EXIT_SUCCESS;
+void Service::Stop() {
+  if (std::exchange(is_stopped_, true)) return;
+  is_ready_ = false;
+  read_memory_.Close();  // Wakes the reads that wait for memory, which http_.Stop waits for.
+  http_.Stop();
+  if (digests_) digests_->Stop();
+  // The streams say goodbye first, since the end of the gRPC server would cancel them.
+  if (replicator_) replicator_->Stop();
+  grpc_.reset();
+  admin_.reset();
 }
 
 }  // namespace gapless

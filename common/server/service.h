@@ -5,27 +5,42 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "common/access/http_gate.h"
 #include "common/admin/admin.h"
-#include "common/admin/parent_admin.h"
 #include "common/base/periodic.h"
 #include "common/http/server/server.h"
+#include "common/metrics/metrics_page.h"
 #include "common/query/read_memory.h"
 #include "common/transport/grpc_server.h"
 
 namespace gapless {
 
-// The store, replication and both listeners, for as long as it lives.
+// What a child and a parent have in common: the store, replication, reads, the Admin service, and
+// the HTTP and gRPC listeners. The owner takes these steps in order:
+//
+//   1. It adds its own HTTP routes.
+//   2. It calls Open, and then builds its components that need the store or the replicator.
+//   3. It calls Serve, after which requests can reach those components.
+//   4. It calls Stop before it destroys them.
 class Service {
  public:
-  using MakeExtension = std::function<absl::StatusOr<std::unique_ptr<Extension>>()>;
+  // What the owner serves beside its HTTP routes.
+  struct Additions {
+    std::function<void(const ServiceStatus&, MetricsPage&)> add_metrics;
+    WriteApi ingest;            // The Ingest service is served only if this is set.
+    bool takes_attach = false;  // Whether children may dial in, by Replication.Attach.
+    ParentAdmin parent_admin;
+  };
 
-  Service(ServiceOptions options, std::unique_ptr<Access> access);
-  ~Service();
+  // `access` must outlive the service.
+  Service(ServiceOptions options, Access& access);
+  ~Service() { Stop(); }
 
-  // Before Start. The route takes only callers with `right`, and answers 503 until the service is
-  // ready. `handler` is an HttpHandler, or a ScopedHandler if it can keep to one child.
+  // Adds a route for callers that have `right`. The route answers 503 before Serve and after Stop.
+  // `handler` is an HttpHandler, or a ScopedHandler if it can confine its answer to one child.
   template <typename Handler>
   void Get(const std::string& path, Right right, Handler handler, int max_concurrent) {
     http_.Get(path, OnceReady(gate_.Guard("GET " + path, right, std::move(handler))),
@@ -36,42 +51,51 @@ class Service {
     http_.Post(path, OnceReady(gate_.Guard("POST " + path, right, std::move(handler))),
                max_concurrent);
   }
-  // For what is quick and holds no data. It needs no credential, and answers from the start.
+  // Adds a route that needs no credential and answers even before Serve. Its handler must be quick,
+  // and must reveal no data.
   void GetOpen(const std::string& path, HttpHandler handler) {
     http_.Get(path, gate_.Open("GET " + path, std::move(handler)));
   }
 
-  // The probes answer while the store opens. `make_extension` is called once it is open.
-  absl::Status Start(const MakeExtension& make_extension);
+  // Opens the store and starts the replicator. Opening a large store takes long, so the HTTP
+  // listener starts first and answers the health probes meanwhile.
+  absl::Status Open();
+  // Starts the gRPC listener, and makes the service ready.
+  absl::Status Serve(Additions additions);
+  // Ends every request and stream, and waits for the handlers. The store stays open until the
+  // destructor, so that the owner's components can still write what they have queued.
+  void Stop();
 
+  // After Open, the retention and the disk cap are those in use, which the store may remember from
+  // an earlier run.
   const ServiceOptions& options() const { return options_; }
+  // After Open.
   StoreRunner& runner() { return *runner_; }
   Replicator& replicator() { return *replicator_; }
+  // Between Serve and Stop.
   Admin& admin() { return *admin_; }
-  Extension& extension() { return *extension_; }
 
  private:
   HttpHandler OnceReady(HttpHandler handler);
   void AddRoutes();
   HttpResponse Metrics();
 
-  ServiceOptions options_;  // Start puts the store's remembered limits in.
-  const std::unique_ptr<Access> access_;
+  ServiceOptions options_;
+  Access& access_;
   const HttpGate gate_;
   std::optional<Periodic> reloader_;
   std::atomic<bool> is_ready_ = false;
+  bool is_stopped_ = false;
   ReadMemory read_memory_;
   HttpServer http_;
+  HostPort http_address_;  // With the port that was bound.
   std::unique_ptr<Disk> disk_;
   std::unique_ptr<StoreRunner> runner_;
   std::unique_ptr<DigestExchange> digests_;
   std::unique_ptr<Replicator> replicator_;
-  std::unique_ptr<Extension> extension_;
+  std::function<void(const ServiceStatus&, MetricsPage&)> add_metrics_;
   std::unique_ptr<Admin> admin_;
   std::unique_ptr<GrpcServer> grpc_;
 };
-
-// The rest of main(), once the flags are known: it runs `start` and waits for a signal.
-int RunService(const ServiceOptions& options, const std::function<absl::Status(Service&)>& start);
 
 }  // namespace gapless
