@@ -39,12 +39,12 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
   std::vector<Waiting> own;
   own.reserve(requests.size());
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Request& request : requests) {
       waiting_.push_back(&own.emplace_back(Waiting{.batch = request.batch}));
     }
   }
-  const std::lock_guard turn(turn_mutex_);
+  const MutexLock committing(commit_mutex_);
   while (!own.empty() && !own.back().result) {
     const std::vector<Waiting*> group = TakeGroup();
     auto results = Commit(group);
@@ -67,7 +67,7 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
 }
 
 std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto end = waiting_.begin();
   size_t samples = (*end)->batch.samples.size();
   for (++end; end != waiting_.end(); ++end) {
@@ -97,7 +97,7 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
     results.push_back(*std::move(result));
   }
   GAPLESS_RETURN_IF_ERROR(transaction.Commit());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   active_series_ = child.budget().active();
   return results;
 }
@@ -107,7 +107,7 @@ void StoreSink::Count(std::string_view origin, const WriteResult& result) {
     LogWarn("new series are refused at --max-series",
             {{"origin", origin}, {"limit", options_.max_series}});
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Counts& counts = counts_[std::string(origin)];
   counts.stored += result.stored;
   counts.duplicates += result.duplicates;
@@ -115,7 +115,7 @@ void StoreSink::Count(std::string_view origin, const WriteResult& result) {
 }
 
 void StoreSink::AddMetrics(MetricsPage& page) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   page.Add("gapless_ingest_active_series", "Series written in the last 10 to 20 minutes.", {},
            active_series_);
   if (options_.max_series != 0) {

@@ -2,11 +2,11 @@
 
 #include <array>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/metrics/metrics_page.h"
 #include "common/model/write_batch.h"
 #include "common/runtime/store_runner.h"
@@ -27,7 +27,7 @@ class StoreSink final : public SampleSink {
  private:
   struct Waiting {
     const WriteBatch& batch;
-    std::optional<absl::StatusOr<WriteResult>> result;  // Guarded by `turn_mutex_`.
+    std::optional<absl::StatusOr<WriteResult>> result;  // Guarded by `commit_mutex_`.
   };
 
   struct Counts {
@@ -37,19 +37,21 @@ class StoreSink final : public SampleSink {
   };
 
   // The writers that have waited longest, of whom there is at least one.
-  std::vector<Waiting*> TakeGroup();
-  absl::StatusOr<std::vector<WriteResult>> Commit(const std::vector<Waiting*>& group);
+  std::vector<Waiting*> TakeGroup() ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  absl::StatusOr<std::vector<WriteResult>> Commit(const std::vector<Waiting*>& group)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   void Count(std::string_view origin, const WriteResult& result);
 
   StoreRunner& runner_;
   const ServiceOptions& options_;
 
-  std::mutex turn_mutex_;  // Held by the writer that commits for the group.
+  Mutex commit_mutex_
+      ABSL_ACQUIRED_BEFORE(mutex_);  // Held by the writer that commits for the group.
 
-  mutable std::mutex mutex_;
-  std::vector<Waiting*> waiting_;
-  std::map<std::string, Counts, std::less<>> counts_;
-  size_t active_series_ = 0;
+  mutable Mutex mutex_;
+  std::vector<Waiting*> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Counts, std::less<>> counts_ ABSL_GUARDED_BY(mutex_);
+  size_t active_series_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace gapless

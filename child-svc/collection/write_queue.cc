@@ -44,51 +44,51 @@ WriteQueue::WriteQueue(size_t collectors, size_t max_bytes, Writer writer)
 
 WriteQueue::~WriteQueue() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_stopping_ = true;
   }
-  has_work_.notify_one();
+  has_work_.NotifyOne();
   thread_.join();
 }
 
 void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten written) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Lane& lane = lanes_.at(collector);
-  has_room_.wait(lock, [&] { return queued_bytes_ < max_bytes_ || !lane.newest; });
+  while (queued_bytes_ >= max_bytes_ && lane.newest) has_room_.Wait(mutex_);
   if (lane.newest && CanJoin(queued_[*lane.newest].batch, row)) {
     WriteBatch& batch = queued_[*lane.newest].batch;
     batch.samples.insert(batch.samples.end(), row.samples.begin(), row.samples.end());
   } else {
     WriteBatch copy = std::exchange(lane.spare, {});
-    lock.unlock();  // A large target's copy must not delay the others.
+    mutex_.Unlock();  // A large target's copy must not delay the others.
     CopyOver(copy, row);
     const size_t bytes = BytesBesideSamples(copy);
-    lock.lock();
+    mutex_.Lock();
     queued_bytes_ += bytes;
     lane.newest = queued_.size();
     queued_.push_back({collector, std::move(copy), {}});
   }
   queued_[*lane.newest].written.push_back(std::move(written));
   queued_bytes_ += kBytesPerRow + row.samples.size() * sizeof(WriteBatch::Entry);
-  has_work_.notify_one();
+  has_work_.NotifyOne();
 }
 
 void WriteQueue::Run() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
-    has_work_.wait(lock, [&] { return !queued_.empty() || is_stopping_; });
+    while (queued_.empty() && !is_stopping_) has_work_.Wait(mutex_);
     if (queued_.empty()) return;
     std::vector<Rows> taken = std::exchange(queued_, {});
     queued_bytes_ = 0;
     for (Lane& lane : lanes_) lane.newest.reset();
-    has_room_.notify_all();
+    has_room_.NotifyAll();
 
-    lock.unlock();
+    mutex_.Unlock();
     const std::vector<absl::StatusOr<WriteResult>> results = writer_(taken);
     for (size_t i = 0; i < taken.size(); ++i) {
       for (const RowWritten& written : taken[i].written) written(taken[i].batch, results[i]);
     }
-    lock.lock();
+    mutex_.Lock();
     for (Rows& rows : taken) {
       // A joined batch has room for many rows, which would stay in use after the stall.
       if (rows.written.size() == 1) lanes_[rows.collector].spare = std::move(rows.batch);

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <thread>
 #include <vector>
 
 #include "child-svc/input/row_sink.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -44,13 +43,13 @@ class WriteQueue {
   const size_t max_bytes_;
   const Writer writer_;
 
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::condition_variable has_room_;
-  std::vector<Lane> lanes_;
-  std::vector<Rows> queued_;
-  size_t queued_bytes_ = 0;
-  bool is_stopping_ = false;
+  Mutex mutex_;
+  CondVar has_work_;
+  CondVar has_room_;
+  std::vector<Lane> lanes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Rows> queued_ ABSL_GUARDED_BY(mutex_);
+  size_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -41,7 +41,7 @@ const WriteBatch& BatchFilter::Apply(const WriteBatch& batch) {
 }
 
 absl::StatusOr<WriteResult> FilteredSink::Write(const WriteBatch& batch, std::string_view origin) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const WriteBatch& passed = filter_.Apply(batch);
   GAPLESS_ASSIGN_OR_RETURN(WriteResult result, sink_.Write(passed, origin));
   for (WriteResult::Refusal& refusal : result.first_refusals) {

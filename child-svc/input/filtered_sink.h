@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
 #include "child-svc/input/omissions.h"
+#include "common/base/mutex.h"
 #include "common/model/write_batch.h"
 #include "common/query/selector.h"
 
@@ -59,8 +59,8 @@ class FilteredSink final : public SampleSink {
  private:
   SampleSink& sink_;
   Omissions& omissions_;
-  std::mutex mutex_;
-  BatchFilter filter_;
+  Mutex mutex_;
+  BatchFilter filter_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

@@ -60,7 +60,7 @@ LocalExporters::Witness LocalExporters::WitnessOf(std::string_view metric) {
 void LocalExporters::Observe(const WriteBatch& batch) {
   if (std::ranges::none_of(batch.series, IsNodeMetric)) return;
   const TimeRange current = CurrentAt(wall_clock_());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (readings_.empty()) return;
   const std::optional<double> booted = readings_.back().values[kBootTime];
   for (const auto& [series, point] : batch.samples) {
@@ -110,14 +110,14 @@ void LocalExporters::Note(Exporter& exporter, const SeriesName& name, Point poin
 }
 
 void LocalExporters::BeginReading() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [target, exporter] : candidates_) {
     for (Evidence& evidence : exporter.evidence) evidence.due = std::exchange(evidence.arrived, {});
   }
 }
 
 void LocalExporters::EndReading(const WriteBatch& row) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Reading reading{.time = wall_clock_()};
   for (const auto& [series, point] : row.samples) {
     const std::string_view metric = MetricOf(row.series[series]);
@@ -176,7 +176,7 @@ bool LocalExporters::Agrees(Witness witness, Point point) const {
 
 void LocalExporters::Restore(const Labels& exporter,
                              const std::function<Time(const Labels& chart)>& newest) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::StatusOr<SeriesName> boot_time = SeriesOf(exporter, kWitnessNames[kBootTime], child_);
   Exporter* const restored = boot_time.ok() ? FindOrAdd(*boot_time) : nullptr;
   if (restored == nullptr) return;
@@ -192,7 +192,7 @@ void LocalExporters::Restore(const Labels& exporter,
 
 LocalExporters::Supplied LocalExporters::supplied() const {
   const Time now = wall_clock_();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Supplied supplied;
   for (const auto& [target, exporter] : candidates_) {
     if (!exporter.is_local || exporter.boot_time.ended > exporter.boot_time.sampled) continue;

@@ -6,7 +6,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "child-svc/input/filtered_sink.h"
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -88,19 +88,21 @@ class LocalExporters {
   };
 
   static Witness WitnessOf(std::string_view metric);
-  Exporter* FindOrAdd(const SeriesName& boot_time);
-  void Note(Exporter& exporter, const SeriesName& name, Point point) const;
-  void Judge(Exporter& exporter) const;
-  bool Agrees(Witness witness, Point point) const;
+  Exporter* FindOrAdd(const SeriesName& boot_time) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Note(Exporter& exporter, const SeriesName& name, Point point) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Judge(Exporter& exporter) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Agrees(Witness witness, Point point) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string_view child_;
   const SeriesFilter& filter_;
   const std::function<Time()> wall_clock_;
 
-  mutable std::mutex mutex_;
-  std::deque<Reading> readings_;
-  absl::flat_hash_set<std::string> host_metrics_;
-  std::multimap<std::string, Exporter, std::less<>> candidates_;  // By job and instance.
+  mutable Mutex mutex_;
+  std::deque<Reading> readings_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> host_metrics_ ABSL_GUARDED_BY(mutex_);
+  std::multimap<std::string, Exporter, std::less<>> candidates_
+      ABSL_GUARDED_BY(mutex_);  // By job and instance.
 };
 
 }  // namespace gapless

@@ -12,7 +12,7 @@ std::string_view NameOf(Omission omission) {
 }
 
 void Omissions::Add(std::string_view origin, Omission omission, size_t count) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   uint64_t& total = counts_[std::string(origin)].at(Raw(omission));
   const bool unsupported =
       omission == Omission::kNativeHistogram || omission == Omission::kExemplar;
@@ -24,7 +24,7 @@ void Omissions::Add(std::string_view origin, Omission omission, size_t count) {
 }
 
 Omissions::ByOrigin Omissions::Snapshot() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return counts_;
 }
 

@@ -4,9 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
+
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -28,8 +29,8 @@ class Omissions {
   ByOrigin Snapshot() const;
 
  private:
-  mutable std::mutex mutex_;
-  ByOrigin counts_;
+  mutable Mutex mutex_;
+  ByOrigin counts_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

@@ -1,13 +1,29 @@
 #include "child-svc/input/ticker.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include "child-svc/input/tick_schedule.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
+namespace {
+
+void SleepUnlessStopped(Millis pause, const std::stop_token& stop) {
+  const Instant deadline = MonotonicNow() + pause;
+  Mutex mutex;
+  CondVar stopped;
+  const std::stop_callback wake(stop, [&] {
+    const MutexLock lock(mutex);
+    stopped.NotifyOne();
+  });
+  const MutexLock lock(mutex);
+  while (!stop.stop_requested()) {
+    if (!stopped.WaitUntil(mutex, deadline)) return;
+  }
+}
+
+}  // namespace
 
 void Ticker::Start(Callback tick) {
   thread_ = std::jthread(
@@ -16,9 +32,6 @@ void Ticker::Start(Callback tick) {
 
 void Ticker::Run(const Callback& tick, const std::stop_token& stop) {
   TickSchedule schedule(options_.interval, options_.wall_clock(), options_.newest_stored);
-  std::mutex mutex;
-  std::condition_variable_any stopped;
-  std::unique_lock lock(mutex);
   Instant polled = MonotonicNow();
   while (!stop.stop_requested()) {
     if (is_stamp_taken_.exchange(false)) schedule.ShiftPhase();
@@ -31,7 +44,7 @@ void Ticker::Run(const Callback& tick, const std::stop_token& stop) {
     if (stamp) {
       tick(*stamp);
     } else {
-      stopped.wait_for(lock, stop, schedule.next() - now, [] { return false; });
+      SleepUnlessStopped(schedule.next() - now, stop);
     }
   }
 }

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 #include "child-svc/input/family_table.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -19,7 +19,7 @@ class KnownFamilies {
   static constexpr size_t kMaxBytes = size_t{8} << 20;
 
   void Set(std::string_view family, Metadata metadata) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (table_.bytes() >= kMaxBytes) table_ = {};
     table_.Set(family, std::move(metadata));
     ++version_;
@@ -29,14 +29,14 @@ class KnownFamilies {
   uint64_t version() const { return version_; }
 
   std::optional<Metadata> Find(std::string_view metric) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const Metadata* metadata = table_.Find(metric);
     return metadata == nullptr ? std::nullopt : std::optional(*metadata);
   }
 
  private:
-  mutable std::mutex mutex_;
-  FamilyTable table_;
+  mutable Mutex mutex_;
+  FamilyTable table_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> version_ = 0;
 };
 

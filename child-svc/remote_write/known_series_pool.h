@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "child-svc/input/extra_labels.h"
 #include "child-svc/input/known_series.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -19,7 +19,7 @@ namespace gapless {
 class KnownSeriesPool {
  public:
   std::unique_ptr<KnownSeries> Take(const ExtraLabels& extra_labels) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto spare = std::ranges::find(spare_, extra_labels, &Spare::extra_labels);
     if (spare == spare_.end()) return std::make_unique<KnownSeries>();
     std::unique_ptr<KnownSeries> table = std::move(spare->table);
@@ -29,7 +29,7 @@ class KnownSeriesPool {
 
   void Return(ExtraLabels extra_labels, std::unique_ptr<KnownSeries> table) {
     if (table->batches() >= kBatchesPerTable) return;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     spare_.push_front({std::move(extra_labels), std::move(table)});
     if (spare_.size() > kMaxSpareTables) spare_.pop_back();
   }
@@ -44,8 +44,8 @@ class KnownSeriesPool {
   // Then a table starts afresh, which rids it of the series that have ended.
   static constexpr uint64_t kBatchesPerTable = 2048;
 
-  std::mutex mutex_;
-  std::deque<Spare> spare_;  // The last one used comes first.
+  Mutex mutex_;
+  std::deque<Spare> spare_ ABSL_GUARDED_BY(mutex_);  // The last one used comes first.
 };
 
 }  // namespace gapless

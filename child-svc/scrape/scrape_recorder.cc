@@ -54,7 +54,7 @@ void ScrapeRecorder::Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
 }
 
 TargetHealth ScrapeRecorder::health() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return health_;
 }
 
@@ -106,7 +106,7 @@ ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const WriteBatch& batch,
 }
 
 void ScrapeRecorder::SetHealth(bool up, bool is_stored, Fault fault) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++health_.scrapes;
   health_.failures += up ? 0 : 1;
   health_.skipped += is_stored ? 0 : 1;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 
@@ -10,6 +9,7 @@
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/row_sink.h"
 #include "child-svc/scrape/exposition.h"
+#include "common/base/mutex.h"
 #include "common/http/client/client.h"
 
 namespace gapless {
@@ -60,10 +60,10 @@ class ScrapeRecorder {
   const std::function<void()> on_stamp_taken_;
   BatchFilter filter_;
   TargetSeries series_;
-  std::string fault_kind_;
 
-  mutable std::mutex mutex_;
-  TargetHealth health_;
+  mutable Mutex mutex_;
+  TargetHealth health_ ABSL_GUARDED_BY(mutex_);
+  std::string fault_kind_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

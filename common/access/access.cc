@@ -20,6 +20,43 @@ absl::Status Replace(std::shared_ptr<const T>& part, absl::StatusOr<T> parsed) {
   return absl::OkStatus();
 }
 
+absl::Status LoadIdentity(const std::string& chain, const std::string& key, Policy& policy) {
+  GAPLESS_ASSIGN_OR_RETURN(Identity identity, Identity::Parse(chain, key));
+  // A certificate that has expired, or is not valid yet, is better than none. But it must not
+  // replace a certificate that works.
+  if (policy.identity && policy.identity->validity.Check(WallNow()).ok()) {
+    GAPLESS_RETURN_IF_ERROR(identity.validity.Check(WallNow()));
+  }
+  policy.identity = std::make_shared<const Identity>(std::move(identity));
+  return absl::OkStatus();
+}
+
+// The files that `options` names. Loading one replaces its field of `policy`.
+std::vector<WatchedFiles> FilesThatFill(Policy& policy, const AccessOptions& options) {
+  using Texts = std::vector<std::string>;
+  std::vector<WatchedFiles> all;
+  const auto watch = [&all](std::vector<WatchedFiles::File> files, WatchedFiles::Load load) {
+    if (!files.front().path.empty()) all.emplace_back(std::move(files), std::move(load));
+  };
+  watch({{kCertFlag, options.cert_file}, {"tls-key", options.key_file}},
+        [&policy](const Texts& texts) { return LoadIdentity(texts[0], texts[1], policy); });
+  // An operator revokes an authority or a credential by deleting it from its file. A mistake
+  // elsewhere in the file must not undo that, so these two files take effect even with a fault.
+  watch({{kCaFlag, options.ca_file}}, [&policy](const Texts& texts) {
+    const absl::Status status = Replace(policy.authorities, Authorities::Parse(texts[0]));
+    return status.ok() ? policy.authorities->fault() : status;
+  });
+  watch({{"token-file", options.token_file}}, [&policy](const Texts& texts) {
+    policy.credentials =
+        std::make_shared<const Credentials>(Credentials::Parse(texts[0], policy.credentials.get()));
+    return policy.credentials->fault();
+  });
+  watch({{"peer-token-file", options.peer_token_file}}, [&policy](const Texts& texts) {
+    return Replace(policy.peer_token, ParsePeerToken(texts[0]));
+  });
+  return all;
+}
+
 absl::Status CheckValidNow(const Policy& policy, const std::string& flag) {
   absl::Status status;
   if (flag == kCertFlag) status = policy.identity->validity.Check(WallNow());
@@ -41,29 +78,12 @@ void WarnIfPeersGainRights(const Policy& policy) {
 }  // namespace
 
 Access::Access(AccessOptions options, std::string own_child)
-    : options_(std::move(options)), own_child_(std::move(own_child)) {
-  using Texts = std::vector<std::string>;
-  const auto watch = [&](std::vector<WatchedFiles::File> files, WatchedFiles::Load load) {
-    if (!files.front().path.empty()) files_.emplace_back(std::move(files), std::move(load));
-  };
-  watch({{kCertFlag, options_.cert_file}, {"tls-key", options_.key_file}},
-        [&](const Texts& texts) { return TakeIdentity(texts[0], texts[1]); });
-  // Taking something out of the next two files revokes it, so they count even with a fault.
-  watch({{kCaFlag, options_.ca_file}}, [&](const Texts& texts) {
-    const absl::Status status = Replace(next_.authorities, Authorities::Parse(texts[0]));
-    return status.ok() ? next_.authorities->fault() : status;
-  });
-  watch({{"token-file", options_.token_file}}, [&](const Texts& texts) {
-    next_.credentials =
-        std::make_shared<const Credentials>(Credentials::Parse(texts[0], next_.credentials.get()));
-    return next_.credentials->fault();
-  });
-  watch({{"peer-token-file", options_.peer_token_file}},
-        [&](const Texts& texts) { return Replace(next_.peer_token, ParsePeerToken(texts[0])); });
-}
+    : options_(std::move(options)), own_child_(std::move(own_child)) {}
 
 absl::StatusOr<std::unique_ptr<Access>> Access::Open(AccessOptions options, std::string own_child) {
   std::unique_ptr<Access> access(new Access(std::move(options), std::move(own_child)));
+  const MutexLock lock(access->reload_mutex_);
+  access->files_ = FilesThatFill(access->next_, access->options_);
   for (WatchedFiles& files : access->files_) {
     files.LoadNow();
     GAPLESS_RETURN_IF_ERROR(files.fault());
@@ -73,21 +93,16 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(AccessOptions options, std:
   return access;
 }
 
-absl::Status Access::TakeIdentity(const std::string& chain, const std::string& key) {
-  GAPLESS_ASSIGN_OR_RETURN(Identity identity, Identity::Parse(chain, key));
-  // A certificate that is not valid now is better than none, but replaces none that works.
-  if (next_.identity && next_.identity->validity.Check(WallNow()).ok()) {
-    GAPLESS_RETURN_IF_ERROR(identity.validity.Check(WallNow()));
-  }
-  next_.identity = std::make_shared<const Identity>(std::move(identity));
-  return absl::OkStatus();
+bool Access::has_files() const {
+  const MutexLock lock(reload_mutex_);
+  return !files_.empty();
 }
 
 void Access::Reload() { ReloadBy(&WatchedFiles::Poll); }
 void Access::ReloadNow() { ReloadBy(&WatchedFiles::LoadNow); }
 
 void Access::ReloadBy(void (WatchedFiles::*load)()) {
-  const std::lock_guard lock(reload_mutex_);
+  const MutexLock lock(reload_mutex_);
   std::vector<std::string> changed;
   for (WatchedFiles& files : files_) {
     const Policy before = next_;
@@ -107,7 +122,7 @@ void Access::Publish() {
     next_.http_context = MakeTlsContext(*next_.identity, next_.authorities.get()).value();
   }
   WarnIfPeersGainRights(next_);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   policy_ = std::make_shared<const Policy>(next_);
   ++generation_;
 }
@@ -116,10 +131,10 @@ void Access::NoteFaults() {
   for (const WatchedFiles& files : files_) {
     const bool is_loaded = files.fault().ok();
     const absl::Status fault = is_loaded ? CheckValidNow(next_, files.flag()) : files.fault();
-    std::unique_lock lock(mutex_);
-    const bool is_new = std::exchange(faults_[files.flag()], fault) != fault;
-    lock.unlock();
-    if (!is_new || fault.ok()) continue;
+    {
+      const MutexLock lock(mutex_);
+      if (std::exchange(faults_[files.flag()], fault) == fault || fault.ok()) continue;
+    }
     LogError(is_loaded ? "a certificate is not valid now, so peers may fail to connect"
                        : "cannot reload a file in full",
              {{"reason", fault}});
@@ -127,12 +142,12 @@ void Access::NoteFaults() {
 }
 
 std::shared_ptr<const Policy> Access::policy() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return policy_;
 }
 
 std::map<std::string, absl::Status> Access::faults() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return faults_;
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,6 +11,7 @@
 #include "common/access/options.h"
 #include "common/access/policy.h"
 #include "common/access/watched_files.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
@@ -27,7 +27,7 @@ class Access {
   void Reload();
   // The same, for one who knows that no file is being written.
   void ReloadNow();
-  bool has_files() const { return !files_.empty(); }
+  bool has_files() const;
 
   const AccessOptions& options() const { return options_; }
   std::shared_ptr<const Policy> policy() const;
@@ -47,23 +47,24 @@ class Access {
  private:
   Access(AccessOptions options, std::string own_child);
 
-  absl::Status TakeIdentity(const std::string& chain, const std::string& key);
   void ReloadBy(void (WatchedFiles::*load)());
-  void Publish();
-  void NoteFaults();
+  void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reload_mutex_);
+  void NoteFaults() ABSL_EXCLUSIVE_LOCKS_REQUIRED(reload_mutex_);
 
   const AccessOptions options_;
   const std::string own_child_;
   Denials denials_;
   std::atomic<uint64_t> generation_ = 0;
 
-  std::mutex reload_mutex_;
-  std::vector<WatchedFiles> files_;
-  Policy next_;
+  // Held while files are read, which is slow. Requests take only `mutex_`, and so never wait for
+  // it.
+  mutable Mutex reload_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  std::vector<WatchedFiles> files_ ABSL_GUARDED_BY(reload_mutex_);
+  Policy next_ ABSL_GUARDED_BY(reload_mutex_);  // `files_` load into it, and Publish copies it.
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<const Policy> policy_;
-  std::map<std::string, absl::Status> faults_;
+  mutable Mutex mutex_;
+  std::shared_ptr<const Policy> policy_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::Status> faults_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

@@ -11,7 +11,7 @@ namespace gapless {
 
 absl::Status Denials::Note(std::string_view address, std::string_view call, absl::Status why) {
   List(address, call, MessageOf(why));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++(absl::IsUnauthenticated(why) ? unauthenticated_ : forbidden_);
   return why;
 }
@@ -24,7 +24,7 @@ void Denials::NoteRefusalByCaller(std::string_view address, std::string_view cal
 void Denials::List(std::string_view address, std::string_view call, std::string reason) {
   const std::string host = HostPort::Parse(address).value_or(HostPort{std::string(address)}).host;
   LogWarn("access denied", {{"address", host}, {"call", call}, {"reason", reason}});
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto known = std::ranges::find_if(latest_, [&](const Denial& denial) {
     return denial.host == host && denial.call == call && denial.reason == reason;
   });
@@ -39,7 +39,7 @@ void Denials::List(std::string_view address, std::string_view call, std::string 
 }
 
 Denials::Summary Denials::summary() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return {{latest_.begin(), latest_.end()}, unauthenticated_, forbidden_};
 }
 

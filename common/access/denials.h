@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/base/mutex.h"
 #include "common/base/time.h"
 
 namespace gapless {
@@ -42,10 +42,10 @@ class Denials {
  private:
   void List(std::string_view address, std::string_view call, std::string reason);
 
-  mutable std::mutex mutex_;
-  std::list<Denial> latest_;
-  uint64_t unauthenticated_ = 0;
-  uint64_t forbidden_ = 0;
+  mutable Mutex mutex_;
+  std::list<Denial> latest_ ABSL_GUARDED_BY(mutex_);
+  uint64_t unauthenticated_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t forbidden_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace gapless

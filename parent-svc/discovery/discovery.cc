@@ -34,7 +34,7 @@ Discovery::Discovery(DiscoveryOptions options, SetTargets set_targets)
     : options_(std::move(options)), set_targets_(std::move(set_targets)) {}
 
 void Discovery::Start() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Publish();
   for (const HostPort& name : std::set(options_.dns_names.begin(), options_.dns_names.end())) {
     Add("dns:" + name.ToString(), options_.dns_interval, [name] { return LookUp(name); });
@@ -53,7 +53,7 @@ void Discovery::Add(std::string name, Millis pause, Watch::Look look) {
 }
 
 void Discovery::Take(size_t index, Finding finding) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Place& place = places_[index];
   if (!finding.fault.empty() && finding.fault != place.fault) {
     LogWarn(
@@ -79,7 +79,7 @@ std::vector<DiscoveryStatus> Discovery::Status() const {
   std::vector<DiscoveryStatus> statuses;
   std::vector<const Watch*> watches;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Place& place : places_) {
       statuses.push_back({place.name, place.addresses.size(), place.fault});
       watches.push_back(place.watch);

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/base/mutex.h"
 #include "parent-svc/discovery/watch.h"
 
 namespace gapless {
@@ -49,15 +49,16 @@ class Discovery {
     const Watch* watch = nullptr;
   };
 
-  void Add(std::string name, Millis pause, Watch::Look look);
+  void Add(std::string name, Millis pause, Watch::Look look) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Take(size_t index, Finding finding);
-  void Publish();
+  void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const DiscoveryOptions options_;
   const SetTargets set_targets_;
-  mutable std::mutex mutex_;  // A watch holds its own lock when it takes this one.
-  std::vector<Place> places_;
-  std::vector<std::unique_ptr<Watch>> watches_;  // Last, so that they end first.
+  mutable Mutex mutex_;  // A watch holds its own lock when it takes this one.
+  std::vector<Place> places_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Watch>> watches_
+      ABSL_GUARDED_BY(mutex_);  // Last, so that they end first.
 };
 
 }  // namespace gapless

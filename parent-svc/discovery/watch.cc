@@ -1,44 +1,52 @@
 #include "parent-svc/discovery/watch.h"
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 
 namespace gapless {
 
+// The state that the watch shares with its thread, which may outlive it.
 struct Watch::Shared {
-  std::mutex mutex;
-  std::condition_variable ended;
-  bool has_ended = false;
-  std::optional<Instant> looking_since;
+  void Run(Millis pause, const Look& look, const Take& take) {
+    const MutexLock lock(mutex);
+    while (!has_ended) {
+      looking_since = MonotonicNow();
+      mutex.Unlock();
+      std::optional<Finding> finding = look();
+      mutex.Lock();
+      looking_since.reset();
+      // `take` runs under the lock, so that ~Watch waits for it.
+      if (finding && !has_ended) take(*std::move(finding));
+      const Instant next_look = MonotonicNow() + pause;
+      while (!has_ended) {
+        if (!ended.WaitUntil(mutex, next_look)) break;
+      }
+    }
+  }
+
+  Mutex mutex;
+  CondVar ended;
+  bool has_ended ABSL_GUARDED_BY(mutex) = false;
+  std::optional<Instant> looking_since ABSL_GUARDED_BY(mutex);
 };
 
 Watch::Watch(Millis pause, Look look, Take take) : shared_(std::make_shared<Shared>()) {
   std::thread([shared = shared_, pause, look = std::move(look), take = std::move(take)] {
-    std::unique_lock lock(shared->mutex);
-    while (!shared->has_ended) {
-      shared->looking_since = MonotonicNow();
-      lock.unlock();
-      std::optional<Finding> finding = look();
-      lock.lock();
-      shared->looking_since.reset();
-      if (finding && !shared->has_ended) take(*std::move(finding));
-      shared->ended.wait_for(lock, pause, [&] { return shared->has_ended; });
-    }
+    shared->Run(pause, look, take);
   }).detach();
 }
 
 Watch::~Watch() {
-  const std::lock_guard lock(shared_->mutex);
+  const MutexLock lock(shared_->mutex);
   shared_->has_ended = true;
-  shared_->ended.notify_one();
+  shared_->ended.NotifyOne();
 }
 
 Millis Watch::waiting() const {
-  const std::lock_guard lock(shared_->mutex);
+  const MutexLock lock(shared_->mutex);
   const Instant now = MonotonicNow();
   return std::chrono::duration_cast<Millis>(now - shared_->looking_since.value_or(now));
 }
