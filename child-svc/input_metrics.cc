@@ -8,7 +8,7 @@ namespace {
 void AddScrapeMetrics(const Scraper& scraper, MetricsPage& page) {
   const ScrapeTarget& target = scraper.target();
   const TargetHealth health = scraper.health();
-  // Whoever scrapes this page has its own use for job and instance.
+  // The scraper of /metrics sets `job` and `instance` itself, so the target's go under other names.
   MetricsPage::LabelList labels{{"scrape_job", target.job},
                                 {"scrape_instance", target.instance},
                                 {"url", target.endpoint.Redacted()}};
@@ -18,7 +18,7 @@ void AddScrapeMetrics(const Scraper& scraper, MetricsPage& page) {
   page.Add("gapless_scrape_skipped_total", "Scrapes that were due, and left nothing in the store.",
            labels, health.skipped);
   if (health.error.empty()) return;
-  // Anyone may read this page.
+  // /metrics needs no credential, so the error must not quote the target's body.
   labels.emplace_back("error", WithoutQuotations(health.error));
   page.Add("gapless_scrape_error_info", "What was wrong with a target's last scrape.", labels, 1);
 }

@@ -11,15 +11,18 @@
 namespace gapless {
 namespace {
 
-// Covers a slow scrape and a remote writer's batching.
+// Samples up to this old are sent to parents as live rows. It allows for a slow scrape, and for a
+// remote writer's batching.
 constexpr Millis kLiveAge = std::chrono::minutes(1);
 
 IngestPolicy PolicyFor(const StoreState& store_state, const ServiceOptions& options) {
   const Time now = WallNow();
-  // Whichever clock is behind, since one that has jumped ahead would refuse everything.
+  // A wall clock that has jumped ahead would make every sample look expired. So go by the earlier
+  // of the wall clock and the store's retention clock.
   const Time oldest = ExpiredUntil(std::min(now, store_state.retention_time), options.retention);
-  // A long retention would take seconds for a time in 1970. A machine that has no clock starts in
-  // that year, though, and must still store its own rows.
+  // A timestamp that was sent in seconds by mistake reads as a time in 1970, which a long retention
+  // would accept, so such times are refused. The exception is a machine without a real-time clock,
+  // which boots in 1970 and must still store its own rows.
   const Time plausible =
       now < kLooksLikeSecondsBefore ? oldest : kLooksLikeSecondsBefore - Millis(1);
   return {.accepted = {std::max(oldest, plausible), now + kMaxTimeAhead},

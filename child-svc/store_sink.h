@@ -13,7 +13,9 @@
 
 namespace gapless {
 
-// Writes every way in to the child's store. Writers that arrive during one sync share the next.
+// Writes the batches of all inputs to the child's store, with group commit. Each writer queues its
+// batches and then waits for `commit_mutex_`. The holder commits from the front of the queue,
+// other writers' batches too, so all that arrive during one sync share the next.
 class StoreSink final : public SampleSink {
  public:
   StoreSink(StoreRunner& runner, const ServiceOptions& options)
@@ -36,7 +38,8 @@ class StoreSink final : public SampleSink {
     std::array<uint64_t, kRefusalCauses> refused{};
   };
 
-  // The writers that have waited longest, of whom there is at least one.
+  // Removes the oldest batches from `waiting_`, which is not empty: the first, and as many more as
+  // fit in kBatchSamples.
   std::vector<Waiting*> TakeGroup() ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   absl::StatusOr<std::vector<WriteResult>> Commit(const std::vector<Waiting*>& group)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);

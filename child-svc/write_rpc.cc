@@ -9,10 +9,11 @@
 namespace gapless {
 namespace {
 
-// A chart's labels count once for each of its dimensions, so a small request could be huge.
+// The batch repeats a chart's labels for each dimension, so a small request could take a huge
+// amount of memory.
 constexpr size_t kMaxSeriesBytes = size_t{64} << 20;
 
-absl::Status Within(std::string_view field, int index, const absl::Status& status) {
+absl::Status AboutElement(std::string_view field, int index, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(ToAbsl(field), "[", index, "]: ", status.message())};
 }
@@ -27,10 +28,10 @@ class BatchBuilder {
     first_series_ = static_cast<uint32_t>(batch_.series.size());
     if (chart.dimensions().empty()) GAPLESS_RETURN_IF_ERROR(AddSeries(chart, {}));
     for (int i = 0; i < chart.dimensions_size(); ++i) {
-      GAPLESS_RETURN_IF_ERROR(Within("dimensions", i, AddSeries(chart, chart.dimensions(i))));
+      GAPLESS_RETURN_IF_ERROR(AboutElement("dimensions", i, AddSeries(chart, chart.dimensions(i))));
     }
     for (int i = 0; i < chart.rows_size(); ++i) {
-      GAPLESS_RETURN_IF_ERROR(Within("rows", i, AddRow(chart.rows(i))));
+      GAPLESS_RETURN_IF_ERROR(AboutElement("rows", i, AddRow(chart.rows(i))));
     }
     if (!v1::MetricType_IsValid(chart.type()))
       return absl::InvalidArgumentError("the type is unknown");
@@ -108,7 +109,7 @@ absl::Status WriteCharts(SampleSink& sink, std::string_view child, Time now,
                          const v1::WriteRequest& request, v1::WriteResponse& response) {
   BatchBuilder builder(child, now);
   for (int i = 0; i < request.charts_size(); ++i) {
-    GAPLESS_RETURN_IF_ERROR(Within("charts", i, builder.AddChart(request.charts(i))));
+    GAPLESS_RETURN_IF_ERROR(AboutElement("charts", i, builder.AddChart(request.charts(i))));
   }
   GAPLESS_ASSIGN_OR_RETURN(const WriteResult result, sink.Write(builder.batch(), "write"));
   if (result.total_refused() > 0) {

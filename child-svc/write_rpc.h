@@ -8,7 +8,7 @@
 
 namespace gapless {
 
-// Ingest.Write. `child` is this child's name, and `now` the time of a row that has none.
+// Implements Ingest.Write. `child` is this child's name. A row without a time gets `now`.
 absl::Status WriteCharts(SampleSink& sink, std::string_view child, Time now,
                          const v1::WriteRequest& request, v1::WriteResponse& response);
 

@@ -20,7 +20,8 @@ void AddDiscoveryFlags(FlagSet& flags, DiscoveryOptions& options) {
   flags.AddCheck([&options] { return CheckDiscovery(options); });
 }
 
-// Before Kubernetes 1.28, a StatefulSet's pod knows its ordinal only as the end of its name.
+// Takes "2/3", and also "gapless-2/3": before Kubernetes 1.28, a StatefulSet's pod can learn its
+// ordinal only from the end of its name.
 absl::Status ParseShard(std::string_view text, Shard& shard) {
   if (RE2::FullMatch(std::string(text), R"((?:[[:alnum:]][^/]*-)?(\d+)/(\d+))", &shard.index,
                      &shard.count) &&

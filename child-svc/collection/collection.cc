@@ -15,7 +15,8 @@ constexpr const char* kSeriesFile = "collected-series";
 constexpr const char* kExporterFile = "local-exporter";
 // About 1.4 million samples: eleven minutes of 2,000 series at one second.
 constexpr size_t kMaxQueuedBytes = 32 * kMiB;
-// For the first scrape of a node_exporter on this machine.
+// How long the first host metrics are held back, in case a scrape target turns out to be this
+// machine's node_exporter, which supplies the same metrics.
 constexpr Millis kFirstScrapeTime = std::chrono::seconds(2);
 
 std::vector<CollectorLabels> LabelsOfCollectors(const Collection::Options& options,
@@ -68,7 +69,7 @@ Collection::~Collection() {
 }
 
 void Collection::Start() {
-  ended_.AfterWrite();  // Ends the series for which no collector is left.
+  ended_.AfterWrite();  // Ends the last run's series whose collector is no longer configured.
   for (Scraper& scraper : scrapers_) scraper.Start();
   if (host_) host_->Start();
 }
@@ -94,7 +95,8 @@ std::vector<absl::StatusOr<WriteResult>> Collection::Write(std::span<const Write
   return results;
 }
 
-// Otherwise each start would count this machine twice, until its exporter is next heard from.
+// Recalls which node_exporter the last run found to be this machine's. Otherwise the child would
+// store the host metrics twice after each start, until it recognised the exporter again.
 absl::Status Collection::RestoreExporter(Store& store) {
   const auto packed = ReadFile(exporter_file_, kExporterFile, 2 * kMaxLabelBytes);
   saved_exporter_ = Labels::FromPacked(packed.value_or("")).value_or(Labels());

@@ -15,7 +15,8 @@
 
 namespace gapless {
 
-// What a child collects by itself: its scrapes and its host metrics.
+// What a child collects by itself. Each scrape target is a "collector", and so are the host
+// metrics. At each tick, a collector yields one row of samples.
 class Collection {
  public:
   struct Options {
@@ -25,8 +26,9 @@ class Collection {
     TickerOptions ticks;
   };
 
-  // Reads what the last run collected, so call it before the child takes writes. The targets and
-  // all references outlive the result, and `intake` shows `exporters` what comes in.
+  // Reads what the last run collected, so call this before the child accepts writes. The targets
+  // and all references must outlive the result. `intake.observe` must pass each batch to
+  // `exporters`.
   static absl::StatusOr<std::unique_ptr<Collection>> Open(const Options& options, Store& store,
                                                           const Intake& intake,
                                                           LocalExporters& exporters);

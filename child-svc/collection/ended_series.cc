@@ -25,11 +25,11 @@ absl::Status EndedSeries::Load(Time now) {
   const std::vector<Key> recorded = record_.keys();
   if (recorded.empty()) return absl::OkStatus();
   GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-  // The child may have had another name.
+  // The last run may have had another --name, so search every child that is not a copy.
   for (const auto& [name, child] : transaction.children()) {
     if (!child->state().upstream) FindLeftovers(*child, now);
   }
-  // These were refused, or have expired.
+  // A recorded series that the store lacks was refused or has expired, and needs no marker.
   for (const Key key : recorded) {
     if (!leftovers_.contains(key)) record_.Remove(key);
   }
@@ -44,9 +44,9 @@ void EndedSeries::FindLeftovers(const ChildStore& child, Time now) {
       const Key key = SeriesRecord::KeyOf(child.name(), part->chart->labels, dimension.labels);
       if (!record_.Contains(key)) continue;
       SeriesName name{part->chart->labels, dimension.labels};
-      const bool may_go_on =
+      const bool may_continue =
           child.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
-      leftovers_[key] = {child.name(), std::move(name), end, may_go_on};
+      leftovers_[key] = {child.name(), std::move(name), end, may_continue};
     }
   }
 }
@@ -57,7 +57,7 @@ void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
     is_current[series] = point.bits != kStaleMarkerBits;
   }
   Collector& noted = collectors_.at(collector);
-  may_be_due_ |= !std::exchange(noted.has_begun, true);
+  markers_may_be_due_ |= !std::exchange(noted.has_had_row, true);
   if (rows.IsKnownToHave(noted.series_version) && is_current == noted.is_current) return;
 
   std::vector<Key> keys;
@@ -79,7 +79,7 @@ void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
 
 void EndedSeries::AfterWrite() {
   for (const Key key : std::exchange(replaced_, {})) record_.Remove(key);
-  if (std::exchange(may_be_due_, false)) {
+  if (std::exchange(markers_may_be_due_, false)) {
     const std::vector<Key> due = DueLeftovers();
     absl::Status written;
     for (std::span rest(due); !rest.empty() && written.ok();) {
@@ -87,7 +87,7 @@ void EndedSeries::AfterWrite() {
       written = WriteMarkers(some);
       rest = rest.subspan(some.size());
     }
-    may_be_due_ = !written.ok();  // The store itself reports why it cannot write.
+    markers_may_be_due_ = !written.ok();  // The store itself reports why it cannot write.
     if (leftovers_.empty()) leftovers_.rehash(0);
   }
   if (!record_.has_failed()) Save();
@@ -98,7 +98,7 @@ std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
   absl::flat_hash_set<std::pair<std::string_view, std::string_view>> awaited;
   bool awaits_any = false;
   for (const Collector& collector : collectors_) {
-    if (collector.has_begun) continue;
+    if (collector.has_had_row) continue;
     awaited.emplace(collector.labels.job, collector.labels.instance);
     awaits_any |= collector.labels.honor_labels;
   }
@@ -107,12 +107,13 @@ std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
     const Labels& chart = leftover.name.chart;
     const bool is_awaited =
         awaits_any || awaited.contains(std::pair(chart.Get(kJobLabel), chart.Get(kInstanceLabel)));
-    if (!leftover.may_go_on || !is_awaited) due.push_back(key);
+    if (!leftover.may_continue || !is_awaited) due.push_back(key);
   }
   return due;
 }
 
-// Not through the child's sink, where the ended series would take up room under --max-series.
+// Writes to the store directly. Through the child's sink, the ended series would count as active
+// under --max-series.
 absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
   WriteBatch ended;
   {
@@ -120,7 +121,7 @@ absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     std::map<ChildStore*, std::vector<Sample>> markers;
     for (const Key key : keys) {
-      const auto& [child, name, end, may_go_on] = leftovers_.at(key);
+      const auto& [child, name, end, may_continue] = leftovers_.at(key);
       ChildStore* const child_store = transaction.Find(child);
       const Chart* chart =
           child_store == nullptr ? nullptr : child_store->catalog().FindChart(name.chart);

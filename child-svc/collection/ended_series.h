@@ -13,7 +13,7 @@
 
 namespace gapless {
 
-// What the series of a scrape target, or of the host metrics, are called.
+// The labels that a collector puts on its series.
 struct CollectorLabels {
   std::string job;
   std::string instance;
@@ -23,18 +23,20 @@ struct CollectorLabels {
 // Ends the series that the last run collected and this one does not. Without a stale marker, PromQL
 // would count them for five more minutes beside the series that replace them.
 //
-// The store does not know by which way a series came in, so a SeriesRecord keeps those of each
-// collector's latest row. For one thread at a time.
+// The store does not know which input wrote a series, so a SeriesRecord keeps the series of each
+// collector's latest row. Not thread-safe.
 class EndedSeries {
  public:
-  // `store` and `intake` outlive it.
+  // `store` and `intake` must outlive this object.
   EndedSeries(Store& store, const Intake& intake, std::vector<CollectorLabels> collectors,
               const std::filesystem::path& file);
 
-  // Before anything is written in this run. Markers are dated `now`, before the first new rows.
+  // Call this before the run writes anything. The stale markers will be dated `now`, so that they
+  // precede the first new rows.
   absl::Status Load(Time now);
 
-  // Note each batch of a write, and then call these before and after that write.
+  // For each write, call Note with each of its batches, then BeforeWrite, and at the end
+  // AfterWrite.
   void Note(size_t collector, const WriteBatch& rows);
   void BeforeWrite() { Save(); }
   void AfterWrite();
@@ -44,18 +46,18 @@ class EndedSeries {
 
   struct Collector {
     CollectorLabels labels;
-    bool has_begun = false;
-    // Of its latest row.
+    bool has_had_row = false;
+    // These describe the collector's latest row.
     uint64_t series_version = 0;
-    std::vector<bool> is_current;
-    std::vector<Key> latest;
+    std::vector<bool> is_current;  // For each series: whether it has a sample, and no stale marker.
+    std::vector<Key> latest;       // The keys of the current series.
   };
-  // A series of the last run that this one has neither collected nor ended.
+  // A series of the last run that this run has neither collected nor ended yet.
   struct Leftover {
     std::string child;
     SeriesName name;
-    Time end;
-    bool may_go_on = false;
+    Time end;                   // The time for its stale marker.
+    bool may_continue = false;  // False if the child's name or its filter now rules the series out.
   };
 
   void FindLeftovers(const ChildStore& child, Time now);
@@ -67,9 +69,11 @@ class EndedSeries {
   const Intake& intake_;
   std::vector<Collector> collectors_;
   SeriesRecord record_;
-  std::vector<Key> replaced_;  // They leave the record once the rows that end them are stored.
+  // The series of superseded rows. They stay in the record until the newer rows are stored, since a
+  // crash before then would lose the stale markers in those rows.
+  std::vector<Key> replaced_;
   absl::flat_hash_map<Key, Leftover> leftovers_;
-  bool may_be_due_ = true;
+  bool markers_may_be_due_ = true;
 };
 
 }  // namespace gapless

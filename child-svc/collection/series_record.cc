@@ -20,9 +20,10 @@ namespace gapless {
 namespace {
 
 constexpr uint64_t kRemovedBit = 1;
-// Spares a small set from frequent rewrites.
+// The file may grow by this many entries more before it is rewritten, so that a small set is not
+// rewritten often.
 constexpr size_t kSpareEntries = 4096;
-// Twice the keys of the most targets, each with the default max_samples.
+// Room for twice the keys of kMaxScrapeTargets targets, each with the default max_samples.
 constexpr uint64_t kMaxRecordBytes = uint64_t{1} << 30;
 
 template <typename Entry>
@@ -51,9 +52,9 @@ absl::Status SeriesRecord::Load() {
     uint64_t entry = 0;
     std::memcpy(&entry, bytes->data() + i * sizeof(entry), sizeof(entry));
     if ((entry & kRemovedBit) == 0) {
-      holders_[Key{entry}] = 1;
+      references_[Key{entry}] = 1;
     } else {
-      holders_.erase(Key{entry & ~kRemovedBit});
+      references_.erase(Key{entry & ~kRemovedBit});
     }
   }
   return absl::OkStatus();
@@ -61,28 +62,28 @@ absl::Status SeriesRecord::Load() {
 
 std::vector<SeriesRecord::Key> SeriesRecord::keys() const {
   std::vector<Key> all;
-  all.reserve(holders_.size());
-  for (const auto& [key, holders] : holders_) all.push_back(key);
+  all.reserve(references_.size());
+  for (const auto& [key, references] : references_) all.push_back(key);
   return all;
 }
 
 void SeriesRecord::Add(Key key) {
-  if (holders_[key]++ == 0) changes_.push_back(Raw(key));
+  if (references_[key]++ == 0) changes_.push_back(Raw(key));
 }
 
 void SeriesRecord::Remove(Key key) {
-  const auto it = holders_.find(key);
-  GAPLESS_CHECK(it != holders_.end());
+  const auto it = references_.find(key);
+  GAPLESS_CHECK(it != references_.end());
   if (--it->second > 0) return;
-  holders_.erase(it);
+  references_.erase(it);
   changes_.push_back(Raw(key) | kRemovedBit);
 }
 
 absl::Status SeriesRecord::Save() {
   if (changes_.empty() && !has_failed_) return absl::OkStatus();
   saved_entries_ += changes_.size();
-  const bool appends = is_appendable_ && saved_entries_ <= 2 * holders_.size() + kSpareEntries;
-  if (!appends) saved_entries_ = holders_.size();
+  const bool appends = is_appendable_ && saved_entries_ <= 2 * references_.size() + kSpareEntries;
+  if (!appends) saved_entries_ = references_.size();
   absl::Status saved = appends ? AppendChanges() : Rewrite();
   changes_ = std::vector<uint64_t>();
   is_appendable_ = saved.ok();

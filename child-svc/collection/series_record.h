@@ -18,7 +18,7 @@ namespace gapless {
 // afresh when it has grown to twice the size of the set.
 class SeriesRecord {
  public:
-  // The same in every run.
+  // A hash of a series' name, which is the same in every run.
   enum class Key : uint64_t {};
   static Key KeyOf(std::string_view child, const Labels& chart, const Labels& dimension);
 
@@ -27,14 +27,15 @@ class SeriesRecord {
   // A missing file is an empty set. After an error the set is empty, and can be used.
   absl::Status Load();
 
-  bool Contains(Key key) const { return holders_.contains(key); }
+  bool Contains(Key key) const { return references_.contains(key); }
   std::vector<Key> keys() const;
 
   // A series stays until it has been removed as often as it was added. Loading adds it once.
   void Add(Key key);
   void Remove(Key key);
 
-  // Waits for the disk only if a series was added. After an error the next call makes up for it.
+  // Writes the changes since the last call. An append is synced only if it adds a series. After an
+  // error, the next call rewrites the whole file.
   absl::Status Save();
   bool has_failed() const { return has_failed_; }
 
@@ -43,7 +44,7 @@ class SeriesRecord {
   absl::Status Rewrite() const;
 
   const std::filesystem::path file_;
-  absl::flat_hash_map<Key, uint32_t> holders_;
+  absl::flat_hash_map<Key, uint32_t> references_;
   std::vector<uint64_t> changes_;  // Since the last Save.
   size_t saved_entries_ = 0;
   bool is_appendable_ = false;  // The file exists, and ends with a whole entry.

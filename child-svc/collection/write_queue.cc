@@ -5,7 +5,7 @@
 namespace gapless {
 namespace {
 
-// For a row's callback and what that holds.
+// An estimate of the memory that a row's callback takes.
 constexpr size_t kBytesPerRow = 256;
 
 size_t BytesBesideSamples(const WriteBatch& batch) {
@@ -39,7 +39,7 @@ void CopyOver(WriteBatch& copy, const WriteBatch& row) {
 WriteQueue::WriteQueue(size_t collectors, size_t max_bytes, Writer writer)
     : max_bytes_(max_bytes),
       writer_(std::move(writer)),
-      lanes_(collectors),
+      collectors_(collectors),
       thread_([this] { Run(); }) {}
 
 WriteQueue::~WriteQueue() {
@@ -53,22 +53,22 @@ WriteQueue::~WriteQueue() {
 
 void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten written) {
   const MutexLock lock(mutex_);
-  Lane& lane = lanes_.at(collector);
-  while (queued_bytes_ >= max_bytes_ && lane.newest) has_room_.Wait(mutex_);
-  if (lane.newest && CanJoin(queued_[*lane.newest].batch, row)) {
-    WriteBatch& batch = queued_[*lane.newest].batch;
+  CollectorState& state = collectors_.at(collector);
+  while (queued_bytes_ >= max_bytes_ && state.newest) has_room_.Wait(mutex_);
+  if (state.newest && CanJoin(queued_[*state.newest].batch, row)) {
+    WriteBatch& batch = queued_[*state.newest].batch;
     batch.samples.insert(batch.samples.end(), row.samples.begin(), row.samples.end());
   } else {
-    WriteBatch copy = std::exchange(lane.spare, {});
+    WriteBatch copy = std::exchange(state.spare, {});
     mutex_.Unlock();  // A large target's copy must not delay the others.
     CopyOver(copy, row);
     const size_t bytes = BytesBesideSamples(copy);
     mutex_.Lock();
     queued_bytes_ += bytes;
-    lane.newest = queued_.size();
+    state.newest = queued_.size();
     queued_.push_back({collector, std::move(copy), {}});
   }
-  queued_[*lane.newest].written.push_back(std::move(written));
+  queued_[*state.newest].written.push_back(std::move(written));
   queued_bytes_ += kBytesPerRow + row.samples.size() * sizeof(WriteBatch::Entry);
   has_work_.NotifyOne();
 }
@@ -80,7 +80,7 @@ void WriteQueue::Run() {
     if (queued_.empty()) return;
     std::vector<Rows> taken = std::exchange(queued_, {});
     queued_bytes_ = 0;
-    for (Lane& lane : lanes_) lane.newest.reset();
+    for (CollectorState& state : collectors_) state.newest.reset();
     has_room_.NotifyAll();
 
     mutex_.Unlock();
@@ -90,8 +90,8 @@ void WriteQueue::Run() {
     }
     mutex_.Lock();
     for (Rows& rows : taken) {
-      // A joined batch has room for many rows, which would stay in use after the stall.
-      if (rows.written.size() == 1) lanes_[rows.collector].spare = std::move(rows.batch);
+      // A batch that grew to many rows during a stall is not reused, so that its memory is freed.
+      if (rows.written.size() == 1) collectors_[rows.collector].spare = std::move(rows.batch);
     }
   }
 }

@@ -22,20 +22,23 @@ class WriteQueue {
     WriteBatch batch;
     std::vector<RowWritten> written;
   };
-  // Gives a result for each element.
+  // Returns one result for each Rows.
   using Writer = std::function<std::vector<absl::StatusOr<WriteResult>>(std::span<const Rows>)>;
 
   WriteQueue(size_t collectors, size_t max_bytes, Writer writer);
-  // Writes what is left.
+  // Writes the rows that are still queued.
   ~WriteQueue();
 
-  // Waits only while `max_bytes` are queued, and some of them are this collector's.
+  // Blocks while the queue holds `max_bytes`, unless this collector has nothing in it. So one large
+  // target cannot keep the others from queueing a row.
   void Push(size_t collector, const WriteBatch& row, RowWritten written);
 
  private:
-  struct Lane {
-    std::optional<size_t> newest;  // An index into `queued_`.
-    WriteBatch spare;              // A row is copied quickest over one like it.
+  struct CollectorState {
+    std::optional<size_t> newest;  // The index in `queued_` of the collector's newest Rows.
+    // A batch that has been written. The next row usually has the same series, so reusing the batch
+    // saves copying them.
+    WriteBatch spare;
   };
 
   void Run();
@@ -46,7 +49,7 @@ class WriteQueue {
   Mutex mutex_;
   CondVar has_work_;
   CondVar has_room_;
-  std::vector<Lane> lanes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<CollectorState> collectors_ ABSL_GUARDED_BY(mutex_);
   std::vector<Rows> queued_ ABSL_GUARDED_BY(mutex_);
   size_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;

@@ -17,7 +17,7 @@ class ExtraLabels {
 
   bool empty() const { return values_.empty(); }
 
-  // Replaces any label of the same name. What it adds points into this object.
+  // Adds the extra labels, in place of any with the same names. They point into this object.
   void SetOn(std::vector<Label>& labels) const;
 
   friend bool operator==(const ExtraLabels&, const ExtraLabels&) = default;

@@ -17,10 +17,11 @@ class FamilyTable {
   void Add(const Comment& comment);
   void Set(std::string_view family, Metadata metadata);
 
-  // About the memory in use.
+  // An estimate of the memory in use.
   size_t bytes() const { return bytes_; }
 
-  // That of the family to which `metric` belongs, as a histogram's _sum does. Null for none.
+  // The metadata of the family that `metric` belongs to, or null. For example, `latency_sum`
+  // belongs to the family `latency` if that is a histogram or a summary.
   const Metadata* Find(std::string_view metric) const;
 
  private:

@@ -11,7 +11,8 @@
 
 namespace gapless {
 
-// A series passes if it matches some `keep`, or there is none, and matches no `drop`.
+// --keep and --drop. A series passes if it matches no `drop`, and either matches some `keep` or
+// `keep` is empty.
 struct SeriesFilter {
   std::vector<Selector> keep;
   std::vector<Selector> drop;
@@ -19,32 +20,33 @@ struct SeriesFilter {
   bool Passes(std::string_view child, const SeriesName& name) const;
 };
 
-// What the ways into one child share. It all outlives them.
+// What all inputs of one child share. Everything that it refers to must outlive the inputs.
 struct Intake {
   std::string_view child;
   const SeriesFilter& filter;
   SampleSink& sink;
   Omissions& omissions;
-  // If set, it is shown each batch before the filter is, from any thread.
+  // Optional. Called with each batch before it is filtered, from any thread.
   std::function<void(const WriteBatch&)> observe;
 };
 
-// Applies an intake's filter to one batch after another. It judges a series again only when it
-// moves within the batch, so each writer should have its own.
+// Applies an intake's filter to one batch after another. Matching selectors is slow, so the verdict
+// on a series is kept for as long as the series has the same index in each batch. That works best
+// if each writer has its own BatchFilter.
 class BatchFilter {
  public:
   explicit BatchFilter(const Intake& intake) : intake_(intake) {}
 
-  // The result lasts as long as `batch`, and until the next call.
+  // The result is valid until `batch` is destroyed or Apply is called again.
   const WriteBatch& Apply(const WriteBatch& batch);
 
-  // Where a sample of the last result was in the batch that it came from.
+  // Turns the index of a sample in the last result into its index in the unfiltered batch.
   size_t OriginalIndex(size_t sample) const { return indexes_.empty() ? sample : indexes_[sample]; }
 
  private:
   const Intake intake_;
-  WriteBatch passed_;         // With all the series of the last batch.
-  std::vector<bool> passes_;  // For each of those.
+  WriteBatch passed_;         // Has every series of the last batch, but only the samples that pass.
+  std::vector<bool> passes_;  // The verdict on each of `passed_.series`.
   std::vector<size_t> indexes_;
 };
 

@@ -55,7 +55,7 @@ void HostCollector::Submit(const WriteBatch& row, std::vector<absl::Status> faul
   omissions_.Add(kHostOrigin, Omission::kFiltered, rest.samples.size() - passed.samples.size());
   sink_(passed, [this, faults = std::move(faults)](const WriteBatch& /*batch*/,
                                                    const absl::StatusOr<WriteResult>& written) {
-    Conclude(faults, written);
+    OnRowWritten(faults, written);
   });
 }
 
@@ -72,7 +72,8 @@ const WriteBatch& HostCollector::WithoutSupplied(const WriteBatch& row) {
             {{"job", job}, {"instance", instance}});
   }
 
-  // An exporter with the very labels of the host metrics carries their series on.
+  // A series that is now left out gets a stale marker, unless the exporter has the same job and
+  // instance as the host metrics. The exporter then continues the very same series.
   const bool goes_on = supplied.exporter == HostLabels(child_);
   rest_.series = row.series;
   rest_.descriptions = row.descriptions;
@@ -88,13 +89,13 @@ const WriteBatch& HostCollector::WithoutSupplied(const WriteBatch& row) {
   return rest_;
 }
 
-void HostCollector::Conclude(std::vector<absl::Status> faults,
-                             const absl::StatusOr<WriteResult>& written) {
+void HostCollector::OnRowWritten(std::vector<absl::Status> faults,
+                                 const absl::StatusOr<WriteResult>& written) {
   if (!written.ok()) {
     ++unwritten_;
     faults.push_back(written.status());
   } else if (!written->first_refusals.empty()) {
-    // Without the time or a count, so that a lasting refusal is one fault.
+    // The message has no time or count in it, so that a refusal that lasts is reported only once.
     faults.push_back(absl::FailedPreconditionError(absl::StrCat(
         "samples were refused: ", ToAbsl(NameOf(written->first_refusals.front().cause)))));
     if (written->refused[Raw(RefusalCause::kConflict)] > 0) ticker_.ShiftPhase();

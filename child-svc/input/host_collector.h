@@ -18,19 +18,21 @@ namespace gapless {
 inline constexpr std::string_view kHostOrigin = "host";
 
 // Collects this machine's metrics at each tick, apart from those that a node_exporter supplies.
-// It must outlive the writes of its rows.
+// The collector must outlive the writes of its rows.
 class HostCollector {
  public:
   struct Options {
     std::string proc_directory = "/proc";
     TickerOptions ticks;
-    // The first rows wait this long, for the first scrapes to show whether they repeat them.
+    // The first rows are held back this long, so that the first scrapes can show whether a
+    // node_exporter supplies the same metrics.
     Millis first_wait{0};
   };
   // Called when a fault begins, and not again while it lasts.
   using FaultCallback = std::function<void(const absl::Status&)>;
 
-  // Gives `exporters` a first reading. `intake` must not show it this collector's own rows.
+  // Gives `exporters` a first reading of /proc. `intake.observe` must not pass this collector's
+  // rows to `exporters`, which would take the collector for a node_exporter.
   HostCollector(Options options, const Intake& intake, LocalExporters& exporters, RowSink sink,
                 FaultCallback on_fault);
 
@@ -50,7 +52,7 @@ class HostCollector {
   void SubmitHeld();
   void Submit(const WriteBatch& row, std::vector<absl::Status> faults);
   const WriteBatch& WithoutSupplied(const WriteBatch& row);
-  void Conclude(std::vector<absl::Status> faults, const absl::StatusOr<WriteResult>& written);
+  void OnRowWritten(std::vector<absl::Status> faults, const absl::StatusOr<WriteResult>& written);
 
   const std::string_view child_;
   Omissions& omissions_;
@@ -64,7 +66,8 @@ class HostCollector {
   Millis wait_left_;
   std::vector<HeldRow> held_;
 
-  // The metrics that the last row went without. Absent before the first row.
+  // The metrics that were left out of the last row, because an exporter supplies them. Absent
+  // before the first row.
   std::optional<absl::flat_hash_set<std::string>> left_out_;
   WriteBatch rest_;
 

@@ -18,10 +18,10 @@ struct ImportReport {
   size_t stored = 0;
   size_t duplicates = 0;
   size_t refused = 0;
-  size_t malformed = 0;                    // Those of the refused that never reached the sink.
-  std::vector<RefusedLine> first_refused;  // Those of the lowest numbers, in order.
+  size_t malformed = 0;                    // The refused lines that could not be parsed.
+  std::vector<RefusedLine> first_refused;  // The earliest refused lines, in order.
 
-  // Keeps the line if it is among the first. It changes no count.
+  // Adds `line` to `first_refused` if it is among the earliest. The counts do not change.
   void List(RefusedLine line);
 
   // The counts, then a line for each cause.

@@ -85,16 +85,16 @@ absl::Status Importer::TakeLine(std::string_view line) {
 }
 
 absl::Status Importer::AddComment(std::string_view line) {
-  // A whole file with such line ends would otherwise pass as one comment.
+  // A file whose lines end with CR alone would otherwise be ignored as one long comment.
   if (line.find('\r') != std::string_view::npos)
     return absl::InvalidArgumentError(kLoneCarriageReturn);
-  // So would metadata that was copied from a web page.
+  // Metadata that was copied from a web page may have a no-break space, and would be ignored too.
   if (line.starts_with("#\u00a0HELP") || line.starts_with("#\u00a0TYPE")) {
     return absl::InvalidArgumentError("expected a plain space after #");
   }
   GAPLESS_ASSIGN_OR_RETURN(const Comment comment, ParseComment(line, kDialect));
   if (comment.kind == Comment::Kind::kOther) return absl::OkStatus();
-  // The limit does not come between a family's HELP and its TYPE.
+  // A full table is cleared, but never between a family's HELP and its TYPE.
   if (families_.bytes() >= limits_.family_bytes && comment.family != last_family_) families_ = {};
   last_family_ = comment.family;
   families_.Add(comment);

@@ -41,7 +41,7 @@ class Importer {
   // A chunk may end anywhere.
   absl::Status Feed(std::string_view chunk);
 
-  // Takes a last line that has no newline, so it must not be called for a body that was cut short.
+  // Accepts a last line without a newline, so do not call this for a body that was cut short.
   // On success, every line that was not refused is durable.
   absl::StatusOr<ImportReport> Finish();
 
@@ -83,7 +83,7 @@ class Importer {
   size_t described_bytes_ = 0;
 
   Draft written_;
-  std::future<absl::StatusOr<WriteResult>> write_;  // Last, since its end waits for the write.
+  std::future<absl::StatusOr<WriteResult>> write_;  // Last: its destructor waits for the write.
 };
 
 }  // namespace gapless

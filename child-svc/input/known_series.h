@@ -12,24 +12,26 @@
 
 namespace gapless {
 
-// The series that an input has named so far, by how it spelled them. Input repeats its order, so
-// the one that followed the last series the time before can be tried without a search.
+// A cache of parsed series, keyed by their "spelling": the bytes that named them in the input.
+// Senders tend to repeat series in the same order, so each entry also remembers which series came
+// next. That one can be tried first, without hashing.
 class KnownSeries {
  public:
   struct Entry {
     std::string spelling;
     SeriesName name;
     Entry* successor = nullptr;
-    uint64_t batch = 0;         // The last one to have the series.
-    uint32_t index = 0;         // Its place there.
-    uint64_t described_at = 0;  // The version of the caller's metadata that it last had.
+    uint64_t batch = 0;         // The number of the last batch that had the series.
+    uint32_t index = 0;         // The index of the series in that batch.
+    uint64_t described_at = 0;  // KnownFamilies::version() when its metadata was last looked up.
   };
 
-  // It points into itself, so it is never copied.
+  // The table has pointers to its own entries, so it cannot be copied.
   KnownSeries() = default;
   KnownSeries(KnownSeries&&) noexcept = default;
   KnownSeries& operator=(KnownSeries&&) noexcept = default;
 
+  // The series that is likely to come next, or null.
   Entry* expected() const { return last_ == nullptr ? nullptr : last_->successor; }
 
   Entry* Find(std::string_view spelling) const {
@@ -48,7 +50,8 @@ class KnownSeries {
 
   void BeginBatch() { ++batch_; }
 
-  // True if the series is new to the batch, where the caller must then put it at `free_index`.
+  // Records that the input has named this series. Returns true if the present batch lacks the
+  // series, and the caller must then add it to the batch at `free_index`.
   bool Use(Entry& entry, size_t free_index) {
     if (last_ != nullptr) last_->successor = &entry;
     last_ = &entry;

@@ -18,8 +18,8 @@ constexpr double kBootTimeJitter = 1;
 
 std::string_view MetricOf(const SeriesName& name) { return name.chart.Get(kNameLabel); }
 
-// It is asked of every series that comes in, so it reads the packed labels, which start with the
-// name.
+// This runs for every series that comes in. For speed it reads the packed labels directly, which
+// start with the metric name.
 bool IsNodeMetric(const SeriesName& name) {
   return name.chart.packed().starts_with("__name__\xffnode_");
 }
@@ -98,7 +98,7 @@ void LocalExporters::Note(Exporter& exporter, const SeriesName& name, Point poin
   if (witness != kWitnesses) {
     if (name.dimension != exporter.further_labels) return;
     if (witness == kBootTime) exporter.boot_time.Note(point);
-    // Nothing can be said of a value from before the first reading.
+    // A value from before the first reading has nothing to be compared with.
     if (!is_marker && point.time >= readings_.front().time) {
       exporter.evidence.at(witness).arrived = point;
     }
@@ -128,7 +128,7 @@ void LocalExporters::EndReading(const WriteBatch& row) {
     }
   }
   const TimeRange current = CurrentAt(reading.time);
-  // A step back of the clock.
+  // The readings must be in order of time, so they start afresh if the clock has stepped back.
   if (!readings_.empty() && reading.time < readings_.back().time) readings_.clear();
   while (readings_.size() > 1 && readings_[1].time < current.after - kSlack) readings_.pop_front();
   readings_.push_back(reading);
@@ -147,8 +147,9 @@ void LocalExporters::Judge(Exporter& exporter) const {
     evidence.differs = !Agrees(witness, *evidence.due);
     evidence.agreements = evidence.differs ? 0 : std::min(evidence.agreements + 1, 2);
   }
-  // Machines of one model may boot in the same second after a power cut, and then only the counter
-  // tells them apart. It may come in a later request, but before the next scrape's boot time does.
+  // After a power cut, identical machines may boot in the same second, and only the count of
+  // context switches tells them apart. That count may arrive in a later request than the boot time,
+  // but it precedes the next scrape. So until the count agrees, the boot time must agree twice.
   const int needed = all[kContextSwitches].agreements > 0 ? 1 : 2;
   if (std::ranges::any_of(all, &Evidence::differs)) {
     exporter.is_local = false;
@@ -157,7 +158,8 @@ void LocalExporters::Judge(Exporter& exporter) const {
   }
 }
 
-// Whether the value lies between the readings from before its time to after it.
+// Whether the value lies within the range of the child's own readings around the point's time: from
+// the last one at least kSlack before it, to the first one over kSlack after it.
 bool LocalExporters::Agrees(Witness witness, Point point) const {
   auto it = std::ranges::upper_bound(readings_, point.time - kSlack, {}, &Reading::time);
   if (it != readings_.begin()) --it;
@@ -185,7 +187,8 @@ void LocalExporters::Restore(const Labels& exporter,
     const absl::StatusOr<SeriesName> name = SeriesOf(exporter, metric, child_);
     if (!name.ok()) continue;
     const Time sampled = restored->metrics[metric].sampled = newest(name->chart);
-    // The boot time itself may be among what --drop names.
+    // --drop may keep the boot time out of the store, so any metric shows that the exporter is
+    // alive.
     restored->boot_time.sampled = std::max(restored->boot_time.sampled, sampled);
   }
 }
@@ -197,7 +200,8 @@ LocalExporters::Supplied LocalExporters::supplied() const {
   for (const auto& [target, exporter] : candidates_) {
     if (!exporter.is_local || exporter.boot_time.ended > exporter.boot_time.sampled) continue;
     for (const auto& [metric, presence] : exporter.metrics) {
-      // The marker of one device may arrive before the samples of the others.
+      // The stale marker of one device may arrive before the samples of the other devices, so a
+      // metric has ended only once kSlack has passed without a newer sample.
       const bool has_ended = presence.ended > presence.sampled && now - presence.ended > kSlack;
       if (has_ended || !CurrentAt(now).Contains(presence.sampled)) continue;
       supplied.metrics.insert(metric);

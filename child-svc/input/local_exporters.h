@@ -18,33 +18,35 @@
 
 namespace gapless {
 
-// Finds the node_exporters of this machine among all that comes into a child, and says which host
-// metrics they supply, so that the child does not store those a second time.
+// If a child both collects host metrics and receives this machine's node_exporter, queries count
+// the machine twice. This class finds such exporters in the child's input, and says which host
+// metrics they supply, so that the child can leave those out.
 //
-// Names and addresses cannot tell: `instance` may be anything, and localhost may be a tunnel. So an
-// exporter is known by its values, which must agree with the child's own readings of /proc.
-// Thread-safe.
+// Names and addresses do not identify the machine: `instance` may be anything, and localhost may be
+// a tunnel. So an exporter is recognised by its values. One that reports this machine's boot time
+// becomes a candidate. A candidate is local once three metrics, the "witnesses", agree with the
+// child's own readings of /proc, as far as the candidate reports them. Thread-safe.
 class LocalExporters {
  public:
   // PromQL takes a series as current for this long after its last sample.
   static constexpr Millis kLookback = std::chrono::minutes(5);
   // How far from its timestamp an exporter may have read a value, through delay or a wrong clock.
   static constexpr Millis kSlack = std::chrono::seconds(15);
-  // Of the exporters that have this machine's boot time.
+  // Further candidates are ignored, and so taken for other machines.
   static constexpr size_t kMaxCandidates = 256;
 
   struct Supplied {
     absl::flat_hash_set<std::string> metrics;
-    // The labels that all series of one such exporter have. Empty for none.
+    // The labels common to all series of one local exporter. Empty if there is no such exporter.
     Labels exporter;
   };
 
-  // `child` and `filter` outlive it.
+  // `child` and `filter` must outlive this object.
   LocalExporters(std::string_view child, const SeriesFilter& filter,
                  std::function<Time()> wall_clock = WallNow)
       : child_(child), filter_(filter), wall_clock_(std::move(wall_clock)) {}
 
-  // For every batch but the host metrics' own. It does nothing before the first reading.
+  // Call this with every batch except the host metrics. It does nothing before the first reading.
   void Observe(const WriteBatch& batch);
 
   // Call these before and after each reading of /proc. An exporter's counter can only be compared
@@ -52,8 +54,8 @@ class LocalExporters {
   void BeginReading();
   void EndReading(const WriteBatch& row);
 
-  // After a reading, takes an exporter from the last run as this machine's until its values differ.
-  // `newest` gives the time of a chart's newest stored sample.
+  // Treats an exporter that was local in the last run as local, until its values disagree. Call
+  // this after the first reading. `newest` gives the time of a chart's newest stored sample.
   void Restore(const Labels& exporter, const std::function<Time(const Labels& chart)>& newest);
 
   Supplied supplied() const;
@@ -66,15 +68,16 @@ class LocalExporters {
     Time time;
     std::array<std::optional<double>, kWitnesses> values;
   };
+  // What is known about one witness of one candidate.
   struct Evidence {
-    std::optional<Point> arrived;
-    std::optional<Point> due;  // It arrived before the reading that is under way.
-    int agreements = 0;        // In a row.
-    bool differs = false;
+    std::optional<Point> arrived;  // The newest sample since the last reading began.
+    std::optional<Point> due;      // The sample to compare when the reading under way ends.
+    int agreements = 0;            // How many comparisons in a row have agreed, up to 2.
+    bool differs = false;          // The last comparison did not agree.
   };
   struct Presence {
-    Time sampled;
-    Time ended;  // By a stale marker.
+    Time sampled;  // The time of a metric's newest sample.
+    Time ended;    // The time of its newest stale marker.
 
     void Note(Point point);
   };

@@ -6,7 +6,7 @@
 
 namespace gapless {
 
-// The value of a Content-Type header. All but the parameters' values is in lower case.
+// The value of a Content-Type header. Everything but the parameters' values is in lower case.
 struct MediaType {
   std::string name;
   std::map<std::string, std::string> parameters;

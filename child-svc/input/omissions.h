@@ -18,7 +18,7 @@ inline constexpr size_t kOmissionKinds = 5;
 // The value of the `cause` label.
 std::string_view NameOf(Omission omission);
 
-// Counts what each way in leaves out. Safe to call from any thread.
+// Counts what each input leaves out. An "origin" names the input, such as "import". Thread-safe.
 class Omissions {
  public:
   using ByOrigin = std::map<std::string, std::array<uint64_t, kOmissionKinds>, std::less<>>;

@@ -11,7 +11,7 @@
 namespace gapless {
 
 std::string ListRefusals(const WriteBatch& batch, const WriteResult& result) {
-  // A gRPC status travels in a header, which is small.
+  // The text may become a gRPC status, which must fit in a header.
   constexpr size_t kShown = 3;
   std::string text;
   const std::span refusals(result.first_refusals);

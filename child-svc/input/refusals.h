@@ -9,7 +9,7 @@ namespace gapless {
 // The series and causes of a write's first refusals, on one line. Empty for none.
 std::string ListRefusals(const WriteBatch& batch, const WriteResult& result);
 
-// The same, after the write's counts.
+// The write's counts, followed by ListRefusals.
 std::string DescribeRefusals(const WriteBatch& batch, const WriteResult& result);
 
 }  // namespace gapless

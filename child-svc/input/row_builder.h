@@ -17,7 +17,8 @@ struct MetricSpec {
   std::string_view name;
   MetricType type = MetricType::kGauge;
   std::string_view help;
-  // A value that falls by less than this holds still, since PromQL takes any fall for a reset.
+  // PromQL takes any fall of a counter for a reset. So if the value falls by less than this, the
+  // previous value is repeated instead.
   double ignored_fall = 0;
 };
 

@@ -7,7 +7,8 @@
 
 namespace gapless {
 
-// Hears how the write of a row went. `batch` has that row, and perhaps others of its collector.
+// Receives the result of writing a row. `batch` is what was written: that row, and perhaps other
+// rows of the same collector.
 using RowWritten =
     std::function<void(const WriteBatch& batch, const absl::StatusOr<WriteResult>& result)>;
 

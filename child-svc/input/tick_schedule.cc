@@ -14,7 +14,7 @@ TickSchedule::TickSchedule(Millis interval, Time now, std::optional<Time> newest
 
 std::optional<Time> TickSchedule::Poll(Time now) {
   if (now < next_) {
-    // A step of less than an interval is simply waited out.
+    // The clock has stepped back if the next tick is this far off. A smaller step is waited out.
     if (next_ - now > 2 * interval_) {
       ShiftPhase();
       next_ = TickAtOrBefore(now) + interval_;

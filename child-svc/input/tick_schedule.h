@@ -8,9 +8,12 @@
 
 namespace gapless {
 
-// Decides when periodic work is due, and the time with which to stamp it. Stamps are multiples of
-// the interval plus a phase, which is 0 until the wall clock steps back. Each such step adds 1 ms,
-// so that new stamps fall between the old ones.
+// Decides when periodic work is due, and its "stamp": the time to give its samples. Stamps are
+// multiples of the interval, plus a phase that starts at 0.
+//
+// After the wall clock steps back, the same stamps would come round again, and the store would
+// refuse the new values as conflicts. So each such step adds 1 ms to the phase: at an interval of
+// one second, 12:00:00.000 is then followed by 12:00:00.001 the second time round.
 class TickSchedule {
  public:
   // `interval` is positive. `newest_stored` may be ahead of `now`.
@@ -23,10 +26,11 @@ class TickSchedule {
   // The ticks that were skipped since the last call.
   int64_t TakeSkipped() { return std::exchange(skipped_, 0); }
 
-  // When to poll again. After a poll, it is at most two intervals away.
+  // When to poll again. After a poll, that is at most two intervals away.
   Time next() const { return next_; }
 
-  // For a caller that finds the last stamp taken, as after clock steps in earlier runs.
+  // Moves to a new phase. Call this if the store already had samples at the last stamp, which can
+  // happen when the clock stepped back in an earlier run.
   void ShiftPhase();
 
  private:

@@ -38,7 +38,8 @@ void Ticker::Run(const Callback& tick, const std::stop_token& stop) {
     const Time now = options_.wall_clock();
     const Instant polled_before = std::exchange(polled, MonotonicNow());
     const std::optional<Time> stamp = schedule.Poll(now);
-    // A step forward of the wall clock passes over ticks for which no time went by.
+    // When the wall clock steps forward, the schedule skips ticks although no time went by. Count
+    // only as many as fit in the time that the monotonic clock has measured.
     const int64_t most = (polled - polled_before) / options_.interval + 1;
     skipped_ += std::min(schedule.TakeSkipped(), most);
     if (stamp) {

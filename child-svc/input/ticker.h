@@ -30,7 +30,7 @@ class Ticker {
   void Start(Callback tick);
   void Stop() { thread_ = {}; }
 
-  // For a caller that finds a stamp taken by stored samples. From any thread.
+  // Has the thread call TickSchedule::ShiftPhase before its next tick. From any thread.
   void ShiftPhase() { is_stamp_taken_ = true; }
   // The ticks that were too late to run. From any thread.
   uint64_t skipped() const { return skipped_; }

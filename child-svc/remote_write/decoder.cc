@@ -17,7 +17,8 @@ using RawMetadata = RemoteWriteVisitor::RawMetadata;
 constexpr pbf_wire_type kBytes = pbf_wire_type::length_delimited;
 constexpr pbf_wire_type kVarint = pbf_wire_type::varint;
 
-// The numbers of the fields that are not simply a message's first and second.
+// Field numbers from protos/prometheus. The code spells out 1 and 2 where a message is a plain
+// pair: name and value, value and time, or labels and samples.
 constexpr uint32_t kV1Series = 1;
 constexpr uint32_t kV1Family = 3;
 constexpr uint32_t kV1Help = 4;
@@ -34,7 +35,7 @@ bool IsAt(const pbf_reader& message, uint32_t field, pbf_wire_type type = kBytes
   return message.tag() == field && message.wire_type() == type;
 }
 
-std::string_view TakeText(pbf_reader& message) {
+std::string_view ConsumeText(pbf_reader& message) {
   const protozero::data_view view = message.get_view();
   return {view.data(), view.size()};
 }
@@ -57,9 +58,9 @@ Label ReadLabel(pbf_reader message) {
   Label label;
   while (message.next()) {
     if (IsAt(message, 1)) {
-      label.name = TakeText(message);
+      label.name = ConsumeText(message);
     } else if (IsAt(message, 2)) {
-      label.value = TakeText(message);
+      label.value = ConsumeText(message);
     } else {
       message.skip();
     }
@@ -71,8 +72,8 @@ pbf_reader After(std::string_view start, const pbf_reader& message) {
   return {message.data().data() + start.size(), message.length() - start.size()};
 }
 
-// The labels that a series starts with, or nothing if others come later. `likely` is the spelling
-// of another series, which saves the walk if this one has it too.
+// Returns the bytes of the labels at the start of `series`, or nothing if more labels follow later.
+// `likely` is a guess at the result. A right guess saves walking over the labels one by one.
 std::string_view SpellingOf(const pbf_reader& series, std::string_view likely) {
   const std::string_view bytes(series.data().data(), series.length());
   if (!likely.empty() && bytes.starts_with(likely) && !After(likely, series).next(1, kBytes)) {
@@ -80,12 +81,13 @@ std::string_view SpellingOf(const pbf_reader& series, std::string_view likely) {
   }
   std::string_view spelling;
   for (pbf_reader field = series; field.next() && IsAt(field, 1);) {
-    spelling = {bytes.begin(), TakeText(field).end()};
+    spelling = {bytes.begin(), ConsumeText(field).end()};
   }
   return After(spelling, series).next(1, kBytes) ? std::string_view() : spelling;
 }
 
-// Each version would read the other's message as an empty one, and confirm it.
+// The versions share no field number. Without this error, a message of the wrong version would
+// decode as empty, and the sender would be told that its samples are stored.
 absl::Status OtherVersion(const char* version) {
   return HttpError(415, absl::StrCat("the body is remote write ", version,
                                      ", but its Content-Type names the other version"));
@@ -113,7 +115,7 @@ class Decoder {
   absl::Status ReadV2(const pbf_reader& request) {
     for (pbf_reader field = request; field.next();) {
       if (IsAt(field, kV1Series)) return OtherVersion("1.0");
-      IsAt(field, kV2Symbol) ? symbols_.push_back(TakeText(field)) : field.skip();
+      IsAt(field, kV2Symbol) ? symbols_.push_back(ConsumeText(field)) : field.skip();
       if (symbols_.size() > kMaxRemoteWriteSymbols) {
         return HttpError(413,
                          absl::StrCat("more symbols than the limit of ", kMaxRemoteWriteSymbols));
@@ -147,9 +149,9 @@ class Decoder {
       if (IsAt(family, 1, kVarint)) {
         metadata.type = family.get_uint32();
       } else if (IsAt(family, 2)) {
-        name = TakeText(family);
+        name = ConsumeText(family);
       } else if (IsAt(family, kV1Help)) {
-        metadata.help = TakeText(family);
+        metadata.help = ConsumeText(family);
       } else {
         family.skip();
       }
@@ -157,7 +159,7 @@ class Decoder {
     visitor_.OnFamily(name, metadata);
   }
 
-  // Those of the labels go to `references_`.
+  // Reads a version 2 series' references to symbols. Those of the labels go to `references_`.
   RawMetadata ReadReferences(pbf_reader series) {
     references_.clear();
     const auto add = [&](uint32_t reference) {

@@ -13,11 +13,11 @@ namespace gapless {
 
 inline constexpr size_t kMaxRemoteWriteSymbols = size_t{1} << 20;
 
-// Their messages are in protos/prometheus.
+// The messages of both versions are defined in protos/prometheus.
 enum class RemoteWriteVersion : bool { k1, k2 };
 
-// Nothing that it is given has been checked, and the views last as long as the message. An error
-// ends the decoding.
+// Receives the contents of a request as they are decoded. Nothing has been validated, and the views
+// point into the message. Returning an error ends the decoding.
 class RemoteWriteVisitor {
  public:
   struct RawMetadata {
@@ -27,17 +27,19 @@ class RemoteWriteVisitor {
 
   virtual ~RemoteWriteVisitor() = default;
 
-  // Version 1 describes families. They all come before the first series.
+  // Version 1 gives metadata for each metric family. All these calls precede the first series.
   virtual void OnFamily(std::string_view name, RawMetadata metadata) = 0;
-  // Version 1 first gives the bytes that hold a series' labels. If the visitor knows them, they
-  // start the series. Otherwise OnSeries follows. They are empty if the labels lie apart.
+  // Parsing labels is most of the work, and senders repeat them in every request. So in version 1 a
+  // series begins with its "spelling", the encoded bytes of its labels. Returning true says that
+  // the visitor knows the spelling and has started the series. Otherwise OnSeries follows. The
+  // spelling is empty unless all labels are at the start of the series.
   virtual absl::StatusOr<bool> OnSpelling(std::string_view spelling) = 0;
-  // One that OnSpelling has had, and may get next. It may be empty.
+  // A guess at the next spelling, from among those that OnSpelling has been given. Empty for none.
   virtual std::string_view LikelySpelling() const { return {}; }
-  // Only version 2 gives `metadata`. There is at most one label more than kMaxLabels.
+  // Only version 2 gives `metadata`. A list of over kMaxLabels labels is cut to kMaxLabels + 1.
   virtual absl::Status OnSeries(const absl::StatusOr<std::span<Label>>& labels,
                                 RawMetadata metadata) = 0;
-  // These belong to the last series.
+  // These belong to the series that was started last.
   virtual absl::Status OnSample(Point point) = 0;
   virtual void OnHistogram() = 0;
   virtual void OnExemplar() = 0;

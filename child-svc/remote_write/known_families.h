@@ -12,8 +12,9 @@
 
 namespace gapless {
 
-// The types and help that senders of version 1 have given, in requests that have no samples. They
-// send it all again every minute or so, so a full table simply starts afresh. Thread-safe.
+// Remote write 1.0 sends the type and help of metric families in requests of their own, without
+// samples. This table keeps them for the samples that come later. Senders repeat all metadata about
+// once a minute, so a full table is simply cleared. Thread-safe.
 class KnownFamilies {
  public:
   static constexpr size_t kMaxBytes = size_t{8} << 20;

@@ -13,9 +13,9 @@
 
 namespace gapless {
 
-// Lends each request under way a table of its own, which earlier requests have filled. A table's
-// names include the extra labels of those requests, so it serves only others with the same.
-// Thread-safe.
+// A KnownSeries table pays off only across requests, but is not thread-safe. So this pool lends
+// each request a table that earlier requests have filled. The names in a table include the extra
+// labels of those requests, so it is lent only to requests with the same extra labels. Thread-safe.
 class KnownSeriesPool {
  public:
   std::unique_ptr<KnownSeries> Take(const ExtraLabels& extra_labels) {
@@ -41,7 +41,7 @@ class KnownSeriesPool {
   };
 
   static constexpr size_t kMaxSpareTables = 4;
-  // Then a table starts afresh, which rids it of the series that have ended.
+  // A table never forgets a series that has ended, so it is dropped after this many batches.
   static constexpr uint64_t kBatchesPerTable = 2048;
 
   Mutex mutex_;

@@ -35,7 +35,7 @@ absl::StatusOr<RemoteWriteVersion> VersionOf(const std::string& content_type) {
                         kMediaType, ", for 2.0 with ;proto=", kV2Message));
 }
 
-// As far as the headers tell, before any of it is read.
+// The most that the compressed body can take, as far as the headers tell.
 uint64_t PackedSize(const HttpRequest& request) {
   uint64_t size = 0;
   const bool is_given = request.Header("Transfer-Encoding").empty() &&
@@ -46,13 +46,14 @@ uint64_t PackedSize(const HttpRequest& request) {
 HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& report) {
   std::vector causes{report.bad_series, report.refusals, report.bad_metadata};
   std::erase(causes, "");
-  // 2.0 allows no success while anything is left out. The specification of 1.0 has neither kind.
+  // Version 2.0 forbids answering with success if anything was left out. The specification of 1.0
+  // has neither native histograms nor exemplars, so there they are dropped without an error.
   if (version == RemoteWriteVersion::k2 && report.histograms + report.exemplars > 0) {
     causes.push_back(absl::StrCat(report.histograms, " native histograms and ", report.exemplars,
                                   " exemplars were left out, since Gapless stores neither"));
   }
   if (causes.empty()) return {.code = 204};
-  // On one line, which is all that Prometheus logs.
+  // Prometheus logs only the first line of an answer, so all causes go on one line.
   return {.code = 400,
           .body = absl::StrCat(report.written, " samples written, ", report.refused, " refused; ",
                                absl::StrJoin(causes, "; "), "\n")};

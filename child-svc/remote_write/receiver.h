@@ -14,7 +14,8 @@ namespace gapless {
 // Answers Prometheus remote write 1.0 and 2.0, from any number of threads.
 class RemoteWriteReceiver {
  public:
-  // `budget_bytes` is for the bodies of all requests under way, packed and unpacked.
+  // `budget_bytes` limits the bodies of all requests under way, compressed and uncompressed
+  // together.
   explicit RemoteWriteReceiver(const Intake& intake, uint64_t budget_bytes = 128 * kMiB)
       : intake_(intake), budget_bytes_(budget_bytes) {}
 

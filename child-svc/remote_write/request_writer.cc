@@ -22,7 +22,7 @@ constexpr size_t kBatchBytes = 8 * kMiB;
 absl::Status RequestWriter::Write(RemoteWriteVersion version, std::string_view message) {
   GAPLESS_RETURN_IF_ERROR(DecodeRemoteWrite(version, message, *this));
   GAPLESS_RETURN_IF_ERROR(Flush());
-  // Only now, since a request that fails may come again.
+  // A request that fails may be sent again, so omissions are counted only after success.
   intake_.omissions.Add(kOrigin, Omission::kMalformed, malformed_);
   intake_.omissions.Add(kOrigin, Omission::kNativeHistogram, report_.histograms);
   intake_.omissions.Add(kOrigin, Omission::kExemplar, report_.exemplars);
@@ -30,8 +30,8 @@ absl::Status RequestWriter::Write(RemoteWriteVersion version, std::string_view m
 }
 
 void RequestWriter::OnFamily(std::string_view name, RawMetadata metadata) {
-  if (name.size() > kMaxLabelBytes) return;  // No series has it.
-  if (auto checked = Check(name, metadata)) families_.Set(name, *std::move(checked));
+  if (name.size() > kMaxLabelBytes) return;  // No series can have so long a name.
+  if (auto checked = CheckMetadata(name, metadata)) families_.Set(name, *std::move(checked));
 }
 
 std::string_view RequestWriter::LikelySpelling() const {
@@ -46,11 +46,11 @@ absl::StatusOr<bool> RequestWriter::OnSpelling(std::string_view spelling) {
   if (series == nullptr) return false;
   ++series_number_;
   series_status_ = absl::OkStatus();
-  GAPLESS_RETURN_IF_ERROR(Start(*series));
+  GAPLESS_RETURN_IF_ERROR(StartKnownSeries(*series));
   return true;
 }
 
-absl::Status RequestWriter::Start(KnownSeries::Entry& series) {
+absl::Status RequestWriter::StartKnownSeries(KnownSeries::Entry& series) {
   if (batch_bytes_ >= kBatchBytes) GAPLESS_RETURN_IF_ERROR(Flush());
   if (known_.Use(series, batch_.series.size())) {
     const uint64_t version = families_.version();
@@ -68,7 +68,8 @@ absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& giv
   series_status_ = given.status();
   if (!given.ok()) return absl::OkStatus();
   std::span<Label> labels = *given;
-  // The decoder has cut a longer list short, and that is refused below.
+  // The decoder has cut a list of over kMaxLabels short. Leave such a list as it is, to be refused
+  // below.
   if (!extra_labels_.empty() && labels.size() <= kMaxLabels) {
     series_labels_.assign(labels.begin(), labels.end());
     extra_labels_.SetOn(series_labels_);
@@ -92,7 +93,7 @@ absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& giv
     return absl::OkStatus();
   }
   if (!series_spelling_.empty() && known_.bytes() + series_spelling_.size() < kMaxKnownBytes) {
-    return Start(*known_.Add(series_spelling_, *std::move(name)));
+    return StartKnownSeries(*known_.Add(series_spelling_, *std::move(name)));
   }
   if (batch_bytes_ >= kBatchBytes) GAPLESS_RETURN_IF_ERROR(Flush());
   Describe(name->chart);
@@ -118,7 +119,7 @@ absl::Status RequestWriter::OnSample(Point point) {
   return absl::OkStatus();
 }
 
-std::optional<Metadata> RequestWriter::Check(std::string_view metric, RawMetadata raw) {
+std::optional<Metadata> RequestWriter::CheckMetadata(std::string_view metric, RawMetadata raw) {
   spelled_bytes_ += std::min(raw.help.size(), kMaxHelpBytes);
   const std::string_view help = CutHelp(raw.help);
   if (!IsValidUtf8(help)) {
@@ -136,7 +137,7 @@ void RequestWriter::Describe(const Labels& chart) {
   const bool has_own = series_metadata_.type != 0 || !series_metadata_.help.empty();
   if ((!has_own && families_.version() == 0) || !described_.insert(chart).second) return;
   const std::string_view metric = chart.Get(kNameLabel);
-  if (auto metadata = has_own ? Check(metric, series_metadata_) : families_.Find(metric)) {
+  if (auto metadata = has_own ? CheckMetadata(metric, series_metadata_) : families_.Find(metric)) {
     batch_bytes_ += metadata->help.size();
     batch_.descriptions.push_back({chart, *std::move(metadata)});
   }
@@ -155,7 +156,7 @@ bool RequestWriter::HasSeriesWithoutSample() const {
 }
 
 absl::Status RequestWriter::Flush() {
-  // The store describes only the charts that it has, and a chart starts with a sample.
+  // The store ignores the metadata of a chart that it lacks, and creates a chart only for a sample.
   const bool describes = !batch_.descriptions.empty();
   may_have_lost_descriptions_ |= describes && HasSeriesWithoutSample();
   if (!batch_.samples.empty()) {

@@ -19,25 +19,26 @@ namespace gapless {
 // valid is refused, and the rest is kept.
 class RequestWriter final : private RemoteWriteVisitor {
  public:
-  // Symbols let a small request spell out a great deal.
+  // In version 2, many series can refer to one long symbol, so a small request could expand hugely.
+  // This limits the labels and help of all series, once expanded.
   static constexpr size_t kMaxSpelledBytes = size_t{256} << 20;
 
   // Past this, further series are not remembered.
   static constexpr size_t kMaxKnownBytes = size_t{4} << 20;
 
   struct Report {
-    size_t written = 0;  // With those that were stored before, or that a filter drops.
+    size_t written = 0;  // Includes duplicates, and samples that the filter drops.
     size_t refused = 0;
     size_t histograms = 0;
     size_t exemplars = 0;
-    // The first of each kind.
+    // A description of the first problem of each kind. Empty for none.
     std::string bad_series;
     std::string bad_metadata;
     std::string refusals;
   };
 
-  // `known` is the caller's alone meanwhile, and may come from an earlier request with the same
-  // extra labels.
+  // Nothing else may use `known` while the writer lives. It may have been filled by an earlier
+  // request with the same extra labels.
   RequestWriter(const Intake& intake, KnownFamilies& families, KnownSeries& known,
                 ExtraLabels extra_labels = {})
       : intake_(intake),
@@ -48,11 +49,12 @@ class RequestWriter final : private RemoteWriteVisitor {
     known_.BeginBatch();
   }
 
-  // Once. After an error, what the report counts as written is durable all the same.
+  // Call this once. Even after an error, the samples that the report counts as written are durable.
   absl::Status Write(RemoteWriteVersion version, std::string_view message);
 
   const Report& report() const { return report_; }
-  // If not, `known` takes descriptions as given that the store has passed over.
+  // False if the store may have ignored a chart's metadata. `known` has marked that metadata as
+  // written and would never offer it again, so the caller must then discard `known`.
   bool has_stored_descriptions() const { return !may_have_lost_descriptions_; }
 
  private:
@@ -65,8 +67,8 @@ class RequestWriter final : private RemoteWriteVisitor {
   void OnHistogram() override { ++report_.histograms; }
   void OnExemplar() override { ++report_.exemplars; }
 
-  std::optional<Metadata> Check(std::string_view metric, RawMetadata raw);
-  absl::Status Start(KnownSeries::Entry& series);
+  std::optional<Metadata> CheckMetadata(std::string_view metric, RawMetadata raw);
+  absl::Status StartKnownSeries(KnownSeries::Entry& series);
   void Describe(const Labels& chart);
   void AddSeries(SeriesName name);
   bool HasSeriesWithoutSample() const;
@@ -82,7 +84,7 @@ class RequestWriter final : private RemoteWriteVisitor {
   size_t spelled_bytes_ = 0;
   bool may_have_lost_descriptions_ = false;
 
-  // Of the series that is being read.
+  // These describe the series that is being read.
   size_t series_number_ = 0;
   std::string_view series_spelling_;
   uint32_t series_index_ = 0;

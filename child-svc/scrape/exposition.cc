@@ -15,36 +15,36 @@ constexpr size_t kMaxFamilyBytes = 8 * kMiB;
 // Labels at their limit fit, even when every byte is escaped.
 constexpr size_t kMaxSpanningLineBytes = 4 * kMaxLabelBytes;
 
-class Reader {
+class ExpositionParser {
  public:
-  Reader(std::string_view body, TextDialect dialect, const ScrapeTarget& target,
-         TargetSeries& series)
+  ExpositionParser(std::string_view body, TextDialect dialect, const ScrapeTarget& target,
+                   TargetSeries& series)
       : rest_(body), dialect_(dialect), target_(target), series_(series) {}
 
-  absl::StatusOr<Exposition> Read() && {
+  absl::StatusOr<Exposition> Parse() && {
     while (!rest_.empty()) {
-      GAPLESS_RETURN_IF_ERROR(TakeLine());
-      if (target_.max_samples != 0 && read_.samples > target_.max_samples) {
+      GAPLESS_RETURN_IF_ERROR(ParseNextLine());
+      if (target_.max_samples != 0 && exposition_.samples > target_.max_samples) {
         return absl::OutOfRangeError(
             absl::StrCat("more samples than the limit max_samples of ", target_.max_samples));
       }
-      if (read_.bad_lines > kMaxBadLinesPerScrape) {
+      if (exposition_.bad_lines > kMaxBadLinesPerScrape) {
         return absl::OutOfRangeError(absl::StrCat("more bad lines than the limit of ",
                                                   kMaxBadLinesPerScrape, "; ",
-                                                  read_.first_bad_line));
+                                                  exposition_.first_bad_line));
       }
     }
     if (dialect_ == TextDialect::kOpenMetrics && !has_ended_) {
       return absl::DataLossError("the OpenMetrics body does not end with # EOF");
     }
-    if (read_.samples == 0 && read_.bad_lines > 0) {
-      return absl::InvalidArgumentError("the body has no metrics; " + read_.first_bad_line);
+    if (exposition_.samples == 0 && exposition_.bad_lines > 0) {
+      return absl::InvalidArgumentError("the body has no metrics; " + exposition_.first_bad_line);
     }
-    return std::move(read_);
+    return std::move(exposition_);
   }
 
  private:
-  absl::Status TakeLine() {
+  absl::Status ParseNextLine() {
     ++line_number_;
     size_t length = rest_.find('\n');
     const std::string_view line = TrimLine(rest_.substr(0, length));
@@ -62,7 +62,8 @@ class Reader {
     return absl::OkStatus();
   }
 
-  // Prometheus takes a raw newline within a label's quotes. On success `length` covers all lines.
+  // Prometheus accepts a raw newline within a label's quotes, so a sample may span several lines.
+  // On success, `length` is extended to cover them all.
   bool AddSpanningSample(size_t& length) {
     const std::string_view near = rest_.substr(0, kMaxSpanningLineBytes);
     const size_t end = std::min(near.find('\n', LengthThroughBrace(near)), rest_.size());
@@ -77,15 +78,17 @@ class Reader {
     const std::string_view text = SeriesTextOf(line);
     const absl::StatusOr<Reading> reading = ParseReading(line.substr(text.size()), dialect_);
     if (!reading.ok()) {
-      GAPLESS_RETURN_IF_ERROR(SeriesParser().Parse(text));  // The earlier mistake explains more.
+      // A mistake in the series may be the cause of the bad value, so that mistake is reported
+      // first.
+      GAPLESS_RETURN_IF_ERROR(SeriesParser().Parse(text));
       return reading.status();
     }
     GAPLESS_ASSIGN_OR_RETURN(
         const bool is_new,
         series_.Add(text, reading->bits, target_.honor_timestamps ? reading->time : std::nullopt));
-    ++read_.samples;
-    read_.repeated += is_new ? 0 : 1;
-    read_.exemplars += reading->has_exemplar ? 1 : 0;
+    ++exposition_.samples;
+    exposition_.repeated += is_new ? 0 : 1;
+    exposition_.exemplars += reading->has_exemplar ? 1 : 0;
     return absl::OkStatus();
   }
 
@@ -93,22 +96,23 @@ class Reader {
     GAPLESS_ASSIGN_OR_RETURN(const Comment comment, ParseComment(line, dialect_));
     if (comment.kind == Comment::Kind::kEnd) {
       has_ended_ = true;
-    } else if (comment.kind != Comment::Kind::kOther && read_.families.bytes() < kMaxFamilyBytes) {
-      read_.families.Add(comment);
+    } else if (comment.kind != Comment::Kind::kOther &&
+               exposition_.families.bytes() < kMaxFamilyBytes) {
+      exposition_.families.Add(comment);
     }
     return absl::OkStatus();
   }
 
   void CountIfBad(const absl::Status& status) {
-    if (status.ok() || read_.bad_lines++ > 0) return;
-    read_.first_bad_line = absl::StrCat("line ", line_number_, ": ", status.message());
+    if (status.ok() || exposition_.bad_lines++ > 0) return;
+    exposition_.first_bad_line = absl::StrCat("line ", line_number_, ": ", status.message());
   }
 
   std::string_view rest_;
   const TextDialect dialect_;
   const ScrapeTarget& target_;
   TargetSeries& series_;
-  Exposition read_;
+  Exposition exposition_;
   size_t line_number_ = 0;
   bool has_ended_ = false;
 };
@@ -121,10 +125,10 @@ absl::StatusOr<Exposition> ReadExposition(std::string_view body, std::string_vie
   if (type == "application/vnd.google.protobuf") {
     return absl::UnimplementedError("the body is protobuf; expected text or OpenMetrics");
   }
-  // Many exporters name no type, or a wrong one.
+  // Many exporters name no type, or a wrong one, so any other type is read as Prometheus text.
   const TextDialect dialect =
       type == "application/openmetrics-text" ? TextDialect::kOpenMetrics : TextDialect::kPrometheus;
-  return Reader(body, dialect, target, series).Read();
+  return ExpositionParser(body, dialect, target, series).Parse();
 }
 
 }  // namespace gapless

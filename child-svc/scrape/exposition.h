@@ -16,11 +16,11 @@ inline constexpr size_t kMaxBadLinesPerScrape = 10'000;
 // What one scraped body held, beside its samples.
 struct Exposition {
   FamilyTable families;
-  size_t samples = 0;  // Those that are repeated too.
+  size_t samples = 0;  // Includes the repeated ones.
   size_t repeated = 0;
   size_t exemplars = 0;
   size_t bad_lines = 0;
-  std::string first_bad_line;  // Its number and the cause.
+  std::string first_bad_line;  // The line's number, and what is wrong with it.
 };
 
 // Adds a body's samples to `series`, and skips its bad lines. An error fails the whole scrape: the

@@ -46,7 +46,8 @@ void ScrapeRecorder::Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
 
   sink_(passed, [this, stamp, up = read.ok(), of_read = FaultOf(read)](
                     const WriteBatch& batch, const absl::StatusOr<WriteResult>& written) {
-    // A failed scrape matters most, then what the store made of it, and then bad lines.
+    // Only one fault is shown: a failed scrape, or else a failed or refused write, or else bad
+    // lines.
     const Fault of_write = FaultOf(batch, written);
     SetHealth(up, written.ok(), up && !of_write.kind.empty() ? of_write : of_read);
     if (written.ok() && HasConflictAt(stamp, batch, *written)) on_stamp_taken_();
@@ -83,14 +84,14 @@ void ScrapeRecorder::AddReport(bool up, std::chrono::microseconds duration, Expo
 }
 
 ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const absl::Status& error) {
-  // A body's own text, which may change with each scrape, comes after a semicolon.
+  // Details that may change with each scrape come after a semicolon, and are no part of the kind.
   const std::string text = MessageOf(error);
   return {text.substr(0, text.find(';')), text};
 }
 
 ScrapeRecorder::Fault ScrapeRecorder::FaultOf(const absl::StatusOr<Exposition>& read) {
   if (!read.ok()) {
-    // It may be an error page, which repeats the request's credentials.
+    // The body may be an error page that repeats the request's credentials, so it is not quoted.
     return FaultOf(absl::Status(read.status().code(), WithoutQuotations(MessageOf(read.status()))));
   }
   if (read->bad_lines == 0) return {};

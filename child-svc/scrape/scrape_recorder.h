@@ -21,20 +21,20 @@ struct TargetHealth {
   uint64_t scrapes = 0;
   uint64_t failures = 0;
   uint64_t skipped = 0;  // Scrapes that were due, and left nothing in the store.
-  // Of the last scrape; one that is up may have a fault too. While a fault lasts, its text stays
-  // the same, so that it can be a label.
+  // What was wrong with the last scrape. A target that is up may have an error too, such as bad
+  // lines. The text becomes a label, so it stays the same for as long as the kind of fault does.
   std::string error;
 };
 
 // Turns the replies of one target into samples, and keeps and logs its health.
 class ScrapeRecorder {
  public:
-  // `target` outlives it, and it outlives the writes of its rows. `on_stamp_taken` is called when
-  // stored samples had the stamp of a scrape.
+  // `target` must outlive the recorder, and the recorder the writes of its rows. `on_stamp_taken`
+  // is called when the store already has other values at a scrape's stamp, as after a clock step.
   ScrapeRecorder(const ScrapeTarget& target, const Intake& intake, RowSink sink,
                  std::function<void()> on_stamp_taken);
 
-  // The health follows once the samples are written.
+  // Hands the samples to the sink. health() changes later, once they have been written.
   void Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
               std::chrono::microseconds duration);
 

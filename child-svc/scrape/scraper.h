@@ -7,10 +7,11 @@
 namespace gapless {
 
 // Scrapes one target on a thread of its own. Samples are stamped with the time at which their
-// scrape was due. It must outlive the writes of its rows.
+// scrape was due. The scraper must outlive the writes of its rows.
 class Scraper {
  public:
-  // `target` outlives it, and its interval replaces that of `ticks`.
+  // `target` must outlive the scraper. If the target has an interval, that overrides
+  // `ticks.interval`.
   Scraper(const ScrapeTarget& target, const Intake& intake, RowSink sink, TickerOptions ticks);
 
   void Start();

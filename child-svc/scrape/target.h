@@ -12,7 +12,7 @@
 
 namespace gapless {
 
-// Each has a thread and three file descriptors.
+// Each target takes a thread and three file descriptors.
 inline constexpr size_t kMaxScrapeTargets = 128;
 
 struct ScrapeTarget {

@@ -9,10 +9,13 @@
 namespace gapless {
 namespace {
 
-// Each chart of a family repeats its help, so a small body could describe a lot.
+// The help of a metric family is copied to each of its charts, so a small body could take a lot of
+// memory.
 constexpr size_t kMaxHelpBytesPerScrape = 8 * kMiB;
 
-// As Prometheus does. `exported_name` holds the new name of a label that has to make way.
+// Adds the target's job or instance, as Prometheus does. If the body has that label too, the body's
+// wins under `honor_labels`, and is otherwise renamed to exported_NAME. `exported_name` is the
+// storage for that new name, which `labels` points into.
 void AddTargetLabel(Label own, bool honor_labels, std::vector<Label>& labels,
                     std::string& exported_name) {
   const auto exposed = std::ranges::find(labels, own.name, &Label::name);
@@ -85,7 +88,8 @@ absl::StatusOr<uint32_t> TargetSeries::Resolve(std::string_view text) {
   return entry->second;
 }
 
-// The rest keep their order, which is the one in which the store finds them fastest.
+// Drops the series that the last scrape lacked. The others keep their order, since the store finds
+// series fastest in the order in which it first met them.
 void TargetSeries::ForgetAbsent() {
   if (spellings_used_ == spellings_.size()) return;
   absl::erase_if(spellings_,

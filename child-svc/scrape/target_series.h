@@ -15,17 +15,19 @@
 
 namespace gapless {
 
-// The series of one target, from scrape to scrape, in one reused batch. Each is parsed once, and
-// then found by its text. Those that a scrape lacks get a stale marker and are forgotten.
+// Tracks the series of one target from scrape to scrape, in one reused batch. A series is parsed
+// once, and from then on found by its text. A series that a scrape lacks gets a stale marker, and
+// is then forgotten.
 class TargetSeries {
  public:
-  // Both outlive it.
+  // Both arguments must outlive this object.
   TargetSeries(const ScrapeTarget& target, std::string_view child)
       : target_(target), child_(child) {}
 
   void Begin(Time stamp);
 
-  // `text` is from SeriesTextOf. False when this scrape has the series at that time already.
+  // `text` comes from SeriesTextOf. A sample without `time` gets the stamp of the scrape. Returns
+  // false, and adds nothing, if this scrape already has a sample of the series at that time.
   absl::StatusOr<bool> Add(std::string_view text, uint64_t bits, std::optional<Time> time = {});
 
   // Takes back all that was added since Begin.
@@ -36,8 +38,9 @@ class TargetSeries {
 
  private:
   struct Slot {
-    std::optional<Time> time;  // Of its last sample in this scrape.
-    // Whether this scrape, and the last, stamped it. One with its own times gets no stale marker.
+    std::optional<Time> time;  // The time of the series' last sample in this scrape.
+    // Whether the series has a sample without a timestamp of its own, in this scrape and in the one
+    // before. As in Prometheus, only such a series gets a stale marker.
     bool is_stamped = false;
     bool was_stamped = false;
   };

@@ -14,9 +14,9 @@ constexpr const char* kCertFlag = "tls-cert";
 constexpr const char* kCaFlag = "tls-ca";
 
 template <typename T>
-absl::Status Replace(std::shared_ptr<const T>& part, absl::StatusOr<T> parsed) {
+absl::Status Replace(std::shared_ptr<const T>& field, absl::StatusOr<T> parsed) {
   if (!parsed.ok()) return parsed.status();
-  part = std::make_shared<const T>(*std::move(parsed));
+  field = std::make_shared<const T>(*std::move(parsed));
   return absl::OkStatus();
 }
 
@@ -65,6 +65,7 @@ absl::Status CheckValidNow(const Policy& policy, const std::string& flag) {
   return {status.code(), absl::StrCat("--", flag, ": ", status.message())};
 }
 
+// Each peer sees our peer token. If --token-file lists that token too, a peer can use it on us.
 void WarnIfPeersGainRights(const Policy& policy) {
   if (!policy.peer_token || !policy.credentials || !policy.credentials->bare_token().empty())
     return;
@@ -118,7 +119,7 @@ void Access::ReloadBy(void (WatchedFiles::*load)()) {
 
 void Access::Publish() {
   if (next_.identity) {
-    // Identity::Parse has made one already.
+    // This cannot fail: Identity::Parse has already made a context from the same identity.
     next_.http_context = MakeTlsContext(*next_.identity, next_.authorities.get()).value();
   }
   WarnIfPeersGainRights(next_);

@@ -15,7 +15,8 @@
 
 namespace gapless {
 
-// Keeps a service's policy in step with its files. Safe from any thread.
+// Holds a service's Policy, and replaces it when the certificate or token files change. Safe from
+// any thread.
 class Access {
  public:
   static constexpr Millis kReloadInterval{500};
@@ -23,9 +24,10 @@ class Access {
   // `own_child` is the service's name if it is a child, and otherwise empty.
   static absl::StatusOr<std::unique_ptr<Access>> Open(AccessOptions options, std::string own_child);
 
-  // Takes what has changed in the files. Call it at kReloadInterval.
+  // Call this every kReloadInterval. A file may be half written, so a change takes effect only once
+  // two calls in a row have seen it.
   void Reload();
-  // The same, for one who knows that no file is being written.
+  // Loads the files at once. This is for SIGHUP, by which the operator says that they are complete.
   void ReloadNow();
   bool has_files() const;
 
@@ -33,12 +35,13 @@ class Access {
   std::shared_ptr<const Policy> policy() const;
   // Rises whenever the policy changes.
   uint64_t generation() const { return generation_; }
-  // By flag: why the file is not wholly in force, or that its certificate is not valid now.
+  // A status for each file, by the name of its flag. An error says that some of the file could not
+  // be loaded, or that its certificate is not valid at present.
   std::map<std::string, absl::Status> faults() const;
   Denials& denials() { return denials_; }
   const Denials& denials() const { return denials_; }
 
-  // Policy::Authorize, as of now.
+  // Calls Policy::Authorize with the present policy and time.
   absl::StatusOr<std::string> Authorize(const Proof& proof, Right right) const;
   // Whether a credential that is confined to `only_child` may make a call about `child`. An empty
   // `child` stands for the whole service.
@@ -56,8 +59,8 @@ class Access {
   Denials denials_;
   std::atomic<uint64_t> generation_ = 0;
 
-  // Held while files are read, which is slow. Requests take only `mutex_`, and so never wait for
-  // it.
+  // Held while files are read, which is slow. Requests take only `mutex_`, so no reload delays
+  // them.
   mutable Mutex reload_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   std::vector<WatchedFiles> files_ ABSL_GUARDED_BY(reload_mutex_);
   Policy next_ ABSL_GUARDED_BY(reload_mutex_);  // `files_` load into it, and Publish copies it.

@@ -35,15 +35,15 @@ struct Chain {
   absl::Status fault;  // Why a certificate is left out, or why there is none.
 };
 
-Bio Reading(std::string_view text) {
+Bio MemoryBio(std::string_view text) {
   return Bio(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
 }
 
-// Without it OpenSSL would ask at the terminal.
+// Without this callback, OpenSSL would ask for a passphrase at the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*data*/) { return -1; }
 
 Chain ReadIntactCertificates(std::string_view text) {
-  const Bio input = Reading(text);
+  const Bio input = MemoryBio(text);
   Chain chain;
   while (BIO_ctrl_pending(input.get()) > 0) {
     ERR_clear_error();
@@ -63,7 +63,7 @@ Chain ReadIntactCertificates(std::string_view text) {
   return chain;
 }
 
-// One or more certificates.
+// Fails unless `text` has at least one certificate, and none that is damaged.
 absl::StatusOr<Chain> ReadChain(std::string_view text) {
   Chain chain = ReadIntactCertificates(text);
   if (!chain.fault.ok()) return chain.fault;
@@ -71,7 +71,7 @@ absl::StatusOr<Chain> ReadChain(std::string_view text) {
 }
 
 absl::StatusOr<PrivateKey> ReadKey(std::string_view text) {
-  PrivateKey key(PEM_read_bio_PrivateKey(Reading(text).get(), nullptr, NoPassphrase, nullptr));
+  PrivateKey key(PEM_read_bio_PrivateKey(MemoryBio(text).get(), nullptr, NoPassphrase, nullptr));
   ERR_clear_error();
   if (key) return key;
   return absl::InvalidArgumentError(text.find("ENCRYPTED") == std::string_view::npos
@@ -213,10 +213,11 @@ absl::StatusOr<TlsContext> MakeTlsContext(const Identity& identity,
   if (authorities == nullptr) return context;
 
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  // Not a verify callback, after which a bad signature stays queued and fails the next read.
+  // Skip verification altogether. A verify callback could only overrule it, and the error about a
+  // bad signature would then stay in OpenSSL's queue and fail the connection's next read.
   SSL_CTX_set_cert_verify_callback(
       context.get(), [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
-  // A browser then offers a certificate only if it has one of theirs.
+  // Name the authorities in the handshake, so that a browser offers only certificates from them.
   GAPLESS_ASSIGN_OR_RETURN(const Chain issuers, ReadChain(authorities->pem()));
   for (X509* issuer : issuers.all) SSL_CTX_add_client_CA(context.get(), issuer);
   return context;

@@ -16,23 +16,24 @@ namespace gapless {
 
 enum class TlsSide : uint8_t { kClient, kServer };
 
-// When a certificate can be used. A clock may be wrong, so a file loads whatever the time is.
+// The period in which a certificate can be used. This machine's clock may be wrong, so parsing does
+// not check the period.
 struct Validity {
-  // FailedPrecondition outside it.
+  // Returns FailedPrecondition if `now` is outside the period.
   absl::Status Check(Time now) const;
 
   Time starts;
   Time expires;
 };
 
-// This service's certificate and key, which belong together.
+// This service's certificate chain, and the private key that matches it.
 struct Identity {
   static absl::StatusOr<Identity> Parse(std::string_view chain, std::string_view key);
 
-  // Written afresh, so that gRPC reads just what was checked.
+  // Encoded again from what was parsed, so that gRPC is given nothing that Parse has not checked.
   std::string chain_pem;
   std::string key_pem;
-  Validity validity;  // While the whole chain is valid.
+  Validity validity;  // The period in which every certificate of the chain is valid.
 };
 
 // The certificates of --tls-ca. Each is trusted by itself, be it a root or an intermediate. Safe
@@ -42,15 +43,17 @@ class Authorities {
   // Leaves out damaged certificates, and fails if no other remains.
   static absl::StatusOr<Authorities> Parse(std::string_view text);
 
-  // The DNS names and the common name of a certificate that these vouch for. `chain_pem` is what
-  // the `side` of a handshake has shown, its own certificate first.
+  // Verifies the chain that the `side` of a handshake has shown, with its own certificate first.
+  // Returns that certificate's DNS names and common name.
   absl::StatusOr<std::vector<std::string>> Verify(std::string_view chain_pem, TlsSide side,
                                                   Time now) const;
 
   const std::string& pem() const { return pem_; }
-  // For a verifier of servers that, like gRPC's, would otherwise end a chain only at a root.
+  // gRPC accepts a server's chain only if it ends at a root, or at a certificate that is marked as
+  // trusted. This is pem() with each certificate so marked, so that an intermediate will do.
   const std::string& trusted_pem() const { return trusted_pem_; }
-  // From the first start to the last expiry, since an old one may stay beside its successor.
+  // An expired authority may stay in the file beside its successor. So this period runs from the
+  // earliest start to the latest expiry.
   const Validity& validity() const { return validity_; }
   // Names the first certificate that was left out.
   const absl::Status& fault() const { return fault_; }
@@ -63,8 +66,9 @@ class Authorities {
   absl::Status fault_;
 };
 
-// For the HTTP listener. With `authorities` it asks for a client's certificate, and takes any: what
-// that is worth is decided for each request.
+// The TLS context of the HTTP listener. With `authorities`, the handshake asks for a client's
+// certificate and accepts any. Policy::Authorize verifies the certificate for each request instead,
+// so that a change of --tls-ca also applies to connections that are open.
 absl::StatusOr<TlsContext> MakeTlsContext(const Identity& identity, const Authorities* authorities);
 
 }  // namespace gapless

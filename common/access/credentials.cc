@@ -37,7 +37,7 @@ Sha256 HashOf(std::string_view token) {
   return digest;
 }
 
-uint64_t StartOf(const Sha256& digest) {
+uint64_t PrefixOf(const Sha256& digest) {
   uint64_t start = 0;
   std::memcpy(&start, digest.data(), sizeof(start));
   return start;
@@ -74,7 +74,7 @@ absl::Status CheckToken(absl::string_view token) {
   return absl::OkStatus();
 }
 
-// Of a TOKEN or a sha256:HEX.
+// The hash of a credential that is written as TOKEN or as sha256:HEX.
 absl::StatusOr<Sha256> ParseDigest(absl::string_view credential) {
   if (!absl::StartsWithIgnoreCase(credential, kHashPrefix)) {
     GAPLESS_RETURN_IF_ERROR(CheckToken(credential));
@@ -139,8 +139,9 @@ absl::StatusOr<Grant> ParseGrant(const CredentialLine& line) {
       "rights= is missing; only a token that is alone in the file may go without");
 }
 
-// A credential is for one child or for all, so that a stream has one scope.
-absl::Status CheckAgainst(const std::vector<Grant>& earlier, const Grant& grant) {
+// A request or a stream is confined to one child or to none. If two lines gave a credential the
+// same right, they could name different children, so the second line is refused.
+absl::Status CheckRightsAreNew(const std::vector<Grant>& earlier, const Grant& grant) {
   for (const Grant& other : earlier) {
     if ((other.rights & grant.rights).none()) continue;
     return absl::InvalidArgumentError(
@@ -157,7 +158,8 @@ Credentials Credentials::Parse(std::string_view text, const Credentials* former)
   credentials.fault_ = lines.status();
   if (!lines.ok()) return credentials;
 
-  // Peers are shown a bare token, so beside lesser credentials it would give their holders all.
+  // A bare token has every right, and is shown to every peer. A peer with a lesser credential could
+  // learn it that way, so a token counts as bare only if it is alone in the file.
   const bool is_bare = lines->size() == 1 && IsBareToken(lines->front());
   std::vector<std::string_view> on_bad_lines;
   for (const CredentialLine& line : *lines) {
@@ -176,7 +178,7 @@ Credentials Credentials::Parse(std::string_view text, const Credentials* former)
   for (const std::string_view credential : on_bad_lines) {
     if (former == nullptr || !credentials.OfCredential(credential).empty()) continue;
     if (credential == former->bare_token_) {
-      // It is still shown to peers, so for the reason above it must stay alone.
+      // The former bare token stays in force and is still shown to peers, so it must stay alone.
       credentials.tokens_ = former->tokens_;
       credentials.certificates_.clear();
       credentials.bare_token_ = former->bare_token_;
@@ -200,13 +202,13 @@ absl::Status Credentials::Add(std::string_view credential, const Grant& grant) {
     if (name->empty() || !IsValidUtf8(*name)) {
       return absl::InvalidArgumentError("expected a name after cert:, in UTF-8");
     }
-    GAPLESS_RETURN_IF_ERROR(CheckAgainst(OfCertificate(*name), grant));
+    GAPLESS_RETURN_IF_ERROR(CheckRightsAreNew(OfCertificate(*name), grant));
     certificates_.emplace(absl::AsciiStrToLower(ToAbsl(*name)), grant);
     return absl::OkStatus();
   }
   GAPLESS_ASSIGN_OR_RETURN(const Digest digest, ParseDigest(ToAbsl(credential)));
-  GAPLESS_RETURN_IF_ERROR(CheckAgainst(OfDigest(digest), grant));
-  tokens_.emplace(StartOf(digest), Token{digest, grant});
+  GAPLESS_RETURN_IF_ERROR(CheckRightsAreNew(OfDigest(digest), grant));
+  tokens_.emplace(PrefixOf(digest), Token{digest, grant});
   return absl::OkStatus();
 }
 
@@ -218,7 +220,7 @@ std::vector<Grant> Credentials::OfCredential(std::string_view credential) const 
 
 std::vector<Grant> Credentials::OfDigest(const Digest& digest) const {
   std::vector<Grant> grants;
-  for (auto [it, end] = tokens_.equal_range(StartOf(digest)); it != end; ++it) {
+  for (auto [it, end] = tokens_.equal_range(PrefixOf(digest)); it != end; ++it) {
     const Token& token = it->second;
     if (CRYPTO_memcmp(token.digest.data(), digest.data(), digest.size()) == 0)
       grants.push_back(token.grant);

@@ -18,25 +18,28 @@ inline constexpr size_t kMaxTokenBytes = 4096;
 // What one line of the token file gives.
 struct Grant {
   Rights rights;
-  std::string child;  // The only one that the rights are for. Every child, when empty.
+  std::string child;  // The rights are confined to this child. If it is empty, they cover all.
   size_t line = 0;
 };
 
-// The contents of --token-file. Any word of that file may be a secret, so no error repeats one.
+// The contents of --token-file. Each line is `CREDENTIAL rights=a,b [child=NAME]`, or else the
+// whole file is one token without rights, a "bare token", which has every right. Any word of the
+// file may be a secret, so no error message quotes the file.
 class Credentials {
  public:
-  // Takes every good line, so that a mistake in one cannot keep a revoked credential alive. A
-  // credential that stands only on bad lines keeps what it has in `former`, and gains nothing.
+  // Refusing the whole file for one bad line would keep revoked credentials alive, so every good
+  // line takes effect. A typo should not lock anyone out either, so a credential that is only on
+  // bad lines keeps the grants that it has in `former`, the version of the file that was in force.
   static Credentials Parse(std::string_view text, const Credentials* former = nullptr);
 
   // What is wrong with the file, or with its first bad line.
   const absl::Status& fault() const { return fault_; }
-  // The number of that line, or 0.
+  // The number of the first bad line, or 0 for none.
   size_t bad_line() const { return bad_line_; }
 
-  // Its time says nothing of how near `token` comes to a listed one.
+  // Compares hashes, so the time taken does not reveal how close `token` is to a listed token.
   std::vector<Grant> OfToken(std::string_view token) const;
-  // `name` is one of a verified certificate's. Its case does not matter.
+  // `name` comes from a certificate that has been verified. Its case does not matter.
   std::vector<Grant> OfCertificate(std::string_view name) const;
 
   // Empty unless the file is one bare token.
@@ -56,7 +59,8 @@ class Credentials {
   std::vector<Grant> OfCredential(std::string_view credential) const;
   std::vector<Grant> OfDigest(const Digest& digest) const;
 
-  // By the start of the SHA-256, from which nothing about the token can be learnt.
+  // Keyed by the first 8 bytes of the token's SHA-256. The timing of a search can leak at most
+  // those, which reveal nothing about the token.
   std::multimap<uint64_t, Token> tokens_;
   std::multimap<std::string, Grant> certificates_;  // By the name in lower case.
   std::string bare_token_;

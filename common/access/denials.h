@@ -32,9 +32,10 @@ class Denials {
     uint64_t forbidden = 0;
   };
 
-  // This side has refused the one at `address`. Returns `why`.
+  // Records that this service refused the caller at `address`. Returns `why`.
   absl::Status Note(std::string_view address, std::string_view call, absl::Status why);
-  // The one at `address` has called, and then refused this side.
+  // Records that the peer at `address` dialled this service, and then refused its credentials.
+  // `words` is the reason that the peer gave.
   void NoteRefusalByCaller(std::string_view address, std::string_view call, std::string_view words);
 
   Summary summary() const;

@@ -9,8 +9,9 @@
 namespace gapless {
 namespace {
 
-// A page can point a name of its own at loopback, and then reads the answers as its own site's.
-// It cannot do so with an address, or with localhost.
+// In DNS rebinding, a web site points its own name at loopback, and the browser then lets the
+// site's pages read our answers. The Host header of such a request has that name: never an IP
+// address, and never localhost.
 bool MayBeRebound(const std::string& host_header) {
   if (host_header.empty() || host_header.starts_with('[')) return false;
   const std::string host = host_header.substr(0, host_header.find(':'));
@@ -20,7 +21,7 @@ bool MayBeRebound(const std::string& host_header) {
          !absl::EndsWithIgnoreCase(host, ".localhost");
 }
 
-// Older browsers send only Origin, and other clients send neither.
+// Current browsers send Sec-Fetch-Site, older ones only Origin, and other clients neither.
 bool IsCrossOrigin(const HttpRequest& request) {
   if (const std::string site = request.Header("Sec-Fetch-Site"); !site.empty()) {
     return site != "same-origin" && site != "none";
@@ -32,7 +33,8 @@ bool IsCrossOrigin(const HttpRequest& request) {
 HttpResponse Challenge(const HttpRequest& request, const absl::Status& refusal) {
   HttpResponse response = ErrorResponse(refusal);
   if (absl::IsUnauthenticated(refusal)) {
-    // Basic makes a browser ask for the token, as a password. The status page asks by itself.
+    // Offering Basic makes a browser prompt for the token, as a password. The status page has its
+    // own prompt, and marks its requests with X-Requested-With.
     if (request.Header("X-Requested-With").empty()) {
       response.headers.emplace_back("WWW-Authenticate", "Basic realm=\"gapless\"");
     }

@@ -8,19 +8,23 @@
 
 namespace gapless {
 
-// For a route that can keep to one child. `only_child` is empty when the caller may see them all.
+// The handler of a route that can confine its answer to one child. `only_child` is empty when the
+// caller may see every child.
 using ScopedHandler =
     std::function<absl::StatusOr<HttpResponse>(HttpRequest&, const std::string& only_child)>;
 
-// Wraps the handlers of one listener in the checks of who calls. It must outlive them.
+// Wraps the handlers of one listener in access checks. The gate must outlive the wrapped handlers.
+// A `route` is the method and the path, such as "GET /metrics".
 class HttpGate {
  public:
   HttpGate(Access& access, const HostPort& listen);
 
-  // `route` is the method and the path, such as "GET /metrics".
+  // Needs no credential, but refuses requests that another site's page makes through a browser.
   HttpHandler Open(std::string route, HttpHandler handler) const;
+  // Like Open, and also needs a credential that has `right`.
   HttpHandler Guard(const std::string& route, Right right, ScopedHandler handler) const;
-  // The route is about the whole service, so a credential of another child is refused.
+  // For a route about the whole service. A credential that is confined to a child is refused,
+  // unless this service is that child.
   HttpHandler Guard(const std::string& route, Right right, HttpHandler handler) const;
 
  private:

@@ -24,7 +24,8 @@ constexpr size_t kRemoteColumn = 2;
 constexpr size_t kUserColumn = 7;
 constexpr size_t kInodeColumn = 9;
 
-// How those tables may write `address`. An IPv6 socket, such as each of gRPC's, can carry IPv4.
+// The ways in which /proc/net/tcp and tcp6 may write `address`. An IPv4 address has two, since an
+// IPv6 socket, which is what gRPC opens, can carry IPv4.
 std::set<std::string, std::less<>> SpellingsOf(const HostPort& address) {
   std::set<std::string, std::less<>> spellings;
   std::array<uint32_t, 4> words{0, 0, htonl(0xffff), 0};
@@ -49,7 +50,7 @@ absl::StatusOr<uid_t> UserOfCaller(const HostPort& caller, uint16_t port) {
     for (std::string row; std::getline(table, row);) {
       const std::vector<absl::string_view> columns = absl::StrSplit(row, ' ', absl::SkipEmpty());
       uid_t user = 0;
-      // A socket that its process has closed has no inode, and shows as root's whoever had it.
+      // A closed socket is listed as root's, whoever owned it. It has the inode 0, and is ignored.
       if (columns.size() > kInodeColumn && columns[kInodeColumn] != "0" &&
           spellings.contains(columns[kLocalColumn]) &&
           absl::EndsWith(columns[kRemoteColumn], called_port) &&

@@ -13,7 +13,7 @@ namespace gapless {
 // It reads the kernel's whole table of TCP sockets, so it suits only calls that are rare.
 absl::StatusOr<uid_t> UserOfCaller(const HostPort& caller, uint16_t port);
 
-// PermissionDenied, with the remedy, unless that user is this process's own or root.
+// Returns PermissionDenied unless UserOfCaller is root, or the user that this process runs as.
 absl::Status CheckCallerIsOwner(const HostPort& caller, uint16_t port);
 
 }  // namespace gapless

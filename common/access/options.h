@@ -6,7 +6,7 @@
 
 namespace gapless {
 
-// An empty text is an absent setting.
+// An empty string means that the flag was not given.
 struct AccessOptions {
   std::string cert_file;
   std::string key_file;
@@ -18,7 +18,8 @@ struct AccessOptions {
   bool insecure = false;
 };
 
-// Also checks that the listeners, which other flags set, are safe with these.
+// Also adds a check that a listener off loopback has TLS and credentials, or --insecure. The check
+// reads both addresses after all flags have been parsed.
 void AddAccessFlags(FlagSet& flags, AccessOptions& options, const HostPort& grpc_listen,
                     const HostPort& http_listen);
 

@@ -7,16 +7,17 @@
 
 namespace gapless {
 
-// Leave to go on with something that lasts, such as a stream. It holds only while the policy would
-// grant it again. Not thread-safe.
+// A stream may last for months, and its credential may be revoked meanwhile. A Permit keeps the
+// proof that the stream showed, to authorize it again whenever the policy changes. Not thread-safe.
 class Permit {
  public:
   static absl::StatusOr<Permit> Request(const Access& access, Proof proof, Right right);
 
-  // The child that it is confined to. Empty for none.
+  // The child that the permit is confined to. Empty if it covers every child.
   const std::string& only_child() const { return only_child_; }
 
-  // Fails once it is revoked. It costs next to nothing while the policy stays the same.
+  // Fails if the policy no longer grants this permit. Costs one atomic load unless the policy has
+  // changed.
   absl::Status Review();
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 using CertificateNames = absl::StatusOr<std::vector<std::string>>;
 
-// Whoever holds two credentials could show the wider alone, so that one counts.
+// Of the grants that have `right`, prefers one that is not confined to a child. A caller that shows
+// two credentials could as well have shown only the wider one.
 const Grant* Widest(const std::vector<Grant>& grants, Right right) {
   const Grant* widest = nullptr;
   for (const Grant& grant : grants) {
@@ -31,7 +32,7 @@ CertificateNames VerifiedNames(const Authorities* authorities, const Proof& proo
       absl::StrCat("--tls-ca does not vouch for the certificate (", names.status().message(), ")"));
 }
 
-absl::Status Unknown(const Proof& proof, const CertificateNames& names, Right right) {
+absl::Status UnknownCredential(const Proof& proof, const CertificateNames& names, Right right) {
   std::string certificate = MessageOf(names.status());
   if (names.ok()) {
     certificate = names->empty()
@@ -55,7 +56,7 @@ absl::StatusOr<std::string> Policy::Authorize(const Proof& proof, Right right, T
   } else if (!proof.token.empty()) {
     grants = credentials->OfToken(proof.token);
   }
-  // Verifying a certificate takes far longer than all else.
+  // Verifying a certificate is slow, so skip that when the token alone gives the widest grant.
   const Grant* by_token = Widest(grants, right);
   if (by_token != nullptr && by_token->child.empty() && !proof.needs_certificate) return "";
 
@@ -69,7 +70,7 @@ absl::StatusOr<std::string> Policy::Authorize(const Proof& proof, Right right, T
       std::ranges::copy(credentials->OfCertificate(name), std::back_inserter(grants));
   }
   if (const Grant* grant = Widest(grants, right)) return grant->child;
-  if (grants.empty()) return Unknown(proof, names, right);
+  if (grants.empty()) return UnknownCredential(proof, names, right);
   return absl::PermissionDeniedError(
       absl::StrCat("the credential lacks the right ", ToAbsl(NameOf(right)), ": show another, or ",
                    "add the right to line ", grants.front().line, " of --token-file"));

@@ -8,21 +8,23 @@
 
 namespace gapless {
 
-// What the other end of a connection has shown. Either part may be empty.
+// The credentials that the other end of a connection has shown: a token, a certificate, both or
+// neither.
 struct Proof {
   std::string token;
   std::string chain_pem;            // Not yet verified, but its key has signed the handshake.
-  TlsSide side = TlsSide::kClient;  // Of that end.
+  TlsSide side = TlsSide::kClient;  // The other end's side of the handshake.
   bool needs_certificate = false;   // A token alone will not do.
 };
 
-// The certificates and credentials in force at one moment. An absent flag leaves its part null.
+// The certificates and credentials in force at one moment. A field is null without its flag.
 struct Policy {
-  // The child that `right` is confined to, which is empty for none. Fails with Unauthenticated when
-  // nothing in `proof` is known, and otherwise with PermissionDenied. Both give the remedy.
+  // Checks that `proof` has `right`. Returns the child that the right is confined to, or "" if it
+  // covers every child. Fails with Unauthenticated if no credential in `proof` is known, and with
+  // PermissionDenied if one is known but lacks the right. Each message says what to do about it.
   absl::StatusOr<std::string> Authorize(const Proof& proof, Right right, Time now) const;
 
-  // What to present to peers. Empty if there is nothing.
+  // The token of --peer-token-file, or else the bare token of --token-file, or else "".
   std::string TokenForPeers() const;
 
   std::shared_ptr<const Identity> identity;
@@ -31,7 +33,7 @@ struct Policy {
   std::shared_ptr<const std::string> peer_token;
   TlsContext http_context;
 
-  // Whether each part is the very same object.
+  // Compares the pointers, and so tells whether a field has been replaced.
   bool operator==(const Policy&) const = default;
 };
 

@@ -8,7 +8,7 @@
 
 namespace gapless {
 
-// None implies another.
+// The rights are independent: kAdmin, for example, does not include kRead.
 enum class Right : uint8_t { kSupply, kPull, kWrite, kRead, kAdmin };
 
 // As the token file spells them, in the order of Right.

@@ -10,7 +10,7 @@
 namespace gapless {
 namespace {
 
-// A flag may have been given the secret itself, in the place of its file.
+// An operator may give a flag the secret itself in place of a path, and errors must not log that.
 bool LooksLikePath(const std::filesystem::path& path) {
   std::error_code ignored;
   const size_t extension = path.extension().native().size();
@@ -39,9 +39,9 @@ WatchedFiles::Texts WatchedFiles::Read() const {
   return texts;
 }
 
-void WatchedFiles::Take(const Texts& texts) {
+void WatchedFiles::Apply(const Texts& texts) {
   fault_ = texts.ok() ? load_(*texts) : texts.status();
-  // A certificate that is not valid yet will be.
+  // FailedPrecondition may pass with time, as for a certificate that is not valid yet.
   is_settled_ = !absl::IsFailedPrecondition(fault_);
   if (texts.ok() && !fault_.ok()) {
     const auto describe = [](std::string* out, const File& file) { *out += Describe(file); };
@@ -53,7 +53,7 @@ void WatchedFiles::Take(const Texts& texts) {
 void WatchedFiles::LoadNow() {
   Texts texts = Read();
   if (is_settled_ && texts == seen_) return;
-  Take(seen_ = std::move(texts));
+  Apply(seen_ = std::move(texts));
 }
 
 void WatchedFiles::Poll() {
@@ -62,7 +62,7 @@ void WatchedFiles::Poll() {
     seen_ = std::move(texts);
     is_settled_ = false;
   } else if (!is_settled_) {
-    Take(seen_);
+    Apply(seen_);
   }
 }
 

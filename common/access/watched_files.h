@@ -19,8 +19,8 @@ class WatchedFiles {
     std::string flag;  // Without the dashes.
     std::string path;
   };
-  // Takes each file's text, or as much of it as is sound. After FailedPrecondition it is called
-  // again at each Poll.
+  // Puts the files' texts in force, or as much of them as is sound. FailedPrecondition means that
+  // the same texts may load later, so each Poll then tries again.
   using Load = std::function<absl::Status(const std::vector<std::string>&)>;
 
   WatchedFiles(std::vector<File> files, Load load)
@@ -32,19 +32,19 @@ class WatchedFiles {
   void Poll();
 
   const std::string& flag() const { return files_.front().flag; }
-  // Why the present contents are not in force, or only in part. It names the flags.
+  // Why the present contents are not in force, or only partly. The message names the flags.
   const absl::Status& fault() const { return fault_; }
 
  private:
   using Texts = absl::StatusOr<std::vector<std::string>>;
 
   Texts Read() const;
-  void Take(const Texts& texts);
+  void Apply(const Texts& texts);
 
   std::vector<File> files_;
   Load load_;
   Texts seen_;
-  bool is_settled_ = false;  // `seen_` is in force, or never can be.
+  bool is_settled_ = false;  // `seen_` has been loaded, or has failed in a way that lasts.
   absl::Status fault_;
 };
 

@@ -83,7 +83,8 @@ void AddReplicationMetrics(const NodeStatus& status, bool names_children, Metric
     page.Add("gapless_replication_other_shard",
              "Whether a child that this parent holds now belongs to another shard.", labels,
              child.other_shard);
-    // Nothing is meant to flow, so no figure may suggest an outage.
+    // This parent is not meant to receive another shard's child, and the metrics below would look
+    // like an outage.
     if (child.other_shard) continue;
     AddEitherSide(child, labels, page);
     AddReceiver(child, labels, page);

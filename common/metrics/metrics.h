@@ -10,11 +10,12 @@
 
 namespace gapless {
 
-// The values of the label path.
+// The value of the `path` label for each lane.
 inline constexpr std::array kLaneNames{std::pair(Lane::kLive, "live"),
                                        std::pair(Lane::kBackfill, "backfill")};
 
-// `names_children` adds the label child to the series about parents.
+// A parent sends many children to each of its own parents. It sets `names_children`, which adds a
+// `child` label to the series about sending.
 void AddReplicationMetrics(const NodeStatus& status, bool names_children, MetricsPage& page);
 void AddStoreMetrics(const StoreStats& store, const HousekeepingStats& housekeeping,
                      MetricsPage& page);

@@ -14,7 +14,8 @@ class MetricsPage {
  public:
   using LabelList = std::vector<std::pair<std::string, std::string>>;
 
-  // A name that ends in _total is a counter, and any other a gauge. An unknown figure is left out.
+  // A name that ends in _total is a counter, and any other a gauge. Without a `value`, nothing is
+  // added.
   void Add(const std::string& name, std::string_view help, LabelList labels,
            std::optional<double> value);
 

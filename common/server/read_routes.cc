@@ -25,7 +25,7 @@ absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& reque
     return absl::PermissionDeniedError("the credential is bound to the child " +
                                        Quoted(only_child));
   }
-  // An empty export would pass for a child that has no samples.
+  // A misspelt name is an error, since an empty export would look like a child without samples.
   GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
   if (transaction.Find(child) != nullptr) return child;
   return absl::InvalidArgumentError("no child is named " + Quoted(child));
@@ -41,12 +41,13 @@ absl::StatusOr<Label> ParseOwnLabel(std::string_view text) {
   return Label{text.substr(0, equals), text.substr(equals + 1)};
 }
 
-// A request has no field for the names that its sender accepts.
+// Prometheus 2 rejects UTF-8 names, and a read request has no field in which to say so.
 NameStyle NameStyleOf(const HttpRequest& request) {
   return request.Header("User-Agent").starts_with("Prometheus/2.") ? NameStyle::kLegacy
                                                                    : NameStyle::kExact;
 }
 
+// The most that the body can take, as far as the headers tell.
 size_t BoundBodySize(const HttpRequest& request) {
   size_t size = 0;
   return absl::SimpleAtoi(request.Header("Content-Length"), &size)

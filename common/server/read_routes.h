@@ -11,10 +11,11 @@ namespace gapless {
 
 inline constexpr const char* kPrometheusText = "text/plain; version=0.0.4; charset=utf-8";
 
-// Empty when the request lacks it.
+// The value of a query parameter that may be given at most once. Empty if it is not given.
 absl::StatusOr<std::string> SingleParam(const HttpRequest& request, const std::string& name);
 
-// GET /api/v1/export. An empty `only_child` is every child.
+// GET /api/v1/export. Here and below, `only_child` is the child that the caller's credential is
+// confined to, or empty if the caller may read every child.
 absl::StatusOr<HttpResponse> ServeExport(Store& store, ReadMemory& memory,
                                          const HttpRequest& request, const std::string& only_child);
 

@@ -12,10 +12,11 @@ namespace gapless {
 
 inline constexpr size_t kMaxChildrenFileBytes = size_t{4} << 20;
 
-// One HOST:PORT a line, with `#` comments. Bad lines are named, and the rest are kept.
+// Parses one HOST:PORT a line, with `#` comments. The fault names the bad lines, and the addresses
+// of the other lines are kept.
 Finding ParseChildren(std::string_view text);
 
-// Opens the path afresh, so it follows a rename or a swapped link.
+// Opens the path on each call, so it sees a file that was replaced by a rename or a symbolic link.
 Finding ReadChildrenFile(const std::string& path);
 
 // Reads a file again and again.
@@ -23,8 +24,8 @@ class ChildrenFile {
  public:
   explicit ChildrenFile(std::string path) : path_(std::move(path)) {}
 
-  // A change counts once two reads agree, since a file that is rewritten in place is at first empty
-  // or cut short. Until then it gives nothing.
+  // A file that is rewritten in place is at first empty or cut short, which would drop children. So
+  // after a change, Look returns nothing until two reads in a row agree.
   std::optional<Finding> Look();
 
  private:

@@ -40,7 +40,7 @@ void Discovery::Start() {
     Add("dns:" + name.ToString(), options_.dns_interval, [name] { return LookUp(name); });
   }
   if (options_.file.empty()) return;
-  // A path may be any bytes, and a status or a label may not.
+  // The name appears in GetStatus and in a label, which must be UTF-8. A path need not be.
   Add("file:" + (IsValidUtf8(options_.file) ? options_.file : Quoted(options_.file)), kFileInterval,
       [file = ChildrenFile(options_.file)]() mutable { return file.Look(); });
 }
@@ -48,29 +48,29 @@ void Discovery::Start() {
 void Discovery::Add(std::string name, Millis pause, Watch::Look look) {
   watches_.push_back(std::make_unique<Watch>(
       pause, std::move(look),
-      [this, index = places_.size()](Finding finding) { Take(index, std::move(finding)); }));
-  places_.push_back({.name = std::move(name), .watch = watches_.back().get()});
+      [this, index = sources_.size()](Finding finding) { Update(index, std::move(finding)); }));
+  sources_.push_back({.name = std::move(name)});
 }
 
-void Discovery::Take(size_t index, Finding finding) {
+void Discovery::Update(size_t index, Finding finding) {
   const MutexLock lock(mutex_);
-  Place& place = places_[index];
-  if (!finding.fault.empty() && finding.fault != place.fault) {
+  WatchedSource& source = sources_[index];
+  if (!finding.fault.empty() && finding.fault != source.fault) {
     LogWarn(
         finding.addresses ? "bad lines are left out" : "discovery failed; its last answer stays",
-        {{"source", place.name}, {"reason", finding.fault}});
+        {{"source", source.name}, {"reason", finding.fault}});
   }
-  place.fault = std::move(finding.fault);
-  if (!finding.addresses || *finding.addresses == place.addresses) return;
-  place.addresses = *std::move(finding.addresses);
-  LogInfo("children discovered", {{"source", place.name}, {"addresses", place.addresses.size()}});
+  source.fault = std::move(finding.fault);
+  if (!finding.addresses || *finding.addresses == source.addresses) return;
+  source.addresses = *std::move(finding.addresses);
+  LogInfo("children discovered", {{"source", source.name}, {"addresses", source.addresses.size()}});
   Publish();
 }
 
 void Discovery::Publish() {
   std::vector<HostPort> targets = options_.children;
-  for (const Place& place : places_) {
-    targets.insert(targets.end(), place.addresses.begin(), place.addresses.end());
+  for (const WatchedSource& source : sources_) {
+    targets.insert(targets.end(), source.addresses.begin(), source.addresses.end());
   }
   set_targets_(targets);
 }
@@ -80,10 +80,10 @@ std::vector<DiscoveryStatus> Discovery::Status() const {
   std::vector<const Watch*> watches;
   {
     const MutexLock lock(mutex_);
-    for (const Place& place : places_) {
-      statuses.push_back({place.name, place.addresses.size(), place.fault});
-      watches.push_back(place.watch);
+    for (const WatchedSource& source : sources_) {
+      statuses.push_back({source.name, source.addresses.size(), source.fault});
     }
+    for (const auto& watch : watches_) watches.push_back(watch.get());
   }
   for (size_t i = 0; i < watches.size(); ++i) {
     if (watches[i]->waiting() < kSlowLook) continue;

@@ -26,11 +26,12 @@ struct DiscoveryStatus {
   std::string fault;
 };
 
-// Refuses too many names, and a file that cannot be read, which at the start is most likely a typo.
+// Refuses too many DNS names. Also refuses a file that cannot be read, since at start-up the likely
+// cause is a typo in its path.
 absl::Status CheckDiscovery(const DiscoveryOptions& options);
 
-// Keeps a parent's targets equal to the addresses of its flags, its DNS names and its file. Safe
-// from any thread.
+// Tells a parent which addresses to dial: those of --child, --children-dns and --children-file
+// together. Safe from any thread.
 class Discovery {
  public:
   // Called after each change, never twice at once, and not after the destructor.
@@ -42,23 +43,24 @@ class Discovery {
   std::vector<DiscoveryStatus> Status() const;
 
  private:
-  struct Place {
+  // A DNS name or the file.
+  struct WatchedSource {
     std::string name;
     std::set<HostPort> addresses;
     std::string fault;
-    const Watch* watch = nullptr;
   };
 
   void Add(std::string name, Millis pause, Watch::Look look) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Take(size_t index, Finding finding);
+  void Update(size_t index, Finding finding);
   void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const DiscoveryOptions options_;
   const SetTargets set_targets_;
-  mutable Mutex mutex_;  // A watch holds its own lock when it takes this one.
-  std::vector<Place> places_ ABSL_GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Watch>> watches_
-      ABSL_GUARDED_BY(mutex_);  // Last, so that they end first.
+  // A watch holds its own lock while it calls Update, so never call a watch under this lock.
+  mutable Mutex mutex_;
+  std::vector<WatchedSource> sources_ ABSL_GUARDED_BY(mutex_);
+  // One for each source. Declared last, so that they stop calling Update before the rest goes.
+  std::vector<std::unique_ptr<Watch>> watches_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

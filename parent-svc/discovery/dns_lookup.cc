@@ -20,7 +20,7 @@ Finding LookupFault(int code) {
 }  // namespace
 
 Finding LookUp(const HostPort& name) {
-  // AI_ADDRCONFIG leaves out a family that this machine could not dial.
+  // AI_ADDRCONFIG leaves out IPv4 or IPv6 if this machine could not dial it.
   const addrinfo hints{.ai_flags = AI_ADDRCONFIG, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (const int code = ::getaddrinfo(name.host.c_str(), nullptr, &hints, &first); code != 0) {

@@ -4,8 +4,8 @@
 
 namespace gapless {
 
-// Every A and AAAA record of the name, with its port. It blocks for as long as the system's
-// resolver takes.
+// Returns every A and AAAA record of `name.host`, each with `name.port`. Blocks for as long as the
+// system's resolver takes.
 Finding LookUp(const HostPort& name);
 
 }  // namespace gapless

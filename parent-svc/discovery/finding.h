@@ -9,12 +9,12 @@
 
 namespace gapless {
 
-// Of one file or one name.
+// The most addresses that one file or one DNS name may give.
 inline constexpr size_t kMaxFoundAddresses = 16384;
 
-// What one look at a file or a DNS name gave.
+// The result of one "look": a read of the children file, or a lookup of a DNS name.
 struct Finding {
-  // Empty after a failure, so that the last addresses stay.
+  // Absent if the look failed. The addresses of the last good look then stay in use.
   std::optional<std::set<HostPort>> addresses;
   // A file with bad lines has both addresses and a fault.
   std::string fault;

@@ -10,7 +10,7 @@ namespace gapless {
 
 // The state that the watch shares with its thread, which may outlive it.
 struct Watch::Shared {
-  void Run(Millis pause, const Look& look, const Take& take) {
+  void Run(Millis pause, const Look& look, const Report& report) {
     const MutexLock lock(mutex);
     while (!has_ended) {
       looking_since = MonotonicNow();
@@ -18,8 +18,8 @@ struct Watch::Shared {
       std::optional<Finding> finding = look();
       mutex.Lock();
       looking_since.reset();
-      // `take` runs under the lock, so that ~Watch waits for it.
-      if (finding && !has_ended) take(*std::move(finding));
+      // `report` runs under the lock, so that ~Watch waits for it.
+      if (finding && !has_ended) report(*std::move(finding));
       const Instant next_look = MonotonicNow() + pause;
       while (!has_ended) {
         if (!ended.WaitUntil(mutex, next_look)) break;
@@ -33,9 +33,9 @@ struct Watch::Shared {
   std::optional<Instant> looking_since ABSL_GUARDED_BY(mutex);
 };
 
-Watch::Watch(Millis pause, Look look, Take take) : shared_(std::make_shared<Shared>()) {
-  std::thread([shared = shared_, pause, look = std::move(look), take = std::move(take)] {
-    shared->Run(pause, look, take);
+Watch::Watch(Millis pause, Look look, Report report) : shared_(std::make_shared<Shared>()) {
+  std::thread([shared = shared_, pause, look = std::move(look), report = std::move(report)] {
+    shared->Run(pause, look, report);
   }).detach();
 }
 

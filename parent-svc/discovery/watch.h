@@ -9,21 +9,21 @@
 
 namespace gapless {
 
-// Looks at once, and again after each pause, on a thread of its own. A lookup or a read cannot be
-// cancelled, so the watch ends without waiting for one.
+// Calls `look` at once, and again after each pause, on a thread of its own. A DNS lookup or a read
+// of a file may hang and cannot be cancelled, so the destructor does not wait for the thread.
 class Watch {
  public:
-  // It may outlive the watch, so it must own all that it uses.
+  // A call may outlast the watch, so the function must own everything that it uses.
   using Look = std::function<std::optional<Finding>()>;
-  // Never called once the watch has ended.
-  using Take = std::function<void(Finding)>;
+  // Receives each finding. It is never called once the destructor has returned.
+  using Report = std::function<void(Finding)>;
 
-  Watch(Millis pause, Look look, Take take);
+  Watch(Millis pause, Look look, Report report);
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  // How long the present look has lasted, or 0 between two.
+  // How long the present look has lasted, or 0 during a pause.
   Millis waiting() const;
 
  private:
