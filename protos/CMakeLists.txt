@@ -1,16 +1,12 @@
 # Generated files repeat their static names.
 set(CMAKE_UNITY_BUILD OFF)
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
-find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto /usr/local/share/grpc-proto
-          REQUIRED)
+set(root ${CMAKE_CURRENT_SOURCE_DIR})
 
-# Compiles the given files under ROOT into the library gapless_NAME. With GRPC it makes their
-# service stubs, which are slow to compile, instead of their messages.
+# Compiles the given files into the library gapless_NAME. With GRPC it makes their service stubs,
+# which are slow to compile, instead of their messages.
 function(gapless_protos name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "GRPC;OBJECT" "ROOT" "FILES;LINK")
-  if(NOT ARG_ROOT)
-    set(ARG_ROOT ${CMAKE_CURRENT_SOURCE_DIR})
-  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "GRPC;OBJECT" "" "FILES;LINK")
   set(suffix pb)
   set(output --cpp_out=${generated})
   if(ARG_GRPC)
@@ -20,8 +16,8 @@ function(gapless_protos name)
   foreach(file ${ARG_FILES})
     add_custom_command(
       OUTPUT ${generated}/${file}.${suffix}.cc ${generated}/${file}.${suffix}.h
-      COMMAND protobuf::protoc -I${ARG_ROOT} ${output} ${ARG_ROOT}/${file}.proto
-      DEPENDS ${ARG_ROOT}/${file}.proto)
+      COMMAND protobuf::protoc -I${root} ${output} ${root}/${file}.proto
+      DEPENDS ${root}/${file}.proto)
     list(APPEND sources ${generated}/${file}.${suffix}.cc)
   endforeach()
   if(ARG_OBJECT)
@@ -44,4 +40,4 @@ gapless_protos(services GRPC FILES gapless/v1/replication gapless/v1/admin gaple
                LINK gapless_api_protos gRPC::grpc++)
 
 # Nothing calls these messages, but reflection needs them to describe the health service.
-gapless_protos(health_protos OBJECT ROOT ${GRPC_PROTO_DIR} FILES grpc/health/v1/health)
+gapless_protos(health_protos OBJECT FILES grpc/health/v1/health)
