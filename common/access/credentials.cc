@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -85,7 +86,9 @@ absl::StatusOr<Sha256> ParseDigest(absl::string_view credential) {
   if (hex.size() != 2 * digest.size() || !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
     return absl::InvalidArgumentError("expected 64 hexadecimal digits after sha256:");
   }
-  std::ranges::copy(absl::HexStringToBytes(hex), digest.begin());
+  for (size_t i = 0; i < digest.size(); ++i) {
+    std::from_chars(hex.data() + 2 * i, hex.data() + 2 * i + 2, digest[i], 16);
+  }
   if (digest == HashOf("")) return absl::InvalidArgumentError("this is the hash of no token");
   return digest;
 }

@@ -6,6 +6,7 @@
 #include <rocksdb/wal_filter.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "absl/strings/match.h"
 #include "common/base/raw.h"
@@ -124,6 +125,12 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& 
   return tables;
 }
 
+// Debian's RocksDB opens a database into a plain pointer, and current ones only into a unique_ptr.
+template <typename Db>
+concept OpensUniquePtr = requires(std::unique_ptr<Db> db) { Db::Open({}, "", &db); };
+template <typename Db = rocksdb::DB>
+using OpenedDb = std::conditional_t<OpensUniquePtr<Db>, std::unique_ptr<Db>, Db*>;
+
 // RocksDB refuses to flush while it holds writes back. An empty write waits that out.
 template <typename Action>
 absl::Status OnceWritesFlow(rocksdb::DB& db, Action action) {
@@ -166,11 +173,11 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   native.create_if_missing = mode.is_writable;
   const auto tables = ColumnFamilies(options, mode.is_lenient);
   std::vector<rocksdb::ColumnFamilyHandle*> families;
-  rocksdb::DB* db = nullptr;
+  OpenedDb<> db{};
   GAPLESS_RETURN_IF_ERROR(ToStatus(
       mode.is_writable ? rocksdb::DB::Open(native, path, tables, &families, &db)
                        : rocksdb::DB::OpenForReadOnly(native, path, tables, &families, &db)));
-  database->db_.reset(db);
+  database->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));
   for (rocksdb::ColumnFamilyHandle* family : families) database->families_.emplace_back(family);
   if (mode.is_writable) GAPLESS_RETURN_IF_ERROR(database->Flush());
   return database;

@@ -7,14 +7,27 @@
 #include <grpcpp/security/server_credentials.h>
 
 #include <mutex>
+#include <type_traits>
 
 #include "common/base/status.h"
 
 namespace gapless {
 namespace {
 
+// In gRPC 1.51 the base class is abstract and takes no argument. In later releases it takes
+// credentials to listen with, which it does not need where AddPortToServer is overridden.
+template <typename Base = grpc::ServerCredentials>
+struct CredentialsBase : Base {
+  CredentialsBase()
+    requires std::is_abstract_v<Base>
+  = default;
+  CredentialsBase()
+    requires(!std::is_abstract_v<Base>)
+      : Base(nullptr) {}
+};
+
 // gRPC's C++ API can only watch files by itself, and would take a key that does not match.
-class ReloadingCredentials final : public grpc::ServerCredentials {
+class ReloadingCredentials final : public CredentialsBase<> {
  public:
   explicit ReloadingCredentials(const Access& access)
       : access_(access),
