@@ -12,7 +12,8 @@
 namespace gapless {
 namespace {
 
-// Sizes are not quite in proportion to rows, and a miss costs a whole encoding.
+// A block's size is not quite in proportion to its rows, and a block that comes out too large must
+// be encoded again. So the encoder aims a little below the limit.
 constexpr size_t kAimedFillPercent = 97;
 
 std::vector<Time> RowsOf(const Columns& columns) {

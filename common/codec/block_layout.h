@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "common/codec/block.h"
 
-// Where the parts of a block lie in its bytes, as docs/block-format.md describes.
+// Where the sections of a block lie in its bytes, as docs/block-format.md describes.
 namespace gapless::codec {
 
 inline constexpr uint8_t kBlockVersion = 1;

@@ -19,7 +19,8 @@ constexpr Millis kIdleAge = std::chrono::minutes(10);
 // Fewer series than this are not worth forgetting.
 constexpr size_t kMinForgottenSeries = 2048;
 
-// Idle series are counted once in so many samples for each series, and as their number grows.
+// Counting the idle series walks all series. So it is done only after this many samples for each
+// known series, or when the known series have grown by a quarter.
 constexpr size_t kSamplesPerCensus = 64;
 
 }  // namespace
@@ -89,7 +90,7 @@ std::string FrameEncoder::Encode(std::span<const Sample> samples) {
   if (state_->model.series().size() + samples.size() <= kMaxFrameSeries &&
       !state_->IsMostlyIdle()) {
     std::string frame = state_->Encode(samples);
-    // Only models that have learnt to expect something else can spend more than the limit.
+    // A model that has learnt to expect other data can exceed the limit. A fresh model cannot.
     if (frame.size() <= samples.size() * kMaxFrameBytesPerSample) return frame;
   }
   state_ = std::make_unique<State>();

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMedianSamples = 31;
 constexpr size_t kWindows = 16;
 constexpr size_t kWindowNumbers = 18;
-// A predictor that starts in mid-sequence needs these to find its feet.
+// A predictor that starts in mid-sequence guesses its first numbers badly, so they are not counted.
 constexpr size_t kWarmUpNumbers = 2;
 
 // How far `offset` lies from the nearest multiple of `period`.

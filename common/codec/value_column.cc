@@ -17,8 +17,9 @@ constexpr size_t kSampledChanges = 32;
 // What it costs to have a correction at all, beyond its width.
 constexpr size_t kCorrectionBits = 4;
 
-// A value is its decimal plus a correction in ulps. A correction too wide for that is the value.
-struct Parts {
+// A value is stored as the nearest decimal, and its distance from that decimal in ulps. For a value
+// that is near no decimal, such as a NaN, `correction` holds the value's own bits.
+struct SplitValue {
   uint64_t whole = 0;
   uint64_t correction = 0;
 };
@@ -26,16 +27,16 @@ struct Parts {
 bool IsUlps(uint64_t correction) { return Magnitude(correction) < uint64_t{1} << 32; }
 
 // A value far from any decimal keeps `last_whole`, so that it leaves the wholes smooth.
-inline Parts Split(uint64_t bits, int digits, uint64_t last_whole) {
+inline SplitValue Split(uint64_t bits, int digits, uint64_t last_whole) {
   const uint64_t whole = ToWhole(bits, digits);
   const uint64_t correction = bits - FromWhole(whole, digits);
   if (IsUlps(correction)) return {whole, correction};
   return {IsUlps(bits) ? 0 : last_whole, bits};
 }
 
-uint64_t Join(Parts parts, int digits) {
-  if (!IsUlps(parts.correction)) return parts.correction;
-  return FromWhole(parts.whole, digits) + parts.correction;
+uint64_t Join(SplitValue split, int digits) {
+  if (!IsUlps(split.correction)) return split.correction;
+  return FromWhole(split.whole, digits) + split.correction;
 }
 
 struct Change {
@@ -104,11 +105,11 @@ std::string EncodeValues(std::span<const Point> points) {
   const int digits = ChooseDigits(changes);
   std::vector<uint64_t> wholes(points.size());
   std::vector<uint64_t> corrections(points.size());
-  Parts parts;
+  SplitValue split;
   for (size_t i = 0; i < points.size(); ++i) {
-    parts = Split(points[i].bits, digits, parts.whole);
-    wholes[i] = parts.whole;
-    corrections[i] = parts.correction;
+    split = Split(points[i].bits, digits, split.whole);
+    wholes[i] = split.whole;
+    corrections[i] = split.correction;
   }
   RangeEncoder encoder;
   encoder.Digit(digits, kDigitsBits);

@@ -32,7 +32,7 @@ void ExpectRoundTrip(const Columns& columns, size_t max_bytes = kMaxBlockBytes) 
   ASSERT_TRUE(all == columns);
 }
 
-TEST(Block, RoundTripsRandomCharts) {
+TEST(Block, RoundTripsRandomParts) {
   for (uint64_t seed = 0; seed < 3000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomData random(seed);
@@ -50,9 +50,9 @@ TEST(Block, KeepsToAnyByteLimit) {
 }
 
 TEST(Block, RoundTripsTheTrace) {
-  const std::vector<Columns> charts = RecordedTrace().Charts();
-  ASSERT_EQ(charts.size(), 483);
-  for (const Columns& chart : charts) ExpectRoundTrip(chart);
+  const std::vector<Columns> parts = RecordedTrace().Charts();
+  ASSERT_EQ(parts.size(), 483);
+  for (const Columns& part : parts) ExpectRoundTrip(part);
 }
 
 Columns Regular(size_t dimensions, size_t rows, const std::function<uint64_t()>& next_value) {
@@ -101,12 +101,12 @@ TEST(Block, DecodesOnlyTheWantedDimensions) {
   }
 }
 
-double BytesPerSample(const std::vector<Columns>& charts) {
+double BytesPerSample(const std::vector<Columns>& parts) {
   size_t bytes = 0;
   size_t samples = 0;
-  for (const Columns& chart : charts) {
-    for (const Block& block : EncodeBlocks(chart)) bytes += block.bytes.size();
-    samples += CountSamples(chart);
+  for (const Columns& part : parts) {
+    for (const Block& block : EncodeBlocks(part)) bytes += block.bytes.size();
+    samples += CountSamples(part);
   }
   return static_cast<double>(bytes) / static_cast<double>(samples);
 }

@@ -36,10 +36,10 @@ class Link {
 
 bool StartsAfresh(const std::string& frame) { return FrameDecoder().Decode(frame).ok(); }
 
-Samples Row(size_t first_chart, size_t charts, Time time) {
+Samples Row(size_t first_part, size_t parts, Time time) {
   Samples samples;
-  for (size_t i = 0; i < charts; ++i) {
-    samples.push_back({{static_cast<PartId>(first_chart + i)}, {time, ToBits(1)}});
+  for (size_t i = 0; i < parts; ++i) {
+    samples.push_back({{static_cast<PartId>(first_part + i)}, {time, ToBits(1)}});
   }
   return samples;
 }

@@ -110,10 +110,10 @@ Columns RandomData::Part(size_t max_rows, size_t max_dimensions) {
 
 std::vector<std::vector<Sample>> RandomData::Batches(size_t max_rows) {
   std::vector<Sample> samples;
-  for (uint64_t charts = 1 + Below(4); charts > 0; --charts) {
-    const auto chart = static_cast<PartId>(Magnitude(32));
+  for (uint64_t parts = 1 + Below(4); parts > 0; --parts) {
+    const auto part = static_cast<PartId>(Magnitude(32));
     for (const auto& [dimension, points] : Part(max_rows, 5)) {
-      for (const Point& point : points) samples.push_back({{chart, dimension}, point});
+      for (const Point& point : points) samples.push_back({{part, dimension}, point});
     }
   }
   if (OneIn(2)) std::ranges::stable_sort(samples, {}, [](const Sample& s) { return s.point.time; });

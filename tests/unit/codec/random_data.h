@@ -30,7 +30,7 @@ class RandomData {
   // Columns that are full, sparse, short-lived or on times of their own.
   Columns Part(size_t max_rows, size_t max_dimensions);
 
-  // The samples of a few charts, by series, by time or shuffled, and cut into batches.
+  // The samples of a few parts, by series, by time or shuffled, and cut into batches.
   std::vector<std::vector<Sample>> Batches(size_t max_rows);
 
   // `bytes` with a few of them changed.

@@ -56,8 +56,8 @@ TEST(SeriesBuffer, HardlyGrowsWhileASeriesIsSteady) {
 
 TEST(SeriesBuffer, HoldsTheTraceInFewBytes) {
   size_t bytes = 0;
-  for (const Columns& chart : RecordedTrace().Charts()) {
-    for (const Column& column : chart) {
+  for (const Columns& part : RecordedTrace().Charts()) {
+    for (const Column& column : part) {
       SeriesBuffer buffer;
       for (const Point& point : column.points) buffer.Append(point);
       ASSERT_TRUE(buffer.Decode() == column.points);
