@@ -1,7 +1,13 @@
 #include <gtest/gtest.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
+#include <random>
+#include <string>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "common/codec/block.h"
@@ -33,6 +39,14 @@ constexpr std::array kFrames{
 };
 
 constexpr int kRows = 24;
+
+std::string FromHex(const std::string& hex) {
+  std::string bytes;
+  for (size_t i = 0; i < hex.size(); i += 2) {
+    bytes += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
+  }
+  return bytes;
+}
 
 // Jittered times, and a column for each way of coding values.
 Columns GoldenColumns() {
@@ -72,8 +86,56 @@ std::vector<Sample> GoldenSamples(size_t half) {
   return samples;
 }
 
+// Values on which processors could disagree. x86 and ARM convert a NaN or a huge number to
+// different integers, and a fused multiply-add rounds a value near half a unit differently.
+std::vector<uint64_t> TreacherousValues() {
+  using Limits = std::numeric_limits<double>;
+  std::vector<uint64_t> values{kStaleMarkerBits, kPlainNanBits};
+  const auto add_neighbourhood = [&](double value) {
+    for (const double side : {value, -value}) {
+      for (const int ulps : {-1, 0, 1}) values.push_back(ToBits(side) + ulps);
+    }
+  };
+  for (const double limit : {0.0, Limits::min(), Limits::max(), Limits::infinity()}) {
+    add_neighbourhood(limit);
+  }
+  std::mt19937_64 random(1);  // Unlike a distribution, it gives the same numbers everywhere.
+  double scale = 1;
+  for (int digits = 0; digits <= 23; ++digits, scale *= 10) {
+    for (int width = 1; width < 64; ++width) {
+      const auto whole = static_cast<double>(random() >> (64 - width));
+      add_neighbourhood(whole / scale);
+      add_neighbourhood((whole + 0.5) / scale);
+      add_neighbourhood(std::ldexp(2, width) / scale);
+    }
+  }
+  return values;
+}
+
+TEST(Golden, EveryProcessorEncodesAlike) {
+  const std::vector<uint64_t> values = TreacherousValues();
+  FrameEncoder encoder;
+  FrameDecoder decoder;
+  std::string bytes;
+  for (size_t start = 0; start < values.size(); start += kRows) {
+    Columns columns{{0}};
+    std::vector<Sample> samples;
+    for (size_t i = start; i < std::min(start + kRows, values.size()); ++i) {
+      const Point point{FromUnixMillis(static_cast<int64_t>(1000 * (i + 1))), values[i]};
+      columns[0].points.push_back(point);
+      samples.push_back({{}, point});
+    }
+    const std::string block = EncodeBlocks(columns).at(0).bytes;
+    const std::string frame = encoder.Encode(samples);
+    ASSERT_TRUE(DecodeBlock(block).value_or(Columns{}) == columns) << start;
+    ASSERT_TRUE(decoder.Decode(frame).value_or(std::vector<Sample>{}) == samples) << start;
+    bytes += block + frame;
+  }
+  EXPECT_EQ(XXH3_64bits(bytes.data(), bytes.size()), 12248221629057012382U);
+}
+
 TEST(Golden, Block) {
-  EXPECT_TRUE(DecodeBlock(absl::HexStringToBytes(kBlock)).value_or(Columns{}) == GoldenColumns());
+  EXPECT_TRUE(DecodeBlock(FromHex(kBlock)).value_or(Columns{}) == GoldenColumns());
   EXPECT_EQ(absl::BytesToHexString(EncodeBlocks(GoldenColumns()).at(0).bytes), kBlock);
 }
 
@@ -81,7 +143,7 @@ TEST(Golden, Frames) {
   FrameEncoder encoder;
   FrameDecoder decoder;
   for (size_t half = 0; half < kFrames.size(); ++half) {
-    const auto samples = decoder.Decode(absl::HexStringToBytes(kFrames[half]));
+    const auto samples = decoder.Decode(FromHex(kFrames[half]));
     EXPECT_TRUE(samples.ok() && *samples == GoldenSamples(half)) << samples.status();
     EXPECT_EQ(absl::BytesToHexString(encoder.Encode(GoldenSamples(half))), kFrames[half]);
   }
