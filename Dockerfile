@@ -1,4 +1,4 @@
-# Any Debian 12 will do.
+# Any Debian 12 or 13 will do.
 ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build

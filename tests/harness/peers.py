@@ -42,7 +42,7 @@ class Release:
 
 
 INSTALLED = Release("installed")
-CURRENT = Release("current", ROOT / "build/peers/usr/bin")  # From .ci/current-peers.
+CURRENT = Release("current", ROOT / "build/peers/usr/bin")  # ./run test unpacks them.
 
 
 class Peer:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Usage: tests/packaging/check.sh [deb|image|demo|test]... [-- ARGUMENTS OF PYTEST]
-# Tries the packages, and a clone of HEAD, each on a bare Debian 12 of its own. Needs root.
+# Usage: [DEBIAN=12|13] tests/packaging/check.sh [deb|image|demo|test]... [-- ARGUMENTS OF PYTEST]
+# Tries the packages, and a clone of HEAD, each on a bare Debian of its own. By default that is this
+# machine's release. Needs root.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -19,9 +20,18 @@ done
 ((${#checks[@]})) || checks=(deb image demo test)
 pytest_arguments=("${@:2}")
 
+# shellcheck source=/dev/null
+own_release=$(. /etc/os-release && echo "${VERSION_ID:-}")
+release=${DEBIAN:-$own_release}
+case $release in
+  12) suite=bookworm ;;
+  13) suite=trixie ;;
+  *) echo "Set DEBIAN to 12 or 13." >&2 && exit 2 ;;
+esac
+
 # Not within the checkout, which an image's build would have to walk.
 work=${PACKAGING_DIR:-/var/tmp/gapless-packaging}
-base=$work/base
+base=$work/$suite
 root=$work/root
 compiler_cache=$(ccache --get-config cache_dir)
 inside=(chroot "$root" env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin
@@ -34,7 +44,7 @@ flock --nonblock "$lock" || { echo "Another check is using $work." >&2 && exit 1
 make_base() {
   [[ ! -d $base ]] || return 0
   rm -rf --one-file-system "$base.partial"
-  debootstrap --variant=minbase bookworm "$base.partial" ${MIRROR:+"$MIRROR"}
+  debootstrap --variant=minbase "$suite" "$base.partial" ${MIRROR:+"$MIRROR"}
   chroot "$base.partial" apt-get clean
   mv "$base.partial" "$base"
 }
@@ -63,9 +73,19 @@ make_root_with_clone() {
 }
 
 check_deb() {
-  ./run package
+  local built=build
+  # A package fits only the release whose libraries it was built with.
+  if [[ $release == "$own_release" ]]; then
+    ./run package
+  else
+    make_root_with_clone
+    "${inside[@]}" /root/gapless/run package
+    built=$work
+    rm -f "$built"/gapless_*.deb
+    cp "$root"/root/gapless/build/gapless_*.deb "$built"
+  fi
   make_root
-  cp build/gapless_*.deb tests/packaging/installed.sh "$root/root/"
+  cp "$built"/gapless_*.deb tests/packaging/installed.sh "$root/root/"
   "${inside[@]}" /root/installed.sh install
   tests/packaging/offline.sh "${inside[@]}" /root/installed.sh replicate
   "${inside[@]}" /root/installed.sh remove
