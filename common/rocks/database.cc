@@ -57,6 +57,14 @@ class SequenceLimit final : public rocksdb::WalFilter {
   const uint64_t last_;
 };
 
+// A blank in the place of a bad block (blanks.h) leaves its file with fewer entries than the file's
+// properties state. RocksDB 9 would fail the file's compaction for that. 7.8 has no such check.
+void AllowMissingEntries(auto& database) {
+  if constexpr (requires { database.compaction_verify_record_count; }) {
+    database.compaction_verify_record_count = false;
+  }
+}
+
 rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   rocksdb::DBOptions database;
   database.env = options.env != nullptr ? options.env : GuardedEnv();
@@ -77,6 +85,7 @@ rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   database.avoid_flush_during_recovery = true;
   // After an error the store reopens the database, since its memory is ahead of the disk anyway.
   database.max_bgerror_resume_count = 0;
+  AllowMissingEntries(database);
   return database;
 }
 
