@@ -15,7 +15,7 @@
 #include "child-svc/options.h"
 #include "common/admin/fields.h"
 #include "common/base/status.h"
-#include "common/http/server/http_exchange.h"
+#include "common/http/server/exchange.h"
 #include "common/query/remote_read.h"
 #include "common/server/read_routes.h"
 #include "parent-svc/discovery/children_file.h"

@@ -13,7 +13,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/http/client/curl_session.h"
-#include "common/http/gunzip.h"
+#include "common/http/gzip.h"
 
 namespace gapless {
 namespace {

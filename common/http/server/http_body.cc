@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/http/gunzip.h"
+#include "common/http/gzip.h"
 
 namespace gapless {
 namespace {

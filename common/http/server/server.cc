@@ -5,8 +5,8 @@
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/http/server/http_dispatcher.h"
-#include "common/http/server/http_exchange.h"
+#include "common/http/server/dispatcher.h"
+#include "common/http/server/exchange.h"
 #include "common/http/server/listen_socket.h"
 
 namespace gapless {

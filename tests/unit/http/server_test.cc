@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/base/units.h"
-#include "common/http/server/http_dispatcher.h"
+#include "common/http/server/dispatcher.h"
 #include "tests/unit/http/raw_client.h"
 
 namespace gapless {

@@ -1,4 +1,4 @@
-#include "common/http/server/http_dispatcher.h"
+#include "common/http/server/dispatcher.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -13,7 +13,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/base/units.h"
-#include "common/http/server/http_exchange.h"
+#include "common/http/server/exchange.h"
 
 namespace gapless {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/http/server/http_exchange.h"
+#include "common/http/server/exchange.h"
 
 #include <httplib.h>
 

@@ -1,4 +1,4 @@
-#include "common/http/gunzip.h"
+#include "common/http/gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
