@@ -21,6 +21,8 @@ class FileDescriptor {
 
   bool valid() const { return fd_ >= 0; }
   int get() const { return fd_; }
+  // The caller owns the descriptor from now on.
+  int Release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;

@@ -14,10 +14,12 @@ namespace gapless {
 
 // Takes the next piece of a body. An error ends the transfer.
 using ByteSink = std::function<absl::Status(std::string_view)>;
+// Writes a whole body to the sink, piece by piece.
+using ByteSource = std::function<absl::Status(const ByteSink&)>;
 
 struct HttpCaller {
   std::string address;    // Without the port.
-  std::string chain_pem;  // Its certificates, unverified. Empty if it has shown none.
+  std::string chain_pem;  // The client's certificates, unverified. Empty without any.
 };
 
 class HttpRequest {
@@ -48,12 +50,12 @@ struct HttpResponse {
   int code = 200;
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
-  // If set, it writes the body in chunks, after the headers have gone out. Its error breaks off
-  // the response, so that the client cannot take a part for the whole.
-  std::function<absl::Status(const ByteSink&)> stream;
+  // If set, this replaces `body`, and is sent in chunks after the headers have gone out. An error
+  // breaks off the response, so that the client cannot take a part for the whole.
+  ByteSource stream;
   std::vector<std::pair<std::string, std::string>> headers;
-  // If set, it is asked while the client has taken nothing for Connection::kPauseLimit. True breaks
-  // off the response, so that others get what it holds.
+  // A client that stops reading keeps the response's memory from other requests. Once the client
+  // has read nothing for 10 s, the server calls this each second, and true breaks off the response.
   std::function<bool()> is_in_the_way;
 };
 

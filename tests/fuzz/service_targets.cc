@@ -1,10 +1,9 @@
 #include <snappy.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <array>
+#include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -27,10 +26,43 @@
 namespace gapless {
 namespace {
 
-// Both a request and its response must fit in a socket's buffer.
 constexpr size_t kMaxFuzzedRequestBytes = size_t{16} * 1024;
 
 absl::Status Discard(std::string_view /*piece*/) { return absl::OkStatus(); }
+
+// A client that has sent `input` and closed its side. The input arrives in pieces of many sizes.
+class FuzzedConnection final : public Connection {
+ public:
+  explicit FuzzedConnection(std::string_view input) : rest_(input) {}
+
+  bool AwaitHead() {
+    while (buffered().find(kEndOfHead) == std::string::npos) {
+      if (!Receive().ok()) return false;
+    }
+    return true;
+  }
+  std::string TakeOutput() { return std::exchange(output_, {}); }
+
+  absl::Status Receive() override {
+    if (rest_.empty()) return absl::InvalidArgumentError("the request was cut short");
+    const std::string_view piece = rest_.substr(0, 1 + rest_.size() * 7 % 61);
+    AddInput(piece);
+    rest_.remove_prefix(piece.size());
+    return absl::OkStatus();
+  }
+  absl::Status Write(std::string_view bytes,
+                     const std::function<bool()>& /*is_in_the_way*/) override {
+    output_ += bytes;
+    return absl::OkStatus();
+  }
+  absl::Status CheckRunning() const override { return absl::OkStatus(); }
+  bool HasClientClosed() override { return true; }
+  HttpCaller Caller() override { return {}; }
+
+ private:
+  std::string_view rest_;
+  std::string output_;
+};
 
 Store& SmallStore() {
   static Cluster cluster;
@@ -117,28 +149,15 @@ void ParseSettings(const FlagSet& flags, std::string_view input) {
 
 // The bytes that a client sends on one connection, to the routes that parse text.
 void FuzzHttp(std::string_view input) {
-  input = input.substr(0, kMaxFuzzedRequestBytes);
-  std::array<int, 2> sockets{};
-  GAPLESS_CHECK(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets.data()) == 0);
-  const FileDescriptor client(sockets[0]);
-  const Event never;
-  Connection connection(FileDescriptor(sockets[1]), &never, nullptr);
-  GAPLESS_CHECK(::write(client.get(), input.data(), input.size()) == std::ssize(input));
-  ::shutdown(client.get(), SHUT_WR);
-  connection.Receive();
-
+  FuzzedConnection connection(input.substr(0, kMaxFuzzedRequestBytes));
   const auto router = [](const std::string& /*method*/, const std::string& path,
                          HttpRequest& request) {
     auto response = Route(path, request);
     return response.ok() ? *std::move(response) : ErrorResponse(response.status());
   };
-  for (bool goes_on = true;
-       goes_on && connection.buffered().find(kEndOfHead) != std::string::npos;) {
+  for (bool goes_on = true; goes_on && connection.AwaitHead();) {
     goes_on = ServeRequest(connection, router);
-    std::array<char, kMaxFuzzedRequestBytes> response;
-    const ssize_t size = ::read(client.get(), response.data(), response.size());
-    GAPLESS_CHECK(size > 0 && std::string_view(response.data(), size).starts_with("HTTP/1.1 "));
-    while (::read(client.get(), response.data(), response.size()) > 0) continue;
+    GAPLESS_CHECK(connection.TakeOutput().starts_with("HTTP/1.1 "));
   }
 }
 

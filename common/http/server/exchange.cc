@@ -1,10 +1,18 @@
 #include "common/http/server/exchange.h"
 
-#include <httplib.h>
-
-#include <algorithm>
+#include <array>
+#include <boost/beast/http/buffer_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/write.hpp>
+#include <charconv>
+#include <cstdint>
+#include <exception>
 #include <set>
+#include <sstream>
+#include <utility>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -12,83 +20,103 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/http/server/http_body.h"
+#include "common/base/units.h"
+#include "common/http/gzip.h"
 
 namespace gapless {
 namespace {
 
-// Takes the request's head off the connection. httplib refuses a second "?" in the target and
-// percent-decodes headers, so both are escaped for it.
-std::string TakeHead(Connection& connection) {
-  const size_t size = connection.buffered().find(kEndOfHead) + kEndOfHead.size();
-  const absl::string_view head = ToAbsl(connection.Read(size).value());
-  const size_t headers = head.find('\n');
-  const size_t query = std::min(head.find('?'), headers - 1) + 1;
-  return absl::StrCat(head.substr(0, query),
-                      absl::StrReplaceAll(head.substr(query, headers - query), {{"?", "%3F"}}),
-                      absl::StrReplaceAll(head.substr(headers), {{"%", "%25"}}));
+namespace beast_http = boost::beast::http;
+
+constexpr size_t kMaxHeadLineBytes = 8 * kKiB;
+// The parser gets this much of a body at a time. It takes a chunk's size line, or the trailers,
+// only as a whole, so this is their limit too.
+constexpr size_t kBodyPieceBytes = 32 * kKiB;
+
+absl::Status MalformedHead(int code) {
+  return HttpError(code,
+                   "the request's line or a header is malformed or longer than 8KiB; is the query "
+                   "URL-encoded?");
 }
 
-// Lets httplib read one request's head, and write its response.
-class ConnectionStream final : public httplib::Stream {
+absl::Status UnclearLength() {
+  return absl::InvalidArgumentError(
+      "expected either one Content-Length or Transfer-Encoding: chunked");
+}
+
+absl::Status TooLarge(uint64_t max_bytes) {
+  return HttpError(413, absl::StrCat("the body is larger than the limit of ", FormatSize(max_bytes),
+                                     "; send it in parts"));
+}
+
+absl::Status Unsupported(std::string_view encoding, const char* supported) {
+  return HttpError(415, absl::StrCat("Content-Encoding ", Quoted(encoding),
+                                     " is not supported here; use ", supported));
+}
+
+ByteSink Limited(uint64_t max_bytes, const ByteSink& sink) {
+  return [max_bytes, &sink, total = uint64_t{0}](std::string_view piece) mutable {
+    total += piece.size();
+    return total > max_bytes ? TooLarge(max_bytes) : sink(piece);
+  };
+}
+
+ByteSink AppendingTo(std::string& text) {
+  return [&text](std::string_view piece) {
+    text += piece;
+    return absl::OkStatus();
+  };
+}
+
+// A "%" without two hexadecimal digits after it stands for itself.
+std::string PercentDecoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const bool is_escape =
+        text[i] == '%' && i + 2 < text.size() &&
+        std::from_chars(text.data() + i + 1, text.data() + i + 3, byte, 16).ptr ==
+            text.data() + i + 3;
+    decoded += is_escape ? static_cast<char>(byte) : text[i];
+    if (is_escape) i += 2;
+  }
+  return decoded;
+}
+
+bool IsText(std::string_view content_type) {
+  return content_type.starts_with("text/") || content_type == "application/json" ||
+         content_type == "image/svg+xml";
+}
+
+class Exchange final : public HttpRequest {
  public:
-  explicit ConnectionStream(Connection* connection)
-      : connection_(connection), head_(TakeHead(*connection)) {}
-
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return status_.ok(); }
-  ssize_t read(char* data, size_t size) override {
-    const size_t copied = head_.copy(data, size, position_);
-    position_ += copied;
-    return static_cast<ssize_t>(copied);
-  }
-  ssize_t write(const char* data, size_t size) override {
-    if (status_.ok()) status_ = connection_->Write({data, size}, is_in_the_way_);
-    return status_.ok() ? static_cast<ssize_t>(size) : -1;
-  }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  // httplib refuses descriptors that are too high for select(), and has no other use for this one.
-  socket_t socket() const override { return INVALID_SOCKET; }
-
-  const absl::Status& status() const { return status_; }
-  void GiveWayWhen(std::function<bool()> condition) { is_in_the_way_ = std::move(condition); }
-
- private:
-  Connection* connection_;
-  std::string head_;
-  size_t position_ = 0;
-  absl::Status status_;
-  std::function<bool()> is_in_the_way_;
-};
-
-class Exchange final : public HttpRequest, private httplib::Server {
- public:
-  Exchange(Connection* connection, const HttpRouter& router)
-      : connection_(connection), stream_(connection), body_(this, connection) {
-    // Without a socket, httplib thinks that it has stopped, and sends no chunks.
-    svr_sock_ = connection->fd();
-    set_pre_routing_handler([this, &router](const httplib::Request& in, httplib::Response& out) {
-      Respond(Route(router, in), out);
-      reusable_ = body_.consumed();
-      return HandlerResponse::Handled;
-    });
-    set_post_routing_handler(
-        [this](const httplib::Request&, httplib::Response& out) { FinishHeaders(out); });
+  explicit Exchange(Connection& connection) : connection_(connection) {
+    parser_.header_limit(kMaxHeadBytes);
+    parser_.body_limit(UINT64_MAX);  // Each handler names its own.
   }
 
-  bool Run() {
-    const bool written =
-        process_request(stream_, false, client_closes_, [this](auto& in) { Prepare(in); });
-    return written && stream_.status().ok() && reusable_ && !client_closes_;
+  bool Serve(const HttpRouter& router) {
+    if (const absl::Status head = ParseHead(); !head.ok()) {
+      Refuse(head);
+      return false;
+    }
+    const bool keep_alive = parser_.keep_alive();
+    HttpResponse response = Route(router);
+    // What is left of an unread body would be taken for the next request.
+    const bool reusable = keep_alive && parser_.is_done();
+    return Respond(std::move(response), reusable).ok() && reusable;
   }
 
-  HttpCaller caller() const override { return connection_->Caller(); }
+  void Refuse(const absl::Status& error) {
+    Respond(ErrorResponse(error), /*reusable=*/false).IgnoreError();
+  }
+
+  HttpCaller caller() const override { return connection_.Caller(); }
 
   std::string Header(std::string_view name) const override {
     std::string joined;
-    for (auto [at, end] = headers_.equal_range(std::string(name)); at != end; ++at) {
-      absl::StrAppend(&joined, joined.empty() ? "" : ", ", at->second);
+    for (auto [at, end] = head_.equal_range(name); at != end; ++at) {
+      joined.append(joined.empty() ? "" : ", ").append(std::string_view(at->value()));
     }
     return joined;
   }
@@ -104,29 +132,64 @@ class Exchange final : public HttpRequest, private httplib::Server {
 
   absl::Status ReadBody(uint64_t max_bytes, const ByteSink& sink) override {
     GAPLESS_RETURN_IF_ERROR(CheckParams());
-    return body_.Read(max_bytes, sink);
+    const std::string encoding = Keyword("Content-Encoding");
+    if (encoding.empty() || encoding == "identity") return ReadRawBody(max_bytes, sink);
+    if (encoding != "gzip" && encoding != "x-gzip") return Unsupported(encoding, "gzip or none");
+    return Gunzip([&](const ByteSink& inflate) { return ReadRawBody(max_bytes, inflate); },
+                  Limited(max_bytes, sink));
   }
 
   absl::StatusOr<std::string> ReadSnappyBody(uint64_t max_bytes) override {
     GAPLESS_RETURN_IF_ERROR(CheckParams());
-    return body_.ReadSnappy(max_bytes);
+    const std::string encoding = Keyword("Content-Encoding");
+    if (!encoding.empty() && encoding != "snappy") return Unsupported(encoding, "snappy");
+    std::string body;
+    GAPLESS_RETURN_IF_ERROR(ReadRawBody(max_bytes, AppendingTo(body)));
+    return body;
   }
 
-  bool IsAbandoned() const override { return connection_->HasClientClosed(); }
+  bool IsAbandoned() const override { return connection_.HasClientClosed(); }
 
  private:
-  HttpResponse Route(const HttpRouter& router, const httplib::Request& in) {
-    try {
-      HttpResponse response = router(in.method, in.path, *this);
-      // A handler that has failed may not have asked for all of its parameters.
-      const absl::Status params = response.code < 400 ? CheckParams() : absl::OkStatus();
-      if (params.ok()) return response;
-      return ErrorResponse(params);
-    } catch (const std::exception& error) {
-      // As when a thread cannot start. httplib would answer with an empty 500.
-      LogError("an HTTP request failed", {{"path", path_}, {"reason", error.what()}});
-      return ErrorResponse(
-          absl::UnavailableError(absl::StrCat("the request failed: ", error.what())));
+  std::string Keyword(std::string_view header) const {
+    return absl::AsciiStrToLower(Header(header));
+  }
+
+  absl::Status ParseHead() {
+    const std::string_view input = connection_.buffered();
+    const std::string_view head = input.substr(0, input.find(kEndOfHead) + kEndOfHead.size());
+    for (const absl::string_view line : absl::StrSplit(ToAbsl(head), '\n')) {
+      if (line.size() < kMaxHeadLineBytes) continue;
+      return MalformedHead(line.data() == head.data() ? 414 : 400);
+    }
+    boost::system::error_code error;
+    connection_.Consume(parser_.put(boost::asio::const_buffer(head.data(), head.size()), error));
+    // A copy, because the parser adds a chunked body's trailers to its own headers.
+    head_ = parser_.get().base();
+    if (error == beast_http::error::bad_content_length ||
+        error == beast_http::error::multiple_content_length ||
+        error == beast_http::error::bad_transfer_encoding) {
+      return UnclearLength();
+    }
+    if (error || !parser_.is_header_done()) return MalformedHead(400);
+    // The parser would take a request in any other transfer coding for one without a body.
+    if (head_.count(beast_http::field::transfer_encoding) > 0 &&
+        Keyword("Transfer-Encoding") != "chunked") {
+      return UnclearLength();
+    }
+    ParseTarget(head_.target());
+    return absl::OkStatus();
+  }
+
+  void ParseTarget(std::string_view target) {
+    const std::pair<std::string, std::string> path_and_query =
+        absl::StrSplit(ToAbsl(target.substr(0, target.find('#'))), absl::MaxSplits('?', 1));
+    path_ = PercentDecoded(path_and_query.first);
+    const std::string query = absl::StrReplaceAll(path_and_query.second, {{"+", " "}});
+    for (const absl::string_view param : absl::StrSplit(query, '&', absl::SkipEmpty())) {
+      const std::pair<std::string, std::string> pair =
+          absl::StrSplit(param, absl::MaxSplits('=', 1));
+      params_.emplace_back(PercentDecoded(pair.first), PercentDecoded(pair.second));
     }
   }
 
@@ -140,94 +203,131 @@ class Exchange final : public HttpRequest, private httplib::Server {
     return absl::OkStatus();
   }
 
-  // httplib's own parameters lose what precedes a second "=", as in match[]={job="node"}.
-  void ParseParams(const std::string& query) {
-    for (const absl::string_view param : absl::StrSplit(query, '&', absl::SkipEmpty())) {
-      const std::pair<std::string, std::string> pair =
-          absl::StrSplit(param, absl::MaxSplits('=', 1));
-      params_.emplace_back(httplib::detail::decode_url(pair.first, true),
-                           httplib::detail::decode_url(pair.second, true));
+  HttpResponse Route(const HttpRouter& router) {
+    try {
+      HttpResponse response = router(std::string(head_.method_string()), path_, *this);
+      // A handler that has failed may not have asked for all of its parameters.
+      const absl::Status params = response.code < 400 ? CheckParams() : absl::OkStatus();
+      if (params.ok()) return response;
+      return ErrorResponse(params);
+    } catch (const std::exception& error) {
+      // For example, the handler could not start a thread.
+      LogError("an HTTP request failed", {{"path", path_}, {"reason", error.what()}});
+      return ErrorResponse(
+          absl::UnavailableError(absl::StrCat("the request failed: ", error.what())));
     }
   }
 
-  // Hides from httplib what it would act on: ranges, an early 100 Continue, and Brotli, which it
-  // runs at the slowest level.
-  void Prepare(httplib::Request& in) {
-    headers_ = std::exchange(in.headers, {});
-    in.ranges.clear();
-    if (absl::StrContains(Header("Accept-Encoding"), "gzip")) {
-      in.set_header("Accept-Encoding", "gzip");
+  // Streams the body as it was sent, but for the framing of chunks.
+  absl::Status ReadRawBody(uint64_t max_bytes, const ByteSink& sink) {
+    if (Keyword("Content-Type").starts_with("multipart/")) {
+      return HttpError(415,
+                       "a multipart form is not supported; send the data itself as the body, as "
+                       "curl --data-binary @FILE does");
     }
-    parsed_ = true;
-    path_ = in.path;
-    if (const size_t mark = in.target.find('?'); mark != std::string::npos) {
-      ParseParams(in.target.substr(mark + 1));
+    if (parser_.is_done()) return absl::OkStatus();
+    if (parser_.content_length().value_or(0) > max_bytes) return TooLarge(max_bytes);
+    // The checks come first, so that a client that waits for this sends no body in vain.
+    if (Keyword("Expect") == "100-continue") {
+      GAPLESS_RETURN_IF_ERROR(connection_.Write("HTTP/1.1 100 Continue\r\n\r\n", nullptr));
     }
+    const ByteSink limited = Limited(max_bytes, sink);
+    while (!parser_.is_done()) GAPLESS_RETURN_IF_ERROR(ParsePiece(limited));
+    return absl::OkStatus();
   }
 
-  void Respond(HttpResponse response, httplib::Response& out) {
-    out.status = response.code;
-    stream_.GiveWayWhen(std::move(response.is_in_the_way));
-    for (const auto& [name, value] : response.headers) out.set_header(name, value);
+  // Parses some of the buffered body or, if too little is there, waits for more.
+  absl::Status ParsePiece(const ByteSink& sink) {
+    const std::string_view input = connection_.buffered().substr(0, kBodyPieceBytes);
+    if (input.empty()) return connection_.Receive();
+    std::array<char, kBodyPieceBytes> piece;
+    beast_http::buffer_body::value_type& room = parser_.get().body();
+    room.data = piece.data();
+    room.size = piece.size();
+    boost::system::error_code error;
+    const size_t used = parser_.put(boost::asio::const_buffer(input.data(), input.size()), error);
+    room.data = nullptr;
+    connection_.Consume(used);
+    if ((error && error != beast_http::error::need_more) ||
+        (used == 0 && input.size() == kBodyPieceBytes)) {
+      return absl::InvalidArgumentError("the chunked body is malformed");
+    }
+    if (used == 0) return connection_.Receive();
+    const size_t size = piece.size() - room.size;
+    return size == 0 ? absl::OkStatus() : sink({piece.data(), size});
+  }
+
+  absl::Status Respond(HttpResponse response, bool reusable) {
+    const bool has_body = response.stream || !response.body.empty();
+    const bool gzips = has_body && IsText(response.content_type) &&
+                       absl::StrContains(Header("Accept-Encoding"), "gzip");
+    if (gzips && !response.stream) {
+      const std::string plain = std::exchange(response.body, {});
+      GAPLESS_RETURN_IF_ERROR(Gzip([&](const ByteSink& deflate) { return deflate(plain); },
+                                   AppendingTo(response.body)));
+    }
+
+    beast_http::response_header<> head;
+    head.result(response.code);
+    for (const auto& [name, value] : response.headers) head.insert(name, value);
+    head.set("X-Content-Type-Options", "nosniff");
+    if (!reusable) head.set(beast_http::field::connection, "close");
+    if (has_body) head.set(beast_http::field::content_type, response.content_type);
+    if (gzips) head.set(beast_http::field::content_encoding, "gzip");
     if (response.stream) {
-      out.set_chunked_content_provider(
-          response.content_type,
-          [this, stream = std::move(response.stream)](size_t, httplib::DataSink& sink) {
-            return WriteChunks(stream, sink);
-          });
-    } else if (!response.body.empty()) {
-      out.set_header("Content-Type", response.content_type);
-      out.body = std::move(response.body);
+      head.set(beast_http::field::transfer_encoding, "chunked");
+    } else {
+      head.set(beast_http::field::content_length, std::to_string(response.body.size()));
     }
+    std::ostringstream text;
+    text << head;
+
+    GAPLESS_RETURN_IF_ERROR(connection_.Write(text.str(), response.is_in_the_way));
+    if (head_.method() == beast_http::verb::head) return absl::OkStatus();
+    if (response.stream) return WriteChunks(response, gzips);
+    return connection_.Write(response.body, response.is_in_the_way);
   }
 
-  bool WriteChunks(const decltype(HttpResponse::stream)& stream, httplib::DataSink& sink) {
-    const absl::Status status = stream([&](std::string_view piece) {
-      GAPLESS_RETURN_IF_ERROR(connection_->CheckRunning());
-      // An empty chunk would end the body.
-      if (!piece.empty()) sink.write(piece.data(), piece.size());
-      return stream_.status();
-    });
-    const bool interrupted = !stream_.status().ok() || !connection_->CheckRunning().ok();
-    if (status.ok() && !interrupted) {
-      sink.done();
-      return true;
-    }
-    if (!interrupted) LogWarn("broke off an HTTP response", {{"path", path_}, {"reason", status}});
-    reusable_ = false;
-    return false;
+  // The last, empty chunk goes out only if the whole stream has, so a client sees any failure.
+  absl::Status WriteChunks(const HttpResponse& response, bool gzips) {
+    absl::Status sent;  // Keeps the connection's first failure.
+    const auto write_chunk = [&](std::string_view piece) {
+      if (sent.ok()) {
+        sent =
+            connection_.Write(absl::StrCat(absl::Hex(piece.size()), "\r\n", ToAbsl(piece), "\r\n"),
+                              response.is_in_the_way);
+      }
+      return sent;
+    };
+    const auto source = [&](const ByteSink& sink) {
+      return response.stream([&](std::string_view piece) {
+        sent.Update(connection_.CheckRunning());
+        return piece.empty() || !sent.ok() ? sent : sink(piece);
+      });
+    };
+    const absl::Status status = gzips ? Gzip(source, write_chunk) : source(write_chunk);
+    sent.Update(connection_.CheckRunning());
+    if (status.ok() || !sent.ok()) return write_chunk({});
+    LogWarn("broke off an HTTP response", {{"path", path_}, {"reason", status}});
+    return status;
   }
 
-  void FinishHeaders(httplib::Response& out) const {
-    out.set_header("X-Content-Type-Options", "nosniff");
-    for (const char* name : {"Accept-Ranges", "Connection", "Keep-Alive"}) out.headers.erase(name);
-    if (!reusable_ || client_closes_) out.set_header("Connection", "close");
-    if (!parsed_) {  // httplib has refused the head, without a word.
-      out.body =
-          "the request's line or a header is malformed or longer than 8KiB; is the query "
-          "URL-encoded?\n";
-      out.headers.erase("Content-Length");
-      out.set_header("Content-Length", std::to_string(out.body.size()));
-      out.set_header("Content-Type", HttpResponse().content_type);
-    }
-  }
-
-  Connection* connection_;
-  ConnectionStream stream_;
-  HttpBody body_;
-  httplib::Headers headers_;
+  Connection& connection_;
+  beast_http::request_parser<beast_http::buffer_body> parser_;
+  beast_http::request_header<> head_;
   std::string path_;
   std::vector<std::pair<std::string, std::string>> params_;
   mutable std::set<std::string> known_params_;  // Those that the handler has asked for.
-  bool parsed_ = false;
-  bool reusable_ = false;
-  bool client_closes_ = false;
 };
 
 }  // namespace
 
 bool ServeRequest(Connection& connection, const HttpRouter& router) {
-  return Exchange(&connection, router).Run();
+  return Exchange(connection).Serve(router);
+}
+
+void RefuseRequest(Connection& connection, const absl::Status& error) {
+  Exchange(connection).Refuse(error);
 }
 
 }  // namespace gapless

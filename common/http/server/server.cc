@@ -62,7 +62,7 @@ HttpResponse HttpServer::NoRoute(const std::string& method, const std::string& p
   std::vector<std::string> all;
   std::vector<std::string> methods;
   for (const auto& [key, route] : routes_) {
-    // A page's files would bury the routes.
+    // The status page has many files, which would bury the routes in the list.
     const bool is_file = key.second.find('.') != std::string::npos;
     if (!is_file) all.push_back(absl::StrCat(key.first, " ", key.second));
     if (key.second == path) methods.push_back(key.first);

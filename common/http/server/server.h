@@ -27,14 +27,14 @@ class HttpServer {
   HttpServer();
   ~HttpServer();
 
-  // Paths match exactly. A route that reads a body, streams or may be slow needs `max_concurrent`:
-  // it gets that many workers and answers 503 past them, so it cannot starve the others.
+  // Paths match exactly. A route that reads a body, streams or may be slow could starve the others,
+  // so it needs `max_concurrent`. The route gets that many workers, and answers 503 past them.
   void Get(std::string path, HttpHandler handler, std::optional<int> max_concurrent = {});
   void Post(std::string path, HttpHandler handler, int max_concurrent);
 
-  // Gives the address with the port that was bound.
+  // Returns the address with the port that was bound.
   absl::StatusOr<HostPort> Bind(HostPort address);
-  // With `tls` it speaks only HTTPS.
+  // With `tls` the server speaks only HTTPS.
   void Start(TlsSource tls = nullptr);
 
   // Makes the handlers' reads and writes fail, and waits for the handlers to return.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
 #include "common/base/units.h"
+#include "common/http/gzip.h"
 #include "common/http/server/dispatcher.h"
 #include "tests/unit/http/raw_client.h"
 
@@ -27,7 +28,7 @@ auto Answers(int code, const std::string& text) {
   return AllOf(StartsWith(absl::StrCat("HTTP/1.1 ", code)), HasSubstr(text));
 }
 
-std::string Gzip(std::string text) {
+std::string Gzipped(std::string text) {
   z_stream stream{};
   deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
   std::string packed(deflateBound(&stream, text.size()), '\0');
@@ -39,6 +40,30 @@ std::string Gzip(std::string text) {
   packed.resize(stream.total_out);
   deflateEnd(&stream);
   return packed;
+}
+
+std::string BodyOf(const std::string& response) {
+  return response.substr(response.find("\r\n\r\n") + 4);
+}
+
+std::string Unchunked(std::string body) {
+  std::string joined;
+  while (const size_t size = std::stoul(body, nullptr, 16)) {
+    const size_t start = body.find('\n') + 1;
+    joined += body.substr(start, size);
+    body.erase(0, start + size + 2);
+  }
+  return joined;
+}
+
+std::string Gunzipped(const std::string& packed) {
+  std::string text;
+  const auto append = [&](std::string_view piece) {
+    text += piece;
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(Gunzip([&](const ByteSink& sink) { return sink(packed); }, append), absl::OkStatus());
+  return text;
 }
 
 std::string Get(const std::string& target, const std::string& headers = "") {
@@ -125,6 +150,7 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
   EXPECT_THAT(Ask(Get("/throw")), Answers(503, "no thread"));
   EXPECT_THAT(Ask(Get("/params?a b")), Answers(400, "URL-encoded"));
   EXPECT_THAT(Ask(Get(std::string(9000, '/'))), Answers(414, "8KiB"));
+  EXPECT_THAT(Ask(Get("/", "A: " + std::string(9000, 'x') + "\r\n")), Answers(400, "8KiB"));
   EXPECT_THAT(Ask(Get("/", std::string(kMiB, 'x'))), Answers(431, "64KiB"));
   EXPECT_THAT(Ask("\x16\x03\x01"), Answers(400, "plain HTTP"));
 }
@@ -132,6 +158,8 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
 TEST_F(HttpServerTest, GivesParametersAndHeaders) {
   EXPECT_THAT(Ask(Get(R"(/params?match[]={a=~"b?"}&&match%5B%5D=c+%26)", "X-Tenant: %41\r\n")),
               EndsWith(R"({a=~"b?"}|c &|%41)"));
+  EXPECT_THAT(Ask(Get("/%70arams?match[]=%2B%4%zz%4#x", "X-Tenant: a\r\nx-tenant: b\r\n")),
+              EndsWith("+%4%zz%4|a, b"));
 }
 
 TEST_F(HttpServerTest, AnUnknownParameterIsRefusedBeforeAnyBodyIsReadOrSent) {
@@ -151,7 +179,7 @@ TEST_F(HttpServerTest, ReadsEachFormOfBody) {
   const std::string big(300 * kKiB, 'x');
   EXPECT_THAT(Ask(Post(big, "Content-Type: application/x-www-form-urlencoded\r\n")),
               EndsWith("<" + big + ">"));
-  EXPECT_THAT(Ask(Post(Gzip(big) + Gzip("end"), kGzipped)), EndsWith("<" + big + "end>"));
+  EXPECT_THAT(Ask(Post(Gzipped(big) + Gzipped("end"), kGzipped)), EndsWith("<" + big + "end>"));
   EXPECT_THAT(Ask(Head(kChunked) + "2;x=y\r\nab\r\n1\r\nc\r\n0\r\nSum: 1\r\n\r\n"),
               EndsWith("<abc>"));
   EXPECT_THAT(Ask(Post("raw", "Content-Encoding: snappy\r\n", "/snappy")), EndsWith("raw"));
@@ -165,6 +193,16 @@ TEST_F(HttpServerTest, RefusesOtherFormsOfBody) {
   EXPECT_THAT(Ask(Post("plain text", kGzipped)), Answers(400, "not valid gzip"));
   EXPECT_THAT(Ask(Post("x", "Content-Length: 2\r\n")), Answers(400, "one Content-Length"));
   EXPECT_THAT(Ask(Head(kChunked) + "1\r\nab\r\n0\r\n\r\n"), Answers(400, "malformed"));
+  EXPECT_THAT(Ask(Post("x", kChunked)), Answers(400, "one Content-Length"));
+  EXPECT_THAT(Ask(Head("Transfer-Encoding: gzip\r\n") + Get("/healthz")),
+              AllOf(Answers(400, "one Content-Length"), Not(HasSubstr("healthy"))));
+}
+
+TEST_F(HttpServerTest, TheFramingOfChunksIsBounded) {
+  for (const char* opening : {"1;x=", "0\r\nSum: "}) {
+    EXPECT_THAT(RawClient(port_, Head(kChunked) + opening + std::string(kMiB, 'x')).Read(),
+                Answers(400, "malformed"));
+  }
 }
 
 TEST_F(HttpServerTest, ABodyCutAnywhereIsAnError) {
@@ -173,7 +211,7 @@ TEST_F(HttpServerTest, ABodyCutAnywhereIsAnError) {
       EXPECT_THAT(Ask(request.substr(0, size)), Answers(400, "cut short")) << size;
     }
   }
-  const std::string packed = Gzip("12345");
+  const std::string packed = Gzipped("12345");
   for (size_t size = 0; size < packed.size(); ++size) {
     EXPECT_THAT(Ask(Post(packed.substr(0, size), kGzipped)), Answers(400, "cut short")) << size;
   }
@@ -182,8 +220,8 @@ TEST_F(HttpServerTest, ABodyCutAnywhereIsAnError) {
 TEST_F(HttpServerTest, TheLimitHoldsForEachFormOfBody) {
   const std::string most(kMiB, 'x');
   const auto refused = Answers(413, "limit of 1MiB");
-  EXPECT_THAT(Ask(Post(Gzip(most), kGzipped)), StartsWith("HTTP/1.1 200"));
-  EXPECT_THAT(Ask(Post(Gzip(most + "x"), kGzipped)), refused);
+  EXPECT_THAT(Ask(Post(Gzipped(most), kGzipped)), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(Ask(Post(Gzipped(most + "x"), kGzipped)), refused);
   EXPECT_THAT(Ask(Post(std::string(16 * kMiB, 'x'))), refused);
   EXPECT_THAT(RawClient(port_, Head(kChunked) + "ffffff\r\nx" + most).Read(), refused);
   EXPECT_THAT(RawClient(port_, Head("Expect: 100-continue\r\nContent-Length: 9999999\r\n")).Read(),
@@ -195,6 +233,30 @@ TEST_F(HttpServerTest, AConnectionIsReusedUnlessABodyWasLeftUnread) {
   EXPECT_THAT(Ask(Post("a") + Post("b")), AllOf(HasSubstr("<a>"), EndsWith("<b>")));
   EXPECT_THAT(Ask(Post(Get("/healthz"), "", "/nope")),
               AllOf(Answers(404, "Connection: close"), Not(HasSubstr("healthy"))));
+}
+
+TEST_F(HttpServerTest, AClientOfHttp10MustAskToKeepItsConnection) {
+  EXPECT_THAT(RawClient(port_, "GET /healthz HTTP/1.0\r\n\r\n").Read(),
+              Answers(200, "Connection: close"));
+  EXPECT_THAT(Ask("GET /healthz HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n" + Post("b")),
+              EndsWith("<b>"));
+}
+
+TEST_F(HttpServerTest, HeadGetsTheHeadersAlone) {
+  EXPECT_THAT(Ask("HEAD /healthz HTTP/1.1\r\n\r\n"),
+              AllOf(Answers(200, "Content-Length: 7\r\n"), EndsWith("\r\n\r\n")));
+  EXPECT_EQ(BodyOf(Ask("HEAD /stream?endless HTTP/1.1\r\n\r\n")), "");
+}
+
+TEST_F(HttpServerTest, TextIsGzippedForAClientThatAcceptsIt) {
+  const std::string accepts = "Accept-Encoding: br, gzip\r\n";
+  std::string text;
+  for (int i = 0; i < 100'000; ++i) absl::StrAppend(&text, i * 7919 % 100'003);
+  const std::string whole = Ask(Post(text, accepts));
+  EXPECT_THAT(whole, Answers(200, kGzipped));
+  EXPECT_EQ(Gunzipped(BodyOf(whole)), "<" + text + ">");
+  EXPECT_EQ(Gunzipped(Unchunked(BodyOf(Ask(Get("/stream", accepts))))), "onetwo");
+  EXPECT_THAT(Ask(Get("/stream?fail", accepts)), Not(EndsWith("\r\n0\r\n\r\n")));
 }
 
 TEST_F(HttpServerTest, OnlyAWholeStreamGetsItsLastChunk) {
