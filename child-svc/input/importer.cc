@@ -3,11 +3,13 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/base/text.h"
 
 namespace gapless {
 namespace {
 
 constexpr TextDialect kDialect = TextDialect::kPrometheus;
+constexpr size_t kOpeningBytes = 2;
 constexpr const char* kLoneCarriageReturn = "a line ends with CR alone; expected LF or CRLF";
 
 // A wrong encoding or line ending shows as some syntax error, which would only mislead.
@@ -32,12 +34,15 @@ Importer::Importer(SampleSink& sink, std::string child, Time request_time, Impor
       extra_labels_(std::move(extra_labels)) {}
 
 absl::Status Importer::Feed(std::string_view chunk) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string_view text, decoder_.Decode(chunk));
-  return SplitLines(text);
+  opening_ += chunk.substr(0, kOpeningBytes - opening_.size());
+  if (opening_ == "\x1f\x8b") {
+    return absl::InvalidArgumentError("the body is gzip: send it with Content-Encoding: gzip");
+  }
+  if (HasUtf16Mark(opening_)) return absl::InvalidArgumentError("the body is UTF-16: send UTF-8");
+  return SplitLines(chunk);
 }
 
 absl::StatusOr<ImportReport> Importer::Finish() {
-  GAPLESS_RETURN_IF_ERROR(SplitLines(decoder_.Finish()));
   GAPLESS_RETURN_IF_ERROR(SplitLines("\n"));
   GAPLESS_RETURN_IF_ERROR(Flush(std::launch::deferred));
   GAPLESS_RETURN_IF_ERROR(AwaitWrite());

@@ -8,7 +8,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
-#include "child-svc/input/body_decoder.h"
 #include "child-svc/input/extra_labels.h"
 #include "child-svc/input/family_table.h"
 #include "child-svc/input/import_report.h"
@@ -69,7 +68,7 @@ class Importer {
   const ImportLimits limits_;
   const ExtraLabels extra_labels_;
 
-  BodyDecoder decoder_;
+  std::string opening_;  // The body's first bytes, which may show that it is not UTF-8.
   std::string partial_line_;
   size_t line_number_ = 0;
   SeriesParser series_parser_;

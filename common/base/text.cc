@@ -53,6 +53,10 @@ bool IsValidUtf8(std::string_view text) {
   return true;
 }
 
+bool HasUtf16Mark(std::string_view text) {
+  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kMaxShownBytes = 200;
   const std::string_view shown = text.substr(0, kMaxShownBytes);

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "common/base/read_file.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/flags/flag_types.h"
 
 namespace gapless {
@@ -21,9 +22,7 @@ constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 }  // namespace
 
 Finding ParseChildren(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return {.fault = "the file is UTF-16: save it as UTF-8"};
-  }
+  if (HasUtf16Mark(text)) return {.fault = "the file is UTF-16: save it as UTF-8"};
   // Files that were joined have a mark at the start of each.
   const std::string lines =
       absl::StrReplaceAll(ToAbsl(text), {{"\r\n", "\n"}, {"\r", "\n"}, {kByteOrderMark, ""}});

@@ -104,10 +104,11 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(child):
 
 
 @pytest.mark.parametrize("body, headers, status, word", [
+    ("up 1\n".encode("utf-16"), {}, 400, "UTF-16"),
     (b"up 1\n", GZIP, 400, "gzip"),
     (b"up 1\n", {"Content-Encoding": "br"}, 415, "gzip"),
     (b"up 1\n", {"Content-Type": "multipart/form-data"}, 415, "--data-binary"),
-], ids=["not-gzip", "unknown-encoding", "form"])
+], ids=["UTF-16", "not-gzip", "unknown-encoding", "form"])
 def test_an_unreadable_body_is_explained(child, body, headers, status, word):
     response = child.request("POST", IMPORT, body, headers)
     assert response.status == status and word in response.text

@@ -36,14 +36,11 @@ std::string Utf16(std::u16string_view text, bool big_endian = false) {
 
 TEST(Importer, GivesTheSameSamplesForEverySpellingAndChunking) {
   const std::string clean = "a{b=\"é😀\"} 1.5 1000\nc 2 9000\n";
-  constexpr std::u16string_view kWide = u"\ufeffa{b=\"é😀\"} 1.5 1000\r\nc 2\r\n";
   for (const std::string& body : {
            clean,
            std::string("\xef\xbb\xbf# note\r\na{b=\"é😀\"} 1.5 1000\r\n\r\nc 2\r\n"),
            std::string("\n \t\n  a{b=\"é😀\",child=\"shop\"}\t1.5\t1000  \n\xef\xbb\xbf"
                        "c 2"),
-           Utf16(kWide),
-           Utf16(kWide, /*big_endian=*/true),
        }) {
     for (size_t chunk_bytes = 1; chunk_bytes <= body.size(); ++chunk_bytes) {
       FakeSink sink;
@@ -91,12 +88,17 @@ TEST(Importer, NamesAWrongEncodingOrLineEnd) {
   EXPECT_EQ(sink.text, "");
 }
 
-TEST(Importer, RefusesOnlyTheLinesOfBrokenUtf16) {
-  FakeSink sink;
-  std::string body = Utf16(u"\ufeffa{b=\"\xd800\"} 1\nc 2\nd 34");
-  body.pop_back();
-  EXPECT_EQ(Import(sink, body).refused, 2);
-  EXPECT_EQ(sink.text, "c 2 9000\n");
+TEST(Importer, RefusesAllOfABodyInUtf16HoweverItArrives) {
+  const absl::Status refusal = absl::InvalidArgumentError("the body is UTF-16: send UTF-8");
+  for (const bool big_endian : {false, true}) {
+    FakeSink sink;
+    const std::string body = Utf16(u"\ufeffa 1\n", big_endian);
+    EXPECT_EQ(Importer(sink, "shop", kRequestTime).Feed(body), refusal);
+    Importer in_pieces(sink, "shop", kRequestTime);
+    EXPECT_EQ(in_pieces.Feed(body.substr(0, 1)), absl::OkStatus());
+    EXPECT_EQ(in_pieces.Feed(body.substr(1)), refusal);
+    EXPECT_EQ(sink.text, "");
+  }
 }
 
 TEST(Importer, RefusesALongLineHoweverItArrives) {
