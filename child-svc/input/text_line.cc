@@ -148,9 +148,7 @@ absl::StatusOr<std::string> TakeFamily(std::string_view& text) {
 }  // namespace
 
 std::string_view TrimLine(std::string_view line) {
-  // Files that were joined have a mark at the start of each.
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  line = WithoutUtf8Mark(line);
   while (!line.empty() && (IsBlank(line.back()) || line.back() == '\r')) line.remove_suffix(1);
   SkipBlanks(line);
   return line;

@@ -23,7 +23,6 @@ namespace {
 
 constexpr const char* kHashPrefix = "sha256:";
 constexpr const char* kCertificatePrefix = "cert:";
-constexpr const char* kUtf8Mark = "\xEF\xBB\xBF";
 
 using Sha256 = std::array<uint8_t, SHA256_DIGEST_LENGTH>;
 
@@ -45,7 +44,7 @@ uint64_t PrefixOf(const Sha256& digest) {
 }
 
 absl::StatusOr<std::vector<CredentialLine>> SplitLines(std::string_view whole) {
-  const absl::string_view text = absl::StripPrefix(ToAbsl(whole), kUtf8Mark);
+  const absl::string_view text = ToAbsl(WithoutUtf8Mark(whole));
   if (absl::StrContains(text, '\0')) {
     return absl::InvalidArgumentError("it is not UTF-8; save it as UTF-8");
   }
@@ -55,9 +54,8 @@ absl::StatusOr<std::vector<CredentialLine>> SplitLines(std::string_view whole) {
   for (const absl::string_view line :
        absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r')) {
     ++number;
-    // Files that were joined have a mark at the start of each.
     std::vector<absl::string_view> words = absl::StrSplit(
-        absl::StripPrefix(line, kUtf8Mark), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+        ToAbsl(WithoutUtf8Mark(ToStd(line))), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     words.erase(std::ranges::find(words, '#', [](auto word) { return word.front(); }), words.end());
     if (!words.empty()) lines.push_back({number, std::move(words)});
   }

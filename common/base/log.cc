@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -36,23 +37,22 @@ void AppendString(std::string_view text, std::string& line) {
   line += '"';
   size_t at = 0;
   while (at < std::min(text.size(), kMaxValueBytes)) {
-    const auto lead = static_cast<uint8_t>(text[at]);
-    const std::string_view character = text.substr(at, std::max(std::countl_one(lead), 1));
-    if (!IsValidUtf8(character)) {
+    const std::optional<Utf8Character> character = FirstCharacter(text.substr(at));
+    if (!character) {
       line += "\\ufffd";
       ++at;
       continue;
     }
-    const auto last = static_cast<uint8_t>(character.back());
-    if (lead == '\n') {
+    const uint32_t code = character->code_point;
+    if (code == '\n') {
       line += "\\n";
-    } else if (absl::ascii_iscntrl(lead) || (lead == 0xc2 && last < 0xa0)) {  // C0 and C1.
-      absl::StrAppendFormat(&line, "\\u%04x", last);
+    } else if (code < 0x20 || (code >= 0x7f && code < 0xa0)) {  // The control characters.
+      absl::StrAppendFormat(&line, "\\u%04x", code);
     } else {
-      if (lead == '"' || lead == '\\') line += '\\';
-      line += character;
+      if (code == '"' || code == '\\') line += '\\';
+      line += character->bytes;
     }
-    at += character.size();
+    at += character->bytes.size();
   }
   line += at < text.size() ? "...\"" : "\"";
 }

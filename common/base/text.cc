@@ -1,7 +1,7 @@
 #include "common/base/text.h"
 
-#include <array>
-#include <bit>
+#include <utf8.h>
+
 #include <cstdint>
 #include <cstring>
 
@@ -12,7 +12,7 @@ namespace gapless {
 
 namespace {
 
-// Nearly all text is, and this takes eight bytes at a time.
+// Nearly all text is ASCII, and testing eight bytes at a time is much faster than decoding them.
 bool IsAscii(std::string_view text) {
   constexpr size_t kWordBytes = sizeof(uint64_t);
   uint64_t all = 0;
@@ -33,24 +33,21 @@ bool IsAscii(std::string_view text) {
 }  // namespace
 
 bool IsValidUtf8(std::string_view text) {
-  if (IsAscii(text)) return true;
-  for (size_t i = 0; i < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[i++]);
-    if (lead < 0x80) continue;
-    const int trailing = std::countl_one(lead) - 1;
-    if (trailing < 1 || trailing > 3 || text.size() - i < static_cast<size_t>(trailing))
-      return false;
-    uint32_t code = lead & (0x3fU >> trailing);
-    for (int n = 0; n < trailing; ++n) {
-      const auto byte = static_cast<uint8_t>(text[i++]);
-      if ((byte & 0xc0) != 0x80) return false;
-      code = code << 6 | (byte & 0x3fU);
-    }
-    constexpr std::array<uint32_t, 4> kLowestCode{0, 0x80, 0x800, 0x10000};
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    if (code < kLowestCode[trailing] || code > 0x10ffff || surrogate) return false;
-  }
-  return true;
+  return IsAscii(text) || utf8::is_valid(text.begin(), text.end());
+}
+
+std::optional<Utf8Character> FirstCharacter(std::string_view text) {
+  constexpr size_t kMaxCharacterBytes = 4;
+  const std::string_view start = text.substr(0, kMaxCharacterBytes);
+  if (utf8::find_invalid(start.begin(), start.end()) == start.begin()) return std::nullopt;
+  auto end = start.begin();
+  const uint32_t code_point = utf8::unchecked::next(end);
+  return Utf8Character{code_point, {start.begin(), end}};
+}
+
+std::string_view WithoutUtf8Mark(std::string_view text) {
+  constexpr size_t kMarkBytes = 3;
+  return utf8::starts_with_bom(text.begin(), text.end()) ? text.substr(kMarkBytes) : text;
 }
 
 bool HasUtf16Mark(std::string_view text) {

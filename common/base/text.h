@@ -1,11 +1,24 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace gapless {
 
 bool IsValidUtf8(std::string_view text);
+
+struct Utf8Character {
+  uint32_t code_point = 0;
+  std::string_view bytes;
+};
+// Nothing if `text` is empty, or starts with broken UTF-8.
+std::optional<Utf8Character> FirstCharacter(std::string_view text);
+
+// Removes UTF-8's byte order mark from the start. Call this for each line of a file, since files
+// that were joined have a mark at the start of each.
+std::string_view WithoutUtf8Mark(std::string_view text);
 
 // Whether `text` starts with UTF-16's byte order mark, as files from Windows PowerShell do.
 bool HasUtf16Mark(std::string_view text);
@@ -14,7 +27,8 @@ bool HasUtf16Mark(std::string_view text);
 // with control characters and broken UTF-8 escaped.
 std::string Quoted(std::string_view text);
 
-// A message without the text that Quoted put into it.
+// Replaces all that a message has in double quotes by "...". Text from outside may hold a secret,
+// and such text gets into a message only through Quoted().
 std::string WithoutQuotations(std::string_view message);
 
 }  // namespace gapless

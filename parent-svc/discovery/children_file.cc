@@ -17,15 +17,12 @@ namespace gapless {
 namespace {
 
 constexpr size_t kMaxNamedLines = 3;
-constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
 Finding ParseChildren(std::string_view text) {
   if (HasUtf16Mark(text)) return {.fault = "the file is UTF-16: save it as UTF-8"};
-  // Files that were joined have a mark at the start of each.
-  const std::string lines =
-      absl::StrReplaceAll(ToAbsl(text), {{"\r\n", "\n"}, {"\r", "\n"}, {kByteOrderMark, ""}});
+  const std::string lines = absl::StrReplaceAll(ToAbsl(text), {{"\r\n", "\n"}, {"\r", "\n"}});
   const FlagType<HostPort> form = PeerAddressFlag();
   std::set<HostPort> addresses;
   std::vector<std::string> faults;
@@ -33,6 +30,7 @@ Finding ParseChildren(std::string_view text) {
   size_t bad_lines = 0;
   for (absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
+    line = ToAbsl(WithoutUtf8Mark(ToStd(line)));
     line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
     if (line.empty()) continue;
     if (auto address = form.parse({line.data(), line.size()}); address.ok()) {
