@@ -2,20 +2,24 @@
 
 #include <bit>
 #include <optional>
+#include <protozero/buffer_string.hpp>
+#include <protozero/exception.hpp>
+#include <protozero/varint.hpp>
 #include <utility>
 
 #include "common/base/status.h"
 #include "common/codec/checksum.h"
-#include "common/codec/varint.h"
 
 namespace gapless::codec {
 namespace {
+
+using protozero::add_varint_to_buffer;
 
 // In place of a size: the column has the bytes of the one before, as histogram buckets often do.
 constexpr uint64_t kSameValues = 0;
 
 void PutSized(std::string& out, std::string_view bytes) {
-  PutVarint(out, bytes.size());
+  add_varint_to_buffer(&out, bytes.size());
   out += bytes;
 }
 
@@ -25,14 +29,15 @@ class Reader {
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
 
   uint64_t Varint() {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<uint8_t>(Bytes(1).front());
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
+    try {
+      const char* next = rest_.data();
+      const uint64_t value = protozero::decode_varint(&next, next + rest_.size());
+      rest_.remove_prefix(next - rest_.data());
+      return value;
+    } catch (const protozero::exception&) {
+      overran_ = true;
+      return 0;
     }
-    overran_ = true;
-    return 0;
   }
 
   std::string_view Bytes(uint64_t size) {
@@ -100,21 +105,21 @@ std::string WriteLayout(const BlockLayout& layout) {
   const BlockHeader& header = layout.header;
   const size_t absent = CellsOf(header) - header.samples;
   std::string out;
-  PutVarint(out, kBlockVersion);
-  PutVarint(out, ToUnixMillis(header.range.after));
-  PutVarint(out, header.range.length().count());
-  PutVarint(out, header.dimensions);
-  PutVarint(out, header.rows);
-  PutVarint(out, absent);
+  add_varint_to_buffer(&out, kBlockVersion);
+  add_varint_to_buffer(&out, ToUnixMillis(header.range.after));
+  add_varint_to_buffer(&out, header.range.length().count());
+  add_varint_to_buffer(&out, header.dimensions);
+  add_varint_to_buffer(&out, header.rows);
+  add_varint_to_buffer(&out, absent);
   PutSized(out, layout.times);
   std::string_view values;
   for (const BlockLayout::Section& column : layout.columns) {
-    if (absent != 0) PutVarint(out, column.samples);
+    if (absent != 0) add_varint_to_buffer(&out, column.samples);
     if (column.samples < header.rows) PutSized(out, column.rows);
     if (std::exchange(values, column.values) == column.values) {
-      PutVarint(out, kSameValues);
+      add_varint_to_buffer(&out, kSameValues);
     } else {
-      PutVarint(out, values.size() + 1);
+      add_varint_to_buffer(&out, values.size() + 1);
       out += values;
     }
   }

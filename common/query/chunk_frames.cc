@@ -1,10 +1,11 @@
 #include "common/query/chunk_frames.h"
 
 #include <algorithm>
-#include <array>
+#include <boost/crc.hpp>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
 
 #include "common/base/status.h"
-#include "common/codec/varint.h"
 #include "common/query/field_header.h"
 #include "common/query/xor_chunk.h"
 #include "prometheus/remote.pb.h"
@@ -16,21 +17,7 @@ constexpr size_t kWriteBytes = size_t{64} * 1024;
 // At worst a time takes 68 bits and a value 77, and each chunk has a header.
 constexpr size_t kMaxBytesPerSample = 19;
 
-// Goes on from `crc`, which is that of the bytes before.
-uint32_t Crc32c(uint32_t crc, std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t i = 0; i < table.size(); ++i) {
-      table[i] = i;
-      for (int bit = 0; bit < 8; ++bit) table[i] = (table[i] >> 1) ^ (0x82f63b78 * (table[i] & 1));
-    }
-    return table;
-  }();
-  crc = ~crc;
-  for (const char byte : bytes)
-    crc = (crc >> 8) ^ kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xff];
-  return ~crc;
-}
+using Crc32c = boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true>;
 
 }  // namespace
 
@@ -74,13 +61,13 @@ absl::Status ChunkFrames::EndSeries() {
   message.push_back(rest.SerializeAsString());
 
   size_t size = 0;
-  uint32_t crc = 0;
+  Crc32c crc;
   for (const std::string& part : message) {
     size += part.size();
-    crc = Crc32c(crc, part);
+    crc.process_bytes(part.data(), part.size());
   }
-  codec::PutVarint(output_, size);
-  for (const int shift : {24, 16, 8, 0}) output_.push_back(static_cast<char>(crc >> shift));
+  protozero::add_varint_to_buffer(&output_, size);
+  for (const int shift : {24, 16, 8, 0}) output_ += static_cast<char>(crc.checksum() >> shift);
   for (const std::string& part : message) GAPLESS_RETURN_IF_ERROR(Write(part));
   return absl::OkStatus();
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
 #include <string>
-
-#include "common/codec/varint.h"
 
 namespace gapless {
 
@@ -11,7 +11,7 @@ namespace gapless {
 inline std::string FieldHeader(int number, size_t size) {
   constexpr int kLengthDelimited = 2;
   std::string header(1, static_cast<char>(number << 3 | kLengthDelimited));
-  codec::PutVarint(header, size);
+  protozero::add_varint_to_buffer(&header, size);
   return header;
 }
 

@@ -1,9 +1,11 @@
 #include "common/query/snappy_rope.h"
 
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
+
 #include <google/protobuf/io/coded_stream.h>
 #include <snappy.h>
 
-#include "common/codec/varint.h"
 #include "common/query/field_header.h"
 
 namespace gapless {
@@ -39,7 +41,7 @@ void SnappyRope::Compress() {
 
 std::list<std::string> SnappyRope::Finish() && {
   Compress();
-  codec::PutVarint(pieces_.emplace_front(), size_);
+  protozero::add_varint_to_buffer(&pieces_.emplace_front(), size_);
   return std::move(pieces_);
 }
 

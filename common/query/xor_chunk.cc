@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
 
 namespace gapless {
 namespace {
@@ -25,10 +27,8 @@ class BitString {
     }
   }
 
-  void PutVarint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) Put(value | 0x80, 8);
-    Put(value, 8);
-  }
+  // The format has varints only where a byte starts.
+  void PutVarint(uint64_t value) { protozero::add_varint_to_buffer(&bytes_, value); }
 
   std::string Take() && { return std::move(bytes_); }
 
