@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "child-svc/input/refusals.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 

@@ -9,6 +9,36 @@
 #include "common/query/sample_text.h"
 
 namespace gapless {
+namespace {
+
+// Today's date in microseconds is above this.
+constexpr int64_t kLooksLikeMicrosAbove = 100'000'000'000'000;
+
+}  // namespace
+
+std::string ExplainRefusal(RefusalCause cause, Time time) {
+  const int64_t millis = ToUnixMillis(time);
+  switch (cause) {
+    case RefusalCause::kConflict:
+      return absl::StrCat("the series already has another value at ", FormatTime(time));
+    case RefusalCause::kTooOld:
+      if (millis <= 0) return absl::StrCat("timestamp ", millis, " is not after 1970");
+      if (time < kLooksLikeSecondsBefore) {
+        return absl::StrCat("timestamp ", millis, " looks like seconds; milliseconds are expected");
+      }
+      return absl::StrCat(FormatTime(time), " is older than --retention");
+    case RefusalCause::kTooNew:
+      if (millis > kLooksLikeMicrosAbove) {
+        return absl::StrCat("timestamp ", millis,
+                            " looks like micro- or nanoseconds; milliseconds are expected");
+      }
+      return absl::StrCat(FormatTime(time),
+                          " is more than 10 minutes ahead of this machine; check both clocks");
+    case RefusalCause::kSeriesLimit:
+      break;
+  }
+  return "the series would exceed --max-series active series";
+}
 
 std::string ListRefusals(const WriteBatch& batch, const WriteResult& result) {
   // The text may become a gRPC status, which must fit in a header.

@@ -6,6 +6,9 @@
 
 namespace gapless {
 
+// Says why a sample at `time` was refused and, where its time suggests one, the likely mistake.
+std::string ExplainRefusal(RefusalCause cause, Time time);
+
 // The series and causes of a write's first refusals, on one line. Empty for none.
 std::string ListRefusals(const WriteBatch& batch, const WriteResult& result);
 

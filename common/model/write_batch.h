@@ -67,9 +67,6 @@ struct WriteResult {
   size_t total_refused() const;
 };
 
-// Says why a sample at `time` was refused and, where its time suggests one, the likely mistake.
-std::string ExplainRefusal(RefusalCause cause, Time time);
-
 // Where every way in puts its samples. Safe to call from any thread.
 class SampleSink {
  public:
