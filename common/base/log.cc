@@ -8,13 +8,13 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "common/base/clock.h"
 #include "common/base/flood_gate.h"
+#include "common/base/mutex.h"
 #include "common/base/raw.h"
 #include "common/base/text.h"
 
@@ -87,7 +87,7 @@ class Log {
   }
 
   void Configure(LogLevel level, LogFormat format) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     lowest_ = level;
     format_ = format;
     logger_.set_level(spdlog::level::debug);
@@ -98,7 +98,7 @@ class Log {
 
   void Write(LogLevel level, std::string_view message, LogFields fields) {
     if (level < lowest_) return;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::string line;
     AppendField(format_, {"level", kLevels[Raw(level)].name}, line);
     AppendField(format_, {"msg", message}, line);
@@ -118,10 +118,12 @@ class Log {
   Log() { Configure(LogLevel::kInfo, LogFormat::kText); }
 
   std::atomic<LogLevel> lowest_{};
-  std::mutex mutex_;  // Guards what follows.
-  LogFormat format_{};
-  std::array<FloodGate, kLevels.size()> gates_;  // Apart, so that chatter cannot hide an error.
-  spdlog::logger logger_{"gapless", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+  Mutex mutex_;
+  LogFormat format_ ABSL_GUARDED_BY(mutex_){};
+  // Each level has its own gate, so that a flood of lesser lines cannot hide an error.
+  std::array<FloodGate, kLevels.size()> gates_ ABSL_GUARDED_BY(mutex_);
+  spdlog::logger logger_ ABSL_GUARDED_BY(mutex_){"gapless",
+                                                 std::make_shared<spdlog::sinks::stderr_sink_st>()};
 };
 
 }  // namespace

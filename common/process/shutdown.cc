@@ -2,15 +2,14 @@
 
 #include <unistd.h>
 
-#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
 #include <initializer_list>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "common/base/log.h"
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 #include "common/base/units.h"
 
@@ -43,21 +42,21 @@ sigset_t BlockSignals(std::initializer_list<int> numbers) {
 class ShutdownSignal::Mailbox {
  public:
   void Put(int number) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     number_ = number;
-    filled_.notify_one();
+    filled_.NotifyOne();
   }
 
   int Take() {
-    std::unique_lock lock(mutex_);
-    filled_.wait(lock, [&] { return number_ != 0; });
+    const MutexLock lock(mutex_);
+    while (number_ == 0) filled_.Wait(mutex_);
     return std::exchange(number_, 0);
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable filled_;
-  int number_ = 0;
+  Mutex mutex_;
+  CondVar filled_;
+  int number_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 void DeferHangups() { BlockSignals({SIGHUP}); }
