@@ -8,8 +8,8 @@
 
 namespace gapless {
 
-// Pauses that double up to a limit. Each is cut by up to a half at random, so that peers who failed
-// together do not come back together.
+// Pauses that double up to a limit. Peers that failed together would all retry together, so each
+// pause is cut by up to a half at random.
 class Backoff {
  public:
   Backoff(Millis first, Millis longest) : first_(first), longest_(longest), next_(first) {}

@@ -56,7 +56,7 @@ uint64_t TreeBytes(const fs::path& directory) {
 
 bool Exists(const fs::path& path) {
   std::error_code error;
-  // What cannot be looked at must not be taken for missing.
+  // A path that cannot be examined, as for lack of permission, must not be taken for missing.
   return fs::exists(path, error) || error;
 }
 

@@ -11,7 +11,7 @@
 
 namespace gapless {
 
-// The entries of `directory` whose names contain `part`, in order. None if it cannot be listed.
+// The entries of `directory` whose names contain `part`, in order. None after an error.
 std::vector<std::filesystem::path> ListFiles(const std::filesystem::path& directory,
                                              std::string_view part);
 
@@ -20,21 +20,21 @@ uint64_t FileBytes(const std::filesystem::path& file);
 uint64_t TreeBytes(const std::filesystem::path& directory);
 
 bool Exists(const std::filesystem::path& path);
-// Rounded up to the second. The epoch for a file that is gone.
+// The time is rounded up to the second. A file that is gone gives the epoch.
 Time ModifiedAt(const std::filesystem::path& path);
-// Empty if it cannot be read.
+// Returns an empty string if the file cannot be read.
 std::string ReadSmallFile(const std::filesystem::path& file);
-// Durably, or not at all.
+// Replaces the contents durably, or leaves the file as it was.
 absl::Status ReplaceSmallFile(const std::filesystem::path& file, std::string_view bytes);
-// Does its best: what stays is removed before its place is used again.
+// Ignores errors. Callers remove what is left before they use the path again.
 void RemoveTree(const std::filesystem::path& path);
 
-// For a file or a directory.
+// Flushes a file or a directory to the disk.
 absl::Status Sync(const std::filesystem::path& path);
 absl::Status RenameSynced(const std::filesystem::path& from, const std::filesystem::path& to);
 // Renames a directory of files, or copies it to another volume. `to` appears only when it is whole.
 absl::Status MoveFiles(const std::filesystem::path& from, const std::filesystem::path& to);
-// Copies where the file system has no hard links.
+// Makes a copy instead if the file system has no hard links.
 absl::Status HardLink(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace gapless

@@ -16,11 +16,11 @@ class FloodGate {
  public:
   static constexpr Millis kRepeatInterval = std::chrono::minutes(1);
   static constexpr size_t kMaxRemembered = 4096;
-  // Different lines pass in a burst that covers a fleet's reconnect, and then at a steady rate.
+  // Distinct lines pass in a burst, large enough for a fleet that reconnects, and then steadily.
   static constexpr int kBurstLines = 2000;
   static constexpr Millis kSteadyInterval{50};
 
-  // What was held back before a line that passes.
+  // Counts the lines that were held back before the one that passes.
   struct Pass {
     uint64_t suppressed = 0;  // Repeats of this line.
     uint64_t dropped = 0;     // Lines of any kind, past the rate.

@@ -7,7 +7,7 @@
 
 namespace gapless {
 
-// All of a small file. An error calls it `name`.
+// Reads all of a small file. An error message refers to the file as `name`.
 absl::StatusOr<std::string> ReadFile(const std::string& path, const std::string& name,
                                      uint64_t max_bytes);
 

@@ -7,8 +7,9 @@
 
 namespace gapless {
 
-// Gives `file` these contents durably, or leaves it as it was. They pass through `scratch`, in the
-// same directory, which only a crash leaves behind. An error is the system's own message.
+// Replaces the contents of `file` durably, or leaves the file as it was. The contents are written
+// to `scratch`, which must be in the same directory and is then renamed, so only a crash leaves
+// `scratch` behind. An error has the system's own message.
 absl::Status ReplaceSynced(const std::filesystem::path& file, const std::filesystem::path& scratch,
                            std::string_view contents);
 

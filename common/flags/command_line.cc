@@ -20,7 +20,7 @@ absl::Status UnknownArgument(std::span<const Flag> flags, std::string_view argum
                                                  SuggestFlag(flags, written.substr(dashes), "--")));
 }
 
-// CLI11 would take the flag that follows as the value.
+// If a flag's value is missing, CLI11 would take the next flag for that value.
 absl::Status CheckValuesAreGiven(std::span<const Flag> flags,
                                  const std::vector<std::string>& arguments) {
   for (const Flag& flag : flags) {

@@ -10,7 +10,8 @@
 namespace gapless {
 namespace {
 
-// Commas within braces belong to a series selector, and so do braces within its quotes.
+// Splits a list at its commas. A series selector such as {a="}",b="c"} must stay whole, so commas
+// within braces do not count, and neither do braces within a selector's quotes.
 std::vector<std::string> SplitList(std::string_view text) {
   std::vector<std::string> items(1);
   int depth = 0;

@@ -10,13 +10,13 @@
 #include "absl/status/statusor.h"
 #include "common/flags/flags.h"
 
-// The places that a FlagSet reads.
+// Where a FlagSet reads its settings: the command line, the environment and the config file.
 namespace gapless {
 
 struct Setting {
-  std::string origin;  // The name as the user wrote it, and where.
+  std::string origin;  // For errors: the name as the user wrote it, and where it was written.
   std::vector<std::string> values;
-  // Those of a list. Each reads its keys into the settings of the flags that it is given.
+  // A [[name]] table of the config file. `read` turns its keys into settings for the given flags.
   struct Table {
     std::string origin;
     std::function<absl::StatusOr<std::map<std::string, Setting>>(std::span<const Flag>)> read;
@@ -37,7 +37,8 @@ absl::StatusOr<Settings> ReadConfigFile(std::span<const Flag> flags, const std::
 
 std::string VariableOf(const Flag& flag);
 
-// The end of the error for an unknown `name`: the nearest flag, after `prefix`, if one is near.
+// For the error about an unknown `name`: suggests a flag that is spelled almost alike, if there is
+// one. `prefix` goes before the flag's name.
 std::string SuggestFlag(std::span<const Flag> flags, std::string_view name,
                         std::string_view prefix);
 

@@ -30,7 +30,7 @@ struct Bounds {
   bool or_zero = false;  // Also takes 0 where it is below `min`, to mean no limit.
 };
 
-// Quoted(), but a URL that may hold a secret is cut off after its scheme, or left out without one.
+// As Quoted(), but of a URL that may hold a secret only the scheme is shown, if it has one.
 std::string QuotedSetting(std::string_view text);
 
 // The error for a flag's `text` that is not `what`.

@@ -30,7 +30,7 @@ struct Flag {
   std::function<absl::Status(std::string_view)> set;  // Called once for each value.
   // For a list that takes [[name]] tables: makes a new item, and adds its keys to the set.
   std::function<void(FlagSet&)> add_table;
-  // If set, it is told whether the value is a user's rather than the default.
+  // If not null, parsing stores here whether the user gave a value, or the default applies.
   bool* is_given = nullptr;
 };
 
@@ -46,7 +46,7 @@ class FlagSet {
   const std::vector<Flag>& flags() const { return flags_; }
 
   void Add(Flag flag) { flags_.push_back(std::move(flag)); }
-  // For the flag that was added last.
+  // Applies to the flag that was added last.
   void TellIfGiven(bool* is_given) { flags_.back().is_given = is_given; }
 
   template <typename T, typename Destination>
@@ -76,7 +76,7 @@ class FlagSet {
     flags_.back().add_table = [=](FlagSet& keys) { add_keys(keys, destination->emplace_back()); };
   }
 
-  // Runs once every destination is filled, for a rule that spans settings.
+  // Adds a check of several settings together, which runs once every destination is filled.
   void AddCheck(std::function<absl::Status()> check) { checks_.push_back(std::move(check)); }
 
   // A flag that needs no value on the command line, and is off by default.

@@ -20,7 +20,7 @@ using TlsSource = std::function<TlsContext()>;
 // For a server of TLS 1.2 and 1.3. It has no certificate yet.
 TlsContext NewTlsContext();
 
-// OpenSSL's words for this thread's first error. It forgets them all.
+// Describes the first of OpenSSL's errors on this thread, and clears them all.
 std::string TakeTlsError();
 std::string WrittenTo(bio_st* memory);
 std::string ToPem(const x509_st* certificate);

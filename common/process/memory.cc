@@ -38,7 +38,7 @@ uint64_t GroupLimit(const std::filesystem::path& mount, std::filesystem::path gr
 
 std::atomic<LogFormat> last_line_format;
 
-// It goes past the log, which allocates, and whose lock this very thread may hold.
+// Writes straight to standard error, because the log allocates, and this thread may hold its lock.
 [[noreturn]] void ExitWithLastLine(const char* message) {
   static std::atomic_flag is_exiting;
   if (is_exiting.test_and_set()) {

@@ -26,7 +26,7 @@ absl::StatusOr<double> ReadStartTime() {
   static const double boot_time = SecondsOn(CLOCK_REALTIME) - SecondsOn(CLOCK_BOOTTIME);
   std::string line;
   std::getline(std::ifstream("/proc/self/stat"), line);
-  // The program's name may have spaces and parentheses.
+  // The program's name may have spaces and parentheses, so fields count from the last parenthesis.
   std::istringstream fields(line.substr(line.rfind(')') + 1));
   std::string skipped;
   for (int i = 0; i < kFieldsBetweenNameAndStart; ++i) fields >> skipped;
@@ -43,7 +43,7 @@ absl::StatusOr<uint64_t> CountOpenFds() {
     ++count;
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot list /proc/self/fd");
-  return count - 1;  // The listing itself has one.
+  return count - 1;  // Listing the directory takes a descriptor too.
 }
 
 }  // namespace

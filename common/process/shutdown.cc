@@ -28,7 +28,7 @@ sigset_t BlockSignals(std::initializer_list<int> numbers) {
 
 [[noreturn]] void ExitAfter(Millis deadline) {
   std::this_thread::sleep_for(deadline);
-  // On a thread of its own, since a blocked log may be the very reason for the hang.
+  // Another thread logs, since a blocked log may be the very reason for the hang.
   std::thread([deadline] {
     LogError("the clean stop took too long; exiting now", {{"deadline", FormatDuration(deadline)}});
   }).detach();

@@ -22,8 +22,8 @@ class ShutdownSignal {
  public:
   explicit ShutdownSignal(Millis deadline = kStopDeadline);
 
-  // Blocks until SIGTERM or SIGINT has come, and gives its name. Meanwhile it calls `on_hangup`
-  // after SIGHUP, also after one that came earlier. Several in a row may share one call.
+  // Blocks until SIGTERM or SIGINT has come, and returns that name. Meanwhile calls `on_hangup` for
+  // each SIGHUP, even one from before the call. Several in quick succession may count as one.
   std::string_view Wait(const std::function<void()>& on_hangup = [] {}) const;
 
  private:

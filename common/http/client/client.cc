@@ -162,7 +162,7 @@ absl::StatusOr<HttpReply> HttpClient::Send(const Url& url, const HttpCall& call,
   GAPLESS_ASSIGN_OR_RETURN(HttpHeaders headers,
                            is_own_origin ? PrivateHeaders(endpoint_) : HttpHeaders());
   AddUnlessSet(call.headers, headers);
-  // An empty value keeps curl from sending its own.
+  // The empty value keeps curl from sending an Expect header of its own.
   AddUnlessSet({{"User-Agent", absl::StrCat("Gapless/", ToAbsl(Version()))}, {"Expect", ""}},
                headers);
   curl_slist* lines = nullptr;

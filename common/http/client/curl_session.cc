@@ -37,7 +37,7 @@ absl::Status CurlSession::Perform() {
     if (const CURLMsg* done = curl_multi_info_read(multi_, &count)) {
       return StatusOf(done->data.result);
     }
-    // It returns sooner for a time-out of the transfer.
+    // The wait needs no limit, since curl ends it when the transfer times out.
     if (fault == CURLM_OK) {
       fault = curl_multi_poll(multi_, nullptr, 0, std::numeric_limits<int>::max(), nullptr);
     }
@@ -46,7 +46,7 @@ absl::Status CurlSession::Perform() {
   return absl::UnavailableError(curl_multi_strerror(fault));
 }
 
-// Most of curl's details vary from call to call, or may quote a proxy's password.
+// Leaves out most of curl's details, which vary from call to call or may quote a proxy's password.
 absl::Status CurlSession::StatusOf(CURLcode code) const {
   switch (code) {
     case CURLE_OK:

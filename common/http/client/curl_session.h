@@ -29,7 +29,7 @@ class CurlSession {
   // Runs the transfer that the options describe. A time-out is DeadlineExceeded.
   absl::Status Perform();
 
-  // Of the last transfer. What is absent is zero or empty.
+  // Facts about the last transfer. One that is absent is zero or empty.
   template <typename Value>
   Value Info(CURLINFO info) const {
     Value value{};

@@ -10,7 +10,7 @@
 namespace gapless {
 namespace {
 
-// They say how a body is framed or encoded, which is the client's business.
+// Users may not set these headers, since the client decides how a body is framed and encoded.
 constexpr std::array kOwnHeaders{"Accept-Encoding", "Connection",   "Content-Encoding",
                                  "Content-Length",  "Content-Type", "Transfer-Encoding"};
 

@@ -47,7 +47,8 @@ absl::StatusOr<ListenSocket> ListenSocket::Open(const HostPort& address) {
     return absl::NotFoundError(absl::StrCat(failure, ": ", gai_strerror(resolved)));
   const absl::Cleanup release = [found] { freeaddrinfo(found); };
   int error = 0;
-  // Moving on from an address in use would hide that another process answers under this name.
+  // Stop at an address that is in use. Binding the host's next address would hide that another
+  // process answers under the same name.
   for (const addrinfo* at = found; at != nullptr && error != EADDRINUSE; at = at->ai_next) {
     FileDescriptor opened(socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (Listen(opened, *at)) {
