@@ -15,7 +15,7 @@ namespace {
 // Reads every byte that it is shown, so that a view past the message is caught.
 class CopyingVisitor final : public RemoteWriteVisitor {
  public:
-  void OnChart(std::string_view name, RawMetadata metadata) override {
+  void OnFamily(std::string_view name, RawMetadata metadata) override {
     GAPLESS_CHECK(!has_series_);
     copy_.assign(name).append(metadata.help);
   }
