@@ -9,7 +9,7 @@ import time
 import urllib.parse
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Mapping, Optional, Sequence, Union
+from typing import Any, Iterable, Iterator, Mapping, Optional, Sequence, Union, Sequence
 
 from harness.caller import Caller
 from harness.metrics import Metrics
@@ -36,6 +36,11 @@ class Response:
     @property
     def text(self) -> str:
         return self.body.decode()
+
+
+def as_user(user: int, command: Sequence[str]) -> list[str]:
+    # With the `user` of subprocess, Python forks in earnest, which gRPC's threads may not survive.
+    return ["/usr/bin/setpriv", f"--reuid={user}", *command]
 
 
 def command_line(role: str, flags: Flags) -> list[str]:

@@ -11,6 +11,7 @@ import harness.service
 from harness.cluster import wait_for_copy
 from harness.credentials import SECRET, save
 from harness.rpc import message_type, method_names
+from harness.service import as_user
 from harness.timing import past
 from harness.writer import Writer
 
@@ -33,8 +34,8 @@ except grpc.RpcError as error:
 
 
 def run_as(user, *command, body=b""):
-    return subprocess.run(command, input=body, stdout=subprocess.PIPE, user=user, cwd="/", env={},
-                          check=True, timeout=120).stdout.decode().strip()
+    return subprocess.run(as_user(user, command), input=body, stdout=subprocess.PIPE, cwd="/",
+                          env={}, check=True, timeout=120).stdout.decode().strip()
 
 
 def call_as(user, address, method, *token, api="Admin", **fields):

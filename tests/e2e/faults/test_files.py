@@ -13,15 +13,23 @@ from harness.samples import assert_same, count, merged, without
 from harness.timing import DAY, HOUR, now, past, wait_until
 from harness.writer import Writer, chart_names
 
-# The block table's file is the largest, and the state table's the smallest.
-FILES = {"blocks": ("*.sst", max), "state": ("*.sst", min), "manifest": ("MANIFEST-*", max),
-         "log": ("*.log", max)}
+KINDS = ["blocks", "state", "manifest", "log"]
+
+
+def file_of(service, kind):
+    def by_size(pattern):
+        return sorted(service.data_dir.glob(f"tables/{pattern}"), key=lambda it: it.stat().st_size)
+
+    if kind == "log":
+        # An older one may be left over from a flush, and of no use any more.
+        return max(log for log in by_size("*.log") if log.stat().st_size)
+    # The block table's file is the largest, and the state table's the smallest.
+    return by_size("MANIFEST-*" if kind == "manifest" else "*.sst")[0 if kind == "state" else -1]
 
 
 def damage(service, kind="blocks"):
     """Flips some bytes amid a file of a stopped service."""
-    pattern, choose = FILES[kind]
-    path = choose(service.data_dir.rglob(pattern), key=lambda path: path.stat().st_size)
+    path = file_of(service, kind)
     data = bytearray(path.read_bytes())
     middle = len(data.rstrip(b"\0")) // 2
     for at in range(middle, middle + 16):
@@ -50,7 +58,7 @@ def end_and_damage(service, kind):
     return damage(service, kind)
 
 
-@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_parent_fetches_again_what_was_damaged(cluster, child, writer, kind):
     writer.write(past(2000), chart_names(20))
     parent = cluster.parent(child)
@@ -68,7 +76,7 @@ def test_a_parent_fetches_again_what_was_damaged(cluster, child, writer, kind):
     assert parent.admin("Verify", child=child.name).identical
 
 
-@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_what_a_child_lost_to_damage_is_listed_on_its_parent(cluster, child, writer, kind):
     writer.write(past(2000), chart_names(20))
     writer.write(past(100, ending=DAY), ["imported_late"])
@@ -133,10 +141,6 @@ def test_a_refilled_loss_stays_listed_until_the_operator_closes_it(cluster, chil
     assert not kinds_of_gaps(child) and not kinds_of_gaps(parent)
 
 
-def largest_table(service):
-    return max(service.data_dir.glob("tables/*.sst"), key=lambda path: path.stat().st_size)
-
-
 @pytest.mark.parametrize("volume", ["roomy", "full"])
 @pytest.mark.parametrize("fault", ["checksum", "sector"])
 def test_one_bad_block_is_set_aside_while_all_else_flows(cluster, child, writer, fault, volume):
@@ -146,7 +150,7 @@ def test_one_bad_block_is_set_aside_while_all_else_flows(cluster, child, writer,
     if fault == "checksum":
         damage(child)
     else:
-        disk.spoil(largest_table(child), largest_table(child).stat().st_size // 2)
+        disk.spoil(file_of(child, "blocks"), file_of(child, "blocks").stat().st_size // 2)
     child.start()
     run = child.status().store.run_id
     if volume == "full":
@@ -194,8 +198,7 @@ def test_putting_a_file_back_restores_all(cluster, child, writer, role, kind, ha
         wait_for_copy(service, child, writer.confirmed)
         child.stop()
     service.kill() if kind == "log" else service.stop()
-    pattern, choose = FILES[kind]
-    path = choose(service.data_dir.glob(f"tables/{pattern}"), key=lambda path: path.stat().st_size)
+    path = file_of(service, kind)
     original = path.read_bytes()
     path.unlink() if harm == "missing" else declare_unknown_format(path)
 

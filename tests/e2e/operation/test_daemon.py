@@ -14,7 +14,7 @@ import pytest
 from harness.cluster import wait_for_copy
 from harness.failed_start import only_line, refusal, run
 from harness.rpc import Client
-from harness.service import command_line
+from harness.service import as_user, command_line
 from harness.timing import holds_for, past, wait_until
 from harness.writer import chart_names
 
@@ -99,8 +99,8 @@ def test_an_unwritable_directory_is_refused_and_untouched(service):
         directory = Path(scratch, "data")
         directory.mkdir(0o555)
         program, *flags = command_line(service.role, service.flags | {"data_dir": directory})
-        user = NOBODY if os.geteuid() == 0 else None
-        line = only_line(run([shutil.copy(program, scratch), *flags], user=user))
+        command = [shutil.copy(program, scratch), *flags]
+        line = only_line(run(as_user(NOBODY, command) if os.geteuid() == 0 else command))
         assert str(directory) in line and "not writable" in line
         assert not contents(directory)
 
