@@ -107,7 +107,7 @@ void PutStates(const Node& node, std::span<const std::vector<PartId>> parts,
     if (receiver == nullptr) continue;
     std::optional<SyncPhase> least;
     for (const PartId part : parts[i]) {
-      if (const auto state = receiver->StateOf(part))
+      if (const auto state = receiver->PhaseOf(part))
         least = std::min(*state, least.value_or(*state));
     }
     if (least) entry.set_state(static_cast<v1::ChartState>(*least));

@@ -94,8 +94,8 @@ class Destination {
   virtual ~Destination() = default;
 
   // The series are those of `source`. It may block.
-  virtual absl::Status Take(const ChildStore& child, Lane lane,
-                            std::span<const Sample> samples) = 0;
+  virtual absl::Status Accept(const ChildStore& child, Lane lane,
+                              std::span<const Sample> samples) = 0;
   // Returns once all that was taken is delivered or durably queued. Progress is committed then.
   virtual absl::Status Flush() = 0;
   virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }

@@ -116,7 +116,7 @@ absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
   return bytes;
 }
 
-void DigestExchange::Take(StreamId stream, Message message) {
+void DigestExchange::Handle(StreamId stream, Message message) {
   const std::lock_guard lock(mutex_);
   if (is_stopping_) return;
   if (message.has_digest_reply()) {

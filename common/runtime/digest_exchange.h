@@ -29,7 +29,7 @@ class DigestExchange {
   void Stop();
 
   // A message that came by `stream`. It never blocks.
-  void Take(StreamId stream, Message message);
+  void Handle(StreamId stream, Message message);
 
   // The source of `child`, for as long as its present connection lasts.
   absl::StatusOr<std::unique_ptr<Remote>> Connect(const std::string& child,

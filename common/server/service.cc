@@ -101,7 +101,7 @@ absl::Status Service::Open() {
   digests_ = std::make_unique<DigestExchange>(runner_->store());
   replicator_ = std::make_unique<Replicator>(
       *runner_, options_,
-      [this](StreamId stream, Message message) { digests_->Take(stream, std::move(message)); });
+      [this](StreamId stream, Message message) { digests_->Handle(stream, std::move(message)); });
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(access_);
   return absl::OkStatus();

@@ -13,7 +13,7 @@ constexpr size_t kMaxGatheredSamples = 10 * kMaxRequestSamples;
 
 }  // namespace
 
-absl::Status LiveLane::Take(const ChildStore& child, Lane lane, std::span<const Sample> samples) {
+absl::Status LiveLane::Accept(const ChildStore& child, Lane lane, std::span<const Sample> samples) {
   const Chart* noted = nullptr;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     const SeriesRef ref = samples[first].series;

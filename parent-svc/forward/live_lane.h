@@ -18,7 +18,7 @@ class LiveLane final : public Destination {
         client_(context.options.endpoint),
         delivery_(client_, context.state, context.options.limits, Lane::kLive) {}
 
-  absl::Status Take(const ChildStore& child, Lane lane, std::span<const Sample> samples) override;
+  absl::Status Accept(const ChildStore& child, Lane lane, std::span<const Sample> samples) override;
   absl::Status Flush() override;
   Queue QueueOf(std::string_view child) const override { return context_.ledger.QueueOf(child); }
 

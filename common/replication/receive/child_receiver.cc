@@ -195,9 +195,9 @@ void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
   }
 }
 
-std::optional<SyncPhase> ChildReceiver::StateOf(PartId part) const {
+std::optional<SyncPhase> ChildReceiver::PhaseOf(PartId part) const {
   if (phase_ == Phase::kSubscribing) return std::nullopt;
-  return planner_->StateOf(part);
+  return planner_->PhaseOf(part);
 }
 
 void ChildReceiver::Describe(ChannelStatus& status) const {

@@ -33,7 +33,7 @@ class ChildReceiver {
   // What to tell the sender, once all that was taken is durable. `may_ask` allows new requests.
   std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
 
-  std::optional<SyncPhase> StateOf(PartId part) const;
+  std::optional<SyncPhase> PhaseOf(PartId part) const;
   void Describe(ChannelStatus& status) const;
 
  private:

@@ -35,7 +35,7 @@ Planner::Plan& Planner::PlanOf(PartId part) {
       .first->second;
 }
 
-SyncPhase Planner::StateOf(PartId part) const {
+SyncPhase Planner::PhaseOf(PartId part) const {
   const auto it = plans_.find(part);
   if (it == plans_.end()) return streams_all_ ? SyncPhase::kStreaming : SyncPhase::kAnnounced;
   if (it->second.live == Live::kOn) return SyncPhase::kStreaming;

@@ -33,7 +33,7 @@ class Planner {
   bool streams_all() const { return streams_all_; }
   size_t in_flight() const { return in_flight_; }
   bool has_more_to_ask() const { return !turns_.empty(); }
-  SyncPhase StateOf(PartId part) const;
+  SyncPhase PhaseOf(PartId part) const;
 
   // Looks at every part.
   void Start();

@@ -287,7 +287,7 @@ absl::Status Replica::ApplyRows(std::vector<Sample> rows, Instant now) {
 }
 
 absl::Status Replica::PassOn(Lane lane, std::span<const Sample> samples) {
-  const absl::Status status = session_.config().destination->Take(child_, lane, samples);
+  const absl::Status status = session_.config().destination->Accept(child_, lane, samples);
   // Its own code could be mistaken for one of those that let the transaction go on.
   return status.ok() ? status : absl::AbortedError(status.message());
 }

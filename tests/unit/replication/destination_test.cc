@@ -9,30 +9,30 @@ using testing::ElementsAre;
 
 class FakeDestination final : public Destination {
  public:
-  absl::Status Take(const ChildStore& /*child*/, Lane /*lane*/,
-                    std::span<const Sample> samples) override {
-    for (const Sample& sample : samples) taken_.push_back(ToUnixMillis(sample.point.time));
-    return take_status;
+  absl::Status Accept(const ChildStore& /*child*/, Lane /*lane*/,
+                      std::span<const Sample> samples) override {
+    for (const Sample& sample : samples) accepted_.push_back(ToUnixMillis(sample.point.time));
+    return accept_status;
   }
 
   absl::Status Flush() override {
-    if (taken_.empty()) return absl::OkStatus();
-    if (flush_status.ok()) delivered.insert(delivered.end(), taken_.begin(), taken_.end());
-    taken_.clear();
+    if (accepted_.empty()) return absl::OkStatus();
+    if (flush_status.ok()) delivered.insert(delivered.end(), accepted_.begin(), accepted_.end());
+    accepted_.clear();
     return flush_status;
   }
 
   Queue QueueOf(std::string_view /*child*/) const override { return queue; }
 
-  void Drop() { taken_.clear(); }
+  void Drop() { accepted_.clear(); }
 
   Queue queue;
-  absl::Status take_status;
+  absl::Status accept_status;
   absl::Status flush_status;
   std::vector<int64_t> delivered;
 
  private:
-  std::vector<int64_t> taken_;
+  std::vector<int64_t> accepted_;
 };
 
 class DestinationTest : public PairTest {
@@ -74,7 +74,7 @@ TEST_F(DestinationTest, AFullQueueStopsOnlyThePast) {
 
 TEST_F(DestinationTest, WhatFailedIsSentAgain) {
   int time = 2;
-  for (absl::Status* status : {&destination_.take_status, &destination_.flush_status}) {
+  for (absl::Status* status : {&destination_.accept_status, &destination_.flush_status}) {
     *status = absl::NotFoundError("a code that means something else to the protocol");
     ++time;
     Collect(Rows("a", time, time));

@@ -189,7 +189,7 @@ TEST_F(TranscriptTest, ALateWriteIsAnnouncedAfterAnOutage) {
   ExpectCaughtUp();
 }
 
-TEST_F(TranscriptTest, ARestoredChildRejoins) {
+TEST_F(TranscriptTest, ARestoredChildRewindsItsParent) {
   transcript_.shows_gaps = true;
   Import(Rows("a", 1, 10));
   const MemoryDisk backup = child_.disk;

@@ -68,7 +68,7 @@ struct Core {
   const std::unique_ptr<StoreRunner> runner = StoreRunner::Open(*disk, options).value();
   DigestExchange digests{runner->store()};
   Replicator replicator{*runner, options, [this](StreamId stream, Message message) {
-                          digests.Take(stream, std::move(message));
+                          digests.Handle(stream, std::move(message));
                         }};
 };
 
