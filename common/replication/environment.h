@@ -1,23 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 
 #include "absl/status/statusor.h"
-#include "common/model/sample.h"
+#include "common/base/time.h"
 #include "common/replication/compression.h"
 #include "common/replication/protocol.h"
 
 // All that the protocol knows of the world around it.
 namespace gapless {
-
-class ChildStore;
 
 enum class StreamId : uint64_t {};
 
@@ -81,33 +79,16 @@ inline std::optional<Instant> Earlier(std::optional<Instant> a, std::optional<In
   return a && b ? std::min(a, b) : std::max(a, b);
 }
 
-// Takes the samples of a receiver that passes them on and keeps only its progress. After an error
-// nothing since the last Flush is committed.
-class Destination {
+class Clocks {
  public:
-  // What has been taken of one child, and waits to be read from the sender's store again.
-  struct Queue {
-    bool has_room = true;                // Otherwise no more of the child's past is asked for.
-    Time needs_after = kAllTime.before;  // The sender must keep what is newer.
-  };
-
-  virtual ~Destination() = default;
-
-  // The series are those of `source`. It may block.
-  virtual absl::Status Accept(const ChildStore& child, Lane lane,
-                              std::span<const Sample> samples) = 0;
-  // Returns once all that was taken is delivered or durably queued. Progress is committed then.
-  virtual absl::Status Flush() = 0;
-  virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }
-};
-
-class Environment {
- public:
-  virtual ~Environment() = default;
+  virtual ~Clocks() = default;
 
   virtual Instant Now() = 0;
   virtual Time WallClock() = 0;
+};
 
+class Environment : public Clocks {
+ public:
   // Delivers in order, or breaks the stream. It never waits.
   virtual void Send(StreamId stream, Message message) = 0;
   // Ends the stream soon after what was sent. Its later events are ignored.

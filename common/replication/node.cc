@@ -15,10 +15,6 @@ constexpr size_t kMaxRemovalsPerCommit = 256;
 // A commit is in memory several times over, so a stampede goes to the disk in pieces.
 constexpr size_t kMaxCommitBytes = size_t{1} << 20;
 
-absl::Status FlushDestination(const ReplicationConfig& config) {
-  return config.destination == nullptr ? absl::OkStatus() : config.destination->Flush();
-}
-
 const std::string& CompressionKey(const Session& session) {
   return session.dialled() ? session.address() : session.peer().name;
 }
@@ -36,34 +32,34 @@ Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
 std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   absl::StatusOr<WriteTxn> transaction = store_.Begin();
   if (!transaction.ok()) {
-    FailStreams(events, transaction.status());
+    FailSessions(events, transaction.status());
     return std::nullopt;
   }
   EndAllIfReopened(*transaction);
 
   absl::Status status;
-  for (size_t taken_bytes = 0; status.ok() && !events.empty();) {
+  for (size_t handled_bytes = 0; status.ok() && !events.empty();) {
     StreamEvent event = std::move(events.front());
     events = events.subspan(1);
     status = Handle(event, *transaction);
     if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
       // By now it has been decompressed, and has given up its blocks.
-      taken_bytes += std::max(received->bytes, received->message.ByteSizeLong());
+      handled_bytes += std::max(received->bytes, received->message.ByteSizeLong());
     }
-    if (!status.ok() || taken_bytes < kMaxCommitBytes) continue;
-    status = FlushDestination(config_);
+    if (!status.ok() || handled_bytes < kMaxCommitBytes) continue;
+    status = sink_->Flush();
     if (status.ok()) status = transaction->Commit();
-    taken_bytes = 0;
+    handled_bytes = 0;
   }
-  if (status.ok()) status = FlushDestination(config_);
+  if (status.ok()) status = sink_->Flush();
   std::optional<Instant> next;
   if (status.ok()) {
-    next = AdmitOffers(streams_, *transaction, children_, environment_.Now());
+    next = AdmitOffers(sessions_, config_, *transaction, children_, environment_.Now());
     status = transaction->Commit();
   }
   if (!status.ok()) {
     transaction->Abandon(status);
-    FailStreams(events, status);
+    FailSessions(events, status);
     return std::nullopt;
   }
   next = Earlier(next, AdmitWaitingParents());
@@ -72,17 +68,17 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   return next;
 }
 
-void Node::FailStreams(std::span<StreamEvent> untaken, const absl::Status& fault) {
-  for (StreamEvent& event : untaken) {
+void Node::FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault) {
+  for (StreamEvent& event : unhandled) {
     if (auto* opened = std::get_if<StreamOpened>(&event.what)) {
-      streams_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened));
+      sessions_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened));
     }
   }
   EndAll({DisconnectReason::kStore, MessageOf(fault)});
 }
 
 void Node::EndAll(const Disconnect& why) {
-  for (auto& [id, stream] : streams_) stream.End(why);
+  for (auto& [id, session] : sessions_) session.End(why);
   DropEnded();
 }
 
@@ -101,12 +97,12 @@ absl::Status Node::RemoveDeparted() {
     if (IsSpent(*child_store)) departed.insert(name);
   }
   if (departed.empty()) return absl::OkStatus();
-  for (const auto& [child, received] : ReceivedChildren()) departed.erase(std::string(child));
+  for (const auto& [child, offer] : ReceivedChildren()) departed.erase(std::string(child));
   while (departed.size() > kMaxRemovalsPerCommit) departed.erase(departed.begin());
 
   for (const std::string& child : departed) {
-    for (auto& [id, stream] : streams_) {
-      if (stream.sender) stream.sender->Withdraw(child);
+    for (auto& [id, session] : sessions_) {
+      if (session.sender()) session.sender()->Withdraw(child);
     }
     transaction.Remove(*transaction.Find(child));
   }
@@ -122,13 +118,13 @@ absl::Status Node::RemoveDeparted() {
 }
 
 void Node::DropEnded() {
-  std::erase_if(streams_, [&](const auto& entry) {
-    const Stream& stream = entry.second;
-    if (!stream.ended) return false;
-    const bool compression_failed = stream.session.compressor_failed() ||
-                                    stream.ended->reason == DisconnectReason::kCompression;
+  std::erase_if(sessions_, [&](const auto& entry) {
+    const Session& session = entry.second;
+    if (!session.ended()) return false;
+    const bool compression_failed =
+        session.compressor_failed() || session.ended()->reason == DisconnectReason::kCompression;
     if (compression_failed && uncompressed_.size() < kMaxUncompressedPeers) {
-      uncompressed_.insert(CompressionKey(stream.session));
+      uncompressed_.insert(CompressionKey(session));
     }
     return true;
   });
@@ -136,125 +132,115 @@ void Node::DropEnded() {
 
 absl::Status Node::Handle(StreamEvent& event, WriteTxn& transaction) {
   if (auto* opened = std::get_if<StreamOpened>(&event.what)) {
-    Stream& stream =
-        streams_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened))
+    Session& session =
+        sessions_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened))
             .first->second;
-    if (stream.session.dialled()) SendHello(stream, transaction.store_state());
+    if (session.dialled()) SendHello(session, transaction.store_state());
     return absl::OkStatus();
   }
-  const auto it = streams_.find(event.stream);
-  if (it == streams_.end() || it->second.ended) return absl::OkStatus();
-  Stream& stream = it->second;
+  const auto it = sessions_.find(event.stream);
+  if (it == sessions_.end() || it->second.ended()) return absl::OkStatus();
+  Session& session = it->second;
   if (auto* why = std::get_if<Disconnect>(&event.what)) {
-    stream.End(std::move(*why), /*by_this_side=*/false);
+    session.End(std::move(*why), /*by_this_side=*/false);
     return absl::OkStatus();
   }
-  absl::Status status = HandleMessage(stream, std::get<MessageReceived>(event.what), transaction);
-  if (!IsPeerFault(status)) return status;
-  stream.End({DisconnectReason::kProtocol, MessageOf(status)});
-  return absl::OkStatus();
+  return HandleMessage(session, std::get<MessageReceived>(event.what), transaction);
 }
 
-absl::Status Node::HandleMessage(Stream& stream, MessageReceived& received, WriteTxn& transaction) {
+absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
+                                 WriteTxn& transaction) {
   Message& message = received.message;
-  stream.NoteHeard(received.arrived, received.bytes);
-  if (const absl::Status status = stream.session.Unwrap(message); !status.ok()) {
-    stream.End({DisconnectReason::kCompression, MessageOf(status)});
-    return absl::OkStatus();
-  }
-  switch (message.body_case()) {
-    case Message::kHello:
-      return HandleHello(stream, message.hello(), transaction.store_state());
-    case Message::kGoodbye:
-      stream.End(FromGoodbye(message.goodbye()), /*by_this_side=*/false);
-      return absl::OkStatus();
-    case Message::kHeartbeat:
-      if (message.heartbeat().reply()) ++stream.probes_answered;
-      if (message.heartbeat().probe()) {
-        Message reply;
-        reply.mutable_heartbeat()->set_reply(true);
-        stream.session.Send(std::move(reply));
-      }
-      return absl::OkStatus();
-    case Message::kDigestRequest:
-    case Message::kDigestReply:
-      if (message.has_digest_request() ? !stream.sender : !stream.receiver) {
-        return absl::InvalidArgumentError("a digest goes the wrong way");
-      }
-      if (message.has_digest_request() &&
-          !stream.session.MayCarry(message.digest_request().child())) {
-        return absl::InvalidArgumentError("a digest is asked of a child that is not offered");
-      }
-      environment_.HandleDigest(stream.session.id(), std::move(message));
-      return absl::OkStatus();
-    case Message::BODY_NOT_SET:
-      return absl::OkStatus();  // From a later release.
-    default:
-      if (stream.sender) return stream.sender->Handle(message, received.arrived, transaction);
-      if (stream.receiver)
-        return stream.receiver->Handle(message, received.bytes, received.arrived);
-      return absl::InvalidArgumentError("a stream must start with a hello");
-  }
-}
-
-void Node::SendHello(Stream& stream, const StoreState& store_state) {
-  const bool failed_last_time = uncompressed_.erase(CompressionKey(stream.session)) > 0;
-  stream.session.SendHello(store_state, config_.compression && !failed_last_time);
-}
-
-absl::Status Node::HandleHello(Stream& stream, const v1::Hello& hello,
-                               const StoreState& store_state) {
-  if (!stream.session.peer().name.empty()) return absl::InvalidArgumentError("a second hello");
-  Session& session = stream.session;
-  absl::Status status = session.HandleHello(hello, store_state.store_id);
-  if (absl::IsFailedPrecondition(status)) {
-    stream.End({DisconnectReason::kRefused, MessageOf(status)});
-    return absl::OkStatus();
-  }
-  GAPLESS_RETURN_IF_ERROR(status);
-  if (!session.dialled()) SendHello(stream, store_state);
-  session.Report(false, "connected");
-  if (session.role() == Role::kSender) {
-    AdmitParent(stream, streams_, parents_, environment_.Now());
+  session.NoteHeard(received.arrived, received.bytes);
+  if (const absl::Status status = session.Unwrap(message); !status.ok()) {
+    session.End({DisconnectReason::kCompression, MessageOf(status)});
+  } else if (message.body_case() == Message::BODY_NOT_SET) {
+    // The message is of a kind that only a later release knows.
+  } else if (message.has_hello()) {
+    HandleHello(session, message.hello(), transaction.store_state());
+  } else if (message.has_goodbye()) {
+    session.End(FromGoodbye(message.goodbye()), /*by_this_side=*/false);
+  } else if (message.has_heartbeat()) {
+    session.HandleHeartbeat(message.heartbeat());
+  } else if (message.has_digest_request() || message.has_digest_reply()) {
+    HandleDigest(session, std::move(message));
+  } else if (Sender* sender = session.sender()) {
+    const absl::Status fault = sender->Handle(message, received.arrived, transaction);
+    if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
+  } else if (Receiver* receiver = session.receiver()) {
+    const ApplyResult result = receiver->Handle(message, received.bytes, received.arrived);
+    if (result.kind == ApplyResult::Kind::kLocalFailure) return result.error;
+    if (!result.ok()) session.End({DisconnectReason::kProtocol, MessageOf(result.error)});
   } else {
-    stream.receiver = std::make_unique<Receiver>(session);
+    session.End({DisconnectReason::kProtocol, "a stream must start with a hello"});
   }
   return absl::OkStatus();
+}
+
+void Node::HandleDigest(Session& session, Message message) {
+  const bool is_request = message.has_digest_request();
+  if (is_request ? session.sender() == nullptr : session.receiver() == nullptr) {
+    session.End({DisconnectReason::kProtocol, "a digest goes the wrong way"});
+  } else if (is_request && !session.MayCarry(message.digest_request().child())) {
+    session.End({DisconnectReason::kProtocol, "a digest is asked of a child that is not offered"});
+  } else {
+    environment_.HandleDigest(session.id(), std::move(message));
+  }
+}
+
+void Node::SendHello(Session& session, const StoreState& store_state) {
+  const bool failed_last_time = uncompressed_.erase(CompressionKey(session)) > 0;
+  session.SendHello(store_state, config_.compression && !failed_last_time);
+}
+
+void Node::HandleHello(Session& session, const v1::Hello& hello, const StoreState& store_state) {
+  if (std::optional<Disconnect> why = session.HandleHello(hello, store_state.store_id)) {
+    return session.End(*std::move(why));
+  }
+  if (!session.dialled()) SendHello(session, store_state);
+  session.Report({.message = "connected"});
+  if (session.role() == Role::kSender) {
+    AdmitParent(session, sessions_, config_, environment_, parents_);
+  } else {
+    session.Start(std::make_unique<Receiver>(Inlet{session, config_, environment_, *sink_}));
+  }
 }
 
 std::optional<Instant> Node::AdmitWaitingParents() {
   std::optional<Instant> next;
-  for (auto& [id, stream] : streams_) {
-    if (!stream.contest || stream.ended) continue;
-    next = Earlier(next, AdmitParent(stream, streams_, parents_, environment_.Now()));
+  for (auto& [id, session] : sessions_) {
+    if (!session.parent_contest().has_begun() || session.ended()) continue;
+    next = Earlier(next, AdmitParent(session, sessions_, config_, environment_, parents_));
   }
   return next;
 }
 
-std::pair<const Stream*, const ChildReceiver*> Node::FindReceiver(std::string_view child) const {
-  for (const auto& [id, stream] : streams_) {
-    if (!stream.receiver) continue;
-    for (const auto& [channel, offer] : stream.receiver->offers()) {
-      if (offer.receiver && offer.child == child) return {&stream, offer.receiver.get()};
+std::pair<const Session*, const ChildReceiver*> Node::FindReceiver(std::string_view child) const {
+  for (const auto& [id, session] : sessions_) {
+    if (session.receiver() == nullptr) continue;
+    for (const auto& [channel, offer] : session.receiver()->offers()) {
+      if (offer.state() == OfferState::kAccepted && offer.child() == child) {
+        return {&session, offer.receiver()};
+      }
     }
   }
   return {};
 }
 
 absl::StatusOr<StreamId> Node::DigestStreamOf(std::string_view child) const {
-  const Stream* stream = FindReceiver(child).first;
-  if (stream == nullptr) return absl::UnavailableError(Quoted(child) + " is not connected");
-  if (!stream->session.peer().can_digest) {
+  const Session* session = FindReceiver(child).first;
+  if (session == nullptr) return absl::UnavailableError(Quoted(child) + " is not connected");
+  if (!session->peer().can_digest) {
     return absl::FailedPreconditionError("the source of " + Quoted(child) +
                                          " cannot hash its data");
   }
-  return stream->session.id();
+  return session->id();
 }
 
 absl::StatusOr<size_t> Node::SendDigest(StreamId stream, Message message) {
-  const auto it = streams_.find(stream);
-  if (it == streams_.end()) return absl::UnavailableError("the connection has ended");
-  return it->second.session.Send(std::move(message));
+  const auto it = sessions_.find(stream);
+  if (it == sessions_.end()) return absl::UnavailableError("the connection has ended");
+  return it->second.Send(std::move(message));
 }
 
 v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
@@ -269,23 +255,25 @@ v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
 
 std::optional<Instant> Node::SendDue(WriteTxn& transaction) {
   size_t catching_up = 0;
-  for (const auto& [id, stream] : streams_) {
-    if (stream.receiver && !stream.ended) catching_up += stream.receiver->CountCatchingUp();
+  for (const auto& [id, session] : sessions_) {
+    if (session.receiver() && !session.ended())
+      catching_up += session.receiver()->CountCatchingUp();
   }
   std::optional<Instant> next;
   std::optional<Presences> presences;
-  for (auto& [id, stream] : streams_) {
-    if (stream.ended) continue;
-    if (stream.receiver) {
-      stream.receiver->SendFeedback(ShareOfBudget(stream.receiver->CountCatchingUp(), catching_up));
+  for (auto& [id, session] : sessions_) {
+    if (session.ended()) continue;
+    if (session.receiver()) {
+      session.receiver()->SendFeedback(
+          ShareOfBudget(session.receiver()->CountCatchingUp(), catching_up));
     }
-    if (!stream.sender) continue;
+    if (session.sender() == nullptr) continue;
     if (!presences) presences = PresencesOf(transaction);
-    if (const absl::Status status = stream.sender->Pump(transaction, *presences); !status.ok()) {
+    if (const absl::Status status = session.sender()->Pump(transaction, *presences); !status.ok()) {
       transaction.NoteReadFailure(status);
-      stream.End({DisconnectReason::kStore, MessageOf(status)});
+      session.End({DisconnectReason::kStore, MessageOf(status)});
     } else {
-      next = Earlier(next, stream.sender->WakeAt());
+      next = Earlier(next, session.sender()->WakeAt());
     }
   }
   return next;

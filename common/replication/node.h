@@ -1,15 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "common/replication/receive/admission.h"
-#include "common/replication/stream.h"
+#include "common/replication/receive/receiver.h"
+#include "common/replication/receive/replica_sink.h"
+#include "common/replication/send/sender.h"
+#include "common/replication/session.h"
 
 namespace gapless {
 
@@ -18,10 +23,12 @@ namespace gapless {
 class Node {
  public:
   Node(Store& store, ReplicationConfig config, Environment& environment)
-      : store_(store), config_(config), environment_(environment) {}
+      : store_(store), config_(config), environment_(environment), sink_(NewReplicaSink(config_)) {}
 
-  // Commits what the events bring, and only then sends what is due. Call it after each change to
-  // the store too. Returns when to call it again, if nothing happens first.
+  // Handles the events and commits what they bring. Batches and feedback go out only after that
+  // commit, since they vouch for what is durable. Messages that promise nothing, such as hellos,
+  // probes, subscriptions and declines, may go out before it. Call Step after each change to the
+  // store too. Returns when to call it again, if nothing happens first.
   std::optional<Instant> Step(std::span<StreamEvent> events);
 
   // See ReplicationConfig.
@@ -30,7 +37,7 @@ class Node {
     config_.past_retention = past_retention;
   }
 
-  // Says goodbye on every stream.
+  // Says goodbye on every session.
   void EndAll(const Disconnect& why);
 
   // Removes the ephemeral children that are away and whose data has expired.
@@ -45,7 +52,7 @@ class Node {
   // Returns the size on the wire.
   absl::StatusOr<size_t> SendDigest(StreamId stream, Message message);
 
-  size_t stream_count() const { return streams_.size(); }
+  size_t stream_count() const { return sessions_.size(); }
   NodeStatus Status();
   // Null while the child is not connected.
   const ChildReceiver* ReceiverOf(std::string_view child) const {
@@ -53,26 +60,23 @@ class Node {
   }
 
  private:
-  struct Received {
-    const Stream* stream = nullptr;
-    const ChildOffer* offer = nullptr;
-  };
-
+  // Both fail only if the transaction must be abandoned. A fault of the peer's ends its session.
   absl::Status Handle(StreamEvent& event, WriteTxn& transaction);
-  absl::Status HandleMessage(Stream& stream, MessageReceived& received, WriteTxn& transaction);
-  absl::Status HandleHello(Stream& stream, const v1::Hello& hello, const StoreState& store_state);
-  void SendHello(Stream& stream, const StoreState& store_state);
+  absl::Status HandleMessage(Session& session, MessageReceived& received, WriteTxn& transaction);
+  void HandleHello(Session& session, const v1::Hello& hello, const StoreState& store_state);
+  void HandleDigest(Session& session, Message message);
+  void SendHello(Session& session, const StoreState& store_state);
   std::optional<Instant> AdmitWaitingParents();
   std::optional<Instant> SendDue(WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
   void EndAllIfReopened(const WriteTxn& transaction);
   // The offer by which each child is being received.
-  absl::flat_hash_map<std::string_view, Received> ReceivedChildren() const;
+  absl::flat_hash_map<std::string_view, const ChildOffer*> ReceivedChildren() const;
   void LoadContacts(const WriteTxn& transaction);
   Presences PresencesOf(const WriteTxn& transaction) const;
   void DropEnded();
-  std::pair<const Stream*, const ChildReceiver*> FindReceiver(std::string_view child) const;
-  void FailStreams(std::span<StreamEvent> untaken, const absl::Status& fault);
+  std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
+  void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
 
   void DescribeChildren(const WriteTxn& transaction, NodeStatus& status);
   void DescribeParents(const WriteTxn& transaction, NodeStatus& status);
@@ -80,8 +84,9 @@ class Node {
   Store& store_;
   ReplicationConfig config_;
   Environment& environment_;
-  uint64_t generation_ = 0;  // Of the store, which the streams point into.
-  Streams streams_;
+  const std::unique_ptr<ReplicaSink> sink_;
+  uint64_t generation_ = 0;  // Of the store, which the sessions point into.
+  Sessions sessions_;
   CountersByChild children_;
   CountersByParent parents_;
   // Peers whose next connection goes without compression: the address that was dialled, or else

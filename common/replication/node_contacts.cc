@@ -8,12 +8,12 @@
 
 namespace gapless {
 
-absl::flat_hash_map<std::string_view, Node::Received> Node::ReceivedChildren() const {
-  absl::flat_hash_map<std::string_view, Received> received;
-  for (const auto& [id, stream] : streams_) {
-    if (!stream.receiver || stream.ended) continue;
-    for (const auto& [channel, offer] : stream.receiver->offers()) {
-      if (offer.receiver) received[offer.child] = {&stream, &offer};
+absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren() const {
+  absl::flat_hash_map<std::string_view, const ChildOffer*> received;
+  for (const auto& [id, session] : sessions_) {
+    if (session.receiver() == nullptr || session.ended()) continue;
+    for (const auto& [channel, offer] : session.receiver()->offers()) {
+      if (offer.state() == OfferState::kAccepted) received[offer.child()] = &offer;
     }
   }
   return received;
@@ -42,7 +42,7 @@ absl::Status Node::SaveContacts(Millis tolerance) {
     ChildStore* child = transaction.Find(name);
     if (child == nullptr || !child->state().upstream) continue;
     const auto it = received.find(name);
-    if (it != received.end()) it->second.offer->NoteHeard(it->second.stream->LastHeard());
+    if (it != received.end()) it->second->UpdateLastContact();
     const Contact& saved = UpstreamOf(*child).contact;
     const Time heard = counters.last_contact.value_or(Time());
     // With a tolerance the times are rounded, so that all children share one commit.
@@ -64,7 +64,7 @@ Presences Node::PresencesOf(const WriteTxn& transaction) const {
   for (const auto& [name, child] : transaction.children()) {
     Presence presence;
     if (const auto it = received.find(name); it != received.end()) {
-      presence = it->second.offer->presence;
+      presence = it->second->presence();
     } else if (const auto counters = children_.find(name); counters != children_.end()) {
       presence.away = {
           counters->second.last_contact.value_or(Time()),

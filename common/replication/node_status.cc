@@ -2,6 +2,7 @@
 
 #include "common/replication/ephemeral.h"
 #include "common/replication/node.h"
+#include "common/replication/upstream.h"
 
 namespace gapless {
 namespace {
@@ -56,32 +57,32 @@ void Node::DescribeChildren(const WriteTxn& transaction, NodeStatus& status) {
     child.pending_seconds = child_store->pending_millis() / 1000;
   }
   std::vector<BudgetShare> shares;
-  for (const auto& [id, stream] : streams_) {
-    if (!stream.receiver) continue;
-    const AllowanceMeter& meter = stream.receiver->allowance_meter();
-    const auto sharing = static_cast<double>(stream.receiver->CountCatchingUp());
-    for (const auto& [channel, offer] : stream.receiver->offers()) {
-      if (!stream.session.MayCarry(offer.child)) {
-        status.denied.push_back({stream.session.address(), offer.refusal});
+  for (const auto& [id, session] : sessions_) {
+    if (session.receiver() == nullptr) continue;
+    const AllowanceMeter& meter = session.receiver()->allowance_meter();
+    const auto sharing = static_cast<double>(session.receiver()->CountCatchingUp());
+    for (const auto& [channel, offer] : session.receiver()->offers()) {
+      if (!session.MayCarry(offer.child())) {
+        status.denied.push_back({session.address(), offer.verdict().refusal});
         continue;
       }
       const auto child =
-          std::ranges::lower_bound(status.children, offer.child, {}, &ChannelStatus::child);
-      if (child == status.children.end() || child->child != offer.child) continue;
-      if (offer.receiver) {
-        offer.receiver->Describe(*child);
-        if (offer.receiver->is_catching_up()) {
+          std::ranges::lower_bound(status.children, offer.child(), {}, &ChannelStatus::child);
+      if (child == status.children.end() || child->child != offer.child()) continue;
+      if (offer.state() == OfferState::kAccepted) {
+        offer.receiver()->Describe(*child);
+        if (offer.receiver()->is_catching_up()) {
           shares.push_back({&child->time_left_seconds, meter.BytesPerSecond(status.taken) / sharing,
                             meter.used()});
         }
-        child->buffer_used_ratio = static_cast<double>(environment_.Waiting(id)) /
-                                   static_cast<double>(config_.buffer_bytes);
-        offer.NoteHeard(stream.LastHeard());
-        child->counters.last_contact = offer.receiver->counters().last_contact;
-        ShowPresence(offer.presence, *child);
-      } else if (!offer.refusal.empty() && offer.cause == v1::Decline::CAUSE_UNSPECIFIED) {
-        child->counters.fault = offer.refusal;
-        child->has_duplicate |= offer.is_clone;
+        child->buffer_used_ratio =
+            static_cast<double>(session.WaitingBytes()) / static_cast<double>(config_.buffer_bytes);
+        offer.UpdateLastContact();
+        child->counters.last_contact = offer.receiver()->counters().last_contact;
+        ShowPresence(offer.presence(), *child);
+      } else if (offer.is_refused()) {
+        child->counters.fault = offer.verdict().refusal;
+        child->has_duplicate |= offer.state() == OfferState::kDuplicate;
       }
     }
   }
@@ -95,8 +96,8 @@ void Node::DescribeParents(const WriteTxn& transaction, NodeStatus& status) {
       parents_[{parent, name}];
   }
   std::multimap<std::string_view, const Sender*> senders;
-  for (const auto& [id, stream] : streams_) {
-    if (stream.sender) senders.emplace(stream.sender->subscriber(), stream.sender.get());
+  for (const auto& [id, session] : sessions_) {
+    if (session.sender()) senders.emplace(session.sender()->subscriber(), session.sender());
   }
   std::erase_if(parents_, [&](const auto& entry) {
     const auto& [parent, child] = entry.first;

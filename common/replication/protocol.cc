@@ -44,8 +44,4 @@ std::string PeerText(std::string_view text) {
   return text.size() <= kMaxBytes && IsValidUtf8(text) ? std::string(text) : Quoted(text);
 }
 
-absl::Status PeerFault(const absl::Status& status) {
-  return status.ok() ? status : absl::InvalidArgumentError(status.message());
-}
-
 }  // namespace gapless

@@ -12,7 +12,7 @@
 #include "gapless/v1/replication.pb.h"
 
 // The protocol's limits, and the checks that turn a peer's numbers into our types. A peer that
-// breaks a rule causes InvalidArgument, which ends its stream and nothing else.
+// fails a check loses its stream, and no other stream is touched.
 namespace gapless {
 
 using Message = v1::ReplicationMessage;
@@ -55,9 +55,5 @@ absl::StatusOr<History> GetRuns(const Runs& runs);
 
 // A peer's explanation, cut to a length that suits a status.
 std::string PeerText(std::string_view text);
-
-// Makes a fault of the peer's out of any failure to decode what it sent.
-absl::Status PeerFault(const absl::Status& status);
-inline bool IsPeerFault(const absl::Status& status) { return absl::IsInvalidArgument(status); }
 
 }  // namespace gapless

@@ -1,9 +1,12 @@
 #include "common/replication/session.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/status.h"
 #include "common/model/series_name.h"
+#include "common/replication/receive/receiver.h"
+#include "common/replication/send/sender.h"
 
 namespace gapless {
 namespace {
@@ -16,6 +19,18 @@ bool Has(const v1::Hello& hello, v1::Capability capability) {
 }
 
 }  // namespace
+
+Session::Session(Environment& environment, const ReplicationConfig& config, StreamId id,
+                 StreamOpened opened)
+    : environment_(environment), config_(config), id_(id), opened_(std::move(opened)) {}
+
+Session::~Session() = default;
+
+bool Session::HasSameRoute(const Session& other) const {
+  if (dialled() != other.dialled()) return false;
+  return dialled() ? address() == other.address()
+                   : peer_.dialled_address == other.peer_.dialled_address;
+}
 
 void Session::SendHello(const StoreState& store_state, bool offer_compression) {
   Message message;
@@ -35,18 +50,29 @@ void Session::SendHello(const StoreState& store_state, bool offer_compression) {
   offers_compression_ = offer_compression;
 }
 
-absl::Status Session::HandleHello(const v1::Hello& hello, StoreId own_id) {
-  GAPLESS_RETURN_IF_ERROR(CheckNodeName(hello.name()));
+std::optional<Disconnect> Session::HandleHello(const v1::Hello& hello, StoreId own_id) {
+  if (!peer_.name.empty()) return Disconnect{DisconnectReason::kProtocol, "a second hello"};
+  if (const absl::Status status = CheckNodeName(hello.name()); !status.ok()) {
+    return Disconnect{DisconnectReason::kProtocol, MessageOf(status)};
+  }
   peer_.name = hello.name();
   if (hello.oldest_version() > kProtocolVersion || hello.version() < kProtocolVersion) {
-    return absl::FailedPreconditionError(
+    return Disconnect{
+        DisconnectReason::kRefused,
         absl::StrCat("one side speaks protocol versions ", hello.oldest_version(), " to ",
-                     hello.version(), " and the other ", kProtocolVersion, ": upgrade the older"));
+                     hello.version(), " and the other ", kProtocolVersion, ": upgrade the older")};
   }
   if (StoreId{hello.store_id()} == own_id) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        hello.name(), " is pointed at itself, or at a copy of its own data directory"));
+    return Disconnect{DisconnectReason::kRefused,
+                      peer_.name + " is pointed at itself, or at a copy of its own data directory"};
   }
+  if (const absl::Status status = ReadPeer(hello); !status.ok()) {
+    return Disconnect{DisconnectReason::kProtocol, MessageOf(status)};
+  }
+  return std::nullopt;
+}
+
+absl::Status Session::ReadPeer(const v1::Hello& hello) {
   GAPLESS_ASSIGN_OR_RETURN(peer_.runs, GetRuns(hello.runs()));
   if (peer_.runs.empty()) return absl::InvalidArgumentError("the hello names no run");
   if (hello.buffer_bytes() < 4 * config_.max_message_bytes) {
@@ -63,13 +89,22 @@ absl::Status Session::HandleHello(const v1::Hello& hello, StoreId own_id) {
   return absl::OkStatus();
 }
 
+void Session::Start(std::unique_ptr<Sender> sender) {
+  parent_contest_ = {};
+  sender_ = std::move(sender);
+}
+
+void Session::Start(std::unique_ptr<Receiver> receiver) { receiver_ = std::move(receiver); }
+
 size_t Session::Send(Message message) {
   size_t bytes = message.ByteSizeLong();
   if (is_compressed() && !compressor_failed_ && bytes >= kMinCompressedBytes) {
     auto frame = environment_.Compress(message.SerializeAsString());
     if (!frame.ok()) {
       compressor_failed_ = true;
-      Report(true, "compression failed and is turned off", {}, MessageOf(frame.status()));
+      Report({.is_fault = true,
+              .message = "compression failed and is turned off",
+              .detail = MessageOf(frame.status())});
     } else if (frame->size() + frame->size() / 64 + 8 < bytes) {
       message.set_zstd(*std::move(frame));
       bytes = message.ByteSizeLong();
@@ -88,6 +123,56 @@ absl::Status Session::Unwrap(Message& message) const {
     return absl::DataLossError("a compressed message is malformed");
   }
   return absl::OkStatus();
+}
+
+uint64_t Session::Probe() {
+  Message message;
+  message.mutable_heartbeat()->set_probe(true);
+  Send(std::move(message));
+  return ++probes_sent_;
+}
+
+void Session::HandleHeartbeat(const v1::Heartbeat& heartbeat) {
+  if (heartbeat.reply()) ++probes_answered_;
+  if (!heartbeat.probe()) return;
+  Message reply;
+  reply.mutable_heartbeat()->set_reply(true);
+  Send(std::move(reply));
+}
+
+void Session::NoteHeard(Instant arrived, size_t bytes) {
+  constexpr size_t kLargeMessageBytes = 512;
+  if (bytes >= kLargeMessageBytes && last_heard_ != Instant()) {
+    slowness_ = std::max<Instant::duration>(slowness_, arrived - last_heard_ - kHeartbeatInterval);
+  }
+  last_heard_ = arrived;
+}
+
+Time Session::LastContact() const {
+  return environment_.WallClock() -
+         std::chrono::duration_cast<Millis>(environment_.Now() - last_heard_);
+}
+
+void Session::Report(Notice notice) const {
+  notice.peer = peer_.name;
+  notice.address = address();
+  environment_.Report(notice);
+}
+
+void Session::End(Disconnect why, bool by_this_side) {
+  if (ended_) return;
+  if (sender_) sender_->NoteDisconnect(why);
+  if (receiver_) receiver_->NoteDisconnect(why);
+  const std::string_view reason = kDisconnectReasonNames.at(Raw(why.reason));
+  if (by_this_side) environment_.Send(id_, why.ToGoodbye());
+  // The transport logs a call that never reached a peer.
+  if (by_this_side || !peer_.name.empty() || why.reason != DisconnectReason::kLink) {
+    Report({.is_fault = why.reason != DisconnectReason::kShutdown,
+            .message = "disconnected",
+            .detail = std::string(reason) + ": " + why.detail});
+  }
+  environment_.Close(id_, why);
+  ended_ = std::move(why);
 }
 
 }  // namespace gapless

@@ -1,81 +1,112 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "absl/status/status.h"
 #include "common/replication/config.h"
 #include "common/replication/environment.h"
+#include "common/replication/name_contest.h"
+#include "common/replication/peer.h"
 #include "common/store/store_state.h"
 
 namespace gapless {
 
-// What the other side said of itself, and what the two have in common.
-struct Peer {
-  std::string name;
-  StoreId store_id{};
-  History runs;  // Not empty.
-  Time clock;
-  Millis clock_skew{0};
-  size_t buffer_bytes = 0;
-  bool can_backfill = false;
-  bool can_digest = false;
-  std::string dialled_address;
+class Receiver;
+class Sender;
 
-  RunId run_id() const { return runs.back().id; }
-};
-
-// One stream's handshake and compression.
+// The protocol's state on one stream: the handshake, compression, probes, and how the stream ended.
+// After the peer's Hello, the node gives the session a sender or a receiver.
 class Session {
  public:
   Session(Environment& environment, const ReplicationConfig& config, StreamId id,
-          StreamOpened opened)
-      : environment_(environment), config_(config), id_(id), opened_(std::move(opened)) {}
+          StreamOpened opened);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
 
-  Environment& environment() const { return environment_; }
-  const ReplicationConfig& config() const { return config_; }
   StreamId id() const { return id_; }
   Role role() const { return opened_.role; }
   bool dialled() const { return opened_.dialled; }
   const std::string& address() const { return opened_.address; }
-  // Two streams of one run are a reconnect if this holds, and else two ways to the same peer.
-  bool GoesTheWayOf(const Session& other) const {
-    return dialled() == other.dialled() &&
-           (dialled() ? address() == other.address()
-                      : peer_.dialled_address == other.peer_.dialled_address);
-  }
+  // Whether the same side dialled the same address for both sessions. A second session with one run
+  // of a peer is a reconnect if so, and otherwise a second route to that peer.
+  bool HasSameRoute(const Session& other) const;
   const std::string& only_child() const { return opened_.only_child; }
   bool MayCarry(std::string_view child) const {
     return only_child().empty() || only_child() == child;
   }
-  // Its name is empty before the peer's Hello.
+
+  // The name is empty until the peer's Hello.
   const Peer& peer() const { return peer_; }
-
-  bool is_compressed() const { return offers_compression_ && peer_takes_compression_; }
-  bool compressor_failed() const { return compressor_failed_; }
-
   void SendHello(const StoreState& store_state, bool offer_compression);
-  // FailedPrecondition for a peer that is sound, but cannot be ours.
-  absl::Status HandleHello(const v1::Hello& hello, StoreId own_id);
+  // Returns why the session must end, if the Hello is malformed or the peer cannot be ours.
+  std::optional<Disconnect> HandleHello(const v1::Hello& hello, StoreId own_id);
+
+  // At most one of the two is set.
+  Sender* sender() const { return sender_.get(); }
+  Receiver* receiver() const { return receiver_.get(); }
+  void Start(std::unique_ptr<Sender> sender);
+  void Start(std::unique_ptr<Receiver> receiver);
+  // Open while this session waits to learn whether another run of its parent is still there.
+  NameContest& parent_contest() { return parent_contest_; }
 
   // Returns the size on the wire.
   size_t Send(Message message);
   // Decompresses `message` in place, if it is compressed.
   absl::Status Unwrap(Message& message) const;
+  bool is_compressed() const { return offers_compression_ && peer_takes_compression_; }
+  bool compressor_failed() const { return compressor_failed_; }
 
-  void Report(bool is_fault, std::string_view message, std::string_view child = {},
-              std::string_view detail = {}) const {
-    environment_.Report({is_fault, message, peer_.name, address(), child, detail});
-  }
+  // Asks the peer whether it is still there. Returns the probe's number, counted from 1.
+  uint64_t Probe();
+  bool HasAnswered(uint64_t probe) const { return probes_answered_ >= probe; }
+  void HandleHeartbeat(const v1::Heartbeat& heartbeat);
+  void NoteHeard(Instant arrived, size_t bytes);
+  Instant last_heard() const { return last_heard_; }
+  // The same moment by the wall clock.
+  Time LastContact() const;
+  // The most by which a large message has come later than a heartbeat would have.
+  Instant::duration slowness() const { return slowness_; }
+  // The bytes that have arrived and that the node has yet to see.
+  size_t WaitingBytes() const { return environment_.Waiting(id_); }
+
+  // Logs `notice` with the peer's name and address.
+  void Report(Notice notice) const;
+
+  // Nothing more is handled or sent, and the node drops the session at the end of its step.
+  void End(Disconnect why, bool by_this_side = true);
+  const std::optional<Disconnect>& ended() const { return ended_; }
 
  private:
+  absl::Status ReadPeer(const v1::Hello& hello);
+
   Environment& environment_;
   const ReplicationConfig& config_;
   const StreamId id_;
   const StreamOpened opened_;
   Peer peer_;
+  std::optional<Disconnect> ended_;
+
   bool offers_compression_ = false;
   bool peer_takes_compression_ = false;
   bool compressor_failed_ = false;
+
+  Instant last_heard_;
+  Instant::duration slowness_{};
+  uint64_t probes_sent_ = 0;
+  uint64_t probes_answered_ = 0;
+  NameContest parent_contest_;
+
+  std::unique_ptr<Sender> sender_;
+  std::unique_ptr<Receiver> receiver_;
 };
+
+using Sessions = std::map<StreamId, Session>;
 
 }  // namespace gapless

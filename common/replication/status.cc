@@ -1,14 +1,12 @@
 #include "common/replication/status.h"
 
-#include "common/replication/session.h"
-
 namespace gapless {
 
-void ChannelCounters::NoteConnected(const Session& session) {
-  peer = session.peer().name;
-  address = session.address();
-  last_contact = session.environment().WallClock();
-  clock_skew = session.peer().clock_skew;
+void ChannelCounters::NoteConnected(const Peer& to, const std::string& at_address, Time now) {
+  peer = to.name;
+  address = at_address;
+  last_contact = now;
+  clock_skew = to.clock_skew;
   fault.clear();
 }
 
@@ -17,9 +15,9 @@ void ChannelCounters::NoteDisconnected(const Disconnect& why) {
   fault = why.detail;
 }
 
-void ChannelCounters::NoteLoss(const Session& session) {
+void ChannelCounters::NoteLoss(Time now) {
   ++lost_ranges;
-  last_loss = session.environment().WallClock();
+  last_loss = now;
 }
 
 }  // namespace gapless

@@ -8,17 +8,16 @@
 #include <vector>
 
 #include "common/replication/environment.h"
+#include "common/replication/peer.h"
 #include "common/replication/rate_meter.h"
 
 namespace gapless {
 
-class Session;
-
 // What has happened to one child's replication with one peer since this process began.
 struct ChannelCounters {
-  void NoteConnected(const Session& session);
+  void NoteConnected(const Peer& to, const std::string& at_address, Time now);
   void NoteDisconnected(const Disconnect& why);
-  void NoteLoss(const Session& session);
+  void NoteLoss(Time now);
   void Count(Lane lane, size_t sample_count, size_t byte_count, Instant now) {
     samples.at(Raw(lane)) += sample_count;
     bytes.at(Raw(lane)) += byte_count;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/replication/destination.h"
 #include "parent-svc/forward/lane_context.h"
 
 namespace gapless::forward {

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "common/replication/environment.h"
+#include "common/replication/destination.h"
 #include "parent-svc/forward/ledger_file.h"
 #include "parent-svc/forward/series_ledger.h"
 #include "parent-svc/forward/series_run.h"

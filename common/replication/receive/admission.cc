@@ -8,150 +8,157 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/receive/duplicates.h"
+#include "common/replication/receive/receiver.h"
+#include "common/replication/upstream.h"
 
 namespace gapless {
 namespace {
 
-// An operator's Resync, or the end of another stream, may have lifted a refusal.
-constexpr Millis kReviewInterval = std::chrono::seconds(1);
 // A change of route fetches everything again, so it must not follow a mere restart of the child.
 constexpr Millis kPatienceWithAbsence = std::chrono::seconds(10);
 
-struct Holder {
-  Stream* stream = nullptr;
+// An offer, with the session that it came by.
+struct Claim {
+  Session* session = nullptr;
   ChildOffer* offer = nullptr;
 };
 
-// By child.
-using Holders = absl::flat_hash_map<std::string_view, Holder>;
+// The accepted offer of each child.
+using Holders = absl::flat_hash_map<std::string_view, Claim>;
 
-std::string CloneRefusal(ChildOffer& offer, const Stream& clone, std::string_view first_address) {
-  offer.is_clone = true;
-  return absl::StrCat("duplicate name: the child at ", clone.session.address(), " calls itself ",
-                      Quoted(offer.child), ", as does the one at ",
-                      first_address.empty() ? "another address" : ToAbsl(first_address),
-                      ". Restart one of them with another --name; if it is meant to take the "
-                      "other's place, stop that and call Resync");
+bool IsSameRun(Claim a, Claim b) {
+  return a.session->peer().run_id() == b.session->peer().run_id();
 }
 
-// Whether a second offer of a name is only a second way to the same child.
-v1::Decline::Cause CauseOfWaiting(const Stream& stream, const ChildOffer& offer, Holder holder) {
-  if (stream.session.peer().run_id() == holder.stream->session.peer().run_id()) {
-    return v1::Decline::CAUSE_OTHER_STREAM;
-  }
-  const std::vector<StoreId>& path = holder.offer->path;
-  const bool is_passed_on = offer.path.size() > 1 || path.size() > 1;
-  return is_passed_on && offer.path.front() == path.front() ? v1::Decline::CAUSE_OTHER_SENDER
-                                                            : v1::Decline::CAUSE_UNSPECIFIED;
+bool EitherComesByAParent(Claim a, Claim b) {
+  return a.offer->path().size() > 1 || b.offer->path().size() > 1;
 }
 
-// Such an offer brings no new samples. Go on reading it if the child last came from that sender,
-// but never switch to it: that would fetch everything again, or go back to a store since wiped.
-bool IsStale(const Upstream& upstream, const Stream& stream, const ChildOffer& offer) {
+OfferVerdict ComesFromAnotherSender() {
+  return {OfferState::kOtherSender, "it comes from another sender"};
+}
+
+OfferVerdict DuplicateName(Claim clone, std::string_view first_address) {
+  return {OfferState::kDuplicate,
+          absl::StrCat("duplicate name: the child at ", clone.session->address(), " calls itself ",
+                       Quoted(clone.offer->child()), ", as does the one at ",
+                       first_address.empty() ? "another address" : ToAbsl(first_address),
+                       ". Restart one of them with another --name; if it is meant to take the "
+                       "other's place, stop that and call Resync")};
+}
+
+// The state in which `claim` stands by, if it is only a second route to the holder's child.
+std::optional<OfferState> StandbyState(Claim claim, Claim holder) {
+  if (IsSameRun(claim, holder)) return OfferState::kOtherStream;
+  const bool is_same_origin = claim.offer->path().front() == holder.offer->path().front();
+  if (is_same_origin && EitherComesByAParent(claim, holder)) return OfferState::kOtherSender;
+  return std::nullopt;
+}
+
+// Some senders get no new samples of a child: a shard that no longer owns it, or a parent in
+// between that has only an absent, other store of it. Keep reading from such a sender if the child
+// last came from there, but never switch to it. That would fetch everything again, or go back to a
+// store that has since been wiped.
+bool IsStale(const Upstream& upstream, Claim claim) {
   if (upstream.path.empty()) return false;
-  const bool is_other_sender = upstream.path.back() != offer.path.back();
-  if (offer.is_leftover) {
-    return is_other_sender || IsDuplicate(upstream, offer.path, stream.session.peer().runs);
+  const std::vector<StoreId>& path = claim.offer->path();
+  const bool is_other_sender = upstream.path.back() != path.back();
+  if (claim.offer->is_leftover()) {
+    return is_other_sender || IsDuplicate(upstream, path, claim.session->peer().runs);
   }
-  return offer.presence.away && offer.path.size() > 1 && is_other_sender &&
-         upstream.path.front() != offer.path.front();
+  return claim.offer->presence().away && path.size() > 1 && is_other_sender &&
+         upstream.path.front() != path.front();
 }
 
 class Admission {
  public:
-  Admission(Streams& streams, WriteTxn& transaction, CountersByChild& all_counters, Instant now)
-      : streams_(streams), transaction_(transaction), all_counters_(all_counters), now_(now) {}
+  Admission(Sessions& sessions, const ReplicationConfig& config, WriteTxn& transaction,
+            CountersByChild& all_counters, Instant now)
+      : sessions_(sessions),
+        config_(config),
+        transaction_(transaction),
+        all_counters_(all_counters),
+        now_(now) {}
 
-  void Review(Stream& stream, ChildOffer& offer) {
-    offer.is_clone = false;
-    if (DeclineByShard(stream, offer)) return;
-    std::string refusal = StandingRefusal(stream, offer);
-    v1::Decline::Cause cause = v1::Decline::CAUSE_UNSPECIFIED;
-    if (const auto holder = FindHolder(offer.child); holder && refusal.empty()) {
-      const auto verdict = Challenge(stream, offer, *holder);
-      if (!verdict) return;
-      refusal = *verdict;
-      cause = CauseOfWaiting(stream, offer, *holder);
+  void Review(Claim claim) {
+    ChildOffer& offer = *claim.offer;
+    OfferVerdict verdict = JudgeAlone(claim);
+    if (verdict.state == OfferState::kAccepted) {
+      if (const auto holder = FindHolder(offer.child())) verdict = Challenge(claim, *holder);
     }
-    if (refusal.empty()) {
-      stream.receiver->Accept(offer, transaction_.FindOrAdd(offer.child),
-                              all_counters_[offer.child]);
-      holders()[offer.child] = {&stream, &offer};
-    } else {
-      stream.receiver->Refuse(offer, std::move(refusal), now_ + kReviewInterval, cause);
+    if (verdict.state == OfferState::kAccepted) {
+      offer.Accept(transaction_.FindOrAdd(offer.child()), all_counters_[offer.child()]);
+      holders()[offer.child()] = claim;
+    } else if (verdict.state != OfferState::kUndecided) {
+      offer.Decline(std::move(verdict), now_);
     }
   }
 
  private:
-  bool DeclineByShard(Stream& stream, ChildOffer& offer) const {
-    if (const Shard& shard = stream.session.config().shard; !shard.Owns(offer.child)) {
-      stream.receiver->Refuse(offer, "it belongs to another shard than " + shard.ToString(),
-                              Instant::max(), v1::Decline::CAUSE_OTHER_SHARD);
-      return true;
+  // The verdict if no other session held the name.
+  OfferVerdict JudgeAlone(Claim claim) const {
+    const auto refuse = [](std::string why) {
+      return OfferVerdict{OfferState::kRefused, std::move(why)};
+    };
+    const Session& session = *claim.session;
+    const std::string& name = claim.offer->child();
+    const std::vector<StoreId>& path = claim.offer->path();
+    if (!config_.shard.Owns(name)) {
+      return {OfferState::kOtherShard,
+              "it belongs to another shard than " + config_.shard.ToString()};
     }
-    const ChildStore* child = transaction_.Find(offer.child);
-    if (child == nullptr || !IsStale(UpstreamOf(*child), stream, offer)) return false;
-    MakeWay(stream, offer);
-    return true;
-  }
-
-  void MakeWay(Stream& stream, ChildOffer& offer) const {
-    stream.receiver->Refuse(offer, "it comes from another sender", now_ + kReviewInterval,
-                            v1::Decline::CAUSE_OTHER_SENDER);
-  }
-
-  std::string StandingRefusal(const Stream& stream, ChildOffer& offer) const {
-    if (!stream.session.MayCarry(offer.child)) {
-      return absl::StrCat(
-          "the credential is bound to the child ", Quoted(stream.session.only_child()),
-          " and cannot supply ", Quoted(offer.child),
-          ": change its child= in the parent's --token-file, or the child's --name");
+    const ChildStore* child = transaction_.Find(name);
+    if (child != nullptr && IsStale(UpstreamOf(*child), claim)) return ComesFromAnotherSender();
+    if (!session.MayCarry(name)) {
+      return refuse(
+          absl::StrCat("the credential is bound to the child ", Quoted(session.only_child()),
+                       " and cannot supply ", Quoted(name),
+                       ": change its child= in the parent's --token-file, or the child's --name"));
     }
     const StoreId own_id = transaction_.store_state().store_id;
-    if (std::ranges::count(offer.path, own_id) > 0) {
+    if (std::ranges::count(path, own_id) > 0) {
       const auto hex = [](std::string* out, StoreId id) {
         absl::StrAppendFormat(out, "%016x", Raw(id));
       };
-      return absl::StrFormat("cycle: %s would come back here by the stores %s -> %016x",
-                             Quoted(offer.child), absl::StrJoin(offer.path, " -> ", hex),
-                             Raw(own_id));
+      return refuse(absl::StrFormat("cycle: %s would come back here by the stores %s -> %016x",
+                                    Quoted(name), absl::StrJoin(path, " -> ", hex), Raw(own_id)));
     }
     if (!transaction_.writable().ok()) {
-      return "the parent cannot write: " + MessageOf(transaction_.writable());
+      return refuse("the parent cannot write: " + MessageOf(transaction_.writable()));
     }
-    const ChildStore* child = transaction_.Find(offer.child);
     if (child == nullptr) {
-      const size_t limit = stream.session.config().max_children;
-      if (transaction_.children().size() < limit) return {};
-      return absl::StrCat("the parent has reached its limit of ", limit, " children");
+      if (transaction_.children().size() < config_.max_children) return {OfferState::kAccepted};
+      return refuse(
+          absl::StrCat("the parent has reached its limit of ", config_.max_children, " children"));
     }
     if (!child->state().upstream) {
-      return Quoted(offer.child) + " was collected into the parent's own data directory";
+      return refuse(Quoted(name) + " was collected into the parent's own data directory");
     }
     const Upstream& upstream = UpstreamOf(*child);
-    if (upstream.forgotten) return Quoted(offer.child) + " was forgotten; Resync takes it back";
-    if (IsDuplicate(upstream, offer.path, stream.session.peer().runs)) {
-      return CloneRefusal(offer, stream, all_counters_[offer.child].address);
+    if (upstream.forgotten) return refuse(Quoted(name) + " was forgotten; Resync takes it back");
+    if (IsDuplicate(upstream, path, session.peer().runs)) {
+      return DuplicateName(claim, all_counters_[name].address);
     }
-    return {};
+    return {OfferState::kAccepted};
   }
 
   // Made when first needed, since most steps have no offer to review.
   Holders& holders() {
     if (holders_) return *holders_;
     Holders& found = holders_.emplace();
-    for (auto& [id, stream] : streams_) {
-      if (stream.ended || !stream.receiver) continue;
-      for (auto& [channel, offer] : stream.receiver->offers()) {
-        if (offer.receiver) found[offer.child] = {&stream, &offer};
+    for (auto& [id, session] : sessions_) {
+      if (session.ended() || session.receiver() == nullptr) continue;
+      for (auto& [channel, offer] : session.receiver()->offers()) {
+        if (offer.state() == OfferState::kAccepted) found[offer.child()] = {&session, &offer};
       }
     }
     return found;
   }
 
-  std::optional<Holder> FindHolder(std::string_view child) {
+  std::optional<Claim> FindHolder(std::string_view child) {
     const auto it = holders().find(child);
-    if (it == holders().end() || it->second.stream->ended || !it->second.offer->receiver) {
+    if (it == holders().end() || it->second.session->ended() ||
+        it->second.offer->state() != OfferState::kAccepted) {
       return std::nullopt;
     }
     return it->second;
@@ -159,59 +166,57 @@ class Admission {
 
   // Whether `other` can bring new samples of the child, and `holder` cannot.
   bool IsOutdone(const ChildOffer& holder, const ChildOffer& other) const {
-    if (other.is_leftover) return false;
-    if (holder.is_leftover) return true;
-    // A parent in between may keep more of the past than the child does.
-    if (!holder.presence.away || other.presence.away || holder.receiver->is_catching_up())
+    if (other.is_leftover()) return false;
+    if (holder.is_leftover()) return true;
+    // A parent in between may keep more of the past than the child does, so let it finish.
+    if (!holder.presence().away || other.presence().away || holder.receiver()->is_catching_up()) {
       return false;
-    return now_ >= std::max(holder.presence_changed, other.presence_changed) + kPatienceWithAbsence;
+    }
+    return now_ >=
+           std::max(holder.presence_changed(), other.presence_changed()) + kPatienceWithAbsence;
   }
 
-  // The refusal, which is empty when the holder has made way. Nothing while it is being probed.
-  std::optional<std::string> Challenge(Stream& stream, ChildOffer& offer, Holder holder) {
-    Stream& old = *holder.stream;
-    if (offer.is_leftover && old.session.peer().run_id() != stream.session.peer().run_id() &&
-        !holder.offer->is_leftover) {
-      MakeWay(stream, offer);
-      return std::nullopt;
+  // If `claim` wins, the holder has been declined or its session ended.
+  OfferVerdict Challenge(Claim claim, Claim holder) {
+    ChildOffer& offer = *claim.offer;
+    if (offer.is_leftover() && !IsSameRun(claim, holder) && !holder.offer->is_leftover()) {
+      return ComesFromAnotherSender();
     }
     if (IsOutdone(*holder.offer, offer)) {
-      MakeWay(old, *holder.offer);
-      return "";
+      holder.offer->Decline(ComesFromAnotherSender(), now_);
+      return {OfferState::kAccepted};
     }
-    if (old.session.peer().run_id() != stream.session.peer().run_id() ||
-        !old.session.GoesTheWayOf(stream.session)) {
-      // What stands by is reviewed again and again, and needs no probe while the holder is heard.
-      if (offer.cause != v1::Decline::CAUSE_UNSPECIFIED &&
-          offer.cause == CauseOfWaiting(stream, offer, holder) &&
-          now_ < old.last_heard + kProbeTimeout) {
-        return offer.refusal;
+    const bool is_reconnect =
+        IsSameRun(claim, holder) && holder.session->HasSameRoute(*claim.session);
+    if (!is_reconnect) {
+      // A standby is reviewed every second, and needs no new probe while the holder is heard.
+      if (offer.state() == StandbyState(claim, holder) &&
+          now_ < holder.session->last_heard() + kProbeTimeout) {
+        return offer.verdict();
       }
-      if (!offer.contest || offer.contest->holder() != old.session.id()) {
-        offer.contest.emplace(old, stream);
-      }
-      const NameContest::Outcome outcome = offer.contest->Review(old, stream);
-      if (outcome == NameContest::Outcome::kOpen) return std::nullopt;
-      if (outcome == NameContest::Outcome::kBothLive) return RefuseSecond(stream, offer, holder);
+      const NameContest::Outcome outcome = offer.Contest(*holder.session, now_);
+      if (outcome == NameContest::Outcome::kOpen) return {OfferState::kUndecided};
+      if (outcome == NameContest::Outcome::kBothLive) return DeclineSecond(claim, holder);
     }
-    old.End({DisconnectReason::kReplaced,
-             "a newer stream from " + stream.session.address() + " replaces it"});
-    return "";
+    holder.session->End({DisconnectReason::kReplaced,
+                         "a newer stream from " + claim.session->address() + " replaces it"});
+    return {OfferState::kAccepted};
   }
 
-  static std::string RefuseSecond(const Stream& stream, ChildOffer& offer, Holder holder) {
-    const std::string& first_address = holder.stream->session.address();
-    // A parent that passes the child on, or another address of the same run, waits its turn.
-    if (offer.path.size() > 1 || holder.offer->path.size() > 1 ||
-        stream.session.peer().run_id() == holder.stream->session.peer().run_id()) {
-      return Quoted(offer.child) + " already comes from " + first_address;
+  static OfferVerdict DeclineSecond(Claim claim, Claim holder) {
+    const std::string& first_address = holder.session->address();
+    // A parent that passes the child on, or another address of the same run, may take over later.
+    if (EitherComesByAParent(claim, holder) || IsSameRun(claim, holder)) {
+      return {StandbyState(claim, holder).value_or(OfferState::kRefused),
+              Quoted(claim.offer->child()) + " already comes from " + first_address};
     }
-    // Otherwise the clone would take over whenever the first child's link drops.
-    NoteClone(holder.offer->receiver->child(), stream.session.peer().run_id());
-    return CloneRefusal(offer, stream, first_address);
+    // The clone is remembered, or it would take over whenever the first child's connection drops.
+    NoteClone(holder.offer->receiver()->child(), claim.session->peer().run_id());
+    return DuplicateName(claim, first_address);
   }
 
-  Streams& streams_;
+  Sessions& sessions_;
+  const ReplicationConfig& config_;
   WriteTxn& transaction_;
   CountersByChild& all_counters_;
   const Instant now_;
@@ -220,20 +225,23 @@ class Admission {
 
 }  // namespace
 
-std::optional<Instant> AdmitOffers(Streams& streams, WriteTxn& transaction,
-                                   CountersByChild& all_counters, Instant now) {
-  Admission admission(streams, transaction, all_counters, now);
+std::optional<Instant> AdmitOffers(Sessions& sessions, const ReplicationConfig& config,
+                                   WriteTxn& transaction, CountersByChild& all_counters,
+                                   Instant now) {
+  Admission admission(sessions, config, transaction, all_counters, now);
   std::optional<Instant> next;
-  for (auto& [id, stream] : streams) {
-    if (!stream.receiver) continue;
-    for (auto& [channel, offer] : stream.receiver->offers()) {
-      if (stream.ended) break;
-      if (offer.receiver && !offer.receiver->is_void()) continue;
-      offer.receiver.reset();
-      if (offer.review_at <= now) admission.Review(stream, offer);
-      if (offer.receiver || offer.review_at == Instant::max()) continue;
-      next = Earlier(next,
-                     offer.review_at > now ? offer.review_at : now + NameContest::kReviewInterval);
+  for (auto& [id, session] : sessions) {
+    if (session.receiver() == nullptr) continue;
+    for (auto& [channel, offer] : session.receiver()->offers()) {
+      if (session.ended()) break;
+      offer.ReopenIfVoid();
+      if (const auto due = offer.ReviewAt(); due && *due <= now) {
+        admission.Review({&session, &offer});
+      }
+      // An offer that is still due after its review is in a contest.
+      if (const auto due = offer.ReviewAt()) {
+        next = Earlier(next, *due > now ? *due : now + NameContest::kReviewInterval);
+      }
     }
   }
   return next;

@@ -34,8 +34,6 @@ Metadata GetMetadata(const v1::Definition& definition) {
           definition.help()};
 }
 
-absl::Status UnboundPart() { return absl::NotFoundError("a chart has no definition here"); }
-
 }  // namespace
 
 absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
@@ -98,14 +96,7 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
   return bound;
 }
 
-absl::StatusOr<Part*> FindBound(const ChildStore& child, PartId remote_id) {
-  Part* part = child.catalog().FindByRemoteId(remote_id);
-  if (part == nullptr) return UnboundPart();
-  return part;
-}
-
-absl::StatusOr<std::vector<Part*>> FindBound(const ChildStore& child,
-                                             std::span<const Sample> rows) {
+std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows) {
   const Catalog::Parts& bound = child.catalog().parts_by_remote_id();
   std::vector<Part*> parts(rows.size());
   auto it = bound.end();
@@ -114,22 +105,17 @@ absl::StatusOr<std::vector<Part*>> FindBound(const ChildStore& child,
     const PartId id = rows[i].series.part;
     if (it != bound.end() && it->first != id) ++it;
     if (it == bound.end() || it->first != id) it = bound.find(id);
-    if (it == bound.end()) return UnboundPart();
+    if (it == bound.end()) return std::nullopt;
     parts[i] = it->second;
   }
   return parts;
 }
 
-absl::StatusOr<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
-                                      DimensionId remote_dimension) {
-  if (IsNumberedAlike(part, remote_dimension)) return SeriesRef{part.id, remote_dimension};
-  if (!part.binding || remote_dimension >= part.binding->remote_dimensions) {
-    return absl::InvalidArgumentError("a sample is of a dimension that was never defined");
-  }
+std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
+                                     DimensionId remote_dimension) {
+  if (IsNumberedAlike(part)) return SeriesRef{part.id, remote_dimension};
   const SeriesRef series = part.binding->series[remote_dimension];
-  if (series.part != part.id && child.catalog().Find(series.part) == nullptr) {
-    return absl::NotFoundError("a series has no definition here");
-  }
+  if (series.part != part.id && child.catalog().Find(series.part) == nullptr) return std::nullopt;
   return series;
 }
 

@@ -30,20 +30,22 @@ struct SeriesRoom {
 };
 
 // Finds or creates the part and the series of `definition`, in order, as far as there is room.
+// An error says what is wrong with the definition.
 absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
                            SeriesRoom room);
 
-// These fail with NotFound for what this store has dropped since it was defined.
-absl::StatusOr<Part*> FindBound(const ChildStore& child, PartId remote_id);
-// The part of each row.
-absl::StatusOr<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows);
-absl::StatusOr<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
-                                      DimensionId remote_dimension);
+// The part of each row. Empty if this store has dropped one of them since it was defined.
+std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows);
 
-// Then LocalSeries is the same dimension of `part`.
-inline bool IsNumberedAlike(const Part& part, DimensionId remote_dimension) {
-  return part.binding && remote_dimension < part.binding->remote_dimensions &&
-         part.binding->series.empty();
+inline bool IsDefined(const Part& part, DimensionId remote_dimension) {
+  return part.binding && remote_dimension < part.binding->remote_dimensions;
 }
+
+// Whether each dimension of a bound part has the same number here as at the sender.
+inline bool IsNumberedAlike(const Part& part) { return part.binding->series.empty(); }
+
+// This store's series for a defined dimension. Empty if the part that held it has been dropped.
+std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
+                                     DimensionId remote_dimension);
 
 }  // namespace gapless

@@ -1,7 +1,9 @@
 #include "common/replication/receive/child_receiver.h"
 
-#include "common/base/status.h"
-#include "common/replication/receive/binder.h"
+#include <algorithm>
+#include <utility>
+
+#include "common/replication/upstream.h"
 
 namespace gapless {
 namespace {
@@ -15,20 +17,27 @@ constexpr int kRestPerAnnouncing = 20;
 // in flight starts here, and grows by one with each that is answered.
 constexpr size_t kFirstRequests = 128;
 
+ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
+  return {.backfill = config.backfill,
+          .window = config.window,
+          .max_series = config.max_series_per_child};
+}
+
 }  // namespace
 
-ChildReceiver::ChildReceiver(Session& session, ChildStore& child, ChannelCounters& counters,
+ChildReceiver::ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCounters& counters,
                              uint32_t channel, uint32_t attempt, bool announce_all)
-    : session_(session),
+    : inlet_(inlet),
       counters_(counters),
       channel_(channel),
       attempt_(attempt),
-      replica_(session, child, counters),
+      replica_(child, inlet.sink, PolicyOf(inlet.config), inlet.session.peer(), counters,
+               [&session = inlet.session](const Notice& notice) { session.Report(notice); }),
       planner_(NewPlanner()),
       replans_(child.replans()),
       clears_(child.clears()),
       recalls_(UpstreamOf(child).recalls),
-      subscribed_(session.environment().Now()) {
+      subscribed_(inlet.clocks.Now()) {
   const Upstream& upstream = UpstreamOf(child);
   Message message;
   v1::Subscribe& subscribe = *message.mutable_subscribe();
@@ -38,28 +47,28 @@ ChildReceiver::ChildReceiver(Session& session, ChildStore& child, ChannelCounter
   PutRuns(upstream.runs, *subscribe.mutable_runs());
   subscribe.set_complete_revision(Raw(child.progress().complete_revision));
   subscribe.set_seen_revision(Raw(child.progress().seen_revision));
-  subscribe.set_step(session.config().step.count());
+  subscribe.set_step(inlet.config.step.count());
   subscribe.set_start_streaming(planner_->streams_all());
   subscribe.set_announce_all(announce_all || upstream.rewind || recalls_ > 0 ||
                              !child.progress().withheld.empty());
-  session.Send(std::move(message));
+  inlet.session.Send(std::move(message));
 }
 
 std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
-  const ReplicationConfig& config = session_.config();
+  const ReplicationConfig& config = inlet_.config;
   // Live rows never wait for a backfill that is not going to happen.
   const bool streams_all = config.catch_up == CatchUp::kLiveFirst || !config.backfill ||
-                           !session_.peer().can_backfill || UpstreamOf(child()).paused;
+                           !inlet_.session.peer().can_backfill || UpstreamOf(child()).paused;
   return std::make_unique<Planner>(child(), config.step, streams_all);
 }
 
 bool ChildReceiver::is_void() const {
   if (child().clears() != clears_ || UpstreamOf(child()).recalls != recalls_) return true;
   if (phase_ != Phase::kReady || !replica_.gate().is_withholding()) return false;
-  const Instant::duration waited = session_.environment().Now() - subscribed_;
+  const Instant::duration waited = inlet_.clocks.Now() - subscribed_;
   return waited >=
              std::max<Instant::duration>(kRetryWithRoom, kRestPerAnnouncing * announcing_took_) &&
-         (waited >= kRetryWithoutRoom || replica_.gate().has_room());
+         (waited >= kRetryWithoutRoom || replica_.gate().HasRoom(inlet_.clocks.WallClock()));
 }
 
 bool ChildReceiver::is_catching_up() const {
@@ -69,85 +78,33 @@ bool ChildReceiver::is_catching_up() const {
          (may_ask && !UpstreamOf(child()).paused);
 }
 
-absl::Status ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrived) {
+ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrived) {
+  const Time now = inlet_.clocks.WallClock();
   if (phase_ == Phase::kSubscribing) {
-    if (!batch.has_resume() || batch.resume().attempt() != attempt_) return absl::OkStatus();
-    replica_.Resume(batch.resume());
+    if (!batch.has_resume() || batch.resume().attempt() != attempt_) return {};
+    replica_.Resume(batch.resume(), now);
     phase_ = Phase::kAnnouncing;
   }
-  const Revision revision{batch.revision()};
-  const Revision seen{batch.revision() + batch.ahead()};
-  if (seen < revision || batch.complete_behind() > batch.revision()) {
-    return absl::InvalidArgumentError("a batch has impossible revisions");
-  }
-  Progress& progress = child().EditProgress();
-  progress.seen_revision = std::max(progress.seen_revision, seen);
   has_news_ = true;
   if (batch.has_clock()) {
-    const auto waited = std::chrono::duration_cast<Millis>(session_.environment().Now() - arrived);
-    counters_.clock_skew = ClampedTime(batch.clock()) + waited - session_.environment().WallClock();
+    const auto waited = std::chrono::duration_cast<Millis>(inlet_.clocks.Now() - arrived);
+    counters_.clock_skew = ClampedTime(batch.clock()) + waited - inlet_.clocks.WallClock();
   }
-
-  for (const v1::Announcement& announcement : batch.announcements()) {
-    GAPLESS_ASSIGN_OR_RETURN(const Part* part, replica_.ApplyAnnouncement(announcement, revision));
-    if (part != nullptr) planner_->NoteAnnounced(*part, announcement.streaming());
+  BatchTotals totals;
+  if (auto result = replica_.Apply(batch, now, arrived, *planner_, totals); !result.ok()) {
+    return result;
   }
-  size_t live_samples = 0;
-  if (!batch.frame().empty()) {
-    auto rows = decoder_.Decode(batch.frame());
-    if (!rows.ok()) return PeerFault(rows.status());
-    live_samples = rows->size();
-    GAPLESS_RETURN_IF_ERROR(replica_.ApplyRows(*std::move(rows), arrived));
-  }
-  GAPLESS_ASSIGN_OR_RETURN(const size_t answered_samples, HandleAnswers(batch));
-  for (const v1::Absence& dropped : batch.dropped()) {
-    GAPLESS_RETURN_IF_ERROR(replica_.ApplyDropped(dropped));
-  }
-  if (!batch.dropped().empty()) {
-    replica_.RecheckPending();
-    planner_->Start();
-  }
-  if (batch.has_complete_behind()) {
-    const bool had_withheld = !child().progress().withheld.empty();
-    replica_.Complete(Revision{batch.revision() - batch.complete_behind()});
-    if (phase_ != Phase::kReady) {
-      EndAnnouncements();
-    } else if (had_withheld && child().progress().withheld.empty()) {
-      planner_->Start();
-    }
-  }
-  counters_.Count(live_samples > 0 ? Lane::kLive : Lane::kBackfill, live_samples + answered_samples,
-                  bytes, arrived);
-  return absl::OkStatus();
+  if (batch.has_complete_behind() && phase_ != Phase::kReady) EndAnnouncements();
+  if (totals.fetched_millis > 0) fetched_millis_.Add(totals.fetched_millis, inlet_.clocks.Now());
+  counters_.Count(totals.live_samples > 0 ? Lane::kLive : Lane::kBackfill,
+                  totals.live_samples + totals.answered_samples, bytes, arrived);
+  return {};
 }
 
 void ChildReceiver::EndAnnouncements() {
   phase_ = Phase::kReady;
-  announcing_took_ = session_.environment().Now() - subscribed_;
+  announcing_took_ = inlet_.clocks.Now() - subscribed_;
   if (std::exchange(recalls_, 0) > 0) EditUpstream(child()).recalls = 0;
-  replica_.GiveUpUnbound();
-  planner_->Start();
-}
-
-absl::StatusOr<size_t> ChildReceiver::HandleAnswers(v1::Batch& batch) {
-  const double pending = child().pending_millis();
-  size_t samples = 0;
-  for (v1::Answer& answer : *batch.mutable_answers()) {
-    GAPLESS_ASSIGN_OR_RETURN(const TimeRange covered, GetSpan(answer.covered()));
-    GAPLESS_ASSIGN_OR_RETURN(Part * part, FindBound(child(), PartId{answer.part()}));
-    GAPLESS_ASSIGN_OR_RETURN(const size_t taken, replica_.ApplyAnswer(*part, covered, answer,
-                                                                      Revision{batch.revision()}));
-    planner_->NoteAnswered(*part, covered, answer.rest() != v1::GAP_REASON_UNSPECIFIED);
-    samples += taken;
-    if (samples > kMaxBatchSamples) {
-      return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxBatchSamples, " samples"));
-    }
-  }
-  if (const double fetched = pending - child().pending_millis(); fetched > 0) {
-    child().EditProgress().fetched_millis += fetched;
-    fetched_millis_.Add(fetched, session_.environment().Now());
-  }
-  return samples;
 }
 
 std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
@@ -160,9 +117,7 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
     feedback.set_start_streaming(planner_->streams_all());
     has_news_ = true;
   }
-  const Destination* destination = session_.config().destination;
-  const auto queue =
-      destination == nullptr ? Destination::Queue() : destination->QueueOf(child().name());
+  const Destination::Queue queue = inlet_.sink.QueueOf(child().name());
   has_news_ |= std::exchange(reported_needs_after_, queue.needs_after) != queue.needs_after;
   if (may_ask && queue.has_room && !UpstreamOf(child()).paused) Ask(feedback);
   const double completion = CompletionOf(child());
@@ -181,8 +136,7 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
 
 void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
   const size_t answered = requests_made_ - planner_->in_flight();
-  const size_t limit =
-      std::min(kFirstRequests + answered, session_.config().max_requests_in_flight);
+  const size_t limit = std::min(kFirstRequests + answered, inlet_.config.max_requests_in_flight);
   while (planner_->in_flight() < limit) {
     const std::optional<Request> request = planner_->Next();
     if (!request) break;
@@ -202,14 +156,14 @@ std::optional<SyncPhase> ChildReceiver::PhaseOf(PartId part) const {
 
 void ChildReceiver::Describe(ChannelStatus& status) const {
   status.connected = true;
-  status.compressed = session_.is_compressed();
-  status.active_series = replica_.gate().active();
+  status.compressed = inlet_.session.is_compressed();
+  status.active_series = replica_.gate().CountActive(inlet_.clocks.WallClock());
   status.queue_size = planner_->in_flight();
   if (phase_ != Phase::kReady) return;
   status.completion = CompletionOf(child());
   if (status.paused) return;
   status.time_left_seconds =
-      fetched_millis_.SecondsFor(child().pending_millis(), session_.environment().Now());
+      fetched_millis_.SecondsFor(child().pending_millis(), inlet_.clocks.Now());
 }
 
 }  // namespace gapless

@@ -3,18 +3,28 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
-#include "common/codec/frame.h"
 #include "common/replication/receive/planner.h"
 #include "common/replication/receive/replica.h"
+#include "common/replication/session.h"
 
 namespace gapless {
 
-// Receives one child from one sender, from one Subscribe to the next.
+// What the channels of one receiving session share.
+struct Inlet {
+  Session& session;
+  const ReplicationConfig& config;
+  Clocks& clocks;
+  ReplicaSink& sink;
+};
+
+// Receives one child from one sender, from one Subscribe to the next. Its replica applies the
+// batches, and its planner chooses the requests.
 class ChildReceiver {
  public:
   // Sends the Subscribe.
-  ChildReceiver(Session& session, ChildStore& child, ChannelCounters& counters, uint32_t channel,
+  ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCounters& counters, uint32_t channel,
                 uint32_t attempt, bool announce_all);
 
   ChildStore& child() const { return replica_.child(); }
@@ -27,8 +37,7 @@ class ChildReceiver {
   // It has requests out, or could make some.
   bool is_catching_up() const;
 
-  // Stages the batch. The errors are those of Replica.
-  absl::Status Handle(v1::Batch& batch, size_t bytes, Instant arrived);
+  ApplyResult Handle(v1::Batch& batch, size_t bytes, Instant arrived);
 
   // What to tell the sender, once all that was taken is durable. `may_ask` allows new requests.
   std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
@@ -44,16 +53,14 @@ class ChildReceiver {
   };
 
   std::unique_ptr<Planner> NewPlanner() const;
-  absl::StatusOr<size_t> HandleAnswers(v1::Batch& batch);
   void EndAnnouncements();
   void Ask(v1::ChannelFeedback& feedback);
 
-  Session& session_;
+  const Inlet& inlet_;
   ChannelCounters& counters_;
   const uint32_t channel_;
   const uint32_t attempt_;
   Replica replica_;
-  FrameDecoder decoder_;
   std::unique_ptr<Planner> planner_;
   uint64_t replans_;
   const uint64_t clears_;

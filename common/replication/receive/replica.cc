@@ -1,19 +1,21 @@
 #include "common/replication/receive/replica.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "common/base/status.h"
 #include "common/replication/receive/binder.h"
 #include "common/replication/receive/duplicates.h"
+#include "common/replication/upstream.h"
 #include "common/store/catalog/prefetch.h"
-#include "common/store/samples/evict.h"
 
 namespace gapless {
 namespace {
 
 constexpr size_t kPrefetchedRows = 16;
 
-// A reason from a later release still stands for a loss.
+// A reason that only a later release knows still counts as a loss.
 GapReason ReasonFromSender(v1::GapReason reason) {
   return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
 }
@@ -27,7 +29,9 @@ GapReason CauseOfRewind(const Upstream& upstream, const Peer& peer) {
   return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
 }
 
-// How far a restored part is as it was at the last shared revision.
+// Up to what time a restored part is as it was at the last shared revision. Each run's first write
+// to a part leaves a mark in `changes`, so the first mark past `shared` is where the two histories
+// part.
 Time IntactUntil(const IntervalMap<Revision>& changes, TimeRange extent, Revision shared) {
   const auto first =
       std::ranges::find_if(changes, [&](const auto& span) { return span.value > shared; });
@@ -36,22 +40,56 @@ Time IntactUntil(const IntervalMap<Revision>& changes, TimeRange extent, Revisio
   return until > extent.after && shared > Revision{0} ? until : kAllTime.after;
 }
 
+struct Announced {
+  TimeRange extent;
+  IntervalMap<Revision> changes;
+};
+
+absl::StatusOr<Announced> GetAnnounced(const v1::Announcement& announcement) {
+  Announced announced;
+  GAPLESS_ASSIGN_OR_RETURN(announced.extent, GetSpan(announcement.extent()));
+  if (announcement.changes_size() > static_cast<int>(Ledger::kMaxSpans)) {
+    return absl::InvalidArgumentError(absl::StrCat("more than ", Ledger::kMaxSpans, " changes"));
+  }
+  for (const v1::Change& change : announcement.changes()) {
+    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(change.span()));
+    announced.changes.Set(range, Revision{change.revision()});
+  }
+  return announced;
+}
+
+absl::StatusOr<IntervalMap<GapReason>> GetAbsences(const v1::Answer& answer) {
+  if (answer.absences_size() > static_cast<int>(4 * Ledger::kMaxSpans)) {
+    return absl::InvalidArgumentError("an answer has too many absences");
+  }
+  IntervalMap<GapReason> absences;
+  for (const v1::Absence& absence : answer.absences()) {
+    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(absence.span()));
+    absences.Set(range, ReasonFromSender(absence.reason()));
+  }
+  return absences;
+}
+
+ApplyResult UndefinedDimension() {
+  return ApplyResult::PeerFault("a sample is of a dimension that was never defined");
+}
+
 }  // namespace
 
-Replica::Replica(const Session& session, ChildStore& child, ChannelCounters& counters)
-    : session_(session), child_(child), counters_(counters), gate_(session, child, counters) {}
-
-bool Replica::IsLoss(GapReason reason) const {
-  // Retention waits for a destination, so what has expired is from before its time.
-  if (session_.config().destination != nullptr && reason == GapReason::kExpiredAtSource)
-    return false;
-  return StateOf(reason) == GapState::kLost;
-}
+Replica::Replica(ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy, const Peer& peer,
+                 ChannelCounters& counters, Reporter report)
+    : child_(child),
+      sink_(sink),
+      policy_(policy),
+      peer_(peer),
+      counters_(counters),
+      report_(std::move(report)),
+      gate_(child, policy.max_series, counters) {}
 
 Millis Replica::LostLength(const Ledger& ledger) const {
   Millis length{0};
   for (const auto& [range, reason] : ledger.absent()) {
-    if (IsLoss(reason)) length += range.length();
+    if (sink_.IsLoss(reason)) length += range.length();
   }
   return length;
 }
@@ -61,47 +99,54 @@ void Replica::EditLedger(Part& part, TimeRange range, Edit edit) {
   const Millis lost = LostLength(part.ledger());
   child_.EditLedger(part, range, edit);
   if (LostLength(part.ledger()) <= lost) return;
-  counters_.NoteLoss(session_);
-  session_.Report(true, "samples were lost at the source; ListGaps names them", child_.name());
+  counters_.NoteLoss(now_);
+  report_({.is_fault = true,
+           .message = "samples were lost at the source; ListGaps names them",
+           .child = child_.name()});
 }
 
-void Replica::Resume(const v1::Resume& resume) {
-  const Peer& peer = session_.peer();
-  if (resume.has_shared_revision()) {
-    Upstream& upstream = EditUpstream(child_);
-    const RewindPoint rewind{Revision{resume.shared_revision()}, CauseOfRewind(upstream, peer)};
-    if (!upstream.rewind || rewind.shared < upstream.rewind->shared ||
-        upstream.rewind->reason == GapReason::kSourceChanged) {
-      upstream.rewind = {std::min(rewind.shared, upstream.rewind.value_or(rewind).shared),
-                         rewind.reason};
-    }
-    if (rewind.reason == GapReason::kSourceChanged) {
-      session_.Report(false, "the child comes by another way, and is fetched again", child_.name());
-    } else if (upstream.is_leftover && rewind.reason == GapReason::kSourceRestored) {
-      session_.Report(false, "the child takes over from a renamed copy of its disk", child_.name());
-    } else {
-      session_.Report(true, "the source has lost data that it once had", child_.name(),
-                      Explain(rewind.reason));
-      // A parent in between lists this span itself, and passes it on.
-      if (upstream.path.size() == 1) RecordUnheard(resume, rewind.reason);
-      if (upstream.path.size() == 1 && rewind.reason == GapReason::kSourceRestored) {
-        NoteAbandonedRuns(child_, peer.runs, rewind.shared);
-      }
-    }
-    Progress& progress = child_.EditProgress();
-    progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
-    progress.seen_revision = rewind.shared;
-    if (rewind.reason != GapReason::kSourceChanged)
-      RecordNameless(progress.withheld, rewind.reason);
-    for (const auto& [id, part] : child_.catalog().parts()) {
-      if (!part->binding) continue;
-      child_.catalog().SetBinding(*part, std::nullopt);
-      child_.SaveState(*part);
+void Replica::BeginRewind(const v1::Resume& resume) {
+  Upstream& upstream = EditUpstream(child_);
+  const RewindPoint rewind{Revision{resume.shared_revision()}, CauseOfRewind(upstream, peer_)};
+  if (!upstream.rewind || rewind.shared < upstream.rewind->shared ||
+      upstream.rewind->reason == GapReason::kSourceChanged) {
+    upstream.rewind = {std::min(rewind.shared, upstream.rewind.value_or(rewind).shared),
+                       rewind.reason};
+  }
+  if (rewind.reason == GapReason::kSourceChanged) {
+    report_({.message = "the child comes by another way, and is fetched again",
+             .child = child_.name()});
+  } else if (upstream.is_leftover && rewind.reason == GapReason::kSourceRestored) {
+    report_({.message = "the child takes over from a renamed copy of its disk",
+             .child = child_.name()});
+  } else {
+    report_({.is_fault = true,
+             .message = "the source has lost data that it once had",
+             .child = child_.name(),
+             .detail = Explain(rewind.reason)});
+    // A parent in between lists this span itself, and passes it on.
+    if (upstream.path.size() == 1) RecordUnheard(resume, rewind.reason);
+    if (upstream.path.size() == 1 && rewind.reason == GapReason::kSourceRestored) {
+      NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
     }
   }
-  if (UpstreamOf(child_).store_id != peer.store_id || UpstreamOf(child_).runs != peer.runs) {
-    EditUpstream(child_).store_id = peer.store_id;
-    EditUpstream(child_).runs = peer.runs;
+  Progress& progress = child_.EditProgress();
+  progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
+  progress.seen_revision = rewind.shared;
+  if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
+  for (const auto& [id, part] : child_.catalog().parts()) {
+    if (!part->binding) continue;
+    child_.catalog().SetBinding(*part, std::nullopt);
+    child_.SaveState(*part);
+  }
+}
+
+void Replica::Resume(const v1::Resume& resume, Time now) {
+  now_ = now;
+  if (resume.has_shared_revision()) BeginRewind(resume);
+  if (UpstreamOf(child_).store_id != peer_.store_id || UpstreamOf(child_).runs != peer_.runs) {
+    EditUpstream(child_).store_id = peer_.store_id;
+    EditUpstream(child_).runs = peer_.runs;
   }
   if (UpstreamOf(child_).is_rerouted) EditUpstream(child_).is_rerouted = false;
   if (UpstreamOf(child_).is_leftover != resume.is_leftover())
@@ -119,9 +164,8 @@ void Replica::Resume(const v1::Resume& resume) {
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
 // Nothing tells which parts had samples then, or whether any had.
 void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
-  const TimeRange unheard{child_.extent().before, resume.has_resumed_at()
-                                                      ? ClampedTime(resume.resumed_at())
-                                                      : session_.peer().clock};
+  const TimeRange unheard{child_.extent().before,
+                          resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
   if (!child_.extent().empty()) RecordNameless(unheard, reason);
 }
 
@@ -129,16 +173,12 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
 void Replica::RecordNameless(TimeRange range, GapReason reason) {
   if (range.empty()) return;
   child_.AddDroppedAtSource(range, reason);
-  if (range.before > Floor()) counters_.NoteLoss(session_);
+  if (range.before > sink_.Floor(child_)) counters_.NoteLoss(now_);
 }
 
 // An expired span is no gap only for as long as --retention would remove it.
 void Replica::ShowExpiredAboveFloor() {
-  const ReplicationConfig& config = session_.config();
-  const TimeRange kept{config.destination != nullptr
-                           ? Floor()
-                           : FloorOf(child_, config.past_retention.value_or(config.retention)),
-                       kAllTime.before};
+  const TimeRange kept{sink_.ExpiryFloor(child_), kAllTime.before};
   for (const auto& [id, part] : child_.catalog().parts()) {
     if (!part->ledger().absent().Overlaps(kept)) continue;
     Ledger ledger = part->ledger();
@@ -147,6 +187,8 @@ void Replica::ShowExpiredAboveFloor() {
   }
 }
 
+// A sender that drops a part does not say which. So ask again for whatever the sender itself was
+// still waiting for, in case it never will have it.
 void Replica::RecheckPending() {
   for (Part* part : child_.PendingParts()) {
     Ledger ledger = part->ledger();
@@ -155,22 +197,15 @@ void Replica::RecheckPending() {
   }
 }
 
-Time Replica::Floor() const {
-  // A destination gets all that the sender has kept for it, however old that is by now.
-  if (session_.config().destination != nullptr) return kAllTime.after;
-  return FloorOf(child_, session_.config().retention);
-}
-
 void Replica::SkipUnwanted(Ledger& ledger, TimeRange range) const {
-  const ReplicationConfig& config = session_.config();
   const auto give_up = [&](Time until, GapReason reason) {
     ledger.GiveUp(range.Intersect({kAllTime.after, until}), reason);
   };
-  give_up(Floor(), GapReason::kTooOld);
-  if (!config.backfill || !session_.peer().can_backfill) {
+  give_up(sink_.Floor(child_), GapReason::kTooOld);
+  if (!policy_.backfill || !peer_.can_backfill) {
     give_up(kAllTime.before, GapReason::kReplicationOff);
-  } else if (config.window != Millis(0)) {
-    give_up(session_.peer().clock - config.window, GapReason::kOutsideWindow);
+  } else if (policy_.window != Millis(0)) {
+    give_up(peer_.clock - policy_.window, GapReason::kOutsideWindow);
   }
 }
 
@@ -202,7 +237,7 @@ void Replica::Rewind(Part& part, Time intact_until, RewindPoint rewind) {
 void Replica::WantWhatCameBack(Part& part, TimeRange extent) {
   const TimeRange intact =
       extent.Intersect({kAllTime.after, part.known_until.value_or(kAllTime.after)});
-  AddWant(part, intact.Intersect({Floor(), part.extent.after}), {});
+  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent.after}), {});
   for (const auto& span : child_.state().dropped.Within(intact)) AddWant(part, span.range, {});
 }
 
@@ -211,22 +246,63 @@ void Replica::NoteNewest(Part& part, Time time) {
   newest_ = std::max(newest_, time);
 }
 
-absl::StatusOr<Part*> Replica::ApplyAnnouncement(const v1::Announcement& announcement,
-                                                 Revision revision) {
-  GAPLESS_ASSIGN_OR_RETURN(const TimeRange extent, GetSpan(announcement.extent()));
-  if (announcement.changes_size() > static_cast<int>(Ledger::kMaxSpans)) {
-    return absl::InvalidArgumentError(absl::StrCat("more than ", Ledger::kMaxSpans, " changes"));
+ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner& planner,
+                           BatchTotals& totals) {
+  now_ = now;
+  const Revision revision{batch.revision()};
+  const Revision seen{batch.revision() + batch.ahead()};
+  if (seen < revision || batch.complete_behind() > batch.revision()) {
+    return ApplyResult::PeerFault("a batch has impossible revisions");
   }
-  IntervalMap<Revision> changes;
-  for (const v1::Change& change : announcement.changes()) {
-    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(change.span()));
-    changes.Set(range, Revision{change.revision()});
+  Progress& progress = child_.EditProgress();
+  progress.seen_revision = std::max(progress.seen_revision, seen);
+
+  for (const v1::Announcement& announcement : batch.announcements()) {
+    if (auto result = ApplyAnnouncement(announcement, revision, planner); !result.ok())
+      return result;
   }
+  if (!batch.frame().empty()) {
+    if (auto result = ApplyFrame(batch.frame(), arrived, totals); !result.ok()) return result;
+  }
+  const double pending = child_.pending_millis();
+  for (v1::Answer& answer : *batch.mutable_answers()) {
+    if (auto result = ApplyAnswer(answer, revision, planner, totals); !result.ok()) return result;
+  }
+  if (const double fetched = pending - child_.pending_millis(); fetched > 0) {
+    child_.EditProgress().fetched_millis += fetched;
+    totals.fetched_millis = fetched;
+  }
+  for (const v1::Absence& dropped : batch.dropped()) {
+    const absl::StatusOr<TimeRange> range = GetSpan(dropped.span());
+    if (!range.ok()) return ApplyResult::PeerFault(range.status());
+    RecordNameless(*range, ReasonFromSender(dropped.reason()));
+  }
+  if (!batch.dropped().empty()) {
+    RecheckPending();
+    planner.Start();
+  }
+  if (batch.has_complete_behind()) {
+    Complete(Revision{batch.revision() - batch.complete_behind()}, planner);
+  }
+  return {};
+}
+
+ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Revision revision,
+                                       Planner& planner) {
+  const absl::StatusOr<Announced> announced = GetAnnounced(announcement);
+  if (!announced.ok()) return ApplyResult::PeerFault(announced.status());
+  const auto& [extent, changes] = *announced;
 
   const PartId remote_id{announcement.part()};
   if (announcement.has_definition()) {
-    GAPLESS_ASSIGN_OR_RETURN(const Bound bound,
-                             gate_.Bind(remote_id, announcement.definition(), extent));
+    const bool was_withholding = gate_.is_withholding();
+    const auto result = gate_.Bind(remote_id, announcement.definition(), extent, now_);
+    if (!result.ok()) return ApplyResult::PeerFault(result.status());
+    if (gate_.is_withholding() && !was_withholding) {
+      report_(
+          {.is_fault = true, .message = "new series wait at --max-series", .child = child_.name()});
+    }
+    const Bound& bound = *result;
     if (const auto rewind = UpstreamOf(child_).rewind; bound.is_new && rewind) {
       Rewind(*bound.part, IntactUntil(changes, extent, rewind->shared), *rewind);
       WantWhatCameBack(*bound.part, extent);
@@ -238,11 +314,12 @@ absl::StatusOr<Part*> Replica::ApplyAnnouncement(const v1::Announcement& announc
       EditLedger(*bound.part, bound.part->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
     }
   }
-  if (gate_.Withholds(remote_id) && child_.catalog().FindByRemoteId(remote_id) == nullptr) {
+  Part* part = child_.catalog().FindByRemoteId(remote_id);
+  if (part == nullptr) {
+    if (!gate_.Withholds(remote_id)) return ApplyResult::NeedsDefinitions();
     gate_.NoteWithheld(nullptr, extent);
-    return nullptr;
+    return {};
   }
-  GAPLESS_ASSIGN_OR_RETURN(Part * part, FindBound(child_, remote_id));
 
   AddWant(*part, extent.Intersect({part->known_until.value_or(extent.after), extent.before}), {});
   for (const auto& [range, changed] : changes.Within(extent)) {
@@ -251,144 +328,131 @@ absl::StatusOr<Part*> Replica::ApplyAnnouncement(const v1::Announcement& announc
   if (!extent.empty()) NoteNewest(*part, extent.before);
   part->known_revision = revision;
   child_.SaveState(*part);
-  return part;
+  planner.NoteAnnounced(*part, announcement.streaming());
+  return {};
 }
 
-absl::Status Replica::ApplyRows(std::vector<Sample> rows, Instant now) {
+ApplyResult Replica::NoteStored(const absl::StatusOr<AppendResult>& result) {
+  if (!result.ok()) return ApplyResult::LocalFailure(result.status());
+  counters_.conflicts += result->conflicts.size();
+  return {};
+}
+
+ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, BatchTotals& totals) {
+  auto decoded = decoder_.Decode(frame);
+  if (!decoded.ok()) return ApplyResult::PeerFault(decoded.status());
+  std::vector<Sample>& rows = *decoded;
+  totals.live_samples = rows.size();
   gate_.Filter(rows);
-  GAPLESS_ASSIGN_OR_RETURN(const std::vector<Part*> parts, FindBound(child_, rows));
+  const std::optional<std::vector<Part*>> found = FindBound(child_, rows);
+  if (!found) return ApplyResult::NeedsDefinitions();
+  const std::vector<Part*>& parts = *found;
+
   bool crosses_parts = false;
+  Time newest = newest_;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kPrefetchedRows < rows.size()) Prefetch(*parts[i + kPrefetchedRows]);
+    newest = std::max(newest, rows[i].point.time);
     SeriesRef& series = rows[i].series;
-    if (IsNumberedAlike(*parts[i], series.dimension)) {
+    if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension();
+    if (IsNumberedAlike(*parts[i])) {
       series.part = parts[i]->id;
       continue;
     }
-    GAPLESS_ASSIGN_OR_RETURN(series, LocalSeries(child_, *parts[i], series.dimension));
+    const std::optional<SeriesRef> local = LocalSeries(child_, *parts[i], series.dimension);
+    if (!local) return ApplyResult::NeedsDefinitions();
+    series = *local;
     crosses_parts |= series.part != parts[i]->id;
   }
-
-  if (session_.config().destination != nullptr) return PassOnRows(rows, parts);
-
-  // The log's replay advances known_until for the part that a row is stored in. Where that is not
-  // the part that it was sent for, the state is saved instead.
-  AppendOptions options{.live_after = kAllTime.after, .now = now, .streamed = !crosses_parts};
-  if (!crosses_parts) options.parts = parts;
-  GAPLESS_ASSIGN_OR_RETURN(const AppendResult result, Append(child_, rows, options));
-  const bool append_has_advanced_all = options.streamed && result.stored == rows.size();
-  for (size_t i = 0; i < rows.size(); ++i) {
-    newest_ = std::max(newest_, rows[i].point.time);
-    if (!append_has_advanced_all) NoteNewest(*parts[i], rows[i].point.time);
-    if (crosses_parts) child_.SaveState(*parts[i]);
-  }
-  counters_.conflicts += result.conflicts.size();
-  return absl::OkStatus();
+  newest_ = newest;
+  return NoteStored(sink_.PutLive(child_, {rows, parts, crosses_parts, arrived}));
 }
 
-absl::Status Replica::PassOn(Lane lane, std::span<const Sample> samples) {
-  const absl::Status status = session_.config().destination->Accept(child_, lane, samples);
-  // Its own code could be mistaken for one of those that let the transaction go on.
-  return status.ok() ? status : absl::AbortedError(status.message());
-}
-
-absl::Status Replica::PassOnRows(std::span<const Sample> rows, std::span<Part* const> parts) {
-  GAPLESS_RETURN_IF_ERROR(PassOn(Lane::kLive, rows));
-  TimeRange range;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    range = range.Hull(TimeRange::Closed(rows[i].point.time, rows[i].point.time));
-    if (i + 1 < rows.size() && parts[i + 1] == parts[i]) continue;
-    NoteNewest(*parts[i], range.before);
-    child_.Touch(*parts[i], std::exchange(range, {}));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<AppendResult> Replica::StoreBlock(Part& part, Block block) {
+ApplyResult Replica::ApplyBlock(Part& part, Block block) {
   const DimensionId highest = HighestDimension(block.header);
   const bool is_whole = !gate_.Withholds({part.binding->remote_id, highest});
-  if (is_whole) GAPLESS_RETURN_IF_ERROR(LocalSeries(child_, part, highest).status());
-  const bool is_kept = session_.config().destination == nullptr;
-  if (is_kept && is_whole && part.binding->series.empty()) {
-    return AppendBlock(child_, part, std::move(block));
+  if (is_whole && !IsDefined(part, highest)) return UndefinedDimension();
+  if (is_whole && IsNumberedAlike(part)) {
+    return NoteStored(sink_.PutBlock(child_, part, std::move(block)));
   }
-  GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+  const absl::StatusOr<Columns> columns = DecodeBlock(block.bytes);
+  if (!columns.ok()) return ApplyResult::PeerFault(columns.status());
   std::vector<Sample> samples;
-  for (const auto& [dimension, points] : columns) {
+  for (const auto& [dimension, points] : *columns) {
     if (gate_.Withholds({part.binding->remote_id, dimension})) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const SeriesRef series, LocalSeries(child_, part, dimension));
-    for (const Point point : points) samples.push_back({series, point});
+    if (!IsDefined(part, dimension)) return UndefinedDimension();
+    const std::optional<SeriesRef> series = LocalSeries(child_, part, dimension);
+    if (!series) return ApplyResult::NeedsDefinitions();
+    for (const Point point : points) samples.push_back({*series, point});
   }
-  if (is_kept) return Append(child_, samples, {});
-  GAPLESS_RETURN_IF_ERROR(PassOn(Lane::kBackfill, samples));
-  return AppendResult{.stored = samples.size()};
+  return NoteStored(sink_.PutBackfill(child_, samples));
 }
 
-absl::StatusOr<size_t> Replica::ApplyAnswer(Part& part, TimeRange covered, v1::Answer& answer,
-                                            Revision revision) {
-  if (answer.absences_size() > static_cast<int>(4 * Ledger::kMaxSpans)) {
-    return absl::InvalidArgumentError("an answer has too many absences");
-  }
-  IntervalMap<GapReason> absences;
-  for (const v1::Absence& absence : answer.absences()) {
-    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(absence.span()));
-    absences.Set(range, ReasonFromSender(absence.reason()));
-  }
+ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner& planner,
+                                 BatchTotals& totals) {
+  const absl::StatusOr<TimeRange> span = GetSpan(answer.covered());
+  if (!span.ok()) return ApplyResult::PeerFault(span.status());
+  const TimeRange covered = *span;
+  Part* bound = child_.catalog().FindByRemoteId(PartId{answer.part()});
+  if (bound == nullptr) return ApplyResult::NeedsDefinitions();
+  Part& part = *bound;
+  const auto absences = GetAbsences(answer);
+  if (!absences.ok()) return ApplyResult::PeerFault(absences.status());
 
-  size_t samples = 0;
   TimeRange withheld;
   for (std::string& bytes : *answer.mutable_blocks()) {
     const auto header = ValidateBlock(bytes);
-    if (!header.ok()) return PeerFault(header.status());
-    samples += header->samples;
-    if (!covered.Contains(header->range) || samples > kMaxBatchSamples) {
-      return absl::InvalidArgumentError("an answer's blocks are outside its range, or too many");
+    if (!header.ok()) return ApplyResult::PeerFault(header.status());
+    totals.answered_samples += header->samples;
+    if (!covered.Contains(header->range) || totals.answered_samples > kMaxBatchSamples) {
+      return ApplyResult::PeerFault("an answer's blocks are outside its range, or too many");
     }
     if (gate_.Withholds({part.binding->remote_id, HighestDimension(*header)})) {
       withheld = withheld.Hull(header->range);
     }
-    GAPLESS_ASSIGN_OR_RETURN(const AppendResult result,
-                             StoreBlock(part, {*header, std::move(bytes)}));
-    counters_.conflicts += result.conflicts.size();
+    if (auto result = ApplyBlock(part, {*header, std::move(bytes)}); !result.ok()) return result;
   }
 
   EditLedger(part, covered.Intersect(part.extent),
-             [&](Ledger& ledger) { ledger.Settle(covered, revision, absences); });
+             [&](Ledger& ledger) { ledger.Settle(covered, revision, *absences); });
   if (!withheld.empty()) gate_.NoteWithheld(&part, withheld);
-  if (answer.rest() != v1::GAP_REASON_UNSPECIFIED) {
+  const bool is_exhausted = answer.rest() != v1::GAP_REASON_UNSPECIFIED;
+  if (is_exhausted) {
     const TimeRange rest{covered.before, part.extent.before};
     EditLedger(part, rest,
                [&](Ledger& ledger) { ledger.GiveUp(rest, ReasonFromSender(answer.rest())); });
   }
-  return samples;
+  planner.NoteAnswered(part, covered, is_exhausted);
+  return {};
 }
 
-absl::Status Replica::ApplyDropped(const v1::Absence& dropped) {
-  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(dropped.span()));
-  RecordNameless(range, ReasonFromSender(dropped.reason()));
-  return absl::OkStatus();
-}
-
-void Replica::Complete(Revision revision) {
+void Replica::Complete(Revision revision, Planner& planner) {
+  // During a rewind upstream announces every part, so it no longer has one that is still unbound.
   if (const auto rewind = UpstreamOf(child_).rewind) {
     for (const auto& [id, part] : child_.catalog().parts()) {
       if (!part->binding && part->known_until) Rewind(*part, kAllTime.after, *rewind);
     }
     EditUpstream(child_).rewind.reset();
   }
-  if (gate_.is_withholding()) return;
-  gate_.WantAllWithheld();
-  Progress& progress = child_.EditProgress();
-  progress.complete_revision = revision;
-  progress.announced_until = newest_;
+  const bool had_withheld = !child_.progress().withheld.empty();
+  if (!gate_.is_withholding()) {
+    gate_.WantAllWithheld();
+    Progress& progress = child_.EditProgress();
+    progress.complete_revision = revision;
+    progress.announced_until = newest_;
+  }
+  const bool is_first = !std::exchange(has_completed_, true);
+  if (is_first) GiveUpUnbound();
+  if (is_first || (had_withheld && child_.progress().withheld.empty())) planner.Start();
 }
 
+// A repair may want back some of a part that upstream has not announced, and so does not have.
 void Replica::GiveUpUnbound() {
   for (Part* part : child_.PendingParts()) {
     if (part->binding) continue;
     EditLedger(*part, part->extent,
                [&](Ledger& ledger) { ledger.GiveUp(kAllTime, GapReason::kDamaged); });
-    counters_.NoteLoss(session_);
+    counters_.NoteLoss(now_);
   }
 }
 

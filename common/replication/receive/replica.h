@@ -1,75 +1,99 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "common/codec/frame.h"
+#include "common/replication/environment.h"
+#include "common/replication/peer.h"
+#include "common/replication/receive/apply_result.h"
+#include "common/replication/receive/planner.h"
+#include "common/replication/receive/replica_sink.h"
 #include "common/replication/receive/series_gate.h"
-#include "common/replication/session.h"
 #include "common/replication/status.h"
-#include "common/replication/upstream.h"
 #include "common/store/child_store.h"
-#include "common/store/samples/append.h"
 
 namespace gapless {
 
-// A parent's copy of one child: it turns what the sender says into edits of the store.
+// How much of a child a replica wants. A limit of 0 is none.
+struct ReplicaPolicy {
+  bool backfill = true;
+  // Backfill reaches this far back from the peer's clock.
+  Millis window{0};
+  size_t max_series = 0;
+};
+
+// What a batch brought.
+struct BatchTotals {
+  size_t live_samples = 0;
+  size_t answered_samples = 0;
+  double fetched_millis = 0;  // The pending time that its answers settled, summed over the parts.
+};
+
+// Turns the batches of one subscription into edits of this store's copy of a child. A replica sends
+// nothing and reads no clock, so the batches need not come from a live peer.
 //
-// After each step, every sample that the source had at Progress::complete_revision is held or lies
-// in a ledger. So a batch that turns out to be bad halfway may still be committed.
-//
-// Errors: InvalidArgument for the peer's fault, and NotFound when definitions must be sent again.
-// After any other the transaction must be abandoned.
+// After every edit, each sample that upstream had at Progress::complete_revision is held here or
+// lies in a ledger. So the good half of a bad batch may still be committed.
 class Replica {
  public:
-  Replica(const Session& session, ChildStore& child, ChannelCounters& counters);
+  using Reporter = std::function<void(const Notice&)>;
+
+  // All that is passed by reference must outlive the replica.
+  Replica(ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy, const Peer& peer,
+          ChannelCounters& counters, Reporter report);
 
   ChildStore& child() const { return child_; }
   const SeriesGate& gate() const { return gate_; }
 
-  // Takes note of the sender's store, and of how much of what this store has seen it still has.
-  void Resume(const v1::Resume& resume);
+  // Call it once, before the first batch. It starts a rewind if upstream has lost changes that this
+  // store has seen. `now` is this machine's wall clock.
+  void Resume(const v1::Resume& resume, Time now);
 
-  // Null for a part that is held back at --max-series.
-  absl::StatusOr<Part*> ApplyAnnouncement(const v1::Announcement& announcement, Revision revision);
-  // `rows` carry the sender's ids.
-  absl::Status ApplyRows(std::vector<Sample> rows, Instant now);
-  // Returns the samples in the answer.
-  absl::StatusOr<size_t> ApplyAnswer(Part& part, TimeRange covered, v1::Answer& answer,
-                                     Revision revision);
-  absl::Status ApplyDropped(const v1::Absence& dropped);
-  // A sender that drops a part does not say which, so what was pending there is asked for again.
-  void RecheckPending();
-  void Complete(Revision revision);
-  // A repair may want back some of a part that the announcements show the sender to lack.
-  void GiveUpUnbound();
+  // Stages `batch`, moving its blocks out, and tells `planner` what is wanted now.
+  ApplyResult Apply(v1::Batch& batch, Time now, Instant arrived, Planner& planner,
+                    BatchTotals& totals);
 
  private:
-  bool IsLoss(GapReason reason) const;
+  ApplyResult ApplyAnnouncement(const v1::Announcement& announcement, Revision revision,
+                                Planner& planner);
+  ApplyResult ApplyFrame(const std::string& frame, Instant arrived, BatchTotals& totals);
+  ApplyResult ApplyAnswer(v1::Answer& answer, Revision revision, Planner& planner,
+                          BatchTotals& totals);
+  ApplyResult ApplyBlock(Part& part, Block block);
+  ApplyResult NoteStored(const absl::StatusOr<AppendResult>& result);
+  void Complete(Revision revision, Planner& planner);
+
+  void BeginRewind(const v1::Resume& resume);
+  void Rewind(Part& part, Time intact_until, RewindPoint rewind);
+  void WantWhatCameBack(Part& part, TimeRange extent);
+  void RecordUnheard(const v1::Resume& resume, GapReason reason);
+  void RecordNameless(TimeRange range, GapReason reason);
+
   Millis LostLength(const Ledger& ledger) const;
   template <typename Edit>
   void EditLedger(Part& part, TimeRange range, Edit edit);
-  void Rewind(Part& part, Time intact_until, RewindPoint rewind);
-  void RecordUnheard(const v1::Resume& resume, GapReason reason);
-  void RecordNameless(TimeRange range, GapReason reason);
   void AddWant(Part& part, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
-  Time Floor() const;
   void ShowExpiredAboveFloor();
-  absl::StatusOr<AppendResult> StoreBlock(Part& part, Block block);
-  absl::Status PassOn(Lane lane, std::span<const Sample> samples);
-  // `parts` has each row's part, as it was sent.
-  absl::Status PassOnRows(std::span<const Sample> rows, std::span<Part* const> parts);
-  void WantWhatCameBack(Part& part, TimeRange extent);
+  void RecheckPending();
+  void GiveUpUnbound();
   void NoteNewest(Part& part, Time time);
 
-  const Session& session_;
   ChildStore& child_;
+  ReplicaSink& sink_;
+  const ReplicaPolicy policy_;
+  const Peer& peer_;
   ChannelCounters& counters_;
+  const Reporter report_;
   SeriesGate gate_;
-  Time newest_;  // Of the source's samples, as far as this subscription has heard.
+  FrameDecoder decoder_;
+  Time now_;     // As given to the call under way.
+  Time newest_;  // Of upstream's samples, as far as this subscription has heard.
+  bool has_completed_ = false;
 };
 
 }  // namespace gapless

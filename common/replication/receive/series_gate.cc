@@ -10,33 +10,33 @@
 
 namespace gapless {
 
-// Samples carry the child's clock.
-Time SeriesGate::Now() const {
-  return session_.environment().WallClock() + counters_.clock_skew.value_or(Millis(0));
+// Samples carry the child's clock, so that clock says which series are active.
+Time SeriesGate::ChildTime(Time now) const {
+  return now + counters_.clock_skew.value_or(Millis(0));
 }
 
-size_t SeriesGate::active() const { return child_.active_series().Count(Now()); }
+size_t SeriesGate::CountActive(Time now) const {
+  return child_.active_series().Count(ChildTime(now));
+}
 
-size_t SeriesGate::Room() const {
-  const size_t limit = session_.config().max_series_per_child;
-  return limit == 0 ? std::numeric_limits<size_t>::max() : limit - std::min(limit, active());
+size_t SeriesGate::Room(Time now) const {
+  return limit_ == 0 ? std::numeric_limits<size_t>::max()
+                     : limit_ - std::min(limit_, CountActive(now));
 }
 
 absl::StatusOr<Bound> SeriesGate::Bind(PartId remote_id, const v1::Definition& definition,
-                                       TimeRange extent) {
-  SeriesRoom room{.series = Room()};
+                                       TimeRange extent, Time now) {
+  SeriesRoom room{.series = Room(now)};
   // A part without an extent is defined just ahead of its first live row.
-  if (extent.empty() || extent.before > Now() - ActiveSeries::kWindow) {
-    room.active_at = extent.empty() ? Now() : extent.before;
+  if (extent.empty() || extent.before > ChildTime(now) - ActiveSeries::kWindow) {
+    room.active_at = extent.empty() ? ChildTime(now) : extent.before;
   }
   GAPLESS_ASSIGN_OR_RETURN(const Bound bound, gapless::Bind(child_, remote_id, definition, room));
   if (!bound.is_partial && !is_withholding()) return bound;
   if (!is_withholding()) {
     ++counters_.series_refusals;
-    counters_.fault = absl::StrCat(Quoted(child_.name()), " is at --max-series ",
-                                   session_.config().max_series_per_child,
+    counters_.fault = absl::StrCat(Quoted(child_.name()), " is at --max-series ", limit_,
                                    " active series here, so its new series wait");
-    session_.Report(true, "new series wait at --max-series", child_.name());
   }
   if (bound.is_partial || Withholds(remote_id)) {
     admitted_[remote_id] = bound.part == nullptr ? 0 : bound.part->binding->remote_dimensions;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "common/replication/receive/binder.h"
-#include "common/replication/session.h"
 #include "common/replication/status.h"
 
 namespace gapless {
@@ -17,15 +18,18 @@ namespace gapless {
 // the sender keeps those samples, and defines their series again to a later subscription.
 class SeriesGate {
  public:
-  SeriesGate(const Session& session, ChildStore& child, ChannelCounters& counters)
-      : session_(session), child_(child), counters_(counters) {}
+  // A `limit` of 0 is none.
+  SeriesGate(ChildStore& child, size_t limit, ChannelCounters& counters)
+      : child_(child), limit_(limit), counters_(counters) {}
 
   bool is_withholding() const { return !admitted_.empty(); }
-  size_t active() const;
-  bool has_room() const { return Room() > 0; }
+  // `now` is this machine's wall clock, here and below.
+  size_t CountActive(Time now) const;
+  bool HasRoom(Time now) const { return Room(now) > 0; }
 
-  // Bind, as far as there is room. `extent` is the part's.
-  absl::StatusOr<Bound> Bind(PartId remote_id, const v1::Definition& definition, TimeRange extent);
+  // Binds as many of the part's series as there is room for. `extent` is the part's.
+  absl::StatusOr<Bound> Bind(PartId remote_id, const v1::Definition& definition, TimeRange extent,
+                             Time now);
 
   // Whether some of the part's series are held back, and whether this one is.
   bool Withholds(PartId remote_id) const { return admitted_.contains(remote_id); }
@@ -40,11 +44,11 @@ class SeriesGate {
   void WantAllWithheld();
 
  private:
-  Time Now() const;
-  size_t Room() const;
+  Time ChildTime(Time now) const;
+  size_t Room(Time now) const;
 
-  const Session& session_;
   ChildStore& child_;
+  const size_t limit_;
   ChannelCounters& counters_;
   // By the sender's id, the parts that are not taken whole, and how many dimensions of each are.
   absl::flat_hash_map<PartId, uint32_t> admitted_;

@@ -93,7 +93,10 @@ absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_e
   if (feedback.withdraw()) requests_ = {};
   if (feedback.has_fault()) {
     fault_ = PeerText(feedback.fault());
-    outlet_.session.Report(true, "the parent holds some series back", child_.name(), fault_);
+    outlet_.session.Report({.is_fault = true,
+                            .message = "the parent holds some series back",
+                            .child = child_.name(),
+                            .detail = fault_});
   }
   if (feedback.has_start_streaming()) stream_all_ = feedback.start_streaming();
   for (const v1::RangeRequest& request : feedback.requests())
@@ -109,7 +112,7 @@ absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_e
     return absl::InvalidArgumentError("a completion is not between 0 and 1");
   }
   if (completion > completion_.value_or(1)) {
-    completion_rate_.Add(completion - completion_.value_or(1), outlet_.session.environment().Now());
+    completion_rate_.Add(completion - completion_.value_or(1), outlet_.clocks.Now());
   }
   completion_ = completion;
   completion_revision_ = Revision{feedback.complete_revision()};
@@ -145,11 +148,10 @@ ChildSender::Draft ChildSender::NewDraft(Revision revision) const {
 }
 
 void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
-  Environment& environment = outlet_.session.environment();
-  const Instant now = environment.Now();
+  const Instant now = outlet_.clocks.Now();
   if (resume_) *draft.batch().mutable_resume() = *std::exchange(resume_, std::nullopt);
   if (now - outlet_.clock_sent >= kClockInterval) {
-    draft.batch().set_clock(ToUnixMillis(environment.WallClock()));
+    draft.batch().set_clock(ToUnixMillis(outlet_.clocks.WallClock()));
     outlet_.clock_sent = now;
   }
   const size_t bytes = outlet_.session.Send(std::move(draft.message));
@@ -164,7 +166,7 @@ void ChildSender::SendLive() {
   }
   if (answers_in_flight_.empty()) last_answers_.clear();
   if (!next_pass_ && pass_end_batch_ <= acknowledged) {
-    const Instant now = outlet_.session.environment().Now();
+    const Instant now = outlet_.clocks.Now();
     next_pass_ = now + kPauseBetweenPasses * (now - pass_started_);
   }
   if (outlet_.window.used_ratio() < kResumeLiveBelow) has_overflowed_ = false;
@@ -182,12 +184,12 @@ bool ChildSender::MayStream(PartId part) {
 }
 
 void ChildSender::SendChange(const Change& change) {
-  const ReplicationConfig& config = outlet_.session.config();
+  const ReplicationConfig& config = outlet_.config;
   const LiveSamples live(change);
   Draft draft = NewDraft(change.revision);
   std::vector<Sample> rows;
   const auto send = [&] {
-    Instant committed = outlet_.session.environment().Now();
+    Instant committed = outlet_.clocks.Now();
     if (!rows.empty()) {
       // A writer reads the clock before it waits for the store, so maybe before the stream began.
       committed = std::max(change.committed, outlet_.epoch);
@@ -237,7 +239,7 @@ void ChildSender::SendChange(const Change& change) {
 
 bool ChildSender::IsPassDue() const {
   if (announcer_.is_in_pass()) return true;
-  return announcer_.HasNews() && next_pass_ && *next_pass_ <= outlet_.session.environment().Now();
+  return announcer_.HasNews() && next_pass_ && *next_pass_ <= outlet_.clocks.Now();
 }
 
 std::optional<Instant> ChildSender::WakeAt() const {
@@ -257,11 +259,11 @@ absl::StatusOr<bool> ChildSender::SendBackfill() {
 
 // For one batch. They shrink severalfold when compressed.
 size_t ChildSender::AnnouncementBytes() const {
-  return std::min(4 * outlet_.window.batch_bytes(), outlet_.session.config().max_batch_bytes);
+  return std::min(4 * outlet_.window.batch_bytes(), outlet_.config.max_batch_bytes);
 }
 
 void ChildSender::SendAnnouncements() {
-  const Instant now = outlet_.session.environment().Now();
+  const Instant now = outlet_.clocks.Now();
   if (!announcer_.is_in_pass()) pass_started_ = now;
   Draft draft = NewDraft(child_.store_state().revision);
   announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch());
@@ -274,8 +276,8 @@ void ChildSender::SendAnnouncements() {
 absl::Status ChildSender::SendAnswers() {
   const SendWindow& window = outlet_.window;
   const size_t target_bytes = window.batch_bytes();
-  const size_t block_bytes = std::min(
-      window.flight_limit(), outlet_.session.config().max_message_bytes / kBlocksPerMessage);
+  const size_t block_bytes =
+      std::min(window.flight_limit(), outlet_.config.max_message_bytes / kBlocksPerMessage);
   Draft draft = NewDraft(child_.store_state().revision);
   while (!requests_.empty() && draft.bytes < target_bytes && draft.samples < kMaxBatchSamples / 2) {
     const Request request = requests_.front();
@@ -303,7 +305,7 @@ absl::Status ChildSender::SendAnswers() {
     }
   }
   answers_in_flight_.emplace_back(window.sent() + 1, draft.batch().answers_size());
-  Send(std::move(draft), Lane::kBackfill, outlet_.session.environment().Now());
+  Send(std::move(draft), Lane::kBackfill, outlet_.clocks.Now());
   return absl::OkStatus();
 }
 
@@ -315,8 +317,7 @@ void ChildSender::Describe(ChannelStatus& status) const {
   const bool is_outdated = last_backlog_ > completion_revision_ || feed_->has_backlog();
   status.completion = is_outdated ? std::min(*completion_, kAlmostComplete) : *completion_;
   if (complete_until_ > kAllTime.after) status.complete_until = complete_until_;
-  status.time_left_seconds =
-      completion_rate_.SecondsFor(1 - *completion_, outlet_.session.environment().Now());
+  status.time_left_seconds = completion_rate_.SecondsFor(1 - *completion_, outlet_.clocks.Now());
 }
 
 }  // namespace gapless

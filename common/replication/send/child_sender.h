@@ -16,9 +16,11 @@
 
 namespace gapless {
 
-// Where a stream's channels put their batches.
+// What the channels of one sending session share.
 struct Outlet {
   Session& session;
+  const ReplicationConfig& config;
+  Clocks& clocks;
   SendWindow window;
   std::string subscriber;  // The receiver's name among the store's readers.
   Instant epoch;           // Stamps count from here.

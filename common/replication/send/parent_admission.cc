@@ -8,16 +8,16 @@
 namespace gapless {
 namespace {
 
-bool IsServed(const Stream& stream) { return stream.sender && !stream.ended; }
+bool IsServed(const Session& session) { return session.sender() != nullptr && !session.ended(); }
 
 bool IsSameParent(const Peer& a, const Peer& b) {
   return a.store_id == b.store_id && a.name == b.name;
 }
 
 // A parent that reaches this child in two ways sorts that out itself.
-Stream* FindOtherRun(const Peer& peer, Streams& streams) {
-  for (auto& [id, other] : streams) {
-    const Peer& theirs = other.session.peer();
+Session* FindOtherRun(const Peer& peer, Sessions& sessions) {
+  for (auto& [id, other] : sessions) {
+    const Peer& theirs = other.peer();
     if (IsServed(other) && IsSameParent(peer, theirs) && peer.run_id() != theirs.run_id()) {
       return &other;
     }
@@ -26,11 +26,11 @@ Stream* FindOtherRun(const Peer& peer, Streams& streams) {
 }
 
 // Two parents on one machine have the same name by default.
-std::string NameSubscriber(const Peer& peer, const Streams& streams) {
-  const bool is_taken = std::ranges::any_of(streams, [&](const auto& entry) {
-    const Stream& other = entry.second;
-    return IsServed(other) && !IsSameParent(peer, other.session.peer()) &&
-           other.sender->subscriber() == peer.name;
+std::string NameSubscriber(const Peer& peer, const Sessions& sessions) {
+  const bool is_taken = std::ranges::any_of(sessions, [&](const auto& entry) {
+    const Session& other = entry.second;
+    return IsServed(other) && !IsSameParent(peer, other.peer()) &&
+           other.sender()->subscriber() == peer.name;
   });
   return is_taken ? absl::StrFormat("%s#%08x", peer.name, Raw(peer.store_id) >> 32) : peer.name;
 }
@@ -43,23 +43,21 @@ std::string ParentCloneRefusal(const Session& clone, const Session& first) {
 
 }  // namespace
 
-std::optional<Instant> AdmitParent(Stream& stream, Streams& streams, CountersByParent& all_counters,
-                                   Instant now) {
-  while (Stream* old = FindOtherRun(stream.session.peer(), streams)) {
-    if (!stream.contest || stream.contest->holder() != old->session.id()) {
-      stream.contest.emplace(*old, stream);
-    }
-    const NameContest::Outcome outcome = stream.contest->Review(*old, stream);
+std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
+                                   const ReplicationConfig& config, Clocks& clocks,
+                                   CountersByParent& all_counters) {
+  const Instant now = clocks.Now();
+  while (Session* old = FindOtherRun(session.peer(), sessions)) {
+    const NameContest::Outcome outcome = session.parent_contest().Review(*old, session, now);
     if (outcome == NameContest::Outcome::kOpen) return now + NameContest::kReviewInterval;
     if (outcome == NameContest::Outcome::kBothLive) {
-      stream.End({DisconnectReason::kRefused, ParentCloneRefusal(stream.session, old->session)});
+      session.End({DisconnectReason::kRefused, ParentCloneRefusal(session, *old)});
       return std::nullopt;
     }
     old->End({DisconnectReason::kReplaced, "the parent has started again"});
   }
-  stream.contest.reset();
-  stream.sender = std::make_unique<Sender>(
-      stream.session, NameSubscriber(stream.session.peer(), streams), all_counters);
+  session.Start(std::make_unique<Sender>(session, config, clocks,
+                                         NameSubscriber(session.peer(), sessions), all_counters));
   return std::nullopt;
 }
 

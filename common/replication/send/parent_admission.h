@@ -2,14 +2,16 @@
 
 #include <optional>
 
-#include "common/replication/stream.h"
+#include "common/replication/send/sender.h"
+#include "common/replication/session.h"
 
 namespace gapless {
 
-// Gives a greeted stream its sender, unless another run of the same parent has one. That is a dead
-// stream, which is replaced, or a clone. While it probes both, `stream.contest` is set.
-// Returns when to call it again, if no message comes first.
-std::optional<Instant> AdmitParent(Stream& stream, Streams& streams, CountersByParent& all_counters,
-                                   Instant now);
+// Gives a greeted session its sender, unless another run of the same parent is being served. Then
+// both are probed: a dead session is replaced, and a live one shows `session` to be a clone's.
+// Returns when to call it again, if the probes are still out.
+std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
+                                   const ReplicationConfig& config, Clocks& clocks,
+                                   CountersByParent& all_counters);
 
 }  // namespace gapless

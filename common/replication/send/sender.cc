@@ -38,13 +38,15 @@ std::chrono::microseconds Micros(uint64_t count) {
 
 }  // namespace
 
-Sender::Sender(Session& session, std::string subscriber, CountersByParent& all_counters)
+Sender::Sender(Session& session, const ReplicationConfig& config, Clocks& clocks,
+               std::string subscriber, CountersByParent& all_counters)
     : outlet_{.session = session,
-              .window = {session.config(),
-                         std::min(session.config().buffer_bytes, session.peer().buffer_bytes)},
+              .config = config,
+              .clocks = clocks,
+              .window = {config, std::min(config.buffer_bytes, session.peer().buffer_bytes)},
               .subscriber = std::move(subscriber),
-              .epoch = session.environment().Now(),
-              .clock_sent = session.environment().Now()},
+              .epoch = clocks.Now(),
+              .clock_sent = clocks.Now()},
       all_counters_(all_counters) {}
 
 absl::Status Sender::Handle(const Message& message, Instant arrived, WriteTxn& transaction) {
@@ -70,7 +72,10 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   const bool is_refusal = channel.cause == v1::Decline::CAUSE_UNSPECIFIED;
   if (is_refusal) {
     channel.counters->fault = detail;
-    outlet_.session.Report(true, "refused by the parent", child.name(), detail);
+    outlet_.session.Report({.is_fault = true,
+                            .message = "refused by the parent",
+                            .child = child.name(),
+                            .detail = detail});
   }
   const auto known = child.state().subscribers.find(subscriber());
   if (!may_edit || known == child.state().subscribers.end()) return;
@@ -78,7 +83,9 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
     child.EditState().subscribers.erase(subscriber());
   } else if (!is_refusal && channel.cause != v1::Decline::CAUSE_OTHER_STREAM) {
     child.EditState().subscribers.erase(subscriber());
-    outlet_.session.Report(false, "no longer keeping data for the parent", child.name(), detail);
+    outlet_.session.Report({.message = "no longer keeping data for the parent",
+                            .child = child.name(),
+                            .detail = detail});
   }
 }
 
@@ -92,8 +99,8 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transac
   // This store may be a backup or a renamed copy of one that still runs under the name. It must not
   // undo what the receiver has had from that one since.
   if (IsNoLongerCollected(child) && channel.sender->is_behind_receiver()) {
-    outlet_.session.Report(false, "the parent has gone on with another store of this child",
-                           child.name());
+    outlet_.session.Report({.message = "the parent has gone on with another store of this child",
+                            .child = child.name()});
     superseded_.insert(child.name());
     Withdraw(child.name());
     if (transaction.writable().ok()) child.EditState().subscribers.erase(subscriber());
@@ -115,7 +122,7 @@ absl::Status Sender::KeepDataForSubscriber(ChildStore& child) {
                                                    " parents already: Forget those that are gone"));
   }
   child.EditState().subscribers[subscriber()] = {};
-  if (outlet_.session.config().offers_all_children && outlet_.session.only_child().empty()) {
+  if (outlet_.config.offers_all_children && outlet_.session.only_child().empty()) {
     ExpectSubscriberOfNewChildren(child.store_state(), subscriber());
   }
   return absl::OkStatus();
@@ -133,7 +140,7 @@ absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrive
   for (const v1::ChannelFeedback& entry : feedback.channels()) {
     const auto it = channels_.find(entry.channel());
     if (it == channels_.end() || !it->second.sender) continue;
-    it->second.counters->last_contact = outlet_.session.environment().WallClock();
+    it->second.counters->last_contact = outlet_.clocks.WallClock();
     GAPLESS_RETURN_IF_ERROR(it->second.sender->Handle(entry, may_edit));
   }
   return absl::OkStatus();
@@ -142,7 +149,7 @@ absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrive
 void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
   for (const auto& [name, child] : transaction.children()) {
     if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) continue;
-    std::vector<StoreId> path = PathOf(*child, outlet_.session.config());
+    std::vector<StoreId> path = PathOf(*child, outlet_.config);
     const auto unusual = presences.find(name);
     const Presence presence = unusual == presences.end() ? Presence() : unusual->second;
     if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
@@ -154,12 +161,13 @@ void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
       Withdraw(name);
     }
     if (path.empty()) continue;
-    if (channels_.size() < outlet_.session.config().max_channels) {
+    if (channels_.size() < outlet_.config.max_channels) {
       Offer(*child, std::move(path), presence);
     } else if (ChannelCounters& counters = all_counters_[{subscriber(), name}];
                counters.fault != kNoChannel) {
       counters.fault = kNoChannel;
-      outlet_.session.Report(true, "a child is not passed on", {}, counters.fault);
+      outlet_.session.Report(
+          {.is_fault = true, .message = "a child is not passed on", .detail = counters.fault});
     }
   }
 }
@@ -193,12 +201,12 @@ void Sender::Offer(ChildStore& child, std::vector<StoreId> path, const Presence&
     (*offer.mutable_labels())[std::string(label.name)] = label.value;
   }
   for (const StoreId id : path) offer.add_path(Raw(id));
-  offer.set_is_leftover(!outlet_.session.config().shard.Owns(child.name()) ||
-                        IsNoLongerCollected(child));
+  offer.set_is_leftover(!outlet_.config.shard.Owns(child.name()) || IsNoLongerCollected(child));
   if (presence != Presence()) PutPresence(presence, *offer.mutable_presence());
 
   ChannelCounters& counters = all_counters_[{subscriber(), child.name()}];
-  counters.NoteConnected(outlet_.session);
+  counters.NoteConnected(outlet_.session.peer(), outlet_.session.address(),
+                         outlet_.clocks.WallClock());
   channels_[offer.channel()] = {&child, &counters, std::move(path), child.state().labels, presence};
   channel_by_child_[child.name()] = offer.channel();
   outlet_.session.Send(std::move(message));
@@ -213,8 +221,7 @@ absl::Status Sender::Pump(WriteTxn& transaction, const Presences& presences) {
   const SendWindow& window = outlet_.window;
   int batches = 0;
   for (size_t idle = 0; idle < channels_.size() && batches < kBackfillBatchesPerTurn;) {
-    if (!window.HasRoomForBackfill() || window.paced_until() > outlet_.session.environment().Now())
-      break;
+    if (!window.HasRoomForBackfill() || window.paced_until() > outlet_.clocks.Now()) break;
     auto it = channels_.lower_bound(next_turn_);
     if (it == channels_.end()) it = channels_.begin();
     next_turn_ = it->first + 1;
@@ -253,7 +260,7 @@ void Sender::Describe(ChannelStatus& status) const {
   if (!channel.sender) return;
   // The tally is shared with any other stream to this parent, which may have come or gone since.
   status.counters.address = outlet_.session.address();
-  const Instant now = outlet_.session.environment().Now();
+  const Instant now = outlet_.clocks.Now();
   status.connected = true;
   status.compressed = outlet_.session.is_compressed();
   status.buffer_used_ratio = outlet_.window.used_ratio();

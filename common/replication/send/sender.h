@@ -19,10 +19,12 @@ using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCo
 // The sending half of one stream: it offers the store's children, and shares the window among them.
 class Sender {
  public:
-  Sender(Session& session, std::string subscriber, CountersByParent& all_counters);
+  Sender(Session& session, const ReplicationConfig& config, Clocks& clocks, std::string subscriber,
+         CountersByParent& all_counters);
 
   const std::string& subscriber() const { return outlet_.subscriber; }
 
+  // An error says which rule the peer has broken.
   absl::Status Handle(const Message& message, Instant arrived, WriteTxn& transaction);
 
   // Sends what there is room for, of what `transaction` has committed.

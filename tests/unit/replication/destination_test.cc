@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "common/replication/destination.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {

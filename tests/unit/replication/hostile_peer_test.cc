@@ -63,7 +63,7 @@ class HostilePeerTest : public PairTest {
     Settle();
   }
 
-  // A child called "test", whose chart 0 has one dimension and has been announced.
+  // A child called "test", whose part 0 has one dimension and has been announced.
   Endpoint& PlayChild() {
     Endpoint& end = cluster_.Connect(nullptr, &parent_).sender;
     SayHello(end);
@@ -138,9 +138,9 @@ TEST_F(HostilePeerTest, ABadChildEndsOnlyItsOwnStream) {
       {"batch { revision: 18446744073709551615 ahead: 1 }", "impossible revisions"},
       {"batch { announcements { " + Repeat(10'000, "changes {} ") + "} }", "more than 256 changes"},
       {"batch { answers { " + Repeat(10'000, "absences {} ") + "} }", "too many absences"},
-      {"batch { announcements { chart: 1 " + Definition("b", 65) + "} }", "more than 64 dim"},
+      {"batch { announcements { part: 1 " + Definition("b", 65) + "} }", "more than 64 dim"},
       {"batch { announcements { " + Definition("b", 1) + "} }", "one id names two charts"},
-      {"batch { announcements { chart: 1 definition { labels: 'x' } } }", "label"},
+      {"batch { announcements { part: 1 definition { labels: 'x' } } }", "label"},
       {"offer { channel: 1 child: 'test' path: 900 }", "offered twice"},
       {"offer { channel: 1 child: 'b' " + Repeat(10'000, "path: 1 ") + "}", "1 to 16 stores"},
       {"feedback {}", "cannot take this message"},
@@ -180,8 +180,8 @@ TEST_F(HostilePeerTest, AChartOfAllTimeCostsABoundedNumberOfRequests) {
 
 TEST_F(HostilePeerTest, ABadParentEndsOnlyItsOwnStream) {
   std::string flood;
-  for (size_t chart = 0; chart <= 2 * kMaxRequestsInFlight; ++chart) {
-    absl::StrAppend(&flood, "requests { chart: ", chart, " } ");
+  for (size_t part = 0; part <= 2 * kMaxRequestsInFlight; ++part) {
+    absl::StrAppend(&flood, "requests { part: ", part, " } ");
   }
   std::vector<Attack> attacks{{"feedback { acknowledged: 1000 }", "not in flight"},
                               {StrCat("feedback { stamp: ", kLargest, " }"), "in the future"},

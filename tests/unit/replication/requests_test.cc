@@ -8,8 +8,8 @@
 namespace gapless {
 namespace {
 
-Request Ask(uint32_t chart, int after, int before, bool start_streaming = false) {
-  return {PartId{chart}, Range(after, before), FromUnixMillis(before), start_streaming};
+Request Ask(uint32_t part, int after, int before, bool start_streaming = false) {
+  return {PartId{part}, Range(after, before), FromUnixMillis(before), start_streaming};
 }
 
 RequestQueue QueueOf(std::initializer_list<Request> requests) {

@@ -17,7 +17,7 @@ class RewindTest : public PairTest {
     Restart(child_);
   }
 
-  // Unless `spares_names`, a chart with nothing left goes whole.
+  // Unless `spares_names`, a part with nothing left goes whole.
   static void EvictUntil(Machine& machine, int64_t until, bool spares_names = false) {
     EvictionLimits limits;
     if (!spares_names) limits.emptied_part_bytes = 0;
@@ -280,7 +280,7 @@ TEST_F(RewindTest, SamplesThatOverflowIntoAnotherPartAreAnnouncedBeforeTheWantEn
   Connect();
   Machine& above = AddParentAbove(CatchUp::kInOrder);
   Settle();
-  // The child begins the chart again, with a series for which the parent's part has no room.
+  // The child begins the part again, with a series for which the parent's part has no room.
   EvictUntil(child_, 11);
   std::vector<Datum> data = Rows("a", 5, 5, kMaxDimensions + 1);
   data.erase(data.begin(), data.end() - 2);

@@ -47,9 +47,9 @@ class TranscriptTest : public PairTest {
     return parent;
   }
 
-  static std::string Ask(int chart, int after, int before, bool start_streaming = false) {
+  static std::string Ask(int part, int after, int before, bool start_streaming = false) {
     return absl::StrFormat(
-        "requests { chart: %d span { after: %d before: %d } start_streaming: %d } ", chart, after,
+        "requests { part: %d span { after: %d before: %d } start_streaming: %d } ", part, after,
         before, start_streaming);
   }
 

@@ -1,0 +1,117 @@
+#include "common/replication/receive/replica_sink.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/store/samples/evict.h"
+
+namespace gapless {
+namespace {
+
+class StoringSink final : public ReplicaSink {
+ public:
+  explicit StoringSink(const ReplicationConfig& config) : config_(config) {}
+
+  Time Floor(const ChildStore& child) const override { return FloorOf(child, config_.retention); }
+  Time ExpiryFloor(const ChildStore& child) const override {
+    return FloorOf(child, config_.past_retention.value_or(config_.retention));
+  }
+  bool IsLoss(GapReason reason) const override { return StateOf(reason) == GapState::kLost; }
+
+  absl::StatusOr<AppendResult> PutLive(ChildStore& child, const LiveRows& rows) override {
+    // Saving each part's state with every row would be costly, so a replay of the log restores
+    // `known_until`. The replay knows only the part that a row is stored in. Where a row was sent
+    // for another part, the state is saved after all.
+    AppendOptions options{
+        .live_after = kAllTime.after, .now = rows.arrived, .streamed = !rows.crosses_parts};
+    if (!rows.crosses_parts) options.parts = rows.parts;
+    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, Append(child, rows.samples, options));
+    if (options.streamed && result.stored == rows.samples.size()) return result;
+    for (size_t i = 0; i < rows.samples.size(); ++i) {
+      Part& part = *rows.parts[i];
+      part.known_until = std::max(part.known_until, {rows.samples[i].point.time});
+      if (rows.crosses_parts) child.SaveState(part);
+    }
+    return result;
+  }
+  absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
+                                           std::span<const Sample> samples) override {
+    return Append(child, samples, {});
+  }
+  absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) override {
+    return AppendBlock(child, part, std::move(block));
+  }
+
+  absl::Status Flush() override { return absl::OkStatus(); }
+  Destination::Queue QueueOf(std::string_view /*child*/) const override { return {}; }
+
+ private:
+  const ReplicationConfig& config_;
+};
+
+class ForwardingSink final : public ReplicaSink {
+ public:
+  explicit ForwardingSink(Destination& destination) : destination_(destination) {}
+
+  // A destination gets all that the sender has kept for it, however old that is by now.
+  Time Floor(const ChildStore& /*child*/) const override { return kAllTime.after; }
+  Time ExpiryFloor(const ChildStore& /*child*/) const override { return kAllTime.after; }
+  // The sender's retention waits for the destination, so whatever has expired there did so before
+  // forwarding began.
+  bool IsLoss(GapReason reason) const override {
+    return StateOf(reason) == GapState::kLost && reason != GapReason::kExpiredAtSource;
+  }
+
+  absl::StatusOr<AppendResult> PutLive(ChildStore& child, const LiveRows& rows) override {
+    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, Forward(child, Lane::kLive, rows.samples));
+    TimeRange range;
+    for (size_t i = 0; i < rows.samples.size(); ++i) {
+      const Time time = rows.samples[i].point.time;
+      range = range.Hull(TimeRange::Closed(time, time));
+      if (i + 1 < rows.samples.size() && rows.parts[i + 1] == rows.parts[i]) continue;
+      Part& part = *rows.parts[i];
+      part.known_until = std::max(part.known_until, {range.before});
+      child.Touch(part, std::exchange(range, {}));
+    }
+    return result;
+  }
+  absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
+                                           std::span<const Sample> samples) override {
+    return Forward(child, Lane::kBackfill, samples);
+  }
+  absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) override {
+    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+    std::vector<Sample> samples;
+    for (const auto& [dimension, points] : columns) {
+      for (const Point point : points) samples.push_back({{part.id, dimension}, point});
+    }
+    return PutBackfill(child, samples);
+  }
+
+  absl::Status Flush() override { return destination_.Flush(); }
+  Destination::Queue QueueOf(std::string_view child) const override {
+    return destination_.QueueOf(child);
+  }
+
+ private:
+  absl::StatusOr<AppendResult> Forward(const ChildStore& child, Lane lane,
+                                       std::span<const Sample> samples) {
+    const absl::Status status = destination_.Accept(child, lane, samples);
+    // The store would take a destination's DataLoss for damage to its own files.
+    if (!status.ok()) return absl::AbortedError(status.message());
+    return AppendResult{.stored = samples.size()};
+  }
+
+  Destination& destination_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReplicaSink> NewReplicaSink(const ReplicationConfig& config) {
+  if (config.destination != nullptr) return std::make_unique<ForwardingSink>(*config.destination);
+  return std::make_unique<StoringSink>(config);
+}
+
+}  // namespace gapless
