@@ -30,13 +30,14 @@ struct ReplicationConfig {
   Millis window{0};
   Millis step = std::chrono::hours(2);
   Millis retention{0};
-  // What has expired under it is no gap. It is shorter than `retention` only while that is a guess.
+  // The retention that decides whether an expired span is a gap. It differs from `retention` only
+  // while the store does not know which retention it has had.
   std::optional<Millis> past_retention;
   size_t max_series_per_child = 0;
   // Shared equally by the children that are catching up.
   size_t backfill_bytes_per_second = 0;
   size_t backfill_bytes_in_flight = size_t{64} << 20;
-  // When set, samples go there and not into the store.
+  // When set, samples are forwarded there and not stored.
   Destination* destination = nullptr;
 
   // Tests shrink these, so that small exchanges reach the limits.
@@ -44,7 +45,7 @@ struct ReplicationConfig {
   size_t max_batch_bytes = kMaxBatchBytes;
   size_t max_live_samples_per_batch = kMaxLiveSamplesPerBatch;
   size_t max_channels = kMaxChannels;
-  size_t max_children = 100000;  // The forgotten count too.
+  size_t max_children = 100000;  // Forgotten children count too.
   size_t max_requests_in_flight = kMaxRequestsInFlight;
 };
 

@@ -37,7 +37,7 @@ inline constexpr std::array<std::string_view, 8> kDisconnectReasonNames{
     "link", "timeout", "shutdown", "replaced", "refused", "protocol", "compression", "store"};
 
 struct Disconnect {
-  // What tells the peer of it.
+  // The message that tells the peer why.
   Message ToGoodbye() const;
 
   DisconnectReason reason{};
@@ -74,7 +74,7 @@ struct Notice {
   std::string_view detail;
 };
 
-// Either may be empty, which is never.
+// The earlier of two times, where an empty one means never.
 inline std::optional<Instant> Earlier(std::optional<Instant> a, std::optional<Instant> b) {
   return a && b ? std::min(a, b) : std::max(a, b);
 }
@@ -98,7 +98,8 @@ class Environment : public Clocks {
 
   virtual void Report(const Notice& notice) = 0;
 
-  // Digests take long, so they are worked out elsewhere. Node::SendDigest carries them.
+  // Hashing a history would hold up live rows, so another thread handles digest messages. Its own
+  // go out through Node::SendDigest.
   virtual void HandleDigest(StreamId stream, Message message) = 0;
 
   virtual absl::StatusOr<std::string> Compress(std::string_view bytes) {

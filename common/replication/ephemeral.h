@@ -10,7 +10,8 @@ inline constexpr Label kEphemeralLabel{"ephemeral", "true"};
 
 bool IsEphemeral(const Labels& child_labels);
 
-// Whether this is a copy of an ephemeral child, of which there is nothing left to hold or to tell.
+// Whether this copy of an ephemeral child can be removed: its samples and the records of its losses
+// have expired, and every subscriber is up to date.
 bool IsSpent(const ChildStore& child);
 
 }  // namespace gapless

@@ -6,8 +6,8 @@
 
 namespace gapless {
 
-// Decides when a stream needs a heartbeat, and when its peer is gone. The transport runs it, apart
-// from the rest of the protocol, so that a slow disk silences nobody.
+// Decides when a stream needs a heartbeat, and when its peer is gone. The transport runs this apart
+// from the protocol's thread, so that a service with a slow disk is not taken for dead.
 class Liveness {
  public:
   explicit Liveness(Instant now) : sent_(now), heard_(now), message_heard_(now) {}
@@ -34,11 +34,11 @@ class Liveness {
   bool HasTimedOut(Instant now) const { return now - heard_ >= kSilenceTimeout; }
 
  private:
-  // More than the pings with which a proxy may answer heartbeats, though the peer behind it is
-  // gone.
+  // A proxy may answer heartbeats with pings though the peer behind it is gone. So only more bytes
+  // than those pings count as a sign of life.
   static constexpr uint64_t kBytesThatShowLife = 512;
-  // The bytes may be those of another stream on the connection. The largest message takes 7
-  // minutes at 9.6 kbit/s.
+  // The bytes may belong to another stream on the connection, so they keep this stream alive only
+  // for so long. The largest message takes 7 minutes at 9.6 kbit/s.
   static constexpr Millis kLongestMessage = std::chrono::minutes(10);
 
   Instant sent_;

@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMaxUncompressedPeers = 4096;
 constexpr size_t kMaxRemovalsPerCommit = 256;
-// A commit is in memory several times over, so a stampede goes to the disk in pieces.
+// A commit is in memory several times over. So when many children catch up at once, their batches
+// go to the disk in pieces of this size.
 constexpr size_t kMaxCommitBytes = size_t{1} << 20;
 
 const std::string& CompressionKey(const Session& session) {
@@ -43,7 +44,8 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
     events = events.subspan(1);
     status = Handle(event, *transaction);
     if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
-      // By now it has been decompressed, and has given up its blocks.
+      // The size on the wire is too low for a compressed message, and the size now is too low for
+      // one whose blocks were moved out.
       handled_bytes += std::max(received->bytes, received->message.ByteSizeLong());
     }
     if (!status.ok() || handled_bytes < kMaxCommitBytes) continue;

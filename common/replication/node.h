@@ -18,7 +18,7 @@
 
 namespace gapless {
 
-// One service's side of all of its replication streams. It has no threads, sockets or clock of its
+// One service's side of all of its replication sessions. It has no threads, sockets or clock of its
 // own: events go in, and messages and commits come out. Use it from one thread.
 class Node {
  public:
@@ -43,8 +43,8 @@ class Node {
   // Removes the ephemeral children that are away and whose data has expired.
   absl::Status RemoveDeparted();
 
-  // Saves each child's address, fault and last contact, so that they outlast a restart. The time
-  // is saved for a connected child only once it has moved by `tolerance`.
+  // Saves each child's address, fault and last contact, so that they outlast a restart. To spare
+  // commits, a connected child's last contact is saved only once in each `tolerance`.
   absl::Status SaveContacts(Millis tolerance);
 
   // The stream that a child comes by, if its sender can work out digests.

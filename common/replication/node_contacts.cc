@@ -56,8 +56,8 @@ absl::Status Node::SaveContacts(Millis tolerance) {
   return transaction.Commit();
 }
 
-// A parent passes on what it knows of each child, since a live stream says nothing about the
-// child's own link.
+// A parent above cannot tell from its own session whether the child is connected further down. So
+// each parent passes on what it knows.
 Presences Node::PresencesOf(const WriteTxn& transaction) const {
   const auto received = ReceivedChildren();
   Presences presences;

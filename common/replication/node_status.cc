@@ -7,7 +7,8 @@
 namespace gapless {
 namespace {
 
-// The figures so far are those of the link to the sender, which may be a parent in between.
+// `child` so far describes the session with the sender, which may be a parent in between. This
+// corrects it to describe the child itself.
 void ShowPresence(const Presence& presence, ChannelStatus& child) {
   if (presence.lacks_series_after && child.complete_until) {
     child.complete_until = std::min(child.complete_until, presence.lacks_series_after);
@@ -23,7 +24,8 @@ void ShowPresence(const Presence& presence, ChannelStatus& child) {
   if (child.completion == 1) child.completion.reset();
 }
 
-// In an outage only the source knows how far the parent has fallen behind.
+// A parent that is not connected reports nothing, so the sender estimates how far it has fallen
+// behind.
 double EstimateCompletion(const ChildStore& child, const Subscriber& subscriber) {
   if (child.last_change() <= subscriber.complete_revision) return subscriber.completion;
   const TimeRange extent = child.extent();
@@ -90,7 +92,8 @@ void Node::DescribeChildren(const WriteTxn& transaction, NodeStatus& status) {
 }
 
 void Node::DescribeParents(const WriteTxn& transaction, NodeStatus& status) {
-  // A parent that has refused a child is not among its readers.
+  // Every subscriber is listed, even if it has not connected since this process began. A parent
+  // that has refused a child is no subscriber, and is listed only while it is connected.
   for (const auto& [name, child_store] : transaction.children()) {
     for (const auto& [parent, subscriber] : child_store->state().subscribers)
       parents_[{parent, name}];

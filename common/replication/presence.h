@@ -17,7 +17,8 @@ struct Presence {
     friend bool operator==(const Away&, const Away&) = default;
   };
 
-  // Set while nothing new can come: the child's link is down somewhere, or it has been renamed.
+  // Set while nothing new can come: a connection on the child's route is down, or it has been
+  // renamed.
   std::optional<Away> away;
   // Set while a parent on the way holds series back at its --max-series.
   std::optional<Time> lacks_series_after;

@@ -52,7 +52,7 @@ struct ChannelStatus {
   bool compressed = false;
   bool paused = false;
   bool ephemeral = false;
-  bool is_former_name = false;  // Of the child that sends it.
+  bool is_former_name = false;  // The sender collected it under an earlier name.
   bool has_duplicate = false;   // A second child of this name is being refused.
   // Reasons for which nothing flows, and nothing is wrong.
   bool other_shard = false;

@@ -5,7 +5,7 @@
 
 #include "common/store/child_store.h"
 
-// Where a copy of a child stands with its source.
+// How far a copy of a child has come with its upstream.
 namespace gapless {
 
 inline Upstream& EditUpstream(ChildStore& child) {
@@ -25,14 +25,15 @@ inline bool IsNoLongerCollected(const ChildStore& child) {
   return HasFormerName(child) || (!child.state().upstream && child.store_state().is_read_only);
 }
 
-// The child comes by these stores from now on. `is_same_peer` says that the last of them runs under
-// the same name as before.
+// Records that the child now comes through the stores of `path`. `is_same_peer` says that the last
+// of them runs under the same name as before, which tells a wiped parent from a new route.
 void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer);
 
 // Nothing is pending up to this time.
 Time CompleteUntil(const ChildStore& child);
 
-// In chart-time. It is 1 only when nothing is pending.
+// The share of this catch-up that is done, by time summed over the parts. It is 1 only when nothing
+// is pending.
 double CompletionOf(const ChildStore& child);
 
 }  // namespace gapless

@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kMaxQueuedRequests = 64;
 // How often a caller that waits makes sure that its stream and its own caller are still there.
 constexpr Millis kCheckInterval{250};
-// For batches that are on their way. A longer wait means that they are held up.
+// How long a comparison waits for batches that are on their way. If they take longer, the child has
+// a backlog, and the comparison goes ahead without them.
 constexpr Millis kLongestCatchUp = std::chrono::seconds(3);
 constexpr Millis kCatchUpCheckInterval{20};
 

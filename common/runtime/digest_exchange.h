@@ -17,8 +17,9 @@
 
 namespace gapless {
 
-// Carries Verify's questions and answers over the replication streams. It answers a parent's on a
-// thread of its own, since hashing a history takes far longer than live rows can wait.
+// Carries Verify's questions and answers over the replication streams. A parent's questions are
+// answered on a thread of its own, since hashing a history takes far longer than live rows can
+// wait.
 class DigestExchange {
  public:
   explicit DigestExchange(Store& store) : store_(store) {}
@@ -31,7 +32,7 @@ class DigestExchange {
   // A message that came by `stream`. It never blocks.
   void Handle(StreamId stream, Message message);
 
-  // The source of `child`, for as long as its present connection lasts.
+  // The upstream of `child`, for as long as its present connection lasts.
   absl::StatusOr<std::unique_ptr<Remote>> Connect(const std::string& child,
                                                   std::function<bool()> is_cancelled);
 

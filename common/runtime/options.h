@@ -27,7 +27,7 @@ struct ServiceOptions {
   AccessOptions access;
   Millis retention{0};
   uint64_t max_disk_bytes = 0;
-  // Otherwise the limit above is only a default, and the store's own comes first.
+  // Whether each flag was given. If not, the limit that the store remembers comes first.
   bool names_retention = true;
   bool names_max_disk = true;
   bool read_only = false;

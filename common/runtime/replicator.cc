@@ -14,7 +14,7 @@ constexpr Millis kRemovalPause = std::chrono::seconds(1);
 constexpr Millis kRoomPause{2};
 constexpr Millis kContactTolerance = std::chrono::minutes(1);
 
-// The protocol's own commits need not wake it.
+// A commit wakes the protocol's thread, unless that thread made the commit.
 thread_local bool is_protocol_thread = false;
 
 ReplicationConfig ConfigOf(const ServiceOptions& options) {

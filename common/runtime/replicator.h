@@ -40,7 +40,7 @@ class Replicator final : private Environment {
   // an error if the replicator stops first.
   std::future<absl::Status> Post(std::function<absl::Status(Node&)> task);
 
-  // Fresh, unless the disk keeps the protocol's thread waiting.
+  // A fresh status, or the last one if the disk keeps the protocol's thread waiting.
   std::shared_ptr<const ServiceStatus> Status();
 
   // Says goodbye on every stream, and waits for them to end.

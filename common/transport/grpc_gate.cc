@@ -34,7 +34,8 @@ absl::StatusOr<Permit> GrpcGate::Check(const grpc::ServerContextBase& context, R
   const auto& metadata = context.client_metadata();
   Proof proof = ProofOf(metadata, context.auth_context().get());
   proof.needs_certificate = access_.options().requires_client_certificate;
-  // Over TLS a browser speaks HTTP/2, and shows its certificate unasked. A token it does not.
+  // Over TLS a browser speaks HTTP/2, and shows its certificate on behalf of any web page. It never
+  // adds a token by itself, so a call from a web page needs one.
   if (proof.token.empty() && metadata.contains("origin")) {
     return absl::PermissionDeniedError("a web page may not make this call");
   }

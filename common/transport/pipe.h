@@ -35,7 +35,7 @@ class Pipe {
   // Reads on, if a full receive buffer had stopped it.
   void Resume();
   void Tick(Instant now);
-  // Takes part of a message for a sign of life. Call it about once a second.
+  // Counts the bytes of an unfinished message as a sign of life. Call it about once a second.
   void ReviewTraffic(SocketTraffic& traffic, Instant now);
   // Ends the stream if the peer's credential has been revoked.
   void ReviewPermit();

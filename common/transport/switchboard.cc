@@ -23,7 +23,7 @@ constexpr Millis kDialRest{50};
 // After a reload, a fleet's certificates are verified again over several ticks.
 constexpr Millis kReviewTimePerTick{50};
 
-// Calling again at once would only repeat these.
+// After these reasons, dialling again at once would only end the same way.
 Millis ExtraPause(DisconnectReason reason) {
   switch (reason) {
     case DisconnectReason::kReplaced:

@@ -64,7 +64,8 @@ class Switchboard {
   // Returns the pipes that have ended.
   std::vector<std::shared_ptr<Pipe>> TickPipes(Instant now);
   void NoteOutcome(const HostPort& address, Target& target, Instant now);
-  // Those that have waited longest go first. False if it must rest before it can go on.
+  // Dials the targets that are due, the longest waiting first. False if it ran out of time, and
+  // must rest before it goes on.
   bool DialDue();
 
   Inbox& inbox_;

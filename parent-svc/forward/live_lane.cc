@@ -50,7 +50,8 @@ absl::Status LiveLane::SendGathered() {
     std::ranges::sort(run.points, {}, &Point::time);
     // Rows from before a commit that failed come a second time.
     run.points.erase(std::ranges::unique(run.points, {}, &Point::time).begin(), run.points.end());
-    // A span that had both late and new rows would have those between them, which were taken.
+    // Late rows are sent apart from new ones. If the receiver refused both at once, the span that
+    // is set aside would also cover the rows between them, which the receiver has.
     const auto first_new = std::ranges::partition_point(run.points, [&](const Point& point) {
       return context_.state.HasTakenLater(run.series, point.time);
     });

@@ -10,8 +10,8 @@
 
 namespace gapless::forward {
 
-// Where the protocol hands over a receiver's samples. It delivers live rows at once, and only
-// queues the past in the ledger, so that no backlog makes them wait.
+// Where the protocol hands over a receiver's samples. Live rows must not wait behind a backlog. So
+// they are delivered at once, while the past is only queued in the ledger.
 class LiveLane final : public Destination {
  public:
   explicit LiveLane(const LaneContext& context)

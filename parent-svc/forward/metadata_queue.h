@@ -26,7 +26,7 @@ class MetadataQueue {
   static constexpr size_t kMaxPerRequest = 500;
 
   std::mutex mutex_;
-  std::map<std::string, Metadata> unsent_;  // By the name of the metric chart.
+  std::map<std::string, Metadata> unsent_;  // By metric family.
   absl::flat_hash_set<size_t> noted_;       // Hashes, of this minute.
   Instant minute_end_;
 

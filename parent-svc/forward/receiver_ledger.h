@@ -80,7 +80,8 @@ class ReceiverLedger {
   void VisitRefused(Visitor visit) const;
 
   void Enqueue(const SeriesKey& series, TimeRange range, uint64_t samples);
-  // Whether live rows have been taken in, as they must not be sent now.
+  // Records the live rows of `run` in the ledger if they must not be sent now. Returns whether it
+  // did.
   bool Divert(const SeriesRun& run);
   // Adds what the receiver lacks after a delivery that was not claimed. A span that has no `since`
   // and is not queued counts as a new refusal or loss.
@@ -103,7 +104,7 @@ class ReceiverLedger {
   void EditChild(const std::string& child, absl::FunctionRef<void(store::v1::ForwardChild&)> edit);
   // Counts refusals that belong to no child.
   void AddRefusedEarlier(uint64_t samples);
-  // Leaves only its share of the totals.
+  // Forgets a child, but for its share of the totals.
   void DropChild(const std::string& child);
   // Drops the spans that were skipped or lost before `time`.
   void Prune(Time time);

@@ -45,9 +45,10 @@ class ReceiverState {
   explicit ReceiverState(std::string url) : url_(std::move(url)) {}
 
   Stats stats() const;
-  // The newest sample that it has taken. A receiver takes the same sample again.
+  // The newest sample that the receiver has taken. It serves as a probe, since a working receiver
+  // takes the same sample again.
   std::optional<SeriesRun> NewestTaken() const;
-  // It has taken a sample that was older than another of the same series.
+  // The receiver has taken a sample that was older than another of the same series.
   bool takes_late_samples() const;
   bool HasTakenLater(const SeriesKey& series, Time time) const;
   // Nothing is known against the run: the receiver has the series, and the run is in order for it.

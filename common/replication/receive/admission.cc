@@ -56,9 +56,9 @@ std::optional<OfferState> StandbyState(Claim claim, Claim holder) {
 }
 
 // Some senders get no new samples of a child: a shard that no longer owns it, or a parent in
-// between that has only an absent, other store of it. Keep reading from such a sender if the child
-// last came from there, but never switch to it. That would fetch everything again, or go back to a
-// store that has since been wiped.
+// between that knows the child by another store, which is away. Keep reading from such a sender if
+// the child last came from there, but never switch to it. That would fetch everything again, or go
+// back to a store that has since been wiped.
 bool IsStale(const Upstream& upstream, Claim claim) {
   if (upstream.path.empty()) return false;
   const std::vector<StoreId>& path = claim.offer->path();

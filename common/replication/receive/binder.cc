@@ -57,8 +57,9 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
   const bool is_bound = part != nullptr && part->binding && part->binding->remote_id == remote_id;
   const size_t known = is_bound ? part->binding->remote_dimensions : 0;
-  // Only the first dimensions can be bound, and a wiped child may number new ones before known
-  // ones.
+  // A binding covers a prefix of the dimensions. A wiped child may number new series before those
+  // that this store has, and the latter must go on flowing. So all up to the last known active
+  // series is admitted, even past the limit.
   size_t needed = dimensions.size();
   while (needed > 0 && ((active & MaskOf(needed - 1)) == 0 || !find(needed - 1))) --needed;
   size_t admitted = 0;
@@ -81,7 +82,7 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
     const auto found = find(i);
     const SeriesRef series = found ? *found : child.AddSeries(labels, dimensions[i], part);
     binding.series.push_back(series);
-    // Its samples may be long in coming, and it takes its room now.
+    // The new series' samples may be long in coming, so it is counted as active at once.
     if (!found && (active & MaskOf(i)) != 0) {
       child.active_series().Presume(*catalog.Find(series.part), MaskOf(series.dimension),
                                     *room.active_at);

@@ -25,7 +25,7 @@ struct Bound {
 struct SeriesRoom {
   // How many more active series the child may have.
   size_t series = std::numeric_limits<size_t>::max();
-  // The part's newest time, if that is recent. Otherwise all of its series have ended.
+  // The part's newest time, if that is recent. If it is not, no series of the part is active.
   std::optional<Time> active_at;
 };
 

@@ -15,7 +15,8 @@ constexpr double kUsedWhenHeldBack = 0.75;
 
 }  // namespace
 
-// It repeats the sender's pacing, so that large batches that come seldom do not look like idling.
+// Large batches that come seldom would look like idling. So this repeats the sender's pacing, and
+// counts as idle only the time in which the sender was free to send.
 void AllowanceMeter::NoteBackfill(size_t bytes, size_t allowed_rate, Instant arrived) {
   using Duration = std::chrono::duration<double>;
   if (allowed_rate == 0) return;
@@ -38,7 +39,7 @@ void ForeseeFreedShares(double budget_bytes_per_second, std::span<const BudgetSh
   std::vector<std::pair<double, std::optional<double>*>> held;
   std::vector<double> other_ends{std::numeric_limits<double>::infinity()};
   for (const auto& [seconds_left, bytes_per_second, used] : shares) {
-    if (!*seconds_left) continue;  // It keeps its share for all that is known.
+    if (!*seconds_left) continue;  // With no end in sight, it keeps its share.
     if (used >= kUsedWhenHeldBack && bytes_per_second > 0) {
       held.emplace_back(**seconds_left * bytes_per_second / used, seconds_left);
     } else {

@@ -8,10 +8,12 @@
 namespace gapless {
 namespace {
 
-// Series that are held back are tried again soon if there is room. Otherwise they are tried seldom,
-// for the sake of those that have ended meanwhile and need no room. Each try sends all definitions.
+// Only a new subscription can admit series that are held back, and it sends every definition again.
+// So one is made soon if there is room. Without room one is made now and then, since a series that
+// has ended meanwhile needs none.
 constexpr Millis kRetryWithRoom = std::chrono::seconds(5);
 constexpr Millis kRetryWithoutRoom = std::chrono::minutes(5);
+// Between two such subscriptions lies at least this many times what the announcements took.
 constexpr int kRestPerAnnouncing = 20;
 // Thousands of requests at once would never cross a thin link that keeps breaking. So the number
 // in flight starts here, and grows by one with each that is answered.
@@ -72,7 +74,8 @@ bool ChildReceiver::is_void() const {
 }
 
 bool ChildReceiver::is_catching_up() const {
-  // What is pending at the sender too cannot be fetched yet, so it needs no share of the budget.
+  // A span that the sender itself still waits for cannot be fetched yet. So a child with only such
+  // spans needs no share of the budget.
   const bool may_ask = planner_->has_more_to_ask() || replans_ != child().replans();
   return phase_ != Phase::kReady || planner_->in_flight() > 0 ||
          (may_ask && !UpstreamOf(child()).paused);

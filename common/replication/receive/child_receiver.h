@@ -39,7 +39,8 @@ class ChildReceiver {
 
   ApplyResult Handle(v1::Batch& batch, size_t bytes, Instant arrived);
 
-  // What to tell the sender, once all that was taken is durable. `may_ask` allows new requests.
+  // What to tell the sender, once every batch that was handled is durable. `may_ask` allows new
+  // requests.
   std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
 
   std::optional<SyncPhase> PhaseOf(PartId part) const;

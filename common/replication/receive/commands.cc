@@ -25,7 +25,7 @@ Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range) {
 void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
                bool also_nameless) {
   for (Part* part : parts) {
-    // Parents above fetch again whatever is touched, so each span is edited alone.
+    // Parents above fetch again the whole range of an edit, so each span is edited alone.
     for (const auto& [span, reason] : part->ledger().absent().Within(range)) {
       if (!IsListedLoss(reason)) continue;
       child.EditLedger(*part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });

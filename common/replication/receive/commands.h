@@ -11,7 +11,7 @@ namespace gapless {
 
 void SetPaused(ChildStore& child, bool paused);
 
-// Gives up what is pending in `range`, and returns its length in chart-time.
+// Gives up what is pending in `range`, and returns its length, summed over the parts.
 Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range);
 
 // Stops listing what is lost in `range`. With `also_nameless`, that includes the child's gaps that
@@ -19,10 +19,11 @@ Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range);
 void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
                bool also_nameless);
 
-// Wants `range` of a part again, as far as its source has it.
+// Wants `range` of a part again, as far as upstream has it.
 void Refetch(ChildStore& child, Part& part, TimeRange range);
 
-// Asks the source for the parts that were removed whole here, if one may have lain in `range`.
+// A part that was removed whole has no ledger to want it back. If one may have lain in `range`,
+// this has upstream announce every part again.
 void Recall(ChildStore& child, TimeRange range);
 
 // Lifts every refusal of the child, and refetches. Nothing is wanted from before `expired_until`.

@@ -9,7 +9,7 @@
 namespace gapless {
 namespace {
 
-// Of each kind, for one child. The oldest go first.
+// The clone runs of one child, and likewise its former origins. The oldest go first.
 constexpr size_t kMaxRemembered = 64;
 
 template <typename Id>
@@ -38,7 +38,8 @@ void NoteFormerOrigin(ChildStore& child, StoreId origin) {
 
 void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared) {
   for (const Run& run : UpstreamOf(child).runs) {
-    // A hello names only the latest runs, so an earlier one may be common to both all the same.
+    // A hello names only the latest runs. So a run that began before `shared` may be in both
+    // histories, though `runs` lacks it.
     if (run.start >= shared && std::ranges::count(runs, run.id, &Run::id) == 0) {
       NoteClone(child, run.id);
     }

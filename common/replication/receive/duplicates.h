@@ -7,8 +7,9 @@
 namespace gapless {
 
 // Two machines may have one name, such as a default host name, and never be connected at the same
-// time. The second looks like the first after a wipe or a restore, and is taken. But a wiped store
-// never comes back, so one that does is a duplicate, and is refused until Resync.
+// time. To a parent, the second looks like the first after a wipe or a restore, and is accepted.
+// But a store that was wiped never comes back. So if the first does come back, it is a duplicate,
+// and is refused until Resync.
 
 // `run` and its successors are refused from now on.
 void NoteClone(ChildStore& child, RunId run);
@@ -16,7 +17,8 @@ void NoteClone(ChildStore& child, RunId run);
 // Another store has taken the name of `origin`.
 void NoteFormerOrigin(ChildStore& child, StoreId origin);
 
-// The child's store now has the history `runs`, which leaves the known one at `shared`.
+// The child's store now has the history `runs`, which branches off the known history at `shared`.
+// The known runs after that point are refused from now on.
 void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared);
 
 // Whether an offer by `path`, from a sender with these `runs`, is that of a duplicate.

@@ -51,8 +51,8 @@ class Planner {
     Live live{};
     // In order. A request to start streaming stands here as a range without an end.
     std::vector<TimeRange> asked;
-    Time seam;                 // The end that it was sent with.
-    std::optional<Time> turn;  // Its place in `turns_`.
+    Time seam;                 // Where the request to start streaming ended.
+    std::optional<Time> turn;  // The start of the next request, as in `turns_`.
   };
 
   Plan& PlanOf(PartId part);

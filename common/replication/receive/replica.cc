@@ -30,8 +30,8 @@ GapReason CauseOfRewind(const Upstream& upstream, const Peer& peer) {
 }
 
 // Up to what time a restored part is as it was at the last shared revision. Each run's first write
-// to a part leaves a mark in `changes`, so the first mark past `shared` is where the two histories
-// part.
+// to a part leaves a mark in `changes`, so the two histories diverge at the first mark past
+// `shared`.
 Time IntactUntil(const IntervalMap<Revision>& changes, TimeRange extent, Revision shared) {
   const auto first =
       std::ranges::find_if(changes, [&](const auto& span) { return span.value > shared; });
@@ -152,7 +152,7 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
   if (UpstreamOf(child_).is_leftover != resume.is_leftover())
     EditUpstream(child_).is_leftover = resume.is_leftover();
 
-  // The flags may have changed since these were announced.
+  // The policy may have changed since these parts were announced.
   for (Part* part : child_.PendingParts()) {
     EditLedger(*part, part->extent, [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
   }
@@ -169,14 +169,16 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
   if (!child_.extent().empty()) RecordNameless(unheard, reason);
 }
 
-// What is too old to count here may still matter to a parent above, or after a Resync.
+// Records a loss that belongs to no known part. A loss too old to count here is recorded too, since
+// it may matter to a parent above, or after a Resync.
 void Replica::RecordNameless(TimeRange range, GapReason reason) {
   if (range.empty()) return;
   child_.AddDroppedAtSource(range, reason);
   if (range.before > sink_.Floor(child_)) counters_.NoteLoss(now_);
 }
 
-// An expired span is no gap only for as long as --retention would remove it.
+// An expired span is not listed as a gap. Once a longer --retention would keep that time, the span
+// is listed as skipped, so that Resync can fetch it.
 void Replica::ShowExpiredAboveFloor() {
   const TimeRange kept{sink_.ExpiryFloor(child_), kAllTime.before};
   for (const auto& [id, part] : child_.catalog().parts()) {
@@ -233,7 +235,8 @@ void Replica::Rewind(Part& part, Time intact_until, RewindPoint rewind) {
   child_.SaveState(part);
 }
 
-// A restore brings back, with its old revisions, what the source had removed before telling of it.
+// Upstream may have removed samples before it ever announced them, and a restore brings those back.
+// They keep their old revisions, so no change names them, and they must be wanted here.
 void Replica::WantWhatCameBack(Part& part, TimeRange extent) {
   const TimeRange intact =
       extent.Intersect({kAllTime.after, part.known_until.value_or(kAllTime.after)});
@@ -307,7 +310,7 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
       Rewind(*bound.part, IntactUntil(changes, extent, rewind->shared), *rewind);
       WantWhatCameBack(*bound.part, extent);
     } else if (bound.replaces_another) {
-      // The source has dropped the part and begun it again.
+      // Upstream has dropped the part and begun it again.
       Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
     }
     if (bound.has_grown && !child_.progress().withheld.empty()) {

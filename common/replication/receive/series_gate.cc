@@ -67,7 +67,7 @@ void SeriesGate::Filter(std::vector<Sample>& rows) {
   });
   for (auto [remote_id, range] : left_out) {
     Part* part = child_.catalog().FindByRemoteId(remote_id);
-    // One span then grows from row to row.
+    // Starting at the part's end joins the spans of successive rows into one.
     if (part != nullptr && !part->extent.empty()) {
       range.after = std::min(range.after, part->extent.before);
     }

@@ -40,7 +40,7 @@ class SeriesGate {
   // Takes the withheld series out of live rows, which carry the sender's ids.
   void Filter(std::vector<Sample>& rows);
 
-  // The subscription has taken every series, so all that was left out before is fetched.
+  // Call it once the subscription has admitted every series. It wants all that was left out before.
   void WantAllWithheld();
 
  private:
@@ -50,7 +50,7 @@ class SeriesGate {
   ChildStore& child_;
   const size_t limit_;
   ChannelCounters& counters_;
-  // By the sender's id, the parts that are not taken whole, and how many dimensions of each are.
+  // By the sender's id, the parts that are not admitted whole, and how many dimensions of each are.
   absl::flat_hash_map<PartId, uint32_t> admitted_;
 };
 

@@ -116,7 +116,7 @@ void Announcer::Complete(Revision revision, v1::Batch& batch) {
   has_completed_ = true;
   pass_revision_.reset();
 
-  // A connection can outlive many generations of parts.
+  // Parts come and go during a long session, so the entries of dropped parts are removed.
   if (told_.size() <= 2 * child_.catalog().parts().size()) return;
   absl::erase_if(told_, [&](const auto& entry) {
     return !entry.second.is_stale && child_.catalog().Find(entry.first) == nullptr;

@@ -11,7 +11,8 @@
 namespace gapless {
 
 // Tracks what one receiver has been told of one child's parts. A part is stale while it has a
-// change that was neither announced nor sent as live rows. Passes announce the stale ones.
+// change that was neither announced nor sent as live rows. A pass announces, over one or more
+// batches, every part that was stale when the pass began.
 class Announcer {
  public:
   struct Told {
@@ -29,7 +30,8 @@ class Announcer {
   // Marks every part with a change that the receiver has not been told of.
   void Rescan();
 
-  // Adds to `batch`, whose revision `extent` is of. Returns the bytes added.
+  // Adds an announcement to `batch`, and returns its size. `extent` is the part's as of the batch's
+  // revision.
   size_t Announce(const Part& part, TimeRange extent, bool streaming, v1::Batch& batch);
 
   bool HasNews() const;

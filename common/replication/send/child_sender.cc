@@ -12,7 +12,8 @@ namespace gapless {
 namespace {
 
 constexpr Millis kClockInterval = std::chrono::seconds(10);
-// Live rows resume only well below the half that backfill may use, or it would never get a turn.
+// Backfill is sent only while the buffer is under half full. After an overflow, live rows resume
+// only well below that, or they would fill the buffer again before backfill had a turn.
 constexpr double kResumeLiveBelow = 0.25;
 // Announcements take at most a fifth of the link's time, when parts keep changing.
 constexpr int kPauseBetweenPasses = 4;
@@ -25,11 +26,13 @@ std::optional<Revision> RewindRevisionOf(const v1::Subscribe& subscribe, const H
   const Revision shared = StoreId{subscribe.store_id()} == store_state.store_id
                               ? SharedRevision(runs, seen, store_state.runs, store_state.revision)
                               : Revision{0};
-  // One that is still going back must do so afresh if this store has been restored again.
+  // A receiver in the middle of a rewind must start it afresh if this store has been restored
+  // again.
   const bool is_outdated = subscribe.announce_all() && !runs.empty() &&
                            std::ranges::count(store_state.runs, runs.back().id, &Run::id) == 0;
   if (shared == seen && !is_outdated) return std::nullopt;
-  // Only the first write of a run leaves a mark, so only a run's start shows what is intact.
+  // The receiver finds what is intact from the marks in Part::changed, and of a run's appends only
+  // the first leaves a mark. So the rewind goes back to the start of a run.
   return store_state.RunStart(Revision{Raw(shared) + 1});
 }
 
@@ -43,7 +46,8 @@ std::optional<Time> ResumedAt(const History& known, const History& runs) {
   return started;
 }
 
-// A copy may keep a part's samples in another part than the one that waited for them.
+// A parent may store some of a part's series in another, overflow part. The answer for `part`
+// settles the receiver's wait for those samples too, so the overflow must be announced first.
 const Part* StaleOverflowOf(const Part& part, const Catalog& catalog, Announcer& announcer) {
   if (!part.binding) return nullptr;
   for (const SeriesRef series : part.binding->series) {
@@ -191,7 +195,8 @@ void ChildSender::SendChange(const Change& change) {
   const auto send = [&] {
     Instant committed = outlet_.clocks.Now();
     if (!rows.empty()) {
-      // A writer reads the clock before it waits for the store, so maybe before the stream began.
+      // A writer reads the clock before it waits for the store, which may be before the session
+      // began.
       committed = std::max(change.committed, outlet_.epoch);
       draft.samples = rows.size();
       draft.batch().set_frame(encoder_.Encode(rows));
@@ -257,7 +262,7 @@ absl::StatusOr<bool> ChildSender::SendBackfill() {
   return true;
 }
 
-// For one batch. They shrink severalfold when compressed.
+// How many bytes of announcements go in one batch. They shrink severalfold when compressed.
 size_t ChildSender::AnnouncementBytes() const {
   return std::min(4 * outlet_.window.batch_bytes(), outlet_.config.max_batch_bytes);
 }

@@ -22,7 +22,7 @@ struct Outlet {
   const ReplicationConfig& config;
   Clocks& clocks;
   SendWindow window;
-  std::string subscriber;  // The receiver's name among the store's readers.
+  std::string subscriber;  // The receiver's name among the store's subscribers.
   Instant epoch;           // Stamps count from here.
   Instant clock_sent;
 };
@@ -59,7 +59,7 @@ class ChildSender {
     v1::Batch& batch() { return *message.mutable_batch(); }
   };
 
-  // The latest answer for a part, which requests that crossed it on the wire need not repeat.
+  // The latest answer for a part. A request that crossed it on the wire is not served twice.
   struct LastAnswer {
     TimeRange covered;
     uint64_t batch = 0;
@@ -102,7 +102,8 @@ class ChildSender {
   absl::flat_hash_map<PartId, LastAnswer> last_answers_;
   std::deque<std::pair<uint64_t, size_t>> answers_in_flight_;  // Each batch, and its answers.
 
-  // The last change that did not go out as live rows, which the receiver's figure must reflect.
+  // The last change that did not go out as live rows. A completion that the receiver reported
+  // before it heard of this change is outdated.
   Revision last_backlog_{};
   std::optional<double> completion_;
   Revision completion_revision_{};

@@ -14,7 +14,7 @@ bool IsSameParent(const Peer& a, const Peer& b) {
   return a.store_id == b.store_id && a.name == b.name;
 }
 
-// A parent that reaches this child in two ways sorts that out itself.
+// Two sessions of one run are no contest here: that parent chooses between them itself.
 Session* FindOtherRun(const Peer& peer, Sessions& sessions) {
   for (auto& [id, other] : sessions) {
     const Peer& theirs = other.peer();

@@ -12,7 +12,8 @@ using Seconds = std::chrono::duration<double>;
 constexpr Millis kTargetQueueDelay{600};
 constexpr size_t kMinFlightBytes = 1024;
 constexpr size_t kBatchesInFlight = 4;
-// More than fills the link only waits in the receiver's memory. This much keeps its disk busy.
+// Bytes in flight beyond what fills the link only wait in the receiver's memory. This many are
+// enough to keep the receiver's disk busy.
 constexpr double kEnoughBytes = 1 << 20;
 constexpr double kEnoughRoundTrips = 4;
 

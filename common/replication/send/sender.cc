@@ -96,8 +96,8 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transac
   ChildStore& child = *channel.child;
   GAPLESS_ASSIGN_OR_RETURN(channel.sender,
                            ChildSender::Start(outlet_, child, *channel.counters, subscribe));
-  // This store may be a backup or a renamed copy of one that still runs under the name. It must not
-  // undo what the receiver has had from that one since.
+  // This store may be a backup or a renamed copy of a child that still runs elsewhere. Serving the
+  // receiver would rewind it, though that child has lost nothing.
   if (IsNoLongerCollected(child) && channel.sender->is_behind_receiver()) {
     outlet_.session.Report({.message = "the parent has gone on with another store of this child",
                             .child = child.name()});
@@ -258,7 +258,8 @@ void Sender::Describe(ChannelStatus& status) const {
   status.other_shard |= channel.cause == v1::Decline::CAUSE_OTHER_SHARD;
   status.standby |= channel.cause == v1::Decline::CAUSE_OTHER_SENDER;
   if (!channel.sender) return;
-  // The tally is shared with any other stream to this parent, which may have come or gone since.
+  // The counters are shared with any other session of this parent, which may have come or gone
+  // since.
   status.counters.address = outlet_.session.address();
   const Instant now = outlet_.clocks.Now();
   status.connected = true;

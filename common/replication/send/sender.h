@@ -16,7 +16,8 @@ namespace gapless {
 // By the names of the parent and the child.
 using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
 
-// The sending half of one stream: it offers the store's children, and shares the window among them.
+// The sending half of one session: it offers the store's children, and shares the window among
+// them.
 class Sender {
  public:
   Sender(Session& session, const ReplicationConfig& config, Clocks& clocks, std::string subscriber,
