@@ -38,24 +38,14 @@ class DigestExchange::StreamRemote final : public Remote {
   }
 
   absl::StatusOr<v1::DigestReply> Ask(v1::DigestRequest request) override {
-    std::unique_lock lock(exchange_.mutex_);
-    request.set_id(exchange_.next_id_++);
-    const auto slot =
-        exchange_.awaited_.try_emplace({stream_.value_or(StreamId{}), request.id()}).first;
-    lock.unlock();
+    const RequestKey key = exchange_.ExpectReply(stream_.value_or(StreamId{}));
+    request.set_id(key.second);
     Message message;
     *message.mutable_digest_request() = std::move(request);
-    const absl::StatusOr<size_t> sent = exchange_.Send(slot->first.first, std::move(message));
+    const absl::StatusOr<size_t> sent = exchange_.Send(key.first, std::move(message));
     absl::Status status = sent.status();
-    lock.lock();
-    while (status.ok() && !exchange_.changed_.wait_for(lock, kCheckInterval,
-                                                       [&] { return slot->second.has_value(); })) {
-      lock.unlock();
-      status = CheckStream();
-      lock.lock();
-    }
-    v1::DigestReply reply = std::move(slot->second).value_or(v1::DigestReply());
-    exchange_.awaited_.erase(slot);
+    while (status.ok() && !exchange_.WaitForReply(key, kCheckInterval)) status = CheckStream();
+    v1::DigestReply reply = exchange_.RemoveReply(key).value_or(v1::DigestReply());
     GAPLESS_RETURN_IF_ERROR(status);
     bytes_ += *sent + reply.ByteSizeLong();
     if (!reply.error().empty())
@@ -69,11 +59,7 @@ class DigestExchange::StreamRemote final : public Remote {
     for (const Instant deadline = MonotonicNow() + kLongestCatchUp; MonotonicNow() < deadline;) {
       GAPLESS_ASSIGN_OR_RETURN(const bool has_arrived, HasArrived(revision));
       if (has_arrived) return absl::OkStatus();
-      std::unique_lock lock(exchange_.mutex_);
-      if (exchange_.changed_.wait_for(lock, kCatchUpCheckInterval,
-                                      [&] { return exchange_.is_stopping_.load(); })) {
-        break;
-      }
+      if (!exchange_.Pause(kCatchUpCheckInterval)) break;
     }
     has_backlog_ = true;
     return absl::OkStatus();
@@ -118,7 +104,7 @@ absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
 }
 
 void DigestExchange::Handle(StreamId stream, Message message) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_stopping_) return;
   if (message.has_digest_reply()) {
     const auto slot = awaited_.find({stream, message.digest_reply().id()});
@@ -133,17 +119,49 @@ void DigestExchange::Handle(StreamId stream, Message message) {
         absl::StrCat(kMaxQueuedRequests, " comparisons wait already"));
     replicator_->switchboard().Send(stream, std::move(refusal));
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
+}
+
+DigestExchange::RequestKey DigestExchange::ExpectReply(StreamId stream) {
+  const MutexLock lock(mutex_);
+  return awaited_.try_emplace({stream, next_id_++}).first->first;
+}
+
+bool DigestExchange::WaitForReply(RequestKey key, Millis timeout) {
+  const Instant deadline = MonotonicNow() + timeout;
+  const MutexLock lock(mutex_);
+  while (!awaited_.at(key)) {
+    if (!changed_.WaitUntil(mutex_, deadline)) break;
+  }
+  return awaited_.at(key).has_value();
+}
+
+std::optional<v1::DigestReply> DigestExchange::RemoveReply(RequestKey key) {
+  const MutexLock lock(mutex_);
+  return std::move(awaited_.extract(key).mapped());
+}
+
+bool DigestExchange::Pause(Millis pause) {
+  const Instant deadline = MonotonicNow() + pause;
+  const MutexLock lock(mutex_);
+  while (!is_stopping_) {
+    if (!changed_.WaitUntil(mutex_, deadline)) break;
+  }
+  return !is_stopping_;
+}
+
+std::optional<std::pair<StreamId, v1::DigestRequest>> DigestExchange::NextRequest() {
+  const MutexLock lock(mutex_);
+  while (!is_stopping_ && requests_.empty()) changed_.Wait(mutex_);
+  if (is_stopping_) return std::nullopt;
+  auto next = std::move(requests_.front());
+  requests_.pop_front();
+  return next;
 }
 
 void DigestExchange::Serve() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return is_stopping_ || !requests_.empty(); });
-    if (is_stopping_) return;
-    const auto [stream, request] = std::move(requests_.front());
-    requests_.pop_front();
-    lock.unlock();
+  while (const auto next = NextRequest()) {
+    const auto& [stream, request] = *next;
     Message message;
     v1::DigestReply& reply = *message.mutable_digest_reply();
     auto digested = Digest(store_, request, [&] { return is_stopping_.load(); });
@@ -154,16 +172,15 @@ void DigestExchange::Serve() {
     }
     reply.set_id(request.id());
     Send(stream, std::move(message)).IgnoreError();  // The asker sees the stream end.
-    lock.lock();
   }
 }
 
 void DigestExchange::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_stopping_ = true;
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
   if (worker_.joinable()) worker_.join();
 }
 

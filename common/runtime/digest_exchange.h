@@ -1,17 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 
+#include "common/base/mutex.h"
 #include "common/runtime/replicator.h"
 #include "common/verify/remote.h"
 
@@ -39,19 +38,29 @@ class DigestExchange {
  private:
   class StreamRemote;
 
+  using RequestKey = std::pair<StreamId, uint64_t>;
+
   void Serve();
+  // Waits for a parent's request. Empty at a stop.
+  std::optional<std::pair<StreamId, v1::DigestRequest>> NextRequest();
+  // Numbers a request of this side's, and keeps a place for the reply until RemoveReply.
+  RequestKey ExpectReply(StreamId stream);
+  bool WaitForReply(RequestKey key, Millis timeout);
+  std::optional<v1::DigestReply> RemoveReply(RequestKey key);
+  // False at a stop.
+  bool Pause(Millis pause);
   absl::StatusOr<size_t> Send(StreamId stream, Message message);
 
   Store& store_;
   Replicator* replicator_ = nullptr;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::pair<StreamId, v1::DigestRequest>> requests_;
-  std::map<std::pair<StreamId, uint64_t>, std::optional<v1::DigestReply>> awaited_;
-  uint64_t next_id_ = 0;
+  Mutex mutex_;
+  CondVar changed_;
+  std::deque<std::pair<StreamId, v1::DigestRequest>> requests_ ABSL_GUARDED_BY(mutex_);
+  std::map<RequestKey, std::optional<v1::DigestReply>> awaited_ ABSL_GUARDED_BY(mutex_);
+  uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 0;
   std::atomic<bool> is_stopping_ = false;
-  std::thread worker_;  // Started by the first request.
+  std::thread worker_;  // Started by the first request, and never after a stop.
 };
 
 }  // namespace gapless

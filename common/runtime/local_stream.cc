@@ -20,19 +20,19 @@ LocalStream::LocalStream(Inbox& sender, Inbox& receiver)
     : id_(NextId()), sender_(sender), receiver_(receiver) {}
 
 bool LocalStream::is_closed() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return is_closed_;
 }
 
 void LocalStream::Open() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_closed_) return;
   sender_.Push({id_, StreamOpened{Role::kSender, std::string(kAddress)}});
   receiver_.Push({id_, StreamOpened{Role::kReceiver, std::string(kAddress), /*dialled=*/true}});
 }
 
 void LocalStream::Send(const Inbox& from, Message message) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_closed_) return;
   const size_t bytes = message.ByteSizeLong();
   Inbox& to = &from == &sender_ ? receiver_ : sender_;
@@ -40,7 +40,7 @@ void LocalStream::Send(const Inbox& from, Message message) {
 }
 
 void LocalStream::Close(const Disconnect& why) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::exchange(is_closed_, true)) return;
   sender_.Push({id_, why});
   receiver_.Push({id_, why});

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <string_view>
 
+#include "common/base/mutex.h"
 #include "common/transport/inbox.h"
 
 namespace gapless {
@@ -27,8 +27,8 @@ class LocalStream {
   const StreamId id_;
   Inbox& sender_;
   Inbox& receiver_;
-  mutable std::mutex mutex_;
-  bool is_closed_ = false;
+  mutable Mutex mutex_;
+  bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace gapless

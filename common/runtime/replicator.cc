@@ -74,7 +74,7 @@ Replicator::~Replicator() {
 
 void Replicator::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_stopping_ = true;
     for (const auto& stream : local_streams_) stream->Close(Shutdown());
   }
@@ -115,7 +115,7 @@ void Replicator::Run() {
     }
     std::vector<Task> tasks;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       tasks.swap(tasks_);
       is_stopping = is_stopping_;
     }
@@ -137,7 +137,7 @@ void Replicator::Run() {
 std::future<absl::Status> Replicator::Post(std::function<absl::Status(Node&)> task) {
   std::promise<absl::Status> done;
   std::future<absl::Status> result = done.get_future();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_stopping_) {
     done.set_value(Stopping());
   } else {
@@ -148,24 +148,29 @@ std::future<absl::Status> Replicator::Post(std::function<absl::Status(Node&)> ta
 }
 
 std::shared_ptr<const ServiceStatus> Replicator::Status() {
-  std::unique_lock lock(status_mutex_);
-  // Callers share a request that has not begun, so that they cannot pile up behind a stalled disk.
-  if (!status_taken_.valid()) {
-    status_taken_ = Post([this](Node& node) {
-      std::unique_lock task_lock(status_mutex_);
-      status_taken_ = {};
-      task_lock.unlock();
-      auto status = SnapshotStatus(node);
-      task_lock.lock();
-      status_ = std::move(status);
-      return absl::OkStatus();
-    });
+  std::shared_future<absl::Status> refreshed;
+  {
+    const MutexLock lock(status_mutex_);
+    // Callers share a request that has not begun, so that they cannot pile up behind a stalled
+    // disk.
+    if (!status_refreshed_.valid())
+      status_refreshed_ = Post([this](Node& node) { return RefreshStatus(node); });
+    refreshed = status_refreshed_;
   }
-  const std::shared_future<absl::Status> taken = status_taken_;
-  lock.unlock();
-  taken.wait_for(kStatusPatience);
-  lock.lock();
+  refreshed.wait_for(kStatusPatience);
+  const MutexLock lock(status_mutex_);
   return status_;
+}
+
+absl::Status Replicator::RefreshStatus(Node& node) {
+  {
+    const MutexLock lock(status_mutex_);
+    status_refreshed_ = {};
+  }
+  auto status = SnapshotStatus(node);
+  const MutexLock lock(status_mutex_);
+  status_ = std::move(status);
+  return absl::OkStatus();
 }
 
 Instant Replicator::Now() { return MonotonicNow(); }
@@ -181,14 +186,14 @@ std::shared_ptr<const LocalStream> Replicator::ReceiveFrom(Replicator& sender) {
 }
 
 void Replicator::Keep(const std::shared_ptr<LocalStream>& stream) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(local_streams_, [](const auto& old) { return old->is_closed(); });
   local_streams_.push_back(stream);
   if (is_stopping_) stream->Close(Shutdown());
 }
 
 std::shared_ptr<LocalStream> Replicator::FindLocal(StreamId stream) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = std::ranges::find(local_streams_, stream, &LocalStream::id);
   return it == local_streams_.end() ? nullptr : *it;
 }

@@ -3,10 +3,10 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/replication/node.h"
 #include "common/runtime/local_stream.h"
 #include "common/runtime/store_runner.h"
@@ -53,6 +53,7 @@ class Replicator final : private Environment {
   };
 
   void Run();
+  absl::Status RefreshStatus(Node& node);
   // Returns whether it put any back.
   bool PutBackWhatLacksRoom(std::vector<StreamEvent>& events);
   void Keep(const std::shared_ptr<LocalStream>& stream);
@@ -72,14 +73,14 @@ class Replicator final : private Environment {
   Switchboard switchboard_;
   Node node_;
 
-  std::mutex mutex_;
-  std::vector<Task> tasks_;
-  std::vector<std::shared_ptr<LocalStream>> local_streams_;
-  bool is_stopping_ = false;
+  Mutex mutex_;
+  std::vector<Task> tasks_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<LocalStream>> local_streams_ ABSL_GUARDED_BY(mutex_);
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::mutex status_mutex_;  // Taken before `mutex_`.
-  std::shared_ptr<const ServiceStatus> status_;
-  std::shared_future<absl::Status> status_taken_;
+  Mutex status_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  std::shared_ptr<const ServiceStatus> status_ ABSL_GUARDED_BY(status_mutex_);
+  std::shared_future<absl::Status> status_refreshed_ ABSL_GUARDED_BY(status_mutex_);
 
   std::thread thread_;
 };

@@ -6,9 +6,9 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/security/server_credentials.h>
 
-#include <mutex>
 #include <type_traits>
 
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 
 namespace gapless {
@@ -51,7 +51,7 @@ class ReloadingCredentials final : public CredentialsBase<> {
   static grpc_ssl_certificate_config_reload_status Fetch(
       void* data, grpc_ssl_server_certificate_config** config) {
     auto& self = *static_cast<ReloadingCredentials*>(data);
-    const std::lock_guard lock(self.mutex_);
+    const MutexLock lock(self.mutex_);
     const std::shared_ptr<const Policy> policy = self.access_.policy();
     if (policy->identity == self.identity_ && policy->authorities == self.authorities_) {
       return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
@@ -69,10 +69,10 @@ class ReloadingCredentials final : public CredentialsBase<> {
 
   const Access& access_;
   grpc_server_credentials* const credentials_;
-  std::mutex mutex_;
+  Mutex mutex_;
   // As gRPC has them.
-  std::shared_ptr<const Identity> identity_;
-  std::shared_ptr<const Authorities> authorities_;
+  std::shared_ptr<const Identity> identity_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Authorities> authorities_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

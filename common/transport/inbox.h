@@ -1,12 +1,11 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/base/mutex.h"
 #include "common/replication/environment.h"
 
 namespace gapless {
@@ -29,13 +28,13 @@ class Inbox {
   size_t Waiting(StreamId stream) const;
 
  private:
-  mutable std::mutex mutex_;
-  std::condition_variable woken_;
-  bool is_woken_ = false;
-  bool is_gathering_ = false;
-  size_t all_bytes_ = 0;
-  std::vector<StreamEvent> events_;
-  absl::flat_hash_map<StreamId, size_t> bytes_;
+  mutable Mutex mutex_;
+  CondVar woken_;
+  bool is_woken_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_gathering_ ABSL_GUARDED_BY(mutex_) = false;
+  size_t all_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<StreamEvent> events_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<StreamId, size_t> bytes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

@@ -11,7 +11,7 @@ constexpr Millis kCloseGrace = std::chrono::seconds(1);
 }  // namespace
 
 void Pipe::Start(StreamOpened opened, std::optional<Permit> permit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (cancel_at_) return;
   if (permit) opened.only_child = permit->only_child();
   permit_ = std::move(permit);
@@ -21,7 +21,7 @@ void Pipe::Start(StreamOpened opened, std::optional<Permit> permit) {
 }
 
 void Pipe::Refuse(const std::string& detail) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (cancel_at_) return;
   SayGoodbye({DisconnectReason::kRefused, detail});
 }
@@ -32,14 +32,16 @@ void Pipe::SayGoodbye(const Disconnect& why) {
 }
 
 void Pipe::ReviewPermit() {
-  std::unique_lock lock(mutex_);
-  const absl::Status status = permit_ && !cancel_at_ ? permit_->Review() : absl::OkStatus();
-  lock.unlock();
-  if (!status.ok()) Refuse(absl::StrCat("the credential no longer holds: ", status.message()));
+  const MutexLock lock(mutex_);
+  if (!permit_ || cancel_at_) return;
+  if (const absl::Status status = permit_->Review(); !status.ok()) {
+    SayGoodbye({DisconnectReason::kRefused,
+                absl::StrCat("the credential no longer holds: ", status.message())});
+  }
 }
 
 void Pipe::Send(Message message) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (cancel_at_) return;
   // The protocol keeps less than one buffer in flight, unless the peer acknowledges blindly.
   if (outgoing_bytes_ > 2 * buffer_bytes_) {
@@ -65,7 +67,7 @@ void Pipe::WriteNext() {
 }
 
 void Pipe::OnWritten(bool ok) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   outgoing_bytes_ -= outgoing_.front().GetCachedSize();
   outgoing_.pop_front();
   if (ok) return WriteNext();
@@ -74,7 +76,7 @@ void Pipe::OnWritten(bool ok) {
 }
 
 void Pipe::OnRead(bool ok) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!ok) return BeginClosing(std::nullopt);
   const Instant now = MonotonicNow();
   liveness_.NoteHeard(now);
@@ -94,12 +96,12 @@ void Pipe::OnRead(bool ok) {
 }
 
 void Pipe::Resume() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::exchange(is_reading_paused_, false) && !is_finished_) Read(incoming_);
 }
 
 void Pipe::Close(const Disconnect& why) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   BeginClosing(why);
 }
 
@@ -114,13 +116,13 @@ void Pipe::BeginClosing(std::optional<Disconnect> why) {
 }
 
 void Pipe::ReviewTraffic(SocketTraffic& traffic, Instant now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (has_ended_ || cancel_at_ || !has_heard_ || !liveness_.MayBeInMessage(now)) return;
   liveness_.NoteReceived(traffic.BytesFrom(SocketAddress()), now);
 }
 
 void Pipe::Tick(Instant now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (has_ended_) return;
   if (is_reading_paused_) liveness_.NoteHeard(now);
   if (!cancel_at_ && liveness_.HasTimedOut(now)) {
@@ -139,7 +141,7 @@ void Pipe::Tick(Instant now) {
 }
 
 void Pipe::OnEnded(std::string detail, DisconnectReason reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!why_) why_ = Disconnect{reason, std::move(detail)};
   inbox_.Push({id_, *why_});
   // A dial that is refused here ends without a call, so there is none to finish.
@@ -147,12 +149,12 @@ void Pipe::OnEnded(std::string detail, DisconnectReason reason) {
 }
 
 bool Pipe::has_heard() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return has_heard_;
 }
 
 std::optional<Pipe::Outcome> Pipe::outcome() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!has_ended_ || !why_) return std::nullopt;
   return Outcome{*why_, has_heard_};
 }

@@ -2,12 +2,12 @@
 
 #include <cstddef>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "common/access/permit.h"
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "common/replication/liveness.h"
 #include "common/transport/inbox.h"
 #include "common/transport/socket_traffic.h"
@@ -64,28 +64,28 @@ class Pipe {
   void OnEnded(std::string detail, DisconnectReason reason = DisconnectReason::kLink);
 
  private:
-  void Enqueue(Message message);
-  void WriteNext();
-  void SayGoodbye(const Disconnect& why);
+  void Enqueue(Message message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void WriteNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SayGoodbye(const Disconnect& why) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Stops taking messages. Only the first reason counts.
-  void BeginClosing(std::optional<Disconnect> why);
+  void BeginClosing(std::optional<Disconnect> why) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const StreamId id_;
   Inbox& inbox_;
   const size_t buffer_bytes_;
 
-  mutable std::mutex mutex_;
-  Liveness liveness_{MonotonicNow()};
-  std::optional<Permit> permit_;
-  Message incoming_;
-  std::deque<Message> outgoing_;  // The first is being written.
-  size_t outgoing_bytes_ = 0;
-  bool has_heard_ = false;
-  bool is_reading_paused_ = false;
-  std::optional<Instant> cancel_at_;  // Set while closing.
-  std::optional<Disconnect> why_;
-  bool is_finished_ = false;
-  bool has_ended_ = false;
+  mutable Mutex mutex_;
+  Liveness liveness_ ABSL_GUARDED_BY(mutex_){MonotonicNow()};
+  std::optional<Permit> permit_ ABSL_GUARDED_BY(mutex_);
+  Message incoming_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Message> outgoing_ ABSL_GUARDED_BY(mutex_);  // The first is being written.
+  size_t outgoing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool has_heard_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_reading_paused_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<Instant> cancel_at_ ABSL_GUARDED_BY(mutex_);  // Set while closing.
+  std::optional<Disconnect> why_ ABSL_GUARDED_BY(mutex_);
+  bool is_finished_ ABSL_GUARDED_BY(mutex_) = false;
+  bool has_ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace gapless

@@ -47,12 +47,12 @@ Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes, Role dialling_role)
 Switchboard::~Switchboard() { Stop(); }
 
 void Switchboard::DialWith(const Access& access) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   access_ = &access;
 }
 
 void Switchboard::SetTargets(const std::vector<HostPort>& addresses) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_stopping_) return;
   std::map<HostPort, Target> old = std::exchange(targets_, {});
   for (const HostPort& address : addresses) {
@@ -62,11 +62,11 @@ void Switchboard::SetTargets(const std::vector<HostPort>& addresses) {
   for (const auto& [address, target] : old) {
     if (target.pipe) target.pipe->Close({DisconnectReason::kShutdown, "no longer a target"});
   }
-  changed_.notify_one();
+  changed_.NotifyOne();
 }
 
 std::vector<TargetStatus> Switchboard::Targets() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<TargetStatus> statuses;
   statuses.reserve(targets_.size());
   for (const auto& [address, target] : targets_) {
@@ -76,7 +76,7 @@ std::vector<TargetStatus> Switchboard::Targets() const {
 }
 
 bool Switchboard::Adopt(const MakePipe& make) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_stopping_ || pipes_.size() >= kMaxStreams) return false;
   const StreamId id{next_id_++};
   pipes_[id] = make(id, inbox_, buffer_bytes_);
@@ -84,7 +84,7 @@ bool Switchboard::Adopt(const MakePipe& make) {
 }
 
 std::shared_ptr<Pipe> Switchboard::Find(StreamId stream) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = pipes_.find(stream);
   return it == pipes_.end() ? nullptr : it->second;
 }
@@ -103,30 +103,28 @@ void Switchboard::Resume(StreamId stream) {
 
 void Switchboard::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_stopping_ = true;
     targets_.clear();
     for (const auto& [id, pipe] : pipes_) pipe->Close({DisconnectReason::kShutdown, "stopping"});
   }
-  changed_.notify_one();
+  changed_.NotifyOne();
   if (thread_.joinable()) thread_.join();
 }
 
 void Switchboard::Run() {
-  std::unique_lock lock(mutex_);
-  while (!is_stopping_ || !pipes_.empty()) {
+  while (true) {
+    // Destroyed after the lock is released. Closing a channel may wait for gRPC's threads, which
+    // may be waiting for the lock in Adopt.
+    std::vector<std::shared_ptr<Pipe>> ended;
+    const MutexLock lock(mutex_);
+    if (is_stopping_ && pipes_.empty()) return;
     const Instant now = MonotonicNow();
-    std::vector<std::shared_ptr<Pipe>> ended = TickPipes(now);
+    ended = TickPipes(now);
     for (auto& [address, target] : targets_) NoteOutcome(address, target, now);
     const Millis tick = DialDue() ? kTick : kDialRest;
-    if (ended.empty()) {
-      changed_.wait_for(lock, is_stopping_ ? kTickWhileStopping : tick);
-      continue;
-    }
-    // Closing a channel may wait for gRPC's threads, which may be waiting in Adopt.
-    lock.unlock();
-    ended.clear();
-    lock.lock();
+    if (!ended.empty()) continue;
+    changed_.WaitUntil(mutex_, MonotonicNow() + (is_stopping_ ? kTickWhileStopping : tick));
   }
 }
 

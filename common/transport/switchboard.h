@@ -1,11 +1,9 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <random>
 #include <string>
 #include <thread>
@@ -13,6 +11,7 @@
 
 #include "common/base/backoff.h"
 #include "common/base/host_port.h"
+#include "common/base/mutex.h"
 #include "common/transport/pipe.h"
 
 namespace gapless {
@@ -62,26 +61,27 @@ class Switchboard {
   std::shared_ptr<Pipe> Find(StreamId stream) const;
   void Run();
   // Returns the pipes that have ended.
-  std::vector<std::shared_ptr<Pipe>> TickPipes(Instant now);
-  void NoteOutcome(const HostPort& address, Target& target, Instant now);
+  std::vector<std::shared_ptr<Pipe>> TickPipes(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteOutcome(const HostPort& address, Target& target, Instant now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Dials the targets that are due, the longest waiting first. False if it ran out of time, and
   // must rest before it goes on.
-  bool DialDue();
+  bool DialDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Inbox& inbox_;
   const size_t buffer_bytes_;
   const Role dialling_role_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::map<StreamId, std::shared_ptr<Pipe>> pipes_;
-  std::map<HostPort, Target> targets_;
-  const Access* access_ = nullptr;
-  Instant dial_from_;
-  Instant next_traffic_review_;
-  uint64_t next_id_ = 0;
-  std::minstd_rand random_{std::random_device()()};
-  bool is_stopping_ = false;
+  mutable Mutex mutex_;
+  CondVar changed_;
+  std::map<StreamId, std::shared_ptr<Pipe>> pipes_ ABSL_GUARDED_BY(mutex_);
+  std::map<HostPort, Target> targets_ ABSL_GUARDED_BY(mutex_);
+  const Access* access_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  Instant dial_from_ ABSL_GUARDED_BY(mutex_);
+  Instant next_traffic_review_ ABSL_GUARDED_BY(mutex_);
+  uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::minstd_rand random_ ABSL_GUARDED_BY(mutex_){std::random_device()()};
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

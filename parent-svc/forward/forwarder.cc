@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<RocksDisk>> LockSmallDisk(const std::filesystem::
 
 }  // namespace
 
-Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& source,
+Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& upstream,
                      const ReceiverOptions& receiver, size_t rank)
     : receiver_(receiver),
       url_(UrlOf(receiver.endpoint, rank)),
@@ -45,7 +45,7 @@ Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& sou
                .name = std::string(kForwardPrefix) + IdOf(url_),
                .retention = parent.retention},
       store_(store),
-      source_(source),
+      upstream_(upstream),
       state_(url_) {
   ReplicationConfig& config = options_.replication;
   config.buffer_bytes = kMinBufferBytes;
@@ -56,10 +56,10 @@ Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& sou
 }
 
 absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const ServiceOptions& parent,
-                                                           Store& store, Replicator& source,
+                                                           Store& store, Replicator& upstream,
                                                            const ReceiverOptions& receiver,
                                                            size_t rank) {
-  std::unique_ptr<Forwarder> forwarder(new Forwarder(parent, store, source, receiver, rank));
+  std::unique_ptr<Forwarder> forwarder(new Forwarder(parent, store, upstream, receiver, rank));
   absl::Status opened = forwarder->OpenLedger();
   if (absl::IsDataLoss(opened)) {
     // Without the ledger, the progress would pass over what was queued or set aside.
@@ -102,20 +102,20 @@ Forwarder::~Forwarder() {
 }
 
 void Forwarder::Start() {
-  stream_ = replicator_->ReceiveFrom(source_);
+  stream_ = replicator_->ReceiveFrom(upstream_);
   for (size_t i = 0; i < kQueueWorkers; ++i) {
     workers_.push_back(std::make_unique<QueueWorker>(context(), [this] { WakeProtocol(); }));
   }
   retries_.emplace(context());
   watcher_.emplace(kWatchPause, [this] {
     // Either store ends the stream when it has to reopen itself.
-    if (stream_->is_closed()) stream_ = replicator_->ReceiveFrom(source_);
+    if (stream_->is_closed()) stream_ = replicator_->ReceiveFrom(upstream_);
     loss_watch_->Tick().IgnoreError();  // It shows in the store's or the ledger's stats.
   });
 }
 
-// It then asks for more of the past, and tells the parent's store what to keep. While a receiver is
-// down the protocol's thread stands still, and the wake-ups must not pile up.
+// Once woken, the protocol asks for more of the past, and tells the parent's store what to keep.
+// While a receiver is down the protocol's thread stands still, and the wake-ups must not pile up.
 void Forwarder::WakeProtocol() {
   if (is_waking_.exchange(true)) return;
   replicator_->Post([this](Node& /*node*/) {

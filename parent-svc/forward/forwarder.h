@@ -21,12 +21,12 @@ namespace gapless::forward {
 // It is a parent of the parent, within the process. Its own small store has the names of the series
 // and how far it has come, and no samples. So it plans, resumes and falls back to ranges as any
 // parent does, and a dead receiver costs the parent's replication one full send buffer and no more.
-// Whatever that progress has passed, the receiver has taken or the ledger has.
+// Each sample behind that progress has been taken by the receiver, or lies in a span of the ledger.
 class Forwarder {
  public:
   // `rank` tells apart receivers whose URLs look alike. Nothing is sent before Start.
   static absl::StatusOr<std::unique_ptr<Forwarder>> Open(const ServiceOptions& parent, Store& store,
-                                                         Replicator& source,
+                                                         Replicator& upstream,
                                                          const ReceiverOptions& receiver,
                                                          size_t rank);
   ~Forwarder();
@@ -44,7 +44,7 @@ class Forwarder {
   absl::StatusOr<uint64_t> SkipSetAside(const Query& query);
 
  private:
-  Forwarder(const ServiceOptions& parent, Store& store, Replicator& source,
+  Forwarder(const ServiceOptions& parent, Store& store, Replicator& upstream,
             const ReceiverOptions& receiver, size_t rank);
 
   absl::Status OpenLedger();
@@ -56,7 +56,7 @@ class Forwarder {
   const std::filesystem::path directory_;
   ServiceOptions options_;
   Store& store_;
-  Replicator& source_;
+  Replicator& upstream_;
 
   ReceiverState state_;
   MetadataQueue metadata_;

@@ -11,7 +11,7 @@ namespace gapless::forward {
 // It looks at the parent's store itself, since the lanes stand still while the receiver is down.
 class LossWatch {
  public:
-  // `reader` is the forwarder's name among the store's readers.
+  // `subscriber` is the forwarder's name among the store's subscribers.
   LossWatch(Store& store, ReceiverLedger& ledger, std::string subscriber)
       : store_(store), ledger_(ledger), subscriber_(std::move(subscriber)) {}
 

@@ -29,7 +29,7 @@ void MetadataQueue::Note(const Chart& chart) {
   const std::string_view name = FamilyName(chart.labels.Get(kNameLabel), metadata.type);
   const auto entry = std::tuple(name, metadata.type, std::string_view(metadata.help));
   const size_t hash = absl::Hash<std::remove_const_t<decltype(entry)>>()(entry);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const Instant now = MonotonicNow(); now >= minute_end_) {
     noted_.clear();
     minute_end_ = now + std::chrono::minutes(1);
@@ -41,7 +41,7 @@ absl::StatusOr<bool> MetadataQueue::SendSome(ReceiverClient& client) {
   if (client.Now() < next_try_) return false;
   std::map<std::string, Metadata> chosen;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     auto it = unsent_.upper_bound(last_tried_);
     if (it == unsent_.end()) it = unsent_.begin();
     while (it != unsent_.end() && chosen.size() < per_request_) {
@@ -65,7 +65,7 @@ absl::StatusOr<bool> MetadataQueue::SendSome(ReceiverClient& client) {
   }
   per_request_ = (chosen.size() + 1) / 2;
   next_try_ = client.Now() + std::max(answer.retry_after, backoff_.Next(0));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   unsent_.merge(chosen);
   return false;
 }

@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
 #include "common/base/backoff.h"
+#include "common/base/mutex.h"
 #include "common/store/catalog/part.h"
 #include "parent-svc/forward/receiver_client.h"
 
@@ -25,10 +25,10 @@ class MetadataQueue {
  private:
   static constexpr size_t kMaxPerRequest = 500;
 
-  std::mutex mutex_;
-  std::map<std::string, Metadata> unsent_;  // By metric family.
-  absl::flat_hash_set<size_t> noted_;       // Hashes, of this minute.
-  Instant minute_end_;
+  Mutex mutex_;
+  std::map<std::string, Metadata> unsent_ ABSL_GUARDED_BY(mutex_);  // By metric family.
+  absl::flat_hash_set<size_t> noted_ ABSL_GUARDED_BY(mutex_);       // Hashes, of this minute.
+  Instant minute_end_ ABSL_GUARDED_BY(mutex_);
 
   std::string last_tried_;  // Each request goes on from here, so that a bad entry blocks no other.
   size_t per_request_ = kMaxPerRequest;

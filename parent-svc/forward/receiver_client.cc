@@ -53,19 +53,22 @@ absl::StatusOr<Answer> HttpReceiverClient::Post(const prompb::WriteRequest& requ
 }
 
 absl::Status HttpReceiverClient::Pause(Millis pause) {
-  std::unique_lock lock(mutex_);
-  const bool is_cancelled = cancelled_.wait_for(lock, pause, [&] { return is_cancelled_; });
-  return is_cancelled ? Stopping() : absl::OkStatus();
+  const Instant deadline = MonotonicNow() + pause;
+  const MutexLock lock(mutex_);
+  while (!is_cancelled_) {
+    if (!cancelled_.WaitUntil(mutex_, deadline)) break;
+  }
+  return is_cancelled_ ? Stopping() : absl::OkStatus();
 }
 
 Instant HttpReceiverClient::Now() const { return MonotonicNow(); }
 
 void HttpReceiverClient::Cancel() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_cancelled_ = true;
   }
-  cancelled_.notify_all();
+  cancelled_.NotifyAll();
   http_.Cancel();
 }
 

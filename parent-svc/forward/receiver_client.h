@@ -1,9 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <string>
 
+#include "common/base/mutex.h"
 #include "common/http/client/client.h"
 #include "prometheus/remote.pb.h"
 
@@ -49,9 +48,9 @@ class HttpReceiverClient final : public ReceiverClient {
   const std::string url_;
   std::string redirected_to_;  // As last logged.
 
-  std::mutex mutex_;
-  std::condition_variable cancelled_;
-  bool is_cancelled_ = false;
+  Mutex mutex_;
+  CondVar cancelled_;
+  bool is_cancelled_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace gapless::forward

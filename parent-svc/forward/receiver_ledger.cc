@@ -71,7 +71,7 @@ void ReceiverLedger::Index(Entries::iterator it) {
       is_added) {
     waiting_lanes_.insert(
         lane->queue == Queue::kLive ? waiting_lanes_.begin() : waiting_lanes_.end(), *lane);
-    lane_waits_.notify_one();
+    lane_waits_.NotifyOne();
   }
 }
 
@@ -118,7 +118,7 @@ void ReceiverLedger::RecordSpans(const std::string& child, Entry& entry, std::ve
 }
 
 ReceiverLedger::Stats ReceiverLedger::stats() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Stats stats{.totals = dropped_, .fault = fault_};
   for (const auto& [name, child] : children_) {
     const store::v1::ForwardChild& counts = stats.children.emplace_back(child.stats).counts;
@@ -129,14 +129,14 @@ ReceiverLedger::Stats ReceiverLedger::stats() const {
 }
 
 Destination::Queue ReceiverLedger::QueueOf(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = children_.find(name);
   if (it == children_.end() || it->second.needs_after.empty()) return {};
   return {it->second.backlog_samples < kMaxBacklogSamples, *it->second.needs_after.begin()};
 }
 
 void ReceiverLedger::Visit(const SeriesKey& from, Visitor visit) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto it = entries_.lower_bound(from); it != entries_.end(); ++it) {
     if (!visit(it->first, it->second.ledger)) return;
   }
@@ -152,20 +152,20 @@ std::vector<SeriesKey> ReceiverLedger::SeriesOf(const std::string& child) const 
 }
 
 void ReceiverLedger::VisitRefused(Visitor visit) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [due, entry] : retries_) {
     if (!visit(entry->first, entry->second.ledger)) return;
   }
 }
 
 void ReceiverLedger::Enqueue(const SeriesKey& series, TimeRange range, uint64_t samples) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Edit(FindOrAdd(series),
        [&](Entry& entry) { entry.ledger.Enqueue({.range = range, .samples = samples}); });
 }
 
 bool ReceiverLedger::Divert(const SeriesRun& run) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = entries_.find(run.series);
   if (it == entries_.end()) return false;
   const Span rows{.range = TimeRange::Closed(run.points.front().time, run.points.back().time),
@@ -178,14 +178,22 @@ bool ReceiverLedger::Divert(const SeriesRun& run) {
 
 void ReceiverLedger::Add(const SeriesKey& series, std::vector<Span> spans) {
   if (spans.empty()) return;
-  const std::lock_guard lock(mutex_);
-  Edit(FindOrAdd(series),
-       [&](Entry& entry) { RecordSpans(series.child, entry, std::move(spans)); });
+  const MutexLock lock(mutex_);
+  Edit(FindOrAdd(series), [&](Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    RecordSpans(series.child, entry, std::move(spans));
+  });
 }
 
 std::optional<ReceiverLedger::Turn> ReceiverLedger::NextTurn(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  if (!lane_waits_.wait(lock, stop, [&] { return !waiting_lanes_.empty(); })) return std::nullopt;
+  const std::stop_callback wake_at_stop(stop, [this] {
+    const MutexLock lock(mutex_);
+    lane_waits_.NotifyAll();
+  });
+  const MutexLock lock(mutex_);
+  while (waiting_lanes_.empty()) {
+    if (stop.stop_requested()) return std::nullopt;
+    lane_waits_.Wait(mutex_);
+  }
   Turn turn{.lane = std::move(waiting_lanes_.front())};
   waiting_lanes_.pop_front();
   const auto& queue = ChildOf(turn.lane.child).queues.at(Raw(turn.lane.queue));
@@ -204,10 +212,10 @@ std::optional<ReceiverLedger::Turn> ReceiverLedger::NextTurn(const std::stop_tok
 }
 
 void ReceiverLedger::Settle(const SeriesKey& series, std::vector<Span> spans) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = entries_.find(series);
   if (it == entries_.end() || !it->second.ledger.claimed()) return;  // Its child was dropped.
-  Edit(it, [&](Entry& entry) {
+  Edit(it, [&](Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Span claimed = *entry.ledger.claimed();
     entry.ledger.EndClaim(claimed.is_live && std::ranges::none_of(spans, &Span::is_live));
     for (Span& span : spans) {
@@ -222,17 +230,17 @@ void ReceiverLedger::Settle(const SeriesKey& series, std::vector<Span> spans) {
 }
 
 void ReceiverLedger::EndTurn(const Lane& lane) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (ChildOf(lane.child).queues.at(Raw(lane.queue)).empty()) {
     active_lanes_.erase(lane);
   } else {
     waiting_lanes_.push_back(lane);
-    lane_waits_.notify_one();
+    lane_waits_.NotifyOne();
   }
 }
 
 std::optional<ReceiverLedger::Retry> ReceiverLedger::NextRetry(Instant now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (retries_.empty() || retries_.begin()->first.first > now) return std::nullopt;
   const auto it = retries_.begin()->second;
   Retry retry{it->first, it->second.ledger.Refused(), it->second.tries++, retries_.size()};
@@ -244,14 +252,14 @@ std::optional<ReceiverLedger::Retry> ReceiverLedger::NextRetry(Instant now) {
 }
 
 void ReceiverLedger::Release(const SeriesKey& series, std::optional<Time> taken) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = entries_.find(series);
   if (it != entries_.end()) Edit(it, [&](Entry& entry) { entry.ledger.Release(taken); });
 }
 
 uint64_t ReceiverLedger::Close(const SeriesKey& series, TimeRange range, Span::State state,
                                const std::string& reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = entries_.find(series);
   if (it == entries_.end()) return 0;
   const std::vector<Span> closed = it->second.ledger.Close(
@@ -267,18 +275,18 @@ uint64_t ReceiverLedger::Close(const SeriesKey& series, TimeRange range, Span::S
 
 void ReceiverLedger::EditChild(const std::string& child,
                                absl::FunctionRef<void(store::v1::ForwardChild&)> edit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   edit(EditCounts(child));
 }
 
 void ReceiverLedger::AddRefusedEarlier(uint64_t samples) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dropped_.set_refused_samples(dropped_.refused_samples() + samples);
   has_unsaved_totals_ = true;
 }
 
 void ReceiverLedger::DropChild(const std::string& child) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto it = entries_.lower_bound({child}); it != entries_.end() && it->first.child == child;) {
     Edit(it++, [](Entry& entry) { entry.ledger = {}; });
   }
@@ -290,7 +298,7 @@ void ReceiverLedger::DropChild(const std::string& child) {
 }
 
 void ReceiverLedger::Prune(Time time) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto it = next++;
     if (it->second.ledger.Prune(time)) Edit(it, [](Entry& /*entry*/) {});

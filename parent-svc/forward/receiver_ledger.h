@@ -1,17 +1,16 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/replication/destination.h"
 #include "parent-svc/forward/ledger_file.h"
 #include "parent-svc/forward/series_ledger.h"
@@ -132,42 +131,47 @@ class ReceiverLedger {
       : order_(order), url_(std::move(url)), file_(std::move(disk)) {}
 
   absl::Status Restore(uint64_t id, const Record& record);
-  LedgerFile::Changes TakeChanges();
-  Child& ChildOf(const std::string& name);
-  store::v1::ForwardChild& EditCounts(const std::string& name);
-  Entries::iterator FindOrAdd(const SeriesKey& series);
+  LedgerFile::Changes DrainChanges();
+  Child& ChildOf(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  store::v1::ForwardChild& EditCounts(const std::string& name)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Entries::iterator FindOrAdd(const SeriesKey& series) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Keeps the indexes and the sums true. It may erase the entry.
-  void Edit(Entries::iterator entry, absl::FunctionRef<void(Entry&)> edit, bool is_stored = true);
-  void Index(Entries::iterator it);
-  void Unindex(Entries::iterator it);
-  void RecordSpans(const std::string& child, Entry& entry, std::vector<Span> spans);
-  void CountRefusal(const std::string& child, uint64_t samples);
-  void CountLoss(const std::string& child, const std::string& reason);
+  void Edit(Entries::iterator entry, absl::FunctionRef<void(Entry&)> edit, bool is_stored = true)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Index(Entries::iterator it) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Unindex(Entries::iterator it) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RecordSpans(const std::string& child, Entry& entry, std::vector<Span> spans)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void CountRefusal(const std::string& child, uint64_t samples)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void CountLoss(const std::string& child, const std::string& reason)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const CatchUp order_;
   const std::string url_;
   bool is_new_ = true;
 
-  std::mutex save_mutex_;  // Guards the next two, and is taken before `mutex_`.
-  LedgerFile file_;
-  LedgerFile::Changes unwritten_;
+  Mutex save_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  LedgerFile file_ ABSL_GUARDED_BY(save_mutex_);
+  LedgerFile::Changes unwritten_ ABSL_GUARDED_BY(save_mutex_);
 
-  mutable std::mutex mutex_;
-  Entries entries_;
-  std::map<std::string, Child, std::less<>> children_;
-  store::v1::ForwardTotals dropped_;
-  uint64_t last_id_ = 0;  // The totals have the id 0.
-  absl::Status fault_;
+  mutable Mutex mutex_;
+  Entries entries_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Child, std::less<>> children_ ABSL_GUARDED_BY(mutex_);
+  store::v1::ForwardTotals dropped_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = 0;  // The totals have the id 0.
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);
 
   // What Save is yet to write, by id. An entry or a child that is gone by then is deleted.
-  std::map<uint64_t, SeriesKey> unsaved_entries_;
-  std::map<uint64_t, std::string> unsaved_children_;
-  bool has_unsaved_totals_ = false;
+  std::map<uint64_t, SeriesKey> unsaved_entries_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, std::string> unsaved_children_ ABSL_GUARDED_BY(mutex_);
+  bool has_unsaved_totals_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::map<std::pair<Instant, uint64_t>, Entries::iterator> retries_;
-  std::set<Lane> active_lanes_;  // Those that wait for a turn, or have one.
-  std::deque<Lane> waiting_lanes_;
-  std::condition_variable_any lane_waits_;
+  std::map<std::pair<Instant, uint64_t>, Entries::iterator> retries_ ABSL_GUARDED_BY(mutex_);
+  std::set<Lane> active_lanes_ ABSL_GUARDED_BY(mutex_);  // Those that wait for a turn, or have one.
+  std::deque<Lane> waiting_lanes_ ABSL_GUARDED_BY(mutex_);
+  CondVar lane_waits_;
 };
 
 }  // namespace gapless::forward

@@ -12,13 +12,16 @@ absl::StatusOr<std::unique_ptr<ReceiverLedger>> ReceiverLedger::Open(std::unique
                                                                      std::string url) {
   std::unique_ptr<ReceiverLedger> ledger(
       new ReceiverLedger(std::move(disk), order, std::move(url)));
+  const MutexLock save_lock(ledger->save_mutex_);
   GAPLESS_RETURN_IF_ERROR(ledger->file_.Load(
       [&](uint64_t id, const Record& record) { return ledger->Restore(id, record); }));
+  const MutexLock lock(ledger->mutex_);
   ledger->has_unsaved_totals_ = ledger->is_new_;
   return ledger;
 }
 
 absl::Status ReceiverLedger::Restore(uint64_t id, const Record& record) {
+  const MutexLock lock(mutex_);
   is_new_ = false;
   last_id_ = std::max(last_id_, id);
   if (record.has_totals()) dropped_ = record.totals();
@@ -43,8 +46,8 @@ absl::Status ReceiverLedger::Restore(uint64_t id, const Record& record) {
   return absl::OkStatus();
 }
 
-LedgerFile::Changes ReceiverLedger::TakeChanges() {
-  const std::lock_guard lock(mutex_);
+LedgerFile::Changes ReceiverLedger::DrainChanges() {
+  const MutexLock lock(mutex_);
   LedgerFile::Changes changes;
   for (const auto& [id, series] : std::exchange(unsaved_entries_, {})) {
     std::optional<Record>& record = changes[id];
@@ -67,8 +70,8 @@ LedgerFile::Changes ReceiverLedger::TakeChanges() {
 }
 
 absl::Status ReceiverLedger::Save() {
-  const std::lock_guard save_lock(save_mutex_);
-  LedgerFile::Changes changes = TakeChanges();
+  const MutexLock save_lock(save_mutex_);
+  LedgerFile::Changes changes = DrainChanges();
   changes.merge(std::exchange(unwritten_, {}));
   if (changes.empty()) return absl::OkStatus();
   absl::Status status = file_.Write(changes);
@@ -77,7 +80,7 @@ absl::Status ReceiverLedger::Save() {
     status = absl::UnavailableError("cannot write the receiver's ledger: " + MessageOf(status));
     LogWarn("cannot forward, and will try again", {{"url", url_}, {"reason", status}});
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return fault_ = status;
 }
 

@@ -21,17 +21,17 @@ size_t CountSamples(std::span<const Piece> pieces) {
 }
 
 ReceiverState::Stats ReceiverState::stats() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return stats_;
 }
 
 std::optional<SeriesRun> ReceiverState::NewestTaken() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return newest_;
 }
 
 bool ReceiverState::takes_late_samples() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return takes_late_samples_;
 }
 
@@ -44,26 +44,26 @@ std::optional<Time> ReceiverState::NewestOf(const SeriesKey& series) const {
 }
 
 bool ReceiverState::HasTakenLater(const SeriesKey& series, Time time) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return time < NewestOf(series);
 }
 
 bool ReceiverState::IsLikelyTaken(const SeriesRun& run) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::optional<Time> newest = NewestOf(run.series);
   return newest && !run.follows_refusals &&
          (takes_late_samples_ || run.points.front().time > *newest);
 }
 
 void ReceiverState::Count(Result result) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++stats_.requests.at(Raw(result));
 }
 
 void ReceiverState::NoteTaken(Lane lane, std::span<const Piece> pieces, Instant now) {
   SetFault("");
   const Time wall_clock = WallNow();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (now >= period_end_) {
     newest_by_series_[1] = std::exchange(newest_by_series_[0], {});
     period_end_ = now + kMemoryPeriod;
@@ -87,7 +87,7 @@ void ReceiverState::NoteTaken(Lane lane, std::span<const Piece> pieces, Instant 
 }
 
 void ReceiverState::NoteRefused(Piece piece) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (piece.points.front().time < NewestOf(piece.run->series)) takes_late_samples_ = false;
 }
 
@@ -100,14 +100,14 @@ void ReceiverState::Grow(Lane lane, size_t samples) {
 }
 
 void ReceiverState::NoteTooLarge(Lane lane, size_t samples) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   size_t& limit = stats_.request_samples.at(Raw(lane));
   limit = std::min(limit, (samples + 1) / 2);
   full_requests_.at(Raw(lane)) = 0;
 }
 
 void ReceiverState::SetFault(const std::string& fault) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const bool was_working = std::exchange(stats_.fault, fault).empty();
   if (!fault.empty()) {
     LogWarn("cannot forward, and will try again", {{"url", url_}, {"reason", fault}});

@@ -3,12 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/base/mutex.h"
 #include "common/replication/protocol.h"
 #include "parent-svc/forward/series_run.h"
 
@@ -63,19 +63,20 @@ class ReceiverState {
   void SetFault(const std::string& fault);
 
  private:
-  std::optional<Time> NewestOf(const SeriesKey& series) const;
-  void Grow(Lane lane, size_t samples);
+  std::optional<Time> NewestOf(const SeriesKey& series) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Grow(Lane lane, size_t samples) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string url_;
-  mutable std::mutex mutex_;
-  Stats stats_;
-  std::array<size_t, 2> full_requests_{};  // Taken since the size last changed.
-  std::optional<SeriesRun> newest_;
-  bool takes_late_samples_ = false;
+  mutable Mutex mutex_;
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
+  // Taken since the size last changed.
+  std::array<size_t, 2> full_requests_ ABSL_GUARDED_BY(mutex_){};
+  std::optional<SeriesRun> newest_ ABSL_GUARDED_BY(mutex_);
+  bool takes_late_samples_ ABSL_GUARDED_BY(mutex_) = false;
   // The newest time taken, by the hash of the series, in this period and in the one before. So a
   // series that has ended is forgotten. A collision only makes a request less careful.
-  std::array<absl::flat_hash_map<size_t, Time>, 2> newest_by_series_;
-  Instant period_end_;
+  std::array<absl::flat_hash_map<size_t, Time>, 2> newest_by_series_ ABSL_GUARDED_BY(mutex_);
+  Instant period_end_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless::forward
