@@ -23,6 +23,8 @@ class Caller:
 
     def tls_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.ca)
+        # Python 3.13 demands key identifiers by default, which a homemade certificate often lacks.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert:
             context.load_cert_chain(self.cert, self.key)
         return context

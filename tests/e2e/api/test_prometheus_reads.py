@@ -39,12 +39,13 @@ def prometheus(child, tmp_path, peers):
 
 
 def test_a_day_of_noise_is_one_series(child, prometheus):
+    # Prometheus 2.53 warns of a rate of anything that is not named like a counter.
     times = past(86_400)
-    import_noise(child, ["heat"], times)
-    assert evaluate(prometheus, "count(count_over_time(heat[2d]))", times[-1]) == {"": 1}
-    assert evaluate(prometheus, "count_over_time(heat[2d])", times[-1]) == {
+    import_noise(child, ["heat_total"], times)
+    assert evaluate(prometheus, "count(count_over_time(heat_total[2d]))", times[-1]) == {"": 1}
+    assert evaluate(prometheus, "count_over_time(heat_total[2d])", times[-1]) == {
         '{child="edge"}': len(times)}
-    assert list(evaluate(prometheus, "rate(heat[1d])", times[-1])) == ['{child="edge"}']
+    assert list(evaluate(prometheus, "rate(heat_total[1d])", times[-1])) == ['{child="edge"}']
 
 
 def test_a_series_past_the_limit_of_a_frame_is_one_series(child, tmp_path, current):
