@@ -10,7 +10,7 @@ namespace {
 struct Traits {
   GapState state;
   GapReason seen_from_receiver;
-  bool unwanted;
+  bool unwanted;  // See IsUnwanted.
   std::string_view explanation;
 };
 

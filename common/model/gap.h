@@ -6,7 +6,8 @@
 
 namespace gapless {
 
-// The values are stored and sent. gapless.v1.GapReason describes each.
+// Why a store lacks a span. The numbers are stored and sent, and gapless.v1.GapReason describes
+// each. The names follow that public enum, in which "source" means the upstream peer.
 enum class GapReason : uint8_t {
   kBacklog = 1,
   kBacklogAtSource = 2,
@@ -33,13 +34,15 @@ std::optional<GapReason> GapReasonFrom(int64_t number);
 
 GapState StateOf(GapReason reason);
 
-// What a receiver records when its sender lacks a span for this reason.
+// The reason that a receiver records when its upstream lacks a span for `reason`. For example, the
+// upstream's kEvicted is the receiver's kEvictedAtSource.
 GapReason SeenFromReceiver(GapReason reason);
 
-// The service does not want the span, and fetches it only after Resync.
+// Whether the service itself chose to do without the span. Only Resync fetches such a span.
 bool IsUnwanted(GapReason reason);
 
-// What --retention has removed is lost too, but by the operator's wish, so it is no gap.
+// Whether ListGaps shows the span as lost. The operator asked for what --retention removes, so that
+// is not listed.
 inline bool IsListedLoss(GapReason reason) {
   return StateOf(reason) == GapState::kLost && reason != GapReason::kExpired;
 }

@@ -8,10 +8,13 @@
 
 namespace gapless {
 
+// The life of one process on a store, from opening it to closing it or crashing. Revisions alone
+// cannot reveal a restore from a backup, since the restored store counts through the same numbers
+// again. But it does so in runs with other ids.
 struct Run {
   RunId id{};
   Revision start{};  // The store's revision when the run began.
-  Time started;      // Known only of a store's own runs. The epoch stands for unknown.
+  Time started;      // The Unix epoch if unknown, as it is for a peer's runs.
 
   friend bool operator==(const Run&, const Run&) = default;
 };
@@ -21,6 +24,9 @@ using History = std::vector<Run>;
 
 // The last revision at which two copies of one store were the same. Each copy is given by its
 // history and the revision that it has reached. Without a run in common, the result is 0.
+//
+// For example, a parent has seen run A up to revision 90. The child was then restored from a backup
+// made at revision 60, where its run B starts. The two share revision 60.
 Revision SharedRevision(std::span<const Run> a, Revision a_end, std::span<const Run> b,
                         Revision b_end);
 

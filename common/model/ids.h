@@ -21,7 +21,7 @@ enum class Revision : uint64_t {};
 // Names a part among those of one child in one store. Never reused.
 enum class PartId : uint32_t {};
 
-// A series' position in its part.
+// A series' position in its part. Each series of a chart is called a dimension.
 using DimensionId = uint8_t;
 
 // A chart with more series than this spreads over several parts, each stored and replicated on its

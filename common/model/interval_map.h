@@ -9,8 +9,9 @@
 
 namespace gapless {
 
-// A value for some spans of time. The spans are sorted and disjoint, and neighbours that touch and
-// have equal values are one. It is a flat vector, made for a handful of spans.
+// Maps spans of time to values. The spans are sorted and disjoint, and neighbours that touch and
+// have equal values are merged. Time without a value is a "hole". The map is a flat vector, so it
+// suits only a small number of spans.
 template <typename Value>
 class IntervalMap {
  public:
@@ -28,8 +29,8 @@ class IntervalMap {
   const Span& front() const { return spans_.front(); }
   const Span& back() const { return spans_.back(); }
 
-  // Replaces the value of each piece of `range`, and of each hole in it, by
-  // `change(std::optional<Value>)`. An empty result leaves a hole.
+  // Calls `change(std::optional<Value>)` for each span and each hole within `range`, and makes the
+  // result the new value there. As an argument and as a result, std::nullopt stands for a hole.
   template <typename Change>
   void Update(TimeRange range, Change change) {
     if (range.empty()) return;
@@ -107,8 +108,9 @@ class IntervalMap {
     return total;
   }
 
-  // Joins the neighbours of the lowest `cost(Span, Span)`, with the hole between them, until at
-  // most `limit` spans remain. The joined span has the value `join(Value, Value)`.
+  // Joins the two neighbours that have the lowest `cost(Span, Span)`, again and again, until at
+  // most `limit` spans remain. A joined span covers the hole between the two as well, and has the
+  // value `join(Value, Value)`.
   template <typename Cost, typename Join>
   void Coarsen(size_t limit, Cost cost, Join join) {
     while (spans_.size() > std::max<size_t>(limit, 1)) {

@@ -12,7 +12,7 @@
 namespace gapless {
 
 inline constexpr size_t kMaxLabels = 128;
-// The names and values of a series' labels together, its metric name included.
+// The limit on the names and values of a series' labels together, including its metric name.
 inline constexpr size_t kMaxLabelBytes = size_t{16} * 1024;
 
 struct Label {
@@ -40,10 +40,10 @@ class Labels {
 
   Labels() = default;
 
-  // Sorts `labels` in place. A label with an empty value is an absent one.
+  // Sorts `labels` in place. As in Prometheus, a label with an empty value is dropped.
   static absl::StatusOr<Labels> From(std::span<Label> labels);
 
-  // Checks the result of packed() that came from a disk or a peer.
+  // The inverse of packed(). The bytes come from a disk or a peer, so they are validated.
   static absl::StatusOr<Labels> FromPacked(std::string_view packed);
 
   const std::string& packed() const { return packed_; }

@@ -7,7 +7,7 @@ namespace {
 
 Want Join(Want a, Want b) { return {std::max(a.revision, b.revision), a.recheck && b.recheck}; }
 
-// A later answer replaces these, because the source may yet fetch the span.
+// Whether the span may still arrive, so that the next answer replaces this reason.
 bool IsProvisional(GapReason reason) {
   return reason == GapReason::kBacklogAtSource || reason == GapReason::kSkippedAtSource ||
          reason == GapReason::kSeriesLimit;
@@ -17,8 +17,9 @@ bool IsLostAtSource(GapReason reason) {
   return StateOf(reason) == GapState::kLost && !IsUnwanted(reason) && reason != GapReason::kDamaged;
 }
 
-// A loss must outlast the answers and the Resync that would clear the milder states. What has
-// expired is not shown at all.
+// The reason for two absent spans that are joined. Lost wins over skipped, and skipped over
+// pending, since an answer or Resync clears the milder states and would take a loss with them.
+// kExpired never wins, because ListGaps does not show it.
 GapReason Graver(GapReason a, GapReason b) {
   if (a == GapReason::kExpired) return b;
   return b == GapReason::kExpired || StateOf(a) > StateOf(b) ? a : b;
@@ -26,7 +27,8 @@ GapReason Graver(GapReason a, GapReason b) {
 
 }  // namespace
 
-// Nothing else may remember what the source has lost, so it is kept beneath the new reason.
+// Makes `range` absent for `reason`. The reason that this overwrites may be the only record of a
+// loss at the upstream, so such a loss is kept in `doubted_`.
 void Ledger::Cover(TimeRange range, GapReason reason) {
   for (const auto& span : absent_.Within(range)) {
     if (IsLostAtSource(span.value)) doubted_.Set(span.range, span.value);
@@ -34,6 +36,7 @@ void Ledger::Cover(TimeRange range, GapReason reason) {
   absent_.Set(range, reason);
 }
 
+// Undoes Cover: `range` is no longer absent, except where it is doubted.
 void Ledger::Uncover(TimeRange range) {
   absent_.Erase(range);
   for (const auto& doubt : doubted_.Within(range)) absent_.Set(doubt.range, doubt.value);
@@ -98,7 +101,7 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
       for (const TimeRange known : doubted_.Holes(whole)) absent_.EraseIf(known, IsLostAtSource);
     }
     for (const auto& absence : at_source.Within(span)) {
-      // What is lost already stays so: the source may lack it for a milder reason now.
+      // An earlier reason is kept, since the upstream may now give a milder one for a lost span.
       absent_.Update(absence.range, [&](std::optional<GapReason> old) {
         return std::optional(old.value_or(absence.value));
       });
@@ -110,15 +113,16 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
 void Ledger::Rewind(const SourceLoss& loss) {
   const auto& [shared, gone, was_announced_since, reason] = loss;
   const TimeRange intact{kAllTime.after, gone.after};
-  // Even the intact part may have had late samples, which come as live rows.
-  // A new way to the same child has lost nothing, so its ledger can still vouch for a span.
+  // The intact span is doubted too, since it may have had late samples that came as live rows. The
+  // exception is a change of route to the same child: the new upstream has lost nothing, so its
+  // ledger can still be trusted.
   if (reason != GapReason::kSourceChanged) doubted_.Set({kAllTime.after, gone.before}, reason);
   for (const auto& [range, old] : absent_.Within(kAllTime)) {
-    // Only a parent in between knew of these, and the child itself would call the span whole.
+    // Such a loss may be known only to a parent in between. The child itself would report no gap.
     if (old == GapReason::kSourceWiped || old == GapReason::kSourceRestored)
       doubted_.Set(range, old);
     if (IsLostAtSource(old) || old == GapReason::kExpired) continue;
-    // What Resync would have fetched is gone too.
+    // A skipped span becomes lost too, since Resync can no longer fetch it.
     absent_.Set(IsProvisional(old) && (was_announced_since || StateOf(old) == GapState::kPending)
                     ? range
                     : range.Intersect(gone),
@@ -150,7 +154,7 @@ void Ledger::Withhold(TimeRange range) {
 }
 
 void Ledger::WantWithheld() {
-  // Withhold leaves other gaps as they are, so those may hide such samples too.
+  // Withhold does not overwrite other reasons, so any absent span may have withheld samples in it.
   for (const auto& span : absent_.Within(kAllTime)) Add(span.range, {});
 }
 
@@ -170,7 +174,7 @@ void Ledger::Unexpire(TimeRange range) {
 void Ledger::MarkAbsent(TimeRange range, GapReason reason) {
   const auto before = absent_.Within(range);
   Cover(range, reason);
-  // There an answer proves nothing, so the span stays lost.
+  // No answer can show that a doubted span is whole again, so it is lost for the doubt's reason.
   for (const auto& doubt : doubted_.Within(range)) absent_.Set(doubt.range, doubt.value);
   for (const auto& span : before) {
     if (IsUnwanted(span.value)) absent_.Set(span.range, span.value);

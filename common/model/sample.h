@@ -15,7 +15,8 @@ namespace gapless {
 constexpr uint64_t ToBits(double value) { return std::bit_cast<uint64_t>(value); }
 constexpr double FromBits(uint64_t bits) { return std::bit_cast<double>(bits); }
 
-// The NaN with which Prometheus ends a series, and the one that it stores for the text "NaN".
+// Prometheus uses two NaNs. The stale marker says that a series has ended, and the plain NaN is the
+// value of the text "NaN".
 inline constexpr uint64_t kStaleMarkerBits = 0x7ff0000000000002;
 inline constexpr uint64_t kPlainNanBits = 0x7ff8000000000001;
 
@@ -53,7 +54,7 @@ TimeRange RangeOf(const Columns& columns);
 std::span<const Point> PointsIn(const Column& column, TimeRange range);
 Columns Slice(const Columns& columns, TimeRange range);
 
-// The union of both. Where both have a sample, that of `preferred` stays.
+// The samples of both arguments. If both have one for the same series and time, `preferred` wins.
 Columns Merge(Columns preferred, Columns other);
 
 }  // namespace gapless

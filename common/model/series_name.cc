@@ -34,7 +34,8 @@ absl::StatusOr<SeriesName> SeriesName::From(std::span<Label> labels, std::string
     renamed[it - labels.begin()] = {exported_name, it->value == child ? "" : it->value};
     labels = renamed;
   }
-  // Labels usually come sorted, and this keeps both groups so.
+  // Move the chart's labels to the front. Labels usually come sorted, and a stable partition keeps
+  // both groups sorted, which spares Labels::From the work.
   size_t chart_labels = 0;
   for (auto label = labels.begin(); label != labels.end(); ++label) {
     if (NamesChart(label->name))

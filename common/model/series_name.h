@@ -18,18 +18,20 @@ inline constexpr std::string_view kJobLabel = "job";
 inline constexpr std::string_view kInstanceLabel = "instance";
 inline constexpr std::string_view kChildLabel = "child";
 
-// Every other label names a dimension.
+// Whether a label is one of the three that identify a chart. The other labels of a series identify
+// its dimension within the chart.
 constexpr bool NamesChart(std::string_view label) {
   return label == kNameLabel || label == kJobLabel || label == kInstanceLabel;
 }
 
-// For a label that has to make way. Like Prometheus, it adds "exported_" until the name is free.
+// A new name for a label of the input that collides with one that the child sets. Like Prometheus,
+// this puts "exported_" before `name` until none of `labels` has that name.
 std::string FreeExportedName(std::string_view name, std::span<const Label> labels);
 
 inline constexpr size_t kMaxHelpBytes = size_t{4} * 1024;
 inline constexpr size_t kMaxNodeNameBytes = 253;
 
-// The values are stored and sent.
+// The numbers are stored and sent, so they must not change.
 enum class MetricType : uint8_t {
   kUnknown = 0,
   kCounter = 1,
@@ -48,7 +50,7 @@ struct Metadata {
   friend bool operator==(const Metadata&, const Metadata&) = default;
 };
 
-// The whole characters that fit in kMaxHelpBytes.
+// Cuts `help` to at most kMaxHelpBytes, without splitting a UTF-8 character.
 std::string_view CutHelp(std::string_view help);
 
 // A series' labels, split into those that name its chart and those that name its dimension.
@@ -69,11 +71,13 @@ struct SeriesName {
   }
 };
 
-// A series' labels on the way out, sorted by name. They point into the arguments.
+// A series' labels as reads and forwarding show them: with the `child` label, and sorted by name.
+// They point into the arguments.
 std::vector<Label> OutgoingLabels(const Labels& chart, const Labels& dimension,
                                   std::string_view child);
 
-// Checks labels from a peer for what SeriesName::From guarantees.
+// Labels from a peer have not passed through SeriesName::From here. These check that each label is
+// on the right side of the split.
 absl::Status CheckChartLabels(const Labels& labels);
 absl::Status CheckDimensionLabels(const Labels& labels);
 

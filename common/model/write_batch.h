@@ -17,10 +17,12 @@ namespace gapless {
 // How far ahead of the child's clock a sample may be.
 inline constexpr Millis kMaxTimeAhead = std::chrono::minutes(10);
 
-// Today's date in seconds, taken as milliseconds, is long before this time in March 1973.
+// A sender may give a timestamp in seconds by mistake. Read as milliseconds, it falls in January
+// 1970, long before this time in March 1973.
 inline constexpr Time kLooksLikeSecondsBefore = FromUnixMillis(100'000'000'000);
 
-// What the ways in gather for one commit. The disk cap is enforced only between commits.
+// The most samples that an input gathers for one commit. The disk cap is enforced only between
+// commits, so this bounds by how much a commit can exceed the cap.
 inline constexpr size_t kBatchSamples = size_t{128} * 1024;
 
 // Samples on their way into a child, in any order. Of two for one series and time, the first wins.
@@ -37,8 +39,9 @@ struct WriteBatch {
   std::vector<SeriesName> series;
   std::vector<Entry> samples;
   std::vector<Description> descriptions;  // Ignored for a chart that the store lacks.
-  // Unless it is 0, batches of one writer that have the same version have the same `series`. That
-  // spares copying and comparing them for each scrape.
+  // Each scrape of a target usually has the same `series`, which are costly to copy and compare. So
+  // a writer may number them: two of its batches with the same version have the same `series`. The
+  // version 0 promises nothing.
   uint64_t series_version = 0;
 
   bool IsKnownToHave(uint64_t version) const { return version != 0 && version == series_version; }
@@ -61,13 +64,13 @@ struct WriteResult {
   size_t stored = 0;
   size_t duplicates = 0;
   std::array<size_t, kRefusalCauses> refused{};
-  std::vector<Refusal> first_refusals;  // Those of the lowest indexes, in order.
+  std::vector<Refusal> first_refusals;  // The earliest in the batch, in order.
 
   void Refuse(size_t sample, RefusalCause cause);
   size_t total_refused() const;
 };
 
-// Where every way in puts its samples. Safe to call from any thread.
+// Where every input of a child puts its samples. Safe to call from any thread.
 class SampleSink {
  public:
   struct Request {
@@ -78,10 +81,10 @@ class SampleSink {
   virtual ~SampleSink() = default;
 
   // Returns once every sample that was not refused is durable. After an error, none is confirmed
-  // and the whole batch may be sent again. `origin` names the way in, such as "import".
+  // and the whole batch may be sent again. `origin` names the input, such as "import".
   virtual absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) = 0;
 
-  // Write for each request, in order. They may share a sync.
+  // Like Write for each request in order, but the requests may share one sync.
   virtual std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests);
 };
 
