@@ -1,5 +1,6 @@
 gapless_library(transport gapless_replication gapless_access gapless_api_protos)
-target_link_libraries(gapless_transport PRIVATE gapless_services gRPC::grpc++_reflection
+target_link_libraries(gapless_transport PRIVATE gapless_http_server gapless_services
+                      gRPC::grpc++_reflection
                       INTERFACE $<TARGET_OBJECTS:gapless_health_protos>)
 # Current releases of gRPC and Protobuf log through these, which Debian 12's Abseil lacks.
 if(TARGET absl::log)
