@@ -51,7 +51,7 @@ absl::StatusOr<Labels> ChildLabelsOf(const ChildOptions& options) {
 absl::StatusOr<std::optional<Time>> RegisterChild(Store& store, const std::string& name,
                                                   const Labels& labels) {
   std::optional<Time> newest_stored;
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
   if (const ChildStore* child = transaction.Find(name)) {
     if (child->state().upstream) {
       return absl::FailedPreconditionError("this data directory has " + Quoted(name) +

@@ -5,8 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
-#include "common/store/samples/evict.h"
-#include "common/store/samples/ingest.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 namespace {
@@ -86,13 +85,13 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
   size_t samples = 0;
   for (const Waiting* waiting : group) samples += waiting->batch.samples.size();
   if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   ChildStore& child = transaction.FindOrAdd(options_.name);
   const IngestPolicy policy = PolicyFor(transaction.store_state(), options_);
   std::vector<WriteResult> results;
   for (const Waiting* waiting : group) {
-    auto result = Ingest(child, waiting->batch, policy);
+    auto result = child.Ingest(waiting->batch, policy);
     if (!result.ok()) {
       transaction.Abandon(result.status());
       return result.status();

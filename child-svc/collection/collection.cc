@@ -101,13 +101,13 @@ absl::Status Collection::RestoreExporter(Store& store) {
   const auto packed = ReadFile(exporter_file_, kExporterFile, 2 * kMaxLabelBytes);
   saved_exporter_ = Labels::FromPacked(packed.value_or("")).value_or(Labels());
   if (!host_ || saved_exporter_.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-  const ChildStore* child = transaction.Find(intake_.child);
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  const ChildStore* child = view.Find(intake_.child);
   if (child == nullptr) return absl::OkStatus();
   exporters_.Restore(saved_exporter_, [&](const Labels& labels) {
     Time newest;
     if (const Chart* chart = child->catalog().FindChart(labels)) {
-      for (const Part* part : chart->parts) newest = std::max(newest, part->extent.before);
+      for (const Part* part : chart->parts) newest = std::max(newest, part->extent().before);
     }
     return newest;
   });

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
-#include "common/store/samples/append.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 
@@ -24,10 +24,10 @@ absl::Status EndedSeries::Load(Time now) {
   }
   const std::vector<Key> recorded = record_.keys();
   if (recorded.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
   // The last run may have had another --name, so search every child that is not a copy.
-  for (const auto& [name, child] : transaction.children()) {
-    if (!child->state().upstream) FindLeftovers(*child, now);
+  for (const auto& [name, child] : view.children()) {
+    if (!child.state().upstream) FindLeftovers(child, now);
   }
   // A recorded series that the store lacks was refused or has expired, and needs no marker.
   for (const Key key : recorded) {
@@ -39,11 +39,11 @@ absl::Status EndedSeries::Load(Time now) {
 void EndedSeries::FindLeftovers(const ChildStore& child, Time now) {
   for (const auto& [id, part] : child.catalog().parts()) {
     // The clock may have stepped back, and a marker must follow the last sample.
-    const Time end = std::max(now, part->extent.before + Millis(1));
-    for (const Dimension& dimension : part->dimensions) {
-      const Key key = SeriesRecord::KeyOf(child.name(), part->chart->labels, dimension.labels);
+    const Time end = std::max(now, part->extent().before + Millis(1));
+    for (const Dimension& dimension : part->dimensions()) {
+      const Key key = SeriesRecord::KeyOf(child.name(), part->chart().labels, dimension.labels);
       if (!record_.Contains(key)) continue;
-      SeriesName name{part->chart->labels, dimension.labels};
+      SeriesName name{part->chart().labels, dimension.labels};
       const bool may_continue =
           child.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
       leftovers_[key] = {child.name(), std::move(name), end, may_continue};
@@ -117,16 +117,14 @@ std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
 absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
   WriteBatch ended;
   {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     std::map<ChildStore*, std::vector<Sample>> markers;
     for (const Key key : keys) {
       const auto& [child, name, end, may_continue] = leftovers_.at(key);
       ChildStore* const child_store = transaction.Find(child);
-      const Chart* chart =
-          child_store == nullptr ? nullptr : child_store->catalog().FindChart(name.chart);
       const auto series =
-          chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, name.dimension);
+          child_store == nullptr ? std::nullopt : child_store->catalog().FindSeries(name);
       if (!series) continue;
       markers[child_store].push_back({*series, {end, kStaleMarkerBits}});
       if (child != intake_.child) continue;
@@ -136,7 +134,7 @@ absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
     }
     for (const auto& [child_store, samples] : markers) {
       const auto appended =
-          Append(*child_store, samples, {.live_after = kAllTime.after, .now = MonotonicNow()});
+          child_store->Append(samples, {.live_after = kAllTime.after, .now = MonotonicNow()});
       if (appended.ok()) continue;
       transaction.Abandon(appended.status());
       return appended.status();

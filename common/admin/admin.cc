@@ -15,8 +15,8 @@
 #include "common/base/version.h"
 #include "common/replication/receive/commands.h"
 #include "common/replication/upstream.h"
-#include "common/store/samples/evict.h"
-#include "common/store/subscribers.h"
+#include "common/store/child_store.h"
+#include "common/store/store.h"
 #include "common/verify/comparison.h"
 
 namespace gapless {
@@ -26,13 +26,13 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxListedTargets = 4096;
 
-absl::StatusOr<ChildStore*> FindChild(const WriteTxn& transaction, const std::string& child) {
+absl::StatusOr<ChildStore*> FindChild(WriteTxn& transaction, const std::string& child) {
   if (child.empty()) return absl::InvalidArgumentError("child is required");
   GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
   return transaction.Find(child);
 }
 
-absl::StatusOr<ChildStore*> FindCopy(const WriteTxn& transaction, const std::string& child) {
+absl::StatusOr<ChildStore*> FindCopy(WriteTxn& transaction, const std::string& child) {
   GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
   if (child_store->state().upstream) return child_store;
   return absl::FailedPreconditionError(Quoted(child) +
@@ -116,7 +116,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
                            const std::function<bool()>& is_cancelled) {
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetRange(request));
   {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, runner_.store().Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
     GAPLESS_RETURN_IF_ERROR(FindCopy(transaction, request.child()).status());
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto remote, digests_.Connect(request.child(), is_cancelled));
@@ -158,7 +158,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
 
 absl::Status Admin::EditCopy(const std::string& child,
                              const std::function<void(ChildStore&)>& edit) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
   GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindCopy(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   edit(*child_store);
@@ -206,7 +206,7 @@ absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse&
 absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
                               v1::CloseGapsResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
   GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindChild(transaction, request.child()));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   LogInfo("lost spans closed", {{"child", child->name()}});
@@ -231,7 +231,7 @@ absl::Status Admin::ForgetChild(const std::string& child) {
     return absl::FailedPreconditionError(
         "a child cannot forget itself: make this call on a parent");
   }
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
   GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   LogInfo("child forgotten", {{"child", child}});
@@ -246,10 +246,10 @@ absl::Status Admin::ForgetParent(const std::string& parent) {
       return absl::FailedPreconditionError(Quoted(parent) + " is connected: stop it first");
     }
   }
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  if (!ForgetSubscribers(transaction,
-                         [&](std::string_view subscriber) { return subscriber == parent; })) {
+  if (!transaction.ForgetSubscribers(
+          [&](std::string_view subscriber) { return subscriber == parent; })) {
     return absl::NotFoundError("no parent is named " + Quoted(parent));
   }
   LogInfo("parent forgotten", {{"parent", parent}});

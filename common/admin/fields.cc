@@ -49,22 +49,27 @@ std::string ToPageToken(const ScanPosition& position) {
 absl::StatusOr<ScanPosition> FromPageToken(const std::string& token) {
   if (token.empty()) return ScanPosition();
   std::string text;
-  uint32_t chart = 0;
+  uint32_t part = 0;
   int64_t after = 0;
   if (absl::WebSafeBase64Unescape(token, &text)) {
     const std::vector<std::string> fields = absl::StrSplit(text, absl::MaxSplits(' ', 2));
-    if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &chart) &&
+    if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &part) &&
         absl::SimpleAtoi(fields[1], &after)) {
-      return ScanPosition{fields[2], PartId{chart}, ClampedTime(after)};
+      return ScanPosition{fields[2], PartId{part}, ClampedTime(after)};
     }
   }
   return absl::InvalidArgumentError("page_token is not one that this service gave out");
 }
 
-absl::Status CheckChild(const WriteTxn& transaction, const std::string& child) {
-  if (child.empty() || transaction.Find(child) != nullptr) return absl::OkStatus();
+absl::Status CheckChild(const ReadView& view, const std::string& child) {
+  if (child.empty() || view.Find(child) != nullptr) return absl::OkStatus();
   return absl::NotFoundError("no child is named " + Quoted(child) +
                              "; ListChildren gives the names");
+}
+
+absl::Status CheckChild(Store& store, const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  return CheckChild(view, child);
 }
 
 std::string ChartSelector(const Labels& labels) {

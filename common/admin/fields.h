@@ -55,7 +55,8 @@ std::string ToPageToken(const ScanPosition& position);
 absl::StatusOr<ScanPosition> FromPageToken(const std::string& token);
 
 // NotFound, unless `child` is empty or the store has it.
-absl::Status CheckChild(const WriteTxn& transaction, const std::string& child);
+absl::Status CheckChild(const ReadView& view, const std::string& child);
+absl::Status CheckChild(Store& store, const std::string& child);
 
 // A chart's labels as a selector, such as up{job="node"}.
 std::string ChartSelector(const Labels& labels);

@@ -4,14 +4,15 @@
 
 #include "common/admin/fields.h"
 #include "common/admin/status.h"
+#include "common/query/gaps.h"
 #include "common/replication/upstream.h"
+#include "common/store/part_cursor.h"
 
 namespace gapless {
 namespace {
 
 constexpr size_t kUsualPageSize = 1000;
 constexpr size_t kMaxPageSize = 10000;
-constexpr size_t kChartsPerTurn = 512;
 
 // Counts the entries of one page.
 class Page {
@@ -37,44 +38,47 @@ void PutHeldRange(TimeRange range, Entry& entry) {
   PutTime(range.before, *entry.mutable_last_time());
 }
 
-// Calls `visit(source, chart, position)` from `position` on, until it returns false. Before a
-// child's first chart it is called with a null one. A chart's position is its first part's id
-// plus 1. Returns where to go on, if the turn at the store's lock ends first.
-template <typename Visit>
-std::optional<ScanPosition> VisitForOneTurn(const ChildStores& children, const Query& query,
-                                            const ScanPosition& from, Visit& visit) {
-  size_t looked_at = 0;
-  for (auto it = children.lower_bound(from.child); it != children.end(); ++it) {
-    const auto& [name, child] = *it;
-    if (++looked_at > kChartsPerTurn) return ScanPosition{name};
-    if (!query.MatchesChild(name)) continue;
-    const uint32_t first = name == from.child ? Raw(from.part) : 0;
-    if (first == 0 && !visit(*child, nullptr, ScanPosition{name})) return std::nullopt;
-    const Catalog::Parts& parts = child->catalog().parts();
-    for (auto at = parts.lower_bound(PartId{std::max(first, 1U) - 1}); at != parts.end(); ++at) {
-      const auto position = [&] { return ScanPosition{it->first, PartId{Raw(at->first) + 1}}; };
-      if (++looked_at > kChartsPerTurn) return position();
-      const Chart* chart = at->second->chart;
-      const auto is_chosen = [&](const Part* part) { return query.Choose(it->first, *part) != 0; };
-      if (chart->parts.front() != at->second || std::ranges::none_of(chart->parts, is_chosen)) {
-        continue;
-      }
-      if (!visit(*child, chart, position())) return std::nullopt;
-    }
-  }
-  return std::nullopt;
-}
-
-// A healthy store has no gaps to fill a page with, so one call may look at every chart. It lets go
-// of the lock between turns, and live rows go on.
+// Calls `visit(child, chart, position)` from `from` on, until it returns false. Before a child's
+// first chart it is called with a null one. So in a position, 0 is the child's start, and a chart
+// is its first part's id plus 1.
 template <typename Visit>
 absl::Status VisitCharts(Store& store, const Query& query, const ScanPosition& from, Visit visit) {
-  for (std::optional<ScanPosition> next = from; next;) {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
-    next = VisitForOneTurn(transaction.children(), query, *next, visit);
+  using enum PartCursor::Step;
+  const auto visit_part = [&](const ChildStore& child, const Part* part) {
+    if (part == nullptr) {
+      if (!query.MatchesChild(child.name())) return kSkipChild;
+      return visit(child, nullptr, ScanPosition{child.name()}) ? kNext : kStop;
+    }
+    const auto is_chosen = [&](const Part* each) { return query.Choose(child.name(), *each) != 0; };
+    if (!part->is_first_of_chart() || std::ranges::none_of(part->chart().parts, is_chosen)) {
+      return kNext;
+    }
+    const ScanPosition position{child.name(), PartId{Raw(part->id()) + 1}};
+    return visit(child, &part->chart(), position) ? kNext : kStop;
+  };
+  PartCursor::Position start{from.child};
+  if (from.part != PartId{}) start.part = PartId{Raw(from.part) - 1};
+  PartCursor cursor(query.child, std::move(start));
+  for (bool goes_on = true; goes_on;) {
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+    GAPLESS_RETURN_IF_ERROR(CheckChild(view, query.child));
+    goes_on = cursor.Turn(view, visit_part);
   }
   return absl::OkStatus();
+}
+
+void PutChild(const ChildStore& child, const NodeStatus& status, v1::Child& entry) {
+  entry.set_name(child.name());
+  for (const Label label : child.state().labels) {
+    (*entry.mutable_labels())[std::string(label.name)] = label.value;
+  }
+  entry.set_charts(child.catalog().chart_count());
+  entry.set_series(child.catalog().series_count());
+  const auto copy =
+      std::ranges::lower_bound(status.children, child.name(), {}, &ChannelStatus::child);
+  if (copy != status.children.end() && copy->child == child.name()) {
+    PutReplicationStatus(*copy, status.taken, *entry.mutable_replication());
+  }
 }
 
 void PutChart(const ChildStore& child, const Chart& chart, v1::Chart& entry) {
@@ -87,8 +91,8 @@ void PutChart(const ChildStore& child, const Chart& chart, v1::Chart& entry) {
   TimeRange held;
   Millis pending{0};
   for (const Part* part : chart.parts) {
-    entry.set_series(entry.series() + part->dimensions.size());
-    held = held.Hull(HeldRange(*part));
+    entry.set_series(entry.series() + part->dimensions().size());
+    held = held.Hull(part->held());
     pending = std::max(pending, part->ledger().PendingLength());
   }
   PutHeldRange(held, entry);
@@ -116,61 +120,29 @@ void PutStates(const Node& node, std::span<const std::vector<PartId>> parts,
 
 }  // namespace
 
-IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeRange range) {
-  IntervalMap<GapReason> gaps;
-  const auto add = [&](TimeRange span, GapReason reason) {
-    if (reason == GapReason::kExpired) return;  // It is what the operator asked for.
-    gaps.Update(span, [&](std::optional<GapReason> old) {
-      return std::optional(old && StateOf(*old) > StateOf(reason) ? *old : reason);
-    });
-  };
-  if (chart == nullptr) {
-    for (const auto& [span, dropped] : child.state().dropped.Within(range))
-      add(span, dropped.reason);
-    add(child.progress().withheld.Intersect(range), GapReason::kSeriesLimit);
-    return gaps;
-  }
-  for (const Part* part : chart->parts) {
-    for (const auto& [span, reason] : part->ledger().Gaps(range)) add(span, reason);
-  }
-  return gaps;
-}
-
 absl::Status ListChildren(Store& store, const NodeStatus& status,
                           const v1::ListChildrenRequest& request,
                           v1::ListChildrenResponse& response) {
   GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
   Page page(request.page_size());
-  // Each child takes a turn of its own at the lock.
-  for (std::string next = from.child;;) {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-    const auto it = transaction.children().lower_bound(next);
-    if (it == transaction.children().end()) break;
-    const auto& [name, child_store] = *it;
-    next = name + '\0';
-    if (UpstreamOf(*child_store).forgotten) continue;
+  TimeRange held;
+  const auto visit = [&](const ChildStore& child, const Part* part) {
+    if (part != nullptr) {
+      held = held.Hull(part->held());
+      PutHeldRange(held, *response.mutable_children()->rbegin());
+      return PartCursor::Step::kNext;
+    }
+    if (UpstreamOf(child).forgotten) return PartCursor::Step::kSkipChild;
     if (page.is_full()) {
-      response.set_next_page_token(ToPageToken({name}));
-      break;
+      response.set_next_page_token(ToPageToken({child.name()}));
+      return PartCursor::Step::kStop;
     }
-    v1::Child& child = *response.add_children();
-    child.set_name(name);
-    for (const Label label : child_store->state().labels) {
-      (*child.mutable_labels())[std::string(label.name)] = label.value;
-    }
-    child.set_charts(child_store->catalog().chart_count());
-    child.set_series(child_store->catalog().series_count());
-    TimeRange held;
-    for (const auto& [id, part] : child_store->catalog().parts())
-      held = held.Hull(HeldRange(*part));
-    PutHeldRange(held, child);
-    const auto copy = std::ranges::lower_bound(status.children, name, {}, &ChannelStatus::child);
-    if (copy != status.children.end() && copy->child == name) {
-      PutReplicationStatus(*copy, status.taken, *child.mutable_replication());
-    }
-    page.Count(child);
-  }
-  return absl::OkStatus();
+    held = {};
+    PutChild(child, status, *response.add_children());
+    page.Count(*response.children().rbegin());
+    return PartCursor::Step::kNext;
+  };
+  return PartCursor({}, {from.child}).Walk(store, visit);
 }
 
 absl::Status ListCharts(Store& store, Replicator& replicator, const v1::ListChartsRequest& request,

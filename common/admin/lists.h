@@ -7,9 +7,6 @@
 // The paged admin calls that read the store.
 namespace gapless {
 
-// A chart's parts as one, where the worse state shows, or else the child's dropped charts.
-IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeRange range);
-
 absl::Status ListChildren(Store& store, const NodeStatus& status,
                           const v1::ListChildrenRequest& request,
                           v1::ListChildrenResponse& response);

@@ -85,10 +85,7 @@ absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryReque
       query.SetSelectors(std::vector(request.match().begin(), request.match().end()), regexes));
   GAPLESS_ASSIGN_OR_RETURN(query.range, GetRange(request));
   GAPLESS_ASSIGN_OR_RETURN(ScanPosition from, FromPageToken(request.page_token()));
-  {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
-  }
+  GAPLESS_RETURN_IF_ERROR(CheckChild(store, query.child));
   Scan scan(store, std::move(query), std::move(from));
   QueryPage page(response);
   while (true) {

@@ -5,8 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
-#include "common/store/samples/append.h"
-#include "common/store/samples/read.h"
 
 namespace gapless {
 namespace {
@@ -35,13 +33,13 @@ void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
         kAllTime, [&](const Dropped& dropped) { return is_damage(dropped.reason); });
   }
   for (const auto& [span, dropped] : from.state().dropped) {
-    if (IsListedLoss(dropped.reason)) into.AddDroppedAtSource(span, dropped.reason);
+    if (IsListedLoss(dropped.reason)) into.AddNamelessLoss(span, dropped.reason);
   }
   for (const auto& [id, old] : from.catalog().parts()) {
     IntervalMap<GapReason> gaps = old->ledger().Gaps(kAllTime);
     gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
-    for (size_t i = 0; i < old->dimensions.size() && !gaps.empty(); ++i) {
-      const SeriesRef series = FindOrAddSeries(into, *old->chart, old->dimensions[i].labels);
+    for (size_t i = 0; i < old->dimensions().size() && !gaps.empty(); ++i) {
+      const SeriesRef series = FindOrAddSeries(into, old->chart(), old->dimensions()[i].labels);
       into.EditLedger(*into.catalog().Find(series.part), gaps.front().range.Hull(gaps.back().range),
                       [&](Ledger& ledger) {
                         for (const auto& [span, reason] : gaps) {
@@ -51,7 +49,7 @@ void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
                       });
     }
   }
-  into.Replan();
+  into.Post(Event::kReplan);
 }
 
 }  // namespace
@@ -83,13 +81,13 @@ absl::Status ArchiveMerger::Tick() {
 }
 
 absl::StatusOr<bool> ArchiveMerger::Step() {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn archive, archive_->Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView archive, archive_->Read());
   const auto child = archive.children().lower_bound(position_.child);
   if (child == archive.children().end()) return true;
   if (child->first != position_.child) position_ = {child->first};
-  ChildStore& from = *child->second;
+  const ChildStore& from = child->second;
 
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   const bool is_new = transaction.Find(from.name()) == nullptr;
   ChildStore& into = transaction.FindOrAdd(from.name());
@@ -103,7 +101,7 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
   if (part != from.catalog().parts().end() && !is_forgotten) {
     if (part->first != position_.part) position_ = {from.name(), part->first};
     const Time floor = std::max(position_.after, into.state().evicted_until);
-    const auto slice = ReadPart(from, *part->second, {floor, kAllTime.before}, kAllTime.before);
+    const auto slice = from.Read(*part->second, {floor, kAllTime.before}, kAllTime.before);
     const auto columns = slice.ok() ? slice->Decode() : slice.status();
     if (!columns.ok()) {
       archive.NoteReadFailure(columns.status());
@@ -131,10 +129,11 @@ absl::Status ArchiveMerger::MergeColumns(const Part& part, const Columns& column
                                          ChildStore& into) {
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : columns) {
-    const SeriesRef series = FindOrAddSeries(into, *part.chart, part.dimensions[dimension].labels);
+    const SeriesRef series =
+        FindOrAddSeries(into, part.chart(), part.dimensions()[dimension].labels);
     for (const Point point : points) samples.push_back({series, point});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const AppendResult result, Append(into, samples, {}));
+  GAPLESS_ASSIGN_OR_RETURN(const AppendResult result, into.Append(samples, {}));
   merged_samples_ += result.stored;
   return absl::OkStatus();
 }

@@ -65,7 +65,7 @@ bool DiskCap::MayBorrow(uint64_t bytes) {
 
 void DiskCap::MakeRoom() {
   if (!NeedsRoom()) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   is_making_room_ = true;
   Enforce().IgnoreError();  // It shows in the store's stats.
   is_making_room_ = false;
@@ -74,7 +74,7 @@ void DiskCap::MakeRoom() {
 
 void DiskCap::Tick(Instant now) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_stuck_ = false;
     if (now < next_measure_) return;
     next_measure_ =
@@ -82,8 +82,8 @@ void DiskCap::Tick(Instant now) {
   }
   if (cap_ == 0) return;
   MakeRoom();
-  if (const auto transaction = store_.Begin(); transaction.ok()) {
-    seconds_until_loss_ = SecondsUntilLoss(transaction->children(), marks().low).value_or(-1);
+  if (const auto view = store_.Read(); view.ok()) {
+    seconds_until_loss_ = SecondsUntilLoss(view->children(), marks().low).value_or(-1);
   }
 }
 
@@ -95,23 +95,23 @@ absl::Status DiskCap::Enforce() {
 absl::Status DiskCap::EvictIfOver() {
   if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
   // The write-ahead log and the sealed part of the store's own log cost no data.
-  GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
+  GAPLESS_RETURN_IF_ERROR(store_.Reclaim(KeyRange::All(Table::kState)));
 
   // Stopping just under the high mark would bring the next write here again.
   while (Measure() > marks().low + (marks().high - marks().low) / 2) {
     const uint64_t used = used_bytes_;
     std::vector<EvictionQuota> quotas;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-      quotas = PlanQuotas(transaction.children(), Less(used, marks().low));
+      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      quotas = PlanQuotas(view, Less(used, marks().low));
     }
     const uint64_t evicted = evicted_samples_;
     for (const EvictionQuota& quota : quotas) {
       KeyRange garbage{.table = Table::kBlocks};
       GAPLESS_RETURN_IF_ERROR(Collect(quota, garbage));
-      GAPLESS_RETURN_IF_ERROR(Reclaim(store_, garbage));
+      GAPLESS_RETURN_IF_ERROR(store_.Reclaim(garbage));
     }
-    GAPLESS_RETURN_IF_ERROR(Reclaim(store_, KeyRange::All(Table::kState)));
+    GAPLESS_RETURN_IF_ERROR(store_.Reclaim(KeyRange::All(Table::kState)));
     // A backup under way keeps deleted files, and more eviction would not change that.
     if (evicted_samples_ > evicted && Measure() < used) continue;
     is_stuck_ = Measure() > marks().high;
@@ -127,10 +127,10 @@ absl::Status DiskCap::EvictIfOver() {
 absl::Status DiskCap::SealLargestHead() {
   std::string child;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
     const auto largest = std::ranges::max_element(
-        transaction.children(), {}, [](const auto& entry) { return entry.second->head().bytes(); });
-    if (largest == transaction.children().end()) return absl::OkStatus();
+        view.children(), {}, [](const auto& entry) { return entry.second.head().bytes(); });
+    if (largest == view.children().end()) return absl::OkStatus();
     child = largest->first;
   }
   for (bool has_ended = false; !has_ended;) {
@@ -160,15 +160,15 @@ absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
 
     for (Eviction step; !step.is_done;) {
       GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
-        GAPLESS_ASSIGN_OR_RETURN(step, EvictStep(child, *until, GapReason::kEvicted, step));
+        GAPLESS_ASSIGN_OR_RETURN(step, child.Evict(*until, GapReason::kEvicted, {}, step.resume));
         return absl::OkStatus();
       }));
       freed += step.bytes;
       evicted_samples_ += step.samples;
-      garbage = Hull(garbage, step.keys);
+      garbage = garbage.Hull(step.keys);
       // A block that is cut is written again before its old copy goes.
       if (MayBeOver(store_.stats()) && Measure() > marks().high + (cap_ - marks().high) / 4) {
-        GAPLESS_RETURN_IF_ERROR(Reclaim(store_, std::exchange(garbage, {.table = Table::kBlocks})));
+        GAPLESS_RETURN_IF_ERROR(store_.Reclaim(std::exchange(garbage, {.table = Table::kBlocks})));
       }
     }
     removed_until = until;

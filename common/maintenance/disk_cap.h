@@ -3,11 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "common/base/mutex.h"
 #include "common/maintenance/cap_marks.h"
 #include "common/maintenance/space_plan.h"
 #include "common/store/store.h"
@@ -25,9 +25,11 @@ class DiskCap {
 
   void set_cap(uint64_t cap);
 
+  // Housekeeper describes these three.
   void MakeRoom();
   bool NeedsRoom() const;
   bool MayBorrow(uint64_t bytes);
+
   void Tick(Instant now);
   uint64_t Measure();
 
@@ -39,7 +41,7 @@ class DiskCap {
   CapMarks marks() const { return CapMarks(cap_); }
   bool MayBeOver(const StoreStats& stats) const;
   bool HasLargeHead(const StoreStats& stats) const;
-  absl::Status Enforce();
+  absl::Status Enforce() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status EvictIfOver();
   absl::Status SealLargestHead();
   absl::Status Collect(const EvictionQuota& quota, KeyRange& garbage);
@@ -49,8 +51,8 @@ class DiskCap {
   std::atomic<uint64_t> cap_;
   const Warning warn_;
 
-  std::mutex mutex_;  // Held while making room.
-  Instant next_measure_;
+  Mutex mutex_;  // Held while making room.
+  Instant next_measure_ ABSL_GUARDED_BY(mutex_);
   // Eviction did not help, so it waits for the next tick.
   std::atomic<bool> is_stuck_ = false;
   std::atomic<bool> is_making_room_ = false;

@@ -6,8 +6,7 @@
 
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
-#include "common/store/samples/evict.h"
-#include "common/store/samples/seal.h"
+#include "common/store/part_cursor.h"
 #include "gapless/store/v1/records.pb.h"
 
 namespace gapless {
@@ -34,12 +33,10 @@ RetentionClock DecodeClock(const std::string& bytes) {
           Millis(record.lead_millis())};
 }
 
-std::string ClockKey() { return StateKey{.kind = RecordKind::kRetentionClock}.Encode(); }
-
-absl::StatusOr<RetentionClock> ReadClock(StoreState& store_state, Time wall_clock) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, store_state.buffer.Get(Table::kState, ClockKey()));
-  RetentionClock clock = DecodeClock(record.value_or(""));
-  clock.trusted = std::max(clock.trusted, store_state.retention_time);
+absl::StatusOr<RetentionClock> ReadClock(const ReadView& view, Time wall_clock) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string record, view.ReadRetentionClock());
+  RetentionClock clock = DecodeClock(record);
+  clock.trusted = std::max(clock.trusted, view.store_state().retention_time);
   if (clock.trusted == Time()) clock.trusted = wall_clock;
   return clock;
 }
@@ -60,7 +57,7 @@ uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
 void DropEmptyParts(ChildStore& child, Revision defined_by) {
   std::vector<Part*> empty;
   for (const auto& [id, part] : child.catalog().parts()) {
-    if (part->extent.empty() && part->last_change() <= defined_by) empty.push_back(part);
+    if (part->extent().empty() && part->last_change() <= defined_by) empty.push_back(part);
   }
   for (Part* part : empty) child.DropPart(*part, GapReason::kExpired);
 }
@@ -69,20 +66,17 @@ void DropEmptyParts(ChildStore& child, Revision defined_by) {
 
 absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
   {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
-    StoreState& store_state = transaction.store_state();
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
     if (!clock_) {
-      const auto saved = ReadClock(store_state, wall_clock);
-      if (!saved.ok()) transaction.NoteReadFailure(saved.status());
-      GAPLESS_ASSIGN_OR_RETURN(clock_, saved);
+      GAPLESS_ASSIGN_OR_RETURN(clock_, ReadClock(transaction, wall_clock));
       advanced_ = now;
     }
     const auto elapsed = std::chrono::duration_cast<Millis>(now - advanced_);
     advanced_ += elapsed;
-    store_state.retention_time = clock_->Advance(
-        wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention);
+    transaction.SetRetentionTime(clock_->Advance(
+        wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention));
     // A reopened store may have gone back to before a sweep.
-    if (std::exchange(generation_, transaction.generation()) != generation_) sweeps_.clear();
+    if (events_->Take(Event::kReloaded)) sweeps_.clear();
   }
   if (now < next_save_) return absl::OkStatus();
   GAPLESS_RETURN_IF_ERROR(SaveClock());
@@ -92,9 +86,9 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
 
 absl::Status Expiry::SaveClock() {
   if (!clock_) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  transaction.store_state().buffer.Put(Table::kState, ClockKey(), EncodeClock(*clock_));
+  transaction.SaveRetentionClock(EncodeClock(*clock_));
   return transaction.Commit();
 }
 
@@ -119,12 +113,9 @@ absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer)
     sweep.until = until;
     sweep.last = {};
   }
-  const size_t head_samples = child.head().samples();
   GAPLESS_ASSIGN_OR_RETURN(sweep.last,
-                           EvictStep(child, sweep.until, GapReason::kExpired, sweep.last));
+                           child.Evict(sweep.until, GapReason::kExpired, {}, sweep.last.resume));
   if (!sweep.last.keys.empty()) reclaimer.NoteDeleted(child.id(), sweep.last.keys);
-  // The log still has what was sealed in order to expire.
-  if (child.head().samples() < head_samples) BeginSealPass(child);
   if (sweep.last.is_done) {
     DropEmptyParts(child, std::exchange(sweep.previous, child.store_state().revision));
   }
@@ -134,12 +125,12 @@ absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer)
 absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    for (const auto& [name, child_store] : transaction.children()) {
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    for (const auto& [name, child_store] : view.children()) {
       const Sweep& sweep = sweeps_.try_emplace(name, Sweep{.last{.is_done = true}}).first->second;
-      if (!sweep.last.is_done || Horizon(*child_store) != sweep.until) due.push_back(name);
+      if (!sweep.last.is_done || Horizon(child_store) != sweep.until) due.push_back(name);
     }
-    DropNotesOfRemoved(transaction.children(), sweeps_);
+    DropNotesOfRemoved(view.children(), sweeps_);
   }
   // A tick may not get through them all.
   std::ranges::stable_sort(due, {}, [&](const std::string& child) { return sweeps_[child].until; });
@@ -159,35 +150,35 @@ absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
 
 absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
   Outlook outlook;
-  // Each child takes a turn of its own at the lock.
-  for (std::string next;;) {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    const auto it = transaction.children().lower_bound(next);
-    if (it == transaction.children().end()) return outlook;
-    next = it->first + '\0';
-    ChildStore& child = *it->second;
-    // What is spared for a parent now goes once that has it.
+  absl::Status status;
+  const auto visit = [&](const ChildStore& child, const Part* part) {
+    if (part == nullptr) return PartCursor::Step::kNext;
+    // What is spared for a parent now goes once the parent has it.
     const TimeRange doomed{
         kAllTime.after,
         RoundToStep(ExpiredUntil(child.store_state().retention_time, retention), retention)};
-    for (const auto& [id, part] : child.catalog().parts()) {
-      outlook.held += part->sealed_samples + part->head_samples;
-      outlook.expiring += ShareIn(doomed, part->head, part->head_samples);
-      // The sealed span starts at the last sample that has expired, and not at the next.
-      if (part->sealed.Intersect(doomed).length() <= kBucketLength) {
-        GAPLESS_ASSIGN_OR_RETURN(const auto block, child.blocks(*part).First(doomed));
-        if (!block) continue;
-      }
-      outlook.expiring += ShareIn(doomed, part->sealed, part->sealed_samples);
+    outlook.held += part->sealed_samples() + part->head_samples();
+    outlook.expiring += ShareIn(doomed, part->head(), part->head_samples());
+    // The sealed span starts at the last sample that has expired, and not at the next.
+    if (part->sealed().Intersect(doomed).length() <= kBucketLength) {
+      const auto block = child.blocks().First(*part, doomed);
+      status = block.status();
+      if (!status.ok()) return PartCursor::Step::kStop;
+      if (!*block) return PartCursor::Step::kNext;
     }
-  }
+    outlook.expiring += ShareIn(doomed, part->sealed(), part->sealed_samples());
+    return PartCursor::Step::kNext;
+  };
+  GAPLESS_RETURN_IF_ERROR(PartCursor().Walk(store_, visit));
+  GAPLESS_RETURN_IF_ERROR(status);
+  return outlook;
 }
 
 bool Expiry::CouldFreeSpace() {
-  const auto transaction = store_.Begin();
-  return transaction.ok() && std::ranges::any_of(transaction->children(), [&](const auto& entry) {
-           const auto first = FirstBlock(*entry.second).value_or(std::nullopt);
-           return first && first->last <= Horizon(*entry.second);
+  const auto view = store_.Read();
+  return view.ok() && std::ranges::any_of(view->children(), [&](const auto& entry) {
+           const auto first = entry.second.blocks().OldestEnd().value_or(std::nullopt);
+           return first && *first <= Horizon(entry.second);
          });
 }
 

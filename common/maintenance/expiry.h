@@ -3,13 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "common/maintenance/reclaimer.h"
 #include "common/maintenance/retention_clock.h"
-#include "common/store/samples/evict.h"
 #include "common/store/store.h"
 
 namespace gapless {
@@ -59,7 +59,7 @@ class Expiry {
   std::optional<RetentionClock> clock_;
   Instant advanced_;
   Instant next_save_;
-  uint64_t generation_ = 0;
+  const std::shared_ptr<EventQueue> events_ = store_.Watch();
   std::map<std::string, Sweep> sweeps_;
   std::atomic<uint64_t> expired_samples_ = 0;
 };

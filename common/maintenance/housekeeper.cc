@@ -35,7 +35,7 @@ Housekeeper::Housekeeper(Store& store, Disk& disk, HousekeepingOptions options)
 
 // A job that fails is tried again at the next tick, and its failure shows in the store's stats.
 void Housekeeper::Tick(Time wall_clock, Instant now) {
-  const std::lock_guard lock(tick_mutex_);
+  const MutexLock lock(tick_mutex_);
   Recover(now);
   expiry_.AdvanceClock(wall_clock, now).IgnoreError();
   if (!store_.stats().is_read_only) guard_.Tick(now, expiry_, cap_);
@@ -66,8 +66,8 @@ absl::StatusOr<bool> Housekeeper::Expire() {
 void Housekeeper::ExpireArchives() {
   if (merger_.is_busy()) return;
   Time until;
-  if (const auto transaction = store_.Begin(); transaction.ok()) {
-    until = ExpiredUntil(transaction->store_state().retention_time,
+  if (const auto view = store_.Read(); view.ok()) {
+    until = ExpiredUntil(view->store_state().retention_time,
                          std::max(limits().in_force.retention, kLimitDelay));
   }
   if (limits().in_force.retention != Millis(0) && disk_.RemoveArchives(until)) {
@@ -116,17 +116,22 @@ void Housekeeper::Warn(std::string_view message, std::string_view child,
 void Housekeeper::MakeRoom() { cap_.MakeRoom(); }
 
 absl::StatusOr<uint64_t> Housekeeper::Purge(const std::function<bool()>& is_cancelled) {
-  const auto removed = [&] { return expiry_.expired_samples() + cap_.evicted_samples(); };
-  std::unique_lock lock(tick_mutex_);
-  GAPLESS_RETURN_IF_ERROR(store_.stats().fault);
-  const uint64_t before = removed();
-  GAPLESS_RETURN_IF_ERROR(guard_.StopWaiting(expiry_));
-  for (bool is_done = false; !is_done;) {
-    if (is_cancelled()) return absl::CancelledError("the removal goes on in the background");
-    GAPLESS_ASSIGN_OR_RETURN(is_done, Expire());
+  const auto removed = [&] {
+    const HousekeepingStats now = stats();
+    return now.expired_samples + now.evicted_samples;
+  };
+  uint64_t before = 0;
+  {
+    const MutexLock lock(tick_mutex_);
+    GAPLESS_RETURN_IF_ERROR(store_.stats().fault);
+    before = removed();
+    GAPLESS_RETURN_IF_ERROR(guard_.StopWaiting(expiry_));
+    for (bool is_done = false; !is_done;) {
+      if (is_cancelled()) return absl::CancelledError("the removal goes on in the background");
+      GAPLESS_ASSIGN_OR_RETURN(is_done, Expire());
+    }
+    GAPLESS_RETURN_IF_ERROR(reclaimer_.Reclaim());
   }
-  GAPLESS_RETURN_IF_ERROR(reclaimer_.Reclaim());
-  lock.unlock();
   cap_.MakeRoom();
   cap_.Measure();
   return removed() - before;
@@ -134,7 +139,7 @@ absl::StatusOr<uint64_t> Housekeeper::Purge(const std::function<bool()>& is_canc
 
 // What is left undone is still in the log.
 void Housekeeper::Finish(const std::function<bool()>& is_late) {
-  const std::lock_guard lock(tick_mutex_);
+  const MutexLock lock(tick_mutex_);
   disk_.ReleaseReserve();
   if (expiry_.SaveClock().ok() && sealer_.SealAll(is_late).ok()) {
     reclaimer_.Tidy(is_late).IgnoreError();
@@ -145,7 +150,7 @@ void Housekeeper::Finish(const std::function<bool()>& is_late) {
 HousekeepingStats Housekeeper::stats() const {
   const int64_t free_bytes = free_bytes_;
   return {cap_.used_bytes(),
-          expiry_.expired_samples(),
+          ABSL_TS_UNCHECKED_READ(expiry_).expired_samples(),  // It is atomic.
           cap_.evicted_samples(),
           cap_.seconds_until_loss(),
           free_bytes < 0 ? std::nullopt : std::optional<uint64_t>(free_bytes),

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "common/base/mutex.h"
 #include "common/maintenance/archive_merger.h"
 #include "common/maintenance/disk_cap.h"
 #include "common/maintenance/expiry.h"
@@ -76,11 +77,11 @@ class Housekeeper {
   RememberedLimits limits() const { return guard_.limits(); }
 
  private:
-  void Recover(Instant now);
+  void Recover(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
   // Does a tick's worth of work, and returns whether that was all.
-  absl::StatusOr<bool> Expire();
-  void ExpireArchives();
-  void Report(const StoreStats& stats);
+  absl::StatusOr<bool> Expire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
+  void ExpireArchives() ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
+  void Report(const StoreStats& stats) ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
   void Warn(std::string_view message, std::string_view child, std::string_view detail) const;
 
   Store& store_;
@@ -90,17 +91,17 @@ class Housekeeper {
   DiskCap cap_;
   std::atomic<int64_t> free_bytes_ = -1;  // Negative for unknown.
 
-  std::mutex tick_mutex_;  // Guards the rest.
-  Expiry expiry_;
-  IdleSealer sealer_;
-  Reclaimer reclaimer_;
-  ArchiveMerger merger_;
-  Instant next_reserve_check_;
-  Instant last_recovery_;
-  Millis recovery_delay_{0};
-  absl::Status reported_fault_;
-  absl::Status reported_damage_;
-  uint64_t reported_repairs_ = 0;
+  Mutex tick_mutex_;
+  Expiry expiry_ ABSL_GUARDED_BY(tick_mutex_);
+  IdleSealer sealer_ ABSL_GUARDED_BY(tick_mutex_);
+  Reclaimer reclaimer_ ABSL_GUARDED_BY(tick_mutex_);
+  ArchiveMerger merger_ ABSL_GUARDED_BY(tick_mutex_);
+  Instant next_reserve_check_ ABSL_GUARDED_BY(tick_mutex_);
+  Instant last_recovery_ ABSL_GUARDED_BY(tick_mutex_);
+  Millis recovery_delay_ ABSL_GUARDED_BY(tick_mutex_){0};
+  absl::Status reported_fault_ ABSL_GUARDED_BY(tick_mutex_);
+  absl::Status reported_damage_ ABSL_GUARDED_BY(tick_mutex_);
+  uint64_t reported_repairs_ ABSL_GUARDED_BY(tick_mutex_) = 0;
 };
 
 }  // namespace gapless

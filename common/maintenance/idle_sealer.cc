@@ -5,7 +5,6 @@
 
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
-#include "common/store/samples/seal.h"
 
 namespace gapless {
 namespace {
@@ -19,7 +18,7 @@ constexpr size_t kBurstRows = 16;
 
 }  // namespace
 
-bool IdleSealer::IsDue(ChildStore& child, Activity& activity, Instant now) {
+bool IdleSealer::IsDue(const ChildStore& child, Activity& activity, Instant now) {
   if (std::exchange(activity.last_change, child.last_change()) != child.last_change()) {
     activity.since = now;
     return false;
@@ -32,17 +31,17 @@ bool IdleSealer::IsDue(ChildStore& child, Activity& activity, Instant now) {
   if (std::exchange(activity.passes, log.passes) != log.passes) activity.samples = 0;
   const size_t old = std::min(std::exchange(activity.samples, head.samples()), head.samples());
   return head.samples() - old >= std::max(kBurstSamples, kBurstRows * head.series()) ||
-         SealIsDue(child) || now - activity.since >= kAbsence;
+         child.SealIsDue() || now - activity.since >= kAbsence;
 }
 
 absl::Status IdleSealer::Tick(Instant now) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    for (const auto& [name, child_store] : transaction.children()) {
-      if (IsDue(*child_store, activities_[name], now)) due.push_back(name);
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    for (const auto& [name, child_store] : view.children()) {
+      if (IsDue(child_store, activities_[name], now)) due.push_back(name);
     }
-    DropNotesOfRemoved(transaction.children(), activities_);
+    DropNotesOfRemoved(view.children(), activities_);
   }
   size_t steps = 0;
   for (const std::string& child : due) {
@@ -58,8 +57,8 @@ absl::Status IdleSealer::SealAll(const std::function<bool()>& is_late) {
   for (int round = 0; round < 2; ++round) {
     std::vector<std::string> children;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-      for (const auto& [name, child_store] : transaction.children()) children.push_back(name);
+      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      for (const auto& [name, child_store] : view.children()) children.push_back(name);
     }
     for (const std::string& child : children) {
       for (bool has_ended = false; !has_ended && !is_late();) {

@@ -29,7 +29,7 @@ class IdleSealer {
     size_t samples = 0;
   };
 
-  static bool IsDue(ChildStore& child, Activity& activity, Instant now);
+  static bool IsDue(const ChildStore& child, Activity& activity, Instant now);
 
   Store& store_;
   std::map<std::string, Activity> activities_;

@@ -24,27 +24,24 @@ RememberedLimits AfterTheWait(const RememberedLimits& limits) {
 }  // namespace
 
 LimitGuard::LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warning warn)
-    : store_(store),
-      disk_(disk),
-      warn_(std::move(warn)),
-      limits_(RememberedLimits::Resolve(disk, asked)) {
+    : disk_(disk), warn_(std::move(warn)), limits_(RememberedLimits::Resolve(disk, asked)) {
   // Samples may come before the first tick.
-  const absl::StatusOr<WriteTxn> transaction = store.Begin();
-  const auto is_empty = [](const auto& entry) { return entry.second->extent().empty(); };
-  if (limits_.is_retention_unknown && transaction.ok() &&
-      std::ranges::all_of(transaction->children(), is_empty)) {
+  const absl::StatusOr<ReadView> view = store.Read();
+  const auto is_empty = [](const auto& entry) { return entry.second.extent().empty(); };
+  if (limits_.is_retention_unknown && view.ok() &&
+      std::ranges::all_of(view->children(), is_empty)) {
     limits_ = {limits_.wanted, {limits_.wanted.retention, limits_.in_force.max_disk_bytes}};
     if (limits_.Save(disk).ok()) saved_ = limits_;
   }
 }
 
 RememberedLimits LimitGuard::limits() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return limits_;
 }
 
 std::optional<PendingRemoval> LimitGuard::pending() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!limits_.is_waiting()) return std::nullopt;
   return PendingRemoval{pending_.samples, pending_.bytes,
                         std::max(kLimitDelay - limits_.waited, Millis(0))};
@@ -62,7 +59,7 @@ void LimitGuard::Tick(Instant now, Expiry& expiry, DiskCap& cap) {
     }
   }
   if (now < next_review_ && limits.in_force == this->limits().in_force) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     limits_ = limits;
     return;
   }
@@ -75,7 +72,7 @@ void LimitGuard::Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap) 
   const absl::StatusOr<PendingRemoval> pending = Estimate(limits, expiry, cap);
   if (!pending.ok()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     pending_ = *pending;
   }
   // A store that has always had these limits.
@@ -127,7 +124,7 @@ absl::Status LimitGuard::LowerCap(Expiry& expiry, DiskCap& cap) {
 
 absl::Status LimitGuard::Adopt(const RememberedLimits& limits, Expiry& expiry) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     limits_ = limits;
   }
   expiry.set_retention(limits.in_force.retention);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
+#include "common/base/mutex.h"
 #include "common/maintenance/disk_cap.h"
 #include "common/maintenance/expiry.h"
 #include "common/maintenance/limits.h"
@@ -39,7 +39,6 @@ class LimitGuard {
   void Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap);
   absl::Status Adopt(const RememberedLimits& limits, Expiry& expiry);
 
-  Store& store_;
   Disk& disk_;
   const Warning warn_;
   std::optional<Instant> ticked_;
@@ -47,9 +46,9 @@ class LimitGuard {
   std::optional<Millis> warned_at_;  // In waiting time.
   std::optional<RememberedLimits> saved_;
 
-  mutable std::mutex mutex_;
-  RememberedLimits limits_;
-  PendingRemoval pending_;
+  mutable Mutex mutex_;
+  RememberedLimits limits_ ABSL_GUARDED_BY(mutex_);
+  PendingRemoval pending_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

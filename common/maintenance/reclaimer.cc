@@ -1,7 +1,6 @@
 #include "common/maintenance/reclaimer.h"
 
 #include "common/base/status.h"
-#include "common/maintenance/steps.h"
 
 namespace gapless {
 namespace {
@@ -10,23 +9,17 @@ namespace {
 constexpr Millis kInterval = std::chrono::seconds(10);
 constexpr uint64_t kMaxTidiedBytes = uint64_t{32} << 20;
 
-// The keys before a child's oldest block.
-absl::StatusOr<KeyRange> DeadKeys(WriteTxn& transaction, ChildStore& child) {
-  const auto first = FirstBlock(child);
-  if (!first.ok()) {
-    transaction.NoteReadFailure(first.status());
-    return first.status();
-  }
-  KeyRange dead = BlockKey::All(child.id());
-  if (*first) dead.end = (*first)->Encode();
+absl::StatusOr<KeyRange> DeadKeys(const ReadView& view, const ChildStore& child) {
+  absl::StatusOr<KeyRange> dead = child.blocks().DeadKeys();
+  if (!dead.ok()) view.NoteReadFailure(dead.status());
   return dead;
 }
 
 absl::Status DiscardDeadFiles(Store& store, ChildId id) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
   for (const auto& [name, child] : transaction.children()) {
-    if (child->id() != id) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *child));
+    if (child.id() != id) continue;
+    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, child));
     return transaction.Discard(dead);
   }
   return absl::OkStatus();
@@ -35,21 +28,19 @@ absl::Status DiscardDeadFiles(Store& store, ChildId id) {
 }  // namespace
 
 void Reclaimer::NoteDeleted(ChildId child, const KeyRange& blocks) {
-  garbage_[child] = Hull(garbage_[child], blocks);
+  garbage_[child] = garbage_[child].Hull(blocks);
 }
 
 absl::Status Reclaimer::FindGarbage() {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
-  GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  const bool is_reopened = std::exchange(generation_, transaction.generation()) != generation_;
-  std::map<ChildId, uint64_t> known = std::exchange(clears_, {});
-  for (const auto& [name, child] : transaction.children()) {
-    if (child->clears() > 0) clears_[child->id()] = child->clears();
-    const bool is_cleared = child->clears() > 0 && known[child->id()] < child->clears();
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+  GAPLESS_RETURN_IF_ERROR(view.writable());
+  const bool is_reopened = events_->Take(Event::kReloaded);
+  for (const auto& [name, child] : view.children()) {
+    const bool is_cleared = events_->Take(Event::kCleared, child.id());
     if (!is_cleared && !is_reopened) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, *child));
-    if (is_cleared || transaction.store_state().buffer.EstimateBytes(dead) > 0) {
-      NoteDeleted(child->id(), dead);
+    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(view, child));
+    if (is_cleared || view.EstimateBytes(dead) > 0) {
+      NoteDeleted(child.id(), dead);
       next_ = {};
     }
   }
@@ -67,10 +58,10 @@ absl::Status Reclaimer::Reclaim() {
   // Whole files go first, which makes room for the compactions on a full disk.
   for (const auto& [id, blocks] : garbage_) GAPLESS_RETURN_IF_ERROR(DiscardDeadFiles(store_, id));
   for (const auto& [id, blocks] : garbage_) {
-    GAPLESS_RETURN_IF_ERROR(gapless::Reclaim(store_, blocks));
+    GAPLESS_RETURN_IF_ERROR(store_.Reclaim(blocks));
   }
   garbage_.clear();
-  return gapless::Reclaim(store_, KeyRange::All(Table::kState));
+  return store_.Reclaim(KeyRange::All(Table::kState));
 }
 
 absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
@@ -78,12 +69,11 @@ absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
     if (is_late()) break;
     KeyRange range = KeyRange::All(table);
     {
-      GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-      GAPLESS_RETURN_IF_ERROR(transaction.writable());
-      if (transaction.store_state().buffer.EstimateBytes(range) > kMaxTidiedBytes)
-        range.end.clear();
+      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      GAPLESS_RETURN_IF_ERROR(view.writable());
+      if (view.EstimateBytes(range) > kMaxTidiedBytes) range.end.clear();
     }
-    GAPLESS_RETURN_IF_ERROR(gapless::Reclaim(store_, range));
+    GAPLESS_RETURN_IF_ERROR(store_.Reclaim(range));
   }
   return absl::OkStatus();
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "common/store/store.h"
@@ -28,8 +28,7 @@ class Reclaimer {
   absl::Status FindGarbage();
 
   Store& store_;
-  std::optional<uint64_t> generation_;
-  std::map<ChildId, uint64_t> clears_;
+  const std::shared_ptr<EventQueue> events_ = store_.Watch();
   std::map<ChildId, KeyRange> garbage_;
   Instant next_;
 };

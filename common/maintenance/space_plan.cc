@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "common/base/status.h"
-#include "common/maintenance/steps.h"
 
 namespace gapless {
 namespace {
@@ -13,17 +12,9 @@ constexpr size_t kSampledBlocks = 256;
 // A parent that keeps up is a few seconds behind.
 constexpr Millis kUsualLag = std::chrono::minutes(1);
 
-// Of the buckets from that of `first` up to that of `end`, without the latter.
-uint64_t BucketBytes(const ChildStore& child, Time first, Time end) {
-  return child.store_state().buffer.EstimateBytes({Table::kBlocks,
-                                                   BlockKey::BucketStart(child.id(), first),
-                                                   BlockKey::BucketStart(child.id(), end)});
-}
-
-uint64_t SizeOf(const ChildStore& child) {
-  WriteBuffer& buffer = child.store_state().buffer;
-  return child.head().bytes() + buffer.EstimateBytes(BlockKey::All(child.id())) +
-         buffer.EstimateBytes(StateKey::All(RecordKind::kPartDefinition, child.id()));
+uint64_t SizeOf(const ReadView& view, const ChildStore& child) {
+  return child.head().bytes() + child.blocks().EstimateBytes(kAllTime) +
+         view.EstimateBytes(StateKey::All(RecordKind::kPartDefinition, child.id()));
 }
 
 // The first number in [low, high) for which `holds` fails, or `high`.
@@ -34,26 +25,17 @@ int64_t FirstFailing(int64_t low, int64_t high, Predicate holds) {
 }
 
 // The time before which about `bytes` of a bucket lie, judged by its first blocks.
-absl::StatusOr<Time> CutBucket(ChildStore& child, TimeRange bucket, uint64_t bytes) {
-  std::vector<std::pair<TimeRange, double>> blocks;
+absl::StatusOr<Time> CutBucket(const ChildStore& child, TimeRange bucket, uint64_t bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto blocks, child.blocks().Peek(bucket, kSampledBlocks));
   double sampled = 0;
-  const std::string end = BlockKey::BucketStart(child.id(), bucket.before + Millis(1));
-  for (std::string next = BlockKey::BucketStart(child.id(), bucket.first());
-       blocks.size() < kSampledBlocks;) {
-    GAPLESS_ASSIGN_OR_RETURN(const auto entry, child.store_state().buffer.SeekBlock(next));
-    if (!entry || entry->key >= end) break;
-    GAPLESS_ASSIGN_OR_RETURN(const BlockHeader header, ReadBlockHeader(entry->value));
-    sampled += blocks.emplace_back(header.range, entry->value.size()).second;
-    next = std::string(entry->key) + '\0';
-  }
-  const auto total =
-      static_cast<double>(BucketBytes(child, bucket.first(), bucket.before + Millis(1)));
+  for (const auto& [range, size] : blocks) sampled += static_cast<double>(size);
+  const auto total = static_cast<double>(child.blocks().EstimateBytes(bucket));
   const double wanted = sampled * static_cast<double>(bytes) / std::max(total, sampled);
   const auto is_too_early = [&](int64_t millis) {
     double before = 0;
     for (const auto& [range, size] : blocks) {
       const TimeRange cut = range.Intersect({bucket.after, FromUnixMillis(millis)});
-      before += size * static_cast<double>(cut.length().count()) /
+      before += static_cast<double>(size) * static_cast<double>(cut.length().count()) /
                 static_cast<double>(range.length().count());
     }
     return before < wanted;
@@ -64,10 +46,10 @@ absl::StatusOr<Time> CutBucket(ChildStore& child, TimeRange bucket, uint64_t byt
 
 }  // namespace
 
-std::vector<EvictionQuota> PlanQuotas(const ChildStores& children, uint64_t bytes) {
+std::vector<EvictionQuota> PlanQuotas(const ReadView& view, uint64_t bytes) {
   std::vector<EvictionQuota> quotas;
-  for (const auto& [name, child] : children) {
-    if (!child->catalog().parts().empty()) quotas.push_back({name, SizeOf(*child)});
+  for (const auto& [name, child] : view.children()) {
+    if (!child.catalog().parts().empty()) quotas.push_back({name, SizeOf(view, child)});
   }
   std::ranges::stable_sort(quotas, std::greater(), &EvictionQuota::bytes);
   uint64_t sum = 0;
@@ -81,14 +63,14 @@ std::vector<EvictionQuota> PlanQuotas(const ChildStores& children, uint64_t byte
   return quotas;
 }
 
-absl::StatusOr<std::optional<Time>> PlanCut(ChildStore& child, uint64_t bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto first, FirstBlock(child));
+absl::StatusOr<std::optional<Time>> PlanCut(const ChildStore& child, uint64_t bytes) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto first, child.blocks().OldestEnd());
   if (!first) return std::nullopt;
-  const TimeRange oldest = BucketOf(first->last);
+  const TimeRange oldest = BucketOf(*first);
   // The newest bucket is always cut by time, since a parent never asks for what lies before a cut.
   const int64_t older_buckets = (child.extent().before - oldest.first()) / kBucketLength;
   const int64_t whole = FirstFailing(0, std::max<int64_t>(older_buckets, 0), [&](int64_t n) {
-    return BucketBytes(child, oldest.first(), oldest.first() + (n + 1) * kBucketLength) <= bytes;
+    return child.blocks().EstimateBytes({oldest.after, oldest.before + n * kBucketLength}) <= bytes;
   });
   if (whole > 0) return oldest.after + whole * kBucketLength;
   GAPLESS_ASSIGN_OR_RETURN(const Time cut, CutBucket(child, oldest, bytes));
@@ -99,19 +81,18 @@ std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t roo
   double lacked_bytes = 0;
   double bytes_per_second = 0;
   for (const auto& [name, child] : children) {
-    const TimeRange extent = child->extent();
+    const TimeRange extent = child.extent();
     Time needs_after = extent.before;
-    for (const auto& [parent, subscriber] : child->state().subscribers) {
+    for (const auto& [parent, subscriber] : child.state().subscribers) {
       needs_after = std::min(needs_after, subscriber.needs_after);
     }
-    const Time oldest = std::max({extent.after, child->state().evicted_until});
+    const Time oldest = std::max({extent.after, child.state().evicted_until});
     const TimeRange lacked{std::max(needs_after, oldest), extent.before};
     if (lacked.length() <= kUsualLag) continue;
 
     // The buckets that the parent lacks, or part of, tell how fast data comes.
     const TimeRange judged{std::max(oldest, BucketOf(lacked.first()).after), extent.before};
-    const uint64_t bytes =
-        child->head().bytes() + BucketBytes(*child, judged.first(), judged.before + kBucketLength);
+    const uint64_t bytes = child.head().bytes() + child.blocks().EstimateBytes(judged);
     const double rate =
         static_cast<double>(bytes) / std::chrono::duration<double>(judged.length()).count();
     bytes_per_second += rate;

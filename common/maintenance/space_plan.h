@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/store/format/load.h"
+#include "common/store/read_view.h"
 
 // Who pays for the disk cap, and with what. It goes by size estimates, and reads few blocks.
 namespace gapless {
@@ -17,10 +17,10 @@ struct EvictionQuota {
 };
 
 // Takes `bytes` from the children that use the most, which leaves those with equal shares.
-std::vector<EvictionQuota> PlanQuotas(const ChildStores& children, uint64_t bytes);
+std::vector<EvictionQuota> PlanQuotas(const ReadView& view, uint64_t bytes);
 
 // Evicting up to the result frees about `bytes`, or less. Nothing when the child has no data.
-absl::StatusOr<std::optional<Time>> PlanCut(ChildStore& child, uint64_t bytes);
+absl::StatusOr<std::optional<Time>> PlanCut(const ChildStore& child, uint64_t bytes);
 
 // When data that a parent lacks will fill `room`, if some parent is behind.
 std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t room);

@@ -39,13 +39,13 @@ bool Query::MatchesChild(std::string_view name) const {
 }
 
 DimensionMask Query::Choose(std::string_view child_name, const Part& part) const {
-  if (chart_filter && !chart_filter(part.chart->labels)) return 0;
+  if (chart_filter && !chart_filter(part.chart().labels)) return 0;
   if (selectors.empty()) return part.all_dimensions();
   DimensionMask chosen = 0;
   for (const Selector& selector : selectors) {
-    if (!selector.MatchesChart(part.chart->labels) || !selector.MatchesChild(child_name)) continue;
-    for (size_t i = 0; i < part.dimensions.size(); ++i) {
-      if (selector.MatchesDimension(part.dimensions[i].labels)) chosen |= MaskOf(i);
+    if (!selector.MatchesChart(part.chart().labels) || !selector.MatchesChild(child_name)) continue;
+    for (size_t i = 0; i < part.dimensions().size(); ++i) {
+      if (selector.MatchesDimension(part.dimensions()[i].labels)) chosen |= MaskOf(i);
     }
   }
   return chosen;

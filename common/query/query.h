@@ -28,7 +28,7 @@ struct Query {
   absl::Status SetSelectors(std::span<const std::string> texts, Charge& charge);
 
   bool MatchesChild(std::string_view name) const;
-  // The dimensions of a chart of `child_name` that any selector chooses.
+  // The dimensions of a part of `child_name` that any selector chooses.
   DimensionMask Choose(std::string_view child_name, const Part& part) const;
 
   std::string child;                // Every child, when empty.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <set>
@@ -28,8 +27,6 @@ class SeriesScan {
     std::vector<Point> points;  // Not empty.
   };
 
-  // How many series it matches before it lets go of the store's lock.
-  static constexpr size_t kSeriesPerTurn = 8192;
   static constexpr size_t kWorkingBytes = 2 * kScanBytesPerTurn;
 
   // Fails with InvalidArgument past the limits.
@@ -45,46 +42,28 @@ class SeriesScan {
 
  private:
   struct Series {
-    std::shared_ptr<const PartNames> names;
+    const PartNames* names = nullptr;
     DimensionId dimension = 0;
     std::vector<Label> labels;
   };
 
-  struct Fetched {
-    size_t index = 0;  // In the cursor's list.
-    PartSlice slice;
-  };
-
-  // A place in the reading of a list of charts.
-  struct Cursor {
-    size_t next = 0;
-    Time after;  // Of the next chart, what is left starts after this.
-    std::deque<Fetched> fetched;
-  };
-
   SeriesScan(Store& store, TimeRange range, const ReadAccount& account, NameStyle style)
-      : store_(&store), range_(range), style_(style), charge_(account) {}
+      : store_(&store), range_(range), style_(style), charge_(account), reader_(store, {}, {}) {}
 
-  // One turn at the lock. Returns where the next goes on, or nothing at the end.
-  absl::StatusOr<std::optional<ScanPosition>> Choose(const Query& query, const ScanPosition& from);
-  absl::Status Add(const ChildStore& child, const Part& part, DimensionMask chosen);
+  absl::Status Add(std::shared_ptr<const PartNames> part);
   void MakeLegacy(std::vector<Label>& labels);
   std::string_view Keep(std::string name);
-
-  // The next slice of the charts of `list`. Empty at the end.
-  absl::StatusOr<std::optional<Fetched>> Advance(std::span<const Series> list,
-                                                 Cursor& cursor) const;
-  absl::Status Fetch(std::span<const Series> list, Cursor& cursor) const;
+  SliceReader NewReader(std::vector<SliceReader::Wanted> wanted) const;
 
   Store* store_;
   TimeRange range_;
   NameStyle style_;
   Charge charge_;
+  PartNameList parts_;
   std::vector<Series> series_;
-  std::vector<Series> charts_;  // One entry for each, without labels.
   std::set<std::string> legacy_names_;
   size_t label_bytes_ = 0;
-  Cursor cursor_;
+  SliceReader reader_;  // Of `series_`.
   std::optional<size_t> last_given_;
 };
 

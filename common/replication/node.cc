@@ -31,7 +31,7 @@ Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
 }  // namespace
 
 std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
-  absl::StatusOr<WriteTxn> transaction = store_.Begin();
+  absl::StatusOr<WriteTxn> transaction = store_.Write();
   if (!transaction.ok()) {
     FailSessions(events, transaction.status());
     return std::nullopt;
@@ -84,19 +84,19 @@ void Node::EndAll(const Disconnect& why) {
   DropEnded();
 }
 
-void Node::EndAllIfReopened(const WriteTxn& transaction) {
-  if (std::exchange(generation_, transaction.generation()) == transaction.generation()) return;
+void Node::EndAllIfReopened(const ReadView& view) {
+  if (!store_events_->Take(Event::kReloaded)) return;
   EndAll({DisconnectReason::kStore, "the store was reopened"});
-  LoadContacts(transaction);
+  LoadContacts(view);
 }
 
 absl::Status Node::RemoveDeparted() {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   EndAllIfReopened(transaction);
   std::set<std::string> departed;
   for (const auto& [name, child_store] : transaction.children()) {
-    if (IsSpent(*child_store)) departed.insert(name);
+    if (IsSpent(child_store)) departed.insert(name);
   }
   if (departed.empty()) return absl::OkStatus();
   for (const auto& [child, offer] : ReceivedChildren()) departed.erase(std::string(child));

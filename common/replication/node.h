@@ -69,23 +69,24 @@ class Node {
   std::optional<Instant> AdmitWaitingParents();
   std::optional<Instant> SendDue(WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
-  void EndAllIfReopened(const WriteTxn& transaction);
+  void EndAllIfReopened(const ReadView& view);
   // The offer by which each child is being received.
   absl::flat_hash_map<std::string_view, const ChildOffer*> ReceivedChildren() const;
-  void LoadContacts(const WriteTxn& transaction);
-  Presences PresencesOf(const WriteTxn& transaction) const;
+  void LoadContacts(const ReadView& view);
+  Presences PresencesOf(const ReadView& view) const;
   void DropEnded();
   std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
 
-  void DescribeChildren(const WriteTxn& transaction, NodeStatus& status);
-  void DescribeParents(const WriteTxn& transaction, NodeStatus& status);
+  void DescribeChildren(const ReadView& view, NodeStatus& status);
+  void DescribeParents(const ReadView& view, NodeStatus& status);
 
   Store& store_;
   ReplicationConfig config_;
   Environment& environment_;
   const std::unique_ptr<ReplicaSink> sink_;
-  uint64_t generation_ = 0;  // Of the store, which the sessions point into.
+  // The sessions point into the store, so a reload must end them.
+  const std::shared_ptr<EventQueue> store_events_ = store_.Watch();
   Sessions sessions_;
   CountersByChild children_;
   CountersByParent parents_;

@@ -19,9 +19,9 @@ absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren(
   return received;
 }
 
-void Node::LoadContacts(const WriteTxn& transaction) {
-  for (const auto& [name, child] : transaction.children()) {
-    const Contact& saved = UpstreamOf(*child).contact;
+void Node::LoadContacts(const ReadView& view) {
+  for (const auto& [name, child] : view.children()) {
+    const Contact& saved = UpstreamOf(child).contact;
     if (saved.time == Time()) continue;
     children_.try_emplace(name, ChannelCounters{.peer = saved.peer,
                                                 .address = saved.address,
@@ -34,7 +34,7 @@ void Node::LoadContacts(const WriteTxn& transaction) {
 }
 
 absl::Status Node::SaveContacts(Millis tolerance) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   EndAllIfReopened(transaction);
   const auto received = ReceivedChildren();
@@ -58,27 +58,26 @@ absl::Status Node::SaveContacts(Millis tolerance) {
 
 // A parent above cannot tell from its own session whether the child is connected further down. So
 // each parent passes on what it knows.
-Presences Node::PresencesOf(const WriteTxn& transaction) const {
+Presences Node::PresencesOf(const ReadView& view) const {
   const auto received = ReceivedChildren();
   Presences presences;
-  for (const auto& [name, child] : transaction.children()) {
+  for (const auto& [name, child] : view.children()) {
     Presence presence;
     if (const auto it = received.find(name); it != received.end()) {
       presence = it->second->presence();
     } else if (const auto counters = children_.find(name); counters != children_.end()) {
       presence.away = {
           counters->second.last_contact.value_or(Time()),
-          absl::StrCat(Quoted(child->store_state().name), " has no link to it",
+          absl::StrCat(Quoted(child.store_state().name), " has no link to it",
                        counters->second.fault.empty() ? "" : ": ", counters->second.fault)};
-    } else if (child->state().upstream) {
-      presence.away = {Time(), Quoted(child->store_state().name) + " has no link to it"};
-    } else if (child->store_state().is_read_only) {
-      presence.away = {child->extent().before, "its store is served with --read-only"};
-    } else if (HasFormerName(*child)) {
-      presence.away = {child->extent().before,
-                       "it now runs as " + Quoted(child->store_state().name)};
+    } else if (child.state().upstream) {
+      presence.away = {Time(), Quoted(child.store_state().name) + " has no link to it"};
+    } else if (child.store_state().is_read_only) {
+      presence.away = {child.extent().before, "its store is served with --read-only"};
+    } else if (HasFormerName(child)) {
+      presence.away = {child.extent().before, "it now runs as " + Quoted(child.store_state().name)};
     }
-    if (const TimeRange withheld = child->progress().withheld; !withheld.empty()) {
+    if (const TimeRange withheld = child.replica().progress().withheld; !withheld.empty()) {
       presence.lacks_series_after =
           std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
     }

@@ -38,25 +38,25 @@ double EstimateCompletion(const ChildStore& child, const Subscriber& subscriber)
 
 NodeStatus Node::Status() {
   NodeStatus status{.taken = environment_.Now()};
-  const absl::StatusOr<WriteTxn> transaction = store_.Begin();
-  if (!transaction.ok()) return status;
-  EndAllIfReopened(*transaction);
-  DescribeChildren(*transaction, status);
-  DescribeParents(*transaction, status);
+  const absl::StatusOr<ReadView> view = store_.Read();
+  if (!view.ok()) return status;
+  EndAllIfReopened(*view);
+  DescribeChildren(*view, status);
+  DescribeParents(*view, status);
   return status;
 }
 
-void Node::DescribeChildren(const WriteTxn& transaction, NodeStatus& status) {
-  for (const auto& [name, child_store] : transaction.children()) {
-    if (!child_store->state().upstream || UpstreamOf(*child_store).forgotten) continue;
+void Node::DescribeChildren(const ReadView& view, NodeStatus& status) {
+  for (const auto& [name, child_store] : view.children()) {
+    if (!child_store.state().upstream || UpstreamOf(child_store).forgotten) continue;
     ChannelStatus& child = status.children.emplace_back(ChannelStatus{
-        .child = name, .counters = children_[name], .paused = UpstreamOf(*child_store).paused});
-    child.ephemeral = IsEphemeral(child_store->state().labels);
+        .child = name, .counters = children_[name], .paused = UpstreamOf(child_store).paused});
+    child.ephemeral = IsEphemeral(child_store.state().labels);
     child.other_shard = !config_.shard.Owns(name);
     if (config_.max_series_per_child != 0) child.max_series = config_.max_series_per_child;
-    if (const Time until = CompleteUntil(*child_store); until > kAllTime.after)
+    if (const Time until = CompleteUntil(child_store); until > kAllTime.after)
       child.complete_until = until;
-    child.pending_seconds = child_store->pending_millis() / 1000;
+    child.pending_seconds = child_store.pending_millis() / 1000;
   }
   std::vector<BudgetShare> shares;
   for (const auto& [id, session] : sessions_) {
@@ -91,11 +91,11 @@ void Node::DescribeChildren(const WriteTxn& transaction, NodeStatus& status) {
   ForeseeFreedShares(static_cast<double>(config_.backfill_bytes_per_second), shares);
 }
 
-void Node::DescribeParents(const WriteTxn& transaction, NodeStatus& status) {
+void Node::DescribeParents(const ReadView& view, NodeStatus& status) {
   // Every subscriber is listed, even if it has not connected since this process began. A parent
   // that has refused a child is no subscriber, and is listed only while it is connected.
-  for (const auto& [name, child_store] : transaction.children()) {
-    for (const auto& [parent, subscriber] : child_store->state().subscribers)
+  for (const auto& [name, child_store] : view.children()) {
+    for (const auto& [parent, subscriber] : child_store.state().subscribers)
       parents_[{parent, name}];
   }
   std::multimap<std::string_view, const Sender*> senders;
@@ -104,7 +104,7 @@ void Node::DescribeParents(const WriteTxn& transaction, NodeStatus& status) {
   }
   std::erase_if(parents_, [&](const auto& entry) {
     const auto& [parent, child] = entry.first;
-    const ChildStore* child_store = transaction.Find(child);
+    const ChildStore* child_store = view.Find(child);
     return child_store == nullptr ||
            (HasFormerName(*child_store) && (child_store->catalog().parts().empty() ||
                                             !child_store->state().subscribers.contains(parent))) ||
@@ -112,7 +112,7 @@ void Node::DescribeParents(const WriteTxn& transaction, NodeStatus& status) {
   });
   for (const auto& [names, counters] : parents_) {
     const auto& [parent, child] = names;
-    const ChildStore* child_store = transaction.Find(child);
+    const ChildStore* child_store = view.Find(child);
     const auto subscriber = child_store->state().subscribers.find(parent);
     const bool is_subscriber = subscriber != child_store->state().subscribers.end();
     ChannelStatus& entry =

@@ -25,7 +25,7 @@ void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
 }
 
 Time CompleteUntil(const ChildStore& child) {
-  const Progress& progress = child.progress();
+  const Progress& progress = child.replica().progress();
   Time until = progress.announced_until;
   if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
   for (const Part* part : child.pending_parts()) {
@@ -35,9 +35,9 @@ Time CompleteUntil(const ChildStore& child) {
 }
 
 double CompletionOf(const ChildStore& child) {
-  const auto withheld = static_cast<double>(child.progress().withheld.length().count());
+  const auto withheld = static_cast<double>(child.replica().progress().withheld.length().count());
   if (child.pending_parts().empty() && withheld == 0) return 1;
-  const double fetched = child.progress().fetched_millis;
+  const double fetched = child.replica().progress().fetched_millis;
   const double pending = std::max({child.pending_millis(), withheld, 1.0});
   return std::min(fetched / (fetched + pending), kAlmostComplete);
 }

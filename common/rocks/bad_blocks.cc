@@ -6,7 +6,7 @@
 #include "common/base/files.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/database.h"
-#include "common/store/format/records.h"
+#include "common/tables/damage.h"
 #include "rocksdb/env.h"
 #include "rocksdb/sst_file_reader.h"
 
@@ -77,14 +77,14 @@ Diagnosis BadBlocks::Diagnose(const std::filesystem::path& file, const KeyRange&
   if (bad.empty()) return Diagnosis::kPassed;
 
   if (!is_read_only_) KeepDamagedFile(file);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   found_[name] = std::move(bad);
   holes_.insert(holes_.end(), holes.begin(), holes.end());
   return Diagnosis::kBadBlocks;
 }
 
 std::vector<KeyRange> BadBlocks::Skip() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // A compaction may make the blanks final at once. If the volume has no room for this small file,
   // it has none for that either.
   if (!holes_.empty() && !is_read_only_) {
@@ -95,7 +95,7 @@ std::vector<KeyRange> BadBlocks::Skip() {
 }
 
 void BadBlocks::NoteRecorded() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!found_.empty() || holes_.empty()) return;
   holes_.clear();
   RemoveTree(holes_file_);

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/rocks/blanks.h"
 #include "common/rocks/rocks_options.h"
 #include "common/tables/tables.h"
@@ -33,9 +33,9 @@ class BadBlocks {
   const bool is_read_only_;
   Blanks blanks_;
 
-  std::mutex mutex_;
-  std::map<std::string, Blanks::Places> found_;  // Not blanked yet.
-  std::vector<KeyRange> holes_;
+  Mutex mutex_;
+  std::map<std::string, Blanks::Places> found_ ABSL_GUARDED_BY(mutex_);  // Not blanked yet.
+  std::vector<KeyRange> holes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

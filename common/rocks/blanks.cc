@@ -141,14 +141,14 @@ std::unique_ptr<rocksdb::Env> Blanks::NewEnv(rocksdb::Env& base, bool distrusts_
 }
 
 void Blanks::Add(const std::string& file, const Places& places) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   places_[file].insert(places.begin(), places.end());
   has_any_ = true;
 }
 
 Blanks::Places Blanks::Of(const std::string& file) const {
   if (!has_any_) return {};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto it = places_.find(file);
   return it == places_.end() ? Places() : it->second;
 }

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
+#include "common/base/mutex.h"
 
 namespace rocksdb {
 class Env;
@@ -39,9 +39,9 @@ class Blanks {
   static Place LastRead();
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::atomic<bool> has_any_ = false;
-  std::map<std::string, Places> places_;
+  std::map<std::string, Places> places_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

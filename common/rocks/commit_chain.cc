@@ -10,31 +10,20 @@
 
 #include "absl/strings/str_format.h"
 #include "common/base/status.h"
-#include "common/codec/checksum.h"
-#include "common/store/format/keys.h"
+#include "common/tables/key_bytes.h"
 
 namespace gapless {
-namespace {
-
-// Only a damaged length is larger.
-constexpr size_t kMaxFootnoteBytes = size_t{1} << 20;
-
-}  // namespace
-
-std::string CommitKey(uint64_t number) {
-  return StateKey{.kind = RecordKind::kCommit, .number = number}.Encode();
-}
 
 absl::StatusOr<CommitChain> ReadCommitChain(const Database& database,
                                             const std::filesystem::path& tables) {
-  const KeyRange range = StateKey::All(RecordKind::kCommit);
+  const KeyRange range = kCommitKeys.All();
   const std::unique_ptr<rocksdb::Iterator> keys(
       database.db().NewIterator({}, database.family(Table::kState)));
   CommitChain chain;
   std::vector<uint64_t> numbers;
   for (keys->Seek(range.begin); keys->Valid() && keys->key().ToStringView() < range.end;
        keys->Next()) {
-    numbers.push_back(StateKey::Decode(keys->key().ToStringView()).value_or(StateKey{}).number);
+    numbers.push_back(kCommitKeys.NumberOf(keys->key().ToStringView()));
   }
   if (!numbers.empty()) {
     chain.last = numbers.back();
@@ -55,20 +44,8 @@ uint64_t CommitFile::Read(const std::filesystem::path& tables) {
   return number == again ? number : 0;
 }
 
-std::string CommitFile::ReadFootnote(const std::filesystem::path& tables) {
-  std::ifstream file(tables / kCommitFile, std::ios::binary);
-  uint64_t number = 0;
-  size_t size = 0;
-  if (!(file >> number >> number >> size).ignore() || size > kMaxFootnoteBytes) return {};
-  std::string bytes(size, 0);
-  file.read(bytes.data(), std::ssize(bytes));
-  return std::string(codec::WithoutChecksum(bytes).value_or(""));
-}
-
-void CommitFile::Write(uint64_t number, const std::string& footnote) const {
-  const std::string bytes = codec::WithChecksum(footnote);
-  const std::string text =
-      absl::StrFormat("%020d %020d %d\n%s", number, number, bytes.size(), bytes);
+void CommitFile::Write(uint64_t number) const {
+  const std::string text = absl::StrFormat("%020d %020d\n", number, number);
   // After a failure the file has an earlier number, which is still true.
   std::ignore = ::pwrite(file_.get(), text.data(), text.size(), 0);
 }

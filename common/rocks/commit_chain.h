@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "common/base/file_descriptor.h"
@@ -16,8 +15,6 @@
 namespace gapless {
 
 inline constexpr const char* kCommitFile = "COMMITTED";
-
-std::string CommitKey(uint64_t number);
 
 struct CommitChain {
   uint64_t last = 0;
@@ -33,10 +30,9 @@ class CommitFile {
  public:
   explicit CommitFile(const std::filesystem::path& tables);
 
-  // 0 and empty if the file is missing or damaged.
+  // 0 if the file is missing or damaged.
   static uint64_t Read(const std::filesystem::path& tables);
-  static std::string ReadFootnote(const std::filesystem::path& tables);
-  void Write(uint64_t number, const std::string& footnote) const;
+  void Write(uint64_t number) const;
 
  private:
   FileDescriptor file_;

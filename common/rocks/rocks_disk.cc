@@ -71,7 +71,7 @@ absl::Status RocksDisk::CheckNotReadOnly() const {
 }
 
 absl::StatusOr<Disk::Opened> RocksDisk::Open() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (options_.is_read_only) {
     GAPLESS_ASSIGN_OR_RETURN(auto tables, OpenRocksTables(directory_->tables_path(), options_, {}));
     return Opened{std::move(tables), CheckNotReadOnly(), /*is_read_only=*/true};
@@ -93,7 +93,7 @@ absl::StatusOr<Disk::Opened> RocksDisk::OpenForWriting() {
   // Opening for writing deletes the files that a damaged manifest or log does not account for.
   if (!IsUnused(path)) GAPLESS_RETURN_IF_ERROR(OpenRocksTables(path, options_, {}).status());
   const auto note_failure = [this](const absl::Status& status, uint64_t last_sequence) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     write_fault_ = status;
     last_synced_sequence_ = last_sequence;
   };
@@ -137,7 +137,7 @@ bool RocksDisk::AcceptsWrites() {
   const fs::path probe = directory_->path() / kProbeFile;
   if (!Fill(probe, LogBytes(directory_->tables_path()) + kReopenBytes)) return false;
   RemoveTree(probe);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   write_fault_ = absl::OkStatus();
   return true;
 }
@@ -165,7 +165,7 @@ absl::Status RocksDisk::SaveLimits(std::string_view bytes) {
 }
 
 Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto tables = OpenRocksTables(directory_->tables_path(), options_, {});
   if (!tables.ok() || (*tables)->Diagnose(cause) != Diagnosis::kBadBlocks) {
     return Diagnosis::kNeedsSalvage;
@@ -176,16 +176,16 @@ Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
   return Diagnosis::kBadBlocks;
 }
 
-absl::Status RocksDisk::Salvage() {
+absl::Status RocksDisk::Salvage(bool has_originals) {
   GAPLESS_RETURN_IF_ERROR(CheckNotReadOnly());
-  const std::lock_guard lock(mutex_);
-  GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_));
+  const MutexLock lock(mutex_);
+  GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_, has_originals));
   write_fault_ = absl::OkStatus();
   return absl::OkStatus();
 }
 
 Disk::MendedArchive RocksDisk::FindMendedArchive() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (SortOutReturnedFiles(directory_->tables_path())) tried_archives_.clear();
   RocksOptions options = options_;
   options.env = &base_env_;
@@ -208,7 +208,7 @@ Disk::MendedArchive RocksDisk::FindMendedArchive() {
 }
 
 void RocksDisk::RemoveMendedArchive() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RemoveTree(mended_archive_);
 }
 
@@ -224,7 +224,7 @@ bool RocksDisk::RemoveArchives(Time until) {
 
 // Hard links in the data directory take no time, and can be copied to another volume at leisure.
 absl::Status RocksDisk::Backup(const fs::path& directory, CopyTables copy_tables) {
-  const std::lock_guard lock(backup_mutex_);
+  const MutexLock lock(backup_mutex_);
   if (Exists(directory / "tables")) {
     return absl::FailedPreconditionError(Quoted(directory.string()) + " holds a store already");
   }

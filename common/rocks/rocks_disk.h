@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 
 #include "absl/status/statusor.h"
+#include "common/base/mutex.h"
 #include "common/rocks/bad_blocks.h"
 #include "common/rocks/data_directory.h"
 #include "common/rocks/rocks_options.h"
@@ -31,7 +31,7 @@ class RocksDisk final : public Disk {
   absl::Status SaveLimits(std::string_view bytes) override;
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
   Diagnosis Diagnose(const absl::Status& cause) override;
-  absl::Status Salvage() override;
+  absl::Status Salvage(bool has_originals) override;
   MendedArchive FindMendedArchive() override;
   void RemoveMendedArchive() override;
   bool RemoveArchives(Time until) override;
@@ -43,8 +43,8 @@ class RocksDisk final : public Disk {
   RocksDisk(std::unique_ptr<DataDirectory> directory, RocksOptions options);
 
   absl::Status CheckNotReadOnly() const;
-  absl::StatusOr<Opened> OpenForWriting();
-  absl::StatusOr<Opened> OpenForReading() const;
+  absl::StatusOr<Opened> OpenForWriting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Opened> OpenForReading() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Writes and syncs a file of zeros, and leaves none if it cannot.
   bool Fill(const std::filesystem::path& file, uint64_t bytes) const;
 
@@ -57,14 +57,14 @@ class RocksDisk final : public Disk {
   const std::unique_ptr<rocksdb::Env> reading_env_;
   RocksOptions options_;
 
-  std::mutex backup_mutex_;
-  std::mutex mutex_;
+  Mutex backup_mutex_;  // Backups share one directory of links.
+  Mutex mutex_;
   // Set from a failed write until AcceptsWrites finds that the next could succeed.
-  absl::Status write_fault_;
+  absl::Status write_fault_ ABSL_GUARDED_BY(mutex_);
   // The write-ahead log may have more than this, but has not synced it.
-  std::optional<uint64_t> last_synced_sequence_;
-  std::set<std::filesystem::path> tried_archives_;
-  std::filesystem::path mended_archive_;
+  std::optional<uint64_t> last_synced_sequence_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::filesystem::path> tried_archives_ ABSL_GUARDED_BY(mutex_);
+  std::filesystem::path mended_archive_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless

@@ -14,6 +14,7 @@
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/data_directory.h"
 #include "common/rocks/table_file.h"
+#include "common/tables/key_bytes.h"
 
 namespace gapless {
 namespace {
@@ -38,13 +39,11 @@ class RocksCursor final : public Tables::Cursor {
 class RocksTables final : public Tables {
  public:
   RocksTables(std::unique_ptr<Database> database, const RocksOptions& options, uint64_t last_commit,
-              std::string footnote, std::optional<CommitFile> commit_file,
-              WriteFailureListener listener)
+              std::optional<CommitFile> commit_file, WriteFailureListener listener)
       : database_(std::move(database)),
         db_(database_->db()),
         options_(options),
         last_commit_(last_commit),
-        footnote_(std::move(footnote)),
         commit_file_(std::move(commit_file)),
         listener_(std::move(listener)) {}
 
@@ -68,9 +67,10 @@ class RocksTables final : public Tables {
       bytes += mutation.key.size() + mutation.value.size() + kBatchBytesPerMutation;
     }
     rocksdb::WriteBatch batch(bytes + 2 * (kMaxKeyBytes + kBatchBytesPerMutation));
-    GAPLESS_RETURN_IF_ERROR(ToStatus(last_commit_ == 0 ? batch.Put(CommitKey(0), "")
-                                                       : batch.Delete(CommitKey(last_commit_))));
-    GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Put(CommitKey(last_commit_ + 1), "")));
+    GAPLESS_RETURN_IF_ERROR(ToStatus(last_commit_ == 0
+                                         ? batch.Put(kCommitKeys.Key(0), "")
+                                         : batch.Delete(kCommitKeys.Key(last_commit_))));
+    GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Put(kCommitKeys.Key(last_commit_ + 1), "")));
     for (const Mutation& mutation : mutations) {
       GAPLESS_RETURN_IF_ERROR(ToStatus(Add(mutation, batch)));
     }
@@ -79,15 +79,12 @@ class RocksTables final : public Tables {
     const uint64_t last_sequence = db_.GetLatestSequenceNumber();
     absl::Status status = database_->Write(options, batch);
     if (status.ok()) {
-      commit_file_->Write(++last_commit_, footnote_);
+      commit_file_->Write(++last_commit_);
     } else if (listener_) {
       listener_(status, last_sequence);
     }
     return status;
   }
-
-  void SetFootnote(std::string_view footnote) override { footnote_ = footnote; }
-  std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) override {
     GAPLESS_RETURN_IF_ERROR(CheckWritable());
@@ -128,13 +125,12 @@ class RocksTables final : public Tables {
     GAPLESS_ASSIGN_OR_RETURN(const auto target, DataDirectory::Open(directory));
     // Read first, so that it is not ahead of the checkpoint.
     const uint64_t confirmed = CommitFile::Read(db_.GetName());
-    const std::string footnote = CommitFile::ReadFootnote(db_.GetName());
     rocksdb::Checkpoint* created = nullptr;
     rocksdb::Status status = rocksdb::Checkpoint::Create(&db_, &created);
     const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
     if (status.ok()) status = checkpoint->CreateCheckpoint(target->tables_path());
     if (!status.ok()) return absl::UnavailableError(status.ToString());
-    CommitFile(target->tables_path()).Write(confirmed, footnote);
+    CommitFile(target->tables_path()).Write(confirmed);
     return Sync(target->tables_path() / kCommitFile);
   }
 
@@ -160,7 +156,6 @@ class RocksTables final : public Tables {
   rocksdb::DB& db_;
   const RocksOptions options_;
   uint64_t last_commit_;
-  std::string footnote_;
   const std::optional<CommitFile> commit_file_;  // Only when the tables can be written.
   const WriteFailureListener listener_;
 };
@@ -191,8 +186,7 @@ absl::StatusOr<std::unique_ptr<Tables>> OpenRocksTables(const std::filesystem::p
   std::optional<CommitFile> commit_file;
   if (mode.is_writable) commit_file.emplace(path);
   return std::make_unique<RocksTables>(std::move(database), options, chain.last,
-                                       CommitFile::ReadFootnote(path), std::move(commit_file),
-                                       std::move(listener));
+                                       std::move(commit_file), std::move(listener));
 }
 
 }  // namespace gapless

@@ -14,8 +14,8 @@
 #include "common/rocks/commit_chain.h"
 #include "common/rocks/database.h"
 #include "common/rocks/table_file.h"
-#include "common/store/format/keys.h"
-#include "common/store/format/records.h"
+#include "common/tables/damage.h"
+#include "common/tables/key_bytes.h"
 
 namespace gapless {
 namespace {
@@ -42,8 +42,8 @@ class FreshTables {
       : database_(database), batch_bytes_(batch_bytes) {}
 
   absl::Status Put(Table table, std::string_view key, std::string_view value) {
-    if (table == Table::kState && key.starts_with(Raw(RecordKind::kCommit))) {
-      last_commit_ = std::max(last_commit_, StateKey::Decode(key).value_or(StateKey{}).number);
+    if (table == Table::kState && key.starts_with(kCommitKeys.letter)) {
+      last_commit_ = std::max(last_commit_, kCommitKeys.NumberOf(key));
       return absl::OkStatus();
     }
     GAPLESS_RETURN_IF_ERROR(ToStatus(batch_.Put(database_.family(table), key, value)));
@@ -75,8 +75,11 @@ class FreshTables {
 
 class Salvager {
  public:
-  Salvager(fs::path path, const RocksOptions& options)
-      : path_(std::move(path)), options_(options), damage_{.last_write = LastWrite(path_)} {}
+  Salvager(fs::path path, const RocksOptions& options, bool has_originals)
+      : path_(std::move(path)),
+        options_(options),
+        has_originals_(has_originals),
+        damage_{.last_write = LastWrite(path_)} {}
 
   absl::Status Run() {
     auto database = OpenLeniently(path_);
@@ -93,7 +96,7 @@ class Salvager {
     if (!old_ || IsManifestOutdated()) {
       GAPLESS_RETURN_IF_ERROR(Reindex());
       GAPLESS_RETURN_IF_ERROR(Inspect());
-      // Nothing says any more which files there were. The charts' counts will tell.
+      // Nothing says any more which files there were. The parts' counts will tell.
       damage_.holes.push_back(KeyRange::All(Table::kBlocks));
       if (chain_.lacks_end) damage_.DoubtEverything();
     }
@@ -113,13 +116,11 @@ class Salvager {
   // does better to go back whole. Skipping can also fail: RocksDB 7.8 carries the checksum of a
   // dropped record over to the next.
   absl::StatusOr<std::unique_ptr<Database>> OpenLeniently(const fs::path& path) const {
-    const auto footprints = DecodeFootprints(CommitFile::ReadFootnote(path_));
-    const bool has_only_copies = footprints.ok() && footprints->empty();
     const auto open = [&](bool stops) {
       return Database::Open(path, options_, {.is_lenient = true, .stops_at_log_damage = stops});
     };
-    auto database = open(has_only_copies);
-    return absl::IsDataLoss(database.status()) ? open(!has_only_copies) : std::move(database);
+    auto database = open(!has_originals_);
+    return absl::IsDataLoss(database.status()) ? open(has_originals_) : std::move(database);
   }
 
   absl::Status Inspect() {
@@ -145,7 +146,7 @@ class Salvager {
   bool IsWhole() const { return damaged_.empty() && !chain_.lacks_earlier && !chain_.lacks_end; }
 
   // Whether the old table files can be of use: with a file that comes back, or for blocks whose
-  // charts the repair cannot name.
+  // parts the repair cannot name.
   bool MayHaveMore() const {
     const auto has_bytes = [](const fs::path& log) { return FileBytes(log) > 0; };
     return !damaged_files_.empty() || damage_.Touches(Table::kState) ||
@@ -192,9 +193,6 @@ class Salvager {
     GAPLESS_RETURN_IF_ERROR(CreateAboveOldFiles(path));
     GAPLESS_ASSIGN_OR_RETURN(const auto database,
                              Database::Open(path, options_, {.is_writable = true}));
-    // The repair needs the footnote.
-    CommitFile(path).Write(0, CommitFile::ReadFootnote(path_));
-    GAPLESS_RETURN_IF_ERROR(Sync(path / kCommitFile));
     FreshTables fresh(*database, options_.write_buffer_bytes / 4);
     for (const Table table : {Table::kState, Table::kBlocks}) {
       GAPLESS_RETURN_IF_ERROR(Copy(table, fresh));
@@ -202,9 +200,8 @@ class Salvager {
     // The key may only be in a hole, but then nothing shows that the log is whole.
     damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_);
     // An earlier salvage's record may still await its repair.
-    const StateKey key{.kind = RecordKind::kDamage,
-                       .number = static_cast<uint64_t>(ToUnixMillis(damage_.last_write))};
-    GAPLESS_RETURN_IF_ERROR(fresh.Put(Table::kState, key.Encode(), EncodeDamage(damage_)));
+    const std::string key = kDamageKeys.Key(ToUnixMillis(damage_.last_write));
+    GAPLESS_RETURN_IF_ERROR(fresh.Put(Table::kState, key, EncodeDamage(damage_)));
     return fresh.Finish();
   }
 
@@ -244,6 +241,7 @@ class Salvager {
 
   const fs::path path_;
   const RocksOptions options_;
+  const bool has_originals_;
   std::unique_ptr<Database> old_;
   std::set<Table> damaged_;
   CommitChain chain_;
@@ -253,9 +251,9 @@ class Salvager {
 
 }  // namespace
 
-absl::Status SalvageTables(const fs::path& path, const RocksOptions& options) {
+absl::Status SalvageTables(const fs::path& path, const RocksOptions& options, bool has_originals) {
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(path));
-  absl::Status status = Salvager(path, options).Run();
+  absl::Status status = Salvager(path, options, has_originals).Run();
   GAPLESS_RETURN_IF_ERROR(SettleSalvage(path));
   return status;
 }

@@ -70,10 +70,10 @@ class DigestExchange::StreamRemote final : public Remote {
  private:
   // Writes into the past are only announced at first, and arrive when they have been fetched.
   absl::StatusOr<bool> HasArrived(Revision revision) const {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, exchange_.store_.Begin());
-    const ChildStore* child = transaction.Find(child_);
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, exchange_.store_.Read());
+    const ChildStore* child = view.Find(child_);
     if (child == nullptr) return true;
-    return child->progress().complete_revision >= revision &&
+    return child->replica().progress().complete_revision >= revision &&
            (child->pending_parts().empty() || has_backlog_ || UpstreamOf(*child).paused);
   }
 

@@ -37,12 +37,11 @@ absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(Disk& disk,
                                                                const ServiceOptions& options) {
   disk.FitTo(
       RememberedLimits::Resolve(disk, HousekeepingOf(options).asked()).in_force.max_disk_bytes);
-  GAPLESS_ASSIGN_OR_RETURN(
-      auto store,
-      Store::Open(disk, {.name = options.name,
-                         .random = RandomId,
-                         .wall_clock = WallNow,
-                         .keeps_id_when_renamed = options.kind == ServiceKind::kChild}));
+  GAPLESS_ASSIGN_OR_RETURN(auto store,
+                           Store::Open(disk, {.name = options.name,
+                                              .random = RandomId,
+                                              .wall_clock = WallNow,
+                                              .collects = options.kind == ServiceKind::kChild}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }
 

@@ -26,8 +26,8 @@ absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& reque
                                        Quoted(only_child));
   }
   // A misspelt name is an error, since an empty export would look like a child without samples.
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-  if (transaction.Find(child) != nullptr) return child;
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  if (view.Find(child) != nullptr) return child;
   return absl::InvalidArgumentError("no child is named " + Quoted(child));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -34,7 +35,10 @@ struct Subscriber {
   TimeRange evicted;
 };
 
-// The source has lost changes that this store saw. Each part is put right when it is announced.
+using SubscriberMap = std::map<std::string, Subscriber, std::less<>>;
+
+// The upstream store has lost changes that this one saw. Each part is put right when it is
+// announced.
 struct RewindPoint {
   Revision shared{};
   GapReason reason{};
@@ -61,8 +65,8 @@ struct Upstream {
   std::vector<RunId> clone_runs;
   // The child's own stores whose name another store has taken since.
   std::vector<StoreId> former_origins;
-  // Above 0, the source is to announce every part again, since some were removed whole here.
-  uint32_t recalls = 0;
+  // Upstream is to announce every part again, since some were removed whole here.
+  bool is_recalled = false;
   bool paused = false;
   bool forgotten = false;
   // The same child now comes by another way than the one that the progress refers to.
@@ -80,12 +84,12 @@ struct ChildState {
   // --max-disk has removed everything up to here.
   Time evicted_until;
   IntervalMap<Dropped> dropped;
-  std::map<std::string, Subscriber, std::less<>> subscribers;
+  SubscriberMap subscribers;
   // Absent for a child whose samples were collected here.
   std::optional<Upstream> upstream;
 };
 
-// How far a parent has come with a child, in the source's revisions. It changes with each batch.
+// How far a parent has come with a child, in upstream revisions. It changes with each batch.
 struct Progress {
   // Every sample of this revision is held or in a ledger.
   Revision complete_revision{};

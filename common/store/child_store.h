@@ -1,93 +1,120 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <deque>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
-#include <string_view>
+#include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
-#include "common/codec/frame.h"
+#include "absl/status/statusor.h"
+#include "common/model/write_batch.h"
 #include "common/store/catalog/active_series.h"
 #include "common/store/catalog/catalog.h"
 #include "common/store/catalog/series_budget.h"
-#include "common/store/change_feed.h"
-#include "common/store/child_state.h"
-#include "common/store/format/keys.h"
-#include "common/store/samples/blocks.h"
+#include "common/store/changes/change_tracker.h"
+#include "common/store/changes/replica_state.h"
+#include "common/store/samples/append.h"
+#include "common/store/samples/block_table.h"
+#include "common/store/samples/evict.h"
 #include "common/store/samples/head.h"
-#include "common/store/store_state.h"
+#include "common/store/samples/read.h"
 
 namespace gapless {
 
-// The entries of Part::changed. Past it they are joined, and a peer may fetch more than it missed.
-inline constexpr size_t kMaxChangedSpans = 8;
+class AppendSummary;
+struct SavedPartState;
 
-// One pass over a child's parts that seals all that was logged up to `revision`.
-struct SealPass {
-  Revision revision{};
-  PartId next{};
-};
-
-// The rows of one child that are logged and not yet sealed.
-struct Log {
-  FrameEncoder encoder;
-  std::optional<SealPass> pass;
-  size_t records = 0;  // Since the last pass began.
-  size_t passes = 0;
-  // Appended in this commit. Sealing keeps pace with it.
-  size_t fresh_samples = 0;
-};
-
-// Everything that a store has of one child, and the bookkeeping of changes to it: which revision
-// each belongs to, who hears of it, and what must be saved. Use it only within a WriteTxn. Edits
-// show in memory at once, and the store reloads itself if their commit fails.
+// Everything that a store has of one child. A ReadView gives it constant, and only a WriteTxn lets
+// it be edited. Edits show in memory at once, and the store reloads itself if their commit fails.
+// So after an edit that returns an error, abandon the transaction.
 class ChildStore {
  public:
-  ChildStore(StoreState& store_state, ChildId id, ChildState state);
+  ChildStore(StoreState& store_state, PendingCommit& commit, ChildId id, ChildState state);
+  ChildStore(const ChildStore&) = delete;
+  ChildStore& operator=(const ChildStore&) = delete;
+  ~ChildStore();
+
+  // Reading.
 
   ChildId id() const { return id_; }
   const std::string& name() const { return state_.name; }
-  StoreState& store_state() const { return store_state_; }
+  const StoreState& store_state() const { return store_state_; }
+  const ChildState& state() const { return state_; }
   const Catalog& catalog() const { return catalog_; }
-  Catalog& catalog() { return catalog_; }
-  Head& head() { return head_; }
   const Head& head() const { return head_; }
-  Log& log() { return log_; }
-  SeriesBudget& budget() { return budget_; }
-  ActiveSeries& active_series() { return active_series_; }
+  const Log& log() const { return log_; }
+  const BlockTable& blocks() const { return blocks_; }
+  const SeriesBudget& budget() const { return budget_; }
   const ActiveSeries& active_series() const { return active_series_; }
-  PartBlocks blocks(Part& part) const { return {store_state_.buffer, id_, part}; }
+  const ReplicaState& replica() const { return replica_; }
 
   // Contains the extent of every part.
-  TimeRange extent() const { return extent_; }
-  Revision last_change() const { return last_change_; }
+  TimeRange extent() const { return changes_.extent(); }
+  Revision last_change() const { return changes_.last_change(); }
   // The parts with something pending, and their pending spans added up.
-  const absl::flat_hash_set<Part*>& pending_parts() const { return pending_parts_; }
+  const absl::flat_hash_set<Part*>& pending_parts() const { return changes_.pending_parts(); }
+  double pending_millis() const { return changes_.pending_millis(); }
   // The same in order of id, as a copy that edits leave alone.
   std::vector<Part*> PendingParts() const;
-  double pending_millis() const { return pending_parts_.empty() ? 0 : pending_millis_; }
 
-  const ChildState& state() const { return state_; }
-  ChildState& EditState();
-  const Progress& progress() const { return progress_; }
-  Progress& EditProgress();
+  // Reads from the start of `range` with the lock held, and sees this transaction's edits. The
+  // slice ends just before the first data that it leaves out, so it may run past `range`, but never
+  // past `limit`. Queries read from a Snapshot instead.
+  absl::StatusOr<PartSlice> Read(const Part& part, TimeRange range, Time limit,
+                                 ReadBudget budget = {}) const;
 
-  Part& AddPart(const Labels& labels, uint32_t number);
-  // Adds a series that `chart` lacks, to `preferred` if that has room.
-  SeriesRef AddSeries(const Labels& chart, const Labels& dimension, Part* preferred = nullptr);
-  void Describe(Chart& chart, const Metadata& metadata);
+  // The queue gets kCleared, kReplan and kRecall for as long as the caller keeps it. The end of
+  // this object counts as kCleared.
+  std::shared_ptr<EventQueue> Watch() const { return watchers_.Add(); }
+  // Likewise for each change to the parts.
+  std::shared_ptr<ChangeFeed> Follow() { return changes_.Follow(); }
+
+  // Writing samples.
+
+  // Stores the samples of `batch`, creating series as needed.
+  absl::StatusOr<WriteResult> Ingest(const WriteBatch& batch, const IngestPolicy& policy);
+  // Logs the samples that the store lacks, as one revision. Their series exist, and their times lie
+  // in kAllTime. Of two for one series and time, the first wins.
+  absl::StatusOr<AppendResult> Append(std::span<const Sample> samples,
+                                      const AppendOptions& options);
+  // Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
+  // range.
+  absl::StatusOr<AppendResult> AppendBlock(Part& part, Block block);
+
+  // Moves about `samples` samples from the head into blocks, or fewer if they are large. It goes on
+  // with the seal pass, or begins one, and returns whether the pass has ended.
+  absl::StatusOr<bool> Seal(size_t samples);
+  // The head is large enough for good blocks, or takes too much memory.
+  bool SealIsDue() const;
+
+  // Removes samples up to `until`, oldest first, and records each span in its part's ledger, for
+  // `reason`: kExpired or kEvicted. One call takes some milliseconds, so repeat it until it is
+  // done. Passing on `resume` spares it some reading.
+  absl::StatusOr<Eviction> Evict(Time until, GapReason reason, EvictionLimits limits = {},
+                                 PartId resume = {});
   // Removes a part that has no samples left, and records its extent as dropped.
   void DropPart(Part& part, GapReason reason);
   // Removes every part and all data.
   void Clear();
-  uint64_t clears() const { return clears_; }
 
-  // Records that `range` of a part has changed other than by an append, and extends the part.
-  void Touch(Part& part, TimeRange range);
-  // Runs `edit(Ledger&)`, which may change `range` only. Returns whether it changed anything.
+  // Defining series.
+
+  Part& AddPart(const Labels& labels, uint32_t number);
+  // Adds a series that `chart` lacks, to `preferred` if that has room. With `active_at`, the series
+  // counts as active then, though it has no samples yet.
+  SeriesRef AddSeries(const Labels& chart, const Labels& dimension, Part* preferred = nullptr,
+                      std::optional<Time> active_at = {});
+  void Describe(const Chart& chart, const Metadata& metadata);
+
+  // Recording gaps.
+
+  // Runs `edit(Ledger&)`, which may change `range` only, and tells subscribers if it did.
   template <typename Edit>
   bool EditLedger(Part& part, TimeRange range, Edit edit) {
     Ledger ledger = part.ledger();
@@ -97,75 +124,70 @@ class ChildStore {
     Touch(part, range);
     return true;
   }
-  // For changes that readers of this store need not hear of.
-  void SetLedger(Part& part, Ledger ledger);
-  void SaveState(Part& part);
-  // Records the loss of parts that the source dropped before it announced them.
-  void AddDroppedAtSource(TimeRange range, GapReason reason);
+  // For a change that subscribers need not hear of.
+  void SetLedger(Part& part, Ledger ledger) { changes_.SetLedger(part, std::move(ledger)); }
+  // Extends the part to `range`, and has subscribers fetch that span again.
+  void Touch(Part& part, TimeRange range) { changes_.Touch(part, range); }
+  // Records a loss of which no part is known.
+  void AddNamelessLoss(TimeRange range, GapReason reason);
 
-  // Ends the revision that the edits since the last call share.
-  void EndRevision();
-  // Starts a revision of its own for an append, which then calls Publish.
-  Revision BeginAppend();
-  void Publish(Change change, Time earliest);
-  // Brings the extent and the marks up to date with a write at `revision`.
-  void NoteWrite(Part& part, TimeRange range, Revision revision);
-  static void MarkChanged(Part& part, TimeRange range, Revision revision);
-  // The log has gained a record with samples in `range`, or has shed those up to `revision`.
-  void NoteLogged(TimeRange range, Revision revision);
-  void NoteLogSealed(Revision revision);
-  // Counts a part that was read from the disk.
-  void Restore(Part& part);
-  void RestoreProgress(const Progress& progress) { progress_ = progress; }
+  // The state of replication.
 
-  // An operator has changed what is wanted. A receiver plans afresh when the count moves.
-  void Replan() { ++replans_; }
-  uint64_t replans() const { return replans_; }
+  ChildState& EditState();
+  ReplicaState& replica() { return replica_; }
+  SubscriberTable& subscribers() { return subscribers_; }
+  // Tells the child's receiver kReplan or kRecall.
+  void Post(Event event) { watchers_.Push(event); }
 
-  // Changes go to the feed for as long as the caller keeps it.
-  std::shared_ptr<ChangeFeed> Follow();
-  bool is_followed() const { return !feeds_.empty(); }
-  // A reader says that at `complete_revision` it lacked nothing up to `complete_until`.
-  void NoteSubscriber(std::string_view name, Revision complete_revision, Time complete_until,
-                      double completion);
+ private:
+  friend class Store;
+  friend class WriteTxn;
+  friend class Loader;
+  friend class Repairer;
+  class Appender;
+  class Evictor;
+  class SeriesResolver;
+
+  void AddDropped(TimeRange range, Dropped dropped);
+  // An append and its replay from the log both end here, so they leave the same state. Returns a
+  // range that contains all of the samples.
+  TimeRange Apply(AppendSummary& summary, bool streamed);
+  void LoadPart(Part& part, SavedPartState saved);
+  void LoadProgress(const Progress& progress) { replica_.Load(progress); }
+
+  absl::Status SealPart(Part& part);
+  // Does nothing while a pass is under way, or when the log is empty.
+  void BeginSealPass();
+  absl::Status ContinueSealPass(size_t samples);
+  // Each commit seals a little for the children that it wrote to.
+  absl::Status SealAlongside();
 
   // Stages every record that has changed.
   void Save();
 
- private:
-  Revision OpenRevision();
-  void MarkEdited();
-  void SaveDefinition(Part& part);
-  void AddDropped(TimeRange range, Dropped dropped);
-
   StoreState& store_state_;
+  PendingCommit& commit_;
   const ChildId id_;
   ChildState state_;
-  Progress progress_;
+  DirtySet dirty_;
   Catalog catalog_;
   Head head_;
   Log log_;
+  BlockTable blocks_;
   SeriesBudget budget_;
   ActiveSeries active_series_;
-
-  TimeRange extent_;
-  Revision last_change_{};
-  absl::flat_hash_set<Part*> pending_parts_;
-  double pending_millis_ = 0;
-
-  std::optional<Change> open_;
-  Time open_earliest_;
-  std::vector<std::weak_ptr<ChangeFeed>> feeds_;
-  // The earliest time that each of the latest revisions wrote, for NoteReader.
-  std::deque<std::pair<Revision, Time>> recent_writes_;
-  Revision recent_since_{};
-
-  uint64_t replans_ = 0;
-  uint64_t clears_ = 0;
-  bool is_edited_ = false;
-  bool state_is_unsaved_ = false;
-  bool progress_is_unsaved_ = false;
-  std::vector<PartId> unsaved_parts_;
+  SubscriberTable subscribers_;
+  ChangeTracker changes_;
+  ReplicaState replica_;
+  mutable Listeners<EventQueue> watchers_;
 };
+
+using ChildStores = std::map<std::string, ChildStore, std::less<>>;
+
+// A copy does not want what is no newer than this.
+inline Time FloorOf(const ChildStore& child, Millis retention) {
+  return std::max(ExpiredUntil(child.store_state().retention_time, retention),
+                  child.state().evicted_until);
+}
 
 }  // namespace gapless

@@ -4,25 +4,18 @@
 #include <cstddef>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "common/base/time.h"
 #include "common/model/history.h"
 #include "common/model/ids.h"
-#include "common/store/repair/footprint.h"
-#include "common/tables/write_buffer.h"
 
 namespace gapless {
-
-class ChildStore;
 
 // The runs that a store remembers. A peer that has missed more than this copies everything again.
 inline constexpr size_t kMaxRuns = 4096;
 
-// What the sources of one store share: its identity, its revision and the commit in the making.
+// What all children of one store share: its identity and its counters.
 struct StoreState {
-  explicit StoreState(Tables& disk) : buffer(disk) {}
-
   Revision Advance() { return revision = Revision{Raw(revision) + 1}; }
 
   // The revision at which the run that made `change` began.
@@ -31,21 +24,20 @@ struct StoreState {
     return later == runs.begin() ? Revision{0} : (later - 1)->start;
   }
 
-  WriteBuffer buffer;
   StoreId store_id{};
   std::string name;
   bool is_read_only = false;
   History runs;
-  // Readers that take whatever child the store has, so a new one starts with them.
+  // Subscribers that take every child of the store. A new child starts with them, so that its data
+  // is kept for them even if they are away when it first appears.
   std::set<std::string> fleet_subscribers;
+
   Revision revision{};
   // The wall clock as far as retention trusts it.
   Time retention_time;
-  // Above those of every removed child, which may come again to a reader that knows its old ids.
+  // Above the part ids of every removed child. If such a child comes back, a subscriber that knows
+  // its old ids cannot mistake a new part for an old one.
   PartId first_part_id{};
-  Footprints footprints;
-  // Those with something to save in this commit.
-  std::vector<ChildStore*> edited_children;
 };
 
 }  // namespace gapless

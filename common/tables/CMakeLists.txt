@@ -1,1 +1,2 @@
 gapless_library(tables gapless_base)
+target_link_libraries(gapless_tables PRIVATE gapless_record_protos)

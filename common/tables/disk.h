@@ -49,9 +49,9 @@ class Disk {
   // Tables::Diagnose, for tables that are closed.
   virtual Diagnosis Diagnose(const absl::Status& /*cause*/) { return Diagnosis::kNeedsSalvage; }
 
-  // Replaces damaged tables by what can be read of them, with a record of kind kDamage that says
-  // what could not. The tables must be closed.
-  virtual absl::Status Salvage() { return absl::OkStatus(); }
+  // Replaces damaged tables by what can be read of them, with a Damage record that says what could
+  // not. The tables must be closed. `has_originals` says that some samples exist nowhere else.
+  virtual absl::Status Salvage(bool /*has_originals*/) { return absl::OkStatus(); }
 
   // A salvage keeps the tables that it replaces as an archive, which does not count as used.
   // This gives one that can be read whole again, as a disk that is only read, or else null. It

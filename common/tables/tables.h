@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -26,6 +27,11 @@ struct KeyRange {
   }
 
   bool empty() const { return end <= begin; }
+  // The smallest range that contains both, which are of one table.
+  KeyRange Hull(const KeyRange& other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {table, std::min(begin, other.begin), std::max(end, other.end)};
+  }
   bool Overlaps(const KeyRange& other) const {
     return table == other.table && begin < other.end && other.begin < end;
   }
@@ -70,7 +76,7 @@ class Tables {
 
   virtual ~Tables() = default;
 
-  // Sees the table as it is now. It must not outlive this object.
+  // Sees the table as it is now, whatever is written later. It must not outlive this object.
   virtual std::unique_ptr<Cursor> NewCursor(Table table) = 0;
 
   // Roughly what `range` takes, with deleted keys that are not reclaimed yet. This version
@@ -86,11 +92,6 @@ class Tables {
 
   // Applies all of the mutations or none, and syncs them. After an error, either may have happened.
   virtual absl::Status Write(std::span<const Mutation> mutations) = 0;
-
-  // A short text that each later write leaves beside the tables, where it outlives damage to them.
-  // It is not synced, so it may be that of an earlier write, or empty.
-  virtual void SetFootnote(std::string_view /*footnote*/) {}
-  virtual std::string footnote() const { return {}; }
 
   // Gives the space of the write-ahead log, and of deleted keys in [begin, end), back. Slow.
   virtual absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) = 0;

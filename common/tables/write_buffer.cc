@@ -49,7 +49,7 @@ void WriteBuffer::SkipHiddenBlocks() {
 }
 
 absl::StatusOr<std::optional<WriteBuffer::Entry>> WriteBuffer::SeekBlock(std::string_view key) {
-  if (!cursor_) cursor_ = disk_.NewCursor(Table::kBlocks);
+  if (!cursor_) cursor_ = tables_.NewCursor(Table::kBlocks);
   cursor_->Seek(key);
   SkipHiddenBlocks();
   GAPLESS_RETURN_IF_ERROR(cursor_->status());
@@ -63,7 +63,7 @@ absl::StatusOr<std::optional<WriteBuffer::Entry>> WriteBuffer::SeekBlock(std::st
 }
 
 absl::StatusOr<std::optional<std::string>> WriteBuffer::Get(Table table, std::string_view key) {
-  const auto cursor = disk_.NewCursor(table);
+  const auto cursor = tables_.NewCursor(table);
   cursor->Seek(key);
   GAPLESS_RETURN_IF_ERROR(cursor->status());
   if (!cursor->Valid() || cursor->key() != key) return std::nullopt;
@@ -79,7 +79,7 @@ absl::Status WriteBuffer::Commit() {
   }
   blocks_.clear();
   deleted_blocks_.clear();
-  return disk_.Write(mutations);
+  return tables_.Write(mutations);
 }
 
 }  // namespace gapless

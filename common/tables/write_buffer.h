@@ -22,19 +22,18 @@ class WriteBuffer {
     std::string_view value;
   };
 
-  explicit WriteBuffer(Tables& disk) : disk_(disk) {}
+  explicit WriteBuffer(Tables& tables) : tables_(tables) {}
 
   void Put(Table table, std::string key, std::string value);
   void Delete(Table table, std::string key);
   void DeleteRange(KeyRange range);
-  void SetFootnote(std::string_view footnote) { disk_.SetFootnote(footnote); }
 
   // The first block at or after `key`.
   absl::StatusOr<std::optional<Entry>> SeekBlock(std::string_view key);
 
   // Neither sees what is staged.
   absl::StatusOr<std::optional<std::string>> Get(Table table, std::string_view key);
-  uint64_t EstimateBytes(const KeyRange& range) { return disk_.EstimateBytes(range); }
+  uint64_t EstimateBytes(const KeyRange& range) { return tables_.EstimateBytes(range); }
 
   // Of the keys and values that were put since the store was opened.
   uint64_t put_bytes() const { return put_bytes_; }
@@ -49,7 +48,7 @@ class WriteBuffer {
   // Moves the cursor past the keys that this commit deletes or replaces.
   void SkipHiddenBlocks();
 
-  Tables& disk_;
+  Tables& tables_;
   std::unique_ptr<Tables::Cursor> cursor_;
   std::vector<Mutation> mutations_;
   absl::btree_map<std::string, std::optional<std::string>, std::less<>> blocks_;

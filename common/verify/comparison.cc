@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/receive/commands.h"
-#include "common/store/samples/evict.h"
+#include "common/store/part_cursor.h"
 #include "common/verify/digest.h"
 
 namespace gapless {
@@ -114,8 +114,8 @@ class Comparer {
   absl::StatusOr<Time> OwnFloor(const Reply& ours) const {
     const Time removed_until = ClampedTime(ours.removed_until());
     if (removed_until <= range_.after) return removed_until;
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    const ChildStore* child = transaction.Find(scope_.child);
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    const ChildStore* child = view.Find(scope_.child);
     if (child == nullptr) return removed_until;
     return std::min(removed_until,
                     std::max(FloorOf(*child, options_.retention), EvictedUntil(*child)));
@@ -123,8 +123,8 @@ class Comparer {
 
   // What the copy holds or lists shows that the child ran then, whatever the source has now.
   absl::StatusOr<TimeRange> KnownExtent() const {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    const ChildStore* child = transaction.Find(scope_.child);
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    const ChildStore* child = view.Find(scope_.child);
     if (child == nullptr) return TimeRange();
     TimeRange extent = child->extent();
     for (const auto& span : child->state().dropped) extent = extent.Hull(span.range);
@@ -214,21 +214,18 @@ class Comparer {
 
   // Together they cover every possible chart, also those that the copy lacks.
   absl::StatusOr<std::vector<Group>> Groups() {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    std::vector<std::string_view> keys;
-    if (const ChildStore* child = transaction.Find(scope_.child)) {
-      for (const auto& [id, part] : child->catalog().parts()) {
-        const Labels& labels = part->chart->labels;
-        const bool is_chosen = scope_.metric.empty() || labels.Get(kNameLabel) == scope_.metric;
-        if (is_chosen && part == part->chart->parts.front()) keys.emplace_back(labels.packed());
-      }
-    }
+    std::vector<std::string> keys;
+    GAPLESS_RETURN_IF_ERROR(ForEachPart(store_, scope_.child, [&](const Part& part) {
+      const Labels& labels = part.chart().labels;
+      const bool is_chosen = scope_.metric.empty() || labels.Get(kNameLabel) == scope_.metric;
+      if (is_chosen && part.is_first_of_chart()) keys.emplace_back(labels.packed());
+    }));
     has_local_charts_ = !keys.empty();
     std::ranges::sort(keys);
     std::vector<Group> groups(1);
     for (size_t i = kChartsPerGroup; i < keys.size(); i += kChartsPerGroup) {
       groups.back().to = keys[i];
-      groups.push_back({std::string(keys[i])});
+      groups.push_back({keys[i]});
     }
     return groups;
   }
@@ -347,7 +344,7 @@ class Comparer {
   }
 
   absl::Status Repair(const Labels& labels, TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     ChildStore* child = transaction.Find(scope_.child);
     if (child == nullptr) return absl::OkStatus();

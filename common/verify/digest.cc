@@ -124,29 +124,8 @@ class Digester {
 };
 
 // Only a removal by --retention or --max-disk counts. Both take the oldest of all charts alike.
-Time RemovedUntil(const ChildStore& child) {
-  const auto is_removal = [](GapReason reason) {
-    return reason == GapReason::kExpired || reason == GapReason::kEvicted;
-  };
-  Time until;
-  for (const auto& [range, dropped] : child.state().dropped) {
-    if (is_removal(dropped.reason)) until = std::max(until, range.before);
-  }
-  for (const auto& [id, part] : child.catalog().parts()) {
-    for (const auto& [range, reason] : part->ledger().absent()) {
-      if (is_removal(reason) || reason == GapReason::kTooOld) until = std::max(until, range.before);
-    }
-  }
-  return until;
-}
-
-Time HeldAfter(const ChildStore& child) {
-  Time after = kAllTime.before;
-  for (const auto& [id, part] : child.catalog().parts()) {
-    const TimeRange held = HeldRange(*part);
-    if (!held.empty()) after = std::min(after, held.after);
-  }
-  return after;
+bool IsRemoval(GapReason reason) {
+  return reason == GapReason::kExpired || reason == GapReason::kEvicted;
 }
 
 }  // namespace
@@ -173,13 +152,26 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
   }
   v1::DigestReply reply = std::move(digester).Finish();
 
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
-  const ChildStore* child = transaction.Find(request.child());
+  Time removed_until;
+  Time held_after = kAllTime.before;
+  GAPLESS_RETURN_IF_ERROR(ForEachPart(store, request.child(), [&](const Part& part) {
+    if (!part.held().empty()) held_after = std::min(held_after, part.held().after);
+    for (const auto& [span, reason] : part.ledger().absent()) {
+      if (!IsRemoval(reason) && reason != GapReason::kTooOld) continue;
+      removed_until = std::max(removed_until, span.before);
+    }
+  }));
+
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  const ChildStore* child = view.Find(request.child());
   if (child == nullptr) return absl::NotFoundError("no child is named " + Quoted(request.child()));
+  for (const auto& [span, dropped] : child->state().dropped) {
+    if (IsRemoval(dropped.reason)) removed_until = std::max(removed_until, span.before);
+  }
   reply.set_revision(Raw(child->last_change()));
   reply.set_newest(ToUnixMillis(child->extent().before));
-  reply.set_removed_until(ToUnixMillis(RemovedUntil(*child)));
-  reply.set_held_after(ToUnixMillis(HeldAfter(*child)));
+  reply.set_removed_until(ToUnixMillis(removed_until));
+  reply.set_held_after(ToUnixMillis(held_after));
   return reply;
 }
 

@@ -126,19 +126,17 @@ void Forwarder::WakeProtocol() {
 
 absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
   std::vector<std::pair<SeriesKey, TimeRange>> chosen;
-  {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
-    const ChildStore& child = *transaction.Find(query.child);
-    for (const auto& [id, part] : child.catalog().parts()) {
-      const TimeRange range = query.range.Intersect(HeldRange(*part));
-      const DimensionMask mask = range.empty() ? 0 : query.Choose(child.name(), *part);
-      if (mask != 0) metadata_.Note(*part->chart);
-      for (size_t i = 0; i < part->dimensions.size(); ++i) {
-        if ((mask & MaskOf(i)) != 0) chosen.emplace_back(KeyOf(child, *part, i), range);
-      }
+  GAPLESS_RETURN_IF_ERROR(CheckChild(store_, query.child));
+  GAPLESS_RETURN_IF_ERROR(ForEachPart(store_, query.child, [&](const Part& part) {
+    const TimeRange range = query.range.Intersect(part.held());
+    const DimensionMask mask = range.empty() ? 0 : query.Choose(query.child, part);
+    if (mask != 0) metadata_.Note(part.chart());
+    for (size_t i = 0; i < part.dimensions().size(); ++i) {
+      if ((mask & MaskOf(i)) == 0) continue;
+      const SeriesName name{part.chart().labels, part.dimensions()[i].labels};
+      chosen.emplace_back(SeriesKey{query.child, name}, range);
     }
-  }
+  }));
   for (const auto& [series, range] : chosen) ledger_->Enqueue(series, range, /*samples=*/0);
   GAPLESS_RETURN_IF_ERROR(ledger_->Save());
   WakeProtocol();
@@ -147,10 +145,7 @@ absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
 }
 
 absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const Query& query) {
-  {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, query.child));
-  }
+  GAPLESS_RETURN_IF_ERROR(CheckChild(store_, query.child));
   uint64_t samples = 0;
   for (const SeriesKey& series : ledger_->SeriesOf(query.child)) {
     if (!Chooses(query, series)) continue;

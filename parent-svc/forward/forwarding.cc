@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/admin/fields.h"
-#include "common/store/subscribers.h"
+#include "common/store/store.h"
 #include "parent-svc/forward/report.h"
 
 namespace gapless::forward {
@@ -20,9 +20,9 @@ using Forwarders = std::vector<std::unique_ptr<Forwarder>>;
 absl::Status ReleaseOldReceivers(Store& store, const Forwarders& forwarders) {
   std::set<std::string_view> current;
   for (const auto& forwarder : forwarders) current.insert(forwarder->subscriber_name());
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
   if (!transaction.writable().ok()) return absl::OkStatus();
-  ForgetSubscribers(transaction, [&](std::string_view subscriber) {
+  transaction.ForgetSubscribers([&](std::string_view subscriber) {
     return subscriber.starts_with(kForwardPrefix) && !current.contains(subscriber);
   });
   return transaction.Commit();

@@ -19,7 +19,7 @@ absl::Status LiveLane::Accept(const ChildStore& child, Lane lane, std::span<cons
     const SeriesRef ref = samples[first].series;
     while (end < samples.size() && samples[end].series == ref) ++end;
     const Part& part = *child.catalog().Find(ref.part);
-    if (std::exchange(noted, part.chart) != part.chart) context_.metadata.Note(*part.chart);
+    if (std::exchange(noted, &part.chart()) != &part.chart()) context_.metadata.Note(part.chart());
     SeriesKey series = KeyOf(child, part, ref.dimension);
     if (lane == Lane::kBackfill) {
       context_.ledger.Enqueue(

@@ -22,20 +22,20 @@ void NoteSeen(const ChildStore& child_store, ReceiverLedger& ledger) {
 }  // namespace
 
 absl::Status LossWatch::IgnoreThePast() {
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-  for (const auto& [name, child] : transaction.children()) {
-    if (child->state().evicted_until != Time()) NoteSeen(*child, ledger_);
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+  for (const auto& [name, child] : view.children()) {
+    if (child.state().evicted_until != Time()) NoteSeen(child, ledger_);
   }
   return absl::OkStatus();
 }
 
 absl::Status LossWatch::Tick() {
   {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
     std::map<std::string, Time> seen;
     for (const ReceiverLedger::ChildStats& child : ledger_.stats().children) {
       const std::string& name = child.counts.name();
-      const ChildStore* child_store = transaction.Find(name);
+      const ChildStore* child_store = view.Find(name);
       if (child_store == nullptr ? ledger_.SeriesOf(name).empty()
                                  : UpstreamOf(*child_store).forgotten) {
         ledger_.DropChild(name);
@@ -43,10 +43,10 @@ absl::Status LossWatch::Tick() {
         seen[name] = FromUnixMillis(child.counts.evicted_until());
       }
     }
-    for (const auto& [name, child_store] : transaction.children()) {
+    for (const auto& [name, child_store] : view.children()) {
       const auto it = seen.find(name);
       const Time until = it == seen.end() ? Time() : it->second;
-      if (until != child_store->state().evicted_until) NoteEviction(*child_store, until);
+      if (until != child_store.state().evicted_until) NoteEviction(child_store, until);
     }
   }
   if (const Instant now = MonotonicNow(); now >= next_prune_) {

@@ -38,14 +38,14 @@ absl::Status ImportRefusals(const std::filesystem::path& file, Store& store,
                                        .since = WallNow(),
                                        .reason = refusal.reason()});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store.Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
   for (const auto& [name, last_refused] : log.last_refused()) {
-    const ChildStore* child_store = transaction.Find(name);
+    const ChildStore* child_store = view.Find(name);
     if (child_store == nullptr) continue;
     const int64_t time = ToUnixMillis(TimeOf(last_refused));
     ledger.EditChild(name, [&](store::v1::ForwardChild& child) { child.set_last_refusal(time); });
     for (const auto& [id, part] : child_store->catalog().parts()) {
-      for (size_t i = 0; i < part->dimensions.size(); ++i) {
+      for (size_t i = 0; i < part->dimensions().size(); ++i) {
         const SeriesKey series = KeyOf(*child_store, *part, i);
         const auto found = spans.find(PeerText(SeriesPrefix(series.labels())));
         if (found != spans.end()) ledger.Add(series, found->second);

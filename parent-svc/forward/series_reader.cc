@@ -1,110 +1,109 @@
 #include "parent-svc/forward/series_reader.h"
 
+#include <algorithm>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "common/base/status.h"
-#include "common/query/scan.h"
+#include "common/query/slice_reader.h"
 
 namespace gapless::forward {
 namespace {
 
-constexpr size_t kSeriesPerLock = 1024;
+constexpr size_t kSeriesPerTurn = 1024;
 
-struct Copy {
-  std::shared_ptr<const PartSlice> slice;
+// One part over one range. The series of a part mostly come together, and want the same range.
+struct Excerpt {
+  PartImage image;
+  TimeRange range;
+  IntervalMap<GapReason> absent;
+};
+
+struct Located {
+  std::shared_ptr<const Excerpt> excerpt;  // Null if the store lacks the series.
   DimensionId dimension = 0;
 };
 
-// Copies under one turn at the store's lock.
-class Copier {
- public:
-  explicit Copier(WriteTxn& transaction) : transaction_(transaction) {}
-
-  bool has_enough() const { return bytes_ >= kScanBytesPerTurn || series_ >= kSeriesPerLock; }
-
-  Copy Take(const SeriesRange& wanted, Reading& reading) {
-    ++series_;
-    ChildStore* child = transaction_.Find(wanted.series->child);
-    const SeriesName& name = wanted.series->name;
-    const Chart* chart = child == nullptr ? nullptr : child->catalog().FindChart(name.chart);
-    const auto ref = chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, name.dimension);
-    if (!ref) {
-      reading.covered = reading.removed = wanted.range;
-      reading.removal = "the parent no longer has the series";
-      return {};
+// Finds the first of `wanted`, as many as suit one turn at the store's lock.
+std::vector<Located> Locate(const ReadView& view, std::span<const SeriesRange> wanted) {
+  std::vector<Located> located;
+  std::shared_ptr<const Excerpt> excerpt;
+  const Part* last_part = nullptr;
+  size_t bytes = 0;
+  for (const auto& [key, range] : wanted.first(std::min(wanted.size(), kSeriesPerTurn))) {
+    if (bytes >= kScanBytesPerTurn) break;
+    const ChildStore* child = view.Find(key->child);
+    const auto series = child == nullptr ? std::nullopt : child->catalog().FindSeries(key->name);
+    if (!series) {
+      located.emplace_back();
+      continue;
     }
-    Part& part = *child->catalog().Find(ref->part);
-    // The series of a chart mostly come together, and want the same range.
-    if (&part != chart_ || wanted.range != range_) {
-      auto slice =
-          ReadPart(*child, part, wanted.range, wanted.range.before, {.samples = kMaxBlockRows});
-      if (!slice.ok()) {
-        transaction_.NoteReadFailure(slice.status());
-        reading.fault = slice.status();
-        return {};
-      }
-      bytes_ += slice->bytes();
-      slice_ = std::make_shared<const PartSlice>(*std::move(slice));
-      chart_ = &part;
-      range_ = wanted.range;
+    const Part* part = child->catalog().Find(series->part);
+    if (std::exchange(last_part, part) != part || range != excerpt->range) {
+      excerpt = std::make_shared<const Excerpt>(
+          Excerpt{{*child, *part, range}, range, part->ledger().absent()});
+      bytes += excerpt->image.bytes();
     }
-    reading.covered = slice_->covered;
-    NoteRemoval(part, reading);
-    return {slice_, ref->dimension};
+    located.push_back({excerpt, series->dimension});
   }
+  return located;
+}
 
- private:
-  static void NoteRemoval(const Part& part, Reading& reading) {
-    for (const auto& [range, reason] : part.ledger().absent().Within(reading.covered)) {
-      // What the parent has removed itself, and not what it never got.
-      if (StateOf(reason) != GapState::kLost || SeenFromReceiver(reason) == reason) continue;
-      if (range.after != std::max(reading.covered.after, reading.removed.before)) return;
-      reading.removed = {reading.covered.after, range.before};
-      reading.removal = Explain(reason);
-    }
+void NoteRemoval(const IntervalMap<GapReason>& absent, Reading& reading) {
+  for (const auto& [range, reason] : absent.Within(reading.covered)) {
+    // What the parent has removed itself, and not what it never got.
+    if (StateOf(reason) != GapState::kLost || SeenFromReceiver(reason) == reason) continue;
+    if (range.after != std::max(reading.covered.after, reading.removed.before)) return;
+    reading.removed = {reading.covered.after, range.before};
+    reading.removal = Explain(reason);
   }
+}
 
-  WriteTxn& transaction_;
-  size_t bytes_ = 0;
-  size_t series_ = 0;
-  const Part* chart_ = nullptr;
-  TimeRange range_;
-  std::shared_ptr<const PartSlice> slice_;
-};
-
-void Decode(const Copy& copy, Reading& reading) {
-  if (!copy.slice) return;
-  absl::StatusOr<Columns> columns = copy.slice->Decode(MaskOf(copy.dimension));
-  if (!columns.ok()) {
-    reading = {.fault = columns.status()};
-  } else if (!columns->empty()) {
-    reading.points = std::move(columns->front().points);
-    // A late write may have come into a span that was removed.
-    reading.removed.before =
-        std::min(reading.removed.before, reading.points.front().time - Millis(1));
-  }
+Reading Decode(const absl::StatusOr<PartSlice>& slice, const Located& series) {
+  absl::StatusOr<Columns> columns =
+      slice.ok() ? slice->Decode(MaskOf(series.dimension)) : slice.status();
+  if (!columns.ok()) return {.fault = columns.status()};
+  Reading reading;
+  reading.covered = slice->covered;
+  NoteRemoval(series.excerpt->absent, reading);
+  if (columns->empty()) return reading;
+  reading.points = std::move(columns->front().points);
+  // A late write may have come into a span that was removed.
+  reading.removed.before =
+      std::min(reading.removed.before, reading.points.front().time - Millis(1));
+  return reading;
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted) {
-  std::vector<Reading> readings(wanted.size());
-  for (size_t done = 0; done < wanted.size();) {
-    std::vector<Copy> copies;
-    {
-      GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Begin());
-      Copier copier(transaction);
-      for (size_t i = done; i < wanted.size() && !copier.has_enough(); ++i) {
-        copies.push_back(copier.Take(wanted[i], readings[i]));
+  std::vector<Reading> readings;
+  while (readings.size() < wanted.size()) {
+    GAPLESS_ASSIGN_OR_RETURN(ReadView view, store.Read());
+    const std::vector<Located> located = Locate(view, wanted.subspan(readings.size()));
+    Snapshot snapshot = std::move(view).Unlock();
+    const Excerpt* last = nullptr;
+    absl::StatusOr<PartSlice> slice;
+    for (const Located& series : located) {
+      if (!series.excerpt) {
+        const TimeRange range = wanted[readings.size()].range;
+        Reading& reading = readings.emplace_back();
+        reading.covered = reading.removed = range;
+        reading.removal = "the parent no longer has the series";
+        continue;
       }
+      if (std::exchange(last, series.excerpt.get()) != series.excerpt.get()) {
+        slice = snapshot.Read(last->image, last->range, {.samples = kMaxBlockRows});
+      }
+      readings.push_back(Decode(slice, series));
     }
-    for (const Copy& copy : copies) Decode(copy, readings[done++]);
   }
   return readings;
 }
 
 SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension) {
-  return {child.name(), {part.chart->labels, part.dimensions[dimension].labels}};
+  return {child.name(), {part.chart().labels, part.dimensions()[dimension].labels}};
 }
 
 }  // namespace gapless::forward

@@ -25,7 +25,7 @@ struct Reading {
   std::string removal;
 };
 
-// Reads about a block of each. It holds the store's lock only to copy encoded data.
+// Reads about a block of each. Writes go on meanwhile.
 absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted);
 
 SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension);

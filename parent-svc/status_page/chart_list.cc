@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "common/admin/lists.h"
 #include "common/base/status.h"
+#include "common/query/gaps.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/gap_digest.h"
 
@@ -37,21 +37,20 @@ absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& q
   const size_t limit = query.page * query.page_size;
   // By its rank, its name, its job and its instance.
   std::map<std::tuple<int, std::string, std::string, std::string>, ListedChart> first;
-  const auto visit = [&](const ChildStore& child, const Chart& chart) {
-    if (!query.search.MatchesChart(query.child, chart)) return;
-    ListedChart listed{.gaps = GapsOf(child, &chart, kAllTime)};
+  const auto visit = [&](const ChildStore& child, const Chart* chart) {
+    if (chart == nullptr || !query.search.MatchesChart(query.child, *chart)) return;
+    ListedChart listed{.gaps = GapsOf(child, chart, kAllTime)};
     if (!HasAskedGap(listed.gaps, query)) return;
     list.set_matches(list.matches() + 1);
-    const Labels& labels = chart.labels;
+    const Labels& labels = chart->labels;
     const std::tuple key(RankOf(listed.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
                          labels.Get(kInstanceLabel));
     if (first.size() == limit && key > first.rbegin()->first) return;
-    for (const Part* part : chart.parts) listed.series += part->dimensions.size();
+    for (const Part* part : chart->parts) listed.series += part->dimensions().size();
     first.emplace(key, std::move(listed));
     if (first.size() > limit) first.erase(std::prev(first.end()));
   };
-  const absl::Status walked = ChartWalk(store).Visit(query.child, [](const ChildStore&) {}, visit);
-  GAPLESS_RETURN_IF_ERROR(walked);
+  GAPLESS_RETURN_IF_ERROR(WalkCharts(store, query.child, visit));
 
   const size_t earlier_pages = first.empty() ? 0 : (first.size() - 1) / query.page_size;
   list.set_page(earlier_pages + 1);

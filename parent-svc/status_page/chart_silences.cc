@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "common/base/status.h"
-#include "common/query/scan.h"
 #include "parent-svc/status_page/cadence.h"
 #include "parent-svc/status_page/span_set.h"
 
@@ -16,9 +15,9 @@ namespace {
 Millis ContextOf(const Part& part) {
   constexpr int kIntervals = 8;
   const uint64_t per_series =
-      (part.sealed_samples + part.head_samples) / std::max<size_t>(part.dimensions.size(), 1);
+      (part.sealed_samples() + part.head_samples()) / std::max<size_t>(part.dimensions().size(), 1);
   const Millis interval =
-      HeldRange(part).length() / static_cast<int64_t>(std::max<uint64_t>(per_series, 1));
+      part.held().length() / static_cast<int64_t>(std::max<uint64_t>(per_series, 1));
   return std::clamp<Millis>(kIntervals * interval, std::chrono::minutes(1),
                             kIntervals * std::chrono::days(1));
 }
@@ -26,7 +25,7 @@ Millis ContextOf(const Part& part) {
 DimensionMask DimensionsIn(const PartSlice& slice) {
   DimensionMask all = 0;
   for (const Block& block : slice.blocks) all |= block.header.dimensions;
-  for (const auto& [dimension, buffer] : slice.head) all |= MaskOf(dimension);
+  for (const auto& [dimension, buffer] : slice.head.series) all |= MaskOf(dimension);
   return all;
 }
 
@@ -73,7 +72,7 @@ absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const PartSlice> slices,
 
 TimeRange SampledRange(const Chart& chart) {
   TimeRange range;
-  for (const Part* part : chart.parts) range = range.Hull(HeldRange(*part));
+  for (const Part* part : chart.parts) range = range.Hull(part->held());
   return range;
 }
 
@@ -89,10 +88,10 @@ void ChartSilences::Follow(const Chart& chart, Revision now) {
   for (size_t i = 0; i < chart.parts.size(); ++i) {
     const Part& part = *chart.parts[i];
     if (i == parts_.size()) {
-      parts_.push_back({part.id, part.extent.before});
-    } else if (part.revision > revision_) {
-      Reopen({std::exchange(parts_[i].end, part.extent.before), part.extent.before});
-      for (const auto& [span, revision] : part.changed) {
+      parts_.push_back({part.id(), part.extent().before});
+    } else if (part.revision() > revision_) {
+      Reopen({std::exchange(parts_[i].end, part.extent().before), part.extent().before});
+      for (const auto& [span, revision] : part.changed()) {
         if (revision > revision_) Reopen(span);
       }
     }
@@ -147,13 +146,13 @@ std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
       if (progress_.size() >= max_spans) return std::nullopt;
       // A part whose samples lie elsewhere needs no reading.
       size_t next = first;
-      while (next < parts_.size() && !HeldRange(*chart.parts[next]).Overlaps(span)) ++next;
+      while (next < parts_.size() && !chart.parts[next]->held().Overlaps(span)) ++next;
       if (next > first) Raise(span, next);
       if (next == parts_.size()) continue;
       const Part& part = *chart.parts[next];
       const Millis context = ContextOf(part);
       return Question{next, span,
-                      HeldRange(part).Intersect({span.after - context, span.before + context})};
+                      part.held().Intersect({span.after - context, span.before + context})};
     }
   }
   return std::nullopt;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "common/store/samples/read.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 

@@ -3,54 +3,30 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/upstream.h"
+#include "common/store/part_cursor.h"
 
 namespace gapless {
-namespace {
 
-// In parts and spans of their ledgers.
-constexpr size_t kWalkCostPerTurn = 4096;
-
-size_t CostOfVisit(const Chart& chart) {
-  size_t cost = 0;
-  for (const Part* part : chart.parts) {
-    cost += 1 + part->ledger().wanted().size() + part->ledger().absent().size();
-  }
-  return cost;
-}
-
-}  // namespace
-
-absl::StatusOr<ChildStore*> FindShownChild(const WriteTxn& transaction, const std::string& child) {
-  ChildStore* child_store = transaction.Find(child);
+absl::StatusOr<const ChildStore*> FindShownChild(const ReadView& view, const std::string& child) {
+  const ChildStore* child_store = view.Find(child);
   if (child_store != nullptr && !UpstreamOf(*child_store).forgotten) return child_store;
   return absl::NotFoundError("no child is named " + Quoted(child));
 }
 
-absl::StatusOr<ChildStore*> ChartWalk::Find(const std::string& child) {
-  if (!turn_ || turn_cost_ >= kWalkCostPerTurn) {
-    turn_.reset();
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
-    turn_.emplace(std::move(transaction));
-    turn_cost_ = 0;
-  }
-  ++turn_cost_;
-  return FindShownChild(*turn_, child);
-}
-
-absl::Status ChartWalk::Visit(const std::string& child,
-                              absl::FunctionRef<void(const ChildStore&)> begin,
-                              absl::FunctionRef<void(const ChildStore&, const Chart&)> visit) {
-  GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child_store, Find(child));
-  begin(*child_store);
-  for (auto it = child_store->catalog().parts().begin();
-       it != child_store->catalog().parts().end();) {
-    const auto [id, part] = *it++;
-    if (part->chart->parts.front() != part) continue;
-    visit(*child_store, *part->chart);
-    turn_cost_ += CostOfVisit(*part->chart);
-    if (turn_cost_ < kWalkCostPerTurn) continue;
-    GAPLESS_ASSIGN_OR_RETURN(child_store, Find(child));
-    it = child_store->catalog().parts().upper_bound(id);
+absl::Status WalkCharts(Store& store, const std::string& child,
+                        absl::FunctionRef<void(const ChildStore&, const Chart*)> visit) {
+  const auto visit_part = [&](const ChildStore& child_store, const Part* part) {
+    if (part == nullptr) {
+      visit(child_store, nullptr);
+    } else if (part->is_first_of_chart()) {
+      visit(child_store, &part->chart());
+    }
+    return PartCursor::Step::kNext;
+  };
+  for (PartCursor cursor(child); !cursor.is_at_end();) {
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+    GAPLESS_RETURN_IF_ERROR(FindShownChild(view, child).status());
+    cursor.Turn(view, visit_part);
   }
   return absl::OkStatus();
 }

@@ -1,10 +1,11 @@
 #include "parent-svc/status_page/child_view.h"
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
-#include "common/admin/lists.h"
 #include "common/base/status.h"
+#include "common/query/gaps.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/child_row.h"
 #include "parent-svc/status_page/coverage.h"
@@ -85,27 +86,29 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey&
                                                     const NodeStatus& status,
                                                     const std::string& child, TimeRange range,
                                                     size_t columns, Time now) {
-  GAPLESS_ASSIGN_OR_RETURN(SilenceSurvey::Findings silences, survey.Advance(store, child, range));
   page::v1::ChildDetail detail;
   TimelineBuilder timeline(range, columns);
   GapDigest digest;
   Labels labels;
-  const auto begin = [&](const ChildStore& child_store) {
+  const auto visit = [&](const SilenceSurvey::Findings& silences, const ChildStore& child_store,
+                         const Chart* chart) {
+    const IntervalMap<GapReason> gaps = GapsOf(child_store, chart, kAllTime);
+    if (chart != nullptr) {
+      timeline.Add(SampledRange(*chart), gaps, silences.Of(child_store, *chart));
+      digest.AddChart(gaps);
+      return;
+    }
     labels = child_store.state().labels;
     detail.set_charts(child_store.catalog().chart_count());
     detail.set_series(child_store.catalog().series_count());
-    const IntervalMap<GapReason> gaps = GapsOf(child_store, nullptr, kAllTime);
     timeline.AddUnnamed(gaps);
     digest.AddUnnamed(gaps);
   };
-  const auto visit = [&](const ChildStore& child_store, const Chart& chart) {
-    const IntervalMap<GapReason> gaps = GapsOf(child_store, &chart, kAllTime);
-    timeline.Add(SampledRange(chart), gaps, silences.Of(child_store, chart));
-    digest.AddChart(gaps);
+  const auto walk = [&](const SilenceSurvey::Findings& silences) {
+    detail.mutable_timeline()->set_is_checking(!silences.is_finished);
+    return WalkCharts(store, child, std::bind_front(visit, silences));
   };
-  // The walk holds the lock until the end of its statement.
-  const absl::Status walked = ChartWalk(store).Visit(child, begin, visit);
-  GAPLESS_RETURN_IF_ERROR(walked);
+  GAPLESS_RETURN_IF_ERROR(survey.Advance(store, child, range, walk));
 
   const auto copy = std::ranges::find(status.children, child, &ChannelStatus::child);
   PutChildRow(copy == status.children.end() ? ChannelStatus{.child = child} : *copy, labels,
@@ -113,7 +116,6 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey&
   *detail.mutable_row()->mutable_gaps() = digest.Totals();
   digest.PutGroups(*detail.mutable_gaps());
   timeline.Put(*detail.mutable_timeline());
-  detail.mutable_timeline()->set_is_checking(!silences.is_finished());
   if (!timeline.extent().empty()) PutPageSpan(timeline.extent(), *detail.mutable_extent());
   return detail;
 }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "common/admin/lists.h"
 #include "common/base/clock.h"
-#include "parent-svc/status_page/chart_walk.h"
+#include "common/query/gaps.h"
+#include "common/replication/upstream.h"
+#include "common/store/part_cursor.h"
 #include "parent-svc/status_page/gap_digest.h"
 
 namespace gapless {
@@ -22,13 +23,15 @@ LedgerSurvey::Signs SignsOf(const ChannelStatus& child) {
 
 std::vector<std::shared_ptr<const LedgerSurvey::Finding>> LedgerSurvey::Findings(
     const NodeStatus& status) {
-  std::unique_lock lock(mutex_);
-  if (!pass_.valid() || pass_.wait_for(Millis(0)) == std::future_status::ready) StartPass(status);
-  const std::shared_future<void> pass = pass_;
-  lock.unlock();
+  std::shared_future<void> pass;
+  {
+    const MutexLock lock(mutex_);
+    if (!pass_.valid() || pass_.wait_for(Millis(0)) == std::future_status::ready) StartPass(status);
+    pass = pass_;
+  }
   if (pass.valid()) pass.wait_for(kSurveyPatience);
-  lock.lock();
 
+  const MutexLock lock(mutex_);
   std::vector<std::shared_ptr<const Finding>> findings;
   findings.reserve(status.children.size());
   const Instant now = MonotonicNow();
@@ -62,27 +65,34 @@ void LedgerSurvey::StartPass(const NodeStatus& status) {
   if (!due.empty()) pass_ = std::async(std::launch::async, [this, due] { Read(due); });
 }
 
+// One walk takes all children, since each turn at the store's lock may wait for a commit.
 void LedgerSurvey::Read(const std::map<std::string, Signs>& children) {
-  ChartWalk walk(store_);
-  for (const auto& [child, signs] : children) {
-    if (is_stopping_) return;
-    Finding finding{.signs = signs, .taken = MonotonicNow()};
-    GapDigest digest;
-    const absl::Status status = walk.Visit(
-        child,
-        [&](const ChildStore& child_store) {
-          finding.labels = child_store.state().labels;
-          digest.AddUnnamed(GapsOf(child_store, nullptr, kAllTime));
-        },
-        [&](const ChildStore& child_store, const Chart& chart) {
-          digest.AddChart(GapsOf(child_store, &chart, kAllTime));
-        });
-    // The child has just been forgotten, or the store has a fault that the page shows.
-    if (!status.ok()) continue;
-    finding.gaps = digest.Totals();
-    const std::lock_guard lock(mutex_);
-    findings_[child] = std::make_shared<const Finding>(std::move(finding));
-  }
+  using enum PartCursor::Step;
+  std::string current;
+  Finding finding;
+  GapDigest digest;
+  const auto publish = [&] {
+    if (current.empty()) return;
+    finding.gaps = std::exchange(digest, {}).Totals();
+    const MutexLock lock(mutex_);
+    findings_[std::exchange(current, {})] = std::make_shared<const Finding>(finding);
+  };
+  const auto visit = [&](const ChildStore& child, const Part* part) {
+    if (part != nullptr) {
+      if (part->is_first_of_chart()) digest.AddChart(GapsOf(child, &part->chart(), kAllTime));
+      return kNext;
+    }
+    publish();
+    if (is_stopping_) return kStop;
+    const auto due = children.find(child.name());
+    if (due == children.end() || UpstreamOf(child).forgotten) return kSkipChild;
+    current = child.name();
+    finding = {.labels = child.state().labels, .signs = due->second, .taken = MonotonicNow()};
+    digest.AddUnnamed(GapsOf(child, nullptr, kAllTime));
+    return kNext;
+  };
+  // The page shows a fault of the store itself.
+  if (PartCursor().Walk(store_, visit).ok()) publish();
 }
 
 }  // namespace gapless

@@ -5,10 +5,10 @@
 #include <future>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/replication/status.h"
 #include "common/store/store.h"
 #include "gapless/page/v1/page.pb.h"
@@ -43,17 +43,18 @@ class LedgerSurvey {
   std::vector<std::shared_ptr<const Finding>> Findings(const NodeStatus& status);
 
  private:
-  // Both with `mutex_` held.
-  std::shared_ptr<const Finding> Last(const std::string& child) const;
-  void StartPass(const NodeStatus& status);
+  std::shared_ptr<const Finding> Last(const std::string& child) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartPass(const NodeStatus& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   void Read(const std::map<std::string, Signs>& children);
 
   Store& store_;
   std::atomic<bool> is_stopping_ = false;
-  std::mutex mutex_;  // Taken after the store's lock.
-  std::map<std::string, std::shared_ptr<const Finding>> findings_;
-  std::shared_future<void> pass_;  // Last, since its end waits for the thread.
+  Mutex mutex_;  // Taken after the store's lock.
+  std::map<std::string, std::shared_ptr<const Finding>> findings_ ABSL_GUARDED_BY(mutex_);
+  std::shared_future<void> pass_
+      ABSL_GUARDED_BY(mutex_);  // Last, since its end waits for the thread.
 };
 
 }  // namespace gapless

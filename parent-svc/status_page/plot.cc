@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "common/admin/fields.h"
-#include "common/admin/lists.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/query/gaps.h"
 #include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/downsampler.h"
@@ -81,8 +81,8 @@ class Plotter {
 
   // Takes one turn at the lock, from this part of the chart on, and gives the next part.
   absl::StatusOr<size_t> ChooseSeries(size_t first) {
-    GAPLESS_ASSIGN_OR_RETURN(const WriteTxn transaction, store_.Begin());
-    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(transaction, query_.child));
+    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(view, query_.child));
     const Chart* chart = child->catalog().FindChart(query_.chart);
     if (chart == nullptr) {
       return absl::NotFoundError(Quoted(query_.child) + " has no chart " +
@@ -104,33 +104,32 @@ class Plotter {
   }
 
   void Choose(const Part& part) {
-    for (size_t i = 0; i < part.dimensions.size(); ++i) {
-      const Labels& labels = part.dimensions[i].labels;
+    for (size_t i = 0; i < part.dimensions().size(); ++i) {
+      const Labels& labels = part.dimensions()[i].labels;
       if (!query_.series.MatchesSeries(query_.child, query_.chart, labels)) continue;
       plot_.set_matches(plot_.matches() + 1);
       if (lines_.size() == kMaxPlotLines) continue;
-      Lines& drawn = parts_[part.id];
+      Lines& drawn = parts_[part.id()];
       drawn.chosen |= MaskOf(i);
       drawn.lines[static_cast<DimensionId>(i)] = lines_.size();
       lines_.emplace_back(after_, step_, quantity_);
       plot_.add_lines()->set_labels(ChartSelector(labels));
-      held_ = held_.Hull(HeldRange(part));
+      held_ = held_.Hull(part.held());
     }
   }
 
   absl::StatusOr<std::map<PartId, PartSlice>> CopySlices(TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Begin());
-    GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindShownChild(transaction, query_.child));
-    std::map<PartId, PartSlice> slices;
+    GAPLESS_ASSIGN_OR_RETURN(ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(view, query_.child));
+    std::map<PartId, PartImage> images;
     for (const auto& [id, drawn] : parts_) {
-      Part* part = child->catalog().Find(id);
-      if (part == nullptr) continue;
-      absl::StatusOr<PartSlice> slice = ReadPart(*child, *part, range, range.before);
-      if (!slice.ok()) {
-        transaction.NoteReadFailure(slice.status());
-        return slice.status();
-      }
-      slices.emplace(id, *std::move(slice));
+      const Part* part = child->catalog().Find(id);
+      if (part != nullptr) images.try_emplace(id, *child, *part, range, drawn.chosen);
+    }
+    Snapshot snapshot = std::move(view).Unlock();
+    std::map<PartId, PartSlice> slices;
+    for (const auto& [id, image] : images) {
+      GAPLESS_ASSIGN_OR_RETURN(slices[id], snapshot.Read(image, range));
     }
     return slices;
   }

@@ -54,8 +54,8 @@ bool Search::MatchesChild(std::string_view name, const Labels& labels) const {
 
 bool Search::MatchesChart(std::string_view child, const Chart& chart) const {
   const auto has_match = [&](const Part* part) {
-    if (part->dimensions.empty()) return selector_.MatchesDimension({});
-    return std::ranges::any_of(part->dimensions, [&](const Dimension& series) {
+    if (part->dimensions().empty()) return selector_.MatchesDimension({});
+    return std::ranges::any_of(part->dimensions(), [&](const Dimension& series) {
       return selector_.MatchesDimension(series.labels);
     });
   };

@@ -18,11 +18,11 @@ void PlanRequests(benchmark::State& state) {
   const size_t steps = state.range(1);
   MemoryDisk disk;
   const auto store = Store::Open(disk, {"hub", [] { return 1; }}).value();
-  WriteTxn transaction = store->Begin().value();
+  WriteTxn transaction = store->Write().value();
   ChildStore& child = transaction.FindOrAdd("edge");
   for (size_t i = 0; i < charts; ++i) {
     Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), 0);
-    part.binding = Binding{.remote_id = part.id};
+    part.binding() = Binding{.remote_id = part.id()};
     Ledger ledger;
     if (steps > 0) ledger.Add({Time(), Time(kStep * steps)}, {});
     part.set_ledger(std::move(ledger));

@@ -4,8 +4,6 @@
 
 #include "common/base/status.h"
 #include "common/rocks/rocks_disk.h"
-#include "common/store/samples/ingest.h"
-#include "common/store/samples/read.h"
 #include "common/store/store.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"
@@ -38,13 +36,15 @@ class ScratchStore {
     store_ = Store::Open(*disk_, {"edge", std::mt19937_64(std::random_device()())}).value();
   }
 
-  void Fill(size_t rows_per_commit) {
+  // With `overtakes`, each pair of rows comes in the wrong order.
+  void Fill(size_t rows_per_commit, bool overtakes = false) {
     WriteBatch batch{.series = NamesOf(Rows())};
     for (size_t row = 0; row < Rows().times.size(); ++row) {
-      std::ranges::copy(EntriesOf(Rows(), row), std::back_inserter(batch.samples));
+      std::ranges::copy(EntriesOf(Rows(), overtakes ? row ^ 1 : row),
+                        std::back_inserter(batch.samples));
       if ((row + 1) % rows_per_commit != 0) continue;
-      WriteTxn transaction = store_->Begin().value();
-      const WriteResult result = Ingest(transaction.FindOrAdd("edge"), batch, {}).value();
+      WriteTxn transaction = store_->Write().value();
+      const WriteResult result = transaction.FindOrAdd("edge").Ingest(batch, {}).value();
       GAPLESS_CHECK(result.stored == batch.samples.size() && transaction.Commit().ok());
       batch.samples.clear();
     }
@@ -52,11 +52,11 @@ class ScratchStore {
 
   template <typename Take>
   void ReadAll(Take take) {
-    WriteTxn transaction = store_->Begin().value();
-    ChildStore& child = *transaction.Find("edge");
+    const ReadView view = store_->Read().value();
+    const ChildStore& child = *view.Find("edge");
     for (const auto& [id, part] : child.catalog().parts()) {
-      for (TimeRange rest = part->extent; !rest.empty();) {
-        const PartSlice slice = ReadPart(child, *part, rest, rest.before).value();
+      for (TimeRange rest = part->extent(); !rest.empty();) {
+        const PartSlice slice = child.Read(*part, rest, rest.before).value();
         rest.after = slice.covered.before;
         take(slice);
       }
@@ -83,6 +83,12 @@ void StoreWrite(benchmark::State& state) {
     bytes = store.written_bytes();
   }
   Report(state, samples, bytes);
+}
+
+// As from a remote writer with two requests under way. It shows what EmptySpans is worth.
+void StoreWriteOvertaking(benchmark::State& state) {
+  while (state.KeepRunning()) ScratchStore().Fill(1, /*overtakes=*/true);
+  ReportTimeEach(state, "sample", Rows().samples());
 }
 
 // As backfill reads.
@@ -118,6 +124,7 @@ void StoreOpen(benchmark::State& state) {
 }
 
 BENCHMARK(StoreWrite)->Arg(1)->Arg(kBulkRows)->MeasureProcessCPUTime();
+BENCHMARK(StoreWriteOvertaking)->MeasureProcessCPUTime();
 BENCHMARK(StoreReadEncoded);
 BENCHMARK(StoreReadDecoded);
 BENCHMARK(StoreOpen)->MeasureProcessCPUTime();

@@ -4,8 +4,7 @@
 #include "common/base/status.h"
 #include "common/replication/receive/commands.h"
 #include "common/replication/upstream.h"
-#include "common/store/samples/evict.h"
-#include "common/store/samples/seal.h"
+#include "common/store/child_store.h"
 #include "tests/simulation/simulation.h"
 
 namespace gapless {
@@ -151,10 +150,8 @@ void Simulation::Command(Copy copy, std::string_view what,
 }
 
 void Simulation::SealSome() {
-  Edit(SomeCopy(), "seals", [&](ChildStore& child) {
-    BeginSealPass(child);
-    return ContinueSealPass(child, dice_.OneOf({1, 10, 10000}));
-  });
+  Edit(SomeCopy(), "seals",
+       [&](ChildStore& child) { return child.Seal(dice_.OneOf({1, 10, 10000})).status(); });
 }
 
 void Simulation::EvictSome() {
@@ -165,12 +162,13 @@ void Simulation::EvictSome() {
     Model::Record& record = model_.RecordOf(copy.machine);
     record.has_removed = true;
     record.evicted_until = std::max(record.evicted_until, until);
-    if (Time& trusted = child.store_state().retention_time; reason == GapReason::kExpired) {
-      trusted = std::max(trusted, until + copy.machine.config.retention);
+    if (reason == GapReason::kExpired) {
+      copy.machine.transaction().SetRetentionTime(
+          std::max(child.store_state().retention_time, until + copy.machine.config.retention));
     }
     const EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
                                 dice_.OneOf<size_t>({0, 500, 100'000})};
-    return Evict(child, until, reason, limits).status();
+    return child.Evict(until, reason, limits).status();
   });
 }
 

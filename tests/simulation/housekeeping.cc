@@ -21,14 +21,14 @@ size_t CountNewer(Machine& machine, std::span<Machine* const> children, Time aft
 
 // How far the store has removed samples by its limits, or will not fetch them.
 Time FloorOfAll(Machine& machine) {
-  const WriteTxn transaction = machine.store().Begin().value();
-  Time floor = transaction.store_state().retention_time - machine.config.retention;
-  for (const auto& [name, child] : transaction.children()) {
-    floor = std::max(floor, child->state().evicted_until);
-    for (const auto& [range, dropped] : child->state().dropped) {
+  const ReadView view = machine.store().Read().value();
+  Time floor = view.store_state().retention_time - machine.config.retention;
+  for (const auto& [name, child] : view.children()) {
+    floor = std::max(floor, child.state().evicted_until);
+    for (const auto& [range, dropped] : child.state().dropped) {
       if (IsUnwanted(dropped.reason)) floor = std::max(floor, range.before);
     }
-    for (const auto& [id, part] : child->catalog().parts()) {
+    for (const auto& [id, part] : child.catalog().parts()) {
       for (const auto& [range, reason] : part->ledger().absent()) {
         const bool is_limit = reason == GapReason::kExpired || reason == GapReason::kEvicted ||
                               reason == GapReason::kTooOld;

@@ -31,7 +31,7 @@ bool Has(const std::vector<bool>& set, size_t number) { return number < set.size
 // One look at one child in one store.
 class Model::Audit {
  public:
-  Audit(Model& model, const Machine& machine, ChildStore& child, Account& account)
+  Audit(Model& model, const Machine& machine, const ChildStore& child, Account& account)
       : machine_(machine),
         child_(child),
         facts_(model.facts_[child.name()]),
@@ -75,7 +75,7 @@ class Model::Audit {
   bool IsDue(size_t number) const {
     if (upstream_ == nullptr || number >= upstream_->owed_since.size()) return false;
     const std::optional<Revision> since = upstream_->owed_since[number];
-    return since && *since <= child_.progress().complete_revision;
+    return since && *since <= child_.replica().progress().complete_revision;
   }
 
   bool IsInLedger(const Fact& fact) const {
@@ -87,7 +87,7 @@ class Model::Audit {
   }
 
   const Machine& machine_;
-  ChildStore& child_;
+  const ChildStore& child_;
   Facts& facts_;
   Account& own_;
   const bool may_miss_loss_;
@@ -161,19 +161,19 @@ void Model::OnRest(Machine& machine) {
 
 absl::Status Model::CheckStore(Machine& machine) {
   StoreModel& store = stores_[machine.name()];
-  const WriteTxn transaction = machine.store().Begin().value();
+  const ReadView view = machine.store().Read().value();
   for (const auto& [name, account] : *store.accounts) {
-    if (transaction.Find(name) == nullptr && std::ranges::count(account.held, true) > 0) {
+    if (view.Find(name) == nullptr && std::ranges::count(account.held, true) > 0) {
       return Broken(machine, "has lost all of ", name);
     }
   }
-  for (const auto& [name, child] : transaction.children()) {
+  for (const auto& [name, child] : view.children()) {
     Account& account = (*store.accounts)[name];
-    if (UpstreamOf(*child).forgotten) account = {};
-    GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, *child, account).Run());
+    if (UpstreamOf(child).forgotten) account = {};
+    GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, child, account).Run());
 
-    bool reports_loss = !child->state().dropped.empty();
-    for (const auto& [id, part] : child->catalog().parts()) {
+    bool reports_loss = !child.state().dropped.empty();
+    for (const auto& [id, part] : child.catalog().parts()) {
       for (const auto& [range, reason] : part->ledger().absent()) {
         reports_loss |= StateOf(reason) == GapState::kLost;
       }
@@ -187,7 +187,7 @@ absl::Status Model::CheckStore(Machine& machine) {
 
 absl::Status Model::CheckStatus(Machine& machine) {
   const NodeStatus status = machine.node().Status();
-  const WriteTxn transaction = machine.store().Begin().value();
+  const ReadView view = machine.store().Read().value();
   for (const ChannelStatus& child : status.children) {
     if (child.queue_size > machine.config.max_requests_in_flight) {
       return Broken(machine, "has too many requests in flight");
@@ -198,7 +198,7 @@ absl::Status Model::CheckStatus(Machine& machine) {
     }
     const Time complete_until =
         child.completion == 1 ? kAllTime.before : child.complete_until.value_or(Time());
-    for (const auto& [id, part] : transaction.Find(child.child)->catalog().parts()) {
+    for (const auto& [id, part] : view.Find(child.child)->catalog().parts()) {
       for (const auto& [range, reason] : part->ledger().Gaps({Time(), complete_until})) {
         if (StateOf(reason) != GapState::kPending) continue;
         return Broken(machine, "shows ", ToText(range), " of ", child.child, " as complete");
@@ -214,8 +214,8 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
   const Record& record = RecordOf(receiver);
   const Account& theirs = (*stores_[sender.name()].accounts)[child];
   const Account& own = (*stores_[receiver.name()].accounts)[child];
-  const WriteTxn transaction = receiver.store().Begin().value();
-  const ChildStore& child_store = *transaction.Find(child);
+  const ReadView view = receiver.store().Read().value();
+  const ChildStore& child_store = *view.Find(child);
   for (size_t i = 0; i < theirs.owed_since.size(); ++i) {
     const Fact& fact = facts_[child].all[i];
     if (!theirs.owed_since[i] || Has(own.held, i)) continue;

@@ -148,7 +148,7 @@ absl::Status Simulation::Mend(bool resyncs_all) {
         // A backup that is restored after a wipe comes back as a duplicate.
         ForgetDuplicates(child_store);
         // As a longer --retention would.
-        if (resyncs_all) child_store.store_state().retention_time = Time();
+        if (resyncs_all) route.receiver->transaction().SetRetentionTime(Time());
       });
       if (resyncs_all) ResyncRange({*route.receiver, child}, kAllTime);
     }

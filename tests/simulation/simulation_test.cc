@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "tests/support/same.h"
 
 namespace gapless {
 namespace {
@@ -74,7 +75,7 @@ TEST(Simulation, ASeedReplaysItsRun) {
     Simulation once(seed, /*keeps_transcript=*/true);
     Simulation again(seed, /*keeps_transcript=*/true);
     EXPECT_EQ(once.Run(), again.Run());
-    EXPECT_TRUE(once.transcript() == again.transcript()) << "seed " << seed;
+    EXPECT_TRUE(Same(once.transcript(), again.transcript())) << "seed " << seed;
   }
 }
 

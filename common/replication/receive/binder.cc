@@ -45,9 +45,10 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
     return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
 
-  Catalog& catalog = child.catalog();
+  const Catalog& catalog = child.catalog();
   Part* part = catalog.FindPart(labels, definition.number());
-  if (const Part* bound = catalog.FindByRemoteId(remote_id); bound != nullptr && bound != part) {
+  if (const Part* bound = child.replica().FindByRemoteId(remote_id);
+      bound != nullptr && bound != part) {
     return absl::InvalidArgumentError("one id names two charts");
   }
   const auto find = [&](size_t i) {
@@ -55,8 +56,9 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
     return chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, dimensions[i], i);
   };
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
-  const bool is_bound = part != nullptr && part->binding && part->binding->remote_id == remote_id;
-  const size_t known = is_bound ? part->binding->remote_dimensions : 0;
+  const bool is_bound =
+      part != nullptr && part->binding() && part->binding()->remote_id == remote_id;
+  const size_t known = is_bound ? part->binding()->remote_dimensions : 0;
   // A binding covers a prefix of the dimensions. A wiped child may number new series before those
   // that this store has, and the latter must go on flowing. So all up to the last known active
   // series is admitted, even past the limit.
@@ -75,30 +77,27 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
   if (is_partial && admitted == 0 && part == nullptr) return Bound{.is_partial = true};
 
   if (part == nullptr) part = &child.AddPart(labels, definition.number());
-  child.Describe(*part->chart, GetMetadata(definition));
+  child.Describe(part->chart(), GetMetadata(definition));
   Binding binding{remote_id, static_cast<uint32_t>(admitted)};
   bool is_numbered_alike = true;
   for (size_t i = 0; i < admitted; ++i) {
     const auto found = find(i);
-    const SeriesRef series = found ? *found : child.AddSeries(labels, dimensions[i], part);
-    binding.series.push_back(series);
-    // The new series' samples may be long in coming, so it is counted as active at once.
-    if (!found && (active & MaskOf(i)) != 0) {
-      child.active_series().Presume(*catalog.Find(series.part), MaskOf(series.dimension),
-                                    *room.active_at);
-    }
-    is_numbered_alike &= binding.series[i] == SeriesRef{part->id, static_cast<DimensionId>(i)};
+    // A new series takes its room now, though its samples may be long in coming.
+    const auto active_at = (active & MaskOf(i)) != 0 ? room.active_at : std::nullopt;
+    binding.series.push_back(found ? *found
+                                   : child.AddSeries(labels, dimensions[i], part, active_at));
+    is_numbered_alike &= binding.series[i] == SeriesRef{part->id(), static_cast<DimensionId>(i)};
   }
   if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
 
-  const Bound bound{part, !part->binding, part->binding && !is_bound, admitted > known, is_partial};
-  catalog.SetBinding(*part, std::move(binding));
-  child.SaveState(*part);
+  const Bound bound{part, !part->binding(), part->binding() && !is_bound, admitted > known,
+                    is_partial};
+  child.replica().SetBinding(*part, std::move(binding));
   return bound;
 }
 
 std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows) {
-  const Catalog::Parts& bound = child.catalog().parts_by_remote_id();
+  const Catalog::Parts& bound = child.replica().parts_by_remote_id();
   std::vector<Part*> parts(rows.size());
   auto it = bound.end();
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -114,9 +113,9 @@ std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<c
 
 std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
                                      DimensionId remote_dimension) {
-  if (IsNumberedAlike(part)) return SeriesRef{part.id, remote_dimension};
-  const SeriesRef series = part.binding->series[remote_dimension];
-  if (series.part != part.id && child.catalog().Find(series.part) == nullptr) return std::nullopt;
+  if (IsNumberedAlike(part)) return SeriesRef{part.id(), remote_dimension};
+  const SeriesRef series = part.binding()->series[remote_dimension];
+  if (series.part != part.id() && child.catalog().Find(series.part) == nullptr) return std::nullopt;
   return series;
 }
 

@@ -38,11 +38,11 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
 std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows);
 
 inline bool IsDefined(const Part& part, DimensionId remote_dimension) {
-  return part.binding && remote_dimension < part.binding->remote_dimensions;
+  return part.binding() && remote_dimension < part.binding()->remote_dimensions;
 }
 
 // Whether each dimension of a bound part has the same number here as at the sender.
-inline bool IsNumberedAlike(const Part& part) { return part.binding->series.empty(); }
+inline bool IsNumberedAlike(const Part& part) { return part.binding()->series.empty(); }
 
 // This store's series for a defined dimension. Empty if the part that held it has been dropped.
 std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,

@@ -36,9 +36,7 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCount
       replica_(child, inlet.sink, PolicyOf(inlet.config), inlet.session.peer(), counters,
                [&session = inlet.session](const Notice& notice) { session.Report(notice); }),
       planner_(NewPlanner()),
-      replans_(child.replans()),
-      clears_(child.clears()),
-      recalls_(UpstreamOf(child).recalls),
+      events_(child.Watch()),
       subscribed_(inlet.clocks.Now()) {
   const Upstream& upstream = UpstreamOf(child);
   Message message;
@@ -47,12 +45,12 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCount
   subscribe.set_attempt(attempt);
   if (upstream.store_id) subscribe.set_store_id(Raw(*upstream.store_id));
   PutRuns(upstream.runs, *subscribe.mutable_runs());
-  subscribe.set_complete_revision(Raw(child.progress().complete_revision));
-  subscribe.set_seen_revision(Raw(child.progress().seen_revision));
+  subscribe.set_complete_revision(Raw(child.replica().progress().complete_revision));
+  subscribe.set_seen_revision(Raw(child.replica().progress().seen_revision));
   subscribe.set_step(inlet.config.step.count());
   subscribe.set_start_streaming(planner_->streams_all());
-  subscribe.set_announce_all(announce_all || upstream.rewind || recalls_ > 0 ||
-                             !child.progress().withheld.empty());
+  subscribe.set_announce_all(announce_all || upstream.rewind || upstream.is_recalled ||
+                             !child.replica().progress().withheld.empty());
   inlet.session.Send(std::move(message));
 }
 
@@ -65,7 +63,7 @@ std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
 }
 
 bool ChildReceiver::is_void() const {
-  if (child().clears() != clears_ || UpstreamOf(child()).recalls != recalls_) return true;
+  if (events_->Has(Event::kCleared) || events_->Has(Event::kRecall)) return true;
   if (phase_ != Phase::kReady || !replica_.gate().is_withholding()) return false;
   const Instant::duration waited = inlet_.clocks.Now() - subscribed_;
   return waited >=
@@ -76,7 +74,7 @@ bool ChildReceiver::is_void() const {
 bool ChildReceiver::is_catching_up() const {
   // A span that the sender itself still waits for cannot be fetched yet. So a child with only such
   // spans needs no share of the budget.
-  const bool may_ask = planner_->has_more_to_ask() || replans_ != child().replans();
+  const bool may_ask = planner_->has_more_to_ask() || events_->Has(Event::kReplan);
   return phase_ != Phase::kReady || planner_->in_flight() > 0 ||
          (may_ask && !UpstreamOf(child()).paused);
 }
@@ -107,13 +105,16 @@ ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrive
 void ChildReceiver::EndAnnouncements() {
   phase_ = Phase::kReady;
   announcing_took_ = inlet_.clocks.Now() - subscribed_;
-  if (std::exchange(recalls_, 0) > 0) EditUpstream(child()).recalls = 0;
+  // A recall that came since this subscription began is for the next one.
+  if (UpstreamOf(child()).is_recalled && !events_->Has(Event::kRecall)) {
+    EditUpstream(child()).is_recalled = false;
+  }
 }
 
 std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   if (phase_ != Phase::kReady) return std::nullopt;
   v1::ChannelFeedback feedback;
-  if (std::exchange(replans_, child().replans()) != child().replans()) {
+  if (events_->Take(Event::kReplan)) {
     planner_ = NewPlanner();
     planner_->Start();
     feedback.set_withdraw(true);
@@ -133,7 +134,7 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   }
   feedback.set_completion(completion);
   feedback.set_complete_until(ToUnixMillis(std::min(CompleteUntil(child()), queue.needs_after)));
-  feedback.set_complete_revision(Raw(child().progress().complete_revision));
+  feedback.set_complete_revision(Raw(child().replica().progress().complete_revision));
   return feedback;
 }
 

@@ -63,9 +63,7 @@ class ChildReceiver {
   const uint32_t attempt_;
   Replica replica_;
   std::unique_ptr<Planner> planner_;
-  uint64_t replans_;
-  const uint64_t clears_;
-  uint32_t recalls_;
+  const std::shared_ptr<EventQueue> events_;
   const Instant subscribed_;
   Instant::duration announcing_took_{};
   std::string reported_fault_;

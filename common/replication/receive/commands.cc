@@ -7,18 +7,18 @@ namespace gapless {
 
 void SetPaused(ChildStore& child, bool paused) {
   EditUpstream(child).paused = paused;
-  child.Replan();
+  child.Post(Event::kReplan);
 }
 
 Millis Skip(ChildStore& child, std::span<Part* const> parts, TimeRange range) {
   Millis skipped{0};
   for (Part* part : parts) {
     const Millis pending = part->ledger().PendingLength();
-    child.EditLedger(*part, range.Intersect(part->extent),
+    child.EditLedger(*part, range.Intersect(part->extent()),
                      [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
     skipped += pending - part->ledger().PendingLength();
   }
-  child.Replan();
+  child.Post(Event::kReplan);
   return skipped;
 }
 
@@ -37,16 +37,19 @@ void CloseGaps(ChildStore& child, std::span<Part* const> parts, TimeRange range,
 }
 
 void Refetch(ChildStore& child, Part& part, TimeRange range) {
-  if (!part.binding || !part.known_until) return;
-  range = range.Intersect({part.extent.after, *part.known_until});
-  if (child.pending_parts().empty()) child.EditProgress().fetched_millis = 0;
-  child.EditLedger(part, range,
-                   [&](Ledger& ledger) { ledger.Refetch(range, child.progress().seen_revision); });
-  child.Replan();
+  if (!part.binding() || !part.known_until()) return;
+  range = range.Intersect({part.extent().after, *part.known_until()});
+  if (child.pending_parts().empty()) child.replica().EditProgress().fetched_millis = 0;
+  child.EditLedger(part, range, [&](Ledger& ledger) {
+    ledger.Refetch(range, child.replica().progress().seen_revision);
+  });
+  child.Post(Event::kReplan);
 }
 
 void Recall(ChildStore& child, TimeRange range) {
-  if (child.state().dropped.Overlaps(range)) ++EditUpstream(child).recalls;
+  if (!child.state().dropped.Overlaps(range)) return;
+  EditUpstream(child).is_recalled = true;
+  child.Post(Event::kRecall);
 }
 
 void Resync(ChildStore& child, std::span<Part* const> parts, TimeRange range, Time expired_until) {

@@ -43,15 +43,15 @@ SyncPhase Planner::PhaseOf(PartId part) const {
 }
 
 std::optional<Request> Planner::NextOf(const Part& part, const Plan& plan) const {
-  if (!part.binding) return std::nullopt;
+  if (!part.binding()) return std::nullopt;
   std::optional<Request> request = NextRange(part.ledger().wanted(), plan.asked, step_);
   if (!streams_all_ && plan.live == Live::kOff) {
-    Time seam = part.known_until.value_or(kAllTime.after);
+    Time seam = part.known_until().value_or(kAllTime.after);
     if (!plan.asked.empty()) seam = std::max(seam, plan.asked.back().before);
     if (!request) request = Request{.range = {seam, seam}, .limit = seam};
     request->start_streaming = request->range.before >= seam;
   }
-  if (request) request->part = part.binding->remote_id;
+  if (request) request->part = part.binding()->remote_id;
   return request;
 }
 
@@ -85,7 +85,7 @@ void Planner::EndStreamingRequest(Plan& plan, Time end) {
 }
 
 void Planner::NoteAnnounced(const Part& part, bool streaming) {
-  Plan& plan = PlanOf(part.id);
+  Plan& plan = PlanOf(part.id());
   if (streaming) {
     // The announcement may have crossed the request, whose range is then still to be answered.
     EndStreamingRequest(plan, plan.seam);
@@ -93,11 +93,11 @@ void Planner::NoteAnnounced(const Part& part, bool streaming) {
   } else if (plan.live != Live::kRequested) {
     plan.live = Live::kOff;
   }
-  Schedule(part.id);
+  Schedule(part.id());
 }
 
 void Planner::NoteAnswered(const Part& part, TimeRange covered, bool is_exhausted) {
-  Plan& plan = PlanOf(part.id);
+  Plan& plan = PlanOf(part.id());
   if (is_exhausted) {
     // The answer may be to a withdrawn request, and then one that starts earlier is still open.
     EndStreamingRequest(plan, covered.after);
@@ -109,7 +109,7 @@ void Planner::NoteAnswered(const Part& part, TimeRange covered, bool is_exhauste
     if (covered.Contains(range.first())) range.after = covered.before;
   }
   DropAnswered(plan);
-  Schedule(part.id);
+  Schedule(part.id());
 }
 
 std::optional<Request> Planner::Next() {

@@ -130,14 +130,12 @@ void Replica::BeginRewind(const v1::Resume& resume) {
       NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
     }
   }
-  Progress& progress = child_.EditProgress();
+  Progress& progress = child_.replica().EditProgress();
   progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
   progress.seen_revision = rewind.shared;
   if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
   for (const auto& [id, part] : child_.catalog().parts()) {
-    if (!part->binding) continue;
-    child_.catalog().SetBinding(*part, std::nullopt);
-    child_.SaveState(*part);
+    if (part->binding()) child_.replica().SetBinding(*part, std::nullopt);
   }
 }
 
@@ -154,11 +152,11 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
 
   // The policy may have changed since these parts were announced.
   for (Part* part : child_.PendingParts()) {
-    EditLedger(*part, part->extent, [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
+    EditLedger(*part, part->extent(), [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
   }
   ShowExpiredAboveFloor();
   RecheckPending();
-  if (!UpstreamOf(child_).rewind) newest_ = child_.progress().announced_until;
+  if (!UpstreamOf(child_).rewind) newest_ = child_.replica().progress().announced_until;
 }
 
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
@@ -173,7 +171,7 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
 // it may matter to a parent above, or after a Resync.
 void Replica::RecordNameless(TimeRange range, GapReason reason) {
   if (range.empty()) return;
-  child_.AddDroppedAtSource(range, reason);
+  child_.AddNamelessLoss(range, reason);
   if (range.before > sink_.Floor(child_)) counters_.NoteLoss(now_);
 }
 
@@ -213,7 +211,7 @@ void Replica::SkipUnwanted(Ledger& ledger, TimeRange range) const {
 
 void Replica::AddWant(Part& part, TimeRange range, Want want) {
   if (range.empty()) return;
-  if (child_.pending_parts().empty()) child_.EditProgress().fetched_millis = 0;
+  if (child_.pending_parts().empty()) child_.replica().EditProgress().fetched_millis = 0;
   EditLedger(part, range, [&](Ledger& ledger) {
     ledger.Add(range, want);
     SkipUnwanted(ledger, range);
@@ -223,30 +221,24 @@ void Replica::AddWant(Part& part, TimeRange range, Want want) {
 }
 
 void Replica::Rewind(Part& part, Time intact_until, RewindPoint rewind) {
-  EditLedger(part, part.extent, [&](Ledger& ledger) {
+  EditLedger(part, part.extent(), [&](Ledger& ledger) {
     ledger.Rewind({rewind.shared,
-                   {std::max(intact_until, part.extent.after), part.extent.before},
-                   part.known_revision > rewind.shared,
+                   {std::max(intact_until, part.extent().after), part.extent().before},
+                   part.known_revision() > rewind.shared,
                    rewind.reason});
     SkipUnwanted(ledger, kAllTime);
   });
-  part.known_until = std::min(part.known_until, {intact_until});
-  part.known_revision = std::min(part.known_revision, rewind.shared);
-  child_.SaveState(part);
+  child_.replica().SetKnown(part, std::min(part.known_until(), {intact_until}),
+                            std::min(part.known_revision(), rewind.shared));
 }
 
 // Upstream may have removed samples before it ever announced them, and a restore brings those back.
 // They keep their old revisions, so no change names them, and they must be wanted here.
 void Replica::WantWhatCameBack(Part& part, TimeRange extent) {
   const TimeRange intact =
-      extent.Intersect({kAllTime.after, part.known_until.value_or(kAllTime.after)});
-  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent.after}), {});
+      extent.Intersect({kAllTime.after, part.known_until().value_or(kAllTime.after)});
+  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent().after}), {});
   for (const auto& span : child_.state().dropped.Within(intact)) AddWant(part, span.range, {});
-}
-
-void Replica::NoteNewest(Part& part, Time time) {
-  part.known_until = std::max(part.known_until, {time});
-  newest_ = std::max(newest_, time);
 }
 
 ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner& planner,
@@ -257,7 +249,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   if (seen < revision || batch.complete_behind() > batch.revision()) {
     return ApplyResult::PeerFault("a batch has impossible revisions");
   }
-  Progress& progress = child_.EditProgress();
+  Progress& progress = child_.replica().EditProgress();
   progress.seen_revision = std::max(progress.seen_revision, seen);
 
   for (const v1::Announcement& announcement : batch.announcements()) {
@@ -272,7 +264,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
     if (auto result = ApplyAnswer(answer, revision, planner, totals); !result.ok()) return result;
   }
   if (const double fetched = pending - child_.pending_millis(); fetched > 0) {
-    child_.EditProgress().fetched_millis += fetched;
+    child_.replica().EditProgress().fetched_millis += fetched;
     totals.fetched_millis = fetched;
   }
   for (const v1::Absence& dropped : batch.dropped()) {
@@ -313,24 +305,26 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
       // Upstream has dropped the part and begun it again.
       Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
     }
-    if (bound.has_grown && !child_.progress().withheld.empty()) {
-      EditLedger(*bound.part, bound.part->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
+    if (bound.has_grown && !child_.replica().progress().withheld.empty()) {
+      EditLedger(*bound.part, bound.part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
     }
   }
-  Part* part = child_.catalog().FindByRemoteId(remote_id);
+  Part* part = child_.replica().FindByRemoteId(remote_id);
   if (part == nullptr) {
     if (!gate_.Withholds(remote_id)) return ApplyResult::NeedsDefinitions();
     gate_.NoteWithheld(nullptr, extent);
     return {};
   }
 
-  AddWant(*part, extent.Intersect({part->known_until.value_or(extent.after), extent.before}), {});
+  AddWant(*part, extent.Intersect({part->known_until().value_or(extent.after), extent.before}), {});
   for (const auto& [range, changed] : changes.Within(extent)) {
-    if (changed > part->known_revision) AddWant(*part, range, {std::min(changed, revision)});
+    if (changed > part->known_revision()) AddWant(*part, range, {std::min(changed, revision)});
   }
-  if (!extent.empty()) NoteNewest(*part, extent.before);
-  part->known_revision = revision;
-  child_.SaveState(*part);
+  child_.replica().SetKnown(*part, part->known_until(), revision);
+  if (!extent.empty()) {
+    child_.replica().AdvanceKnown(*part, extent.before);
+    newest_ = std::max(newest_, extent.before);
+  }
   planner.NoteAnnounced(*part, announcement.streaming());
   return {};
 }
@@ -359,13 +353,13 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
     SeriesRef& series = rows[i].series;
     if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension();
     if (IsNumberedAlike(*parts[i])) {
-      series.part = parts[i]->id;
+      series.part = parts[i]->id();
       continue;
     }
     const std::optional<SeriesRef> local = LocalSeries(child_, *parts[i], series.dimension);
     if (!local) return ApplyResult::NeedsDefinitions();
     series = *local;
-    crosses_parts |= series.part != parts[i]->id;
+    crosses_parts |= series.part != parts[i]->id();
   }
   newest_ = newest;
   return NoteStored(sink_.PutLive(child_, {rows, parts, crosses_parts, arrived}));
@@ -373,7 +367,7 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
 
 ApplyResult Replica::ApplyBlock(Part& part, Block block) {
   const DimensionId highest = HighestDimension(block.header);
-  const bool is_whole = !gate_.Withholds({part.binding->remote_id, highest});
+  const bool is_whole = !gate_.Withholds({part.binding()->remote_id, highest});
   if (is_whole && !IsDefined(part, highest)) return UndefinedDimension();
   if (is_whole && IsNumberedAlike(part)) {
     return NoteStored(sink_.PutBlock(child_, part, std::move(block)));
@@ -382,7 +376,7 @@ ApplyResult Replica::ApplyBlock(Part& part, Block block) {
   if (!columns.ok()) return ApplyResult::PeerFault(columns.status());
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : *columns) {
-    if (gate_.Withholds({part.binding->remote_id, dimension})) continue;
+    if (gate_.Withholds({part.binding()->remote_id, dimension})) continue;
     if (!IsDefined(part, dimension)) return UndefinedDimension();
     const std::optional<SeriesRef> series = LocalSeries(child_, part, dimension);
     if (!series) return ApplyResult::NeedsDefinitions();
@@ -396,7 +390,7 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   const absl::StatusOr<TimeRange> span = GetSpan(answer.covered());
   if (!span.ok()) return ApplyResult::PeerFault(span.status());
   const TimeRange covered = *span;
-  Part* bound = child_.catalog().FindByRemoteId(PartId{answer.part()});
+  Part* bound = child_.replica().FindByRemoteId(PartId{answer.part()});
   if (bound == nullptr) return ApplyResult::NeedsDefinitions();
   Part& part = *bound;
   const auto absences = GetAbsences(answer);
@@ -410,18 +404,18 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
     if (!covered.Contains(header->range) || totals.answered_samples > kMaxBatchSamples) {
       return ApplyResult::PeerFault("an answer's blocks are outside its range, or too many");
     }
-    if (gate_.Withholds({part.binding->remote_id, HighestDimension(*header)})) {
+    if (gate_.Withholds({part.binding()->remote_id, HighestDimension(*header)})) {
       withheld = withheld.Hull(header->range);
     }
     if (auto result = ApplyBlock(part, {*header, std::move(bytes)}); !result.ok()) return result;
   }
 
-  EditLedger(part, covered.Intersect(part.extent),
+  EditLedger(part, covered.Intersect(part.extent()),
              [&](Ledger& ledger) { ledger.Settle(covered, revision, *absences); });
   if (!withheld.empty()) gate_.NoteWithheld(&part, withheld);
   const bool is_exhausted = answer.rest() != v1::GAP_REASON_UNSPECIFIED;
   if (is_exhausted) {
-    const TimeRange rest{covered.before, part.extent.before};
+    const TimeRange rest{covered.before, part.extent().before};
     EditLedger(part, rest,
                [&](Ledger& ledger) { ledger.GiveUp(rest, ReasonFromSender(answer.rest())); });
   }
@@ -433,27 +427,27 @@ void Replica::Complete(Revision revision, Planner& planner) {
   // During a rewind upstream announces every part, so it no longer has one that is still unbound.
   if (const auto rewind = UpstreamOf(child_).rewind) {
     for (const auto& [id, part] : child_.catalog().parts()) {
-      if (!part->binding && part->known_until) Rewind(*part, kAllTime.after, *rewind);
+      if (!part->binding() && part->known_until()) Rewind(*part, kAllTime.after, *rewind);
     }
     EditUpstream(child_).rewind.reset();
   }
-  const bool had_withheld = !child_.progress().withheld.empty();
+  const bool had_withheld = !child_.replica().progress().withheld.empty();
   if (!gate_.is_withholding()) {
     gate_.WantAllWithheld();
-    Progress& progress = child_.EditProgress();
+    Progress& progress = child_.replica().EditProgress();
     progress.complete_revision = revision;
     progress.announced_until = newest_;
   }
   const bool is_first = !std::exchange(has_completed_, true);
   if (is_first) GiveUpUnbound();
-  if (is_first || (had_withheld && child_.progress().withheld.empty())) planner.Start();
+  if (is_first || (had_withheld && child_.replica().progress().withheld.empty())) planner.Start();
 }
 
 // A repair may want back some of a part that upstream has not announced, and so does not have.
 void Replica::GiveUpUnbound() {
   for (Part* part : child_.PendingParts()) {
-    if (part->binding) continue;
-    EditLedger(*part, part->extent,
+    if (part->binding()) continue;
+    EditLedger(*part, part->extent(),
                [&](Ledger& ledger) { ledger.GiveUp(kAllTime, GapReason::kDamaged); });
     counters_.NoteLoss(now_);
   }

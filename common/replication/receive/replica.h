@@ -81,7 +81,6 @@ class Replica {
   void ShowExpiredAboveFloor();
   void RecheckPending();
   void GiveUpUnbound();
-  void NoteNewest(Part& part, Time time);
 
   ChildStore& child_;
   ReplicaSink& sink_;

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/store/samples/evict.h"
 
 namespace gapless {
 namespace {
@@ -27,21 +26,18 @@ class StoringSink final : public ReplicaSink {
     AppendOptions options{
         .live_after = kAllTime.after, .now = rows.arrived, .streamed = !rows.crosses_parts};
     if (!rows.crosses_parts) options.parts = rows.parts;
-    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, Append(child, rows.samples, options));
-    if (options.streamed && result.stored == rows.samples.size()) return result;
-    for (size_t i = 0; i < rows.samples.size(); ++i) {
-      Part& part = *rows.parts[i];
-      part.known_until = std::max(part.known_until, {rows.samples[i].point.time});
-      if (rows.crosses_parts) child.SaveState(part);
+    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, child.Append(rows.samples, options));
+    for (size_t i = 0; rows.crosses_parts && i < rows.samples.size(); ++i) {
+      child.replica().AdvanceKnown(*rows.parts[i], rows.samples[i].point.time);
     }
     return result;
   }
   absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
                                            std::span<const Sample> samples) override {
-    return Append(child, samples, {});
+    return child.Append(samples, {});
   }
   absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) override {
-    return AppendBlock(child, part, std::move(block));
+    return child.AppendBlock(part, std::move(block));
   }
 
   absl::Status Flush() override { return absl::OkStatus(); }
@@ -72,7 +68,7 @@ class ForwardingSink final : public ReplicaSink {
       range = range.Hull(TimeRange::Closed(time, time));
       if (i + 1 < rows.samples.size() && rows.parts[i + 1] == rows.parts[i]) continue;
       Part& part = *rows.parts[i];
-      part.known_until = std::max(part.known_until, {range.before});
+      child.replica().AdvanceKnown(part, range.before);
       child.Touch(part, std::exchange(range, {}));
     }
     return result;
@@ -85,7 +81,7 @@ class ForwardingSink final : public ReplicaSink {
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
     std::vector<Sample> samples;
     for (const auto& [dimension, points] : columns) {
-      for (const Point point : points) samples.push_back({{part.id, dimension}, point});
+      for (const Point point : points) samples.push_back({{part.id(), dimension}, point});
     }
     return PutBackfill(child, samples);
   }

@@ -9,7 +9,6 @@
 #include "common/replication/config.h"
 #include "common/replication/destination.h"
 #include "common/store/child_store.h"
-#include "common/store/samples/append.h"
 
 namespace gapless {
 

@@ -39,7 +39,7 @@ absl::StatusOr<Bound> SeriesGate::Bind(PartId remote_id, const v1::Definition& d
                                    " active series here, so its new series wait");
   }
   if (bound.is_partial || Withholds(remote_id)) {
-    admitted_[remote_id] = bound.part == nullptr ? 0 : bound.part->binding->remote_dimensions;
+    admitted_[remote_id] = bound.part == nullptr ? 0 : bound.part->binding()->remote_dimensions;
   }
   return bound;
 }
@@ -50,7 +50,7 @@ bool SeriesGate::Withholds(SeriesRef remote) const {
 }
 
 void SeriesGate::NoteWithheld(Part* part, TimeRange range) {
-  TimeRange& withheld = child_.EditProgress().withheld;
+  TimeRange& withheld = child_.replica().EditProgress().withheld;
   withheld = withheld.Hull(range);
   if (part == nullptr) return;
   child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Withhold(range); });
@@ -66,20 +66,20 @@ void SeriesGate::Filter(std::vector<Sample>& rows) {
     return true;
   });
   for (auto [remote_id, range] : left_out) {
-    Part* part = child_.catalog().FindByRemoteId(remote_id);
+    Part* part = child_.replica().FindByRemoteId(remote_id);
     // Starting at the part's end joins the spans of successive rows into one.
-    if (part != nullptr && !part->extent.empty()) {
-      range.after = std::min(range.after, part->extent.before);
+    if (part != nullptr && !part->extent().empty()) {
+      range.after = std::min(range.after, part->extent().before);
     }
     NoteWithheld(part, range);
   }
 }
 
 void SeriesGate::WantAllWithheld() {
-  if (child_.progress().withheld.empty()) return;
-  child_.EditProgress().withheld = {};
+  if (child_.replica().progress().withheld.empty()) return;
+  child_.replica().EditProgress().withheld = {};
   for (Part* part : child_.PendingParts()) {
-    child_.EditLedger(*part, part->extent, [](Ledger& ledger) { ledger.WantWithheld(); });
+    child_.EditLedger(*part, part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
   }
 }
 

@@ -6,12 +6,12 @@ namespace gapless {
 namespace {
 
 void PutDefinition(const Part& part, v1::Definition& definition) {
-  definition.set_labels(part.chart->labels.packed());
-  definition.set_number(part.number);
-  definition.set_type(static_cast<v1::MetricType>(part.chart->metadata.type));
-  definition.set_help(part.chart->metadata.help);
+  definition.set_labels(part.chart().labels.packed());
+  definition.set_number(part.number());
+  definition.set_type(static_cast<v1::MetricType>(part.chart().metadata.type));
+  definition.set_help(part.chart().metadata.help);
   definition.set_ended_dimensions(ActiveSeries::EndedOf(part));
-  for (const Dimension& dimension : part.dimensions) {
+  for (const Dimension& dimension : part.dimensions()) {
     definition.add_dimensions(dimension.labels.packed());
   }
 }
@@ -48,20 +48,21 @@ void Announcer::Rescan() {
   for (const auto& [id, part] : child_.catalog().parts()) {
     const auto it = told_.find(id);
     const Told& told = it == told_.end() ? initial_ : it->second;
-    if (part->revision > told.changes || part->definition_revision > told.definition) MarkStale(id);
+    if (part->revision() > told.changes || part->definition_revision() > told.definition)
+      MarkStale(id);
   }
 }
 
 size_t Announcer::Announce(const Part& part, TimeRange extent, bool streaming, v1::Batch& batch) {
-  Told& told = Of(part.id);
+  Told& told = Of(part.id());
   v1::Announcement& announcement = *batch.add_announcements();
-  announcement.set_part(Raw(part.id));
-  if (part.definition_revision > told.definition) {
+  announcement.set_part(Raw(part.id()));
+  if (part.definition_revision() > told.definition) {
     PutDefinition(part, *announcement.mutable_definition());
-    told.definition = part.definition_revision;
+    told.definition = part.definition_revision();
   }
   if (!extent.empty()) PutSpan(extent, *announcement.mutable_extent());
-  for (const auto& [range, revision] : part.changed) {
+  for (const auto& [range, revision] : part.changed()) {
     if (revision <= told.changes) continue;
     v1::Change& change = *announcement.add_changes();
     PutSpan(range, *change.mutable_span());
@@ -92,7 +93,7 @@ void Announcer::ContinuePass(size_t bytes, bool stream_all, v1::Batch& batch) {
     if (part == nullptr) {
       MarkFresh(told);
     } else if (told.is_stale) {
-      used += Announce(*part, part->extent, stream_all, batch);
+      used += Announce(*part, part->extent(), stream_all, batch);
     }
   }
   if (pass_.empty()) {

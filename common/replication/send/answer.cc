@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/store/samples/read.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 namespace {
@@ -48,15 +48,15 @@ GapReason WhyDropped(const ChildStore& child, TimeRange range) {
 absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Request& request,
                                      const AnswerLimits& limits, v1::Answer& answer) {
   const Time after = request.range.after;
-  const Time newest = part == nullptr ? after : std::max(after, part->extent.before);
+  const Time newest = part == nullptr ? after : std::max(after, part->extent().before);
   const Time until = request.start_streaming ? newest : std::min(request.range.before, newest);
   Answered result{.covered = {after, after}, .bytes = kAnswerOverheadBytes};
 
   if (part != nullptr && after < until) {
     const TimeRange piece{after, std::min(until, after + limits.step)};
     GAPLESS_ASSIGN_OR_RETURN(PartSlice slice,
-                             ReadPart(child, *part, piece, std::clamp(request.limit, until, newest),
-                                      {limits.bytes, kMaxAnswerSamples}));
+                             child.Read(*part, piece, std::clamp(request.limit, until, newest),
+                                        {limits.bytes, kMaxAnswerSamples}));
     result.covered = slice.covered;
     GAPLESS_ASSIGN_OR_RETURN(std::vector<Block> blocks,
                              ToBlocks(std::move(slice), limits.block_bytes));

@@ -49,10 +49,10 @@ std::optional<Time> ResumedAt(const History& known, const History& runs) {
 // A parent may store some of a part's series in another, overflow part. The answer for `part`
 // settles the receiver's wait for those samples too, so the overflow must be announced first.
 const Part* StaleOverflowOf(const Part& part, const Catalog& catalog, Announcer& announcer) {
-  if (!part.binding) return nullptr;
-  for (const SeriesRef series : part.binding->series) {
-    const Part* overflow = series.part == part.id ? nullptr : catalog.Find(series.part);
-    if (overflow != nullptr && announcer.Of(overflow->id).is_stale) return overflow;
+  if (!part.binding()) return nullptr;
+  for (const SeriesRef series : part.binding()->series) {
+    const Part* overflow = series.part == part.id() ? nullptr : catalog.Find(series.part);
+    if (overflow != nullptr && announcer.Of(overflow->id()).is_stale) return overflow;
   }
   return nullptr;
 }
@@ -122,7 +122,8 @@ absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_e
   completion_revision_ = Revision{feedback.complete_revision()};
   complete_until_ = ClampedTime(feedback.complete_until());
   if (may_edit)
-    child_.NoteSubscriber(outlet_.subscriber, completion_revision_, *complete_until_, completion);
+    child_.subscribers().NoteReport(outlet_.subscriber, completion_revision_, *complete_until_,
+                                    completion);
   return absl::OkStatus();
 }
 
@@ -222,14 +223,14 @@ void ChildSender::SendChange(const Change& change) {
       send();
     }
 
-    const bool may_stream = MayStream(part->id);
+    const bool may_stream = MayStream(part->id());
     if (!may_stream || samples.empty()) last_backlog_ = change.revision;
     if (!may_stream) {
-      announcer_.MarkStale(part->id);
+      announcer_.MarkStale(part->id());
       continue;
     }
-    Announcer::Told& told = announcer_.Of(part->id);
-    if (samples.empty() || told.is_stale || part->definition_revision > told.definition) {
+    Announcer::Told& told = announcer_.Of(part->id());
+    if (samples.empty() || told.is_stale || part->definition_revision() > told.definition) {
       draft.bytes += announcer_.Announce(*part, extent, /*streaming=*/true, draft.batch());
     } else {
       told.changes = change.revision;
@@ -289,7 +290,8 @@ absl::Status ChildSender::SendAnswers() {
     Part* part = child_.catalog().Find(request.part);
     if (const Part* overflow =
             part == nullptr ? nullptr : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
-      draft.bytes += announcer_.Announce(*overflow, overflow->extent, streams_all(), draft.batch());
+      draft.bytes +=
+          announcer_.Announce(*overflow, overflow->extent(), streams_all(), draft.batch());
       continue;
     }
     GAPLESS_ASSIGN_OR_RETURN(
@@ -304,8 +306,8 @@ absl::Status ChildSender::SendAnswers() {
 
     // The receiver takes in announcements first, so it knows each dimension and time of the answer.
     const bool starts_streaming = answered.is_last && request.start_streaming;
-    if (part != nullptr && (starts_streaming || announcer_.Of(part->id).is_stale)) {
-      draft.bytes += announcer_.Announce(*part, part->extent, starts_streaming || streams_all(),
+    if (part != nullptr && (starts_streaming || announcer_.Of(part->id()).is_stale)) {
+      draft.bytes += announcer_.Announce(*part, part->extent(), starts_streaming || streams_all(),
                                          draft.batch());
     }
   }

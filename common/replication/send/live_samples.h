@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "common/store/change_feed.h"
+#include "common/store/changes/change_feed.h"
 
 namespace gapless {
 

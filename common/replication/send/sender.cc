@@ -5,7 +5,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/upstream.h"
-#include "common/store/subscribers.h"
+#include "common/store/store.h"
 
 namespace gapless {
 namespace {
@@ -80,9 +80,9 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   const auto known = child.state().subscribers.find(subscriber());
   if (!may_edit || known == child.state().subscribers.end()) return;
   if (known->second.is_presumed) {
-    child.EditState().subscribers.erase(subscriber());
+    child.subscribers().Remove(subscriber());
   } else if (!is_refusal && channel.cause != v1::Decline::CAUSE_OTHER_STREAM) {
-    child.EditState().subscribers.erase(subscriber());
+    child.subscribers().Remove(subscriber());
     outlet_.session.Report({.message = "no longer keeping data for the parent",
                             .child = child.name(),
                             .detail = detail});
@@ -103,27 +103,27 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transac
                             .child = child.name()});
     superseded_.insert(child.name());
     Withdraw(child.name());
-    if (transaction.writable().ok()) child.EditState().subscribers.erase(subscriber());
+    if (transaction.writable().ok()) child.subscribers().Remove(subscriber());
     return absl::OkStatus();
   }
   channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
   channel.counters->fault.clear();
-  return transaction.writable().ok() ? KeepDataForSubscriber(child) : absl::OkStatus();
+  return transaction.writable().ok() ? KeepDataForSubscriber(transaction, child) : absl::OkStatus();
 }
 
-absl::Status Sender::KeepDataForSubscriber(ChildStore& child) {
+absl::Status Sender::KeepDataForSubscriber(WriteTxn& transaction, ChildStore& child) {
   const auto known = child.state().subscribers.find(subscriber());
   if (known != child.state().subscribers.end()) {
-    if (known->second.is_presumed) child.EditState().subscribers[subscriber()] = {};
+    if (known->second.is_presumed) child.subscribers().Add(subscriber());
     return absl::OkStatus();
   }
   if (child.state().subscribers.size() >= kMaxSubscribers) {
     return absl::InvalidArgumentError(absl::StrCat(Quoted(child.name()), " has ", kMaxSubscribers,
                                                    " parents already: Forget those that are gone"));
   }
-  child.EditState().subscribers[subscriber()] = {};
+  child.subscribers().Add(subscriber());
   if (outlet_.config.offers_all_children && outlet_.session.only_child().empty()) {
-    ExpectSubscriberOfNewChildren(child.store_state(), subscriber());
+    transaction.AddFleetSubscriber(subscriber());
   }
   return absl::OkStatus();
 }
@@ -149,12 +149,12 @@ absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrive
 void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
   for (const auto& [name, child] : transaction.children()) {
     if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) continue;
-    std::vector<StoreId> path = PathOf(*child, outlet_.config);
+    std::vector<StoreId> path = PathOf(child, outlet_.config);
     const auto unusual = presences.find(name);
     const Presence presence = unusual == presences.end() ? Presence() : unusual->second;
     if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
       const Channel& channel = channels_.at(it->second);
-      if (channel.path == path && channel.labels == child->state().labels) {
+      if (channel.path == path && channel.labels == child.state().labels) {
         TellPresence(it->second, presence);
         continue;
       }
@@ -162,7 +162,7 @@ void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
     }
     if (path.empty()) continue;
     if (channels_.size() < outlet_.config.max_channels) {
-      Offer(*child, std::move(path), presence);
+      Offer(*transaction.Find(name), std::move(path), presence);
     } else if (ChannelCounters& counters = all_counters_[{subscriber(), name}];
                counters.fault != kNoChannel) {
       counters.fault = kNoChannel;

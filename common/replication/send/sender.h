@@ -53,7 +53,7 @@ class Sender {
   void UpdateOffers(WriteTxn& transaction, const Presences& presences);
   void Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence);
   void TellPresence(uint32_t id, const Presence& presence);
-  absl::Status KeepDataForSubscriber(ChildStore& child);
+  absl::Status KeepDataForSubscriber(WriteTxn& transaction, ChildStore& child);
   absl::Status Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction);
   void HandleDecline(const v1::Decline& decline, bool may_edit);
   absl::Status HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit);

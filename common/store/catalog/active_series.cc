@@ -12,14 +12,14 @@ void ActiveSeries::Move(Dimension& series, Mark mark) {
 }
 
 void ActiveSeries::Presume(Part& part, DimensionMask series, Time time) {
-  for (size_t i = 0; i < part.dimensions.size(); ++i) {
-    Dimension& dimension = part.dimensions[i];
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    Dimension& dimension = part.dimensions_[i];
     if ((series & MaskOf(i)) != 0 && MarkOf(time) > dimension.newest) Move(dimension, MarkOf(time));
   }
 }
 
 void ActiveSeries::Remove(Part& part) {
-  for (Dimension& dimension : part.dimensions) Move(dimension, 0);
+  for (Dimension& dimension : part.dimensions_) Move(dimension, 0);
 }
 
 size_t ActiveSeries::Count(Time now) const {
@@ -30,10 +30,10 @@ size_t ActiveSeries::Count(Time now) const {
 }
 
 DimensionMask ActiveSeries::EndedOf(const Part& part) {
-  const Mark oldest = MarkOf(std::max(part.extent.before - kWindow, kAllTime.after));
+  const Mark oldest = MarkOf(std::max(part.extent().before - kWindow, kAllTime.after));
   DimensionMask ended = 0;
-  for (size_t i = 0; i < part.dimensions.size(); ++i) {
-    const Mark mark = part.dimensions[i].newest;
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    const Mark mark = part.dimensions()[i].newest;
     if (mark < oldest || (mark & kEnded) != 0) ended |= MaskOf(i);
   }
   return ended;

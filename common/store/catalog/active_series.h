@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,7 +18,8 @@ class ActiveSeries {
   static constexpr Millis kWindow = std::chrono::minutes(15);
 
   // The series has `point`.
-  void Note(Dimension& series, Point point) {
+  void Note(Part& part, DimensionId dimension, Point point) {
+    Dimension& series = part.dimensions_[dimension];
     const Mark mark = MarkOf(point.time) | (point.bits == kStaleMarkerBits ? kEnded : 0);
     if (mark != series.newest && (mark | kEnded) >= series.newest) Move(series, mark);
   }

@@ -1,13 +1,14 @@
 #include "common/store/catalog/catalog.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gapless {
 namespace {
 
 void Index(Chart& chart, const Part& part, size_t dimension) {
-  chart.index->emplace(part.dimensions[dimension].labels,
-                       SeriesRef{part.id, static_cast<DimensionId>(dimension)});
+  chart.index->emplace(part.dimensions()[dimension].labels,
+                       SeriesRef{part.id(), static_cast<DimensionId>(dimension)});
 }
 
 }  // namespace
@@ -17,7 +18,7 @@ Part* Catalog::Find(PartId id) const {
   return it == parts_.end() ? nullptr : it->second.get();
 }
 
-Chart* Catalog::FindChart(const Labels& labels) const {
+const Chart* Catalog::FindChart(const Labels& labels) const {
   const auto it = charts_.find(std::string_view(labels.packed()));
   return it == charts_.end() ? nullptr : it->second.get();
 }
@@ -26,12 +27,12 @@ Part* Catalog::FindPart(const Labels& labels, uint32_t number) const {
   const Chart* chart = FindChart(labels);
   if (chart == nullptr) return nullptr;
   const auto it = std::ranges::lower_bound(chart->parts, number, {}, &Part::number);
-  return it != chart->parts.end() && (*it)->number == number ? *it : nullptr;
+  return it != chart->parts.end() && (*it)->number() == number ? *it : nullptr;
 }
 
-Part* Catalog::FindByRemoteId(PartId remote_id) const {
-  const auto it = by_remote_id_.find(remote_id);
-  return it == by_remote_id_.end() ? nullptr : it->second;
+std::optional<SeriesRef> Catalog::FindSeries(const SeriesName& name) const {
+  const Chart* chart = FindChart(name.chart);
+  return chart == nullptr ? std::nullopt : FindSeries(*chart, name.dimension);
 }
 
 std::optional<SeriesRef> Catalog::FindSeries(const Chart& chart, const Labels& dimension,
@@ -41,10 +42,10 @@ std::optional<SeriesRef> Catalog::FindSeries(const Chart& chart, const Labels& d
     return it == chart.index->end() ? std::nullopt : std::optional(it->second);
   }
   const Part& part = *chart.parts.front();
-  const size_t count = part.dimensions.size();
+  const size_t count = part.dimensions().size();
   for (size_t n = 0, i = hint < count ? hint : 0; n < count; ++n, i = i + 1 < count ? i + 1 : 0) {
-    if (part.dimensions[i].labels == dimension) {
-      return SeriesRef{part.id, static_cast<DimensionId>(i)};
+    if (part.dimensions()[i].labels == dimension) {
+      return SeriesRef{part.id(), static_cast<DimensionId>(i)};
     }
   }
   return std::nullopt;
@@ -52,12 +53,13 @@ std::optional<SeriesRef> Catalog::FindSeries(const Chart& chart, const Labels& d
 
 bool Catalog::HasRoom(const Part& part, const Labels& dimension) {
   size_t bytes = dimension.packed().size();
-  for (const Dimension& other : part.dimensions) bytes += other.labels.packed().size();
-  return part.dimensions.size() < kMaxDimensions && bytes <= kMaxDefinitionBytes;
+  for (const Dimension& other : part.dimensions()) bytes += other.labels.packed().size();
+  return part.dimensions().size() < kMaxDimensions && bytes <= kMaxDefinitionBytes;
 }
 
 Part& Catalog::Add(PartId id, const Labels& labels, uint32_t number) {
-  Chart* chart = FindChart(labels);
+  const auto found = charts_.find(std::string_view(labels.packed()));
+  Chart* chart = found == charts_.end() ? nullptr : found->second.get();
   if (chart == nullptr) {
     auto created = std::make_unique<Chart>(Chart{.labels = labels});
     chart = created.get();
@@ -65,10 +67,12 @@ Part& Catalog::Add(PartId id, const Labels& labels, uint32_t number) {
   } else if (!chart->index) {
     chart->index = std::make_unique<absl::flat_hash_map<Labels, SeriesRef>>();
     const Part& only = *chart->parts.front();
-    for (size_t i = 0; i < only.dimensions.size(); ++i) Index(*chart, only, i);
+    for (size_t i = 0; i < only.dimensions().size(); ++i) Index(*chart, only, i);
   }
-  auto& part = parts_[id] =
-      std::make_unique<Part>(Part{.id = id, .chart = chart, .number = number});
+  auto& part = parts_[id] = std::unique_ptr<Part>(new Part());
+  part->id_ = id;
+  part->chart_ = chart;
+  part->number_ = number;
   chart->parts.insert(std::ranges::lower_bound(chart->parts, number, {}, &Part::number),
                       part.get());
   ordered_.emplace(id, part.get());
@@ -76,32 +80,25 @@ Part& Catalog::Add(PartId id, const Labels& labels, uint32_t number) {
 }
 
 SeriesRef Catalog::AddDimension(Part& part, Labels labels) {
-  const size_t dimension = part.dimensions.size();
+  const size_t dimension = part.dimensions().size();
   // Most parts keep the few dimensions that they start with, so spare capacity would be wasted.
-  part.dimensions.reserve(dimension + 1);
-  part.dimensions.push_back({.labels = std::move(labels)});
-  if (part.chart->index) Index(*part.chart, part, dimension);
+  part.dimensions_.reserve(dimension + 1);
+  part.dimensions_.push_back({.labels = std::move(labels)});
+  if (part.chart().index) Index(*part.chart_, part, dimension);
   ++series_count_;
-  return {part.id, static_cast<DimensionId>(dimension)};
-}
-
-void Catalog::SetBinding(Part& part, std::optional<Binding> binding) {
-  if (part.binding) by_remote_id_.erase(part.binding->remote_id);
-  part.binding = std::move(binding);
-  if (part.binding) by_remote_id_[part.binding->remote_id] = &part;
+  return {part.id(), static_cast<DimensionId>(dimension)};
 }
 
 void Catalog::Remove(Part& part) {
-  SetBinding(part, std::nullopt);
-  series_count_ -= part.dimensions.size();
-  Chart& chart = *part.chart;
+  series_count_ -= part.dimensions().size();
+  Chart& chart = *part.chart_;
   chart.parts.erase(std::ranges::find(chart.parts, &part));
   if (chart.parts.empty()) {
     charts_.erase(charts_.find(std::string_view(chart.labels.packed())));
   } else {
-    for (const Dimension& dimension : part.dimensions) chart.index->erase(dimension.labels);
+    for (const Dimension& dimension : part.dimensions()) chart.index->erase(dimension.labels);
   }
-  const PartId id = part.id;
+  const PartId id = part.id();
   ordered_.erase(id);
   parts_.erase(id);
 }

@@ -12,22 +12,21 @@
 
 namespace gapless {
 
-// The parts and series of one child, in memory. Pointers to a part last until it is removed.
+// The charts, parts and series of one child, in memory. Pointers to a part last until it is
+// removed.
 class Catalog {
  public:
   using Parts = absl::btree_map<PartId, Part*>;
 
   // In order of id.
   const Parts& parts() const { return ordered_; }
-  const Parts& parts_by_remote_id() const { return by_remote_id_; }
   size_t chart_count() const { return charts_.size(); }
   size_t series_count() const { return series_count_; }
 
   Part* Find(PartId id) const;
   Part* FindPart(const Labels& labels, uint32_t number) const;
-  Part* FindByRemoteId(PartId remote_id) const;
-  Chart* FindChart(const Labels& labels) const;
-
+  const Chart* FindChart(const Labels& labels) const;
+  std::optional<SeriesRef> FindSeries(const SeriesName& name) const;
   // `hint` is the dimension to try first.
   static std::optional<SeriesRef> FindSeries(const Chart& chart, const Labels& dimension,
                                              size_t hint = 0);
@@ -35,14 +34,14 @@ class Catalog {
 
   Part& Add(PartId id, const Labels& labels, uint32_t number);
   SeriesRef AddDimension(Part& part, Labels labels);
-  void SetBinding(Part& part, std::optional<Binding> binding);
+  // Describes the whole chart of `part`.
+  static void Describe(Part& part, const Metadata& metadata) { part.chart_->metadata = metadata; }
   void Remove(Part& part);
 
  private:
   // A chart's key points at its own labels.
   absl::flat_hash_map<std::string_view, std::unique_ptr<Chart>> charts_;
   absl::flat_hash_map<PartId, std::unique_ptr<Part>> parts_;
-  Parts by_remote_id_;
   Parts ordered_;
   size_t series_count_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -14,27 +15,30 @@
 #include "common/model/labels.h"
 #include "common/model/ledger.h"
 #include "common/model/series_name.h"
-#include "common/store/samples/empty_spans.h"
+#include "common/store/catalog/empty_spans.h"
 
+// A part's fields come in groups, and each group is a base class with one owner: the friend that
+// alone may write them. So a `Part&` changes nothing by itself. It names the part to an operation
+// of its ChildStore.
 namespace gapless {
 
-struct Part;
+class Part;
 
 // The labels of a part's dimensions together. It keeps a definition within one message.
 inline constexpr size_t kMaxDefinitionBytes = size_t{64} * 1024;
 
+// One series of a part.
 struct Dimension {
   Labels labels;
+  // Head keeps these two. The series is known to have no sample in `vacant`, so a write there needs
+  // no read.
   SeriesBuffer head;
-  // Known to have no sample of this series, so a write there needs no read.
   TimeRange vacant = kAllTime;
-  // See ActiveSeries.
-  uint32_t newest = 0;
-  // See SeriesBudget.
-  uint32_t active_period = 0;
+  uint32_t newest = 0;         // ActiveSeries keeps it.
+  uint32_t active_period = 0;  // SeriesBudget keeps it.
 };
 
-// The series of one metric name, job and instance: what users call a part.
+// The series of one metric name, job and instance.
 struct Chart {
   Labels labels;
   Metadata metadata;
@@ -43,65 +47,141 @@ struct Chart {
   std::unique_ptr<absl::flat_hash_map<Labels, SeriesRef>> index;
 };
 
-// How the source that a part is copied from names it.
+// How the upstream store names a part.
 struct Binding {
   PartId remote_id{};
   uint32_t remote_dimensions = 0;
-  // By remote dimension. Empty when they are numbered alike here, as they are unless the source
-  // has been wiped or restored.
+  // By remote dimension. Empty when they are numbered alike here, as they are unless the upstream
+  // store has been wiped or restored.
   std::vector<SeriesRef> series;
 };
 
-// One part of a chart: the unit of storage and replication.
-struct Part {
-  DimensionMask all_dimensions() const {
-    return dimensions.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions.size()) - 1;
-  }
-  Revision last_change() const { return std::max(revision, definition_revision); }
-  const Ledger& ledger() const;
-  void set_ledger(Ledger ledger);
+class PartBlocks {
+ public:
+  // Contains every block.
+  TimeRange sealed() const { return sealed_; }
+  // It tells a repair whether the blocks are all there.
+  uint64_t sealed_samples() const { return sealed_samples_; }
+  // The rows that were logged up to this revision are in blocks.
+  Revision sealed_revision() const { return sealed_revision_; }
 
-  // A live row touches the fields from here to `chart` alone, so they lie together.
-  PartId id{};
-  uint32_t summary_slot = 0;  // See AppendSummary.
-  std::vector<Dimension> dimensions;
-  // Every sample ever written, and every span of the ledger, lies in it.
-  TimeRange extent;
-  // The last change to the samples, the extent or the ledger.
-  Revision revision{};
-  TimeRange head;  // Contains every unsealed sample.
-  uint32_t head_samples = 0;
-  bool state_is_unsaved = false;
-  bool definition_is_unsaved = false;
-  std::unique_ptr<EmptySpans>
-      empty_spans;  // From the first write that comes out of order, until a seal.
-  std::unique_ptr<const Ledger> ledger_unless_empty;
-  // On a parent. The source's samples up to `known_until` are held or in the ledger, as of the
-  // source's `known_revision`.
-  std::optional<Time> known_until;
-  std::optional<Binding> binding;
+ private:
+  friend class BlockTable;
 
-  Chart* chart = nullptr;
-  uint32_t number = 0;
-  Revision known_revision{};
-  Revision definition_revision{};
-  // The revision of the last write at or before the end of the extent, and of each run's first
-  // write. So it tells what a peer has missed, and how much of the part a restore left intact.
-  IntervalMap<Revision> changed;
-  TimeRange sealed;             // Contains every block.
-  uint64_t sealed_samples = 0;  // It tells a repair whether the blocks are all there.
-  TimeRange merged;  // Contains all that an earlier version of a block lacks in its midst.
-  Revision sealed_revision{};
+  TimeRange sealed_;
+  uint64_t sealed_samples_ = 0;
+  Revision sealed_revision_{};
 };
 
-inline const Ledger& Part::ledger() const {
-  static const Ledger kEmpty;
-  return ledger_unless_empty ? *ledger_unless_empty : kEmpty;
-}
+class PartDefinition {
+ public:
+  const Chart& chart() const { return *chart_; }
+  // Among the parts of its chart. Unlike the id, it is the same in every store.
+  uint32_t number() const { return number_; }
+  PartId id() const { return id_; }
+  const std::vector<Dimension>& dimensions() const { return dimensions_; }
+  DimensionMask all_dimensions() const {
+    return dimensions_.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions_.size()) - 1;
+  }
 
-inline void Part::set_ledger(Ledger ledger) {
-  ledger_unless_empty =
-      ledger == Ledger() ? nullptr : std::make_unique<const Ledger>(std::move(ledger));
-}
+ private:
+  friend class Catalog;
+  // These write their own fields of each Dimension.
+  friend class ActiveSeries;
+  friend class Head;
+  friend class SeriesBudget;
+
+  Chart* chart_ = nullptr;
+  uint32_t number_ = 0;
+  PartId id_{};
+  std::vector<Dimension> dimensions_;
+};
+
+class PartHead {
+ public:
+  // Contains every unsealed sample.
+  TimeRange head() const { return head_; }
+  uint32_t head_samples() const { return head_samples_; }
+
+ private:
+  friend class Head;
+
+  // From the first write that comes out of order, until the next seal.
+  std::unique_ptr<EmptySpans> empty_spans_;
+  TimeRange head_;
+  uint32_t head_samples_ = 0;
+};
+
+class PartDirtyFlags {
+  friend class DirtySet;
+
+  bool state_is_unsaved_ = false;
+  bool definition_is_unsaved_ = false;
+};
+
+// Set only in a copy of a child.
+class PartReplica {
+ public:
+  // The upstream samples up to `known_until` are held or in the ledger, as of the upstream store's
+  // `known_revision`.
+  std::optional<Time> known_until() const { return known_until_; }
+  Revision known_revision() const { return known_revision_; }
+  const std::optional<Binding>& binding() const { return binding_; }
+
+ private:
+  friend class ReplicaState;
+
+  std::optional<Time> known_until_;
+  std::optional<Binding> binding_;
+  Revision known_revision_{};
+};
+
+class PartHistory {
+ public:
+  // Contains every sample ever written, and every span of the ledger.
+  TimeRange extent() const { return extent_; }
+  // The last change to the samples, the extent or the ledger.
+  Revision revision() const { return revision_; }
+  Revision definition_revision() const { return definition_revision_; }
+  Revision last_change() const { return std::max(revision_, definition_revision_); }
+  // The revision of the last write at or before the end of the extent, and of each run's first
+  // write. So it tells what a peer has missed, and how much of the part a restore left intact.
+  const IntervalMap<Revision>& changed() const { return changed_; }
+  const Ledger& ledger() const {
+    static const Ledger kEmpty;
+    return ledger_unless_empty_ ? *ledger_unless_empty_ : kEmpty;
+  }
+
+ private:
+  friend class ChangeTracker;
+  friend class AppendSummary;  // For `summary_slot_`.
+
+  TimeRange extent_;
+  Revision revision_{};
+  std::unique_ptr<const Ledger> ledger_unless_empty_;
+  uint32_t summary_slot_ = 0;
+  Revision definition_revision_{};
+  IntervalMap<Revision> changed_;
+};
+
+// Up to kMaxDimensions series of one chart: the unit of storage and replication. The order of the
+// bases keeps the fields that a live row touches together, from the dimensions to the ledger.
+class Part final : public PartBlocks,
+                   public PartDefinition,
+                   public PartHead,
+                   public PartDirtyFlags,
+                   public PartReplica,
+                   public PartHistory {
+ public:
+  // Contains every sample that the store has of the part.
+  TimeRange held() const { return sealed().Hull(head()); }
+  // A walk over parts meets each chart once if it takes only these.
+  bool is_first_of_chart() const { return chart().parts.front() == this; }
+
+ private:
+  friend class Catalog;
+
+  Part() = default;
+};
 
 }  // namespace gapless

@@ -17,7 +17,7 @@ namespace gapless {
 
 // Each readies what a live row touches.
 [[gnu::always_inline]] inline void Prefetch(const Part& part) {
-  PrefetchBytes(&part, static_cast<const void*>(&part.chart));
+  PrefetchBytes(&part.dimensions(), &part.changed());
 }
 [[gnu::always_inline]] inline void Prefetch(const Dimension& dimension) {
   PrefetchBytes(&dimension.head, &dimension.active_period);

@@ -27,8 +27,8 @@ class SeriesBudget {
   size_t active() const { return current_ + carried_; }
   bool IsActive(const Dimension& series) const { return series.active_period + 1 >= period_; }
 
-  void Count(Dimension& series) {
-    const uint32_t last = std::exchange(series.active_period, period_);
+  void Count(Part& part, DimensionId dimension) {
+    const uint32_t last = std::exchange(part.dimensions_[dimension].active_period, period_);
     current_ += last != period_ ? 1 : 0;
     carried_ -= last + 1 == period_ ? 1 : 0;
   }

@@ -2,24 +2,13 @@
 
 #include <limits>
 
+#include "common/tables/key_bytes.h"
+
 namespace gapless {
 namespace {
 
 constexpr size_t kStateKeyBytes = 13;
 constexpr size_t kBlockKeyBytes = 15;
-
-void AppendBigEndian(std::string& key, uint64_t number, int bytes) {
-  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8) {
-    key.push_back(static_cast<char>(number >> shift));
-  }
-}
-
-uint64_t TakeBigEndian(std::string_view& key, size_t bytes) {
-  uint64_t number = 0;
-  for (const char byte : key.substr(0, bytes)) number = number << 8 | static_cast<uint8_t>(byte);
-  key.remove_prefix(bytes);
-  return number;
-}
 
 int64_t BucketNumber(Time time) { return (time.time_since_epoch() - Millis(1)) / kBucketLength; }
 
@@ -39,9 +28,9 @@ std::string StateKey::Encode() const {
 
 std::optional<StateKey> StateKey::Decode(std::string_view key) {
   if (key.size() != kStateKeyBytes) return std::nullopt;
-  const auto kind = static_cast<RecordKind>(TakeBigEndian(key, 1));
-  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
-  return StateKey{kind, child, TakeBigEndian(key, 8)};
+  const auto kind = static_cast<RecordKind>(ConsumeBigEndian(key, 1));
+  const auto child = static_cast<ChildId>(ConsumeBigEndian(key, 4));
+  return StateKey{kind, child, ConsumeBigEndian(key, 8)};
 }
 
 KeyRange StateKey::All(RecordKind kind, ChildId child) {
@@ -73,10 +62,10 @@ std::string BlockKey::Encode() const {
 
 std::optional<BlockKey> BlockKey::Decode(std::string_view key) {
   if (key.size() != kBlockKeyBytes) return std::nullopt;
-  const auto child = static_cast<ChildId>(TakeBigEndian(key, 4));
-  const Time bucket_after(static_cast<int64_t>(TakeBigEndian(key, 4)) * kBucketLength);
-  const auto part = static_cast<PartId>(TakeBigEndian(key, 4));
-  return BlockKey{child, part, bucket_after + Millis(TakeBigEndian(key, 3))};
+  const auto child = static_cast<ChildId>(ConsumeBigEndian(key, 4));
+  const Time bucket_after(static_cast<int64_t>(ConsumeBigEndian(key, 4)) * kBucketLength);
+  const auto part = static_cast<PartId>(ConsumeBigEndian(key, 4));
+  return BlockKey{child, part, bucket_after + Millis(ConsumeBigEndian(key, 3))};
 }
 
 std::string NameBackupKey(ChildId child) {

@@ -21,9 +21,8 @@ inline constexpr Millis kBucketLength = std::chrono::hours(2);
 
 TimeRange BucketOf(Time time);
 
+// The letters 'a' and 'b' are the tables' own (ReservedKeys).
 enum class RecordKind : char {
-  kDamage = 'a',
-  kCommit = 'b',
   kCounters = 'c',
   kPartDefinition = 'd',
   kPartState = 'e',
@@ -38,7 +37,7 @@ enum class RecordKind : char {
 struct StateKey {
   RecordKind kind{};
   ChildId child{};
-  uint64_t number = 0;  // A part id, the revision of a log record, or the count of commits.
+  uint64_t number = 0;  // A part id, or the revision of a log record.
 
   std::string Encode() const;
   static std::optional<StateKey> Decode(std::string_view key);
@@ -54,9 +53,9 @@ struct BlockKey {
   std::string Encode() const;
   static std::optional<BlockKey> Decode(std::string_view key);
 
-  // Sorts before every block of `source` in the bucket of `time`, and after all earlier ones.
+  // Sorts before every block of `child` in the bucket of `time`, and after all earlier ones.
   static std::string BucketStart(ChildId child, Time time);
-  // Sorts after every block of `source`.
+  // Sorts after every block of `child`.
   static std::string ChildEnd(ChildId child);
   static KeyRange All(ChildId child);
 };

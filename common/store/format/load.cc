@@ -2,21 +2,23 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
+#include <string_view>
+#include <utility>
 
 #include "common/base/status.h"
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
 
 namespace gapless {
-namespace {
 
 class Loader {
  public:
   // Without `damage`, the first record that makes no sense is an error.
-  Loader(Tables& disk, StoreState& store_state, Damage* damage)
-      : cursor_(disk.NewCursor(Table::kState)), store_state_(store_state), damage_(damage) {}
+  Loader(Contents& contents, Damage* damage)
+      : cursor_(contents.tables.NewCursor(Table::kState)), contents_(contents), damage_(damage) {}
 
-  absl::StatusOr<PartialLoad> Run() && {
+  absl::StatusOr<std::map<ChildId, LoadLosses>> Run(const std::string& own_child) && {
     using enum RecordKind;
     // Each kind needs those before it.
     for (const RecordKind kind : {kIdentity, kCounters, kChild}) {
@@ -24,21 +26,18 @@ class Loader {
     }
     if (damage_ != nullptr) {
       GAPLESS_RETURN_IF_ERROR(ReadNameBackups());
-      AddUnborn();
+      AddOwnChild(own_child);
     }
     for (const RecordKind kind : {kProgress, kPartDefinition, kPartState, kLog}) {
       GAPLESS_RETURN_IF_ERROR(ReadAll(kind));
     }
-    for (const auto& [name, child] : result_.children) {
-      if (HasHoleBefore(*child, kEndOfLog)) NoteBreak(*child, kEndOfLog);
-      for (const auto& [id, part] : child->catalog().parts()) {
-        child->Restore(*part);
-        for (Dimension& dimension : part->dimensions) {
-          dimension.vacant.after = part->extent.before;
-        }
+    for (auto& [name, child] : contents_.children) {
+      if (HasHoleBefore(child, kEndOfLog)) NoteBreak(child, kEndOfLog);
+      for (const auto& [id, part] : child.catalog().parts()) {
+        Head::NoteOccupied(*part, {kAllTime.after, part->extent().before});
       }
     }
-    return std::move(result_);
+    return std::move(losses_);
   }
 
  private:
@@ -59,7 +58,7 @@ class Loader {
 
   void Reject(std::string_view key) {
     KeyRange hole = KeyRange::Only(Table::kState, key);
-    store_state_.buffer.Delete(Table::kState, hole.begin);
+    contents_.commit.buffer.Delete(Table::kState, hole.begin);
     // A broken log can cost thousands of records in a row.
     if (rejected_last_ && damage_->holes.back().begin.starts_with(key.front())) {
       damage_->holes.back().end = std::move(hole.end);
@@ -76,8 +75,8 @@ class Loader {
   }
 
   absl::Status Decode(const StateKey& key, std::string_view value) {
-    if (key.kind == RecordKind::kIdentity) return DecodeIdentity(value, store_state_);
-    if (key.kind == RecordKind::kCounters) return DecodeCounters(value, store_state_);
+    if (key.kind == RecordKind::kIdentity) return DecodeIdentity(value, contents_.state);
+    if (key.kind == RecordKind::kCounters) return DecodeCounters(value, contents_.state);
     if (key.kind == RecordKind::kChild) {
       GAPLESS_ASSIGN_OR_RETURN(ChildState state, DecodeChild(value));
       return AddChild(key.child, std::move(state));
@@ -89,34 +88,44 @@ class Loader {
     const auto part_id = static_cast<PartId>(key.number);
     switch (key.kind) {
       case RecordKind::kPartDefinition:
-        return DecodeDefinition(value, part_id, child.catalog());
+        return Define(child, part_id, value);
       case RecordKind::kPartState: {
         Part* part = child.catalog().Find(part_id);
-        if (part == nullptr) return absl::DataLossError("a chart has no definition");
-        GAPLESS_ASSIGN_OR_RETURN(const TimeRange head, DecodePartState(value, *part, child));
-        if (damage_ != nullptr) saved_heads_[part] = head;
+        if (part == nullptr) return absl::DataLossError("a part has no definition");
+        GAPLESS_ASSIGN_OR_RETURN(SavedPartState saved, DecodePartState(value));
+        if (damage_ != nullptr) saved_heads_[part] = saved.head;
+        child.LoadPart(*part, std::move(saved));
         return absl::OkStatus();
       }
       case RecordKind::kLog:
         return Replay(child, Revision{key.number}, value);
       default:
         GAPLESS_ASSIGN_OR_RETURN(const Progress progress, DecodeProgress(value));
-        child.RestoreProgress(progress);
+        child.LoadProgress(progress);
         return absl::OkStatus();
     }
   }
 
   absl::Status AddChild(ChildId id, ChildState state) {
-    std::unique_ptr<ChildStore>& child = result_.children[state.name];
-    if (child) return absl::DataLossError("two children have one name");
-    child = std::make_unique<ChildStore>(store_state_, id, std::move(state));
-    by_id_[id] = child.get();
+    if (contents_.children.contains(state.name)) {
+      return absl::DataLossError("two children have one name");
+    }
+    by_id_[id] = &contents_.AddChild(id, std::move(state));
+    return absl::OkStatus();
+  }
+
+  static absl::Status Define(ChildStore& child, PartId id, std::string_view value) {
+    GAPLESS_ASSIGN_OR_RETURN(SavedDefinition saved, DecodeDefinition(value));
+    Part& part = child.catalog_.Add(id, saved.labels, saved.number);
+    Catalog::Describe(part, saved.metadata);
+    for (Labels& labels : saved.dimensions) child.catalog_.AddDimension(part, std::move(labels));
+    child.changes_.LoadDefinition(part, saved.revision);
     return absl::OkStatus();
   }
 
   absl::Status ReadNameBackups() {
     for (std::string next = NameBackupKey({});;) {
-      GAPLESS_ASSIGN_OR_RETURN(const auto entry, store_state_.buffer.SeekBlock(next));
+      GAPLESS_ASSIGN_OR_RETURN(const auto entry, contents_.commit.buffer.SeekBlock(next));
       if (!entry) return absl::OkStatus();
       next = std::string(entry->key) + '\0';
       const auto key = BlockKey::Decode(entry->key);
@@ -128,13 +137,13 @@ class Loader {
     }
   }
 
-  // A child whose first commit was lost is known by its footprint alone.
-  void AddUnborn() {
-    for (const auto& [name, footprint] : damage_->footprints) {
-      if (result_.children.contains(name)) continue;
-      const ChildId id{by_id_.empty() ? 0 : Raw(by_id_.rbegin()->first) + 1};
-      AddChild(id, {.name = name, .next_part_id = store_state_.first_part_id}).IgnoreError();
-    }
+  // If even its first commit is lost, the child must still exist to have its loss recorded.
+  void AddOwnChild(const std::string& name) {
+    const bool may_be_lost = damage_->lost_last_commits || damage_->Touches(Table::kState);
+    if (name.empty() || !may_be_lost || contents_.children.contains(name)) return;
+    AddChild(UnusedChildId(contents_.children),
+             {.name = name, .next_part_id = contents_.state.first_part_id})
+        .IgnoreError();
   }
 
   // A child's first record resets the decoder.
@@ -145,38 +154,36 @@ class Loader {
     GAPLESS_ASSIGN_OR_RETURN(const LogRecord record, DecodeLog(value, decoder_));
     if (follows_hole) NoteBreak(child, revision);
 
-    AppendSummary summary(child, revision, record.samples.size());
-    TimeRange logged;
+    AppendSummary summary(child.catalog(), revision, record.samples.size());
     Part* part = nullptr;
     for (const auto& [series, point] : record.samples) {
-      logged = logged.Hull(TimeRange::Closed(point.time, point.time));
-      if (part == nullptr || part->id != series.part) {
+      if (part == nullptr || part->id() != series.part) {
         part = child.catalog().Find(series.part);
       }
-      if (part == nullptr || series.dimension >= part->dimensions.size()) {
+      if (part == nullptr || series.dimension >= part->dimensions().size()) {
         GAPLESS_RETURN_IF_ERROR(SkipNameless(child, part, point.time));
         continue;
       }
-      if (revision > part->sealed_revision) {
-        child.head().Append(*part, part->dimensions[series.dimension], point);
-        child.active_series().Note(part->dimensions[series.dimension], point);
+      if (revision > part->sealed_revision()) {
+        child.head_.Append(*part, series.dimension, point);
+        child.active_series_.Note(*part, series.dimension, point);
       }
-      if (revision > part->revision) summary.Note(*part, point.time);
+      if (revision > part->revision()) summary.Note(*part, point.time);
     }
-    summary.Apply(child, record.streamed);
-    child.NoteLogged(logged, revision);
+    child.Apply(summary, record.streamed);
+    ++child.log_.records;
     replayed_[child.id()] = revision;
-    store_state_.revision = std::max(store_state_.revision, revision);
+    contents_.state.revision = std::max(contents_.state.revision, revision);
     return absl::OkStatus();
   }
 
   absl::Status SkipNameless(const ChildStore& child, const Part* part, Time time) {
     if (damage_ == nullptr) {
       if (part == nullptr) return absl::OkStatus();  // Evicted since.
-      return absl::DataLossError("the log names a series that its chart lacks");
+      return absl::DataLossError("the log names a series that its part lacks");
     }
     if (part != nullptr || damage_->Touches(Table::kState)) {
-      TimeRange& nameless = result_.losses[child.id()].nameless;
+      TimeRange& nameless = losses_[child.id()].nameless;
       nameless = nameless.Hull(TimeRange::Closed(time, time));
     }
     return absl::OkStatus();
@@ -195,14 +202,14 @@ class Loader {
   }
 
   void NoteBreak(ChildStore& child, Revision next) {
-    LoadLosses& losses = result_.losses[child.id()];
-    if (!losses.log_whole_until) losses.log_whole_until = replayed_[child.id()];
+    LoadLosses& losses = losses_[child.id()];
+    losses.lacks_log = true;
     for (const auto& [id, part] : child.catalog().parts()) {
-      if (Raw(part->sealed_revision) + 1 >= Raw(next)) continue;
-      Time until = std::max({part->extent.after, part->sealed.before, part->head.before});
+      if (Raw(part->sealed_revision()) + 1 >= Raw(next)) continue;
+      Time until = std::max({part->extent().after, part->sealed().before, part->head().before});
       // Backfill puts blocks after rows that are still in the log.
       const TimeRange saved = saved_heads_[part];
-      if (!saved.empty() && replayed_[child.id()] < part->revision) {
+      if (!saved.empty() && replayed_[child.id()] < part->revision()) {
         until = std::min(until, saved.after);
       }
       losses.whole_until.try_emplace(id, until);
@@ -210,9 +217,9 @@ class Loader {
   }
 
   std::unique_ptr<Tables::Cursor> cursor_;
-  StoreState& store_state_;
+  Contents& contents_;
   Damage* const damage_;
-  PartialLoad result_;
+  std::map<ChildId, LoadLosses> losses_;
   std::map<ChildId, ChildStore*> by_id_;
   std::map<ChildId, Revision> replayed_;
   std::map<const Part*, TimeRange> saved_heads_;
@@ -220,15 +227,11 @@ class Loader {
   bool rejected_last_ = false;
 };
 
-}  // namespace
+absl::Status LoadContents(Contents& contents) { return Loader(contents, nullptr).Run("").status(); }
 
-absl::StatusOr<ChildStores> Load(Tables& disk, StoreState& store_state) {
-  GAPLESS_ASSIGN_OR_RETURN(PartialLoad whole, Loader(disk, store_state, nullptr).Run());
-  return std::move(whole.children);
-}
-
-absl::StatusOr<PartialLoad> LoadPartially(Tables& disk, StoreState& store_state, Damage& damage) {
-  return Loader(disk, store_state, &damage).Run();
+absl::StatusOr<std::map<ChildId, LoadLosses>> LoadPartially(Contents& contents, Damage& damage,
+                                                            const std::string& own_child) {
+  return Loader(contents, &damage).Run(own_child);
 }
 
 }  // namespace gapless

@@ -1,7 +1,7 @@
 #include "common/store/format/records.h"
 
 #include "common/base/status.h"
-#include "common/store/child_store.h"
+#include "common/store/catalog/active_series.h"
 #include "common/store/format/keys.h"
 #include "gapless/store/v1/records.pb.h"
 
@@ -103,7 +103,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   }
   for (const RunId id : upstream.clone_runs) record.add_clone_runs(Raw(id));
   for (const StoreId id : upstream.former_origins) record.add_former_origins(Raw(id));
-  record.set_recalls(upstream.recalls);
+  record.set_recalls(upstream.is_recalled ? 1 : 0);
   record.set_paused(upstream.paused);
   record.set_forgotten(upstream.forgotten);
   record.set_is_rerouted(upstream.is_rerouted);
@@ -118,7 +118,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
 
 Upstream GetUpstream(const pb::Upstream& record) {
   Upstream upstream{.runs = GetHistory(record.runs()),
-                    .recalls = record.recalls(),
+                    .is_recalled = record.recalls() > 0,
                     .paused = record.paused(),
                     .forgotten = record.forgotten(),
                     .is_rerouted = record.is_rerouted(),
@@ -142,28 +142,17 @@ absl::StatusOr<Labels> GetLabels(const std::string& packed) {
   return labels;
 }
 
-std::string EncodeFootprints(const Footprints& footprints) {
-  pb::Footprints record;
-  for (const auto& [name, footprint] : footprints) {
-    pb::Footprint& child = (*record.mutable_children())[name];
-    PutMap(footprint.writes, *child.mutable_writes());
-    child.set_sealed_revision(Raw(footprint.sealed_revision));
-    Put(footprint.extent, *child.mutable_extent());
-  }
-  return record.SerializeAsString();
-}
-
 }  // namespace
 
-void StageIdentity(StoreState& store_state) {
+void StageIdentity(const StoreState& store_state, WriteBuffer& buffer) {
   pb::Identity record;
   record.set_store_id(Raw(store_state.store_id));
   record.set_name(store_state.name);
   PutHistory(store_state.runs, *record.mutable_runs());
   record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
                                           store_state.fleet_subscribers.end());
-  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
-                         record.SerializeAsString());
+  buffer.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
+             record.SerializeAsString());
 }
 
 absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
@@ -176,14 +165,13 @@ absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
   return absl::OkStatus();
 }
 
-void StageCounters(StoreState& store_state) {
-  store_state.buffer.SetFootnote(EncodeFootprints(store_state.footprints));
+void StageCounters(const StoreState& store_state, WriteBuffer& buffer) {
   pb::Counters record;
   record.set_revision(Raw(store_state.revision));
   record.set_retention_time(ToUnixMillis(store_state.retention_time));
   record.set_first_part_id(Raw(store_state.first_part_id));
-  store_state.buffer.Put(Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
-                         record.SerializeAsString());
+  buffer.Put(Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
+             record.SerializeAsString());
 }
 
 absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
@@ -192,16 +180,6 @@ absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
   store_state.retention_time = FromUnixMillis(record.retention_time());
   store_state.first_part_id = PartId{record.first_part_id()};
   return absl::OkStatus();
-}
-
-absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Footprints>(bytes));
-  Footprints footprints;
-  for (const auto& [name, child] : record.children()) {
-    footprints[name] = {GetMap<Revision>(child.writes()), Revision{child.sealed_revision()},
-                        RangeOf(child.extent())};
-  }
-  return footprints;
 }
 
 std::string EncodeChild(const ChildState& state) {
@@ -262,80 +240,78 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
 
 std::string EncodeDefinition(const Part& part) {
   pb::PartDefinition record;
-  record.set_labels(part.chart->labels.packed());
-  record.set_number(part.number);
-  record.set_type(Raw(part.chart->metadata.type));
-  record.set_help(part.chart->metadata.help);
-  for (const Dimension& dimension : part.dimensions)
+  record.set_labels(part.chart().labels.packed());
+  record.set_number(part.number());
+  record.set_type(Raw(part.chart().metadata.type));
+  record.set_help(part.chart().metadata.help);
+  for (const Dimension& dimension : part.dimensions())
     record.add_dimensions(dimension.labels.packed());
-  record.set_revision(Raw(part.definition_revision));
+  record.set_revision(Raw(part.definition_revision()));
   return record.SerializeAsString();
 }
 
-absl::Status DecodeDefinition(std::string_view bytes, PartId id, Catalog& catalog) {
+absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartDefinition>(bytes));
   if (record.dimensions_size() > static_cast<int>(kMaxDimensions)) return Malformed("definition");
-  GAPLESS_ASSIGN_OR_RETURN(const Labels labels, GetLabels(record.labels()));
-  Part& part = catalog.Add(id, labels, record.number());
-  part.chart->metadata = {static_cast<MetricType>(record.type()), record.help()};
-  part.definition_revision = Revision{record.revision()};
+  SavedDefinition saved{.number = record.number(),
+                        .metadata = {static_cast<MetricType>(record.type()), record.help()},
+                        .revision = Revision{record.revision()}};
+  GAPLESS_ASSIGN_OR_RETURN(saved.labels, GetLabels(record.labels()));
   for (const std::string& packed : record.dimensions()) {
-    GAPLESS_ASSIGN_OR_RETURN(Labels dimension, GetLabels(packed));
-    catalog.AddDimension(part, std::move(dimension));
+    GAPLESS_ASSIGN_OR_RETURN(saved.dimensions.emplace_back(), GetLabels(packed));
   }
-  return absl::OkStatus();
+  return saved;
 }
 
 std::string EncodePartState(const Part& part) {
   pb::PartState record;
-  record.set_revision(Raw(part.revision));
-  record.set_sealed_revision(Raw(part.sealed_revision));
-  Put(part.extent, *record.mutable_extent());
-  Put(part.sealed, *record.mutable_sealed());
-  record.set_sealed_samples(part.sealed_samples);
+  record.set_revision(Raw(part.revision()));
+  record.set_sealed_revision(Raw(part.sealed_revision()));
+  Put(part.extent(), *record.mutable_extent());
+  Put(part.sealed(), *record.mutable_sealed());
+  record.set_sealed_samples(part.sealed_samples());
   record.set_ended_dimensions(ActiveSeries::EndedOf(part));
-  if (!part.merged.empty()) Put(part.merged, *record.mutable_merged());
-  if (!part.head.empty()) Put(part.head, *record.mutable_unsealed());
-  PutMap(part.changed, *record.mutable_changed());
+  if (!part.head().empty()) Put(part.head(), *record.mutable_unsealed());
+  PutMap(part.changed(), *record.mutable_changed());
   PutMap(part.ledger().absent(), *record.mutable_absent());
   PutMap(part.ledger().wanted(), *record.mutable_pending());
   PutMap(part.ledger().doubted(), *record.mutable_doubted());
-  if (part.binding) {
+  if (part.binding()) {
     pb::Binding& binding = *record.mutable_binding();
-    binding.set_remote_id(Raw(part.binding->remote_id));
-    binding.set_remote_dimensions(part.binding->remote_dimensions);
-    for (const SeriesRef series : part.binding->series) {
+    binding.set_remote_id(Raw(part.binding()->remote_id));
+    binding.set_remote_dimensions(part.binding()->remote_dimensions);
+    for (const SeriesRef series : part.binding()->series) {
       binding.add_series(Raw(series.part) * kMaxDimensions + series.dimension);
     }
   }
-  if (part.known_until) record.set_known_until(ToUnixMillis(*part.known_until));
-  record.set_known_revision(Raw(part.known_revision));
+  if (part.known_until()) record.set_known_until(ToUnixMillis(*part.known_until()));
+  record.set_known_revision(Raw(part.known_revision()));
   return record.SerializeAsString();
 }
 
-absl::StatusOr<TimeRange> DecodePartState(std::string_view bytes, Part& part, ChildStore& child) {
+absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartState>(bytes));
-  part.revision = Revision{record.revision()};
-  part.sealed_revision = Revision{record.sealed_revision()};
-  part.extent = RangeOf(record.extent());
-  part.sealed = RangeOf(record.sealed());
-  part.sealed_samples = record.sealed_samples();
-  part.merged = RangeOf(record.merged());
-  part.changed = GetMap<Revision>(record.changed());
-  part.set_ledger(Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
-                         GetMap<GapReason>(record.doubted())));
+  SavedPartState saved{
+      .revision = Revision{record.revision()},
+      .extent = RangeOf(record.extent()),
+      .changed = GetMap<Revision>(record.changed()),
+      .ledger = Ledger(GetMap<Want>(record.pending()), GetMap<GapReason>(record.absent()),
+                       GetMap<GapReason>(record.doubted())),
+      .sealed = RangeOf(record.sealed()),
+      .sealed_samples = record.sealed_samples(),
+      .sealed_revision = Revision{record.sealed_revision()},
+      .head = RangeOf(record.unsealed()),
+      .ended_dimensions = record.ended_dimensions(),
+      .known_revision = Revision{record.known_revision()}};
   if (record.has_binding()) {
-    Binding binding{PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
+    saved.binding = {PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
     for (const uint64_t series : record.binding().series()) {
-      binding.series.push_back({static_cast<PartId>(series / kMaxDimensions),
-                                static_cast<DimensionId>(series % kMaxDimensions)});
+      saved.binding->series.push_back({static_cast<PartId>(series / kMaxDimensions),
+                                       static_cast<DimensionId>(series % kMaxDimensions)});
     }
-    child.catalog().SetBinding(part, std::move(binding));
   }
-  child.active_series().Presume(part, ~record.ended_dimensions(), part.extent.before);
-  if (record.has_known_until()) part.known_until = FromUnixMillis(record.known_until());
-  part.known_revision = Revision{record.known_revision()};
-  return RangeOf(record.unsealed());
+  if (record.has_known_until()) saved.known_until = FromUnixMillis(record.known_until());
+  return saved;
 }
 
 std::string EncodeNameBackup(const NameBackup& name_backup) {
@@ -348,29 +324,6 @@ std::string EncodeNameBackup(const NameBackup& name_backup) {
 absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::NameBackup>(bytes));
   return NameBackup{record.name(), record.is_replica()};
-}
-
-std::string EncodeDamage(const Damage& damage) {
-  pb::Damage record;
-  for (const KeyRange& range : damage.holes) {
-    pb::Hole& hole = *record.add_holes();
-    hole.set_table(Raw(range.table));
-    hole.set_begin(range.begin);
-    hole.set_end(range.end);
-  }
-  record.set_lost_last_commits(damage.lost_last_commits);
-  record.set_last_write(ToUnixMillis(damage.last_write));
-  return record.SerializeAsString();
-}
-
-absl::Status DecodeDamage(std::string_view bytes, Damage& damage) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Damage>(bytes));
-  for (const pb::Hole& hole : record.holes()) {
-    damage.holes.push_back({static_cast<Table>(hole.table()), hole.begin(), hole.end()});
-  }
-  damage.lost_last_commits |= record.lost_last_commits();
-  damage.last_write = std::max(damage.last_write, FromUnixMillis(record.last_write()));
-  return absl::OkStatus();
 }
 
 std::string EncodeRepairs(const Repairs& repairs) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,21 +9,18 @@
 
 #include "absl/status/statusor.h"
 #include "common/codec/frame.h"
-#include "common/store/catalog/catalog.h"
+#include "common/store/catalog/part.h"
 #include "common/store/child_state.h"
-#include "common/store/repair/damage.h"
-#include "common/store/store_state.h"
+#include "common/store/contents.h"
 
 // The values of the state table. Decoding fails with DataLoss.
 namespace gapless {
 
-void StageIdentity(StoreState& store_state);
+void StageIdentity(const StoreState& store_state, WriteBuffer& buffer);
 absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state);
 
-// Also sets the tables' footnote to the footprints.
-void StageCounters(StoreState& store_state);
+void StageCounters(const StoreState& store_state, WriteBuffer& buffer);
 absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state);
-absl::StatusOr<Footprints> DecodeFootprints(std::string_view bytes);
 
 std::string EncodeChild(const ChildState& state);
 absl::StatusOr<ChildState> DecodeChild(std::string_view bytes);
@@ -29,13 +28,35 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes);
 std::string EncodeProgress(const Progress& progress);
 absl::StatusOr<Progress> DecodeProgress(std::string_view bytes);
 
+struct SavedDefinition {
+  Labels labels;
+  uint32_t number = 0;
+  Metadata metadata;
+  std::vector<Labels> dimensions;
+  Revision revision{};
+};
+
 std::string EncodeDefinition(const Part& part);
-// Adds the part to `catalog`.
-absl::Status DecodeDefinition(std::string_view bytes, PartId id, Catalog& catalog);
+absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes);
+
+// Named like the accessors of Part.
+struct SavedPartState {
+  Revision revision{};
+  TimeRange extent;
+  IntervalMap<Revision> changed;
+  Ledger ledger;
+  TimeRange sealed;
+  uint64_t sealed_samples = 0;
+  Revision sealed_revision{};
+  TimeRange head;  // As it was at the time. The log rebuilds the head.
+  DimensionMask ended_dimensions = 0;
+  std::optional<Binding> binding;
+  std::optional<Time> known_until;
+  Revision known_revision{};
+};
 
 std::string EncodePartState(const Part& part);
-// Returns the range of the part's head at the time, which the log rebuilds.
-absl::StatusOr<TimeRange> DecodePartState(std::string_view bytes, Part& part, ChildStore& child);
+absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes);
 
 struct NameBackup {
   std::string name;
@@ -44,10 +65,6 @@ struct NameBackup {
 
 std::string EncodeNameBackup(const NameBackup& name_backup);
 absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes);
-
-std::string EncodeDamage(const Damage& damage);
-// Adds to `damage`.
-absl::Status DecodeDamage(std::string_view bytes, Damage& damage);
 
 std::string EncodeRepairs(const Repairs& repairs);
 absl::StatusOr<Repairs> DecodeRepairs(std::string_view bytes);

@@ -30,30 +30,30 @@ class Surveyor {
         damage_(damage),
         state_is_damaged_(damage.Touches(Table::kState)) {
     for (const auto& [name, child] : children) {
-      for (const auto& [id, part] : child->catalog().parts()) Expect(*child, *part);
+      for (const auto& [id, part] : child.catalog().parts()) Expect(child, *part);
     }
   }
 
   absl::StatusOr<BlockSurvey> Run(Tables::Cursor& cursor) && {
-    for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Take(cursor.key(), cursor.value());
+    for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Check(cursor.key(), cursor.value());
     GAPLESS_RETURN_IF_ERROR(cursor.status());
     return std::move(*this).Finish();
   }
 
   absl::StatusOr<BlockSurvey> RunOnHoles(Tables::Cursor& cursor) && {
     std::erase_if(trails_, [](const auto& entry) {
-      return std::ranges::all_of(entry.second.intact.doubtful, &TimeRange::empty);
+      return std::ranges::all_of(entry.second.intact.missing, &TimeRange::empty);
     });
     for (auto& [id, trail] : trails_) {
       // Counting all of a part's samples shows whether it has lost any. That is worth only so much
-      // time at the store's lock. Past it, each silence in a hole counts as a loss.
-      TimeRange range = trail.part->sealed;
+      // time at the store's lock. Past it, whatever a hole may have held counts as lost.
+      TimeRange range = trail.part->sealed();
       trail.is_counted = read_bytes_ < kMaxCountedBytes;
       if (!trail.is_counted) {
         range = {};
-        for (const TimeRange doubtful : trail.intact.doubtful) range = range.Hull(doubtful);
+        for (const TimeRange missing : trail.intact.missing) range = range.Hull(missing);
       }
-      GAPLESS_RETURN_IF_ERROR(TakePart(cursor, id.first, id.second, range));
+      GAPLESS_RETURN_IF_ERROR(CheckPart(cursor, id.first, id.second, range));
     }
     return std::move(*this).Finish();
   }
@@ -64,20 +64,25 @@ class Surveyor {
   BlockSurvey Finish() && {
     EndGroup();
     for (auto& [id, trail] : trails_) {
-      NoteGap(trail, trail.part->sealed.before);
+      // The part's record may be older than an eviction, whose span it then does not list.
+      if (state_is_damaged_) {
+        const TimeRange sealed = trail.part->sealed();
+        const TimeRange hull = trail.intact.hull;
+        trail.intact.missing.push_back(hull.empty() ? sealed
+                                                    : sealed.Intersect({sealed.after, hull.after}));
+      }
       if (!trail.is_counted) {
-        trail.intact.samples = std::max(trail.intact.samples, trail.part->sealed_samples);
-      } else if (trail.intact.samples == trail.part->sealed_samples && !trail.has_nameless) {
+        trail.intact.samples = std::max(trail.intact.samples, trail.part->sealed_samples());
+      } else if (trail.intact.samples == trail.part->sealed_samples() && !trail.has_nameless) {
         trail.intact.missing.clear();
-        trail.intact.doubtful.clear();
       }
       result_.parts[id] = std::move(trail.intact);
     }
     return std::move(result_);
   }
 
-  // Takes the part's blocks in each bucket that overlaps `range`.
-  absl::Status TakePart(Tables::Cursor& cursor, ChildId child, PartId part, TimeRange range) {
+  // Checks the part's blocks in each bucket that overlaps `range`.
+  absl::Status CheckPart(Tables::Cursor& cursor, ChildId child, PartId part, TimeRange range) {
     for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
       std::optional<BlockKey> key;
       for (cursor.Seek(BlockKey{child, part, bucket.first()}.Encode()); cursor.Valid();
@@ -85,7 +90,7 @@ class Surveyor {
         key = BlockKey::Decode(cursor.key());
         if (!key || key->child != child || key->part != part || !bucket.Contains(key->last)) break;
         read_bytes_ += cursor.value().size();
-        Take(cursor.key(), cursor.value());
+        Check(cursor.key(), cursor.value());
       }
       if (!cursor.Valid() || !key || key->child != child) break;
       bucket = BucketOf(std::max(key->last, bucket.before + Millis(1)));
@@ -95,30 +100,30 @@ class Surveyor {
 
   // Follows one part's blocks, which come in order of time.
   struct Trail {
-    ChildStore* child = nullptr;
-    Part* part = nullptr;
-    Time reached;
+    const ChildStore* child = nullptr;
+    const Part* part = nullptr;
     bool has_nameless = false;
     bool is_counted = true;  // All of its blocks are read.
     IntactBlocks intact;
   };
 
-  void Expect(ChildStore& child, Part& part) {
-    Trail& trail = trails_[{child.id(), part.id}] = {&child, &part, part.sealed.after};
+  void Expect(const ChildStore& child, const Part& part) {
+    Trail& trail = trails_[{child.id(), part.id()}] = {&child, &part};
     for (const KeyRange& hole : damage_.holes) {
       if (hole.Overlaps(BlockKey::All(child.id()))) {
-        Suspect(trail, LastTimesIn(hole, child.id(), part.id));
+        Suspect(trail, LastTimesIn(hole, child.id(), part.id()));
       }
     }
   }
 
+  // A block whose last sample lies in `last_times` may be lost. It began within its bucket.
   static void Suspect(Trail& trail, TimeRange last_times) {
     if (last_times.empty()) return;
-    trail.intact.doubtful.push_back(
-        trail.part->sealed.Intersect({BucketOf(last_times.first()).after, last_times.before}));
+    trail.intact.missing.push_back(
+        trail.part->sealed().Intersect({BucketOf(last_times.first()).after, last_times.before}));
   }
 
-  void Take(std::string_view encoded_key, std::string_view bytes) {
+  void Check(std::string_view encoded_key, std::string_view bytes) {
     const auto key = BlockKey::Decode(encoded_key);
     if (key && key->child == kNameBackups) return;
     if (!key || !Keep(*key, bytes)) buffer_.Delete(Table::kBlocks, std::string(encoded_key));
@@ -142,7 +147,7 @@ class Surveyor {
       return false;
     }
     // It was evicted, and its deletion was lost.
-    if (!state_is_damaged_ && !header->range.Overlaps(trail.part->sealed)) return false;
+    if (!state_is_damaged_ && !header->range.Overlaps(trail.part->sealed())) return false;
     group_.push_back({*header, std::string(bytes)});
     return true;
   }
@@ -174,8 +179,6 @@ class Surveyor {
       blocks = Rewrite(trail, blocks);
     }
     for (const Block& block : blocks) {
-      NoteGap(trail, block.header.range.after);
-      trail.reached = std::max(trail.reached, block.header.range.before);
       trail.intact.samples += block.header.samples;
       trail.intact.hull = trail.intact.hull.Hull(block.header.range);
     }
@@ -184,7 +187,7 @@ class Surveyor {
   // A sample never changes, so the union of a block's versions is right.
   std::vector<Block> Rewrite(const Trail& trail, const std::vector<Block>& old) {
     const auto key_of = [&](const Block& block) {
-      return BlockKey{trail.child->id(), trail.part->id, block.header.range.before}.Encode();
+      return BlockKey{trail.child->id(), trail.part->id(), block.header.range.before}.Encode();
     };
     Columns all;
     for (const Block& block : old) {
@@ -194,18 +197,6 @@ class Surveyor {
     std::vector<Block> blocks = EncodeBlocks(all);
     for (const Block& block : blocks) buffer_.Put(Table::kBlocks, key_of(block), block.bytes);
     return blocks;
-  }
-
-  void NoteGap(Trail& trail, Time until) const {
-    const TimeRange gap{trail.reached, until};
-    std::vector<TimeRange>& missing = trail.intact.missing;
-    // The part's state may be older than an eviction.
-    if (state_is_damaged_ && trail.intact.hull.empty()) {
-      missing.push_back(gap.Intersect(trail.part->sealed));
-    }
-    for (const TimeRange suspect : trail.intact.doubtful) {
-      if (suspect.Overlaps(gap)) missing.push_back(suspect.Intersect(gap));
-    }
   }
 
   WriteBuffer& buffer_;
@@ -222,16 +213,17 @@ class Surveyor {
 
 }  // namespace
 
-absl::StatusOr<BlockSurvey> SurveyBlocks(Tables& tables, WriteBuffer& buffer, PartialLoad& loaded,
+absl::StatusOr<BlockSurvey> SurveyBlocks(Contents& contents, std::map<ChildId, LoadLosses>& losses,
                                          const Damage& damage) {
-  return Surveyor(buffer, loaded.children, loaded.losses, damage)
-      .Run(*tables.NewCursor(Table::kBlocks));
+  return Surveyor(contents.commit.buffer, contents.children, losses, damage)
+      .Run(*contents.tables.NewCursor(Table::kBlocks));
 }
 
-absl::StatusOr<BlockSurvey> SurveyHoles(Tables& tables, WriteBuffer& buffer,
-                                        const ChildStores& children, const Damage& damage) {
+absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, WriteBuffer& buffer,
+                                        const Damage& damage) {
   std::map<ChildId, LoadLosses> none;
-  return Surveyor(buffer, children, none, damage).RunOnHoles(*tables.NewCursor(Table::kBlocks));
+  return Surveyor(buffer, contents.children, none, damage)
+      .RunOnHoles(*contents.tables.NewCursor(Table::kBlocks));
 }
 
 }  // namespace gapless

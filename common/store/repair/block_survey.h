@@ -1,12 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/store/format/load.h"
-#include "common/store/repair/damage.h"
 
 namespace gapless {
 
@@ -14,10 +14,8 @@ namespace gapless {
 struct IntactBlocks {
   TimeRange hull;
   uint64_t samples = 0;
-  // The spans between them in which blocks may have been.
+  // Here a block may be missing, or be an earlier version without the samples that came late.
   std::vector<TimeRange> missing;
-  // Here a block may be missing, or an earlier version without the samples that were written late.
-  std::vector<TimeRange> doubtful;
 };
 
 struct BlockSurvey {
@@ -27,13 +25,13 @@ struct BlockSurvey {
 };
 
 // Reads every block of a damaged store, and stages what makes them valid again: none unreadable,
-// overlapping, or of a part or series that `wreck` lacks. It adds to the wreck's casualties.
-absl::StatusOr<BlockSurvey> SurveyBlocks(Tables& tables, WriteBuffer& buffer, PartialLoad& loaded,
+// overlapping, or of a part or series that `contents` lack. It adds those to `losses`.
+absl::StatusOr<BlockSurvey> SurveyBlocks(Contents& contents, std::map<ChildId, LoadLosses>& losses,
                                          const Damage& damage);
 
 // The same for a store whose only damage is `damage.holes` in its block table. It reads only the
 // parts that may have had a block there, and leaves the others out of the result.
-absl::StatusOr<BlockSurvey> SurveyHoles(Tables& tables, WriteBuffer& buffer,
-                                        const ChildStores& children, const Damage& damage);
+absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, WriteBuffer& buffer,
+                                        const Damage& damage);
 
 }  // namespace gapless

@@ -3,21 +3,24 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/store/format/load.h"
 #include "common/store/format/records.h"
 #include "common/store/repair/block_survey.h"
-#include "common/store/samples/seal.h"
+#include "common/tables/key_bytes.h"
 
 namespace gapless {
 namespace {
 
 std::string RepairsKey() { return StateKey{.kind = RecordKind::kRepairs}.Encode(); }
 
-absl::StatusOr<Damage> TakeDamage(Tables& tables, WriteBuffer& buffer) {
-  Damage damage{.footprints = DecodeFootprints(tables.footnote()).value_or(Footprints{})};
-  const KeyRange range = StateKey::All(RecordKind::kDamage);
+absl::StatusOr<Damage> ConsumeDamage(Tables& tables, WriteBuffer& buffer) {
+  Damage damage;
+  const KeyRange range = kDamageKeys.All();
   const auto cursor = tables.NewCursor(Table::kState);
   for (cursor->Seek(range.begin); cursor->Valid() && cursor->key() < range.end; cursor->Next()) {
     if (!DecodeDamage(cursor->value(), damage).ok()) damage.DoubtEverything();
@@ -30,13 +33,13 @@ absl::StatusOr<Damage> TakeDamage(Tables& tables, WriteBuffer& buffer) {
   return damage;
 }
 
-// The clock's record may be older than the others.
+// The record of the counters may be older than the others.
 Revision LastRevision(const ChildStores& children, Revision last) {
   for (const auto& [name, child] : children) {
-    for (const auto& [id, part] : child->catalog().parts()) {
-      last = std::max({last, part->last_change(), part->sealed_revision});
+    for (const auto& [id, part] : child.catalog().parts()) {
+      last = std::max({last, part->last_change(), part->sealed_revision()});
     }
-    for (const auto& span : child->state().dropped) last = std::max(last, span.value.revision);
+    for (const auto& span : child.state().dropped) last = std::max(last, span.value.revision);
   }
   return last;
 }
@@ -46,9 +49,8 @@ Revision LastRevision(const ChildStores& children, Revision last) {
 void DateFromFirstSample(const ChildStores& children, StoreState& store_state) {
   Time& started = store_state.runs.front().started;
   for (const auto& [name, child] : children) {
-    if (!child->extent().empty()) started = std::min(started, child->extent().first());
+    if (!child.extent().empty()) started = std::min(started, child.extent().first());
   }
-  StageIdentity(store_state);
 }
 
 // A part whose deletion was lost may be back beside its successor.
@@ -57,121 +59,101 @@ void DropSuperseded(ChildStore& child) {
   std::set<std::pair<const Chart*, std::string_view>> series;
   std::vector<Part*> superseded;
   for (const auto& [id, part] : std::views::reverse(child.catalog().parts())) {
-    bool is_unique = numbers.emplace(part->chart, part->number).second;
-    for (const Dimension& dimension : part->dimensions) {
-      is_unique &= series.emplace(part->chart, dimension.labels.packed()).second;
+    bool is_unique = numbers.emplace(&part->chart(), part->number()).second;
+    for (const Dimension& dimension : part->dimensions()) {
+      is_unique &= series.emplace(&part->chart(), dimension.labels.packed()).second;
     }
     if (!is_unique) superseded.push_back(part);
   }
   for (Part* part : superseded) child.DropPart(*part, GapReason::kDamaged);
 }
 
+std::string Describe(const absl::Status& cause, const Damage& damage, TimeRange lost) {
+  std::string text = cause.ok() ? "a data file was damaged" : MessageOf(cause);
+  if (damage.lost_last_commits) text += "; the last writes may be lost";
+  if (damage.Touches(Table::kState)) text += "; the catalog was rebuilt under a new store id";
+  if (lost.empty()) return text + "; no span had to be marked as damaged";
+  const std::string start = lost.after == kAllTime.after
+                                ? "up to "
+                                : absl::StrCat("between ", FormatTime(lost.first()), " and ");
+  return absl::StrCat(text, "; spans ", start, FormatTime(lost.before), " are marked as damaged");
+}
+
+Repairs StageRepair(WriteBuffer& buffer, std::string description) {
+  Repairs repairs{ReadRepairs(buffer).value_or(Repairs{}).count + 1, std::move(description)};
+  buffer.Put(Table::kState, RepairsKey(), EncodeRepairs(repairs));
+  return repairs;
+}
+
+}  // namespace
+
 // Records the losses of one child.
-class LossRecorder {
+class Repairer {
  public:
-  LossRecorder(ChildStore& child, const Damage& damage, const LoadLosses& losses,
-               Revision surviving_revision, bool may_write = true)
+  Repairer(ChildStore& child, const Damage& damage, bool may_write = true)
       : child_(child),
         damage_(damage),
-        losses_(losses),
-        surviving_revision_(surviving_revision),
         may_write_(may_write),
         is_replica_(child.state().upstream.has_value()),
-        // A replica is told again of whatever came after its last row.
-        last_write_(is_replica_ ? kAllTime.after : damage.last_write),
         extent_(child.extent()) {}
 
+  // Contains all that it has marked as damaged.
   TimeRange lost() const { return lost_; }
 
-  absl::Status Run(BlockSurvey& survey) {
+  absl::Status Run(BlockSurvey& survey, const LoadLosses& losses) {
     for (const auto& [id, part] : child_.catalog().parts()) {
-      Mend(*part, survey.parts[{child_.id(), id}]);
+      const IntervalMap<Revision> late = part->changed();
+      const Time newest = part->extent().before;
+      RecordLostBlocks(*part, survey.parts[{child_.id(), id}]);
+      if (const auto whole = losses.whole_until.find(id); whole != losses.whole_until.end()) {
+        RecordLostRows(*part, {whole->second, newest}, late);
+      }
     }
-    RecordNameless(losses_.nameless);
-    RecordVanishedParts();
-    if (losses_.log_whole_until) RecordLostLog(*losses_.log_whole_until);
+    RecordNameless(losses.nameless);
+    // A lost record of the log may have written at any time, and to parts that were born in it. And
+    // a part that has lost both its records and its blocks leaves no trace. A copy hears of all
+    // these again from upstream.
+    const bool has_lost_parts =
+        damage_.Touches(Table::kState) && damage_.Touches(BlockKey::All(child_.id()));
+    if (!is_replica_ && (losses.lacks_log || has_lost_parts)) {
+      RecordNameless(
+          {kAllTime.after, std::max(damage_.last_write + kMaxTimeAhead, extent_.before)});
+    }
     if (damage_.Touches(Table::kState)) Distrust(survey.next_part_ids[child_.id()]);
 
     // The log may name series that are gone, and whose numbers will be used again.
-    BeginSealPass(child_);
-    while (child_.log().pass) {
-      GAPLESS_RETURN_IF_ERROR(ContinueSealPass(child_, kMaxBlockSamples));
+    for (bool has_ended = false; !has_ended;) {
+      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_.Seal(kMaxBlockSamples));
     }
+    child_.EditState();
+    child_.Save();
     return absl::OkStatus();
   }
 
-  void MendBlocks(Part& part, const IntactBlocks& intact) {
-    const IntervalMap<Revision> late = part.changed;
-    if (may_write_ && !intact.hull.empty() && !part.sealed.Contains(intact.hull)) {
-      part.sealed = part.sealed.Hull(intact.hull);
-      child_.Touch(part, intact.hull);
-    }
-    if (may_write_ && std::exchange(part.sealed_samples, intact.samples) != intact.samples) {
-      child_.SaveState(part);
+  void RecordLostBlocks(Part& part, const IntactBlocks& intact) {
+    const bool has_more = !intact.hull.empty() && !part.sealed().Contains(intact.hull);
+    if (may_write_ && (has_more || part.sealed_samples() != intact.samples)) {
+      BlockTable::Load(part, part.sealed().Hull(intact.hull), intact.samples,
+                       part.sealed_revision());
+      child_.dirty_.MarkPart(part);
+      if (has_more) child_.Touch(part, intact.hull);
     }
     for (const TimeRange range : intact.missing) LoseBlocks(part, range);
-    for (const TimeRange range : intact.doubtful) {
-      for (const auto& span : late.Within(range.Intersect(part.merged))) {
-        LoseBlocks(part, span.range);
-      }
-      if (is_replica_ && may_write_) Recheck(part, range);
-    }
   }
 
  private:
-  void Mend(Part& part, const IntactBlocks& intact) {
-    const IntervalMap<Revision> late = part.changed;
-    const Time newest = part.extent.before;
-    MendBlocks(part, intact);
-
-    const auto whole = losses_.whole_until.find(part.id);
-    if (whole == losses_.whole_until.end()) return;
-    const Time after = whole->second > kAllTime.after ? whole->second : extent_.after;
-    Lose(part, {after, std::max(newest, last_write_)});
-    // Commits that were lost from the end left nothing of theirs in the part's state.
+  // The part's rows after `unsure.after` may have been in the missing records of the log.
+  void RecordLostRows(Part& part, TimeRange unsure, const IntervalMap<Revision>& late) {
+    if (unsure.after == kAllTime.after) unsure.after = extent_.after;
+    // A copy is told again of whatever came after its last row.
+    if (!is_replica_) unsure.before = std::max(unsure.before, damage_.last_write);
+    Lose(part, unsure);
+    // Commits that were lost from the end left nothing of theirs in the part's record.
     if (!damage_.Touches(Table::kState)) return;
     for (const auto& span : late) {
-      if (span.value > part.sealed_revision) Lose(part, span.range);
+      if (span.value > part.sealed_revision()) Lose(part, span.range);
     }
-    if (is_replica_) Recheck(part, part.extent);
-  }
-
-  // Empty if that is not known.
-  TimeRange FormerExtent() const {
-    const auto found = damage_.footprints.find(child_.name());
-    return found == damage_.footprints.end() ? TimeRange{} : found->second.extent;
-  }
-
-  // A part that has lost both its records and its blocks leaves no trace.
-  void RecordVanishedParts() {
-    if (is_replica_ || !damage_.Touches(BlockKey::All(child_.id())) ||
-        !damage_.Touches(Table::kState)) {
-      return;
-    }
-    const TimeRange extent = FormerExtent();
-    RecordNameless(extent.empty() ? TimeRange{kAllTime.after, last_write_} : extent);
-  }
-
-  // The missing records may have written into the past, and to parts that were born in them.
-  void RecordLostLog(Revision whole_until) {
-    const auto found = damage_.footprints.find(child_.name());
-    // The footprint is not synced. Only commits that it knows of can be missed from the end.
-    if (found == damage_.footprints.end() || damage_.Touches(Table::kState)) {
-      Time after = kAllTime.after;
-      for (const auto& [id, until] : losses_.whole_until) after = std::max(after, until);
-      if (after == kAllTime.after) after = FormerExtent().before;
-      RecordNameless({after, last_write_});
-    }
-    if (found == damage_.footprints.end()) return;
-    const Footprint& footprint = found->second;
-    if (!damage_.Touches(Table::kState)) {
-      whole_until = surviving_revision_;
-    } else if (!damage_.lost_last_commits) {
-      whole_until = std::max(whole_until, footprint.sealed_revision);
-    }
-    for (const auto& [range, revision] : footprint.writes) {
-      if (revision > whole_until) RecordNameless(range);
-    }
+    if (is_replica_) Recheck(part, part.extent());
   }
 
   void Lose(Part& part, TimeRange range) {
@@ -185,6 +167,7 @@ class LossRecorder {
 
   // As with an eviction, a parent that has the span need not hear of it, and any other will ask.
   void LoseBlocks(Part& part, TimeRange range) {
+    if (range.empty()) return;
     if (may_write_ &&
         (is_replica_ || damage_.Touches(Table::kState) || damage_.lost_last_commits)) {
       return Lose(part, range);
@@ -192,9 +175,9 @@ class LossRecorder {
     lost_ = lost_.Hull(range);
     Ledger ledger = part.ledger();
     ledger.MarkAbsent(range, GapReason::kDamaged);
-    if (!may_write_) return part.set_ledger(std::move(ledger));
+    if (!may_write_) return ChangeTracker::ShowLedger(part, std::move(ledger));
     child_.SetLedger(part, std::move(ledger));
-    child_.store_state().Advance();
+    child_.store_state_.Advance();
   }
 
   void Recheck(Part& part, TimeRange range) {
@@ -204,66 +187,48 @@ class LossRecorder {
   void RecordNameless(TimeRange range) {
     if (range.empty()) return;
     lost_ = lost_.Hull(range);
-    child_.AddDroppedAtSource(range, GapReason::kDamaged);
+    child_.AddNamelessLoss(range, GapReason::kDamaged);
   }
 
-  // Then only the source can tell what a replica lacks, since its log knows of no gaps.
+  // If so, only upstream can tell what a copy lacks, since the log knows of no gaps.
   bool MayHaveLostItsLedger(const Part& part) const {
     const auto is_in_hole = [&](RecordKind kind, uint64_t number) {
       return damage_.Touches(
           KeyRange::Only(Table::kState, StateKey{kind, child_.id(), number}.Encode()));
     };
-    return is_in_hole(RecordKind::kPartState, Raw(part.id)) || is_in_hole(RecordKind::kChild, 0) ||
-           is_in_hole(RecordKind::kProgress, 0);
-  }
-
-  void ForgetSource(Part& part) {
-    part.known_until.reset();
-    part.known_revision = {};
-    Ledger ledger = part.ledger();
-    ledger.ForgetRevisions();
-    child_.SetLedger(part, std::move(ledger));
+    return is_in_hole(RecordKind::kPartState, Raw(part.id())) ||
+           is_in_hole(RecordKind::kChild, 0) || is_in_hole(RecordKind::kProgress, 0);
   }
 
   // Any record may be older than the others, so both peers start from the first revision.
   void Distrust(PartId next_part_id) {
     ChildState& state = child_.EditState();
+    ReplicaState& replica = child_.replica();
     state.next_part_id = std::max(state.next_part_id, next_part_id);
     for (const auto& [id, part] : child_.catalog().parts()) {
       state.next_part_id = std::max(state.next_part_id, PartId{Raw(id) + 1});
-      child_.catalog().SetBinding(*part, std::nullopt);
-      if (MayHaveLostItsLedger(*part)) ForgetSource(*part);
-      child_.SaveState(*part);
+      replica.SetBinding(*part, std::nullopt);
+      if (!MayHaveLostItsLedger(*part)) continue;
+      replica.SetKnown(*part, std::nullopt, {});
+      Ledger ledger = part->ledger();
+      ledger.ForgetRevisions();
+      child_.SetLedger(*part, std::move(ledger));
     }
-    for (auto& [name, subscriber] : state.subscribers) subscriber = {};
-    child_.EditProgress().complete_revision = {};
-    child_.EditProgress().announced_until = {};
+    child_.subscribers().ForgetReports();
+    replica.EditProgress().complete_revision = {};
+    replica.EditProgress().announced_until = {};
   }
 
   ChildStore& child_;
   const Damage& damage_;
-  const LoadLosses& losses_;
-  const Revision surviving_revision_;
   const bool may_write_;
   const bool is_replica_;
-  const Time last_write_;
   const TimeRange extent_;
   TimeRange lost_;
 };
 
-std::string Describe(const absl::Status& cause, const Damage& damage, TimeRange lost) {
-  std::string text = cause.ok() ? "a data file was damaged" : MessageOf(cause);
-  if (damage.lost_last_commits) text += "; the last writes may be lost";
-  if (damage.Touches(Table::kState)) text += "; the catalog was rebuilt under a new store id";
-  if (lost.empty()) return text + "; no span had to be marked as damaged";
-  return absl::StrCat(text, "; spans between ", FormatTime(lost.first()), " and ",
-                      FormatTime(lost.before), " are marked as damaged");
-}
-
-}  // namespace
-
 absl::StatusOr<bool> AwaitsRepair(Tables& tables) {
-  const KeyRange range = StateKey::All(RecordKind::kDamage);
+  const KeyRange range = kDamageKeys.All();
   const auto cursor = tables.NewCursor(Table::kState);
   cursor->Seek(range.begin);
   GAPLESS_RETURN_IF_ERROR(cursor->status());
@@ -275,75 +240,73 @@ absl::StatusOr<Repairs> ReadRepairs(WriteBuffer& buffer) {
   return DecodeRepairs(record.value_or(""));
 }
 
-absl::Status Repair(Tables& tables, const absl::Status& cause,
-                    const std::function<void(StoreState&)>& stage_run) {
-  StoreState store_state(tables);
-  WriteBuffer& buffer = store_state.buffer;
-  GAPLESS_ASSIGN_OR_RETURN(Damage damage, TakeDamage(tables, buffer));
-  GAPLESS_ASSIGN_OR_RETURN(PartialLoad loaded, LoadPartially(tables, store_state, damage));
-  damage.last_write = std::max(damage.last_write, store_state.retention_time);
-  const Revision surviving_revision = LastRevision(loaded.children, store_state.revision);
-  store_state.revision = surviving_revision;
+absl::Status Repair(Tables& tables, const absl::Status& cause, const std::string& own_child,
+                    const std::function<void(StoreState&)>& begin_run) {
+  Contents contents(tables);
+  StoreState& state = contents.state;
+  WriteBuffer& buffer = contents.commit.buffer;
+  GAPLESS_ASSIGN_OR_RETURN(Damage damage, ConsumeDamage(tables, buffer));
+  GAPLESS_ASSIGN_OR_RETURN(auto losses, LoadPartially(contents, damage, own_child));
+  damage.last_write = std::max(damage.last_write, state.retention_time);
+  state.revision = LastRevision(contents.children, state.revision);
   // Peers may have seen revisions and part ids that are about to be used again.
-  if (damage.Touches(Table::kState)) store_state.runs.clear();
-  stage_run(store_state);
-  if (store_state.runs.size() == 1) DateFromFirstSample(loaded.children, store_state);
+  if (damage.Touches(Table::kState)) state.runs.clear();
+  begin_run(state);
+  if (state.runs.size() == 1) DateFromFirstSample(contents.children, state);
 
-  for (const auto& [name, child] : loaded.children) DropSuperseded(*child);
-  GAPLESS_ASSIGN_OR_RETURN(BlockSurvey survey, SurveyBlocks(tables, buffer, loaded, damage));
+  for (auto& [name, child] : contents.children) DropSuperseded(child);
+  GAPLESS_ASSIGN_OR_RETURN(BlockSurvey survey, SurveyBlocks(contents, losses, damage));
   TimeRange lost;
-  for (const auto& [name, child] : loaded.children) {
-    LossRecorder recorder(*child, damage, loaded.losses[child->id()], surviving_revision);
-    GAPLESS_RETURN_IF_ERROR(recorder.Run(survey));
-    lost = lost.Hull(recorder.lost());
-    child->EditState();
-    child->Save();
+  for (auto& [name, child] : contents.children) {
+    Repairer repairer(child, damage);
+    GAPLESS_RETURN_IF_ERROR(repairer.Run(survey, losses[child.id()]));
+    lost = lost.Hull(repairer.lost());
   }
 
-  const uint64_t count = ReadRepairs(buffer).value_or(Repairs{}).count + 1;
-  buffer.Put(Table::kState, RepairsKey(), EncodeRepairs({count, Describe(cause, damage, lost)}));
-  StageCounters(store_state);
+  StageRepair(buffer, Describe(cause, damage, lost));
+  StageIdentity(state, buffer);
+  StageCounters(state, buffer);
   GAPLESS_RETURN_IF_ERROR(buffer.Commit());
   tables.NoteHolesRecorded();
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Repairs>> RepairHoles(Tables& tables, StoreState& store_state,
-                                                   const ChildStores& children, bool may_write) {
+absl::StatusOr<bool> RepairHoles(Contents& contents) {
+  const bool may_write = contents.write_fault.ok();
+  Tables& tables = contents.tables;
   WriteBuffer scratch(tables);
-  WriteBuffer& buffer = may_write ? store_state.buffer : scratch;
+  WriteBuffer& buffer = may_write ? contents.commit.buffer : scratch;
   Damage damage;
   absl::StatusOr<BlockSurvey> survey;
   // The survey may meet the bad blocks of another file.
   do {
     damage.holes = tables.SkipBadBlocks();
-    if (damage.holes.empty()) return std::nullopt;
-    survey = SurveyHoles(tables, buffer, children, damage);
+    if (damage.holes.empty()) return false;
+    survey = SurveyHoles(contents, buffer, damage);
   } while (absl::IsDataLoss(survey.status()) &&
            tables.Diagnose(survey.status()) == Diagnosis::kBadBlocks);
   GAPLESS_RETURN_IF_ERROR(survey.status());
 
   TimeRange lost;
-  const LoadLosses none;
-  for (const auto& [name, child] : children) {
-    LossRecorder recorder(*child, damage, none, store_state.revision, may_write);
-    for (auto it = survey->parts.lower_bound({child->id(), PartId{}});
-         it != survey->parts.end() && it->first.first == child->id(); ++it) {
-      recorder.MendBlocks(*child->catalog().Find(it->first.second), it->second);
+  for (auto& [name, child] : contents.children) {
+    Repairer repairer(child, damage, may_write);
+    for (auto it = survey->parts.lower_bound({child.id(), PartId{}});
+         it != survey->parts.end() && it->first.first == child.id(); ++it) {
+      repairer.RecordLostBlocks(*child.catalog().Find(it->first.second), it->second);
     }
-    lost = lost.Hull(recorder.lost());
-    child->Replan();
-    // Only the end of a pass of announcements shows that the source no longer has a part.
-    const auto is_unbound = [](const Part* part) { return !part->binding; };
-    if (may_write && child->state().upstream && !recorder.lost().empty() &&
-        std::ranges::any_of(child->pending_parts(), is_unbound)) {
-      ++child->EditState().upstream->recalls;
+    lost = lost.Hull(repairer.lost());
+    child.Post(Event::kReplan);
+    // Only the end of a pass of announcements shows that upstream no longer has a part.
+    const auto is_unbound = [](const Part* part) { return !part->binding(); };
+    if (may_write && child.state().upstream && !repairer.lost().empty() &&
+        std::ranges::any_of(child.pending_parts(), is_unbound)) {
+      child.EditState().upstream->is_recalled = true;
+      child.Post(Event::kRecall);
     }
   }
-  Repairs repairs{ReadRepairs(buffer).value_or(Repairs{}).count + 1,
-                  Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost)};
-  buffer.Put(Table::kState, RepairsKey(), EncodeRepairs(repairs));
-  return repairs;
+  contents.repairs = StageRepair(
+      buffer, Describe(absl::DataLossError("an unreadable block was set aside"), damage, lost));
+  return true;
 }
 
 }  // namespace gapless

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "common/base/status.h"
 #include "common/store/catalog/prefetch.h"
+#include "common/store/child_store.h"
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
-#include "common/store/samples/seal.h"
 
 namespace gapless {
 namespace {
@@ -22,7 +23,9 @@ std::span<const Point> PointsFrom(const Columns& columns, DimensionId dimension,
   return {std::ranges::lower_bound(column->points, time, {}, &Point::time), column->points.end()};
 }
 
-class Appender {
+}  // namespace
+
+class ChildStore::Appender {
  public:
   Appender(ChildStore& child, std::span<const Sample> samples, const AppendOptions& options)
       : child_(child), samples_(samples), options_(options), parts_(options.parts) {
@@ -45,6 +48,11 @@ class Appender {
     }
     if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
     result_.stored = accepted_.size();
+    if (options_.streamed && accepted_.size() < samples_.size()) {
+      for (size_t i = 0; i < samples_.size(); ++i) {
+        ReplicaState::NoteStreamed(*parts_[i], samples_[i].point.time);
+      }
+    }
     return std::move(result_);
   }
 
@@ -65,7 +73,7 @@ class Appender {
     constexpr size_t kStep = 8;
     if (i + 3 * kStep >= samples_.size()) return;
     const auto dimension = [&](size_t at) -> const Dimension& {
-      return parts_[at]->dimensions[samples_[at].series.dimension];
+      return parts_[at]->dimensions()[samples_[at].series.dimension];
     };
     if (options_.parts.empty()) Prefetch(*parts_[i + 3 * kStep]);
     Prefetch(dimension(i + 2 * kStep));
@@ -78,14 +86,8 @@ class Appender {
     for (size_t i = 0; i < samples_.size(); ++i) {
       PrefetchAfter(i);
       const auto& [series, point] = samples_[i];
-      Part* const part = parts_[i];
-      TimeRange& vacant = part->dimensions[series.dimension].vacant;
-      if (point.time > vacant.after && point.time > part->extent.before) {
-        vacant.before = kAllTime.before;
-      }
-      if (vacant.Contains(point.time)) {
-        vacant.after = point.time;
-        Accept(*part, samples_[i]);
+      if (Head::Occupy(*parts_[i], series.dimension, point.time)) {
+        Accept(*parts_[i], samples_[i]);
       } else {
         uncertain.push_back(i);
       }
@@ -125,7 +127,7 @@ class Appender {
         }
         if (!later.empty()) vacant.before = std::min(vacant.before, later.front().time - Millis(1));
       }
-      part.dimensions[series.dimension].vacant = vacant;
+      Head::SetVacant(part, series.dimension, vacant);
 
       if (!stored) {
         Accept(part, samples_[i]);
@@ -140,9 +142,7 @@ class Appender {
   }
 
   TimeRange EmptySpanAround(Part& part, TimeRange range) const {
-    if (!part.empty_spans && part.head.Overlaps(range))
-      part.empty_spans = std::make_unique<EmptySpans>();
-    const TimeRange span = part.empty_spans ? part.empty_spans->Around(range) : TimeRange{};
+    const TimeRange span = Head::EmptySpanAround(part, range);
     const bool is_being_filled =
         summary_ && summary_->Has(part) && summary_->EntryOf(part).range.Overlaps(span);
     return is_being_filled ? TimeRange{} : span;
@@ -152,7 +152,7 @@ class Appender {
   absl::StatusOr<Time> ReadSealed(Part& part, Time time, DimensionMask wanted, Columns& sealed) {
     sealed.clear();
     GAPLESS_ASSIGN_OR_RETURN(const auto block,
-                             child_.blocks(part).First({time - Millis(1), kAllTime.before}));
+                             child_.blocks_.First(part, {time - Millis(1), kAllTime.before}));
     if (!block) return kAllTime.before;
     if (!block->header.range.Contains(time)) return block->header.range.after;
     GAPLESS_ASSIGN_OR_RETURN(sealed, DecodeBlock(block->bytes, wanted));
@@ -160,30 +160,30 @@ class Appender {
   }
 
   void Accept(Part& part, const Sample& sample) {
-    if (!summary_) summary_.emplace(child_, child_.BeginAppend(), samples_.size());
-    Dimension& dimension = part.dimensions[sample.series.dimension];
-    child_.head().Append(part, dimension, sample.point);
-    child_.active_series().Note(dimension, sample.point);
+    if (!summary_)
+      summary_.emplace(child_.catalog_, child_.changes_.BeginAppend(), samples_.size());
+    child_.head_.Append(part, sample.series.dimension, sample.point);
+    child_.active_series_.Note(part, sample.series.dimension, sample.point);
     summary_->Note(part, sample.point.time);
     accepted_.push_back(sample);
   }
 
   absl::Status Finish(AppendSummary& summary) {
-    Log& log = child_.log();
-    child_.store_state().buffer.Put(
+    Log& log = child_.log_;
+    child_.commit_.buffer.Put(
         Table::kState, StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
         EncodeLog(accepted_, options_.streamed, log.encoder));
+    ++log.records;
     log.fresh_samples += accepted_.size();
 
     Change change{.revision = summary.revision(), .committed = options_.now};
-    if (child_.is_followed()) Describe(summary, change);
-    const TimeRange written = summary.Apply(child_, options_.streamed);
-    child_.NoteLogged(written, summary.revision());
-    child_.Publish(std::move(change), written.after);
+    if (child_.changes_.is_followed()) Describe(summary, change);
+    const TimeRange written = child_.Apply(summary, options_.streamed);
+    child_.changes_.Publish(std::move(change), written.after);
 
     for (const auto& entry : summary.entries()) {
-      if (entry.part->head_samples <= kMaxPartHeadSamples) continue;
-      GAPLESS_RETURN_IF_ERROR(SealPart(child_, *entry.part));
+      if (entry.part->head_samples() <= kMaxPartHeadSamples) continue;
+      GAPLESS_RETURN_IF_ERROR(child_.SealPart(*entry.part));
     }
     return absl::OkStatus();
   }
@@ -196,10 +196,10 @@ class Appender {
     change.parts.reserve(summary.entries().size());
     size_t live_parts = 0;
     for (const auto& entry : summary.entries()) {
-      const TimeRange extent = entry.part->extent;
+      const TimeRange extent = entry.part->extent();
       const bool is_live = IsLive(entry);
       change.parts.push_back(
-          {entry.part->id, is_live, is_live ? extent : extent.Hull(entry.range)});
+          {entry.part->id(), is_live, is_live ? extent : extent.Hull(entry.range)});
       live_parts += is_live ? 1 : 0;
     }
     if (live_parts == change.parts.size()) {
@@ -221,37 +221,42 @@ class Appender {
   AppendResult result_;
 };
 
-absl::StatusOr<bool> FitsAsItIs(ChildStore& child, Part& part, TimeRange range) {
-  if (!BucketOf(range.before).Contains(range)) return false;
-  GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, child.blocks(part).First(range));
-  return !overlapping && Head::Decode(part, range).empty();
+absl::StatusOr<AppendResult> ChildStore::Append(std::span<const Sample> samples,
+                                                const AppendOptions& options) {
+  return Appender(*this, samples, options).Run();
 }
 
-}  // namespace
-
-absl::StatusOr<AppendResult> Append(ChildStore& child, std::span<const Sample> samples,
-                                    const AppendOptions& options) {
-  return Appender(child, samples, options).Run();
+TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
+  summary.Finish();
+  TimeRange written;
+  for (const AppendSummary::Entry& entry : summary.entries()) {
+    Head::NoteWrite(*entry.part, entry.range);
+    changes_.NoteWrite(*entry.part, entry.range, summary.revision());
+    if (streamed) ReplicaState::NoteStreamed(*entry.part, entry.range.before);
+    written = written.Hull(entry.range);
+  }
+  return written;
 }
 
-absl::StatusOr<AppendResult> AppendBlock(ChildStore& child, Part& part, Block block) {
+absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, Block block) {
   const BlockHeader header = block.header;
-  GAPLESS_ASSIGN_OR_RETURN(const bool fits, FitsAsItIs(child, part, header.range));
-  if (fits) {
-    for (Dimension& dimension : part.dimensions) {
-      if (dimension.vacant.Overlaps(header.range)) dimension.vacant.after = header.range.before;
+  if (BucketOf(header.range.before).Contains(header.range)) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, blocks_.First(part, header.range));
+    if (!overlapping && Head::Decode(part, header.range).empty()) {
+      Head::NoteOccupied(part, header.range);
+      Head::NoteWrite(part, header.range);
+      blocks_.Put(part, std::move(block));
+      Touch(part, header.range);
+      return AppendResult{.stored = header.samples};
     }
-    child.blocks(part).Put(std::move(block));
-    child.Touch(part, header.range);
-    return AppendResult{.stored = header.samples};
   }
   GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
   std::vector<Sample> samples;
   samples.reserve(header.samples);
   for (const auto& [dimension, points] : columns) {
-    for (const Point point : points) samples.push_back({{part.id, dimension}, point});
+    for (const Point point : points) samples.push_back({{part.id(), dimension}, point});
   }
-  return Append(child, samples, {});
+  return Append(samples, {});
 }
 
 }  // namespace gapless

@@ -4,18 +4,25 @@
 #include <span>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "common/codec/block.h"
-#include "common/store/child_store.h"
+#include "common/base/time.h"
+#include "common/store/catalog/part.h"
 
-// The two ways for samples to enter a store. After an error the transaction must be abandoned.
+// The arguments and results of ChildStore::Ingest and ChildStore::Append.
 namespace gapless {
 
+struct IngestPolicy {
+  TimeRange accepted = kAllTime;
+  // Older samples are history, which parents fetch by range so that it never delays live rows.
+  Time live_after;
+  size_t max_active_series = 0;  // 0 is no limit.
+  Instant now;
+};
+
 struct AppendOptions {
-  // A part whose new samples all come after this time is sent to readers as live rows.
+  // A part whose new samples all come after this time is sent to subscribers as live rows.
   Time live_after = kAllTime.before;
   Instant now;
-  // The samples are live rows from the parts' source.
+  // The samples are live rows from upstream, so each advances its part's `known_until`.
   bool streamed = false;
   // Each sample's part, if the caller has looked them up.
   std::span<Part* const> parts;
@@ -26,14 +33,5 @@ struct AppendResult {
   size_t duplicates = 0;
   std::vector<size_t> conflicts;  // Indexes of the samples that met another value.
 };
-
-// Logs the samples that the store lacks, as one revision. Their series exist, and their times lie
-// in kAllTime. Of two for one series and time, the first wins.
-absl::StatusOr<AppendResult> Append(ChildStore& child, std::span<const Sample> samples,
-                                    const AppendOptions& options);
-
-// Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
-// range.
-absl::StatusOr<AppendResult> AppendBlock(ChildStore& child, Part& part, Block block);
 
 }  // namespace gapless

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 
-#include "absl/status/statusor.h"
-#include "common/store/child_store.h"
+#include "common/base/time.h"
+#include "common/model/ids.h"
+#include "common/tables/tables.h"
 
+// The arguments and result of ChildStore::Evict.
 namespace gapless {
 
 struct Eviction {
@@ -26,22 +27,9 @@ struct EvictionLimits {
   size_t emptied_part_bytes = size_t{256} * 1024;
 };
 
-// Removes a child's samples up to `until`, oldest first, and records each span in its part's
-// ledger. It stops at about the limit, or sooner if it has to encode much: call it again until it
-// is done. Passing on `resume` spares it some reading. `reason` is kExpired or kEvicted. After an
-// error the transaction must be abandoned.
-absl::StatusOr<Eviction> Evict(ChildStore& child, Time until, GapReason reason,
-                               EvictionLimits limits = {}, PartId resume = {});
-
 // What is no newer than this has outlived `retention`, of which 0 is no limit.
 inline Time ExpiredUntil(Time now, Millis retention) {
   return retention == Millis(0) ? kAllTime.after : now - retention;
-}
-
-// A copy does not want what is no newer than this.
-inline Time FloorOf(const ChildStore& child, Millis retention) {
-  return std::max(ExpiredUntil(child.store_state().retention_time, retention),
-                  child.state().evicted_until);
 }
 
 }  // namespace gapless

@@ -1,38 +1,80 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
+#include "common/codec/frame.h"
 #include "common/model/sample.h"
 #include "common/store/catalog/part.h"
 
 namespace gapless {
 
-// The unsealed samples of one child, which sit in its parts' dimensions and in the log.
+// The unsealed samples of one child, which sit in its parts' dimensions and in the log. It also
+// remembers where a series is known to have no sample at all, which spares most writes the search
+// for a duplicate.
 class Head {
  public:
+  size_t series() const { return series_; }
+  size_t samples() const { return samples_; }
+  size_t bytes() const { return bytes_; }
+
+  static Columns Decode(const Part& part, TimeRange range, DimensionMask wanted = kAllDimensions);
+
   // Adds a sample that the store does not have.
-  void Append(Part& part, Dimension& dimension, Point point) {
-    const size_t old_bytes = dimension.head.heap_bytes();
-    series_ += dimension.head.empty() ? 1 : 0;
-    dimension.head.Append(point);
-    bytes_ += dimension.head.heap_bytes() - old_bytes;
-    part.head = part.head.Hull(TimeRange::Closed(point.time, point.time));
-    ++part.head_samples;
+  void Append(Part& part, DimensionId dimension, Point point) {
+    SeriesBuffer& buffer = part.dimensions_[dimension].head;
+    const size_t old_bytes = buffer.heap_bytes();
+    series_ += buffer.empty() ? 1 : 0;
+    buffer.Append(point);
+    bytes_ += buffer.heap_bytes() - old_bytes;
+    part.head_ = part.head_.Hull(TimeRange::Closed(point.time, point.time));
+    ++part.head_samples_;
     ++samples_;
   }
 
   void Clear(Part& part);
 
-  static Columns Decode(const Part& part, TimeRange range, DimensionMask wanted = kAllDimensions);
+  // Whether the series is known to have no sample at `time`. If so, the caller must add one.
+  static bool Occupy(Part& part, DimensionId dimension, Time time) {
+    TimeRange& vacant = part.dimensions_[dimension].vacant;
+    if (time > vacant.after && time > part.extent().before) vacant.before = kAllTime.before;
+    if (!vacant.Contains(time)) return false;
+    vacant.after = time;
+    return true;
+  }
+  static void SetVacant(Part& part, DimensionId dimension, TimeRange vacant) {
+    part.dimensions_[dimension].vacant = vacant;
+  }
+  // Any series of the part may have samples in `range` that did not come through Occupy.
+  static void NoteOccupied(Part& part, TimeRange range);
 
-  size_t series() const { return series_; }
-  size_t samples() const { return samples_; }
-  size_t bytes() const { return bytes_; }
+  // A span around `range` in which the part has no sample, or an empty one if none is known.
+  static TimeRange EmptySpanAround(Part& part, TimeRange range);
+  // Call it for each write of samples, before the part is extended.
+  static void NoteWrite(Part& part, TimeRange range) {
+    if (part.empty_spans_) part.empty_spans_->NoteWrite(range, part.extent().before);
+  }
 
  private:
   size_t series_ = 0;
   size_t samples_ = 0;
   size_t bytes_ = 0;
+};
+
+// A pass seals a child's parts a few at a time, and then deletes the log up to `revision`.
+struct SealPass {
+  Revision revision{};
+  PartId next{};
+};
+
+// The records that make one child's head durable, one for each append.
+struct Log {
+  FrameEncoder encoder;
+  std::optional<SealPass> pass;
+  size_t records = 0;  // Since the last pass began.
+  size_t passes = 0;
+  // Appended in this commit. Sealing keeps pace with it.
+  size_t fresh_samples = 0;
 };
 
 }  // namespace gapless

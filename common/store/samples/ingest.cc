@@ -1,16 +1,13 @@
-#include "common/store/samples/ingest.h"
-
 #include <optional>
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/store/samples/append.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
-namespace {
 
 // Finds or creates the series of one batch, each at most once.
-class SeriesResolver {
+class ChildStore::SeriesResolver {
  public:
   SeriesResolver(ChildStore& child, const WriteBatch& batch, size_t max_active)
       : child_(child), names_(batch.series), max_active_(max_active), found_(names_.size()) {}
@@ -28,7 +25,7 @@ class SeriesResolver {
 
  private:
   Found Admit(const SeriesName& name) {
-    Catalog& catalog = child_.catalog();
+    const Catalog& catalog = child_.catalog_;
     // A scrape lists a chart's series together, and in the same order each time.
     if (chart_ == nullptr || chart_->labels != name.chart) {
       chart_ = catalog.FindChart(name.chart);
@@ -37,15 +34,14 @@ class SeriesResolver {
     std::optional<SeriesRef> series;
     if (chart_ != nullptr) series = Catalog::FindSeries(*chart_, name.dimension, hint_);
 
-    SeriesBudget& budget = child_.budget();
+    SeriesBudget& budget = child_.budget_;
     const bool is_full = max_active_ != 0 && budget.active() >= max_active_;
     if (is_full && !series) return {};
     if (!series) series = child_.AddSeries(name.chart, name.dimension);
-    const bool is_in_first_part = chart_ != nullptr && chart_->parts.front()->id == series->part;
+    const bool is_in_first_part = chart_ != nullptr && chart_->parts.front()->id() == series->part;
     Part* const part = is_in_first_part ? chart_->parts.front() : catalog.Find(series->part);
-    Dimension& dimension = part->dimensions[series->dimension];
-    if (is_full && !budget.IsActive(dimension)) return {};
-    budget.Count(dimension);
+    if (is_full && !budget.IsActive(part->dimensions()[series->dimension])) return {};
+    budget.Count(*part, series->dimension);
     hint_ = series->dimension + 1;
     return {part, *series};
   }
@@ -58,12 +54,10 @@ class SeriesResolver {
   size_t hint_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<WriteResult> Ingest(ChildStore& child, const WriteBatch& batch,
-                                   const IngestPolicy& policy) {
-  child.budget().Advance(policy.now);
-  SeriesResolver resolver(child, batch, policy.max_active_series);
+absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
+                                               const IngestPolicy& policy) {
+  budget_.Advance(policy.now);
+  SeriesResolver resolver(*this, batch, policy.max_active_series);
   const TimeRange accepted = policy.accepted.Intersect(kAllTime);
   WriteResult result;
   std::vector<Sample> samples;
@@ -86,12 +80,12 @@ absl::StatusOr<WriteResult> Ingest(ChildStore& child, const WriteBatch& batch,
     }
   }
   for (const auto& [labels, metadata] : batch.descriptions) {
-    if (Chart* chart = child.catalog().FindChart(labels)) child.Describe(*chart, metadata);
+    if (const Chart* chart = catalog_.FindChart(labels)) Describe(*chart, metadata);
   }
 
   GAPLESS_ASSIGN_OR_RETURN(
       const AppendResult appended,
-      Append(child, samples, {.live_after = policy.live_after, .now = policy.now, .parts = parts}));
+      Append(samples, {.live_after = policy.live_after, .now = policy.now, .parts = parts}));
   result.stored = appended.stored;
   result.duplicates = appended.duplicates;
   for (const size_t i : appended.conflicts) result.Refuse(indexes[i], RefusalCause::kConflict);

@@ -1,19 +1,37 @@
 #include "common/store/samples/read.h"
 
+#include <algorithm>
+
 #include "common/base/status.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 
+HeadCopy HeadCopy::Of(const Part& part, DimensionMask wanted) {
+  HeadCopy copy;
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    const SeriesBuffer& buffer = part.dimensions()[i].head;
+    if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
+    copy.series.emplace_back(static_cast<DimensionId>(i), buffer);
+  }
+  return copy;
+}
+
+size_t HeadCopy::bytes() const {
+  size_t total = 0;
+  for (const auto& column : series) total += sizeof(column) + column.second.heap_bytes();
+  return total;
+}
+
 size_t PartSlice::bytes() const {
-  size_t total = sizeof(*this);
+  size_t total = sizeof(*this) + head.bytes();
   for (const Block& block : blocks) total += sizeof(block) + block.bytes.size();
-  for (const auto& column : head) total += sizeof(column) + column.second.heap_bytes();
   return total;
 }
 
 Columns PartSlice::DecodeHead(DimensionMask wanted) const {
   Columns columns;
-  for (const auto& [dimension, buffer] : head) {
+  for (const auto& [dimension, buffer] : head.series) {
     if ((wanted & MaskOf(dimension)) != 0) columns.push_back({dimension, buffer.Decode()});
   }
   return Slice(columns, covered);
@@ -29,12 +47,13 @@ absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   return Merge(std::move(all), DecodeHead(wanted));
 }
 
-absl::StatusOr<PartSlice> ReadPart(ChildStore& child, Part& part, TimeRange range, Time limit,
-                                   ReadBudget budget) {
+absl::StatusOr<PartSlice> ReadBlocks(
+    absl::FunctionRef<absl::StatusOr<std::optional<Block>>(TimeRange)> first, TimeRange head,
+    TimeRange range, Time limit, ReadBudget budget) {
   PartSlice slice{.covered = {range.after, limit}};
   ReadBudget used{0, 0};
   for (TimeRange rest = slice.covered;;) {
-    GAPLESS_ASSIGN_OR_RETURN(auto block, child.blocks(part).First(rest));
+    GAPLESS_ASSIGN_OR_RETURN(auto block, first(rest));
     if (!block) break;
     used.bytes += block->bytes.size();
     used.samples += block->header.samples;
@@ -50,15 +69,17 @@ absl::StatusOr<PartSlice> ReadPart(ChildStore& child, Part& part, TimeRange rang
   const Time data_until = slice.blocks.empty()
                               ? range.before
                               : std::max(range.before, slice.blocks.back().header.range.before);
-  if (!part.head.empty() && part.head.after >= data_until) {
-    slice.covered.before = std::min(slice.covered.before, part.head.after);
+  if (!head.empty() && head.after >= data_until) {
+    slice.covered.before = std::min(slice.covered.before, head.after);
   }
-  if (part.head.Overlaps(slice.covered)) {
-    for (size_t i = 0; i < part.dimensions.size(); ++i) {
-      const SeriesBuffer& buffer = part.dimensions[i].head;
-      if (!buffer.empty()) slice.head.emplace_back(static_cast<DimensionId>(i), buffer);
-    }
-  }
+  return slice;
+}
+
+absl::StatusOr<PartSlice> ChildStore::Read(const Part& part, TimeRange range, Time limit,
+                                           ReadBudget budget) const {
+  const auto first = [&](TimeRange rest) { return blocks_.First(part, rest); };
+  GAPLESS_ASSIGN_OR_RETURN(PartSlice slice, ReadBlocks(first, part.head(), range, limit, budget));
+  if (part.head().Overlaps(slice.covered)) slice.head = HeadCopy::Of(part);
   return slice;
 }
 

@@ -1,19 +1,30 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "common/store/child_store.h"
+#include "common/codec/block.h"
+#include "common/store/catalog/part.h"
 
 namespace gapless {
 
-// A copy of everything that a part has in `covered`, still encoded. It outlives the transaction.
+// Unsealed samples, copied out of a part and still encoded.
+struct HeadCopy {
+  static HeadCopy Of(const Part& part, DimensionMask wanted = kAllDimensions);
+  size_t bytes() const;
+
+  std::vector<std::pair<DimensionId, SeriesBuffer>> series;
+};
+
+// A copy of everything that a part has in `covered`, still encoded. It outlives the store's lock.
 struct PartSlice {
   TimeRange covered;
   std::vector<Block> blocks;  // In order. The first and the last may reach outside `covered`.
-  std::vector<std::pair<DimensionId, SeriesBuffer>> head;
+  HeadCopy head;
 
   // The memory that it takes, roughly.
   size_t bytes() const;
@@ -27,9 +38,10 @@ struct ReadBudget {
   size_t samples = kMaxBlockSamples;
 };
 
-// Reads from the start of `range`. The slice ends just before the first data that it leaves out,
-// so it may run past `range`, but never past `limit`.
-absl::StatusOr<PartSlice> ReadPart(ChildStore& child, Part& part, TimeRange range, Time limit,
-                                   ReadBudget budget = {});
+// ChildStore::Read without the head's samples, which lie in `head`. `first` gives the part's first
+// block in a range.
+absl::StatusOr<PartSlice> ReadBlocks(
+    absl::FunctionRef<absl::StatusOr<std::optional<Block>>(TimeRange)> first, TimeRange head,
+    TimeRange range, Time limit, ReadBudget budget);
 
 }  // namespace gapless

@@ -1,6 +1,10 @@
-#include "common/store/samples/seal.h"
+// Sealing moves samples from the head into blocks.
+
+#include <algorithm>
+#include <utility>
 
 #include "common/base/status.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 namespace {
@@ -11,9 +15,12 @@ constexpr size_t kHeadBytesPerChild = size_t{64} * 1024;
 // Bounds the replay at start-up for a child of few samples in many commits.
 constexpr size_t kLogRecordsPerPass = 8192;
 constexpr size_t kPutBytesPerSample = 2;
+// What a commit seals for one child: enough to outpace its writes, and little enough to be brief.
+constexpr size_t kSealedSamplesPerCommit = size_t{256} * 1024;
+constexpr size_t kSealedPerAppended = 8;
 
 // A parent's children start together. Unequal first passes keep their heads from peaking together.
-double ShareOfThreshold(ChildStore& child) {
+double ShareOfThreshold(const ChildStore& child) {
   constexpr uint32_t kPhases = 16;
   if (child.log().passes > 0) return 1;
   return static_cast<double>(kPhases - Raw(child.id()) % kPhases) / kPhases;
@@ -21,53 +28,59 @@ double ShareOfThreshold(ChildStore& child) {
 
 }  // namespace
 
-absl::Status SealPart(ChildStore& child, Part& part) {
-  if (part.head_samples == 0) return absl::OkStatus();
-  child.SaveState(part);
-  GAPLESS_RETURN_IF_ERROR(child.blocks(part).Add(Head::Decode(part, kAllTime)));
-  child.head().Clear(part);
-  part.sealed_revision = child.store_state().revision;
-  return absl::OkStatus();
-}
-
-bool SealIsDue(ChildStore& child) {
-  const Head& head = child.head();
-  const double share = ShareOfThreshold(child);
+bool ChildStore::SealIsDue() const {
+  const double share = ShareOfThreshold(*this);
   const auto reaches = [&](size_t amount, size_t threshold) {
     return static_cast<double>(amount) >= share * static_cast<double>(threshold);
   };
-  return reaches(head.samples(), kRowsPerPass * head.series()) ||
-         reaches(head.bytes(), kHeadBytesPerChild + kHeadBytesPerSeries * head.series()) ||
-         reaches(child.log().records, kLogRecordsPerPass);
+  return reaches(head_.samples(), kRowsPerPass * head_.series()) ||
+         reaches(head_.bytes(), kHeadBytesPerChild + kHeadBytesPerSeries * head_.series()) ||
+         reaches(log_.records, kLogRecordsPerPass);
 }
 
-void BeginSealPass(ChildStore& child) {
-  Log& log = child.log();
-  if (log.pass || log.records == 0) return;
+absl::StatusOr<bool> ChildStore::Seal(size_t samples) {
+  BeginSealPass();
+  GAPLESS_RETURN_IF_ERROR(ContinueSealPass(samples));
+  return !log_.pass;
+}
+
+absl::Status ChildStore::SealAlongside() {
+  const size_t appended = std::exchange(log_.fresh_samples, 0);
+  if (appended == 0) return absl::OkStatus();
+  if (SealIsDue()) BeginSealPass();
+  return ContinueSealPass(std::max(kSealedSamplesPerCommit, kSealedPerAppended * appended));
+}
+
+absl::Status ChildStore::SealPart(Part& part) {
+  if (part.head_samples() == 0) return absl::OkStatus();
+  dirty_.MarkPart(part);
+  GAPLESS_RETURN_IF_ERROR(blocks_.Seal(part, Head::Decode(part, kAllTime), store_state_.revision));
+  head_.Clear(part);
+  return absl::OkStatus();
+}
+
+void ChildStore::BeginSealPass() {
+  if (log_.pass || log_.records == 0) return;
   // The records that outlast the pass must decode without those before them.
-  log = {.pass = SealPass{.revision = child.store_state().revision}, .passes = log.passes + 1};
+  log_ = {.pass = SealPass{.revision = store_state_.revision}, .passes = log_.passes + 1};
 }
 
-absl::Status ContinueSealPass(ChildStore& child, size_t samples) {
-  std::optional<SealPass>& pass = child.log().pass;
+absl::Status ChildStore::ContinueSealPass(size_t samples) {
+  std::optional<SealPass>& pass = log_.pass;
   if (!pass) return absl::OkStatus();
-  const Catalog::Parts& parts = child.catalog().parts();
   // Sealing also rewrites the small blocks that it joins, which can be far more than the head.
-  const WriteBuffer& buffer = child.store_state().buffer;
-  const uint64_t bytes_limit = buffer.put_bytes() + kPutBytesPerSample * samples;
+  const uint64_t bytes_limit = commit_.buffer.put_bytes() + kPutBytesPerSample * samples;
   size_t sealed = 0;
-  for (auto it = parts.lower_bound(pass->next); it != parts.end(); ++it) {
-    if (sealed >= samples || buffer.put_bytes() >= bytes_limit) {
+  for (auto it = catalog_.parts().lower_bound(pass->next); it != catalog_.parts().end(); ++it) {
+    if (sealed >= samples || commit_.buffer.put_bytes() >= bytes_limit) {
       pass->next = it->first;
       return absl::OkStatus();
     }
-    sealed += it->second->head_samples;
-    GAPLESS_RETURN_IF_ERROR(SealPart(child, *it->second));
+    sealed += it->second->head_samples();
+    GAPLESS_RETURN_IF_ERROR(SealPart(*it->second));
   }
-  child.store_state().buffer.DeleteRange(
-      {Table::kState, StateKey{RecordKind::kLog, child.id(), 0}.Encode(),
-       StateKey{RecordKind::kLog, child.id(), Raw(pass->revision) + 1}.Encode()});
-  child.NoteLogSealed(pass->revision);
+  commit_.buffer.DeleteRange({Table::kState, StateKey{RecordKind::kLog, id_, 0}.Encode(),
+                              StateKey{RecordKind::kLog, id_, Raw(pass->revision) + 1}.Encode()});
   pass.reset();
   return absl::OkStatus();
 }

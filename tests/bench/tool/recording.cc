@@ -7,7 +7,7 @@
 
 #include "common/base/status.h"
 #include "common/replication/node.h"
-#include "common/store/samples/ingest.h"
+#include "common/store/child_store.h"
 #include "tests/bench/tool/data_set.h"
 #include "tests/support/store/memory_disk.h"
 
@@ -73,9 +73,9 @@ Recording Record(const Trace& trace) {
   RecordedSide parent("parent", Role::kReceiver, clock);
   WriteBatch batch;
   const auto commit = [&] {
-    WriteTxn transaction = child.store().Begin().value();
+    WriteTxn transaction = child.store().Write().value();
     ChildStore& child_store = transaction.FindOrAdd(kRecordedChild);
-    GAPLESS_CHECK(Ingest(child_store, batch, {.now = child.Now()}).ok() &&
+    GAPLESS_CHECK(child_store.Ingest(batch, {.now = child.Now()}).ok() &&
                   transaction.Commit().ok());
   };
   commit();

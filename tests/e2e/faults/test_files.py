@@ -94,7 +94,9 @@ def test_what_a_child_lost_to_damage_is_listed_on_its_parent(cluster, child, wri
     assert bool(lost) == (kind != "manifest")
     assert kind != "blocks" or count(lost) < count(copy)
     assert kinds_of_gaps(parent) == ({("LOST", "DAMAGED_AT_SOURCE")} if lost else set())
-    assert all(span_of(gap)[0] > now() - DAY - HOUR for gap in parent.admin.list("gaps"))
+    # Only a loss of log records cannot be placed in time.
+    undated = [gap for gap in parent.admin.list("gaps") if span_of(gap)[0] <= now() - DAY - HOUR]
+    assert not [gap for gap in undated if gap.chart or kind not in ("log", "state")]
     assert_gaps_cover(parent, lost)
 
     child.restart()

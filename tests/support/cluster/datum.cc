@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "common/base/status.h"
-#include "common/store/samples/read.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 namespace {
@@ -35,14 +35,14 @@ WriteBatch ToWriteBatch(std::span<const Datum> data) {
   return batch;
 }
 
-std::vector<Datum> ReadData(ChildStore& child, Part& part) {
+std::vector<Datum> ReadData(const ChildStore& child, Part& part) {
   std::vector<Datum> data;
-  Datum datum{std::string(part.chart->labels.Get(kNameLabel))};
+  Datum datum{std::string(part.chart().labels.Get(kNameLabel))};
   for (TimeRange rest = kAllTime; !rest.empty();) {
-    const PartSlice slice = ReadPart(child, part, rest, rest.before).value();
+    const PartSlice slice = child.Read(part, rest, rest.before).value();
     const Columns columns = slice.Decode().value();
     for (const auto& [dimension, points] : columns) {
-      const Labels& labels = part.dimensions.at(dimension).labels;
+      const Labels& labels = part.dimensions().at(dimension).labels;
       GAPLESS_CHECK(absl::SimpleAtoi(ToAbsl(labels.Get(kNumberLabel)), &datum.number));
       for (const Point point : points) {
         data.push_back({datum.metric, datum.number, point.time, point.bits});
@@ -53,7 +53,7 @@ std::vector<Datum> ReadData(ChildStore& child, Part& part) {
   return data;
 }
 
-std::vector<Datum> ReadData(ChildStore& child) {
+std::vector<Datum> ReadData(const ChildStore& child) {
   std::vector<Datum> data;
   for (const auto& [id, part] : child.catalog().parts()) {
     std::ranges::move(ReadData(child, *part), std::back_inserter(data));

@@ -26,8 +26,8 @@ struct Datum {
 Labels ChartLabels(std::string_view metric);
 WriteBatch ToWriteBatch(std::span<const Datum> data);
 
-std::vector<Datum> ReadData(ChildStore& child, Part& part);
+std::vector<Datum> ReadData(const ChildStore& child, Part& part);
 // Sorted.
-std::vector<Datum> ReadData(ChildStore& child);
+std::vector<Datum> ReadData(const ChildStore& child);
 
 }  // namespace gapless

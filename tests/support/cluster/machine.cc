@@ -1,8 +1,7 @@
 #include "tests/support/cluster/machine.h"
 
 #include "common/base/status.h"
-#include "common/store/samples/ingest.h"
-#include "common/store/samples/seal.h"
+#include "common/store/child_store.h"
 #include "tests/support/cluster/cluster.h"
 
 namespace gapless {
@@ -15,7 +14,7 @@ void Machine::Start() {
   disk.next_write = [this] { return NextWrite(); };
   auto store =
       Store::Open(disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
-                         /*keeps_id_when_renamed=*/!config.offers_all_children});
+                         /*collects=*/!config.offers_all_children});
   GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
   if (store.ok()) {
     store_ = *std::move(store);
@@ -72,7 +71,7 @@ MemoryDisk::Outcome Machine::NextWrite() {
 
 void Machine::Rest() {
   // The write that reopens a store may fail too, and then only a second try brings it back.
-  if (is_up() && !is_dying_ && !store_->Begin().ok()) store_->Recover();
+  if (is_up() && !is_dying_ && !store_->Read().ok()) store_->Recover();
   if (is_dying_) Crash();
   // Observers see all that is on the disk.
   disk.reads_fail = false;
@@ -83,9 +82,11 @@ void Machine::Rest() {
 absl::Status Machine::Transact(const std::function<absl::Status(WriteTxn&)>& edit) {
   if (!is_up()) return absl::UnavailableError("the machine is down");
   const absl::Status status = [&] {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
+    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
+    transaction_ = &transaction;
     absl::Status edited = edit(transaction);
+    transaction_ = nullptr;
     if (absl::IsDataLoss(edited)) transaction.Abandon(edited);
     GAPLESS_RETURN_IF_ERROR(edited);
     return transaction.Commit();
@@ -106,8 +107,9 @@ absl::Status Machine::Edit(std::string_view child,
 absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time live_after) {
   WriteResult result;
   GAPLESS_RETURN_IF_ERROR(Transact([&](WriteTxn& transaction) {
-    GAPLESS_ASSIGN_OR_RETURN(result, Ingest(transaction.FindOrAdd(name_), ToWriteBatch(data),
-                                            {.live_after = live_after, .now = Now()}));
+    GAPLESS_ASSIGN_OR_RETURN(
+        result, transaction.FindOrAdd(name_).Ingest(ToWriteBatch(data),
+                                                    {.live_after = live_after, .now = Now()}));
     return absl::OkStatus();
   }));
   return result;
@@ -115,16 +117,16 @@ absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time liv
 
 absl::Status Machine::Seal(std::string_view child) {
   return Edit(child, [](ChildStore& child_store) {
-    BeginSealPass(child_store);
-    while (child_store.log().pass)
-      GAPLESS_RETURN_IF_ERROR(ContinueSealPass(child_store, kMaxBlockSamples));
+    for (bool has_ended = false; !has_ended;) {
+      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_store.Seal(kMaxBlockSamples));
+    }
     return absl::OkStatus();
   });
 }
 
 std::vector<Datum> Machine::Read(std::string_view child) {
-  const WriteTxn transaction = store_->Begin().value();
-  ChildStore* child_store = transaction.Find(child);
+  const ReadView view = store_->Read().value();
+  const ChildStore* child_store = view.Find(child);
   return child_store == nullptr ? std::vector<Datum>() : ReadData(*child_store);
 }
 

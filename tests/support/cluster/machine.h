@@ -50,6 +50,8 @@ class Machine final : private Environment {
   // Runs `edit` on a child's source and commits it. NotFound if the store has no such child.
   absl::Status Transact(const std::function<absl::Status(WriteTxn&)>& edit);
   absl::Status Edit(std::string_view child, const std::function<absl::Status(ChildStore&)>& edit);
+  // The one that is open, for an edit that needs more than its child.
+  WriteTxn& transaction() { return *transaction_; }
   // Collects samples under the machine's own name. Those after `live_after` travel as live rows.
   absl::StatusOr<WriteResult> Write(std::span<const Datum> data, Time live_after = {});
   absl::Status Seal(std::string_view child);
@@ -98,6 +100,7 @@ class Machine final : private Environment {
   const std::string name_;
   const std::string address_;
   std::unique_ptr<Store> store_;
+  WriteTxn* transaction_ = nullptr;
   std::unique_ptr<Node> node_;
   std::unique_ptr<Housekeeper> housekeeper_;
   std::deque<Arrival> inbox_;

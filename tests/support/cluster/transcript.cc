@@ -193,11 +193,11 @@ void Transcript::OnNotice(const Machine& machine, const Notice& notice) {
 
 void Transcript::OnRest(Machine& machine) {
   if (!shows_gaps || !machine.is_up()) return;
-  const WriteTxn transaction = machine.store().Begin().value();
-  for (const auto& [child, child_store] : transaction.children()) {
-    for (const auto& [id, part] : child_store->catalog().parts()) {
+  const ReadView view = machine.store().Read().value();
+  for (const auto& [child, child_store] : view.children()) {
+    for (const auto& [id, part] : child_store.catalog().parts()) {
       const std::string name =
-          StrCat(child, "'s ", ToAbsl(part->chart->labels.Get(kNameLabel)), "/", part->number);
+          StrCat(child, "'s ", ToAbsl(part->chart().labels.Get(kNameLabel)), "/", part->number());
       const std::string gaps = ToText(part->ledger().Gaps(kAllTime));
       if (std::exchange(gaps_[{machine.name(), name}], gaps) == gaps) continue;
       AddLine(StrCat(machine.name(), " lacks of ", name), gaps.empty() ? "nothing" : gaps);

@@ -4,45 +4,53 @@
 #include <memory>
 #include <utility>
 
-#include "common/store/format/keys.h"
-#include "common/store/format/records.h"
+#include "common/base/mutex.h"
+#include "common/tables/damage.h"
+#include "common/tables/key_bytes.h"
 
 namespace gapless {
 namespace {
 
 absl::Status BadSector() { return absl::DataLossError("a bad sector"); }
 
-// The store closes its cursors before it writes, so this one needs no snapshot.
+// Orders a cursor's last read, on any thread, before the write that finds the table unshared.
+Mutex& SharingMutex() {
+  static Mutex mutex;
+  return mutex;
+}
+
 class MemoryCursor final : public Tables::Cursor {
  public:
-  MemoryCursor(MemoryDisk& disk, Table table)
-      : disk_(disk), table_(table), map_(disk.table(table)), it_(map_.end()) {}
+  MemoryCursor(std::shared_ptr<const MemoryDisk::Map> map, MemoryDisk::Keys unreadable)
+      : map_(std::move(map)), unreadable_(std::move(unreadable)), it_(map_->end()) {}
+  ~MemoryCursor() override {
+    const MutexLock lock(SharingMutex());
+    map_.reset();
+  }
 
-  void Seek(std::string_view key) override { it_ = map_.lower_bound(key); }
+  void Seek(std::string_view key) override { it_ = map_->lower_bound(key); }
   void Next() override { ++it_; }
-  bool Valid() const override { return it_ != map_.end() && !has_failed(); }
+  bool Valid() const override { return it_ != map_->end() && !has_failed(); }
   std::string_view key() const override { return it_->first; }
   std::string_view value() const override { return it_->second; }
   absl::Status status() const override { return has_failed() ? BadSector() : absl::OkStatus(); }
 
  private:
-  bool has_failed() const {
-    return table_ == Table::kBlocks && disk_.reads_fail && it_ != map_.end() &&
-           disk_.unreadable.contains(it_->first);
-  }
+  bool has_failed() const { return it_ != map_->end() && unreadable_.contains(it_->first); }
 
-  const MemoryDisk& disk_;
-  const Table table_;
-  const MemoryDisk::Map& map_;
+  std::shared_ptr<const MemoryDisk::Map> map_;
+  const MemoryDisk::Keys unreadable_;
   MemoryDisk::Map::const_iterator it_;
 };
 
 class MemoryTables final : public Tables {
  public:
-  explicit MemoryTables(MemoryDisk& disk) : disk_(disk), footnote_(disk.footnote) {}
+  explicit MemoryTables(MemoryDisk& disk) : disk_(disk) {}
 
   std::unique_ptr<Cursor> NewCursor(Table table) override {
-    return std::make_unique<MemoryCursor>(disk_, table);
+    const bool may_fail = table == Table::kBlocks && disk_.reads_fail;
+    return std::make_unique<MemoryCursor>(disk_.Share(table),
+                                          may_fail ? disk_.unreadable : MemoryDisk::Keys());
   }
 
   absl::Status Write(std::span<const Mutation> mutations) override {
@@ -52,12 +60,8 @@ class MemoryTables final : public Tables {
       for (const Mutation& mutation : mutations) Apply(mutation);
     }
     if (outcome != kSynced) return absl::UnavailableError("the sync failed");
-    disk_.footnote = footnote_;
     return absl::OkStatus();
   }
-
-  void SetFootnote(std::string_view footnote) override { footnote_ = footnote; }
-  std::string footnote() const override { return footnote_; }
 
   absl::Status Reclaim(Table /*table*/, std::string_view /*begin*/,
                        std::string_view /*end*/) override {
@@ -97,7 +101,6 @@ class MemoryTables final : public Tables {
   }
 
   MemoryDisk& disk_;
-  std::string footnote_;
   bool has_diagnosed_ = false;
 };
 
@@ -105,6 +108,13 @@ class MemoryTables final : public Tables {
 
 absl::StatusOr<Disk::Opened> MemoryDisk::Open() {
   return Opened{.tables = std::make_unique<MemoryTables>(*this)};
+}
+
+MemoryDisk::Map& MemoryDisk::table(Table table) {
+  std::shared_ptr<Map>& map = tables_.at(static_cast<size_t>(table));
+  const MutexLock lock(SharingMutex());
+  if (map.use_count() > 1) map = std::make_shared<Map>(*map);
+  return *map;
 }
 
 KeyRange MemoryDisk::Erase(Table table, Map::iterator begin, Map::iterator end) {
@@ -137,14 +147,13 @@ void MemoryDisk::Damage(Table table, size_t first, size_t count) {
   };
   const KeyRange hole = Erase(table, at(first), at(first + count));
   // Records of one key add up when their bytes are joined.
-  this->table(Table::kState)[StateKey{.kind = RecordKind::kDamage}.Encode()] +=
-      EncodeDamage({.holes = {hole}});
+  this->table(Table::kState)[kDamageKeys.Key(0)] += EncodeDamage({.holes = {hole}});
 }
 
 uint64_t MemoryDisk::UsedBytes() {
   uint64_t bytes = 0;
-  for (const Map& map : tables_) {
-    for (const auto& [key, value] : map) bytes += key.size() + value.size();
+  for (const auto& map : tables_) {
+    for (const auto& [key, value] : *map) bytes += key.size() + value.size();
   }
   return bytes;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace gapless {
 class MemoryDisk final : public Disk {
  public:
   using Map = std::map<std::string, std::string, std::less<>>;
+  using Keys = std::set<std::string, std::less<>>;
 
   enum class Outcome : uint8_t { kSynced, kFailedAndLost, kFailedButKept };
 
@@ -29,17 +31,20 @@ class MemoryDisk final : public Disk {
     return absl::OkStatus();
   }
 
-  Map& table(Table table) { return tables_.at(static_cast<size_t>(table)); }
+  // To edit a table, which is first copied if a cursor or another disk shares it.
+  Map& table(Table table);
+  std::shared_ptr<const Map> Share(Table table) const {
+    return tables_.at(static_cast<size_t>(table));
+  }
 
   // Erases `count` keys of a table from its `first` on, and records that as a salvage would.
   void Damage(Table table, size_t first, size_t count);
   // Turns the unreadable keys into holes.
   void SkipUnreadable();
 
-  std::string footnote;
   std::string limits;
   // Keys of the block table at which a cursor fails, as at a bad sector, while `reads_fail`.
-  std::set<std::string, std::less<>> unreadable;
+  Keys unreadable;
   bool reads_fail = true;
   // Left by unreadable keys that were skipped, until the store has recorded them.
   std::vector<KeyRange> holes;
@@ -50,7 +55,7 @@ class MemoryDisk final : public Disk {
   // Returns the hole.
   KeyRange Erase(Table table, Map::iterator begin, Map::iterator end);
 
-  std::array<Map, 2> tables_;
+  std::array<std::shared_ptr<Map>, 2> tables_{std::make_shared<Map>(), std::make_shared<Map>()};
 };
 
 }  // namespace gapless

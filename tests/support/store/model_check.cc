@@ -5,9 +5,7 @@
 #include <array>
 
 #include "common/base/status.h"
-#include "common/store/samples/append.h"
-#include "common/store/samples/evict.h"
-#include "common/store/samples/seal.h"
+#include "common/store/child_store.h"
 #include "tests/support/store/rig.h"
 
 namespace gapless {
@@ -36,7 +34,7 @@ class ModelCheck {
 
   void Compare() {
     for (const auto& [child, model] : models_) {
-      ASSERT_TRUE(rig_.Read(child) == model.held) << child;
+      ASSERT_TRUE(Same(rig_.Read(child), model.held)) << child;
       for (const auto& [metric, samples] : model.evicted) {
         rig_.ExpectRecorded(samples, GapReason::kEvicted, child);
       }
@@ -93,13 +91,13 @@ class ModelCheck {
       const Catalog::Parts& charts = child.catalog().parts();
       if (charts.empty()) return;
       Part& part = *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
-      const std::string metric(part.chart->labels.Get(kNameLabel));
+      const std::string metric(part.chart().labels.Get(kNameLabel));
       const Time first = SomeTime() + std::chrono::seconds(Below(300));
       const int rows = 1 + Below(12);
       Columns columns;
       size_t stored = 0;
-      for (size_t id = 0; id < part.dimensions.size(); id += 1 + Below(9)) {
-        const int dimension = std::stoi(std::string(part.dimensions[id].labels.Get("dimension")));
+      for (size_t id = 0; id < part.dimensions().size(); id += 1 + Below(9)) {
+        const int dimension = std::stoi(std::string(part.dimensions()[id].labels.Get("dimension")));
         Column& column = columns.emplace_back(Column{static_cast<DimensionId>(id)});
         for (int row = 0; row < rows; ++row) {
           const Point point{first + std::chrono::seconds(row), ToBits(Below(2))};
@@ -108,17 +106,14 @@ class ModelCheck {
         }
       }
       for (Block& block : EncodeBlocks(columns)) {
-        stored -= AppendBlock(child, part, std::move(block)).value().stored;
+        stored -= child.AppendBlock(part, std::move(block)).value().stored;
       }
       EXPECT_EQ(stored, 0);
     });
   }
 
   void SealSome() {
-    rig_.With(child_, [&](ChildStore& child) {
-      BeginSealPass(child);
-      EXPECT_OK(ContinueSealPass(child, 1 + Below(2000)));
-    });
+    rig_.With(child_, [&](ChildStore& child) { EXPECT_OK(child.Seal(1 + Below(2000)).status()); });
   }
 
   void EvictSome() {
@@ -128,7 +123,7 @@ class ModelCheck {
     size_t removed = 0;
     for (Eviction step; !step.is_done; removed += step.samples) {
       rig_.With(child_, [&](ChildStore& child) {
-        step = Evict(child, until, GapReason::kEvicted, limits, step.resume).value();
+        step = child.Evict(until, GapReason::kEvicted, limits, step.resume).value();
       });
     }
     Model& model = models_[child_];

@@ -6,8 +6,7 @@
 
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
-#include "common/store/samples/ingest.h"
-#include "common/store/samples/read.h"
+#include "common/store/child_store.h"
 
 namespace gapless {
 namespace {
@@ -25,21 +24,22 @@ uint64_t Noise(int metric, int dimension, Time time) {
   return bits;
 }
 
-absl::Status ReadInto(ChildStore& child, Part& part, Samples& samples) {
-  const std::string metric(part.chart->labels.Get(kNameLabel));
+absl::Status ReadInto(const ChildStore& child, const Part& part, Samples& samples) {
+  const std::string metric(part.chart().labels.Get(kNameLabel));
   const size_t earlier = samples.size();
-  for (TimeRange rest = part.extent; !rest.empty();) {
-    GAPLESS_ASSIGN_OR_RETURN(const PartSlice slice, ReadPart(child, part, rest, rest.before));
+  for (TimeRange rest = part.extent(); !rest.empty();) {
+    GAPLESS_ASSIGN_OR_RETURN(const PartSlice slice, child.Read(part, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
     for (const auto& [id, points] : columns) {
-      const int dimension = std::stoi(std::string(part.dimensions.at(id).labels.Get("dimension")));
+      const int dimension =
+          std::stoi(std::string(part.dimensions().at(id).labels.Get("dimension")));
       for (const Point point : points) {
         EXPECT_TRUE(samples.emplace(Place{metric, dimension, point.time}, point.bits).second);
       }
     }
     rest.after = slice.covered.before;
   }
-  EXPECT_EQ(samples.size() - earlier, part.sealed_samples + part.head_samples);
+  EXPECT_EQ(samples.size() - earlier, part.sealed_samples() + part.head_samples());
   return absl::OkStatus();
 }
 
@@ -107,7 +107,9 @@ void Rig::Close() {
 }
 
 absl::Status Rig::Open() {
-  GAPLESS_ASSIGN_OR_RETURN(store_, Store::Open(disk_, {kChild, std::ref(random_)}));
+  GAPLESS_ASSIGN_OR_RETURN(
+      store_,
+      Store::Open(disk_, {.name = kChild, .random = std::ref(random_), .collects = collects}));
   housekeeper_ = std::make_unique<Housekeeper>(*store_, disk_, options_);
   return absl::OkStatus();
 }
@@ -127,7 +129,7 @@ void Rig::Tick(Millis elapsed) { housekeeper_->Tick(wall_clock += elapsed, now_ 
 
 absl::Status Rig::Edit(const std::string& child,
                        absl::FunctionRef<absl::Status(ChildStore&)> edit) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
+  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   absl::Status status = edit(transaction.FindOrAdd(child));
   if (status.ok()) return transaction.Commit();
@@ -139,20 +141,20 @@ absl::StatusOr<WriteResult> Rig::Write(const WriteBatch& batch, const std::strin
   housekeeper_->MakeRoom();
   WriteResult result;
   GAPLESS_RETURN_IF_ERROR(Edit(child, [&](ChildStore& child_store) {
-    GAPLESS_ASSIGN_OR_RETURN(result, Ingest(child_store, batch, {}));
+    GAPLESS_ASSIGN_OR_RETURN(result, child_store.Ingest(batch, {}));
     return absl::OkStatus();
   }));
   return result;
 }
 
 absl::StatusOr<Samples> Rig::TryRead(const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Begin());
+  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_->Read());
   Samples samples;
-  ChildStore* child_store = transaction.Find(child);
+  const ChildStore* child_store = view.Find(child);
   if (child_store == nullptr) return samples;
   for (const auto& [id, part] : child_store->catalog().parts()) {
     if (absl::Status status = ReadInto(*child_store, *part, samples); !status.ok()) {
-      transaction.NoteReadFailure(status);
+      view.NoteReadFailure(status);
       return status;
     }
   }

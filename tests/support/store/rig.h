@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <ostream>
 #include <random>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "common/maintenance/housekeeper.h"
 #include "common/model/write_batch.h"
+#include "tests/support/same.h"
 
 namespace gapless {
 
@@ -25,6 +27,9 @@ struct Place {
   Time time;
 
   friend auto operator<=>(const Place&, const Place&) = default;
+  friend std::ostream& operator<<(std::ostream& out, const Place& place) {
+    return out << place.metric << "/" << place.dimension << " at " << FormatTime(place.time);
+  }
 };
 
 using Samples = std::map<Place, uint64_t>;
@@ -76,6 +81,7 @@ class Rig {
   size_t ExpectHonest(const Samples& written, GapReason reason, const std::string& child = kChild);
   void ExpectRecorded(const Samples& missing, GapReason reason, const std::string& child);
 
+  bool collects = true;  // From the next Open on.
   Time wall_clock = kStart;
   std::vector<std::string> warnings;
 

@@ -1,4 +1,5 @@
 #include "common/codec/block.h"
+#include "tests/support/same.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -29,7 +30,7 @@ void ExpectRoundTrip(const Columns& columns, size_t max_bytes = kMaxBlockBytes) 
     end = header.range.before;
     all = Merge(std::move(all), *decoded);
   }
-  ASSERT_TRUE(all == columns);
+  ASSERT_TRUE(Same(all, columns));
 }
 
 TEST(Block, RoundTripsRandomParts) {
@@ -97,7 +98,7 @@ TEST(Block, DecodesOnlyTheWantedDimensions) {
     const std::string block = EncodeBlocks(columns).at(0).bytes;
     const DimensionMask wanted = random.Bits();
     std::erase_if(columns, [&](const Column& c) { return (wanted & MaskOf(c.dimension)) == 0; });
-    ASSERT_TRUE(DecodeBlock(block, wanted).value() == columns) << "seed " << seed;
+    ASSERT_TRUE(Same(DecodeBlock(block, wanted).value(), columns)) << "seed " << seed;
   }
 }
 

@@ -1,4 +1,5 @@
 #include "common/codec/frame.h"
+#include "tests/support/same.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -122,7 +123,7 @@ TEST(Frame, AfterAMissedOneIsRefusedUntilAFreshStart) {
   const std::string second = encoder.Encode(row);
   EXPECT_THAT(MessageOf(decoder.Decode(encoder.Encode(row)).status()), HasSubstr("not follow"));
   EXPECT_FALSE(decoder.Decode(second).ok());
-  EXPECT_TRUE(decoder.Decode(FrameEncoder().Encode(row)).value() == row);
+  EXPECT_TRUE(Same(decoder.Decode(FrameEncoder().Encode(row)).value(), row));
 }
 
 TEST(DamagedFrame, IsRefusedByItsChecksum) {

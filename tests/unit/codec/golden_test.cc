@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "common/codec/block.h"
 #include "common/codec/frame.h"
+#include "tests/support/same.h"
 
 // Stored data and running peers rely on these bytes. If a decoder no longer reads them, the format
 // has changed, and needs a new version.
@@ -127,7 +128,7 @@ TEST(Golden, EveryProcessorEncodesAlike) {
     }
     const std::string block = EncodeBlocks(columns).at(0).bytes;
     const std::string frame = encoder.Encode(samples);
-    ASSERT_TRUE(DecodeBlock(block).value_or(Columns{}) == columns) << start;
+    ASSERT_TRUE(Same(DecodeBlock(block).value_or(Columns{}), columns)) << start;
     ASSERT_TRUE(decoder.Decode(frame).value_or(std::vector<Sample>{}) == samples) << start;
     bytes += block + frame;
   }
@@ -135,7 +136,7 @@ TEST(Golden, EveryProcessorEncodesAlike) {
 }
 
 TEST(Golden, Block) {
-  EXPECT_TRUE(DecodeBlock(FromHex(kBlock)).value_or(Columns{}) == GoldenColumns());
+  EXPECT_TRUE(Same(DecodeBlock(FromHex(kBlock)).value_or(Columns{}), GoldenColumns()));
   EXPECT_EQ(absl::BytesToHexString(EncodeBlocks(GoldenColumns()).at(0).bytes), kBlock);
 }
 

@@ -60,7 +60,7 @@ TEST(SeriesScan, ChoosesEachSeriesOnceOverManyTurnsAtTheLock) {
   Cluster cluster;
   Machine& machine = cluster.Add("edge");
   machine.Start();
-  std::vector<Datum> data(2 * SeriesScan::kSeriesPerTurn + 1);
+  std::vector<Datum> data(2 * PartCursor::kCostPerTurn + 1);
   for (size_t i = 0; i < data.size(); ++i) {
     data[i] = {absl::StrCat("m", i / 3), static_cast<int>(i % 3), kStart, i};
   }

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "common/store/samples/evict.h"
+#include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {
@@ -42,7 +42,7 @@ class EphemeralTest : public PairTest {
 
   void RemoveSamples(int64_t until, GapReason reason) {
     Command([&](ChildStore& child) {
-      ASSERT_TRUE(Evict(child, FromUnixMillis(until), reason).value().is_done);
+      ASSERT_TRUE(child.Evict(FromUnixMillis(until), reason).value().is_done);
     });
   }
 

@@ -65,8 +65,8 @@ ChannelStatus PairTest::AtParent(std::string_view child) {
 }
 
 std::string PairTest::GapsOf(std::string_view metric) {
-  const WriteTxn transaction = parent_.store().Begin().value();
-  const Part* part = transaction.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
+  const ReadView view = parent_.store().Read().value();
+  const Part* part = view.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
   return part == nullptr ? "no such chart" : ToText(part->ledger().Gaps(kAllTime));
 }
 

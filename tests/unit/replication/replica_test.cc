@@ -88,7 +88,7 @@ class ReplicaTest : public testing::Test {
   MemoryDisk disk_;
   const std::unique_ptr<Store> store_ =
       Store::Open(disk_, {"parent", [id = uint64_t{0}]() mutable { return ++id; }}).value();
-  WriteTxn transaction_ = store_->Begin().value();
+  WriteTxn transaction_ = store_->Write().value();
   ChildStore& child_ = transaction_.FindOrAdd("child");
 
   const Time now_ = FromUnixMillis(50);
@@ -116,7 +116,7 @@ TEST_F(ReplicaTest, CopiesAChildFromBatchesAlone) {
 
   EXPECT_EQ(ReadData(child_), Rows("a", 1, 11));
   EXPECT_EQ(Gaps(), "");
-  EXPECT_EQ(child_.progress().complete_revision, Revision{3});
+  EXPECT_EQ(child_.replica().progress().complete_revision, Revision{3});
   EXPECT_EQ(CompleteUntil(child_), FromUnixMillis(11));
   EXPECT_THAT(notices_, testing::IsEmpty());
 }

@@ -3,8 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/replication/receive/commands.h"
-#include "common/store/samples/evict.h"
-#include "common/store/samples/read.h"
+#include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {
@@ -22,7 +21,7 @@ class RewindTest : public PairTest {
     EvictionLimits limits;
     if (!spares_names) limits.emptied_part_bytes = 0;
     const absl::Status status = machine.Edit("child", [&](ChildStore& child) {
-      return Evict(child, FromUnixMillis(until), GapReason::kEvicted, limits).status();
+      return child.Evict(FromUnixMillis(until), GapReason::kEvicted, limits).status();
     });
     ASSERT_EQ(status, absl::OkStatus());
   }
@@ -105,10 +104,10 @@ TEST_F(RewindTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending) 
 
   parent_.disk.unreadable.insert(parent_.disk.table(Table::kBlocks).begin()->first);
   {
-    WriteTxn transaction = parent_.store().Begin().value();
+    WriteTxn transaction = parent_.store().Write().value();
     ChildStore& child = *transaction.Find("child");
     Part& part = *child.catalog().parts().begin()->second;
-    transaction.NoteReadFailure(ReadPart(child, part, kAllTime, kAllTime.before).status());
+    transaction.NoteReadFailure(child.Read(part, kAllTime, kAllTime.before).status());
   }
   parent_.KeepHouse();
   Settle();
@@ -166,8 +165,8 @@ TEST_F(RewindTest, ALossBelowWhatAParentKeepsStillReachesTheOneAbove) {
   EvictUntil(child_, 5);
   Connect();
   Settle();
-  const WriteTxn transaction = above.store().Begin().value();
-  EXPECT_TRUE(transaction.Find("child")->state().dropped.Overlaps(Range(2, 4)));
+  const ReadView view = above.store().Read().value();
+  EXPECT_TRUE(view.Find("child")->state().dropped.Overlaps(Range(2, 4)));
 }
 
 TEST_F(RewindTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
@@ -176,7 +175,7 @@ TEST_F(RewindTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   Connect();
   Settle();
   Command([](ChildStore& child) {
-    ASSERT_TRUE(Evict(child, FromUnixMillis(4), GapReason::kExpired).ok());
+    ASSERT_TRUE(child.Evict(FromUnixMillis(4), GapReason::kExpired).ok());
     const auto& dropped = child.state().dropped;
     EXPECT_EQ(dropped.Within(Range(0, 4)).at(0).value.reason, GapReason::kExpired);
     EXPECT_EQ(dropped.Within(Range(4, 10)).at(0).value.reason, GapReason::kEvictedAtSource);
@@ -223,9 +222,9 @@ TEST_F(RewindTest, WhatExpiredUnderAShorterRetentionShowsAsSkipped) {
   Import(Rows("a", 1, 20));
   Connect();
   Settle();
-  Command([](ChildStore& child) {
-    child.store_state().retention_time = FromUnixMillis(110);
-    ASSERT_TRUE(Evict(child, FromUnixMillis(10), GapReason::kExpired).ok());
+  Command([&](ChildStore& child) {
+    parent_.transaction().SetRetentionTime(FromUnixMillis(110));
+    ASSERT_TRUE(child.Evict(FromUnixMillis(10), GapReason::kExpired).ok());
   });
   parent_.config.retention = Millis(106);
   Restart(parent_);
@@ -238,7 +237,8 @@ TEST_F(RewindTest, EvictingSamplesOfTheFutureDoesNotMakeThePresentTooOld) {
   Import(Rows("a", 1001, 1010));
   Connect();
   Settle();
-  Command([](ChildStore& child) { child.store_state().retention_time = FromUnixMillis(10); });
+  Command(
+      [&](ChildStore& /*child*/) { parent_.transaction().SetRetentionTime(FromUnixMillis(10)); });
   EvictUntil(parent_, 1010);
   Import(Rows("b", 11, 20));
   Settle();

@@ -74,7 +74,7 @@ class ShardTest : public PairTest {
   }
 
   size_t CountSubscribers() {
-    return child_.store().Begin()->Find("child")->state().subscribers.size();
+    return child_.store().Write()->Find("child")->state().subscribers.size();
   }
 };
 

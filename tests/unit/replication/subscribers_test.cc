@@ -1,4 +1,4 @@
-#include "common/store/subscribers.h"
+#include "common/store/store.h"
 
 #include <gmock/gmock.h>
 
@@ -36,9 +36,9 @@ class SubscribersTest : public PairTest {
   }
 
   std::vector<std::string> SubscribersOfSecond() {
-    const WriteTxn transaction = parent_.store().Begin().value();
+    const ReadView view = parent_.store().Read().value();
     std::vector<std::string> names;
-    for (const auto& [name, subscriber] : transaction.Find("second")->state().subscribers) {
+    for (const auto& [name, subscriber] : view.Find("second")->state().subscribers) {
       names.push_back(name);
     }
     return names;
@@ -71,8 +71,7 @@ TEST_F(SubscribersTest, ButNotOnceThatParentHasRefusedIt) {
 
 TEST_F(SubscribersTest, NorOnceThatParentIsForgotten) {
   const auto forget = [](WriteTxn& transaction) {
-    EXPECT_TRUE(
-        ForgetSubscribers(transaction, [](std::string_view name) { return name == "top"; }));
+    EXPECT_TRUE(transaction.ForgetSubscribers([](std::string_view name) { return name == "top"; }));
     return absl::OkStatus();
   };
   ASSERT_TRUE(parent_.Transact(forget).ok());

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "absl/strings/str_format.h"
-#include "common/store/samples/evict.h"
+#include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless {
@@ -102,8 +102,9 @@ TEST_F(TranscriptTest, EveryRequestGetsAnAnswer) {
   ASSERT_TRUE(child_
                   .Edit("child",
                         [](ChildStore& child) {
-                          return Evict(child, FromUnixMillis(15), GapReason::kEvicted,
-                                       {.emptied_part_bytes = 0})
+                          return child
+                              .Evict(FromUnixMillis(15), GapReason::kEvicted,
+                                     {.emptied_part_bytes = 0})
                               .status();
                         })
                   .ok());

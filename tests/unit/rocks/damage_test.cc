@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include "common/base/clock.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
 #include "common/rocks/archives.h"
@@ -30,9 +31,13 @@ class Damaged : public testing::Test {
     rows.AddTo(written_);
   }
 
+  void BecomeACopy() {
+    rig_->collects = false;
+    rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
+  }
+
   void Build(bool is_replica) {
-    if (is_replica)
-      rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
+    if (is_replica) BecomeACopy();
     Rows rows{.metrics = 5, .dimensions = 2, .count = 60, .interval = 1min};
     for (int hour = 0; hour < 24; ++hour, rows.after = rows.last()) {
       rows.metrics += hour == 18 || hour == 22 ? 1 : 0;
@@ -88,7 +93,7 @@ class Damaged : public testing::Test {
     rig_->Add(fresh);
     fresh.AddTo(expected);
     rig_->Reopen();
-    EXPECT_TRUE(rig_->Read() == expected);
+    EXPECT_TRUE(Same(rig_->Read(), expected));
     EXPECT_EQ(rig_->store().stats().repairs.count, stats.repairs.count);
     return lost;
   }
@@ -210,7 +215,7 @@ TEST_F(Damaged, InOneBlockLosesLittleAndSaysSo) {
   EXPECT_TRUE(Exists(files_.data() / "damaged" / file.filename()));
 }
 
-TEST_F(Damaged, InTheLaterVersionOfABlockMarksWhatWasMergedIntoIt) {
+TEST_F(Damaged, InTheLaterVersionOfABlockMarksThatBlock) {
   Add({.count = 300, .interval = 2s});
   rig_->Seal();
   rig_->Reopen();
@@ -223,57 +228,74 @@ TEST_F(Damaged, InTheLaterVersionOfABlockMarksWhatWasMergedIntoIt) {
   fs::remove(LargestTable());
 
   EXPECT_EQ(OpenAndCheck(), 4 * 50);
-  EXPECT_EQ(MarkedLength(), 2 * (98s + 1ms));
+  EXPECT_EQ(MarkedLength(), 2 * (598s + 1ms));
 }
 
-TEST_F(Damaged, InItsFirstWriteStillNamesTheChildAndTheSpan) {
-  const Rows rows{.after = kStart - 100h, .count = 600};
-  Add(rows);
+// Nothing says any more when the lost samples were, so the span covers every time that a write
+// could have had. A file's time is rounded up to the second.
+MATCHER(CoversAllUpToNow, "") {
+  return arg.size() == 1 && arg[0].after == kAllTime.after && arg[0].before > WallNow() &&
+         arg[0].before <= WallNow() + 1s + kMaxTimeAhead;
+}
+
+TEST_F(Damaged, InItsFirstWriteStillNamesTheChild) {
+  Add({.after = kStart - 100h, .count = 600});
   rig_->Close();
   const fs::path log = ListFiles(files_.tables(), ".log").back();
   Flip(log, FileBytes(log) / 2);
 
   EXPECT_EQ(OpenAndCheck(), written_.size());
-  EXPECT_THAT(NamelessSpans(),
-              testing::ElementsAre(TimeRange::Closed(rows.after + 1s, rows.last())));
+  EXPECT_THAT(NamelessSpans(), CoversAllUpToNow());
 }
 
-TEST_F(Damaged, InItsWholeCatalogClaimsNoLossFromBeforeItsFirstSample) {
-  const Rows rows{.after = kStart - 1h, .count = 600};
-  Add(rows);
+TEST_F(Damaged, InItsWholeCatalogListsTheLossForTheChild) {
+  Add({.after = kStart - 1h, .count = 600});
   rig_->Tick();
   rig_->Finish();
   rig_->Close();
   fs::remove(std::ranges::min(ListFiles(files_.tables(), ".sst"), {}, FileBytes));
 
   EXPECT_EQ(OpenAndCheck(), written_.size());
-  EXPECT_EQ(NamelessSpans().at(0).first(), rows.after + 1s);
+  EXPECT_THAT(NamelessSpans(), CoversAllUpToNow());
 }
 
-TEST_F(Damaged, AtTheEndOfTheLogMarksTheLostWritesAndNoOthers) {
+TEST_F(Damaged, AtTheEndOfTheLogKeepsTheWritesBeforeAndListsThoseIntoThePast) {
   Add({.count = 10});
   Add({.after = kStart - 200h, .count = 10});
   const fs::path log = ListFiles(files_.tables(), ".log").back();
   const uint64_t intact_bytes = FileBytes(log);
-  const Rows late{.after = kStart - 100h, .count = 10};
-  const Rows fresh{.after = kStart + 1min, .count = 10};
-  Add(late);
-  Add(fresh);
+  Add({.after = kStart - 300h, .count = 10});
+  Add({.after = kStart + 1min, .count = 10});
   rig_->Close();
   fs::resize_file(log, intact_bytes);
 
   EXPECT_EQ(OpenAndCheck(), written_.size() / 2);
-  EXPECT_THAT(NamelessSpans(),
-              testing::ElementsAre(TimeRange::Closed(late.after + 1s, late.last()),
-                                   TimeRange::Closed(fresh.after + 1s, fresh.last())));
+  EXPECT_THAT(NamelessSpans(), CoversAllUpToNow());
+}
+
+// The keys that would show the missing commit are in the table that cannot be read.
+TEST_F(Damaged, AmidTheLogAndInTheStateTableIsHonest) {
+  Add({.count = 600});
+  rig_->Finish();
+  rig_->Reopen();
+  const fs::path state = std::ranges::min(ListFiles(files_.tables(), ".sst"), {}, FileBytes);
+  for (const char* prefix : {"a", "b", "c", "d"}) {
+    Add({.prefix = prefix, .after = kStart - 100h, .count = 1500});
+    rig_->Seal();
+  }
+  rig_->Close();
+  const fs::path log = ListFiles(files_.tables(), ".log").back();
+  Flip(log, FileBytes(log) * 9 / 20);
+  Flip(state, 10);
+
+  EXPECT_GT(OpenAndCheck(), 0);
 }
 
 class DamagedLog : public Damaged, public testing::WithParamInterface<bool> {};
 
 TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   const bool is_replica = GetParam();
-  if (is_replica)
-    rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
+  if (is_replica) BecomeACopy();
   Rows rows{.count = 1500};
   Samples first_commit;
   rows.AddTo(first_commit);
@@ -287,7 +309,7 @@ TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   EXPECT_TRUE(Exists(ListArchives(files_.data()).at(0) / "tables" / log.filename()));
   if (is_replica) {
     // It has only gone back in time, together with its progress.
-    EXPECT_TRUE(rig_->Read() == first_commit);
+    EXPECT_TRUE(Same(rig_->Read(), first_commit));
     EXPECT_EQ(rig_->store().stats().store_id, store_id);
   } else {
     EXPECT_LT(rig_->ExpectHonest(written_, GapReason::kDamaged), written_.size());
@@ -315,7 +337,7 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
   rig_->With(kChild, [&](ChildStore& child) {
     for (const Part* part : child.PendingParts()) {
       for (const auto& [place, bits] : written_) {
-        if (place.metric == part->chart->labels.Get(kNameLabel) &&
+        if (place.metric == part->chart().labels.Get(kNameLabel) &&
             part->ledger().wanted().Overlaps(TimeRange::Closed(place.time, place.time))) {
           fetched.emplace_back(place, bits);
         }

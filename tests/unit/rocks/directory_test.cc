@@ -86,7 +86,7 @@ TEST_F(Directory, HasABackupThatKnowsWhenItIsCutShort) {
 
   const auto copy = RocksDisk::Lock(path, {}).value();
   Rig restored(*copy);
-  EXPECT_TRUE(restored.Read() == written);
+  EXPECT_TRUE(Same(restored.Read(), written));
 }
 
 TEST_F(Directory, HasABackupThatOpens) {
@@ -104,7 +104,7 @@ TEST_F(Directory, HasABackupThatOpens) {
 
   const auto copy = RocksDisk::Lock(path, {}).value();
   Rig restored(*copy);
-  EXPECT_TRUE(restored.Read() == saved);
+  EXPECT_TRUE(Same(restored.Read(), saved));
   EXPECT_EQ(restored.store().stats().store_id, rig.store().stats().store_id);
   EXPECT_EQ(restored.store().stats().repairs.count, 0);
 }

@@ -7,7 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/files.h"
 #include "common/rocks/commit_chain.h"
-#include "common/store/samples/evict.h"
+#include "common/rocks/table_file.h"
+#include "common/store/child_store.h"
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
@@ -16,6 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+
+bool IsManifest(const fs::path& file) {
+  return file.filename() == "CURRENT" || file.filename().string().starts_with("MANIFEST");
+}
 
 class DamageTrial {
  public:
@@ -39,9 +44,10 @@ class DamageTrial {
     std::erase_if(written_, [&](const auto& sample) {
       return sample.first.time <= evicted_until_ || intact.contains(sample.first);
     });
+    EXPECT_LE(written_.size(), at_stake_) << "the repair has removed what could be read";
     rig_.ExpectRecorded(written_, GapReason::kDamaged, kChild);
     rig_.Reopen();
-    EXPECT_TRUE(rig_.Read() == intact);
+    EXPECT_TRUE(Same(rig_.Read(), intact));
   }
 
  private:
@@ -57,32 +63,68 @@ class DamageTrial {
     // So that a hole in the state table takes only some of the charts.
     if (rows.count == 1 && Below(2) == 0) rows.metrics = 600;
     rig_.Add(rows);
+    const size_t before = written_.size();
     rows.AddTo(written_);
+    only_in_log_ += written_.size() - before;
     if (Below(10) == 0) EvictUntil(rows.last() - 1s * Below(100));
     if (Below(3) == 0) rig_.Seal();
     if (Below(8) == 0) {
       rig_.Finish();
-      rig_.Reopen();
+      Reopen();
     }
-    if (Below(4) == 0) rig_.Reopen();
+    if (Below(4) == 0) Reopen();
+  }
+
+  // It moves the write-ahead log into table files.
+  void Reopen() {
+    rig_.Reopen();
+    only_in_log_ = 0;
+  }
+
+  // The most samples that harm to `file` may cost.
+  size_t AtStakeIn(const fs::path& file, bool is_cut) const {
+    // After a hole in its midst, later commits may delete rows whose blocks were in the hole.
+    if (file.extension() == ".log") return is_cut ? only_in_log_ : written_.size();
+    if (file.extension() != ".sst") return 0;
+    size_t samples = 0;
+    const auto count = [&](std::string_view key, std::string_view value) {
+      const auto block = BlockKey::Decode(key);
+      // Any samples may depend on a record of the state table.
+      if (!block) samples = written_.size();
+      if (block && block->child != kNameBackups) samples += ReadBlockHeader(value).value().samples;
+      return absl::OkStatus();
+    };
+    EXPECT_OK(ReadTableFile(file, KeyRange::All(Table::kBlocks), {}, count).status());
+    return samples;
   }
 
   void EvictUntil(Time until) {
     evicted_until_ = std::max(evicted_until_, until);
     ASSERT_OK(rig_.Edit(kChild, [&](ChildStore& child) {
-      return Evict(child, until, GapReason::kEvicted).status();
+      return child.Evict(until, GapReason::kEvicted).status();
     }));
   }
 
   std::string Harm() {
     std::vector<fs::path> files = ListFiles(files_.tables(), "");
-    std::erase_if(files, [](const fs::path& file) {
-      return FileBytes(file) == 0 || file.filename() == kCommitFile;
+    // Nothing can show that the log has lost its end if COMMITTED is gone too.
+    const auto shows_the_end = [](const fs::path& file) {
+      return file.filename() == kCommitFile || file.extension() == ".log";
+    };
+    std::erase_if(files, [&](const fs::path& file) {
+      return FileBytes(file) == 0 ||
+             (shows_the_end(file) && shows_the_end(last_harmed_) && file != last_harmed_);
     });
     const fs::path file = files[Below(files.size())];
+    // Without the manifest, an unreadable table file may have been of the state table.
+    for (const auto& [one, other] : {std::pair(file, last_harmed_), {last_harmed_, file}}) {
+      if (one.extension() == ".sst" && IsManifest(other)) at_stake_ = written_.size();
+    }
+    last_harmed_ = file;
     const uint64_t size = FileBytes(file);
     const uint64_t at = Below(size);
     const size_t kind = Below(5);
+    at_stake_ += AtStakeIn(file, kind <= 1);
     if (kind == 0) {
       fs::remove(file);
     } else if (kind == 1) {
@@ -104,14 +146,12 @@ class DamageTrial {
   Rig rig_{*disk_};
   Samples written_;
   Time evicted_until_;
+  size_t only_in_log_ = 0;
+  size_t at_stake_ = 0;
+  fs::path last_harmed_;
 };
 
-TEST(RandomDamage, OfTwoFilesInWaysThatAreRare) {
-  DamageTrial(2953).Run();  // A hole in the log, and the state table cannot show it.
-  DamageTrial(3169).Run();  // A chart's state and its blocks, and not its definition.
-}
-
-TEST(RandomDamage, NeverStopsAStartOrLosesASampleInSilence) {
+TEST(RandomDamage, NeverStopsAStartAndLosesOnlyWhatItHitAndLists) {
   constexpr uint64_t kTrials = 100;
   const uint64_t round = SeedOfRound();
   for (uint64_t seed = round * kTrials; seed < (round + 1) * kTrials; ++seed) {

@@ -66,7 +66,7 @@ class Cap : public testing::Test {
     TimeRange held;
     rig_.With(child, [&](ChildStore& child_store) {
       for (const auto& [id, part] : child_store.catalog().parts()) {
-        held = held.Hull(part->sealed).Hull(part->head);
+        held = held.Hull(part->sealed()).Hull(part->head());
       }
     });
     return held;
@@ -93,7 +93,7 @@ TEST_P(CapUnderImport, HoldsAndKeepsTheNewest) {
   rig_.With(kChild, [&](ChildStore& child) {
     for (const auto& [id, part] : child.catalog().parts()) {
       ASSERT_EQ(part->ledger().absent().size(), 1);
-      EXPECT_EQ(part->ledger().absent().front().range.after, part->extent.after);
+      EXPECT_EQ(part->ledger().absent().front().range.after, part->extent().after);
       EXPECT_EQ(part->ledger().absent().front().value, GapReason::kEvicted);
     }
   });

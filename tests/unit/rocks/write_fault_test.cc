@@ -27,12 +27,12 @@ class WriteFault : public testing::Test {
     for (int i = 0; i < 30; ++i) {
       EXPECT_FALSE(WriteNext());
       // A caller that edits without asking whether it may.
-      rig_.store().Begin()->FindOrAdd("careless");
+      rig_.store().Write()->FindOrAdd("careless");
       rig_.Tick();
     }
     EXPECT_EQ(files_.opens, opens);
     EXPECT_THAT(rig_.store().stats().fault.ToString(), HasSubstr(why));
-    EXPECT_TRUE(rig_.Read() == confirmed_);
+    EXPECT_TRUE(Same(rig_.Read(), confirmed_));
   }
 
   void ExpectResumed() {
@@ -87,7 +87,7 @@ TEST_F(WriteFault, WhatFailedToSyncIsNotVisible) {
 TEST_F(WriteFault, RoomForAReopenButNotForAWriteCausesNoStorm) {
   rows_.count = 50'000;
   files_.capacity_bytes = 1'000'000;
-  const auto runs = [&] { return rig_.store().Begin()->store_state().runs.size(); };
+  const auto runs = [&] { return rig_.store().Write()->store_state().runs.size(); };
   for (int second = 0; second < 30; ++second) {
     EXPECT_FALSE(WriteNext());
     rig_.Tick();

@@ -22,11 +22,11 @@ TEST(ListGapsTest, LetsWritersInWhileItWalksAHealthyCatalog) {
   ASSERT_TRUE(machine.Write(data).ok());
 
   v1::ListGapsResponse response;
-  std::optional<WriteTxn> gate = machine.store().Begin().value();
+  std::optional<WriteTxn> gate = machine.store().Write().value();
   std::jthread lister([&] { EXPECT_TRUE(ListGaps(machine.store(), {}, response).ok()); });
   std::this_thread::sleep_for(Millis(50));
   std::jthread writer([&] {
-    WriteTxn transaction = machine.store().Begin().value();
+    WriteTxn transaction = machine.store().Write().value();
     ChildStore& child = *transaction.Find("edge");
     child.EditLedger(*child.catalog().parts().rbegin()->second, range,
                      [&](Ledger& ledger) { ledger.MarkAbsent(range, GapReason::kDamaged); });

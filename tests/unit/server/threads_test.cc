@@ -43,8 +43,8 @@ struct Core {
   ~Core() { digests.Stop(); }
 
   std::vector<Datum> Read() const {
-    const WriteTxn transaction = runner->store().Begin().value();
-    ChildStore* child = transaction.Find(kEdge);
+    const ReadView view = runner->store().Read().value();
+    const ChildStore* child = view.Find(kEdge);
     return child == nullptr ? std::vector<Datum>() : ReadData(*child);
   }
 
@@ -55,7 +55,7 @@ struct Core {
   }
 
   void ResyncAll() const {
-    WriteTxn transaction = runner->store().Begin().value();
+    WriteTxn transaction = runner->store().Write().value();
     ChildStore* child = transaction.Find(kEdge);
     if (child == nullptr) return;
     for (const auto& [id, part] : child->catalog().parts()) Refetch(*child, *part, kAllTime);

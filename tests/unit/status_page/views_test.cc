@@ -83,7 +83,7 @@ TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
     return fleet;
   };
   {
-    const auto stalled_commit = rig_.store().Begin();
+    const auto stalled_commit = rig_.store().Write();
     EXPECT_EQ(fleet_now().children_unsurveyed(), 1);
     EXPECT_FALSE(fleet_now().children(0).has_gaps());
   }

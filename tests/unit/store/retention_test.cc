@@ -49,7 +49,7 @@ TEST_F(Retention, ReachesEveryChildThoughEachTickMakesAllDueAgain) {
 TEST_F(Retention, TheFirstTickSetsItsClock) {
   Start(0s);
   rig_->Reopen();
-  EXPECT_EQ(rig_->store().Begin()->store_state().retention_time, kStart);
+  EXPECT_EQ(rig_->store().Write()->store_state().retention_time, kStart);
 }
 
 TEST_F(Retention, WorksToTheSecondWhenShort) {
@@ -81,7 +81,7 @@ TEST_F(Retention, SparesWhatAParentLacks) {
   EXPECT_EQ(Oldest(), kStart + 31min);
 
   rig_->With(kChild, [&](ChildStore& child) {
-    child.NoteSubscriber("hub", child.store_state().revision, rig_->wall_clock, 1);
+    child.subscribers().NoteReport("hub", child.store_state().revision, rig_->wall_clock, 1);
   });
   rig_->Tick();
   EXPECT_EQ(Oldest(), kStart + 4h + 1min);
@@ -96,7 +96,7 @@ TEST_F(Retention, AClockThatStepsWipesNothing) {
     rig_->Reopen();
     Collect(24, 1h);
   }
-  EXPECT_TRUE(rig_->Read() == written_);
+  EXPECT_TRUE(Same(rig_->Read(), written_));
 }
 
 TEST_F(Retention, AClockThatBootsIn1970DelaysNothing) {
@@ -107,7 +107,7 @@ TEST_F(Retention, AClockThatBootsIn1970DelaysNothing) {
   rig_->Tick();
   rig_->wall_clock = before_boot;
   rig_->Tick();
-  EXPECT_EQ(rig_->store().Begin()->store_state().retention_time, rig_->wall_clock);
+  EXPECT_EQ(rig_->store().Write()->store_state().retention_time, rig_->wall_clock);
 }
 
 TEST_F(Retention, CatchesUpAfterAMonthWithoutPowerDespiteRestarts) {

@@ -41,16 +41,39 @@ TEST(Store, TakesRowsThatOvertakeEachOtherOnceEach) {
     for (const auto& [place, bits] : samples) fresh += written.emplace(place, bits).second ? 1 : 0;
     ASSERT_EQ(rig.Write(ToBatch(samples)).value().stored, fresh) << "step " << step;
   }
-  EXPECT_TRUE(rig.Read() == written);
+  EXPECT_TRUE(Same(rig.Read(), written));
 }
 
 TEST(Store, TakesBackEditsThatAreNotCommitted) {
   MemoryDisk disk;
   Rig rig(disk);
   rig.Add({});
-  rig.store().Begin()->Find(kChild)->Clear();
+  rig.store().Write()->Find(kChild)->Clear();
   EXPECT_EQ(rig.Read().size(), 4);
   EXPECT_EQ(rig.store().stats().failures, 1);
+}
+
+// The definition alone does not say when the part had samples.
+TEST(Store, ListsAPartThatHasLostItsStateAndItsBlocks) {
+  MemoryDisk disk;
+  Rig rig(disk);
+  const Rows lost{.prefix = "lost", .metrics = 1, .after = kStart - 100h, .count = 10};
+  const Rows kept{.prefix = "kept", .metrics = 1, .count = 10};
+  Samples written;
+  for (const Rows& rows : {lost, kept}) {
+    rig.Add(rows);
+    rows.AddTo(written);
+  }
+  rig.Seal();
+  rig.Close();
+  const MemoryDisk::Map& state = disk.table(Table::kState);
+  const auto record = state.find(StateKey{.kind = RecordKind::kPartState}.Encode());
+  ASSERT_NE(record, state.end());
+  disk.Damage(Table::kState, std::distance(state.begin(), record), 1);
+  disk.Damage(Table::kBlocks, 0, 1);
+
+  ASSERT_OK(rig.Open());
+  EXPECT_EQ(rig.ExpectHonest(written, GapReason::kDamaged), 2 * lost.count);
 }
 
 TEST(Sealing, EmptiesTheHeadSoonAfterAnImport) {

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "common/store/samples/evict.h"
+#include "common/store/child_store.h"
 #include "common/verify/digest.h"
 #include "tests/support/cluster/cluster.h"
 
@@ -62,8 +62,8 @@ class ComparisonTest : public testing::Test {
 
   static void Expire(Machine& machine, int until) {
     const auto edit = [&](ChildStore& child) {
-      child.store_state().retention_time = At(until) + kRetention;
-      return Evict(child, At(until), GapReason::kExpired).status();
+      machine.transaction().SetRetentionTime(At(until) + kRetention);
+      return child.Evict(At(until), GapReason::kExpired).status();
     };
     ASSERT_TRUE(machine.Edit("edge", edit).ok());
   }

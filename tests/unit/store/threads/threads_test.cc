@@ -72,7 +72,7 @@ TEST(StoreThreads, WritersReadersAndHousekeepingLoseNothing) {
   Samples written;
   for (int i = 0; i < kWriters * kBatches; ++i) rows_of(i % kWriters, i / kWriters).AddTo(written);
   EXPECT_GT(rig.store().stats().failures, 0);
-  EXPECT_TRUE(rig.Read() == written);
+  EXPECT_TRUE(Same(rig.Read(), written));
 }
 
 }  // namespace

@@ -1,17 +1,17 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "common/base/time.h"
-#include "common/store/repair/footprint.h"
 #include "common/tables/tables.h"
 
 namespace gapless {
 
-// What could not be read of a store's tables.
+// What could not be read of a store's tables. A salvage writes it, and a repair reads it.
 struct Damage {
   bool Touches(const KeyRange& range) const {
     return std::ranges::any_of(holes, [&](const KeyRange& hole) { return hole.Overlaps(range); });
@@ -26,14 +26,10 @@ struct Damage {
   bool lost_last_commits = false;
   // When the last commit was made, by the file system's clock.
   Time last_write;
-  // As the last commit left them. None if that copy is damaged too.
-  Footprints footprints;
 };
 
-// The repairs in the life of a data directory.
-struct Repairs {
-  uint64_t count = 0;
-  std::string last;  // Its cause and what was lost, for people.
-};
+std::string EncodeDamage(const Damage& damage);
+// Adds to `damage`, or fails with DataLoss.
+absl::Status DecodeDamage(std::string_view bytes, Damage& damage);
 
 }  // namespace gapless

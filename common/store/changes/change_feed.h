@@ -28,10 +28,10 @@ struct Change {
   Instant committed;  // Set when there are live samples.
 };
 
-// The changes to one child since a reader last looked. Guarded by the store's lock.
+// The changes to one child since a sender last looked. Guarded by the store's lock.
 class ChangeFeed {
  public:
-  // Samples and parts. A reader that falls further behind finds its changes in the catalog.
+  // Samples and parts. A sender that falls further behind finds its changes in the catalog.
   static constexpr size_t kMaxEntries = size_t{1} << 20;
 
   void Push(std::shared_ptr<const Change> change) {

@@ -25,7 +25,7 @@ class EmptySpans {
     }
   }
 
-  // The lull that contains `range`, or an empty one.
+  // The span that contains `range`, or an empty one.
   TimeRange Around(TimeRange range) const {
     const auto it = std::ranges::upper_bound(spans_, range.after, {}, &TimeRange::before);
     return it != spans_.end() && it->Contains(range) ? *it : TimeRange{};

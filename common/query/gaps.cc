@@ -1,0 +1,27 @@
+#include "common/query/gaps.h"
+
+#include <optional>
+
+namespace gapless {
+
+IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeRange range) {
+  IntervalMap<GapReason> gaps;
+  const auto add = [&](TimeRange span, GapReason reason) {
+    if (reason == GapReason::kExpired) return;
+    gaps.Update(span, [&](std::optional<GapReason> old) {
+      return std::optional(old && StateOf(*old) > StateOf(reason) ? *old : reason);
+    });
+  };
+  if (chart == nullptr) {
+    for (const auto& [span, dropped] : child.state().dropped.Within(range))
+      add(span, dropped.reason);
+    add(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit);
+    return gaps;
+  }
+  for (const Part* part : chart->parts) {
+    for (const auto& [span, reason] : part->ledger().Gaps(range)) add(span, reason);
+  }
+  return gaps;
+}
+
+}  // namespace gapless

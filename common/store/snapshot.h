@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "common/store/child_store.h"
+
+namespace gapless {
+
+class Store;
+
+// What a Snapshot needs to read one part: where its blocks are, and a copy of its head.
+class PartImage {
+ public:
+  // Take it from the view that becomes the snapshot. It serves reads within `range`, of the
+  // `wanted` dimensions.
+  PartImage(const ChildStore& child, const Part& part, TimeRange range,
+            DimensionMask wanted = kAllDimensions);
+
+  // The memory that it takes, roughly.
+  size_t bytes() const { return sizeof(*this) + head_.bytes(); }
+
+ private:
+  friend class Snapshot;
+
+  ChildId child_;
+  PartId part_;
+  TimeRange sealed_;
+  TimeRange head_range_;
+  HeadCopy head_;
+};
+
+// The blocks as they were when a ReadView let go of the lock. Writers go on while it reads the
+// disk. It keeps the tables open, and a reload waits for that with the lock held. So keep it
+// briefly, and do not call the store meanwhile.
+class Snapshot {
+ public:
+  Snapshot(Snapshot&& other) noexcept;
+  Snapshot& operator=(Snapshot&&) = delete;
+  // Tells the store of a read that failed, in case it met damage.
+  ~Snapshot();
+
+  // Reads from the start of `range`, as far as the budget goes.
+  absl::StatusOr<PartSlice> Read(const PartImage& part, TimeRange range, ReadBudget budget = {});
+
+ private:
+  friend class ReadView;
+
+  Snapshot(Store& store, Tables& tables);
+
+  Store* store_;
+  std::unique_ptr<Tables::Cursor> blocks_;
+  uint64_t repair_epoch_;
+  absl::Status read_failure_;
+};
+
+}  // namespace gapless

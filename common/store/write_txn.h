@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "common/store/read_view.h"
+
+namespace gapless {
+
+// The only way to edit a store. It holds the store's lock. If it ends with edits that are not
+// committed, the store reloads itself from the disk, which ends every pointer into it.
+class WriteTxn : public ReadView {
+ public:
+  WriteTxn(WriteTxn&&) = default;
+  WriteTxn& operator=(WriteTxn&&) = delete;
+  ~WriteTxn();
+
+  using ReadView::Find;
+  ChildStore* Find(std::string_view name);
+  ChildStore& FindOrAdd(std::string_view name);
+  // Leaves no trace of a child. Nothing may point to it any more.
+  void Remove(ChildStore& child);
+
+  // From now on, the data of each new child is kept for this subscriber too.
+  void AddFleetSubscriber(const std::string& name);
+  // Keeps nothing for these any more. Returns whether there were any.
+  bool ForgetSubscribers(absl::FunctionRef<bool(std::string_view)> is_chosen);
+
+  // The next commit saves it. It is no edit in itself, so it works on a store that is only read.
+  void SetRetentionTime(Time time) { contents_->state.retention_time = time; }
+  void SaveRetentionClock(std::string record);
+
+  // Syncs the edits so far, if there are any. After an error the transaction is of no more use.
+  absl::Status Commit();
+  // Gives up after `cause`. The store reloads itself when the transaction ends.
+  void Abandon(const absl::Status& cause);
+
+  // Tables::Discard, for a transaction without edits. It is abandoned after an error.
+  absl::Status Discard(const KeyRange& range);
+
+  Snapshot Unlock() && = delete;
+
+ private:
+  friend class Store;
+
+  explicit WriteTxn(ReadView view) : ReadView(std::move(view)) {}
+
+  absl::Status Sync();
+  void StageNameBackup(const ChildStore& child);
+
+  bool has_failed_ = false;
+};
+
+}  // namespace gapless
