@@ -14,7 +14,7 @@
 #include "common/base/text.h"
 #include "common/replication/ephemeral.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr uint64_t kMaxImportBytes = uint64_t{64} << 30;
@@ -22,7 +22,7 @@ constexpr int kMaxImports = 16;
 constexpr int kMaxRemoteWrites = 32;
 
 // The time for those lines of an import that have no timestamp.
-absl::StatusOr<Time> DefaultTimeOf(const HttpRequest& request) {
+absl::StatusOr<Time> DefaultTimeOf(const http::HttpRequest& request) {
   const std::vector<std::string> given = request.Params("timestamp");
   if (given.empty()) return WallNow();
   if (given.size() > 1) return absl::InvalidArgumentError("timestamp is given twice");
@@ -38,8 +38,8 @@ absl::StatusOr<Labels> ChildLabelsOf(const ChildOptions& options) {
   std::vector<Label> given;
   given.reserve(options.labels.size());
   for (const auto& [name, value] : options.labels) given.push_back({name, value});
-  if (options.ephemeral && std::ranges::count(given, kEphemeralLabel) == 0) {
-    given.push_back(kEphemeralLabel);
+  if (options.ephemeral && std::ranges::count(given, replication::kEphemeralLabel) == 0) {
+    given.push_back(replication::kEphemeralLabel);
   }
   absl::StatusOr<Labels> labels = Labels::From(given);
   if (labels.ok()) return labels;
@@ -48,11 +48,11 @@ absl::StatusOr<Labels> ChildLabelsOf(const ChildOptions& options) {
 
 // Enters the child in its own store, so that parents learn of it before it has a sample. Returns
 // the time of the newest sample that earlier runs have stored, if any.
-absl::StatusOr<std::optional<Time>> RegisterChild(Store& store, const std::string& name,
+absl::StatusOr<std::optional<Time>> RegisterChild(store::Store& store, const std::string& name,
                                                   const Labels& labels) {
   std::optional<Time> newest_stored;
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
-  if (const ChildStore* child = transaction.Find(name)) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store.Write());
+  if (const store::ChildStore* child = transaction.Find(name)) {
     if (child->state().upstream) {
       return absl::FailedPreconditionError("this data directory has " + Quoted(name) +
                                            " as a copy or as forgotten: choose another --name");
@@ -67,7 +67,7 @@ absl::StatusOr<std::optional<Time>> RegisterChild(Store& store, const std::strin
 
 }  // namespace
 
-ChildServer::ChildServer(const ChildOptions& options, Access& access)
+ChildServer::ChildServer(const ChildOptions& options, access::Access& access)
     : options_(options), service_(options.service, access), exporters_(name(), options.filter) {}
 
 absl::Status ChildServer::Start() {
@@ -77,9 +77,10 @@ absl::Status ChildServer::Start() {
   GAPLESS_ASSIGN_OR_RETURN(const std::optional<Time> newest_stored,
                            RegisterChild(service_.runner().store(), name(), labels_));
   GAPLESS_RETURN_IF_ERROR(OpenInputs(newest_stored));
-  GAPLESS_RETURN_IF_ERROR(service_.Serve(
-      {.add_metrics = [this](const ServiceStatus&, MetricsPage& page) { AddMetrics(page); },
-       .ingest = std::bind_front(&ChildServer::Write, this)}));
+  GAPLESS_RETURN_IF_ERROR(
+      service_.Serve({.add_metrics = [this](const runtime::ServiceStatus&,
+                                            metrics::MetricsPage& page) { AddMetrics(page); },
+                      .ingest = std::bind_front(&ChildServer::Write, this)}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
   service_.replicator().switchboard().SetTargets(options_.parents);
@@ -89,11 +90,12 @@ absl::Status ChildServer::Start() {
 
 void ChildServer::AddRoutes() {
   service_.Post(
-      "/api/v1/import", Right::kWrite, [this](HttpRequest& request) { return Import(request); },
-      kMaxImports);
+      "/api/v1/import", access::Right::kWrite,
+      [this](http::HttpRequest& request) { return Import(request); }, kMaxImports);
   service_.Post(
-      "/api/v1/write", Right::kWrite,
-      [this](HttpRequest& request) { return remote_write_->Receive(request); }, kMaxRemoteWrites);
+      "/api/v1/write", access::Right::kWrite,
+      [this](http::HttpRequest& request) { return remote_write_->Receive(request); },
+      kMaxRemoteWrites);
 }
 
 absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
@@ -114,7 +116,7 @@ absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<HttpResponse> ChildServer::Import(HttpRequest& request) {
+absl::StatusOr<http::HttpResponse> ChildServer::Import(http::HttpRequest& request) {
   GAPLESS_ASSIGN_OR_RETURN(ExtraLabels extra_labels, ExtraLabels::Of(request));
   GAPLESS_ASSIGN_OR_RETURN(const Time time, DefaultTimeOf(request));
   FilteredSink sink(*intake_);
@@ -123,8 +125,8 @@ absl::StatusOr<HttpResponse> ChildServer::Import(HttpRequest& request) {
       kMaxImportBytes, [&](std::string_view chunk) { return importer.Feed(chunk); }));
   GAPLESS_ASSIGN_OR_RETURN(const ImportReport report, importer.Finish());
   omissions_.Add("import", Omission::kMalformed, report.malformed);
-  if (report.refused > 0) return HttpResponse{.code = 400, .body = report.ToText()};
-  return HttpResponse{.code = 204};
+  if (report.refused > 0) return http::HttpResponse{.code = 400, .body = report.ToText()};
+  return http::HttpResponse{.code = 204};
 }
 
 absl::Status ChildServer::Write(const v1::WriteRequest& request, v1::WriteResponse& response) {
@@ -132,12 +134,13 @@ absl::Status ChildServer::Write(const v1::WriteRequest& request, v1::WriteRespon
   return WriteCharts(sink, name(), WallNow(), request, response);
 }
 
-void ChildServer::AddMetrics(MetricsPage& page) const {
+void ChildServer::AddMetrics(metrics::MetricsPage& page) const {
   page.Add("gapless_child_info", "This child's name, and whether it is ephemeral. Always 1.",
-           {{"child", name()}, {"ephemeral", IsEphemeral(labels_) ? "true" : "false"}}, 1);
+           {{"child", name()}, {"ephemeral", replication::IsEphemeral(labels_) ? "true" : "false"}},
+           1);
   sink_->AddMetrics(page);
   AddOmissionMetrics(omissions_, page);
   if (collection_) AddCollectionMetrics(*collection_, page);
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

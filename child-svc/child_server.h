@@ -15,14 +15,14 @@
 #include "common/server/server.h"
 #include "common/server/service.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A child: a Service, and the inputs that fill its store. Those are scrapes, host metrics, remote
 // write, import and Ingest.Write.
-class ChildServer final : public Server {
+class ChildServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
-  ChildServer(const ChildOptions& options, Access& access);
+  ChildServer(const ChildOptions& options, access::Access& access);
   ~ChildServer() override { service_.Stop(); }
 
   absl::Status Start() override;
@@ -32,12 +32,12 @@ class ChildServer final : public Server {
 
   void AddRoutes();
   absl::Status OpenInputs(std::optional<Time> newest_stored);
-  absl::StatusOr<HttpResponse> Import(HttpRequest& request);
+  absl::StatusOr<http::HttpResponse> Import(http::HttpRequest& request);
   absl::Status Write(const v1::WriteRequest& request, v1::WriteResponse& response);
-  void AddMetrics(MetricsPage& page) const;
+  void AddMetrics(metrics::MetricsPage& page) const;
 
   const ChildOptions& options_;
-  Service service_;
+  server::Service service_;
   Labels labels_;
   Omissions omissions_;
   LocalExporters exporters_;
@@ -49,4 +49,4 @@ class ChildServer final : public Server {
   std::unique_ptr<Collection> collection_;  // Null under --read-only.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -4,9 +4,9 @@
 #include "child-svc/input/omissions.h"
 #include "common/metrics/metrics_page.h"
 
-namespace gapless {
+namespace gapless::child {
 
-void AddOmissionMetrics(const Omissions& omissions, MetricsPage& page);
-void AddCollectionMetrics(const Collection& collection, MetricsPage& page);
+void AddOmissionMetrics(const Omissions& omissions, metrics::MetricsPage& page);
+void AddCollectionMetrics(const Collection& collection, metrics::MetricsPage& page);
 
-}  // namespace gapless
+}  // namespace gapless::child

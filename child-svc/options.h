@@ -8,10 +8,10 @@
 #include "child-svc/scrape/target.h"
 #include "common/runtime/options.h"
 
-namespace gapless {
+namespace gapless::child {
 
 struct ChildOptions {
-  ServiceOptions service{.kind = ServiceKind::kChild};
+  runtime::ServiceOptions service{.kind = runtime::ServiceKind::kChild};
   bool host_metrics = true;
   Millis interval{0};
   std::string proc_directory;
@@ -22,6 +22,6 @@ struct ChildOptions {
   std::vector<HostPort> parents;
 };
 
-void AddChildFlags(FlagSet& flags, ChildOptions& options);
+void AddChildFlags(flags::FlagSet& flags, ChildOptions& options);
 
-}  // namespace gapless
+}  // namespace gapless::child

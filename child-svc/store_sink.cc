@@ -7,18 +7,20 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // Samples up to this old are sent to parents as live rows. It allows for a slow scrape, and for a
 // remote writer's batching.
 constexpr Millis kLiveAge = std::chrono::minutes(1);
 
-IngestPolicy PolicyFor(const StoreState& store_state, const ServiceOptions& options) {
+store::IngestPolicy PolicyFor(const store::StoreState& store_state,
+                              const runtime::ServiceOptions& options) {
   const Time now = WallNow();
   // A wall clock that has jumped ahead would make every sample look expired. So go by the earlier
   // of the wall clock and the store's retention clock.
-  const Time oldest = ExpiredUntil(std::min(now, store_state.retention_time), options.retention);
+  const Time oldest =
+      store::ExpiredUntil(std::min(now, store_state.retention_time), options.retention);
   // A timestamp that was sent in seconds by mistake reads as a time in 1970, which a long retention
   // would accept, so such times are refused. The exception is a machine without a real-time clock,
   // which boots in 1970 and must still store its own rows.
@@ -85,10 +87,10 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
   size_t samples = 0;
   for (const Waiting* waiting : group) samples += waiting->batch.samples.size();
   if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  ChildStore& child = transaction.FindOrAdd(options_.name);
-  const IngestPolicy policy = PolicyFor(transaction.store_state(), options_);
+  store::ChildStore& child = transaction.FindOrAdd(options_.name);
+  const store::IngestPolicy policy = PolicyFor(transaction.store_state(), options_);
   std::vector<WriteResult> results;
   for (const Waiting* waiting : group) {
     auto result = child.Ingest(waiting->batch, policy);
@@ -116,7 +118,7 @@ void StoreSink::Count(std::string_view origin, const WriteResult& result) {
   for (size_t i = 0; i < kRefusalCauses; ++i) counts.refused.at(i) += result.refused.at(i);
 }
 
-void StoreSink::AddMetrics(MetricsPage& page) const {
+void StoreSink::AddMetrics(metrics::MetricsPage& page) const {
   const MutexLock lock(mutex_);
   page.Add("gapless_ingest_active_series", "Series written in the last 10 to 20 minutes.", {},
            active_series_);
@@ -137,4 +139,4 @@ void StoreSink::AddMetrics(MetricsPage& page) const {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -11,20 +11,20 @@
 #include "common/model/write_batch.h"
 #include "common/runtime/store_runner.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Writes the batches of all inputs to the child's store, with group commit. Each writer queues its
 // batches and then waits for `commit_mutex_`. The holder commits from the front of the queue,
 // other writers' batches too, so all that arrive during one sync share the next.
 class StoreSink final : public SampleSink {
  public:
-  StoreSink(StoreRunner& runner, const ServiceOptions& options)
+  StoreSink(runtime::StoreRunner& runner, const runtime::ServiceOptions& options)
       : runner_(runner), options_(options) {}
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) override;
   std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests) override;
 
-  void AddMetrics(MetricsPage& page) const;
+  void AddMetrics(metrics::MetricsPage& page) const;
 
  private:
   struct Waiting {
@@ -45,8 +45,8 @@ class StoreSink final : public SampleSink {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   void Count(std::string_view origin, const WriteResult& result);
 
-  StoreRunner& runner_;
-  const ServiceOptions& options_;
+  runtime::StoreRunner& runner_;
+  const runtime::ServiceOptions& options_;
 
   Mutex commit_mutex_
       ABSL_ACQUIRED_BEFORE(mutex_);  // Held by the writer that commits for the group.
@@ -57,4 +57,4 @@ class StoreSink final : public SampleSink {
   size_t active_series_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

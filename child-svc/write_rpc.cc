@@ -6,7 +6,7 @@
 #include "common/admin/fields.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // The batch repeats a chart's labels for each dimension, so a small request could take a huge
@@ -66,7 +66,7 @@ class BatchBuilder {
   absl::Status AddRow(const v1::WriteRequest::Row& row) {
     Time time = now_;
     if (row.has_time()) {
-      GAPLESS_ASSIGN_OR_RETURN(time, GetTime(row.time(), "time"));
+      GAPLESS_ASSIGN_OR_RETURN(time, admin::GetTime(row.time(), "time"));
     }
     const size_t dimensions = batch_.series.size() - first_series_;
     const size_t expected = row.dimensions().empty() ? dimensions : row.dimensions_size();
@@ -120,4 +120,4 @@ absl::Status WriteCharts(SampleSink& sink, std::string_view child, Time now,
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

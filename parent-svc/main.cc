@@ -4,12 +4,13 @@
 #include "parent-svc/parent_server.h"
 
 int main(int argc, char** argv) {
-  gapless::DeferHangups();
-  gapless::ParentOptions options;
-  gapless::FlagSet flags("gapless-parent", "Copies the metrics of many children, without holes.");
-  gapless::AddParentFlags(flags, options);
+  gapless::process::DeferHangups();
+  gapless::parent::ParentOptions options;
+  gapless::flags::FlagSet flags("gapless-parent",
+                                "Copies the metrics of many children, without holes.");
+  gapless::parent::AddParentFlags(flags, options);
   if (const auto exit_code = flags.ParseMain(argc, argv)) return *exit_code;
-  return gapless::RunServer(options.service, [&](gapless::Access& access) {
-    return std::make_unique<gapless::ParentServer>(options, access);
+  return gapless::server::RunServer(options.service, [&](gapless::access::Access& access) {
+    return std::make_unique<gapless::parent::ParentServer>(options, access);
   });
 }

@@ -4,36 +4,37 @@
 
 #include "common/flags/flag_types.h"
 
-namespace gapless {
+namespace gapless::parent {
 namespace {
 
-void AddDiscoveryFlags(FlagSet& flags, DiscoveryOptions& options) {
-  flags.AddList("child", "A child, or another parent, to copy from", PeerAddressFlag(),
+void AddDiscoveryFlags(flags::FlagSet& flags, discovery::DiscoveryOptions& options) {
+  flags.AddList("child", "A child, or another parent, to copy from", flags::PeerAddressFlag(),
                 &options.children);
   flags.AddList("children-dns", "A DNS name, each of whose addresses is a child",
-                FlagType<HostPort>{"NAME:PORT", PeerAddressFlag().parse}, &options.dns_names);
+                flags::FlagType<HostPort>{"NAME:PORT", flags::PeerAddressFlag().parse},
+                &options.dns_names);
   flags.Add("children-dns-interval", "The pause between two lookups of each name", "5s",
-            DurationFlag({.min = Millis(100), .max = std::chrono::hours(24)}),
+            flags::DurationFlag({.min = Millis(100), .max = std::chrono::hours(24)}),
             &options.dns_interval);
   flags.Add("children-file", "A watched file with one child's HOST:PORT a line", "",
-            TextFlag("FILE"), &options.file);
-  flags.AddCheck([&options] { return CheckDiscovery(options); });
+            flags::TextFlag("FILE"), &options.file);
+  flags.AddCheck([&options] { return discovery::CheckDiscovery(options); });
 }
 
 // Takes "2/3", and also "gapless-2/3": before Kubernetes 1.28, a StatefulSet's pod can learn its
 // ordinal only from the end of its name.
-absl::Status ParseShard(std::string_view text, Shard& shard) {
+absl::Status ParseShard(std::string_view text, replication::Shard& shard) {
   if (RE2::FullMatch(std::string(text), R"((?:[[:alnum:]][^/]*-)?(\d+)/(\d+))", &shard.index,
                      &shard.count) &&
-      shard.index < shard.count && shard.count <= kMaxShards) {
+      shard.index < shard.count && shard.count <= replication::kMaxShards) {
     return absl::OkStatus();
   }
-  return Expected(
-      absl::StrCat("I/N or NAME-I/N, such as 0/3, with I below N and N at most ", kMaxShards),
-      text);
+  return flags::Expected(absl::StrCat("I/N or NAME-I/N, such as 0/3, with I below N and N at most ",
+                                      replication::kMaxShards),
+                         text);
 }
 
-void AddShardFlags(FlagSet& flags, Shard& shard) {
+void AddShardFlags(flags::FlagSet& flags, replication::Shard& shard) {
   flags.Add({.name = "shard",
              .help = "Which of N parents that share the children this is, from 0. I may be a name "
                      "that ends in -I",
@@ -41,7 +42,7 @@ void AddShardFlags(FlagSet& flags, Shard& shard) {
              .placeholder = "I/N",
              .set = [&shard](std::string_view text) { return ParseShard(text, shard); }});
   flags.Add("copies", "How many of the shards hold each child", "1",
-            IntegerFlag({.min = 1, .max = kMaxShards}), &shard.copies);
+            flags::IntegerFlag({.min = 1, .max = replication::kMaxShards}), &shard.copies);
   flags.AddCheck([&shard] {
     if (shard.copies <= shard.count) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat(
@@ -51,28 +52,31 @@ void AddShardFlags(FlagSet& flags, Shard& shard) {
 
 }  // namespace
 
-void AddParentFlags(FlagSet& flags, ParentOptions& options) {
-  AddServiceFlags(flags, options.service);
-  ReplicationConfig& replication = options.service.replication;
+void AddParentFlags(flags::FlagSet& flags, ParentOptions& options) {
+  runtime::AddServiceFlags(flags, options.service);
+  replication::ReplicationConfig& replication = options.service.replication;
   AddDiscoveryFlags(flags, options.discovery);
   AddShardFlags(flags, replication.shard);
   flags.AddTables("forward", "A remote-write URL to send all samples to", forward::ReceiverFlag(),
                   forward::AddReceiverKeys, &options.forwards);
   flags.Add("replication", "Whether to fetch the past. When off, it is recorded as skipped", "on",
-            OnOffFlag(), &replication.backfill);
+            flags::OnOffFlag(), &replication.backfill);
   flags.Add("replication-window", "How far back to fetch, from the child's clock at connect", "0",
-            DurationFlag({.max = kAllTime.length()}), &replication.window);
+            flags::DurationFlag({.max = kAllTime.length()}), &replication.window);
   flags.Add("replication-step", "How much of one chart a request asks for", "2h",
-            DurationFlag({.min = std::chrono::seconds(1), .max = kAllTime.length()}),
+            flags::DurationFlag({.min = std::chrono::seconds(1), .max = kAllTime.length()}),
             &replication.step);
   flags.Add(
       "catch-up", "Whether live rows flow at once, or after each chart's past", "live-first",
-      ChoiceFlag<CatchUp>({{"live-first", CatchUp::kLiveFirst}, {"in-order", CatchUp::kInOrder}}),
+      flags::ChoiceFlag<replication::CatchUp>({{"live-first", replication::CatchUp::kLiveFirst},
+                                               {"in-order", replication::CatchUp::kInOrder}}),
       &replication.catch_up);
   flags.Add("max-backfill-rate", "Bytes of backfill a second, shared by all children", "0",
-            SizeFlag({.min = 1024, .or_zero = true}), &replication.backfill_bytes_per_second);
+            flags::SizeFlag({.min = 1024, .or_zero = true}),
+            &replication.backfill_bytes_per_second);
   flags.Add("backfill-budget", "Bytes of backfill in flight, shared by all children", "64MiB",
-            SizeFlag({.min = 1 << 20, .or_zero = true}), &replication.backfill_bytes_in_flight);
+            flags::SizeFlag({.min = 1 << 20, .or_zero = true}),
+            &replication.backfill_bytes_in_flight);
 }
 
-}  // namespace gapless
+}  // namespace gapless::parent

@@ -6,14 +6,14 @@
 #include "parent-svc/discovery/discovery.h"
 #include "parent-svc/forward/receiver_options.h"
 
-namespace gapless {
+namespace gapless::parent {
 
 struct ParentOptions {
-  ServiceOptions service{.kind = ServiceKind::kParent};
-  DiscoveryOptions discovery;
+  runtime::ServiceOptions service{.kind = runtime::ServiceKind::kParent};
+  discovery::DiscoveryOptions discovery;
   std::vector<forward::ReceiverOptions> forwards;
 };
 
-void AddParentFlags(FlagSet& flags, ParentOptions& options);
+void AddParentFlags(flags::FlagSet& flags, ParentOptions& options);
 
-}  // namespace gapless
+}  // namespace gapless::parent

@@ -8,9 +8,9 @@
 #include "common/base/status.h"
 #include "parent-svc/status_page/routes.h"
 
-namespace gapless {
+namespace gapless::parent {
 
-ParentServer::ParentServer(const ParentOptions& options, Access& access)
+ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
     : options_(options),
       service_(options.service, access),
       discovery_(options.discovery, [this](const std::vector<HostPort>& targets) {
@@ -18,7 +18,7 @@ ParentServer::ParentServer(const ParentOptions& options, Access& access)
       }) {}
 
 absl::Status ParentServer::Start() {
-  AddStatusPage(service_, [this]() -> LedgerSurvey& { return *survey_; });
+  status_page::AddStatusPage(service_, [this]() -> status_page::LedgerSurvey& { return *survey_; });
   GAPLESS_RETURN_IF_ERROR(service_.Open());
   GAPLESS_ASSIGN_OR_RETURN(forwarding_, forward::Forwarding::Open(service_, options_.forwards));
   survey_.emplace(service_.runner().store());
@@ -34,10 +34,11 @@ absl::Status ParentServer::Start() {
   return absl::OkStatus();
 }
 
-void ParentServer::AddMetrics(const ServiceStatus& status, MetricsPage& page) {
+void ParentServer::AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) {
   // A child that has never answered has no name yet, so gapless_targets alone counts it.
-  const std::vector<TargetStatus> targets = service_.replicator().switchboard().Targets();
-  const auto connected = std::ranges::count(targets, true, &TargetStatus::connected);
+  const std::vector<transport::TargetStatus> targets =
+      service_.replicator().switchboard().Targets();
+  const auto connected = std::ranges::count(targets, true, &transport::TargetStatus::connected);
   for (const auto& [state, count] :
        {std::pair("connected", connected), {"unreachable", std::ssize(targets) - connected}}) {
     page.Add("gapless_targets", "Addresses that this parent dials.", {{"state", state}}, count);
@@ -51,7 +52,8 @@ void ParentServer::AddMetrics(const ServiceStatus& status, MetricsPage& page) {
   forwarding_->AddMetrics(status, page);
 }
 
-void ParentServer::AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const {
+void ParentServer::AddStatus(const runtime::ServiceStatus& status,
+                             v1::GetStatusResponse& response) const {
   response.set_shard(options_.service.replication.shard.ToString());
   response.set_copies(options_.service.replication.shard.copies);
   for (const auto& [source, addresses, fault] : discovery_.Status()) {
@@ -63,4 +65,4 @@ void ParentServer::AddStatus(const ServiceStatus& status, v1::GetStatusResponse&
   forwarding_->AddStatus(status, response);
 }
 
-}  // namespace gapless
+}  // namespace gapless::parent

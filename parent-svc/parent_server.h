@@ -11,27 +11,27 @@
 #include "parent-svc/options.h"
 #include "parent-svc/status_page/ledger_survey.h"
 
-namespace gapless {
+namespace gapless::parent {
 
 // A parent: a Service, with the discovery of children, forwarding and the status page.
-class ParentServer final : public Server {
+class ParentServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
-  ParentServer(const ParentOptions& options, Access& access);
+  ParentServer(const ParentOptions& options, access::Access& access);
   ~ParentServer() override { service_.Stop(); }
 
   absl::Status Start() override;
 
  private:
-  void AddMetrics(const ServiceStatus& status, MetricsPage& page);
-  void AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const;
+  void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page);
+  void AddStatus(const runtime::ServiceStatus& status, v1::GetStatusResponse& response) const;
 
   const ParentOptions& options_;
-  Service service_;
+  server::Service service_;
   // `forwarding_` and `survey_` need the store, so Start makes them.
   std::unique_ptr<forward::Forwarding> forwarding_;
-  Discovery discovery_;
-  std::optional<LedgerSurvey> survey_;
+  discovery::Discovery discovery_;
+  std::optional<status_page::LedgerSurvey> survey_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::parent

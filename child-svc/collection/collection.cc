@@ -8,7 +8,7 @@
 #include "common/base/status.h"
 #include "common/base/synced_file.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr const char* kSeriesFile = "collected-series";
@@ -32,7 +32,8 @@ std::vector<CollectorLabels> LabelsOfCollectors(const Collection::Options& optio
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Collection>> Collection::Open(const Options& options, Store& store,
+absl::StatusOr<std::unique_ptr<Collection>> Collection::Open(const Options& options,
+                                                             store::Store& store,
                                                              const Intake& intake,
                                                              LocalExporters& exporters) {
   std::unique_ptr<Collection> collection(new Collection(options, store, intake, exporters));
@@ -41,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Collection>> Collection::Open(const Options& opti
   return collection;
 }
 
-Collection::Collection(const Options& options, Store& store, const Intake& intake,
+Collection::Collection(const Options& options, store::Store& store, const Intake& intake,
                        LocalExporters& exporters)
     : intake_(intake),
       exporters_(exporters),
@@ -97,17 +98,17 @@ std::vector<absl::StatusOr<WriteResult>> Collection::Write(std::span<const Write
 
 // Recalls which node_exporter the last run found to be this machine's. Otherwise the child would
 // store the host metrics twice after each start, until it recognised the exporter again.
-absl::Status Collection::RestoreExporter(Store& store) {
+absl::Status Collection::RestoreExporter(store::Store& store) {
   const auto packed = ReadFile(exporter_file_, kExporterFile, 2 * kMaxLabelBytes);
   saved_exporter_ = Labels::FromPacked(packed.value_or("")).value_or(Labels());
   if (!host_ || saved_exporter_.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
-  const ChildStore* child = view.Find(intake_.child);
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+  const store::ChildStore* child = view.Find(intake_.child);
   if (child == nullptr) return absl::OkStatus();
   exporters_.Restore(saved_exporter_, [&](const Labels& labels) {
     Time newest;
-    if (const Chart* chart = child->catalog().FindChart(labels)) {
-      for (const Part* part : chart->parts) newest = std::max(newest, part->extent().before);
+    if (const store::Chart* chart = child->catalog().FindChart(labels)) {
+      for (const store::Part* part : chart->parts) newest = std::max(newest, part->extent().before);
     }
     return newest;
   });
@@ -123,4 +124,4 @@ void Collection::SaveExporter() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -13,7 +13,7 @@
 #include "child-svc/input/host_collector.h"
 #include "child-svc/scrape/scraper.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // What a child collects by itself. Each scrape target is a "collector", and so are the host
 // metrics. At each tick, a collector yields one row of samples.
@@ -29,8 +29,8 @@ class Collection {
   // Reads what the last run collected, so call this before the child accepts writes. The targets
   // and all references must outlive the result. `intake.observe` must pass each batch to
   // `exporters`.
-  static absl::StatusOr<std::unique_ptr<Collection>> Open(const Options& options, Store& store,
-                                                          const Intake& intake,
+  static absl::StatusOr<std::unique_ptr<Collection>> Open(const Options& options,
+                                                          store::Store& store, const Intake& intake,
                                                           LocalExporters& exporters);
   // Stores the rows that are still queued.
   ~Collection();
@@ -41,12 +41,13 @@ class Collection {
   const std::optional<HostCollector>& host() const { return host_; }
 
  private:
-  Collection(const Options& options, Store& store, const Intake& intake, LocalExporters& exporters);
+  Collection(const Options& options, store::Store& store, const Intake& intake,
+             LocalExporters& exporters);
 
   // Collectors are numbered: the scrapers in order, and then the host.
   RowSink SinkOf(size_t collector);
   std::vector<absl::StatusOr<WriteResult>> Write(std::span<const WriteQueue::Rows> all);
-  absl::Status RestoreExporter(Store& store);
+  absl::Status RestoreExporter(store::Store& store);
   void SaveExporter();
 
   const Intake& intake_;
@@ -59,4 +60,4 @@ class Collection {
   WriteQueue queue_;  // Last, since its thread uses the other members.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -10,9 +10,9 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::child {
 
-EndedSeries::EndedSeries(Store& store, const Intake& intake,
+EndedSeries::EndedSeries(store::Store& store, const Intake& intake,
                          std::vector<CollectorLabels> collectors, const std::filesystem::path& file)
     : store_(store), intake_(intake), record_(file) {
   for (CollectorLabels& labels : collectors) collectors_.push_back({.labels = std::move(labels)});
@@ -24,7 +24,7 @@ absl::Status EndedSeries::Load(Time now) {
   }
   const std::vector<Key> recorded = record_.keys();
   if (recorded.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
   // The last run may have had another --name, so search every child that is not a copy.
   for (const auto& [name, child] : view.children()) {
     if (!child.state().upstream) FindLeftovers(child, now);
@@ -36,11 +36,11 @@ absl::Status EndedSeries::Load(Time now) {
   return absl::OkStatus();
 }
 
-void EndedSeries::FindLeftovers(const ChildStore& child, Time now) {
+void EndedSeries::FindLeftovers(const store::ChildStore& child, Time now) {
   for (const auto& [id, part] : child.catalog().parts()) {
     // The clock may have stepped back, and a marker must follow the last sample.
     const Time end = std::max(now, part->extent().before + Millis(1));
-    for (const Dimension& dimension : part->dimensions()) {
+    for (const store::Dimension& dimension : part->dimensions()) {
       const Key key = SeriesRecord::KeyOf(child.name(), part->chart().labels, dimension.labels);
       if (!record_.Contains(key)) continue;
       SeriesName name{part->chart().labels, dimension.labels};
@@ -117,12 +117,12 @@ std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
 absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
   WriteBatch ended;
   {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
-    std::map<ChildStore*, std::vector<Sample>> markers;
+    std::map<store::ChildStore*, std::vector<Sample>> markers;
     for (const Key key : keys) {
       const auto& [child, name, end, may_continue] = leftovers_.at(key);
-      ChildStore* const child_store = transaction.Find(child);
+      store::ChildStore* const child_store = transaction.Find(child);
       const auto series =
           child_store == nullptr ? std::nullopt : child_store->catalog().FindSeries(name);
       if (!series) continue;
@@ -157,4 +157,4 @@ void EndedSeries::Save() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

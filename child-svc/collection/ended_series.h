@@ -11,7 +11,7 @@
 #include "child-svc/input/filtered_sink.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // The labels that a collector puts on its series.
 struct CollectorLabels {
@@ -28,7 +28,7 @@ struct CollectorLabels {
 class EndedSeries {
  public:
   // `store` and `intake` must outlive this object.
-  EndedSeries(Store& store, const Intake& intake, std::vector<CollectorLabels> collectors,
+  EndedSeries(store::Store& store, const Intake& intake, std::vector<CollectorLabels> collectors,
               const std::filesystem::path& file);
 
   // Call this before the run writes anything. The stale markers will be dated `now`, so that they
@@ -60,12 +60,12 @@ class EndedSeries {
     bool may_continue = false;  // False if the child's name or its filter now rules the series out.
   };
 
-  void FindLeftovers(const ChildStore& child, Time now);
+  void FindLeftovers(const store::ChildStore& child, Time now);
   std::vector<Key> DueLeftovers() const;
   absl::Status WriteMarkers(std::span<const Key> keys);
   void Save();
 
-  Store& store_;
+  store::Store& store_;
   const Intake& intake_;
   std::vector<Collector> collectors_;
   SeriesRecord record_;
@@ -76,4 +76,4 @@ class EndedSeries {
   bool markers_may_be_due_ = true;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -16,7 +16,7 @@
 #include "common/base/synced_file.h"
 #include "common/model/ids.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr uint64_t kRemovedBit = 1;
@@ -108,4 +108,4 @@ absl::Status SeriesRecord::Rewrite() const {
   return ReplaceSynced(file_, file_.string() + ".tmp", BytesOf(keys()));
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "common/model/labels.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A set of series that outlasts a crash, in a file of its own. The file is a list of changes, 8
 // bytes each: a series' key adds it, and the key with its lowest bit set removes it. It is written
@@ -51,4 +51,4 @@ class SeriesRecord {
   bool has_failed_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

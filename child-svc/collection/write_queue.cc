@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // An estimate of the memory that a row's callback takes.
@@ -96,4 +96,4 @@ void WriteQueue::Run() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

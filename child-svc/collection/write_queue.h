@@ -10,7 +10,7 @@
 #include "child-svc/input/row_sink.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Holds the rows of a child's collectors while the disk is busy, so that a slow sync delays no
 // tick. A thread of its own writes all that has gathered at once.
@@ -56,4 +56,4 @@ class WriteQueue {
   std::thread thread_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

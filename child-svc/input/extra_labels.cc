@@ -4,9 +4,9 @@
 #include "common/base/text.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::child {
 
-absl::StatusOr<ExtraLabels> ExtraLabels::Of(const HttpRequest& request) {
+absl::StatusOr<ExtraLabels> ExtraLabels::Of(const http::HttpRequest& request) {
   const auto refuse = [](const std::string& cause) {
     return absl::InvalidArgumentError("extra_label: " + cause);
   };
@@ -35,4 +35,4 @@ void ExtraLabels::SetOn(std::vector<Label>& labels) const {
   for (const auto& [name, value] : values_) labels.push_back({name, value});
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

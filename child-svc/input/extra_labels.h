@@ -8,12 +8,12 @@
 #include "common/http/http.h"
 #include "common/model/labels.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // The labels that a request's `extra_label=NAME=VALUE` parameters set on each of its series.
 class ExtraLabels {
  public:
-  static absl::StatusOr<ExtraLabels> Of(const HttpRequest& request);
+  static absl::StatusOr<ExtraLabels> Of(const http::HttpRequest& request);
 
   bool empty() const { return values_.empty(); }
 
@@ -26,4 +26,4 @@ class ExtraLabels {
   std::map<std::string, std::string, std::less<>> values_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

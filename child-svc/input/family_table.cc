@@ -6,7 +6,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr size_t kBytesPerFamily = 2 * (sizeof(std::string) + sizeof(Metadata));
@@ -66,4 +66,4 @@ const Metadata* FamilyTable::Find(std::string_view metric) const {
   return std::ranges::find(kSuffixes, suffix) != kSuffixes.end() ? &it->second : nullptr;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -8,7 +8,7 @@
 #include "child-svc/input/text_line.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // The TYPE and HELP lines of one body, by metric family.
 class FamilyTable {
@@ -32,4 +32,4 @@ class FamilyTable {
   size_t bytes_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -4,10 +4,10 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 bool SeriesFilter::Passes(std::string_view child, const SeriesName& name) const {
-  const auto matches = [&](const Selector& selector) {
+  const auto matches = [&](const query::Selector& selector) {
     return selector.MatchesChart(name.chart) && selector.MatchesDimension(name.dimension) &&
            selector.MatchesChild(child);
   };
@@ -51,4 +51,4 @@ absl::StatusOr<WriteResult> FilteredSink::Write(const WriteBatch& batch, std::st
   return result;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -9,13 +9,13 @@
 #include "common/model/write_batch.h"
 #include "common/query/selector.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // --keep and --drop. A series passes if it matches no `drop`, and either matches some `keep` or
 // `keep` is empty.
 struct SeriesFilter {
-  std::vector<Selector> keep;
-  std::vector<Selector> drop;
+  std::vector<query::Selector> keep;
+  std::vector<query::Selector> drop;
 
   bool Passes(std::string_view child, const SeriesName& name) const;
 };
@@ -65,4 +65,4 @@ class FilteredSink final : public SampleSink {
   BatchFilter filter_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

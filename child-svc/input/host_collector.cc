@@ -6,7 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 HostCollector::HostCollector(Options options, const Intake& intake, LocalExporters& exporters,
                              RowSink sink, FaultCallback on_fault)
@@ -106,4 +106,4 @@ void HostCollector::OnRowWritten(std::vector<absl::Status> faults,
   lasting_faults_ = std::move(faults);
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

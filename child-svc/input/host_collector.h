@@ -13,7 +13,7 @@
 #include "child-svc/input/row_sink.h"
 #include "child-svc/input/ticker.h"
 
-namespace gapless {
+namespace gapless::child {
 
 inline constexpr std::string_view kHostOrigin = "host";
 
@@ -76,4 +76,4 @@ class HostCollector {
   Ticker ticker_;  // Last, so that its thread ends before the other members do.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 #include "common/base/read_file.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 Labels HostLabels(std::string_view child) {
   std::array labels{Label{kJobLabel, kHostJob}, Label{kInstanceLabel, child}};
@@ -41,4 +41,4 @@ absl::Status HostMetrics::AddLines(const ProcFile& file) {
   return fault;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

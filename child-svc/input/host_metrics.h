@@ -9,7 +9,7 @@
 #include "child-svc/input/proc_files.h"
 #include "child-svc/input/row_builder.h"
 
-namespace gapless {
+namespace gapless::child {
 
 inline constexpr size_t kMaxProcFileBytes = size_t{4} << 20;
 inline constexpr std::string_view kHostJob = "node";
@@ -38,4 +38,4 @@ class HostMetrics {
   RowBuilder row_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

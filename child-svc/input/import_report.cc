@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace gapless {
+namespace gapless::child {
 
 void ImportReport::List(RefusedLine line) {
   const auto place = std::ranges::upper_bound(first_refused, line.number, {}, &RefusedLine::number);
@@ -25,4 +25,4 @@ std::string ImportReport::ToText() const {
   return text;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

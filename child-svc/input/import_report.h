@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace gapless {
+namespace gapless::child {
 
 // What became of the lines of an import.
 struct ImportReport {
@@ -28,4 +28,4 @@ struct ImportReport {
   std::string ToText() const;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr TextDialect kDialect = TextDialect::kPrometheus;
@@ -183,4 +183,4 @@ absl::Status Importer::AwaitWrite() {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

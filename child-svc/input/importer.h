@@ -16,7 +16,7 @@
 #include "child-svc/input/text_line.h"
 #include "common/model/write_batch.h"
 
-namespace gapless {
+namespace gapless::child {
 
 struct ImportLimits {
   size_t line_bytes = size_t{1} << 20;
@@ -85,4 +85,4 @@ class Importer {
   std::future<absl::StatusOr<WriteResult>> write_;  // Last: its destructor waits for the write.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

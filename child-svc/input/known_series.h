@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A cache of parsed series, keyed by their "spelling": the bytes that named them in the input.
 // Senders tend to repeat series in the same order, so each entry also remembers which series came
@@ -71,4 +71,4 @@ class KnownSeries {
   size_t bytes_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -8,7 +8,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr std::array<std::string_view, 3> kWitnessNames{
@@ -211,4 +211,4 @@ LocalExporters::Supplied LocalExporters::supplied() const {
   return supplied;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

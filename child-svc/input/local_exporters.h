@@ -16,7 +16,7 @@
 #include "common/base/clock.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // If a child both collects host metrics and receives this machine's node_exporter, queries count
 // the machine twice. This class finds such exporters in the child's input, and says which host
@@ -108,4 +108,4 @@ class LocalExporters {
       ABSL_GUARDED_BY(mutex_);  // By job and instance.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 #include "absl/strings/strip.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using Halves = std::pair<absl::string_view, absl::string_view>;
@@ -30,4 +30,4 @@ MediaType MediaType::Parse(std::string_view text) {
   return type;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

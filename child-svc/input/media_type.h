@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::child {
 
 // The value of a Content-Type header. Everything but the parameters' values is in lower case.
 struct MediaType {
@@ -14,4 +14,4 @@ struct MediaType {
   static MediaType Parse(std::string_view text);
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

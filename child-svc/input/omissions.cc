@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/model/ids.h"
 
-namespace gapless {
+namespace gapless::child {
 
 std::string_view NameOf(Omission omission) {
   constexpr std::array<std::string_view, kOmissionKinds> kNames{"malformed", "filter", "repeated",
@@ -28,4 +28,4 @@ Omissions::ByOrigin Omissions::Snapshot() const {
   return counts_;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -9,7 +9,7 @@
 
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Why a piece of input never reached the store.
 enum class Omission : uint8_t { kMalformed, kFiltered, kRepeated, kNativeHistogram, kExemplar };
@@ -33,4 +33,4 @@ class Omissions {
   ByOrigin counts_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -12,7 +12,7 @@
 #include "child-svc/input/words.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using enum MetricType;
@@ -194,4 +194,4 @@ constexpr std::array kFiles{
 
 std::span<const ProcFile> ProcFiles() { return kFiles; }
 
-}  // namespace gapless
+}  // namespace gapless::child

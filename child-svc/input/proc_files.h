@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "child-svc/input/row_builder.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A file of /proc, and how one of its lines becomes node_exporter's metrics.
 struct ProcFile {
@@ -16,4 +16,4 @@ struct ProcFile {
 
 std::span<const ProcFile> ProcFiles();
 
-}  // namespace gapless
+}  // namespace gapless::child

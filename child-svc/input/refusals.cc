@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/query/sample_text.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // Today's date in microseconds is above this.
@@ -50,7 +50,7 @@ std::string ListRefusals(const WriteBatch& batch, const WriteResult& result) {
     std::vector<Label> labels;
     for (const Label label : batch.series[series].chart) labels.push_back(label);
     for (const Label label : batch.series[series].dimension) labels.push_back(label);
-    absl::StrAppend(&text, text.empty() ? "" : "; ", Quoted(SeriesPrefix(labels)), ": ",
+    absl::StrAppend(&text, text.empty() ? "" : "; ", Quoted(query::SeriesPrefix(labels)), ": ",
                     ExplainRefusal(cause, point.time));
   }
   return text;
@@ -61,4 +61,4 @@ std::string DescribeRefusals(const WriteBatch& batch, const WriteResult& result)
                       result.duplicates, " duplicates; ", ListRefusals(batch, result));
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -4,7 +4,7 @@
 
 #include "common/model/write_batch.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Says why a sample at `time` was refused and, where its time suggests one, the likely mistake.
 std::string ExplainRefusal(RefusalCause cause, Time time);
@@ -15,4 +15,4 @@ std::string ListRefusals(const WriteBatch& batch, const WriteResult& result);
 // The write's counts, followed by ListRefusals.
 std::string DescribeRefusals(const WriteBatch& batch, const WriteResult& result);
 
-}  // namespace gapless
+}  // namespace gapless::child

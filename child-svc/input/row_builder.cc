@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 RowBuilder::RowBuilder(std::string job, std::string child)
     : job_(std::move(job)), child_(std::move(child)) {}
@@ -63,4 +63,4 @@ void RowBuilder::RemoveSeries(uint32_t index) {
   batch_.series.pop_back();
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "common/model/write_batch.h"
 
-namespace gapless {
+namespace gapless::child {
 
 struct MetricSpec {
   std::string_view name;
@@ -57,4 +57,4 @@ class RowBuilder {
   std::string key_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

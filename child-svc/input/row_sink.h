@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "common/model/write_batch.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Receives the result of writing a row. `batch` is what was written: that row, and perhaps other
 // rows of the same collector.
@@ -16,4 +16,4 @@ using RowWritten =
 // disk. `written` is called later, in the order of the rows, and from one thread.
 using RowSink = std::function<void(const WriteBatch& row, RowWritten written)>;
 
-}  // namespace gapless
+}  // namespace gapless::child

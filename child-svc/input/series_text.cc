@@ -6,7 +6,7 @@
 #include "common/model/series_name.h"
 #include "common/query/plain_name.h"
 
-namespace gapless {
+namespace gapless::child {
 
 std::optional<size_t> QuotedLength(std::string_view text) {
   for (size_t i = 1; i < text.size(); ++i) {
@@ -34,7 +34,8 @@ std::string Unescape(std::string_view text, bool escaped_quotes) {
 absl::Status SeriesParser::Parse(std::string_view text) {
   labels_.clear();
   unescaped_.clear();
-  const std::string_view name = text.substr(0, PlainNameLength(text, NameKind::kMetric));
+  const std::string_view name =
+      text.substr(0, query::PlainNameLength(text, query::NameKind::kMetric));
   rest_ = text.substr(name.size());
   if (!name.empty()) labels_.push_back({kNameLabel, name});
   if (Take('{')) {
@@ -60,7 +61,7 @@ absl::Status SeriesParser::TakeLabels() {
 
 absl::Status SeriesParser::TakeLabel() {
   const bool quoted = rest_.starts_with('"');
-  std::string_view name = rest_.substr(0, PlainNameLength(rest_, NameKind::kLabel));
+  std::string_view name = rest_.substr(0, query::PlainNameLength(rest_, query::NameKind::kLabel));
   rest_.remove_prefix(name.size());
   if (quoted) {
     GAPLESS_ASSIGN_OR_RETURN(name, TakeQuoted());
@@ -102,4 +103,4 @@ absl::Status SeriesParser::Expected(const char* what) const {
       absl::StrCat("expected ", what, ", found ", rest_.empty() ? "nothing" : Quoted(rest_)));
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/model/labels.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // The length, with both quotes, of the string that opens `text`. Nothing when it is not closed.
 std::optional<size_t> QuotedLength(std::string_view text);
@@ -40,4 +40,4 @@ class SeriesParser {
   std::deque<std::string> unescaped_;  // A deque never moves its elements.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -17,7 +17,7 @@
 #include "common/model/sample.h"
 #include "common/query/plain_name.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -131,7 +131,7 @@ absl::StatusOr<std::string> TakeFamily(std::string_view& text) {
   const std::optional<size_t> length = text.starts_with('"') ? QuotedLength(text) : std::nullopt;
   if (!length) {
     const std::string_view word = TakeWord(text);
-    const size_t plain = PlainNameLength(word, NameKind::kMetric);
+    const size_t plain = query::PlainNameLength(word, query::NameKind::kMetric);
     // Prometheus lets stray ASCII after a name pass, as in "a.b", and nothing else.
     if (plain == word.size() || (plain > 0 && absl::ascii_isascii(word[plain]))) {
       return std::string(word);
@@ -168,7 +168,8 @@ std::string_view SeriesTextOf(std::string_view line) {
     const auto* brace = static_cast<const char*>(memrchr(line.data(), '}', line.size()));
     if (brace != nullptr) return line.substr(0, brace + 1 - line.data());
   }
-  const std::string_view name = line.substr(0, PlainNameLength(line, NameKind::kMetric));
+  const std::string_view name =
+      line.substr(0, query::PlainNameLength(line, query::NameKind::kMetric));
   std::string_view rest = line.substr(name.size());
   // Prometheus needs no blank before a sign or a point: "m-1" is a sample.
   if (rest.empty() || (!IsBlank(rest.front()) && TakeDouble(rest))) return name;
@@ -216,4 +217,4 @@ absl::StatusOr<Comment> ParseComment(std::string_view line, TextDialect dialect)
   return comment;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

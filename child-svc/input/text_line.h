@@ -13,7 +13,7 @@
 // comment (it starts with #) or a sample. A sample is read in steps, so that a caller can look its
 // series text up in a cache, and use SeriesParser (series_text.h) only for a new one.
 
-namespace gapless {
+namespace gapless::child {
 
 // OpenMetrics has timestamps in seconds, exemplars and "# EOF".
 enum class TextDialect : bool { kPrometheus, kOpenMetrics };
@@ -48,4 +48,4 @@ struct Comment {
 
 absl::StatusOr<Comment> ParseComment(std::string_view line, TextDialect dialect);
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -2,7 +2,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 TickSchedule::TickSchedule(Millis interval, Time now, std::optional<Time> newest_stored)
     : interval_(interval) {
@@ -39,4 +39,4 @@ Millis TickSchedule::PhaseOf(Time time) const {
   return (time.time_since_epoch() % interval_ + interval_) % interval_;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

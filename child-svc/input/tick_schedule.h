@@ -6,7 +6,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Decides when periodic work is due, and its "stamp": the time to give its samples. Stamps are
 // multiples of the interval, plus a phase that starts at 0.
@@ -44,4 +44,4 @@ class TickSchedule {
   int64_t skipped_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

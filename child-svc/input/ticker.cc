@@ -6,7 +6,7 @@
 #include "child-svc/input/tick_schedule.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 void SleepUnlessStopped(Millis pause, const std::stop_token& stop) {
@@ -50,4 +50,4 @@ void Ticker::Run(const Callback& tick, const std::stop_token& stop) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -11,7 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::child {
 
 struct TickerOptions {
   Millis interval = std::chrono::seconds(1);
@@ -44,4 +44,4 @@ class Ticker {
   std::jthread thread_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::child {
 
 constexpr bool IsBlank(char c) { return c == ' ' || c == '\t'; }
 
@@ -22,4 +22,4 @@ constexpr std::string_view TakeWord(std::string_view& text) {
   return word;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/http/http.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using protozero::pbf_reader;
@@ -89,8 +89,8 @@ std::string_view SpellingOf(const pbf_reader& series, std::string_view likely) {
 // The versions share no field number. Without this error, a message of the wrong version would
 // decode as empty, and the sender would be told that its samples are stored.
 absl::Status OtherVersion(const char* version) {
-  return HttpError(415, absl::StrCat("the body is remote write ", version,
-                                     ", but its Content-Type names the other version"));
+  return http::HttpError(415, absl::StrCat("the body is remote write ", version,
+                                           ", but its Content-Type names the other version"));
 }
 
 class Decoder {
@@ -117,8 +117,8 @@ class Decoder {
       if (IsAt(field, kV1Series)) return OtherVersion("1.0");
       IsAt(field, kV2Symbol) ? symbols_.push_back(ConsumeText(field)) : field.skip();
       if (symbols_.size() > kMaxRemoteWriteSymbols) {
-        return HttpError(413,
-                         absl::StrCat("more symbols than the limit of ", kMaxRemoteWriteSymbols));
+        return http::HttpError(
+            413, absl::StrCat("more symbols than the limit of ", kMaxRemoteWriteSymbols));
       }
     }
     if (!symbols_.empty() && !symbols_.front().empty()) {
@@ -239,4 +239,4 @@ absl::Status DecodeRemoteWrite(RemoteWriteVersion version, std::string_view mess
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

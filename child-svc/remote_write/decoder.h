@@ -9,7 +9,7 @@
 #include "common/model/labels.h"
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::child {
 
 inline constexpr size_t kMaxRemoteWriteSymbols = size_t{1} << 20;
 
@@ -49,4 +49,4 @@ class RemoteWriteVisitor {
 absl::Status DecodeRemoteWrite(RemoteWriteVersion version, std::string_view message,
                                RemoteWriteVisitor& visitor);
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -10,7 +10,7 @@
 #include "child-svc/input/family_table.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Remote write 1.0 sends the type and help of metric families in requests of their own, without
 // samples. This table keeps them for the samples that come later. Senders repeat all metadata about
@@ -41,4 +41,4 @@ class KnownFamilies {
   std::atomic<uint64_t> version_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

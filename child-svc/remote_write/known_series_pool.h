@@ -11,7 +11,7 @@
 #include "child-svc/input/known_series.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A KnownSeries table pays off only across requests, but is not thread-safe. So this pool lends
 // each request a table that earlier requests have filled. The names in a table include the extra
@@ -48,4 +48,4 @@ class KnownSeriesPool {
   std::deque<Spare> spare_ ABSL_GUARDED_BY(mutex_);  // The last one used comes first.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

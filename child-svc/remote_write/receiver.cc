@@ -13,7 +13,7 @@
 #include "common/base/text.h"
 #include "common/http/snappy_body.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr uint64_t kMaxPackedBytes = 16 * kMiB;
@@ -30,20 +30,20 @@ absl::StatusOr<RemoteWriteVersion> VersionOf(const std::string& content_type) {
     if (message == kV1Message) return RemoteWriteVersion::k1;
     if (message == kV2Message) return RemoteWriteVersion::k2;
   }
-  return HttpError(
+  return http::HttpError(
       415, absl::StrCat("Content-Type ", Quoted(content_type), " is not supported here; use ",
                         kMediaType, ", for 2.0 with ;proto=", kV2Message));
 }
 
 // The most that the compressed body can take, as far as the headers tell.
-uint64_t PackedSize(const HttpRequest& request) {
+uint64_t PackedSize(const http::HttpRequest& request) {
   uint64_t size = 0;
   const bool is_given = request.Header("Transfer-Encoding").empty() &&
                         absl::SimpleAtoi(request.Header("Content-Length"), &size);
   return is_given ? std::min(size, kMaxPackedBytes) : kMaxPackedBytes;
 }
 
-HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& report) {
+http::HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& report) {
   std::vector causes{report.bad_series, report.refusals, report.bad_metadata};
   std::erase(causes, "");
   // Version 2.0 forbids answering with success if anything was left out. The specification of 1.0
@@ -61,7 +61,7 @@ HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& rep
 
 }  // namespace
 
-absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) {
+absl::StatusOr<http::HttpResponse> RemoteWriteReceiver::Receive(http::HttpRequest& request) {
   GAPLESS_ASSIGN_OR_RETURN(const ExtraLabels extra_labels, ExtraLabels::Of(request));
   GAPLESS_ASSIGN_OR_RETURN(const RemoteWriteVersion version,
                            VersionOf(request.Header("Content-Type")));
@@ -76,9 +76,9 @@ absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) 
   };
   GAPLESS_RETURN_IF_ERROR(charge(PackedSize(request)));
   GAPLESS_ASSIGN_OR_RETURN(const std::string body, request.ReadSnappyBody(kMaxPackedBytes));
-  GAPLESS_ASSIGN_OR_RETURN(const size_t size, UnpackedSize(body, kMaxUnpackedBytes));
+  GAPLESS_ASSIGN_OR_RETURN(const size_t size, http::UnpackedSize(body, kMaxUnpackedBytes));
   GAPLESS_RETURN_IF_ERROR(charge(size));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string message, Unpack(body, kMaxUnpackedBytes));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string message, http::Unpack(body, kMaxUnpackedBytes));
 
   std::unique_ptr<KnownSeries> known = known_series_.Take(extra_labels);
   RequestWriter writer(intake_, families_, *known, extra_labels);
@@ -86,7 +86,8 @@ absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) 
   if (status.ok() && writer.has_stored_descriptions()) {
     known_series_.Return(extra_labels, std::move(known));
   }
-  HttpResponse response = status.ok() ? Answer(version, writer.report()) : ErrorResponse(status);
+  http::HttpResponse response =
+      status.ok() ? Answer(version, writer.report()) : http::ErrorResponse(status);
   response.headers.insert(
       response.headers.end(),
       {{"X-Prometheus-Remote-Write-Samples-Written", absl::StrCat(writer.report().written)},
@@ -95,4 +96,4 @@ absl::StatusOr<HttpResponse> RemoteWriteReceiver::Receive(HttpRequest& request) 
   return response;
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

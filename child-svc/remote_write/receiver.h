@@ -9,7 +9,7 @@
 #include "common/base/units.h"
 #include "common/http/http.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Answers Prometheus remote write 1.0 and 2.0, from any number of threads.
 class RemoteWriteReceiver {
@@ -19,7 +19,7 @@ class RemoteWriteReceiver {
   explicit RemoteWriteReceiver(const Intake& intake, uint64_t budget_bytes = 128 * kMiB)
       : intake_(intake), budget_bytes_(budget_bytes) {}
 
-  absl::StatusOr<HttpResponse> Receive(HttpRequest& request);
+  absl::StatusOr<http::HttpResponse> Receive(http::HttpRequest& request);
 
  private:
   const Intake intake_;
@@ -29,4 +29,4 @@ class RemoteWriteReceiver {
   KnownSeriesPool known_series_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

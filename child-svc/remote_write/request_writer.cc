@@ -10,7 +10,7 @@
 #include "common/base/units.h"
 #include "common/http/http.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr std::string_view kOrigin = "remote_write";
@@ -77,8 +77,9 @@ absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& giv
   }
   for (const Label& label : labels) spelled_bytes_ += label.name.size() + label.value.size();
   if (spelled_bytes_ > kMaxSpelledBytes) {
-    return HttpError(413, absl::StrCat("the labels and help of all series are past the limit of ",
-                                       FormatSize(kMaxSpelledBytes)));
+    return http::HttpError(413,
+                           absl::StrCat("the labels and help of all series are past the limit of ",
+                                        FormatSize(kMaxSpelledBytes)));
   }
   if (labels.size() > kMaxLabels) {
     series_status_ =
@@ -173,4 +174,4 @@ absl::Status RequestWriter::Flush() {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

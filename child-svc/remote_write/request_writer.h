@@ -13,7 +13,7 @@
 #include "child-svc/remote_write/decoder.h"
 #include "child-svc/remote_write/known_families.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Writes what one remote-write request holds, in batches of bounded size. A series that is not
 // valid is refused, and the rest is kept.
@@ -97,4 +97,4 @@ class RequestWriter final : private RemoteWriteVisitor {
   size_t batch_bytes_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

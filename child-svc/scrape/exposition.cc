@@ -7,7 +7,7 @@
 #include "child-svc/input/text_line.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // Past this, further TYPE and HELP lines are ignored.
@@ -131,4 +131,4 @@ absl::StatusOr<Exposition> ReadExposition(std::string_view body, std::string_vie
   return ExpositionParser(body, dialect, target, series).Parse();
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

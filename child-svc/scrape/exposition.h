@@ -9,7 +9,7 @@
 #include "child-svc/scrape/target.h"
 #include "child-svc/scrape/target_series.h"
 
-namespace gapless {
+namespace gapless::child {
 
 inline constexpr size_t kMaxBadLinesPerScrape = 10'000;
 
@@ -28,4 +28,4 @@ struct Exposition {
 absl::StatusOr<Exposition> ReadExposition(std::string_view body, std::string_view content_type,
                                           const ScrapeTarget& target, TargetSeries& series);
 
-}  // namespace gapless
+}  // namespace gapless::child

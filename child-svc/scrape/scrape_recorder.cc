@@ -8,7 +8,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 bool HasConflictAt(Time stamp, const WriteBatch& batch, const WriteResult& result) {
@@ -29,7 +29,7 @@ ScrapeRecorder::ScrapeRecorder(const ScrapeTarget& target, const Intake& intake,
       filter_(intake),
       series_(target, intake.child) {}
 
-void ScrapeRecorder::Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
+void ScrapeRecorder::Record(Time stamp, const absl::StatusOr<http::HttpReply>& reply,
                             std::chrono::microseconds duration) {
   series_.Begin(stamp);
   absl::StatusOr<Exposition> read = Read(reply);
@@ -59,7 +59,7 @@ TargetHealth ScrapeRecorder::health() const {
   return health_;
 }
 
-absl::StatusOr<Exposition> ScrapeRecorder::Read(const absl::StatusOr<HttpReply>& reply) {
+absl::StatusOr<Exposition> ScrapeRecorder::Read(const absl::StatusOr<http::HttpReply>& reply) {
   if (absl::IsOutOfRange(reply.status())) {
     return absl::OutOfRangeError(absl::StrCat(reply.status().message(), " (max_body_size)"));
   }
@@ -124,4 +124,4 @@ void ScrapeRecorder::SetHealth(bool up, bool is_stored, Fault fault) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -12,7 +12,7 @@
 #include "common/base/mutex.h"
 #include "common/http/client/client.h"
 
-namespace gapless {
+namespace gapless::child {
 
 inline constexpr std::string_view kScrapeOrigin = "scrape";
 
@@ -35,7 +35,7 @@ class ScrapeRecorder {
                  std::function<void()> on_stamp_taken);
 
   // Hands the samples to the sink. health() changes later, once they have been written.
-  void Record(Time stamp, const absl::StatusOr<HttpReply>& reply,
+  void Record(Time stamp, const absl::StatusOr<http::HttpReply>& reply,
               std::chrono::microseconds duration);
 
   // From any thread.
@@ -47,7 +47,7 @@ class ScrapeRecorder {
     std::string detail;
   };
 
-  absl::StatusOr<Exposition> Read(const absl::StatusOr<HttpReply>& reply);
+  absl::StatusOr<Exposition> Read(const absl::StatusOr<http::HttpReply>& reply);
   void AddReport(bool up, std::chrono::microseconds duration, Exposition& read);
   static Fault FaultOf(const absl::Status& error);
   static Fault FaultOf(const absl::StatusOr<Exposition>& read);
@@ -66,4 +66,4 @@ class ScrapeRecorder {
   std::string fault_kind_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 constexpr const char* kAccept =
@@ -14,7 +14,7 @@ constexpr const char* kAccept =
     "text/plain;version=1.0.0;escaping=allow-utf-8;q=0.3,"
     "text/plain;version=0.0.4;q=0.2,*/*;q=0.1";
 
-HttpCall CallFor(const ScrapeTarget& target) {
+http::HttpCall CallFor(const ScrapeTarget& target) {
   return {.headers = {{"Accept", kAccept},
                       // Within one machine, compression only costs both sides time.
                       {"Accept-Encoding",
@@ -54,10 +54,10 @@ TargetHealth Scraper::health() const {
 
 void Scraper::Scrape(Time stamp) {
   const Instant began = MonotonicNow();
-  const absl::StatusOr<HttpReply> reply = client_.Get(call_);
+  const absl::StatusOr<http::HttpReply> reply = client_.Get(call_);
   if (absl::IsCancelled(reply.status())) return;
   recorder_.Record(stamp, reply,
                    std::chrono::ceil<std::chrono::microseconds>(MonotonicNow() - began));
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -4,7 +4,7 @@
 #include "child-svc/scrape/scrape_recorder.h"
 #include "common/http/client/client.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Scrapes one target on a thread of its own. Samples are stamped with the time at which their
 // scrape was due. The scraper must outlive the writes of its rows.
@@ -25,10 +25,10 @@ class Scraper {
   void Scrape(Time stamp);
 
   const ScrapeTarget& target_;
-  const HttpCall call_;
-  HttpClient client_;
+  const http::HttpCall call_;
+  http::HttpClient client_;
   ScrapeRecorder recorder_;
   Ticker ticker_;  // Last, so that its thread ends before the other members do.
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -6,10 +6,10 @@
 #include "common/base/text.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
-constexpr Bounds<Millis> kPeriods{.min = Millis(10), .max = std::chrono::hours(24)};
+constexpr flags::Bounds<Millis> kPeriods{.min = Millis(10), .max = std::chrono::hours(24)};
 
 absl::StatusOr<std::string> ParseName(std::string_view text) {
   GAPLESS_RETURN_IF_ERROR(CheckNodeName(text));
@@ -23,27 +23,30 @@ absl::StatusOr<ScrapeTarget> ParseTarget(std::string_view text) {
         "expected JOB=URL, such as node=http://localhost:9100/metrics");
   }
   ScrapeTarget target;
-  GAPLESS_ASSIGN_OR_RETURN(target.endpoint, HttpEndpointFlag().parse(text.substr(equals + 1)));
+  GAPLESS_ASSIGN_OR_RETURN(target.endpoint,
+                           http::HttpEndpointFlag().parse(text.substr(equals + 1)));
   GAPLESS_ASSIGN_OR_RETURN(target.job, ParseName(text.substr(0, equals)));
   return target;
 }
 
-void AddKeys(FlagSet& keys, ScrapeTarget& target) {
-  const FlagType<std::string> name{"NAME", ParseName};
+void AddKeys(flags::FlagSet& keys, ScrapeTarget& target) {
+  const flags::FlagType<std::string> name{"NAME", ParseName};
   keys.Add("job", "The label job", "", name, &target.job);
   keys.Add("instance", "The label instance; by default the URL's host and port", "", name,
            &target.instance);
-  AddHttpEndpointKeys(keys, target.endpoint);
+  http::AddHttpEndpointKeys(keys, target.endpoint);
   keys.Add("interval", "How often to scrape; by default --interval", "", IntervalFlag(),
            &target.interval);
-  keys.Add("timeout", "How long a scrape may take", "", DurationFlag(kPeriods), &target.timeout);
-  keys.Add("honor_labels", "Whether the body's own job and instance win", "", OnOffFlag(),
+  keys.Add("timeout", "How long a scrape may take", "", flags::DurationFlag(kPeriods),
+           &target.timeout);
+  keys.Add("honor_labels", "Whether the body's own job and instance win", "", flags::OnOffFlag(),
            &target.honor_labels);
-  keys.Add("honor_timestamps", "Whether to use the body's own timestamps", "", OnOffFlag(),
+  keys.Add("honor_timestamps", "Whether to use the body's own timestamps", "", flags::OnOffFlag(),
            &target.honor_timestamps);
-  keys.Add("max_body_size", "The largest body, after gunzip", "", SizeFlag(),
+  keys.Add("max_body_size", "The largest body, after gunzip", "", flags::SizeFlag(),
            &target.max_body_bytes);
-  keys.Add("max_samples", "The most samples in a body", "", IntegerFlag(), &target.max_samples);
+  keys.Add("max_samples", "The most samples in a body", "", flags::IntegerFlag(),
+           &target.max_samples);
   keys.AddCheck([&] {
     return target.job.empty() ? absl::InvalidArgumentError("job is missing") : absl::OkStatus();
   });
@@ -69,12 +72,12 @@ absl::Status NameInstances(std::vector<ScrapeTarget>& targets) {
 
 }  // namespace
 
-FlagType<Millis> IntervalFlag() { return DurationFlag(kPeriods); }
+flags::FlagType<Millis> IntervalFlag() { return flags::DurationFlag(kPeriods); }
 
-void AddScrapeFlag(FlagSet& flags, std::vector<ScrapeTarget>* targets) {
+void AddScrapeFlag(flags::FlagSet& flags, std::vector<ScrapeTarget>* targets) {
   flags.AddTables("scrape", "A Prometheus or OpenMetrics endpoint to scrape",
-                  FlagType<ScrapeTarget>{"JOB=URL", ParseTarget}, AddKeys, targets);
+                  flags::FlagType<ScrapeTarget>{"JOB=URL", ParseTarget}, AddKeys, targets);
   flags.AddCheck([=] { return NameInstances(*targets); });
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -10,7 +10,7 @@
 #include "common/flags/flags.h"
 #include "common/http/client/endpoint.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Each target takes a thread and three file descriptors.
 inline constexpr size_t kMaxScrapeTargets = 128;
@@ -18,7 +18,7 @@ inline constexpr size_t kMaxScrapeTargets = 128;
 struct ScrapeTarget {
   std::string job;
   std::string instance;  // The URL's host and port, unless it is set.
-  HttpEndpoint endpoint;
+  http::HttpEndpoint endpoint;
   std::optional<Millis> interval;
   Millis timeout = std::chrono::seconds(10);
   bool honor_labels = false;
@@ -28,9 +28,9 @@ struct ScrapeTarget {
   size_t max_samples = 500'000;
 };
 
-FlagType<Millis> IntervalFlag();
+flags::FlagType<Millis> IntervalFlag();
 
 // Adds --scrape and the [[scrape]] tables.
-void AddScrapeFlag(FlagSet& flags, std::vector<ScrapeTarget>* targets);
+void AddScrapeFlag(flags::FlagSet& flags, std::vector<ScrapeTarget>* targets);
 
-}  // namespace gapless
+}  // namespace gapless::child

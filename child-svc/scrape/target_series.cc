@@ -6,7 +6,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 // The help of a metric family is copied to each of its charts, so a small body could take a lot of
@@ -123,4 +123,4 @@ void TargetSeries::Describe(const FamilyTable& families) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::child

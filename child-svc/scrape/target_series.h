@@ -13,7 +13,7 @@
 #include "child-svc/scrape/target.h"
 #include "common/model/write_batch.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // Tracks the series of one target from scrape to scrape, in one reused batch. A series is parsed
 // once, and from then on found by its text. A series that a scrape lacks gets a stale marker, and
@@ -66,4 +66,4 @@ class TargetSeries {
   SeriesParser parser_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 constexpr const char* kCertFlag = "tls-cert";
@@ -165,4 +165,4 @@ absl::Status Access::CheckScope(const std::string& only_child, const std::string
       child.empty() ? "the whole service" : "another", ": show one without child="));
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -13,7 +13,7 @@
 #include "common/access/watched_files.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::access {
 
 // Holds a service's Policy, and replaces it when the certificate or token files change. Safe from
 // any thread.
@@ -70,4 +70,4 @@ class Access {
   std::map<std::string, absl::Status> faults_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -11,7 +11,7 @@
 #include "absl/time/time.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 template <auto Free>
@@ -81,7 +81,7 @@ absl::StatusOr<PrivateKey> ReadKey(std::string_view text) {
 
 std::string ChainPem(const Chain& chain) {
   std::string pem;
-  for (X509* certificate : chain.all) pem += ToPem(certificate);
+  for (X509* certificate : chain.all) pem += http::ToPem(certificate);
   return pem;
 }
 
@@ -93,13 +93,13 @@ std::string TrustedForServersPem(const Chain& chain) {
     X509_add1_trust_object(marked.get(), OBJ_nid2obj(NID_server_auth));
     PEM_write_bio_X509_AUX(output.get(), marked.get());
   }
-  return WrittenTo(output.get());
+  return http::WrittenTo(output.get());
 }
 
 std::string KeyPem(const PrivateKey& key) {
   const Bio output(BIO_new(BIO_s_mem()));
   PEM_write_bio_PrivateKey(output.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-  return WrittenTo(output.get());
+  return http::WrittenTo(output.get());
 }
 
 Time TimeOf(const ASN1_TIME* time) {
@@ -186,12 +186,12 @@ absl::StatusOr<std::vector<std::string>> Authorities::Verify(std::string_view ch
   const char* const purpose = side == TlsSide::kClient ? "ssl_client" : "ssl_server";
   if (X509_STORE_CTX_init(context.get(), store_.get(), chain.first(), chain.stack.get()) != 1 ||
       X509_STORE_CTX_set_default(context.get(), purpose) != 1) {
-    return absl::InternalError(TakeTlsError());
+    return absl::InternalError(http::TakeTlsError());
   }
   X509_VERIFY_PARAM* const rules = X509_STORE_CTX_get0_param(context.get());
   X509_VERIFY_PARAM_set_time(rules, ToUnixMillis(now) / 1000);
   X509_VERIFY_PARAM_set_flags(rules, X509_V_FLAG_PARTIAL_CHAIN);
-  X509_VERIFY_PARAM_set_auth_level(rules, kTlsSecurityLevel);
+  X509_VERIFY_PARAM_set_auth_level(rules, http::kTlsSecurityLevel);
   const bool is_verified = X509_verify_cert(context.get()) == 1;
   ERR_clear_error();
   if (is_verified) return NamesOf(chain.first());
@@ -199,17 +199,17 @@ absl::StatusOr<std::vector<std::string>> Authorities::Verify(std::string_view ch
       X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get())));
 }
 
-absl::StatusOr<TlsContext> MakeTlsContext(const Identity& identity,
-                                          const Authorities* authorities) {
+absl::StatusOr<http::TlsContext> MakeTlsContext(const Identity& identity,
+                                                const Authorities* authorities) {
   GAPLESS_ASSIGN_OR_RETURN(const Chain chain, ReadChain(identity.chain_pem));
   GAPLESS_ASSIGN_OR_RETURN(const PrivateKey key, ReadKey(identity.key_pem));
-  TlsContext context = NewTlsContext();
+  http::TlsContext context = http::NewTlsContext();
   bool is_usable = SSL_CTX_use_certificate(context.get(), chain.first()) == 1 &&
                    SSL_CTX_use_PrivateKey(context.get(), key.get()) == 1;
   for (size_t i = 1; is_usable && i < chain.all.size(); ++i) {
     is_usable = SSL_CTX_add1_chain_cert(context.get(), chain.all[i]) == 1;
   }
-  if (!is_usable) return absl::InvalidArgumentError("TLS cannot use it: " + TakeTlsError());
+  if (!is_usable) return absl::InvalidArgumentError("TLS cannot use it: " + http::TakeTlsError());
   if (authorities == nullptr) return context;
 
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
@@ -223,4 +223,4 @@ absl::StatusOr<TlsContext> MakeTlsContext(const Identity& identity,
   return context;
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

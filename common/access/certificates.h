@@ -12,7 +12,7 @@
 
 struct x509_store_st;
 
-namespace gapless {
+namespace gapless::access {
 
 enum class TlsSide : uint8_t { kClient, kServer };
 
@@ -69,6 +69,7 @@ class Authorities {
 // The TLS context of the HTTP listener. With `authorities`, the handshake asks for a client's
 // certificate and accepts any. Policy::Authorize verifies the certificate for each request instead,
 // so that a change of --tls-ca also applies to connections that are open.
-absl::StatusOr<TlsContext> MakeTlsContext(const Identity& identity, const Authorities* authorities);
+absl::StatusOr<http::TlsContext> MakeTlsContext(const Identity& identity,
+                                                const Authorities* authorities);
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -18,7 +18,7 @@
 #include "common/base/text.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 constexpr const char* kHashPrefix = "sha256:";
@@ -261,4 +261,4 @@ std::string TokenOfHeader(std::string_view authorization) {
   return colon == std::string::npos ? "" : pair.substr(colon + 1);
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "common/access/rights.h"
 
-namespace gapless {
+namespace gapless::access {
 
 inline constexpr size_t kMaxTokenBytes = 4096;
 
@@ -75,4 +75,4 @@ absl::StatusOr<std::string> ParsePeerToken(std::string_view text);
 // Empty if there is none.
 std::string TokenOfHeader(std::string_view authorization);
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::access {
 
 absl::Status Denials::Note(std::string_view address, std::string_view call, absl::Status why) {
   List(address, call, MessageOf(why));
@@ -43,4 +43,4 @@ Denials::Summary Denials::summary() const {
   return {{latest_.begin(), latest_.end()}, unauthenticated_, forbidden_};
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

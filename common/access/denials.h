@@ -11,7 +11,7 @@
 #include "common/base/mutex.h"
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::access {
 
 struct Denial {
   std::string host;  // Without the port, which differs from one try to the next.
@@ -49,4 +49,4 @@ class Denials {
   uint64_t forbidden_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::access

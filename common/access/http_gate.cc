@@ -6,7 +6,7 @@
 
 #include "absl/strings/match.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 // In DNS rebinding, a web site points its own name at loopback, and the browser then lets the
@@ -22,7 +22,7 @@ bool MayBeRebound(const std::string& host_header) {
 }
 
 // Current browsers send Sec-Fetch-Site, older ones only Origin, and other clients neither.
-bool IsCrossOrigin(const HttpRequest& request) {
+bool IsCrossOrigin(const http::HttpRequest& request) {
   if (const std::string site = request.Header("Sec-Fetch-Site"); !site.empty()) {
     return site != "same-origin" && site != "none";
   }
@@ -30,8 +30,8 @@ bool IsCrossOrigin(const HttpRequest& request) {
   return !origin.empty() && !absl::EndsWithIgnoreCase(origin, "://" + request.Header("Host"));
 }
 
-HttpResponse Challenge(const HttpRequest& request, const absl::Status& refusal) {
-  HttpResponse response = ErrorResponse(refusal);
+http::HttpResponse Challenge(const http::HttpRequest& request, const absl::Status& refusal) {
+  http::HttpResponse response = http::ErrorResponse(refusal);
   if (absl::IsUnauthenticated(refusal)) {
     // Offering Basic makes a browser prompt for the token, as a password. The status page has its
     // own prompt, and marks its requests with X-Requested-With.
@@ -49,7 +49,8 @@ HttpResponse Challenge(const HttpRequest& request, const absl::Status& refusal) 
 HttpGate::HttpGate(Access& access, const HostPort& listen)
     : access_(access), checks_host_(listen.IsLoopback() && access.options().cert_file.empty()) {}
 
-absl::Status HttpGate::CheckBrowser(const std::string& route, const HttpRequest& request) const {
+absl::Status HttpGate::CheckBrowser(const std::string& route,
+                                    const http::HttpRequest& request) const {
   if (checks_host_ && MayBeRebound(request.Header("Host"))) {
     return absl::PermissionDeniedError(
         "the Host header must be localhost or an address, so that web pages cannot reach a service "
@@ -61,20 +62,21 @@ absl::Status HttpGate::CheckBrowser(const std::string& route, const HttpRequest&
   return absl::OkStatus();
 }
 
-HttpHandler HttpGate::Open(std::string route, HttpHandler handler) const {
-  return [this, route = std::move(route),
-          handler = std::move(handler)](HttpRequest& request) -> absl::StatusOr<HttpResponse> {
+http::HttpHandler HttpGate::Open(std::string route, http::HttpHandler handler) const {
+  return [this, route = std::move(route), handler = std::move(handler)](
+             http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
     const absl::Status status = CheckBrowser(route, request);
     if (!status.ok()) return access_.denials().Note(request.caller().address, route, status);
     return handler(request);
   };
 }
 
-HttpHandler HttpGate::Guard(const std::string& route, Right right, ScopedHandler handler) const {
+http::HttpHandler HttpGate::Guard(const std::string& route, Right right,
+                                  ScopedHandler handler) const {
   return Open(route,
-              [this, route, right,
-               handler = std::move(handler)](HttpRequest& request) -> absl::StatusOr<HttpResponse> {
-                const HttpCaller caller = request.caller();
+              [this, route, right, handler = std::move(handler)](
+                  http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
+                const http::HttpCaller caller = request.caller();
                 const absl::StatusOr<std::string> only_child =
                     access_.Authorize({.token = TokenOfHeader(request.Header("Authorization")),
                                        .chain_pem = caller.chain_pem},
@@ -85,14 +87,16 @@ HttpHandler HttpGate::Guard(const std::string& route, Right right, ScopedHandler
               });
 }
 
-HttpHandler HttpGate::Guard(const std::string& route, Right right, HttpHandler handler) const {
+http::HttpHandler HttpGate::Guard(const std::string& route, Right right,
+                                  http::HttpHandler handler) const {
   return Guard(route, right,
                [this, route, handler = std::move(handler)](
-                   HttpRequest& request, const std::string& child) -> absl::StatusOr<HttpResponse> {
+                   http::HttpRequest& request,
+                   const std::string& child) -> absl::StatusOr<http::HttpResponse> {
                  const absl::Status status = access_.CheckScope(child, "");
                  if (status.ok()) return handler(request);
                  return access_.denials().Note(request.caller().address, route, status);
                });
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

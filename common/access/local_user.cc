@@ -15,7 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 // The columns of /proc/net/tcp and tcp6.
@@ -74,4 +74,4 @@ absl::Status CheckCallerIsOwner(const HostPort& caller, uint16_t port) {
                    " give the service a --token-file"));
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -1,6 +1,6 @@
 #include "common/access/options.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 absl::Status CheckTlsFlags(const AccessOptions& options) {
@@ -32,9 +32,9 @@ absl::Status CheckListener(const char* flag, const HostPort& address, bool check
 
 }  // namespace
 
-void AddAccessFlags(FlagSet& flags, AccessOptions& options, const HostPort& grpc_listen,
+void AddAccessFlags(flags::FlagSet& flags, AccessOptions& options, const HostPort& grpc_listen,
                     const HostPort& http_listen) {
-  const FlagType<std::string> file = TextFlag("FILE");
+  const flags::FlagType<std::string> file = flags::TextFlag("FILE");
   flags.Add("token-file", "Who may do what: one bare token, or CREDENTIAL rights=a,b [child=NAME]",
             "", file, &options.token_file);
   flags.Add("peer-token-file", "The token to present to peers, instead of the bare one", "", file,
@@ -45,9 +45,9 @@ void AddAccessFlags(FlagSet& flags, AccessOptions& options, const HostPort& grpc
   flags.Add("tls-ca", "The authorities of peers and clients. With it, peers are dialled over TLS",
             "", file, &options.ca_file);
   flags.Add("tls-server-name", "The name in dialled peers' certificates, if not their host's", "",
-            TextFlag("NAME"), &options.server_name);
+            flags::TextFlag("NAME"), &options.server_name);
   flags.Add("tls-client-auth", "Whether gRPC callers need a certificate", "optional",
-            ChoiceFlag<bool>({{"optional", false}, {"require", true}}),
+            flags::ChoiceFlag<bool>({{"optional", false}, {"require", true}}),
             &options.requires_client_certificate);
   flags.AddSwitch("insecure", "Allow open listeners, and tokens in clear, off loopback",
                   &options.insecure);
@@ -60,4 +60,4 @@ void AddAccessFlags(FlagSet& flags, AccessOptions& options, const HostPort& grpc
   });
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -4,7 +4,7 @@
 
 #include "common/flags/flags.h"
 
-namespace gapless {
+namespace gapless::access {
 
 // An empty string means that the flag was not given.
 struct AccessOptions {
@@ -20,7 +20,7 @@ struct AccessOptions {
 
 // Also adds a check that a listener off loopback has TLS and credentials, or --insecure. The check
 // reads both addresses after all flags have been parsed.
-void AddAccessFlags(FlagSet& flags, AccessOptions& options, const HostPort& grpc_listen,
+void AddAccessFlags(flags::FlagSet& flags, AccessOptions& options, const HostPort& grpc_listen,
                     const HostPort& http_listen);
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -2,7 +2,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::access {
 
 absl::StatusOr<Permit> Permit::Request(const Access& access, Proof proof, Right right) {
   Permit permit(access, std::move(proof), right);
@@ -20,4 +20,4 @@ absl::Status Permit::Review() {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

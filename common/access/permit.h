@@ -5,7 +5,7 @@
 
 #include "common/access/access.h"
 
-namespace gapless {
+namespace gapless::access {
 
 // A stream may last for months, and its credential may be revoked meanwhile. A Permit keeps the
 // proof that the stream showed, to authorize it again whenever the policy changes. Not thread-safe.
@@ -31,4 +31,4 @@ class Permit {
   uint64_t generation_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::access

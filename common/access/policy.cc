@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 using CertificateNames = absl::StatusOr<std::vector<std::string>>;
@@ -81,4 +81,4 @@ std::string Policy::TokenForPeers() const {
   return credentials ? credentials->bare_token() : "";
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -6,7 +6,7 @@
 #include "common/access/certificates.h"
 #include "common/access/credentials.h"
 
-namespace gapless {
+namespace gapless::access {
 
 // The credentials that the other end of a connection has shown: a token, a certificate, both or
 // neither.
@@ -31,10 +31,10 @@ struct Policy {
   std::shared_ptr<const Authorities> authorities;
   std::shared_ptr<const Credentials> credentials;  // Without them everybody has every right.
   std::shared_ptr<const std::string> peer_token;
-  TlsContext http_context;
+  http::TlsContext http_context;
 
   // Compares the pointers, and so tells whether a field has been replaced.
   bool operator==(const Policy&) const = default;
 };
 
-}  // namespace gapless
+}  // namespace gapless::access

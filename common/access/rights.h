@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::access {
 
 // The rights are independent: kAdmin, for example, does not include kRead.
 enum class Right : uint8_t { kSupply, kPull, kWrite, kRead, kAdmin };
@@ -22,4 +22,4 @@ inline constexpr Rights kAllRights{~0ULL};
 inline std::string_view NameOf(Right right) { return kRightNames.at(static_cast<size_t>(right)); }
 inline bool Includes(Rights rights, Right right) { return rights.test(static_cast<size_t>(right)); }
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 // An operator may give a flag the secret itself in place of a path, and errors must not log that.
@@ -66,4 +66,4 @@ void WatchedFiles::Poll() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::access

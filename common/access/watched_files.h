@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace gapless {
+namespace gapless::access {
 
 inline constexpr size_t kMaxWatchedFileBytes = size_t{16} << 20;
 
@@ -48,4 +48,4 @@ class WatchedFiles {
   absl::Status fault_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::access

@@ -2,20 +2,21 @@
 
 #include "common/admin/fields.h"
 
-namespace gapless {
+namespace gapless::admin {
 
-void PutAccessStatus(const Access& access, const NodeStatus& node, v1::AccessStatus& out) {
+void PutAccessStatus(const access::Access& access, const replication::NodeStatus& node,
+                     v1::AccessStatus& out) {
   for (const auto& [flag, fault] : access.faults()) {
-    if (!fault.ok()) out.add_faults(PeerText(MessageOf(fault)));
+    if (!fault.ok()) out.add_faults(replication::PeerText(MessageOf(fault)));
   }
-  for (size_t i = 0; i < std::min(node.denied.size(), Denials::kMaxListed); ++i) {
+  for (size_t i = 0; i < std::min(node.denied.size(), access::Denials::kMaxListed); ++i) {
     v1::Denial& entry = *out.add_denials();
     entry.set_address(node.denied[i].address);
     entry.set_call("Offer");
     entry.set_reason(node.denied[i].reason);
     entry.set_count(1);
   }
-  for (const Denial& denial : access.denials().summary().latest) {
+  for (const access::Denial& denial : access.denials().summary().latest) {
     v1::Denial& entry = *out.add_denials();
     entry.set_address(denial.host);
     entry.set_call(denial.call);
@@ -25,14 +26,14 @@ void PutAccessStatus(const Access& access, const NodeStatus& node, v1::AccessSta
   }
 }
 
-void AddAccessMetrics(const Access& access, MetricsPage& page) {
-  const Denials::Summary denials = access.denials().summary();
+void AddAccessMetrics(const access::Access& access, metrics::MetricsPage& page) {
+  const access::Denials::Summary denials = access.denials().summary();
   for (const auto& [reason, count] : {std::pair("unauthenticated", denials.unauthenticated),
                                       {"permission_denied", denials.forbidden}}) {
     page.Add("gapless_access_denied_total", "Calls and requests that were turned away.",
              {{"reason", reason}}, count);
   }
-  const std::shared_ptr<const Policy> policy = access.policy();
+  const std::shared_ptr<const access::Policy> policy = access.policy();
   for (const auto& [flag, fault] : access.faults()) {
     page.Add("gapless_access_file_ok",
              "Whether the flag's file is wholly in force, and its certificate is valid now.",
@@ -49,4 +50,4 @@ void AddAccessMetrics(const Access& access, MetricsPage& page) {
   if (policy->authorities) add_expiry("tls-ca", policy->authorities->validity().expires);
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

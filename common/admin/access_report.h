@@ -6,9 +6,10 @@
 #include "gapless/v1/admin.pb.h"
 
 // What the status and the metrics say of certificates, tokens and refusals.
-namespace gapless {
+namespace gapless::admin {
 
-void PutAccessStatus(const Access& access, const NodeStatus& node, v1::AccessStatus& out);
-void AddAccessMetrics(const Access& access, MetricsPage& page);
+void PutAccessStatus(const access::Access& access, const replication::NodeStatus& node,
+                     v1::AccessStatus& out);
+void AddAccessMetrics(const access::Access& access, metrics::MetricsPage& page);
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -19,28 +19,30 @@
 #include "common/store/store.h"
 #include "common/verify/comparison.h"
 
-namespace gapless {
+namespace gapless::admin {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxListedTargets = 4096;
 
-absl::StatusOr<ChildStore*> FindChild(WriteTxn& transaction, const std::string& child) {
+absl::StatusOr<store::ChildStore*> FindChild(store::WriteTxn& transaction,
+                                             const std::string& child) {
   if (child.empty()) return absl::InvalidArgumentError("child is required");
   GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
   return transaction.Find(child);
 }
 
-absl::StatusOr<ChildStore*> FindCopy(WriteTxn& transaction, const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
+absl::StatusOr<store::ChildStore*> FindCopy(store::WriteTxn& transaction,
+                                            const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindChild(transaction, child));
   if (child_store->state().upstream) return child_store;
   return absl::FailedPreconditionError(Quoted(child) +
                                        " is collected here: make this call on a parent");
 }
 
-std::vector<Part*> ChosenParts(const ChildStore& child, const Query& query) {
-  std::vector<Part*> parts;
+std::vector<store::Part*> ChosenParts(const store::ChildStore& child, const query::Query& query) {
+  std::vector<store::Part*> parts;
   for (const auto& [id, part] : child.catalog().parts()) {
     if (query.Choose(child.name(), *part) != 0) parts.push_back(part);
   }
@@ -49,9 +51,9 @@ std::vector<Part*> ChosenParts(const ChildStore& child, const Query& query) {
 
 }  // namespace
 
-Admin::Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
-             DigestExchange& digests, ParentAdmin parent, const Access& access,
-             ReadMemory& read_memory)
+Admin::Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
+             runtime::Replicator& replicator, runtime::DigestExchange& digests, ParentAdmin parent,
+             const access::Access& access, query::ReadMemory& read_memory)
     : options_(options),
       runner_(runner),
       replicator_(replicator),
@@ -69,7 +71,7 @@ absl::Status Admin::GetStatus(const v1::GetStatusRequest& /*request*/,
   return absl::OkStatus();
 }
 
-void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& response) {
+void Admin::DescribeService(const runtime::ServiceStatus& node, v1::GetStatusResponse& response) {
   response.set_name(options_.name);
   response.set_role(std::string(NameOf(options_.kind)));
   response.set_version(std::string(Version()));
@@ -77,29 +79,29 @@ void Admin::DescribeService(const ServiceStatus& node, v1::GetStatusResponse& re
   PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
   if (parent_.add_status) parent_.add_status(node, response);
-  std::vector<TargetStatus> targets = replicator_.switchboard().Targets();
-  std::ranges::stable_sort(targets, {}, &TargetStatus::connected);
+  std::vector<transport::TargetStatus> targets = replicator_.switchboard().Targets();
+  std::ranges::stable_sort(targets, {}, &transport::TargetStatus::connected);
   targets.resize(std::min(targets.size(), kMaxListedTargets));
-  for (const TargetStatus& status : targets) {
+  for (const transport::TargetStatus& status : targets) {
     v1::Target& target = *response.add_targets();
     target.set_address(status.address.ToString());
     target.set_connected(status.connected);
-    if (!status.connected) target.set_last_error(PeerText(status.last_error));
+    if (!status.connected) target.set_last_error(replication::PeerText(status.last_error));
   }
 }
 
 absl::Status Admin::ListChildren(const v1::ListChildrenRequest& request,
                                  v1::ListChildrenResponse& response) {
-  return gapless::ListChildren(runner_.store(), *replicator_.Status(), request, response);
+  return admin::ListChildren(runner_.store(), *replicator_.Status(), request, response);
 }
 
 absl::Status Admin::ListCharts(const v1::ListChartsRequest& request,
                                v1::ListChartsResponse& response) {
-  return gapless::ListCharts(runner_.store(), replicator_, request, response);
+  return admin::ListCharts(runner_.store(), replicator_, request, response);
 }
 
 absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsResponse& response) {
-  return gapless::ListGaps(runner_.store(), request, response);
+  return admin::ListGaps(runner_.store(), request, response);
 }
 
 absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
@@ -116,17 +118,17 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
                            const std::function<bool()>& is_cancelled) {
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetRange(request));
   {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
     GAPLESS_RETURN_IF_ERROR(FindCopy(transaction, request.child()).status());
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto remote, digests_.Connect(request.child(), is_cancelled));
   GAPLESS_ASSIGN_OR_RETURN(
-      const Comparison comparison,
-      Compare(runner_.store(), *remote,
-              {.child = request.child(), .metric = request.chart(), .range = range},
-              {.repair = request.repair(),
-               .retention = runner_.housekeeper().limits().past_retention(),
-               .is_cancelled = is_cancelled}));
+      const verify::Comparison comparison,
+      verify::Compare(runner_.store(), *remote,
+                      {.child = request.child(), .metric = request.chart(), .range = range},
+                      {.repair = request.repair(),
+                       .retention = runner_.housekeeper().limits().past_retention(),
+                       .is_cancelled = is_cancelled}));
 
   response.set_identical(comparison.is_identical);
   response.set_missing(comparison.total.missing);
@@ -144,7 +146,7 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
     if (span.before != kAllTime.before) PutTime(span.before, *out.mutable_before());
     out.set_reason(std::string(reason));
   }
-  for (const Difference& difference : comparison.differences) {
+  for (const verify::Difference& difference : comparison.differences) {
     v1::VerifyResponse::Difference& out = *response.add_differences();
     out.set_chart(ChartSelector(difference.chart));
     PutTime(difference.range.after, *out.mutable_after());
@@ -157,25 +159,25 @@ absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse&
 }
 
 absl::Status Admin::EditCopy(const std::string& child,
-                             const std::function<void(ChildStore&)>& edit) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
-  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindCopy(transaction, child));
+                             const std::function<void(store::ChildStore&)>& edit) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindCopy(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   edit(*child_store);
   return transaction.Commit();
 }
 
 absl::Status Admin::Pause(const v1::PauseRequest& request, v1::PauseResponse& /*response*/) {
-  return EditCopy(request.child(), [](ChildStore& child) {
+  return EditCopy(request.child(), [](store::ChildStore& child) {
     LogInfo("backfill paused", {{"child", child.name()}});
-    SetPaused(child, true);
+    replication::SetPaused(child, true);
   });
 }
 
 absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse& /*response*/) {
-  return EditCopy(request.child(), [](ChildStore& child) {
+  return EditCopy(request.child(), [](store::ChildStore& child) {
     LogInfo("backfill resumed", {{"child", child.name()}});
-    SetPaused(child, false);
+    replication::SetPaused(child, false);
   });
 }
 
@@ -185,8 +187,8 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](ChildStore& child) {
-    const Millis skipped = gapless::Skip(child, ChosenParts(child, query), query.range);
+  return EditCopy(request.child(), [&](store::ChildStore& child) {
+    const Millis skipped = replication::Skip(child, ChosenParts(child, query), query.range);
     response.set_skipped_chart_seconds(std::chrono::duration<double>(skipped).count());
     LogInfo("backlog skipped",
             {{"child", child.name()}, {"chart_seconds", skipped.count() / 1000}});
@@ -195,22 +197,22 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
 
 absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](ChildStore& child) {
+  return EditCopy(request.child(), [&](store::ChildStore& child) {
     LogInfo("resync asked for", {{"child", child.name()}});
-    const Time expired_until = ExpiredUntil(child.store_state().retention_time,
-                                            runner_.housekeeper().limits().past_retention());
-    gapless::Resync(child, ChosenParts(child, query), query.range, expired_until);
+    const Time expired_until = store::ExpiredUntil(child.store_state().retention_time,
+                                                   runner_.housekeeper().limits().past_retention());
+    replication::Resync(child, ChosenParts(child, query), query.range, expired_until);
   });
 }
 
 absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
                               v1::CloseGapsResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
-  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child, FindChild(transaction, request.child()));
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child, FindChild(transaction, request.child()));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   LogInfo("lost spans closed", {{"child", child->name()}});
-  gapless::CloseGaps(*child, ChosenParts(*child, query), query.range, query.selectors.empty());
+  replication::CloseGaps(*child, ChosenParts(*child, query), query.range, query.selectors.empty());
   return transaction.Commit();
 }
 
@@ -227,26 +229,26 @@ absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse&
 }
 
 absl::Status Admin::ForgetChild(const std::string& child) {
-  if (options_.kind == ServiceKind::kChild && child == options_.name) {
+  if (options_.kind == runtime::ServiceKind::kChild && child == options_.name) {
     return absl::FailedPreconditionError(
         "a child cannot forget itself: make this call on a parent");
   }
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
-  GAPLESS_ASSIGN_OR_RETURN(ChildStore * child_store, FindChild(transaction, child));
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindChild(transaction, child));
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   LogInfo("child forgotten", {{"child", child}});
-  gapless::Forget(*child_store);
+  replication::Forget(*child_store);
   return transaction.Commit();
 }
 
 absl::Status Admin::ForgetParent(const std::string& parent) {
   const auto status = replicator_.Status();
-  for (const ChannelStatus& channel : status->parents) {
+  for (const replication::ChannelStatus& channel : status->parents) {
     if (channel.connected && channel.counters.peer == parent) {
       return absl::FailedPreconditionError(Quoted(parent) + " is connected: stop it first");
     }
   }
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, runner_.store().Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   if (!transaction.ForgetSubscribers(
           [&](std::string_view subscriber) { return subscriber == parent; })) {
@@ -286,4 +288,4 @@ absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse&
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

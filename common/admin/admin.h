@@ -9,12 +9,13 @@
 #include "common/runtime/replicator.h"
 #include "common/transport/apis.h"
 
-namespace gapless {
+namespace gapless::admin {
 
-class Admin final : public AdminApi {
+class Admin final : public transport::AdminApi {
  public:
-  Admin(const ServiceOptions& options, StoreRunner& runner, Replicator& replicator,
-        DigestExchange& digests, ParentAdmin parent, const Access& access, ReadMemory& read_memory);
+  Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
+        runtime::Replicator& replicator, runtime::DigestExchange& digests, ParentAdmin parent,
+        const access::Access& access, query::ReadMemory& read_memory);
 
   absl::Status GetStatus(const v1::GetStatusRequest& request,
                          v1::GetStatusResponse& response) override;
@@ -42,22 +43,23 @@ class Admin final : public AdminApi {
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
 
   // GetStatus without the lists of children and parents.
-  void DescribeService(const ServiceStatus& node, v1::GetStatusResponse& response);
+  void DescribeService(const runtime::ServiceStatus& node, v1::GetStatusResponse& response);
 
  private:
   // Commits `edit` to this service's copy of a child.
-  absl::Status EditCopy(const std::string& child, const std::function<void(ChildStore&)>& edit);
+  absl::Status EditCopy(const std::string& child,
+                        const std::function<void(store::ChildStore&)>& edit);
   absl::Status ForgetChild(const std::string& child);
   absl::Status ForgetParent(const std::string& parent);
 
-  const ServiceOptions& options_;
-  StoreRunner& runner_;
-  Replicator& replicator_;
-  DigestExchange& digests_;
+  const runtime::ServiceOptions& options_;
+  runtime::StoreRunner& runner_;
+  runtime::Replicator& replicator_;
+  runtime::DigestExchange& digests_;
   const ParentAdmin parent_;
-  const Access& access_;
-  ReadMemory& read_memory_;
+  const access::Access& access_;
+  query::ReadMemory& read_memory_;
   const Time started_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::admin

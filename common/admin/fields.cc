@@ -12,7 +12,7 @@
 #include "common/query/sample_text.h"
 #include "common/replication/protocol.h"
 
-namespace gapless {
+namespace gapless::admin {
 
 using google::protobuf::util::TimeUtil;
 
@@ -41,13 +41,13 @@ size_t PageSize(size_t asked, size_t usual, size_t limit) {
   return asked == 0 ? usual : std::min(asked, limit);
 }
 
-std::string ToPageToken(const ScanPosition& position) {
+std::string ToPageToken(const query::ScanPosition& position) {
   return absl::WebSafeBase64Escape(
       absl::StrCat(Raw(position.part), " ", ToUnixMillis(position.after), " ", position.child));
 }
 
-absl::StatusOr<ScanPosition> FromPageToken(const std::string& token) {
-  if (token.empty()) return ScanPosition();
+absl::StatusOr<query::ScanPosition> FromPageToken(const std::string& token) {
+  if (token.empty()) return query::ScanPosition();
   std::string text;
   uint32_t part = 0;
   int64_t after = 0;
@@ -55,27 +55,27 @@ absl::StatusOr<ScanPosition> FromPageToken(const std::string& token) {
     const std::vector<std::string> fields = absl::StrSplit(text, absl::MaxSplits(' ', 2));
     if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &part) &&
         absl::SimpleAtoi(fields[1], &after)) {
-      return ScanPosition{fields[2], PartId{part}, ClampedTime(after)};
+      return query::ScanPosition{fields[2], PartId{part}, replication::ClampedTime(after)};
     }
   }
   return absl::InvalidArgumentError("page_token is not one that this service gave out");
 }
 
-absl::Status CheckChild(const ReadView& view, const std::string& child) {
+absl::Status CheckChild(const store::ReadView& view, const std::string& child) {
   if (child.empty() || view.Find(child) != nullptr) return absl::OkStatus();
   return absl::NotFoundError("no child is named " + Quoted(child) +
                              "; ListChildren gives the names");
 }
 
-absl::Status CheckChild(Store& store, const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+absl::Status CheckChild(store::Store& store, const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
   return CheckChild(view, child);
 }
 
 std::string ChartSelector(const Labels& labels) {
   std::vector<Label> list;
   for (const Label label : labels) list.push_back(label);
-  return SeriesPrefix(list);
+  return query::SeriesPrefix(list);
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -11,7 +11,7 @@
 #include "gapless/v1/admin.pb.h"
 
 // The fields that several RPCs share, to and from our types.
-namespace gapless {
+namespace gapless::admin {
 
 void PutTime(Time time, google::protobuf::Timestamp& timestamp);
 void PutSeconds(double seconds, google::protobuf::Duration& duration);
@@ -35,8 +35,8 @@ absl::StatusOr<TimeRange> GetRange(const Request& request) {
 
 // From the fields child and match, and start and end where the request has them.
 template <typename Request>
-absl::StatusOr<Query> GetQuery(const Request& request) {
-  Query query{.child = request.child()};
+absl::StatusOr<query::Query> GetQuery(const Request& request) {
+  query::Query query{.child = request.child()};
   const std::vector<std::string> selectors(request.match().begin(), request.match().end());
   GAPLESS_RETURN_IF_ERROR(query.SetSelectors(selectors));
   if constexpr (requires { request.start(); }) {
@@ -51,14 +51,14 @@ size_t PageSize(size_t asked, size_t usual, size_t limit);
 // A page of a list or a query ends at about this size, so that it fits gRPC's usual limit.
 inline constexpr size_t kMaxPageBytes = size_t{2} << 20;
 
-std::string ToPageToken(const ScanPosition& position);
-absl::StatusOr<ScanPosition> FromPageToken(const std::string& token);
+std::string ToPageToken(const query::ScanPosition& position);
+absl::StatusOr<query::ScanPosition> FromPageToken(const std::string& token);
 
 // NotFound, unless `child` is empty or the store has it.
-absl::Status CheckChild(const ReadView& view, const std::string& child);
-absl::Status CheckChild(Store& store, const std::string& child);
+absl::Status CheckChild(const store::ReadView& view, const std::string& child);
+absl::Status CheckChild(store::Store& store, const std::string& child);
 
 // A chart's labels as a selector, such as up{job="node"}.
 std::string ChartSelector(const Labels& labels);
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -8,7 +8,7 @@
 #include "common/replication/upstream.h"
 #include "common/store/part_cursor.h"
 
-namespace gapless {
+namespace gapless::admin {
 namespace {
 
 constexpr size_t kUsualPageSize = 1000;
@@ -42,46 +42,50 @@ void PutHeldRange(TimeRange range, Entry& entry) {
 // first chart it is called with a null one. So in a position, 0 is the child's start, and a chart
 // is its first part's id plus 1.
 template <typename Visit>
-absl::Status VisitCharts(Store& store, const Query& query, const ScanPosition& from, Visit visit) {
-  using enum PartCursor::Step;
-  const auto visit_part = [&](const ChildStore& child, const Part* part) {
+absl::Status VisitCharts(store::Store& store, const query::Query& query,
+                         const query::ScanPosition& from, Visit visit) {
+  using enum store::PartCursor::Step;
+  const auto visit_part = [&](const store::ChildStore& child, const store::Part* part) {
     if (part == nullptr) {
       if (!query.MatchesChild(child.name())) return kSkipChild;
-      return visit(child, nullptr, ScanPosition{child.name()}) ? kNext : kStop;
+      return visit(child, nullptr, query::ScanPosition{child.name()}) ? kNext : kStop;
     }
-    const auto is_chosen = [&](const Part* each) { return query.Choose(child.name(), *each) != 0; };
+    const auto is_chosen = [&](const store::Part* each) {
+      return query.Choose(child.name(), *each) != 0;
+    };
     if (!part->is_first_of_chart() || std::ranges::none_of(part->chart().parts, is_chosen)) {
       return kNext;
     }
-    const ScanPosition position{child.name(), PartId{Raw(part->id()) + 1}};
+    const query::ScanPosition position{child.name(), PartId{Raw(part->id()) + 1}};
     return visit(child, &part->chart(), position) ? kNext : kStop;
   };
-  PartCursor::Position start{from.child};
+  store::PartCursor::Position start{from.child};
   if (from.part != PartId{}) start.part = PartId{Raw(from.part) - 1};
-  PartCursor cursor(query.child, std::move(start));
+  store::PartCursor cursor(query.child, std::move(start));
   for (bool goes_on = true; goes_on;) {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
     GAPLESS_RETURN_IF_ERROR(CheckChild(view, query.child));
     goes_on = cursor.Turn(view, visit_part);
   }
   return absl::OkStatus();
 }
 
-void PutChild(const ChildStore& child, const NodeStatus& status, v1::Child& entry) {
+void PutChild(const store::ChildStore& child, const replication::NodeStatus& status,
+              v1::Child& entry) {
   entry.set_name(child.name());
   for (const Label label : child.state().labels) {
     (*entry.mutable_labels())[std::string(label.name)] = label.value;
   }
   entry.set_charts(child.catalog().chart_count());
   entry.set_series(child.catalog().series_count());
-  const auto copy =
-      std::ranges::lower_bound(status.children, child.name(), {}, &ChannelStatus::child);
+  const auto copy = std::ranges::lower_bound(status.children, child.name(), {},
+                                             &replication::ChannelStatus::child);
   if (copy != status.children.end() && copy->child == child.name()) {
     PutReplicationStatus(*copy, status.taken, *entry.mutable_replication());
   }
 }
 
-void PutChart(const ChildStore& child, const Chart& chart, v1::Chart& entry) {
+void PutChart(const store::ChildStore& child, const store::Chart& chart, v1::Chart& entry) {
   entry.set_child(child.name());
   entry.set_name(std::string(chart.labels.Get(kNameLabel)));
   entry.set_job(std::string(chart.labels.Get(kJobLabel)));
@@ -90,7 +94,7 @@ void PutChart(const ChildStore& child, const Chart& chart, v1::Chart& entry) {
   entry.set_help(chart.metadata.help);
   TimeRange held;
   Millis pending{0};
-  for (const Part* part : chart.parts) {
+  for (const store::Part* part : chart.parts) {
     entry.set_series(entry.series() + part->dimensions().size());
     held = held.Hull(part->held());
     pending = std::max(pending, part->ledger().PendingLength());
@@ -100,16 +104,16 @@ void PutChart(const ChildStore& child, const Chart& chart, v1::Chart& entry) {
 }
 
 // `parts` has those of each chart in `response`. A chart is as far as its least advanced part.
-void PutStates(const Node& node, std::span<const std::vector<PartId>> parts,
+void PutStates(const replication::Node& node, std::span<const std::vector<PartId>> parts,
                v1::ListChartsResponse& response) {
-  const ChildReceiver* receiver = nullptr;
+  const replication::ChildReceiver* receiver = nullptr;
   for (int i = 0; i < response.charts_size(); ++i) {
     v1::Chart& entry = *response.mutable_charts(i);
     if (i == 0 || entry.child() != response.charts(i - 1).child()) {
       receiver = node.ReceiverOf(entry.child());
     }
     if (receiver == nullptr) continue;
-    std::optional<SyncPhase> least;
+    std::optional<replication::SyncPhase> least;
     for (const PartId part : parts[i]) {
       if (const auto state = receiver->PhaseOf(part))
         least = std::min(*state, least.value_or(*state));
@@ -120,39 +124,39 @@ void PutStates(const Node& node, std::span<const std::vector<PartId>> parts,
 
 }  // namespace
 
-absl::Status ListChildren(Store& store, const NodeStatus& status,
+absl::Status ListChildren(store::Store& store, const replication::NodeStatus& status,
                           const v1::ListChildrenRequest& request,
                           v1::ListChildrenResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
+  GAPLESS_ASSIGN_OR_RETURN(const query::ScanPosition from, FromPageToken(request.page_token()));
   Page page(request.page_size());
   TimeRange held;
-  const auto visit = [&](const ChildStore& child, const Part* part) {
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
     if (part != nullptr) {
       held = held.Hull(part->held());
       PutHeldRange(held, *response.mutable_children()->rbegin());
-      return PartCursor::Step::kNext;
+      return store::PartCursor::Step::kNext;
     }
-    if (UpstreamOf(child).forgotten) return PartCursor::Step::kSkipChild;
+    if (replication::UpstreamOf(child).forgotten) return store::PartCursor::Step::kSkipChild;
     if (page.is_full()) {
       response.set_next_page_token(ToPageToken({child.name()}));
-      return PartCursor::Step::kStop;
+      return store::PartCursor::Step::kStop;
     }
     held = {};
     PutChild(child, status, *response.add_children());
     page.Count(*response.children().rbegin());
-    return PartCursor::Step::kNext;
+    return store::PartCursor::Step::kNext;
   };
-  return PartCursor({}, {from.child}).Walk(store, visit);
+  return store::PartCursor({}, {from.child}).Walk(store, visit);
 }
 
-absl::Status ListCharts(Store& store, Replicator& replicator, const v1::ListChartsRequest& request,
-                        v1::ListChartsResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
+absl::Status ListCharts(store::Store& store, runtime::Replicator& replicator,
+                        const v1::ListChartsRequest& request, v1::ListChartsResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(const query::Query query, GetQuery(request));
+  GAPLESS_ASSIGN_OR_RETURN(const query::ScanPosition from, FromPageToken(request.page_token()));
   Page page(request.page_size());
   std::vector<std::vector<PartId>> parts;
-  const auto visit = [&](const ChildStore& child, const Chart* chart,
-                         const ScanPosition& position) {
+  const auto visit = [&](const store::ChildStore& child, const store::Chart* chart,
+                         const query::ScanPosition& position) {
     if (chart == nullptr) return true;
     if (page.is_full()) {
       response.set_next_page_token(ToPageToken(position));
@@ -161,28 +165,30 @@ absl::Status ListCharts(Store& store, Replicator& replicator, const v1::ListChar
     v1::Chart& entry = *response.add_charts();
     PutChart(child, *chart, entry);
     page.Count(entry);
-    std::ranges::transform(chart->parts, std::back_inserter(parts.emplace_back()), &Part::id);
+    std::ranges::transform(chart->parts, std::back_inserter(parts.emplace_back()),
+                           &store::Part::id);
     return true;
   };
   GAPLESS_RETURN_IF_ERROR(VisitCharts(store, query, from, visit));
-  const auto put_states = [&](const Node& node) {
+  const auto put_states = [&](const replication::Node& node) {
     PutStates(node, parts, response);
     return absl::OkStatus();
   };
   return replicator.Post(put_states).get();
 }
 
-absl::Status ListGaps(Store& store, const v1::ListGapsRequest& request,
+absl::Status ListGaps(store::Store& store, const v1::ListGapsRequest& request,
                       v1::ListGapsResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(const ScanPosition from, FromPageToken(request.page_token()));
+  GAPLESS_ASSIGN_OR_RETURN(const query::Query query, GetQuery(request));
+  GAPLESS_ASSIGN_OR_RETURN(const query::ScanPosition from, FromPageToken(request.page_token()));
   Page page(request.page_size());
-  const auto visit = [&](const ChildStore& child, const Chart* chart, ScanPosition position) {
+  const auto visit = [&](const store::ChildStore& child, const store::Chart* chart,
+                         query::ScanPosition position) {
     TimeRange range = query.range;
     if (position.child == from.child && position.part == from.part) {
       range.after = std::max(range.after, from.after);
     }
-    for (const auto& [span, reason] : GapsOf(child, chart, range)) {
+    for (const auto& [span, reason] : query::GapsOf(child, chart, range)) {
       const auto state = static_cast<v1::GapState>(StateOf(reason));
       if (request.state() != v1::GAP_STATE_UNSPECIFIED && request.state() != state) continue;
       if (page.is_full()) {
@@ -205,4 +211,4 @@ absl::Status ListGaps(Store& store, const v1::ListGapsRequest& request,
   return VisitCharts(store, query, from, visit);
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

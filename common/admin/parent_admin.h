@@ -5,9 +5,11 @@
 #include "absl/status/statusor.h"
 #include "gapless/v1/admin.pb.h"
 
-namespace gapless {
-
+namespace gapless::runtime {
 struct ServiceStatus;
+}
+
+namespace gapless::admin {
 
 // The admin calls that are about a parent's --forward receivers.
 class ForwardApi {
@@ -27,8 +29,8 @@ struct ParentAdmin {
     return absl::FailedPreconditionError("a child forwards nothing: make this call on a parent");
   }
 
-  std::function<void(const ServiceStatus&, v1::GetStatusResponse&)> add_status;
+  std::function<void(const runtime::ServiceStatus&, v1::GetStatusResponse&)> add_status;
   ForwardApi* forwarding = nullptr;
 };
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -5,7 +5,7 @@
 
 #include "common/admin/fields.h"
 
-namespace gapless {
+namespace gapless::admin {
 namespace {
 
 constexpr size_t kUsualPageSamples = 10000;
@@ -34,7 +34,7 @@ class QueryPage {
   size_t samples() const { return samples_; }
   size_t label_bytes() const { return label_bytes_; }
 
-  void Add(const PartNames& names, const Columns& columns) {
+  void Add(const query::PartNames& names, const Columns& columns) {
     if (names.child != child_ || names.id != chart_) series_ = {};
     child_ = names.child;
     chart_ = names.id;
@@ -51,7 +51,7 @@ class QueryPage {
   }
 
  private:
-  v1::QueryResponse::Series& SeriesOf(const PartNames& names, DimensionId dimension) {
+  v1::QueryResponse::Series& SeriesOf(const query::PartNames& names, DimensionId dimension) {
     v1::QueryResponse::Series*& series = series_.at(dimension);
     if (series != nullptr) return *series;
     series = response_.add_series();
@@ -72,21 +72,21 @@ class QueryPage {
 
 }  // namespace
 
-absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryRequest& request,
-                          v1::QueryResponse& response) {
+absl::Status QuerySamples(store::Store& store, query::ReadMemory& memory,
+                          const v1::QueryRequest& request, v1::QueryResponse& response) {
   const size_t page_size = PageSize(request.page_size(), kUsualPageSamples, kMaxPageSamples);
-  const ReadAccount account(memory);
-  Charge working(account);
-  Charge regexes(account);
-  GAPLESS_RETURN_IF_ERROR(
-      working.RaiseTo(Scan::kWorkingBytes + kMaxPageBytes + page_size * kPageBytesPerSample));
-  Query query{.child = request.child()};
+  const query::ReadAccount account(memory);
+  query::Charge working(account);
+  query::Charge regexes(account);
+  GAPLESS_RETURN_IF_ERROR(working.RaiseTo(query::Scan::kWorkingBytes + kMaxPageBytes +
+                                          page_size * kPageBytesPerSample));
+  query::Query query{.child = request.child()};
   GAPLESS_RETURN_IF_ERROR(
       query.SetSelectors(std::vector(request.match().begin(), request.match().end()), regexes));
   GAPLESS_ASSIGN_OR_RETURN(query.range, GetRange(request));
-  GAPLESS_ASSIGN_OR_RETURN(ScanPosition from, FromPageToken(request.page_token()));
+  GAPLESS_ASSIGN_OR_RETURN(query::ScanPosition from, FromPageToken(request.page_token()));
   GAPLESS_RETURN_IF_ERROR(CheckChild(store, query.child));
-  Scan scan(store, std::move(query), std::move(from));
+  query::Scan scan(store, std::move(query), std::move(from));
   QueryPage page(response);
   while (true) {
     GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
@@ -108,4 +108,4 @@ absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryReque
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -5,9 +5,9 @@
 #include "common/store/store.h"
 #include "common/transport/apis.h"
 
-namespace gapless {
+namespace gapless::admin {
 
-absl::Status QuerySamples(Store& store, ReadMemory& memory, const v1::QueryRequest& request,
-                          v1::QueryResponse& response);
+absl::Status QuerySamples(store::Store& store, query::ReadMemory& memory,
+                          const v1::QueryRequest& request, v1::QueryResponse& response);
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -8,29 +8,31 @@
 #include "common/admin/fields.h"
 #include "common/base/clock.h"
 
-namespace gapless {
+namespace gapless::admin {
 namespace {
 
 constexpr size_t kMaxListedPeers = 1000;
 
-void PutWorstFirst(const std::vector<ChannelStatus>& statuses, Instant now,
+void PutWorstFirst(const std::vector<replication::ChannelStatus>& statuses, Instant now,
                    google::protobuf::RepeatedPtrField<v1::ReplicationStatus>& out) {
-  std::vector<const ChannelStatus*> order;
+  std::vector<const replication::ChannelStatus*> order;
   order.reserve(statuses.size());
-  for (const ChannelStatus& status : statuses) order.push_back(&status);
-  std::ranges::stable_sort(order, {}, [](const ChannelStatus* status) {
+  for (const replication::ChannelStatus& status : statuses) order.push_back(&status);
+  std::ranges::stable_sort(order, {}, [](const replication::ChannelStatus* status) {
     return std::tuple(status->other_shard || status->standby,
                       status->ephemeral && !status->connected, status->connected,
                       status->completion);
   });
   order.resize(std::min(order.size(), kMaxListedPeers));
-  for (const ChannelStatus* status : order) PutReplicationStatus(*status, now, *out.Add());
+  for (const replication::ChannelStatus* status : order)
+    PutReplicationStatus(*status, now, *out.Add());
 }
 
 }  // namespace
 
-void PutReplicationStatus(const ChannelStatus& status, Instant now, v1::ReplicationStatus& out) {
-  const ChannelCounters& counters = status.counters;
+void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
+                          v1::ReplicationStatus& out) {
+  const replication::ChannelCounters& counters = status.counters;
   out.set_child(status.child);
   out.set_peer(counters.peer);
   out.set_address(counters.address);
@@ -57,16 +59,16 @@ void PutReplicationStatus(const ChannelStatus& status, Instant now, v1::Replicat
   out.set_standby(status.standby);
   out.set_ephemeral(status.ephemeral);
   out.set_compressed(status.compressed);
-  out.set_fault(PeerText(counters.fault));
+  out.set_fault(replication::PeerText(counters.fault));
 }
 
-void PutPeers(const NodeStatus& status, v1::GetStatusResponse& response) {
+void PutPeers(const replication::NodeStatus& status, v1::GetStatusResponse& response) {
   PutWorstFirst(status.children, status.taken, *response.mutable_children());
   PutWorstFirst(status.parents, status.taken, *response.mutable_parents());
 }
 
-void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeeping,
-                    v1::StoreStatus& out) {
+void PutStoreStatus(const store::StoreStats& stats,
+                    const maintenance::HousekeepingStats& housekeeping, v1::StoreStatus& out) {
   out.set_id(absl::StrFormat("%016x", Raw(stats.store_id)));
   out.set_run_id(absl::StrFormat("%016x", Raw(stats.run_id)));
   out.set_revision(Raw(stats.revision));
@@ -74,7 +76,7 @@ void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeepi
   out.set_charts(stats.charts);
   out.set_series(stats.series);
   out.set_read_only(stats.is_read_only);
-  const Limits& limits = housekeeping.limits.wanted;
+  const maintenance::Limits& limits = housekeeping.limits.wanted;
   if (limits.retention != Millis(0)) {
     PutSeconds(std::chrono::duration<double>(limits.retention).count(), *out.mutable_retention());
   }
@@ -86,8 +88,8 @@ void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeepi
     PutTime(WallNow() + pending->due_in, *removal.mutable_due());
   }
   const absl::Status& fault = stats.fault.ok() || stats.is_read_only ? stats.damage : stats.fault;
-  out.set_fault(PeerText(MessageOf(fault)));
-  out.set_last_repair(PeerText(stats.repairs.last));
+  out.set_fault(replication::PeerText(MessageOf(fault)));
+  out.set_last_repair(replication::PeerText(stats.repairs.last));
 }
 
-}  // namespace gapless
+}  // namespace gapless::admin

@@ -4,14 +4,15 @@
 #include "common/replication/status.h"
 #include "gapless/v1/admin.pb.h"
 
-namespace gapless {
+namespace gapless::admin {
 
-void PutReplicationStatus(const ChannelStatus& status, Instant now, v1::ReplicationStatus& out);
+void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
+                          v1::ReplicationStatus& out);
 
 // Fills the lists of children and parents, the furthest behind first.
-void PutPeers(const NodeStatus& status, v1::GetStatusResponse& response);
+void PutPeers(const replication::NodeStatus& status, v1::GetStatusResponse& response);
 
-void PutStoreStatus(const StoreStats& stats, const HousekeepingStats& housekeeping,
-                    v1::StoreStatus& out);
+void PutStoreStatus(const store::StoreStats& stats,
+                    const maintenance::HousekeepingStats& housekeeping, v1::StoreStatus& out);
 
-}  // namespace gapless
+}  // namespace gapless::admin

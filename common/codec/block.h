@@ -11,7 +11,7 @@
 // A block holds the samples of one part over a span of time: columnar, lossless, checksummed and
 // self-contained. All functions are safe on any bytes and from any thread. They fail with DataLoss
 // for a damaged block, and with Unimplemented for one of a newer format.
-namespace gapless {
+namespace gapless::codec {
 
 inline constexpr size_t kMaxBlockBytes = size_t{64} * 1024;
 inline constexpr size_t kMaxBlockRows = 8192;
@@ -43,4 +43,4 @@ absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block);
 
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted = kAllDimensions);
 
-}  // namespace gapless
+}  // namespace gapless::codec

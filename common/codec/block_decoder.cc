@@ -11,16 +11,13 @@
 #include "common/codec/sequence.h"
 #include "common/codec/value_column.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
-
-using codec::BlockLayout;
-using codec::DamagedBlock;
 
 // Empty unless the bytes hold `count` numbers that rise strictly.
 std::vector<uint64_t> DecodeRising(std::string_view bytes, size_t count) {
-  codec::RangeDecoder decoder(bytes);
-  std::vector<uint64_t> numbers = codec::DecodeSequence(decoder, count);
+  RangeDecoder decoder(bytes);
+  std::vector<uint64_t> numbers = DecodeSequence(decoder, count);
   if (numbers.size() != count ||
       std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end()) {
     numbers.clear();
@@ -102,18 +99,18 @@ class Timeline {
 }  // namespace
 
 absl::StatusOr<BlockHeader> ReadBlockHeader(std::string_view block) {
-  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, codec::ReadLayout(block));
+  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   return layout.header;
 }
 
 absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block) {
-  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, codec::ReadLayout(block));
+  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   GAPLESS_RETURN_IF_ERROR(Timeline::Of(layout).status());
   return layout.header;
 }
 
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted) {
-  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, codec::ReadLayout(block));
+  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   GAPLESS_ASSIGN_OR_RETURN(const Timeline timeline, Timeline::Of(layout));
   Columns columns;
   DimensionMask rest = layout.header.dimensions;
@@ -122,10 +119,10 @@ absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted
     if ((wanted & MaskOf(dimension)) == 0) continue;
     std::vector<Point> points(layout.columns[i].samples);
     timeline.SetTimes(i, points);
-    codec::DecodeValues(layout.columns[i].values, points);
+    DecodeValues(layout.columns[i].values, points);
     columns.push_back({dimension, std::move(points)});
   }
   return columns;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -9,7 +9,7 @@
 #include "common/codec/sequence.h"
 #include "common/codec/value_column.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 // A block's size is not quite in proportion to its rows, and a block that comes out too large must
@@ -46,8 +46,8 @@ std::span<const Time> WithinSampleLimit(const Columns& columns, std::span<const 
 }
 
 std::string EncodeNumbers(std::vector<uint64_t> numbers) {
-  codec::RangeEncoder encoder;
-  codec::EncodeSequence(encoder, numbers);
+  RangeEncoder encoder;
+  EncodeSequence(encoder, numbers);
   return std::move(encoder).Finish();
 }
 
@@ -74,20 +74,20 @@ Block EncodeRows(const Columns& columns, std::span<const Time> rows) {
   // The layout points into these, so they must not move.
   std::vector<std::string> pieces;
   pieces.reserve(1 + 2 * columns.size());
-  codec::BlockLayout layout{{.range = RangeOfRows(rows), .rows = rows.size()},
-                            pieces.emplace_back(EncodeTimes(rows))};
+  BlockLayout layout{{.range = RangeOfRows(rows), .rows = rows.size()},
+                     pieces.emplace_back(EncodeTimes(rows))};
   for (const Column& column : columns) {
     const std::span<const Point> points = PointsIn(column, layout.header.range);
     if (points.empty()) continue;
     layout.header.dimensions |= MaskOf(column.dimension);
     layout.header.samples += points.size();
-    codec::BlockLayout::Section& section = layout.columns.emplace_back();
+    BlockLayout::Section& section = layout.columns.emplace_back();
     section.samples = points.size();
     if (points.size() < rows.size())
       section.rows = pieces.emplace_back(EncodePresence(rows, points));
-    section.values = pieces.emplace_back(codec::EncodeValues(points));
+    section.values = pieces.emplace_back(EncodeValues(points));
   }
-  return {layout.header, codec::WriteLayout(layout)};
+  return {layout.header, WriteLayout(layout)};
 }
 
 }  // namespace
@@ -110,4 +110,4 @@ std::vector<Block> EncodeBlocks(const Columns& columns, size_t max_bytes) {
   return blocks;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -13,7 +13,7 @@
 // A frame holds a list of samples of many parts, coded against the frames before it. Frames carry
 // live rows on the wire and fresh rows in the log. A decoder must see every frame of its encoder,
 // in order, from a fresh encoder's first frame on.
-namespace gapless {
+namespace gapless::codec {
 
 inline constexpr size_t kMaxFrameSamples = size_t{64} * 1024;
 
@@ -55,4 +55,4 @@ class FrameDecoder {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::codec

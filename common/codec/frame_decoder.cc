@@ -5,7 +5,7 @@
 #include "common/codec/frame.h"
 #include "common/codec/frame_model.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 absl::Status DamagedFrame(const char* problem) {
@@ -15,7 +15,7 @@ absl::Status DamagedFrame(const char* problem) {
 }  // namespace
 
 struct FrameDecoder::State {
-  codec::FrameModel model;
+  FrameModel model;
   uint8_t number = 0;
 };
 
@@ -27,15 +27,15 @@ FrameDecoder::~FrameDecoder() = default;
 absl::StatusOr<std::vector<Sample>> FrameDecoder::Decode(std::string_view frame) {
   // A failure drops the state, so that later frames fail too and yield no wrong samples.
   std::unique_ptr<State> state = std::move(state_);
-  const std::optional<std::string_view> body = codec::WithoutChecksum(frame);
+  const std::optional<std::string_view> body = WithoutChecksum(frame);
   if (!body) return DamagedFrame("its checksum is wrong");
-  codec::RangeDecoder decoder(*body);
-  const uint64_t number = decoder.Digit(0, codec::kFrameNumberBits);
+  RangeDecoder decoder(*body);
+  const uint64_t number = decoder.Digit(0, kFrameNumberBits);
   if (number == 0) state = std::make_unique<State>();
   if (!state || number != state->number) return DamagedFrame("it does not follow the last one");
-  state->number = codec::NextFrameNumber(state->number);
+  state->number = NextFrameNumber(state->number);
 
-  const uint64_t last = codec::CodePlain(decoder, 0);
+  const uint64_t last = CodePlain(decoder, 0);
   if (last >= kMaxFrameSamples) return DamagedFrame("it has too many samples");
   std::vector<Sample> samples(last + 1);
   for (Sample& sample : samples) {
@@ -47,4 +47,4 @@ absl::StatusOr<std::vector<Sample>> FrameDecoder::Decode(std::string_view frame)
   return samples;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

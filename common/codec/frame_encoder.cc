@@ -8,10 +8,8 @@
 #include "common/codec/frame.h"
 #include "common/codec/frame_model.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
-
-using codec::FrameModel;
 
 // A series whose last sample lies this far from the newest is taken to have ended.
 constexpr Millis kIdleAge = std::chrono::minutes(10);
@@ -40,9 +38,9 @@ struct SlotsBySeries {
 
 struct FrameEncoder::State {
   std::string Encode(std::span<const Sample> samples) {
-    codec::RangeEncoder encoder;
-    encoder.Digit(std::exchange(number, codec::NextFrameNumber(number)), codec::kFrameNumberBits);
-    codec::CodePlain(encoder, samples.size() - 1);
+    RangeEncoder encoder;
+    encoder.Digit(std::exchange(number, NextFrameNumber(number)), kFrameNumberBits);
+    CodePlain(encoder, samples.size() - 1);
     for (Sample sample : samples) {
       const size_t free_slot = model.series().size();
       const size_t slot = SlotOf(sample.series);
@@ -50,7 +48,7 @@ struct FrameEncoder::State {
       if (slot == free_slot) slots.insert(static_cast<uint32_t>(slot));
     }
     samples_since_census += samples.size();
-    return codec::WithChecksum(std::move(encoder).Finish());
+    return WithChecksum(std::move(encoder).Finish());
   }
 
   size_t SlotOf(SeriesRef ref) const {
@@ -97,4 +95,4 @@ std::string FrameEncoder::Encode(std::span<const Sample> samples) {
   return state_->Encode(samples);
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -7,12 +7,10 @@
 #include "common/codec/bit_stream.h"
 #include "common/codec/decimal.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
-using codec::ValueTrack;
-
-void WriteChange(codec::BitWriter& out, const ValueTrack& track, const ValueTrack::Change& change) {
+void WriteChange(BitWriter& out, const ValueTrack& track, const ValueTrack::Change& change) {
   const bool is_unusual = change.scale != track.scale() || change.correction != 0;
   out.Bits(is_unusual, 1);
   if (is_unusual) {
@@ -20,18 +18,18 @@ void WriteChange(codec::BitWriter& out, const ValueTrack& track, const ValueTrac
     out.Bits(change.scale != track.scale(), 1);
   }
   if (change.scale != track.scale()) {
-    out.Bits(change.scale.digits, codec::kDigitsBits);
+    out.Bits(change.scale.digits, kDigitsBits);
     out.Bits(change.scale.shift, ValueTrack::kShiftBits);
   }
   out.Number(change.residual, track.width());
 }
 
-ValueTrack::Change ReadChange(codec::BitReader& in, const ValueTrack& track) {
+ValueTrack::Change ReadChange(BitReader& in, const ValueTrack& track) {
   ValueTrack::Change change{track.scale()};
   if (in.Bits(1) != 0) {
     change.correction = in.Number(0);
     if (in.Bits(1) != 0) {
-      change.scale.digits = in.Bits(codec::kDigitsBits);
+      change.scale.digits = in.Bits(kDigitsBits);
       change.scale.shift = in.Bits(ValueTrack::kShiftBits);
     }
   }
@@ -67,7 +65,7 @@ void SeriesBuffer::Append(Point point) {
 }
 
 [[gnu::noinline]] void SeriesBuffer::WriteMiss(Point point) {
-  codec::BitWriter out(words_);
+  BitWriter out(words_);
   out.Small(track_.hits);
   track_.hits = 0;
   out.Number(ToUnixMillis(point.time) - track_.GuessTime(), 0);
@@ -94,9 +92,9 @@ std::vector<Point> SeriesBuffer::Decode() const {
       points.push_back({FromUnixMillis(track.time), track.value.bits()});
     }
   };
-  for (codec::BitReader in(words_); !in.at_end();) {
+  for (BitReader in(words_); !in.at_end();) {
     add_hits(in.Small());
-    track.MoveTo(track.GuessTime() + codec::Signed(in.Number(0)));
+    track.MoveTo(track.GuessTime() + Signed(in.Number(0)));
     if (in.Bits(1) != 0) {
       track.value.AcceptGuess();
     } else {
@@ -113,4 +111,4 @@ std::vector<Point> SeriesBuffer::Decode() const {
   return points;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

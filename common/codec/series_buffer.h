@@ -7,7 +7,7 @@
 #include "common/codec/value_track.h"
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::codec {
 
 // The unsealed points of one series, compressed in memory. It is never stored or sent.
 class SeriesBuffer {
@@ -36,7 +36,7 @@ class SeriesBuffer {
     int32_t interval = 0;
     int16_t lateness = 0;  // Of the last point, against its guess.
     uint16_t hits = 0;     // Points that were as guessed and are not written down yet.
-    codec::ValueTrack value;
+    ValueTrack value;
 
     int64_t GuessTime() const { return time - lateness + interval; }
     void MoveTo(int64_t next_time);
@@ -49,4 +49,4 @@ class SeriesBuffer {
   Track track_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/flags/flag_sources.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 absl::Status UnknownArgument(std::span<const Flag> flags, std::string_view argument) {
@@ -69,4 +69,4 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
   return settings;
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

@@ -9,7 +9,7 @@
 #include "common/base/units.h"
 #include "common/flags/flag_sources.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 constexpr uint64_t kMaxConfigBytes = 16 * kMiB;
@@ -134,4 +134,4 @@ absl::StatusOr<Settings> ReadConfigFile(std::span<const Flag> flags, const std::
   return ReadTable(flags, file, file->root);
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

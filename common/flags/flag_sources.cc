@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 // Splits a list at its commas. A series selector such as {a="}",b="c"} must stay whole, so commas
@@ -79,4 +79,4 @@ std::string SuggestFlag(std::span<const Flag> flags, std::string_view name,
   return absl::StrCat("; did you mean ", ToAbsl(prefix), nearest.name, "?");
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

@@ -11,7 +11,7 @@
 #include "common/flags/flags.h"
 
 // Where a FlagSet reads its settings: the command line, the environment and the config file.
-namespace gapless {
+namespace gapless::flags {
 
 struct Setting {
   std::string origin;  // For errors: the name as the user wrote it, and where it was written.
@@ -42,4 +42,4 @@ std::string VariableOf(const Flag& flag);
 std::string SuggestFlag(std::span<const Flag> flags, std::string_view name,
                         std::string_view prefix);
 
-}  // namespace gapless
+}  // namespace gapless::flags

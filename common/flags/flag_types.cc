@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 template <typename T, typename Parse, typename Format>
@@ -90,4 +90,4 @@ FlagType<HostPort> PeerAddressFlag() {
   return AddressFlag(1, "HOST:PORT with a port from 1 to 65535, such as db1:7410 or [::1]:7410");
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

@@ -13,7 +13,7 @@
 #include "common/base/host_port.h"
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::flags {
 
 // How the text of a flag becomes a value.
 template <typename T>
@@ -59,4 +59,4 @@ FlagType<T> ChoiceFlag(const std::vector<std::pair<std::string, T>>& choices) {
           }};
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

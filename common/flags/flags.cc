@@ -7,7 +7,7 @@
 #include "common/base/version.h"
 #include "common/flags/flag_sources.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 constexpr int kUsageExitCode = 2;
@@ -119,4 +119,4 @@ std::string FlagSet::Help() const {
       "Durations read like 90s, 1h30m or 14d, and sizes like 512MiB or 1GB.\n");
 }
 
-}  // namespace gapless
+}  // namespace gapless::flags

@@ -13,7 +13,7 @@
 #include "common/base/status.h"
 #include "common/flags/flag_types.h"
 
-namespace gapless {
+namespace gapless::flags {
 
 class FlagSet;
 struct Setting;
@@ -109,4 +109,4 @@ class FlagSet {
   std::vector<std::function<absl::Status()>> checks_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::flags

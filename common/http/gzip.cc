@@ -10,7 +10,7 @@
 #include "common/base/status.h"
 #include "common/base/units.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 constexpr int kGzipWindowBits = MAX_WBITS + 16;  // The 16 selects gzip's framing.
@@ -70,4 +70,4 @@ absl::Status Gunzip(const ByteSource& source, const ByteSink& sink) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

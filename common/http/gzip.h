@@ -4,7 +4,7 @@
 #include "common/http/http.h"
 
 // Both functions work a bounded piece at a time, and give `sink` no empty piece.
-namespace gapless {
+namespace gapless::http {
 
 // Compresses what `source` writes. If `source` fails, the gzip stream is left without its end.
 absl::Status Gzip(const ByteSource& source, const ByteSink& sink);
@@ -13,4 +13,4 @@ absl::Status Gzip(const ByteSource& source, const ByteSink& sink);
 // error.
 absl::Status Gunzip(const ByteSource& source, const ByteSink& sink);
 
-}  // namespace gapless
+}  // namespace gapless::http

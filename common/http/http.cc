@@ -3,7 +3,7 @@
 #include "absl/strings/cord.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 constexpr const char* kCodePayload = "gapless/http-code";
@@ -52,4 +52,4 @@ HttpResponse ErrorResponse(const absl::Status& error) {
   return response;
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 
 // What a handler of HTTP requests sees.
-namespace gapless {
+namespace gapless::http {
 
 // Takes the next piece of a body. An error ends the transfer.
 using ByteSink = std::function<absl::Status(std::string_view)>;
@@ -68,4 +68,4 @@ absl::Status HttpError(int code, std::string_view message);
 // The message as plain text. Overload is a 503, since Prometheus drops a batch on 429.
 HttpResponse ErrorResponse(const absl::Status& error);
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -6,7 +6,7 @@
 #include "common/base/units.h"
 #include "common/http/http.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 absl::Status NotSnappy() {
@@ -30,4 +30,4 @@ absl::StatusOr<std::string> Unpack(std::string_view body, uint64_t max_bytes) {
   return bytes;
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -8,7 +8,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::http {
 
 TlsContext NewTlsContext() {
   TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
@@ -42,4 +42,4 @@ std::string ToPem(const X509* certificate) {
   return WrittenTo(memory.get());
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

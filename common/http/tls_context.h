@@ -8,7 +8,7 @@ struct bio_st;
 struct ssl_ctx_st;
 struct x509_st;
 
-namespace gapless {
+namespace gapless::http {
 
 // OpenSSL's level for 112 bits: RSA keys of 2,048 bits or more, and no SHA-1.
 inline constexpr int kTlsSecurityLevel = 2;
@@ -25,4 +25,4 @@ std::string TakeTlsError();
 std::string WrittenTo(bio_st* memory);
 std::string ToPem(const x509_st* certificate);
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -6,12 +6,13 @@
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
-SeriesRef FindOrAddSeries(ChildStore& child, const Chart& chart, const Labels& dimension) {
-  if (const Chart* found = child.catalog().FindChart(chart.labels)) {
-    if (const auto series = Catalog::FindSeries(*found, dimension)) return *series;
+SeriesRef FindOrAddSeries(store::ChildStore& child, const store::Chart& chart,
+                          const Labels& dimension) {
+  if (const store::Chart* found = child.catalog().FindChart(chart.labels)) {
+    if (const auto series = store::Catalog::FindSeries(*found, dimension)) return *series;
     return child.AddSeries(chart.labels, dimension);
   }
   const SeriesRef series = child.AddSeries(chart.labels, dimension);
@@ -20,7 +21,7 @@ SeriesRef FindOrAddSeries(ChildStore& child, const Chart& chart, const Labels& d
 }
 
 // The store now has all that the archive has, so it lacks only what the archive's ledgers say.
-void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
+void AdoptGaps(const store::ChildStore& from, store::ChildStore& into, bool closes_damage) {
   const auto is_damage = [](GapReason reason) { return reason == GapReason::kDamaged; };
   if (closes_damage) {
     for (const auto& [id, part] : into.catalog().parts()) {
@@ -30,7 +31,7 @@ void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
       }
     }
     into.EditState().dropped.EraseIf(
-        kAllTime, [&](const Dropped& dropped) { return is_damage(dropped.reason); });
+        kAllTime, [&](const store::Dropped& dropped) { return is_damage(dropped.reason); });
   }
   for (const auto& [span, dropped] : from.state().dropped) {
     if (IsListedLoss(dropped.reason)) into.AddNamelessLoss(span, dropped.reason);
@@ -49,7 +50,7 @@ void AdoptGaps(const ChildStore& from, ChildStore& into, bool closes_damage) {
                       });
     }
   }
-  into.Post(Event::kReplan);
+  into.Post(store::Event::kReplan);
 }
 
 }  // namespace
@@ -58,8 +59,8 @@ absl::Status ArchiveMerger::Tick() {
   if (!archive_) {
     found_ = disk_.FindMendedArchive();
     if (!found_.disk) return absl::OkStatus();
-    GAPLESS_ASSIGN_OR_RETURN(archive_,
-                             Store::Open(*found_.disk, {.random = [] { return uint64_t{0}; }}));
+    GAPLESS_ASSIGN_OR_RETURN(
+        archive_, store::Store::Open(*found_.disk, {.random = [] { return uint64_t{0}; }}));
     position_ = {};
     merged_samples_ = 0;
   }
@@ -81,18 +82,19 @@ absl::Status ArchiveMerger::Tick() {
 }
 
 absl::StatusOr<bool> ArchiveMerger::Step() {
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView archive, archive_->Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView archive, archive_->Read());
   const auto child = archive.children().lower_bound(position_.child);
   if (child == archive.children().end()) return true;
   if (child->first != position_.child) position_ = {child->first};
-  const ChildStore& from = child->second;
+  const store::ChildStore& from = child->second;
 
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   const bool is_new = transaction.Find(from.name()) == nullptr;
-  ChildStore& into = transaction.FindOrAdd(from.name());
+  store::ChildStore& into = transaction.FindOrAdd(from.name());
   if (is_new)
-    into.EditState().upstream = from.state().upstream ? std::optional(Upstream()) : std::nullopt;
+    into.EditState().upstream =
+        from.state().upstream ? std::optional(store::Upstream()) : std::nullopt;
   const bool is_forgotten = into.state().upstream && into.state().upstream->forgotten;
 
   const Position before = position_;
@@ -125,17 +127,17 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
   return status;
 }
 
-absl::Status ArchiveMerger::MergeColumns(const Part& part, const Columns& columns,
-                                         ChildStore& into) {
+absl::Status ArchiveMerger::MergeColumns(const store::Part& part, const Columns& columns,
+                                         store::ChildStore& into) {
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : columns) {
     const SeriesRef series =
         FindOrAddSeries(into, part.chart(), part.dimensions()[dimension].labels);
     for (const Point point : points) samples.push_back({series, point});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const AppendResult result, into.Append(samples, {}));
+  GAPLESS_ASSIGN_OR_RETURN(const store::AppendResult result, into.Append(samples, {}));
   merged_samples_ += result.stored;
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -7,14 +7,14 @@
 #include "common/maintenance/disk_cap.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // Brings back what a repair had to leave out, once the tables that it replaced can be read whole:
 // a missing file has been put back, say. The store has gone on meanwhile under other part numbers,
 // so the archive's samples are written into it by name, and those that it has count as duplicates.
 class ArchiveMerger {
  public:
-  ArchiveMerger(Store& store, Disk& disk, DiskCap& cap, Warning warn)
+  ArchiveMerger(store::Store& store, tables::Disk& disk, DiskCap& cap, Warning warn)
       : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
 
   // Does a tick's worth of work. After an error it goes on from the same place.
@@ -24,15 +24,16 @@ class ArchiveMerger {
  private:
   // Returns whether the archive is done.
   absl::StatusOr<bool> Step();
-  absl::Status MergeColumns(const Part& part, const Columns& columns, ChildStore& into);
+  absl::Status MergeColumns(const store::Part& part, const Columns& columns,
+                            store::ChildStore& into);
 
-  Store& store_;
-  Disk& disk_;
+  store::Store& store_;
+  tables::Disk& disk_;
   DiskCap& cap_;
   const Warning warn_;
 
-  Disk::MendedArchive found_;
-  std::unique_ptr<Store> archive_;
+  tables::Disk::MendedArchive found_;
+  std::unique_ptr<store::Store> archive_;
   // What is left starts with this part's samples after this time.
   struct Position {
     std::string child;
@@ -42,4 +43,4 @@ class ArchiveMerger {
   uint64_t merged_samples_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // The sizes of a data directory at which eviction starts and stops, under a cap.
 struct CapMarks {
@@ -32,4 +32,4 @@ struct CapMarks {
   uint64_t low;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -5,7 +5,7 @@
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 // The log is about as large as the heads, and only sealing frees it.
@@ -23,7 +23,7 @@ uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
 }  // namespace
 
-DiskCap::DiskCap(Store& store, Disk& disk, uint64_t cap, Warning warn)
+DiskCap::DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap, Warning warn)
     : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
 
 void DiskCap::set_cap(uint64_t cap) {
@@ -37,11 +37,11 @@ uint64_t DiskCap::Measure() {
   return used;
 }
 
-bool DiskCap::MayBeOver(const StoreStats& stats) const {
+bool DiskCap::MayBeOver(const store::StoreStats& stats) const {
   return stats.written_bytes >= safe_until_written_;
 }
 
-bool DiskCap::HasLargeHead(const StoreStats& stats) const {
+bool DiskCap::HasLargeHead(const store::StoreStats& stats) const {
   return stats.head_bytes > cap_ / kHeadsPerCap;
 }
 
@@ -52,7 +52,7 @@ std::optional<double> DiskCap::seconds_until_loss() const {
 
 bool DiskCap::NeedsRoom() const {
   if (cap_ == 0 || is_stuck_) return false;
-  const StoreStats stats = store_.stats();
+  const store::StoreStats stats = store_.stats();
   return stats.fault.ok() && (is_making_room_ || MayBeOver(stats) || HasLargeHead(stats));
 }
 
@@ -95,23 +95,23 @@ absl::Status DiskCap::Enforce() {
 absl::Status DiskCap::EvictIfOver() {
   if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
   // The write-ahead log and the sealed part of the store's own log cost no data.
-  GAPLESS_RETURN_IF_ERROR(store_.Reclaim(KeyRange::All(Table::kState)));
+  GAPLESS_RETURN_IF_ERROR(store_.Reclaim(tables::KeyRange::All(tables::Table::kState)));
 
   // Stopping just under the high mark would bring the next write here again.
   while (Measure() > marks().low + (marks().high - marks().low) / 2) {
     const uint64_t used = used_bytes_;
     std::vector<EvictionQuota> quotas;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
       quotas = PlanQuotas(view, Less(used, marks().low));
     }
     const uint64_t evicted = evicted_samples_;
     for (const EvictionQuota& quota : quotas) {
-      KeyRange garbage{.table = Table::kBlocks};
+      tables::KeyRange garbage{.table = tables::Table::kBlocks};
       GAPLESS_RETURN_IF_ERROR(Collect(quota, garbage));
       GAPLESS_RETURN_IF_ERROR(store_.Reclaim(garbage));
     }
-    GAPLESS_RETURN_IF_ERROR(store_.Reclaim(KeyRange::All(Table::kState)));
+    GAPLESS_RETURN_IF_ERROR(store_.Reclaim(tables::KeyRange::All(tables::Table::kState)));
     // A backup under way keeps deleted files, and more eviction would not change that.
     if (evicted_samples_ > evicted && Measure() < used) continue;
     is_stuck_ = Measure() > marks().high;
@@ -127,7 +127,7 @@ absl::Status DiskCap::EvictIfOver() {
 absl::Status DiskCap::SealLargestHead() {
   std::string child;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     const auto largest = std::ranges::max_element(
         view.children(), {}, [](const auto& entry) { return entry.second.head().bytes(); });
     if (largest == view.children().end()) return absl::OkStatus();
@@ -141,13 +141,13 @@ absl::Status DiskCap::SealLargestHead() {
   return absl::OkStatus();
 }
 
-absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
+absl::Status DiskCap::Collect(const EvictionQuota& quota, tables::KeyRange& garbage) {
   std::optional<Time> removed_until;
   // Estimates are rough, and the next round makes up for a small shortfall.
   for (uint64_t freed = 0; freed < quota.bytes - quota.bytes / 4;) {
     std::optional<Time> until;
     bool has_head = false;
-    GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+    GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](store::ChildStore& child) {
       has_head = child.head().samples() > 0;
       GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(child, quota.bytes - freed));
       return absl::OkStatus();
@@ -158,8 +158,8 @@ absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
     }
     if (!until || until <= removed_until) break;
 
-    for (Eviction step; !step.is_done;) {
-      GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](ChildStore& child) {
+    for (store::Eviction step; !step.is_done;) {
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](store::ChildStore& child) {
         GAPLESS_ASSIGN_OR_RETURN(step, child.Evict(*until, GapReason::kEvicted, {}, step.resume));
         return absl::OkStatus();
       }));
@@ -168,7 +168,8 @@ absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
       garbage = garbage.Hull(step.keys);
       // A block that is cut is written again before its old copy goes.
       if (MayBeOver(store_.stats()) && Measure() > marks().high + (cap_ - marks().high) / 4) {
-        GAPLESS_RETURN_IF_ERROR(store_.Reclaim(std::exchange(garbage, {.table = Table::kBlocks})));
+        GAPLESS_RETURN_IF_ERROR(
+            store_.Reclaim(std::exchange(garbage, {.table = tables::Table::kBlocks})));
       }
     }
     removed_until = until;
@@ -180,4 +181,4 @@ absl::Status DiskCap::Collect(const EvictionQuota& quota, KeyRange& garbage) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -12,7 +12,7 @@
 #include "common/maintenance/space_plan.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // For the log. `child` may be empty.
 using Warning =
@@ -21,7 +21,7 @@ using Warning =
 // Measures the data directory and keeps it under a cap, where 0 is none. Safe from any thread.
 class DiskCap {
  public:
-  DiskCap(Store& store, Disk& disk, uint64_t cap, Warning warn);
+  DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap, Warning warn);
 
   void set_cap(uint64_t cap);
 
@@ -39,15 +39,15 @@ class DiskCap {
 
  private:
   CapMarks marks() const { return CapMarks(cap_); }
-  bool MayBeOver(const StoreStats& stats) const;
-  bool HasLargeHead(const StoreStats& stats) const;
+  bool MayBeOver(const store::StoreStats& stats) const;
+  bool HasLargeHead(const store::StoreStats& stats) const;
   absl::Status Enforce() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status EvictIfOver();
   absl::Status SealLargestHead();
-  absl::Status Collect(const EvictionQuota& quota, KeyRange& garbage);
+  absl::Status Collect(const EvictionQuota& quota, tables::KeyRange& garbage);
 
-  Store& store_;
-  Disk& disk_;
+  store::Store& store_;
+  tables::Disk& disk_;
   std::atomic<uint64_t> cap_;
   const Warning warn_;
 
@@ -66,4 +66,4 @@ class DiskCap {
   std::atomic<double> seconds_until_loss_ = -1;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

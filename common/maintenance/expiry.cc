@@ -9,7 +9,7 @@
 #include "common/store/part_cursor.h"
 #include "gapless/store/v1/records.pb.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 constexpr Millis kSaveInterval = std::chrono::minutes(1);
@@ -33,7 +33,7 @@ RetentionClock DecodeClock(const std::string& bytes) {
           Millis(record.lead_millis())};
 }
 
-absl::StatusOr<RetentionClock> ReadClock(const ReadView& view, Time wall_clock) {
+absl::StatusOr<RetentionClock> ReadClock(const store::ReadView& view, Time wall_clock) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string record, view.ReadRetentionClock());
   RetentionClock clock = DecodeClock(record);
   clock.trusted = std::max(clock.trusted, view.store_state().retention_time);
@@ -42,7 +42,8 @@ absl::StatusOr<RetentionClock> ReadClock(const ReadView& view, Time wall_clock) 
 }
 
 Time RoundToStep(Time until, Millis retention) {
-  const Millis step = std::clamp(retention / kStepsPerRetention, kShortestStep, kBucketLength);
+  const Millis step =
+      std::clamp(retention / kStepsPerRetention, kShortestStep, store::kBucketLength);
   return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
 }
 
@@ -54,19 +55,19 @@ uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
   return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
 }
 
-void DropEmptyParts(ChildStore& child, Revision defined_by) {
-  std::vector<Part*> empty;
+void DropEmptyParts(store::ChildStore& child, Revision defined_by) {
+  std::vector<store::Part*> empty;
   for (const auto& [id, part] : child.catalog().parts()) {
     if (part->extent().empty() && part->last_change() <= defined_by) empty.push_back(part);
   }
-  for (Part* part : empty) child.DropPart(*part, GapReason::kExpired);
+  for (store::Part* part : empty) child.DropPart(*part, GapReason::kExpired);
 }
 
 }  // namespace
 
 absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
   {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
     if (!clock_) {
       GAPLESS_ASSIGN_OR_RETURN(clock_, ReadClock(transaction, wall_clock));
       advanced_ = now;
@@ -76,7 +77,7 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
     transaction.SetRetentionTime(clock_->Advance(
         wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention));
     // A reopened store may have gone back to before a sweep.
-    if (events_->Take(Event::kReloaded)) sweeps_.clear();
+    if (events_->Take(store::Event::kReloaded)) sweeps_.clear();
   }
   if (now < next_save_) return absl::OkStatus();
   GAPLESS_RETURN_IF_ERROR(SaveClock());
@@ -86,20 +87,20 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
 
 absl::Status Expiry::SaveClock() {
   if (!clock_) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   transaction.SaveRetentionClock(EncodeClock(*clock_));
   return transaction.Commit();
 }
 
-Time Expiry::Horizon(const ChildStore& child) const {
-  Time until = ExpiredUntil(child.store_state().retention_time, retention_);
+Time Expiry::Horizon(const store::ChildStore& child) const {
+  Time until = store::ExpiredUntil(child.store_state().retention_time, retention_);
   for (const auto& [name, subscriber] : child.state().subscribers) {
     if (subscriber.needs_after < child.extent().before)
       until = std::min(until, subscriber.needs_after);
   }
   if (spares_wanted_) {
-    for (const Part* part : child.pending_parts()) {
+    for (const store::Part* part : child.pending_parts()) {
       const IntervalMap<Want>& wanted = part->ledger().wanted();
       if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
     }
@@ -107,7 +108,7 @@ Time Expiry::Horizon(const ChildStore& child) const {
   return RoundToStep(until, retention_);
 }
 
-absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const {
+absl::Status Expiry::Step(store::ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const {
   // A late write may have come since the last step, and a parent may lack it.
   if (const Time until = Horizon(child); until < sweep.until || sweep.last.is_done) {
     sweep.until = until;
@@ -125,7 +126,7 @@ absl::Status Expiry::Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer)
 absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     for (const auto& [name, child_store] : view.children()) {
       const Sweep& sweep = sweeps_.try_emplace(name, Sweep{.last{.is_done = true}}).first->second;
       if (!sweep.last.is_done || Horizon(child_store) != sweep.until) due.push_back(name);
@@ -139,7 +140,7 @@ absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
     Sweep& sweep = sweeps_[child];
     do {
       if (++steps > kMaxStepsPerTick) return false;
-      GAPLESS_RETURN_IF_ERROR(EditChild(store_, child, [&](ChildStore& child_store) {
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, child, [&](store::ChildStore& child_store) {
         return Step(child_store, sweep, reclaimer);
       }));
       expired_samples_ += sweep.last.samples;
@@ -151,25 +152,25 @@ absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
 absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
   Outlook outlook;
   absl::Status status;
-  const auto visit = [&](const ChildStore& child, const Part* part) {
-    if (part == nullptr) return PartCursor::Step::kNext;
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
+    if (part == nullptr) return store::PartCursor::Step::kNext;
     // What is spared for a parent now goes once the parent has it.
     const TimeRange doomed{
         kAllTime.after,
-        RoundToStep(ExpiredUntil(child.store_state().retention_time, retention), retention)};
+        RoundToStep(store::ExpiredUntil(child.store_state().retention_time, retention), retention)};
     outlook.held += part->sealed_samples() + part->head_samples();
     outlook.expiring += ShareIn(doomed, part->head(), part->head_samples());
     // The sealed span starts at the last sample that has expired, and not at the next.
-    if (part->sealed().Intersect(doomed).length() <= kBucketLength) {
+    if (part->sealed().Intersect(doomed).length() <= store::kBucketLength) {
       const auto block = child.blocks().First(*part, doomed);
       status = block.status();
-      if (!status.ok()) return PartCursor::Step::kStop;
-      if (!*block) return PartCursor::Step::kNext;
+      if (!status.ok()) return store::PartCursor::Step::kStop;
+      if (!*block) return store::PartCursor::Step::kNext;
     }
     outlook.expiring += ShareIn(doomed, part->sealed(), part->sealed_samples());
-    return PartCursor::Step::kNext;
+    return store::PartCursor::Step::kNext;
   };
-  GAPLESS_RETURN_IF_ERROR(PartCursor().Walk(store_, visit));
+  GAPLESS_RETURN_IF_ERROR(store::PartCursor().Walk(store_, visit));
   GAPLESS_RETURN_IF_ERROR(status);
   return outlook;
 }
@@ -182,4 +183,4 @@ bool Expiry::CouldFreeSpace() {
          });
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -12,12 +12,12 @@
 #include "common/maintenance/retention_clock.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // Keeps StoreState::retention_time, and removes what is older than the retention, where 0 is none.
 class Expiry {
  public:
-  Expiry(Store& store, Millis retention, bool spares_wanted)
+  Expiry(store::Store& store, Millis retention, bool spares_wanted)
       : store_(store), retention_(retention), spares_wanted_(spares_wanted) {}
 
   // Also works while the store cannot be written.
@@ -45,23 +45,23 @@ class Expiry {
  private:
   struct Sweep {
     Time until;
-    Eviction last;
+    store::Eviction last;
     // When the sweep before this one ended. A part that was empty even then is dropped.
     Revision previous{};
   };
 
-  Time Horizon(const ChildStore& child) const;
-  absl::Status Step(ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const;
+  Time Horizon(const store::ChildStore& child) const;
+  absl::Status Step(store::ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const;
 
-  Store& store_;
+  store::Store& store_;
   Millis retention_;
   const bool spares_wanted_;
   std::optional<RetentionClock> clock_;
   Instant advanced_;
   Instant next_save_;
-  const std::shared_ptr<EventQueue> events_ = store_.Watch();
+  const std::shared_ptr<store::EventQueue> events_ = store_.Watch();
   std::map<std::string, Sweep> sweeps_;
   std::atomic<uint64_t> expired_samples_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

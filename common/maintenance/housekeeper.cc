@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 constexpr Millis kReserveCheckInterval = std::chrono::minutes(1);
@@ -17,7 +17,7 @@ constexpr Millis kLastingRecovery = std::chrono::minutes(1);
 
 }  // namespace
 
-Housekeeper::Housekeeper(Store& store, Disk& disk, HousekeepingOptions options)
+Housekeeper::Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOptions options)
     : store_(store),
       disk_(disk),
       options_(std::move(options)),
@@ -67,8 +67,8 @@ void Housekeeper::ExpireArchives() {
   if (merger_.is_busy()) return;
   Time until;
   if (const auto view = store_.Read(); view.ok()) {
-    until = ExpiredUntil(view->store_state().retention_time,
-                         std::max(limits().in_force.retention, kLimitDelay));
+    until = store::ExpiredUntil(view->store_state().retention_time,
+                                std::max(limits().in_force.retention, kLimitDelay));
   }
   if (limits().in_force.retention != Millis(0) && disk_.RemoveArchives(until)) {
     Warn("the files that a repair had replaced have outlived --retention, and were removed", "",
@@ -79,7 +79,7 @@ void Housekeeper::ExpireArchives() {
 void Housekeeper::Recover(Instant now) {
   Report(store_.stats());
   store_.SetAsideBadBlocks();
-  const StoreStats stats = store_.stats();
+  const store::StoreStats stats = store_.stats();
   Report(stats);
   if (stats.fault.ok() && stats.damage.ok()) {
     if (now - last_recovery_ >= kLastingRecovery) recovery_delay_ = Millis(0);
@@ -95,7 +95,7 @@ void Housekeeper::Recover(Instant now) {
   Report(store_.stats());
 }
 
-void Housekeeper::Report(const StoreStats& stats) {
+void Housekeeper::Report(const store::StoreStats& stats) {
   if (std::exchange(reported_damage_, stats.damage).ok() && !stats.damage.ok()) {
     Warn("a data file is damaged", "", MessageOf(stats.damage));
   }
@@ -158,4 +158,4 @@ HousekeepingStats Housekeeper::stats() const {
           store_.stats().is_read_only ? std::nullopt : guard_.pending()};
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -16,7 +16,7 @@
 #include "common/maintenance/reclaimer.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // A smaller cap could not be honoured.
 inline constexpr uint64_t kMinDiskCap = uint64_t{16} << 20;
@@ -51,7 +51,7 @@ struct HousekeepingStats {
 // The store's background work: sealing, retention, the disk cap and recovery. Safe from any thread.
 class Housekeeper {
  public:
-  Housekeeper(Store& store, Disk& disk, HousekeepingOptions options);
+  Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOptions options);
 
   // Call it about once a second, and before the first write.
   void Tick(Time wall_clock, Instant now);
@@ -81,11 +81,11 @@ class Housekeeper {
   // Does a tick's worth of work, and returns whether that was all.
   absl::StatusOr<bool> Expire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
   void ExpireArchives() ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
-  void Report(const StoreStats& stats) ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
+  void Report(const store::StoreStats& stats) ABSL_EXCLUSIVE_LOCKS_REQUIRED(tick_mutex_);
   void Warn(std::string_view message, std::string_view child, std::string_view detail) const;
 
-  Store& store_;
-  Disk& disk_;
+  store::Store& store_;
+  tables::Disk& disk_;
   const HousekeepingOptions options_;
   LimitGuard guard_;
   DiskCap cap_;
@@ -104,4 +104,4 @@ class Housekeeper {
   uint64_t reported_repairs_ ABSL_GUARDED_BY(tick_mutex_) = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "common/maintenance/steps.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 constexpr Millis kRest = std::chrono::seconds(3);
@@ -18,16 +18,16 @@ constexpr size_t kBurstRows = 16;
 
 }  // namespace
 
-bool IdleSealer::IsDue(const ChildStore& child, Activity& activity, Instant now) {
+bool IdleSealer::IsDue(const store::ChildStore& child, Activity& activity, Instant now) {
   if (std::exchange(activity.last_change, child.last_change()) != child.last_change()) {
     activity.since = now;
     return false;
   }
-  const Log& log = child.log();
+  const store::Log& log = child.log();
   if (log.pass) return true;
   if (log.records == 0 || now - activity.since < kRest) return false;
 
-  const Head& head = child.head();
+  const store::Head& head = child.head();
   if (std::exchange(activity.passes, log.passes) != log.passes) activity.samples = 0;
   const size_t old = std::min(std::exchange(activity.samples, head.samples()), head.samples());
   return head.samples() - old >= std::max(kBurstSamples, kBurstRows * head.series()) ||
@@ -37,7 +37,7 @@ bool IdleSealer::IsDue(const ChildStore& child, Activity& activity, Instant now)
 absl::Status IdleSealer::Tick(Instant now) {
   std::vector<std::string> due;
   {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     for (const auto& [name, child_store] : view.children()) {
       if (IsDue(child_store, activities_[name], now)) due.push_back(name);
     }
@@ -57,7 +57,7 @@ absl::Status IdleSealer::SealAll(const std::function<bool()>& is_late) {
   for (int round = 0; round < 2; ++round) {
     std::vector<std::string> children;
     {
-      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
       for (const auto& [name, child_store] : view.children()) children.push_back(name);
     }
     for (const std::string& child : children) {
@@ -69,4 +69,4 @@ absl::Status IdleSealer::SealAll(const std::function<bool()>& is_late) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

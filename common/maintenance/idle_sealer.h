@@ -8,12 +8,12 @@
 #include "absl/status/status.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // Writes seal as they go. This seals for the children whose writes have stopped.
 class IdleSealer {
  public:
-  explicit IdleSealer(Store& store) : store_(store) {}
+  explicit IdleSealer(store::Store& store) : store_(store) {}
 
   absl::Status Tick(Instant now);
 
@@ -29,10 +29,10 @@ class IdleSealer {
     size_t samples = 0;
   };
 
-  static bool IsDue(const ChildStore& child, Activity& activity, Instant now);
+  static bool IsDue(const store::ChildStore& child, Activity& activity, Instant now);
 
-  Store& store_;
+  store::Store& store_;
   std::map<std::string, Activity> activities_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -9,7 +9,7 @@
 #include "common/base/status.h"
 #include "common/maintenance/cap_marks.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 constexpr Millis kLimitReviewInterval = std::chrono::minutes(1);
@@ -23,10 +23,11 @@ RememberedLimits AfterTheWait(const RememberedLimits& limits) {
 
 }  // namespace
 
-LimitGuard::LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warning warn)
+LimitGuard::LimitGuard(store::Store& store, tables::Disk& disk, const AskedLimits& asked,
+                       Warning warn)
     : disk_(disk), warn_(std::move(warn)), limits_(RememberedLimits::Resolve(disk, asked)) {
   // Samples may come before the first tick.
-  const absl::StatusOr<ReadView> view = store.Read();
+  const absl::StatusOr<store::ReadView> view = store.Read();
   const auto is_empty = [](const auto& entry) { return entry.second.extent().empty(); };
   if (limits_.is_retention_unknown && view.ok() &&
       std::ranges::all_of(view->children(), is_empty)) {
@@ -134,4 +135,4 @@ absl::Status LimitGuard::Adopt(const RememberedLimits& limits, Expiry& expiry) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

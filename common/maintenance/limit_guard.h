@@ -7,7 +7,7 @@
 #include "common/maintenance/expiry.h"
 #include "common/maintenance/limits.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // What a lowered limit would remove if it took effect now. The amounts are estimates.
 struct PendingRemoval {
@@ -19,7 +19,7 @@ struct PendingRemoval {
 // Holds a lowered retention or cap back until it is due, and says what it would remove.
 class LimitGuard {
  public:
-  LimitGuard(Store& store, Disk& disk, const AskedLimits& asked, Warning warn);
+  LimitGuard(store::Store& store, tables::Disk& disk, const AskedLimits& asked, Warning warn);
 
   // These four from one thread at a time. They give `expiry` and `cap` the limits in force.
   void Tick(Instant now, Expiry& expiry, DiskCap& cap);
@@ -39,7 +39,7 @@ class LimitGuard {
   void Review(RememberedLimits& limits, Expiry& expiry, DiskCap& cap);
   absl::Status Adopt(const RememberedLimits& limits, Expiry& expiry);
 
-  Disk& disk_;
+  tables::Disk& disk_;
   const Warning warn_;
   std::optional<Instant> ticked_;
   Instant next_review_;
@@ -51,4 +51,4 @@ class LimitGuard {
   PendingRemoval pending_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

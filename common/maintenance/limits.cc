@@ -6,7 +6,7 @@
 #include "common/maintenance/cap_marks.h"
 #include "gapless/store/v1/records.pb.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 void PutLimits(const Limits& limits, store::v1::Limits& record) {
@@ -18,7 +18,7 @@ Limits GetLimits(const store::v1::Limits& record) {
   return {Millis(record.retention_millis()), record.max_disk_bytes()};
 }
 
-std::optional<RememberedLimits> ReadLimits(Disk& disk) {
+std::optional<RememberedLimits> ReadLimits(tables::Disk& disk) {
   const std::string file = disk.ReadLimits();
   const std::optional<std::string_view> bytes = codec::WithoutChecksum(file);
   store::v1::RememberedLimits record;
@@ -43,7 +43,7 @@ uint64_t HeldCap(uint64_t wanted, uint64_t in_force, uint64_t used_bytes) {
 
 }  // namespace
 
-RememberedLimits RememberedLimits::Resolve(Disk& disk, const AskedLimits& asked) {
+RememberedLimits RememberedLimits::Resolve(tables::Disk& disk, const AskedLimits& asked) {
   const std::optional<RememberedLimits> old = ReadLimits(disk);
   RememberedLimits limits = old.value_or(RememberedLimits{.is_retention_unknown = true});
   const Limits before = limits.wanted;
@@ -64,7 +64,7 @@ RememberedLimits RememberedLimits::Resolve(Disk& disk, const AskedLimits& asked)
   return limits;
 }
 
-absl::Status RememberedLimits::Save(Disk& disk) const {
+absl::Status RememberedLimits::Save(tables::Disk& disk) const {
   store::v1::RememberedLimits record;
   PutLimits(wanted, *record.mutable_wanted());
   PutLimits(in_force, *record.mutable_in_force());
@@ -73,4 +73,4 @@ absl::Status RememberedLimits::Save(Disk& disk) const {
   return disk.SaveLimits(codec::WithChecksum(record.SerializeAsString()));
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -7,7 +7,7 @@
 #include "common/base/time.h"
 #include "common/tables/disk.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // How much a store keeps. 0 is no limit.
 struct Limits {
@@ -30,9 +30,9 @@ inline constexpr Millis kLimitDelay = std::chrono::days(3);
 
 struct RememberedLimits {
   // What `disk` remembers, changed by what a start asks for. It saves nothing.
-  static RememberedLimits Resolve(Disk& disk, const AskedLimits& asked);
+  static RememberedLimits Resolve(tables::Disk& disk, const AskedLimits& asked);
 
-  absl::Status Save(Disk& disk) const;
+  absl::Status Save(tables::Disk& disk) const;
   bool is_waiting() const { return in_force != wanted; }
   // The one under which samples have expired so far.
   Millis past_retention() const {
@@ -48,4 +48,4 @@ struct RememberedLimits {
   friend bool operator==(const RememberedLimits&, const RememberedLimits&) = default;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

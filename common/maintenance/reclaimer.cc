@@ -2,24 +2,25 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 // A short retention deletes something each second.
 constexpr Millis kInterval = std::chrono::seconds(10);
 constexpr uint64_t kMaxTidiedBytes = uint64_t{32} << 20;
 
-absl::StatusOr<KeyRange> DeadKeys(const ReadView& view, const ChildStore& child) {
-  absl::StatusOr<KeyRange> dead = child.blocks().DeadKeys();
+absl::StatusOr<tables::KeyRange> DeadKeys(const store::ReadView& view,
+                                          const store::ChildStore& child) {
+  absl::StatusOr<tables::KeyRange> dead = child.blocks().DeadKeys();
   if (!dead.ok()) view.NoteReadFailure(dead.status());
   return dead;
 }
 
-absl::Status DiscardDeadFiles(Store& store, ChildId id) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
+absl::Status DiscardDeadFiles(store::Store& store, store::ChildId id) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store.Write());
   for (const auto& [name, child] : transaction.children()) {
     if (child.id() != id) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(transaction, child));
+    GAPLESS_ASSIGN_OR_RETURN(const tables::KeyRange dead, DeadKeys(transaction, child));
     return transaction.Discard(dead);
   }
   return absl::OkStatus();
@@ -27,18 +28,18 @@ absl::Status DiscardDeadFiles(Store& store, ChildId id) {
 
 }  // namespace
 
-void Reclaimer::NoteDeleted(ChildId child, const KeyRange& blocks) {
+void Reclaimer::NoteDeleted(store::ChildId child, const tables::KeyRange& blocks) {
   garbage_[child] = garbage_[child].Hull(blocks);
 }
 
 absl::Status Reclaimer::FindGarbage() {
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
   GAPLESS_RETURN_IF_ERROR(view.writable());
-  const bool is_reopened = events_->Take(Event::kReloaded);
+  const bool is_reopened = events_->Take(store::Event::kReloaded);
   for (const auto& [name, child] : view.children()) {
-    const bool is_cleared = events_->Take(Event::kCleared, child.id());
+    const bool is_cleared = events_->Take(store::Event::kCleared, child.id());
     if (!is_cleared && !is_reopened) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const KeyRange dead, DeadKeys(view, child));
+    GAPLESS_ASSIGN_OR_RETURN(const tables::KeyRange dead, DeadKeys(view, child));
     if (is_cleared || view.EstimateBytes(dead) > 0) {
       NoteDeleted(child.id(), dead);
       next_ = {};
@@ -61,15 +62,15 @@ absl::Status Reclaimer::Reclaim() {
     GAPLESS_RETURN_IF_ERROR(store_.Reclaim(blocks));
   }
   garbage_.clear();
-  return store_.Reclaim(KeyRange::All(Table::kState));
+  return store_.Reclaim(tables::KeyRange::All(tables::Table::kState));
 }
 
 absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
-  for (const Table table : {Table::kState, Table::kBlocks}) {
+  for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
     if (is_late()) break;
-    KeyRange range = KeyRange::All(table);
+    tables::KeyRange range = tables::KeyRange::All(table);
     {
-      GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
       GAPLESS_RETURN_IF_ERROR(view.writable());
       if (view.EstimateBytes(range) > kMaxTidiedBytes) range.end.clear();
     }
@@ -78,4 +79,4 @@ absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -8,15 +8,15 @@
 #include "absl/status/status.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // Gives the space of expired and forgotten data back. That data is always the start of a child's
 // keys, so it is found again after a restart without any record of it.
 class Reclaimer {
  public:
-  explicit Reclaimer(Store& store) : store_(store) {}
+  explicit Reclaimer(store::Store& store) : store_(store) {}
 
-  void NoteDeleted(ChildId child, const KeyRange& blocks);
+  void NoteDeleted(store::ChildId child, const tables::KeyRange& blocks);
   absl::Status Tick(Instant now);
   // Gives back the space of all that has been noted, without waiting for its turn.
   absl::Status Reclaim();
@@ -27,10 +27,10 @@ class Reclaimer {
  private:
   absl::Status FindGarbage();
 
-  Store& store_;
-  const std::shared_ptr<EventQueue> events_ = store_.Watch();
-  std::map<ChildId, KeyRange> garbage_;
+  store::Store& store_;
+  const std::shared_ptr<store::EventQueue> events_ = store_.Watch();
+  std::map<store::ChildId, tables::KeyRange> garbage_;
   Instant next_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -5,7 +5,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 
 // The wall clock as far as retention trusts it. A jump forward may be a fault, or the end of a time
 // without power: nothing tells them apart. So it is believed only once it has held for as long as
@@ -35,4 +35,4 @@ struct RetentionClock {
   Millis lead{0};
 };
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -5,16 +5,16 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 constexpr size_t kSampledBlocks = 256;
 // A parent that keeps up is a few seconds behind.
 constexpr Millis kUsualLag = std::chrono::minutes(1);
 
-uint64_t SizeOf(const ReadView& view, const ChildStore& child) {
+uint64_t SizeOf(const store::ReadView& view, const store::ChildStore& child) {
   return child.head().bytes() + child.blocks().EstimateBytes(kAllTime) +
-         view.EstimateBytes(StateKey::All(RecordKind::kPartDefinition, child.id()));
+         view.EstimateBytes(store::StateKey::All(store::RecordKind::kPartDefinition, child.id()));
 }
 
 // The first number in [low, high) for which `holds` fails, or `high`.
@@ -25,7 +25,7 @@ int64_t FirstFailing(int64_t low, int64_t high, Predicate holds) {
 }
 
 // The time before which about `bytes` of a bucket lie, judged by its first blocks.
-absl::StatusOr<Time> CutBucket(const ChildStore& child, TimeRange bucket, uint64_t bytes) {
+absl::StatusOr<Time> CutBucket(const store::ChildStore& child, TimeRange bucket, uint64_t bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto blocks, child.blocks().Peek(bucket, kSampledBlocks));
   double sampled = 0;
   for (const auto& [range, size] : blocks) sampled += static_cast<double>(size);
@@ -46,7 +46,7 @@ absl::StatusOr<Time> CutBucket(const ChildStore& child, TimeRange bucket, uint64
 
 }  // namespace
 
-std::vector<EvictionQuota> PlanQuotas(const ReadView& view, uint64_t bytes) {
+std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t bytes) {
   std::vector<EvictionQuota> quotas;
   for (const auto& [name, child] : view.children()) {
     if (!child.catalog().parts().empty()) quotas.push_back({name, SizeOf(view, child)});
@@ -63,21 +63,22 @@ std::vector<EvictionQuota> PlanQuotas(const ReadView& view, uint64_t bytes) {
   return quotas;
 }
 
-absl::StatusOr<std::optional<Time>> PlanCut(const ChildStore& child, uint64_t bytes) {
+absl::StatusOr<std::optional<Time>> PlanCut(const store::ChildStore& child, uint64_t bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto first, child.blocks().OldestEnd());
   if (!first) return std::nullopt;
-  const TimeRange oldest = BucketOf(*first);
+  const TimeRange oldest = store::BucketOf(*first);
   // The newest bucket is always cut by time, since a parent never asks for what lies before a cut.
-  const int64_t older_buckets = (child.extent().before - oldest.first()) / kBucketLength;
+  const int64_t older_buckets = (child.extent().before - oldest.first()) / store::kBucketLength;
   const int64_t whole = FirstFailing(0, std::max<int64_t>(older_buckets, 0), [&](int64_t n) {
-    return child.blocks().EstimateBytes({oldest.after, oldest.before + n * kBucketLength}) <= bytes;
+    return child.blocks().EstimateBytes({oldest.after, oldest.before + n * store::kBucketLength}) <=
+           bytes;
   });
-  if (whole > 0) return oldest.after + whole * kBucketLength;
+  if (whole > 0) return oldest.after + whole * store::kBucketLength;
   GAPLESS_ASSIGN_OR_RETURN(const Time cut, CutBucket(child, oldest, bytes));
   return std::min(cut, child.extent().before);
 }
 
-std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t room) {
+std::optional<double> SecondsUntilLoss(const store::ChildStores& children, uint64_t room) {
   double lacked_bytes = 0;
   double bytes_per_second = 0;
   for (const auto& [name, child] : children) {
@@ -91,7 +92,7 @@ std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t roo
     if (lacked.length() <= kUsualLag) continue;
 
     // The buckets that the parent lacks, or part of, tell how fast data comes.
-    const TimeRange judged{std::max(oldest, BucketOf(lacked.first()).after), extent.before};
+    const TimeRange judged{std::max(oldest, store::BucketOf(lacked.first()).after), extent.before};
     const uint64_t bytes = child.head().bytes() + child.blocks().EstimateBytes(judged);
     const double rate =
         static_cast<double>(bytes) / std::chrono::duration<double>(judged.length()).count();
@@ -102,4 +103,4 @@ std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t roo
   return std::max(0.0, static_cast<double>(room) - lacked_bytes) / bytes_per_second;
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -9,7 +9,7 @@
 #include "common/store/read_view.h"
 
 // Who pays for the disk cap, and with what. It goes by size estimates, and reads few blocks.
-namespace gapless {
+namespace gapless::maintenance {
 
 struct EvictionQuota {
   std::string child;
@@ -17,12 +17,12 @@ struct EvictionQuota {
 };
 
 // Takes `bytes` from the children that use the most, which leaves those with equal shares.
-std::vector<EvictionQuota> PlanQuotas(const ReadView& view, uint64_t bytes);
+std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t bytes);
 
 // Evicting up to the result frees about `bytes`, or less. Nothing when the child has no data.
-absl::StatusOr<std::optional<Time>> PlanCut(const ChildStore& child, uint64_t bytes);
+absl::StatusOr<std::optional<Time>> PlanCut(const store::ChildStore& child, uint64_t bytes);
 
 // When data that a parent lacks will fill `room`, if some parent is behind.
-std::optional<double> SecondsUntilLoss(const ChildStores& children, uint64_t room);
+std::optional<double> SecondsUntilLoss(const store::ChildStores& children, uint64_t room);
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -2,7 +2,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::maintenance {
 namespace {
 
 // It takes some milliseconds.
@@ -10,11 +10,11 @@ constexpr size_t kSealedSamplesPerStep = size_t{256} * 1024;
 
 }  // namespace
 
-absl::Status EditChild(Store& store, std::string_view child,
-                       absl::FunctionRef<absl::Status(ChildStore&)> edit) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
+absl::Status EditChild(store::Store& store, std::string_view child,
+                       absl::FunctionRef<absl::Status(store::ChildStore&)> edit) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  ChildStore* child_store = transaction.Find(child);
+  store::ChildStore* child_store = transaction.Find(child);
   if (child_store == nullptr) return absl::NotFoundError("the child is gone from the store");
   absl::Status status = edit(*child_store);
   if (status.ok()) return transaction.Commit();
@@ -22,13 +22,13 @@ absl::Status EditChild(Store& store, std::string_view child,
   return status;
 }
 
-absl::StatusOr<bool> SealStep(Store& store, std::string_view child) {
+absl::StatusOr<bool> SealStep(store::Store& store, std::string_view child) {
   bool has_ended = false;
-  GAPLESS_RETURN_IF_ERROR(EditChild(store, child, [&](ChildStore& child_store) {
+  GAPLESS_RETURN_IF_ERROR(EditChild(store, child, [&](store::ChildStore& child_store) {
     GAPLESS_ASSIGN_OR_RETURN(has_ended, child_store.Seal(kSealedSamplesPerStep));
     return absl::OkStatus();
   }));
   return has_ended;
 }
 
-}  // namespace gapless
+}  // namespace gapless::maintenance

@@ -3,7 +3,7 @@
 #include "common/base/version.h"
 #include "common/process/process_stats.h"
 
-namespace gapless {
+namespace gapless::metrics {
 namespace {
 
 using LabelList = MetricsPage::LabelList;
@@ -18,7 +18,8 @@ std::optional<double> UnixSeconds(std::optional<Time> time) {
   return std::chrono::duration<double>(time->time_since_epoch()).count();
 }
 
-void AddEitherSide(const ChannelStatus& status, const LabelList& labels, MetricsPage& page) {
+void AddEitherSide(const replication::ChannelStatus& status, const LabelList& labels,
+                   MetricsPage& page) {
   page.Add("gapless_replication_completion_ratio",
            "How far this catch-up has come, in chart-time. 1 only when nothing is pending.", labels,
            status.completion);
@@ -34,14 +35,15 @@ void AddEitherSide(const ChannelStatus& status, const LabelList& labels, Metrics
     page.Add("gapless_replication_bytes_total", "Bytes of batches sent or received, as compressed.",
              With(labels, "path", name), status.counters.bytes.at(Raw(lane)));
   }
-  for (size_t i = 0; i < kDisconnectReasonNames.size(); ++i) {
+  for (size_t i = 0; i < replication::kDisconnectReasonNames.size(); ++i) {
     page.Add("gapless_replication_disconnects_total", "Streams that have ended.",
-             With(labels, "reason", kDisconnectReasonNames.at(i)),
+             With(labels, "reason", replication::kDisconnectReasonNames.at(i)),
              status.counters.disconnects.at(i));
   }
 }
 
-void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPage& page) {
+void AddReceiver(const replication::ChannelStatus& status, const LabelList& labels,
+                 MetricsPage& page) {
   page.Add("gapless_replication_complete_until_timestamp_seconds",
            "Nothing is pending before this time.", labels, UnixSeconds(status.complete_until));
   page.Add("gapless_replication_time_left_seconds", "How long this catch-up will still take.",
@@ -77,8 +79,9 @@ void AddReceiver(const ChannelStatus& status, const LabelList& labels, MetricsPa
 
 }  // namespace
 
-void AddReplicationMetrics(const NodeStatus& status, bool names_children, MetricsPage& page) {
-  for (const ChannelStatus& child : status.children) {
+void AddReplicationMetrics(const replication::NodeStatus& status, bool names_children,
+                           MetricsPage& page) {
+  for (const replication::ChannelStatus& child : status.children) {
     const LabelList labels{{"child", child.child}};
     page.Add("gapless_replication_other_shard",
              "Whether a child that this parent holds now belongs to another shard.", labels,
@@ -89,7 +92,7 @@ void AddReplicationMetrics(const NodeStatus& status, bool names_children, Metric
     AddEitherSide(child, labels, page);
     AddReceiver(child, labels, page);
   }
-  for (const ChannelStatus& parent : status.parents) {
+  for (const replication::ChannelStatus& parent : status.parents) {
     if (parent.other_shard || parent.standby) continue;
     LabelList labels{{"parent", parent.counters.peer}};
     if (names_children || parent.is_former_name) labels.emplace_back("child", parent.child);
@@ -103,8 +106,8 @@ void AddReplicationMetrics(const NodeStatus& status, bool names_children, Metric
   }
 }
 
-void AddStoreMetrics(const StoreStats& store, const HousekeepingStats& housekeeping,
-                     MetricsPage& page) {
+void AddStoreMetrics(const store::StoreStats& store,
+                     const maintenance::HousekeepingStats& housekeeping, MetricsPage& page) {
   page.Add("gapless_store_charts", "Charts in the store.", {}, store.charts);
   page.Add("gapless_store_series", "Series in the store.", {}, store.series);
   page.Add("gapless_store_head_bytes", "Memory taken by unsealed samples.", {}, store.head_bytes);
@@ -143,7 +146,7 @@ void AddStoreMetrics(const StoreStats& store, const HousekeepingStats& housekeep
 void AddProcessMetrics(std::string_view role, MetricsPage& page) {
   page.Add("gapless_build_info", "The release that is running. Always 1.",
            With(With({}, "role", role), "version", Version()), 1);
-  const absl::StatusOr<ProcessStats> stats = ReadProcessStats();
+  const absl::StatusOr<process::ProcessStats> stats = process::ReadProcessStats();
   if (!stats.ok()) return;
   page.Add("process_cpu_seconds_total", "User and system CPU time.", {}, stats->cpu_seconds);
   page.Add("process_resident_memory_bytes", "Resident memory.", {}, stats->resident_bytes);
@@ -155,4 +158,4 @@ void AddProcessMetrics(std::string_view role, MetricsPage& page) {
            stats->start_time_seconds);
 }
 
-}  // namespace gapless
+}  // namespace gapless::metrics

@@ -8,17 +8,18 @@
 #include "common/metrics/metrics_page.h"
 #include "common/replication/status.h"
 
-namespace gapless {
+namespace gapless::metrics {
 
 // The value of the `path` label for each lane.
-inline constexpr std::array kLaneNames{std::pair(Lane::kLive, "live"),
-                                       std::pair(Lane::kBackfill, "backfill")};
+inline constexpr std::array kLaneNames{std::pair(replication::Lane::kLive, "live"),
+                                       std::pair(replication::Lane::kBackfill, "backfill")};
 
 // A parent sends many children to each of its own parents. It sets `names_children`, which adds a
 // `child` label to the series about sending.
-void AddReplicationMetrics(const NodeStatus& status, bool names_children, MetricsPage& page);
-void AddStoreMetrics(const StoreStats& store, const HousekeepingStats& housekeeping,
-                     MetricsPage& page);
+void AddReplicationMetrics(const replication::NodeStatus& status, bool names_children,
+                           MetricsPage& page);
+void AddStoreMetrics(const store::StoreStats& store,
+                     const maintenance::HousekeepingStats& housekeeping, MetricsPage& page);
 void AddProcessMetrics(std::string_view role, MetricsPage& page);
 
-}  // namespace gapless
+}  // namespace gapless::metrics

@@ -3,7 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-namespace gapless {
+namespace gapless::metrics {
 
 void MetricsPage::Add(const std::string& name, std::string_view help, LabelList labels,
                       std::optional<double> value) {
@@ -29,4 +29,4 @@ std::string MetricsPage::ToText() const {
   return static_cast<const prometheus::Serializer&>(text).Serialize(families);
 }
 
-}  // namespace gapless
+}  // namespace gapless::metrics

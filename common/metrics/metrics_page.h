@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace gapless {
+namespace gapless::metrics {
 
 // The body of one scrape of /metrics, gathered from snapshots.
 class MetricsPage {
@@ -30,4 +30,4 @@ class MetricsPage {
   std::map<std::string, Metric> metrics_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::metrics

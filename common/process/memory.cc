@@ -20,7 +20,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 // The limits of a group's ancestors hold too. In a container, only the top directory may exist.
@@ -116,4 +116,4 @@ void ExitWhenOutOfMemory(LogFormat format) {
   GAPLESS_CHECK(std::signal(SIGABRT, OnAbort) != SIG_ERR);
 }
 
-}  // namespace gapless
+}  // namespace gapless::process

@@ -5,7 +5,7 @@
 
 #include "common/base/log.h"
 
-namespace gapless {
+namespace gapless::process {
 
 // The machine's memory, or the lowest limit of the control groups that this process is in.
 // `root` has the directories proc and sys.
@@ -15,4 +15,4 @@ uint64_t MemoryLimit(const std::filesystem::path& root = "/");
 // code 1. RocksDB and gRPC cannot survive an exception, and what was confirmed is on the disk.
 void ExitWhenOutOfMemory(LogFormat format);
 
-}  // namespace gapless
+}  // namespace gapless::process

@@ -11,7 +11,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 double SecondsOn(clockid_t clock) {
@@ -67,4 +67,4 @@ absl::StatusOr<ProcessStats> ReadProcessStats() {
   return stats;
 }
 
-}  // namespace gapless
+}  // namespace gapless::process

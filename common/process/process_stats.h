@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace gapless {
+namespace gapless::process {
 
 struct ProcessStats {
   double cpu_seconds = 0;
@@ -17,4 +17,4 @@ struct ProcessStats {
 
 absl::StatusOr<ProcessStats> ReadProcessStats();
 
-}  // namespace gapless
+}  // namespace gapless::process

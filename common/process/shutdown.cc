@@ -13,7 +13,7 @@
 #include "common/base/status.h"
 #include "common/base/units.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 constexpr Millis kLastWordsTime{100};
@@ -79,4 +79,4 @@ std::string_view ShutdownSignal::Wait(const std::function<void()>& on_hangup) co
   return number == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
-}  // namespace gapless
+}  // namespace gapless::process

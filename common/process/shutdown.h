@@ -6,7 +6,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::process {
 
 inline constexpr Millis kStopDeadline{4500};
 
@@ -32,4 +32,4 @@ class ShutdownSignal {
   std::shared_ptr<Mailbox> mailbox_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::process

@@ -10,7 +10,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 constexpr Time kBeforeAllTime = kAllTime.after;
@@ -61,4 +61,4 @@ absl::StatusOr<TimeRange> ParseApiRange(std::string_view start, std::string_view
   return TimeRange::Closed(first, last).Intersect(kAllTime);
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // Reads a time as Prometheus's HTTP API does: RFC 3339, or Unix seconds rounded to the millisecond.
 // A time outside kAllTime becomes the nearest one that is still outside it.
@@ -14,4 +14,4 @@ absl::StatusOr<Time> ParseApiTime(std::string_view text);
 // The range from `start` to `end`, both included. An empty text leaves its side open.
 absl::StatusOr<TimeRange> ParseApiRange(std::string_view start, std::string_view end);
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -10,7 +10,7 @@
 #include "common/query/xor_chunk.h"
 #include "prometheus/remote.pb.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 constexpr size_t kWriteBytes = size_t{64} * 1024;
@@ -77,4 +77,4 @@ absl::Status ChunkFrames::Write(std::string_view bytes) {
   return output_.size() < kWriteBytes ? absl::OkStatus() : sink_(std::exchange(output_, {}));
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -8,7 +8,7 @@
 #include "common/query/remote_read.h"
 #include "common/query/series_scan.h"
 
-namespace gapless {
+namespace gapless::query {
 
 template <typename Series>
 void PutLabels(std::span<const Label> labels, Series& series) {
@@ -46,4 +46,4 @@ class ChunkFrames {
   std::string output_;  // Lets small frames share a write.
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

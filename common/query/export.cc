@@ -5,9 +5,9 @@
 #include "common/base/status.h"
 #include "common/query/sample_text.h"
 
-namespace gapless {
+namespace gapless::query {
 
-absl::Status Export(Store& store, Query query,
+absl::Status Export(store::Store& store, Query query,
                     const std::function<absl::Status(std::string_view)>& write) {
   constexpr size_t kPieceBytes = size_t{64} * 1024;
   Scan scan(store, std::move(query));
@@ -27,4 +27,4 @@ absl::Status Export(Store& store, Query query,
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -6,11 +6,11 @@
 #include "absl/status/status.h"
 #include "common/query/scan.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // Writes the samples as Prometheus text, in pieces. Each series is in order of time. Stale markers
 // are left out, since the format has none.
-absl::Status Export(Store& store, Query query,
+absl::Status Export(store::Store& store, Query query,
                     const std::function<absl::Status(std::string_view)>& write);
 
-}  // namespace gapless
+}  // namespace gapless::query

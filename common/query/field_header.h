@@ -5,7 +5,7 @@
 #include <protozero/varint.hpp>
 #include <string>
 
-namespace gapless {
+namespace gapless::query {
 
 // What protobuf puts before a message of `size` bytes in the field `number`, which is below 16.
 inline std::string FieldHeader(int number, size_t size) {
@@ -15,4 +15,4 @@ inline std::string FieldHeader(int number, size_t size) {
   return header;
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -2,9 +2,10 @@
 
 #include <optional>
 
-namespace gapless {
+namespace gapless::query {
 
-IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeRange range) {
+IntervalMap<GapReason> GapsOf(const store::ChildStore& child, const store::Chart* chart,
+                              TimeRange range) {
   IntervalMap<GapReason> gaps;
   const auto add = [&](TimeRange span, GapReason reason) {
     if (reason == GapReason::kExpired) return;
@@ -18,10 +19,10 @@ IntervalMap<GapReason> GapsOf(const ChildStore& child, const Chart* chart, TimeR
     add(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit);
     return gaps;
   }
-  for (const Part* part : chart->parts) {
+  for (const store::Part* part : chart->parts) {
     for (const auto& [span, reason] : part->ledger().Gaps(range)) add(span, reason);
   }
   return gaps;
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

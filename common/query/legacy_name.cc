@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::query {
 
 std::string LegacyName(std::string_view name, NameKind kind) {
   if (IsPlainName(name, kind)) return std::string(name);
@@ -24,4 +24,4 @@ std::string LegacyName(std::string_view name, NameKind kind) {
   return escaped;
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

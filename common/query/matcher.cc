@@ -11,7 +11,7 @@
 #include "common/model/series_name.h"
 #include "common/query/plain_name.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // The length of the escape whose backslash is followed by `kind`. Unlike C's, Go's are fixed.
@@ -144,4 +144,4 @@ absl::StatusOr<std::vector<Matcher>> ParseMatchers(std::string_view selector) {
   return MatcherParser(selector).Parse();
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

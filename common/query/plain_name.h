@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace gapless {
+namespace gapless::query {
 
 enum class NameKind : bool { kLabel, kMetric };
 
@@ -24,4 +24,4 @@ inline bool IsPlainName(std::string_view name, NameKind kind) {
   return PlainNameLength(name, kind) == name.size();
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::query {
 
 absl::Status CompileCharged(Charge& charge,
                             const std::function<absl::Status(size_t regex_bytes)>& compile) {
@@ -38,7 +38,7 @@ bool Query::MatchesChild(std::string_view name) const {
          });
 }
 
-DimensionMask Query::Choose(std::string_view child_name, const Part& part) const {
+DimensionMask Query::Choose(std::string_view child_name, const store::Part& part) const {
   if (chart_filter && !chart_filter(part.chart().labels)) return 0;
   if (selectors.empty()) return part.all_dimensions();
   DimensionMask chosen = 0;
@@ -51,4 +51,4 @@ DimensionMask Query::Choose(std::string_view child_name, const Part& part) const
   return chosen;
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

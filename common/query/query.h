@@ -12,7 +12,7 @@
 #include "common/query/selector.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::query {
 
 inline constexpr size_t kMaxSelectors = 64;
 
@@ -29,7 +29,7 @@ struct Query {
 
   bool MatchesChild(std::string_view name) const;
   // The dimensions of a part of `child_name` that any selector chooses.
-  DimensionMask Choose(std::string_view child_name, const Part& part) const;
+  DimensionMask Choose(std::string_view child_name, const store::Part& part) const;
 
   std::string child;                // Every child, when empty.
   std::vector<Selector> selectors;  // Every series, when empty.
@@ -37,4 +37,4 @@ struct Query {
   std::function<bool(const Labels& chart)> chart_filter;  // A further condition, if set.
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -10,7 +10,7 @@
 #include "common/base/status.h"
 #include "common/base/units.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 constexpr uint64_t kOtherReadsBytes = 64 * kMiB;
@@ -134,4 +134,4 @@ bool Charge::RaiseFromSpareTo(size_t bytes) {
   return true;
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // The memory that all reads of a service share. Each read opens a ReadAccount, and raises a Charge
 // for what it is about to hold. A charge that does not fit waits its turn. Safe from any thread.
@@ -116,4 +116,4 @@ class Charge {
   size_t bytes_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -12,7 +12,7 @@
 #include "common/query/snappy_rope.h"
 #include "prometheus/remote.pb.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // A snappy block's length has 32 bits, and a sample takes up to 18 bytes.
@@ -23,9 +23,9 @@ constexpr size_t kParsedBytesPerByte = 40;
 constexpr size_t kSamplesPerPart = 1024;
 
 absl::StatusOr<prompb::ReadRequest> ParseRequest(std::string_view body, Charge& charge) {
-  GAPLESS_ASSIGN_OR_RETURN(const size_t size, UnpackedSize(body, kMaxReadRequestBytes));
+  GAPLESS_ASSIGN_OR_RETURN(const size_t size, http::UnpackedSize(body, kMaxReadRequestBytes));
   GAPLESS_RETURN_IF_ERROR(charge.RaiseTo(size * kParsedBytesPerByte));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string bytes, Unpack(body, kMaxReadRequestBytes));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string bytes, http::Unpack(body, kMaxReadRequestBytes));
   prompb::ReadRequest request;
   if (!request.ParseFromString(bytes)) {
     return absl::InvalidArgumentError("the body is not a ReadRequest");
@@ -85,7 +85,8 @@ class RemoteRead {
   RemoteRead(const ReadAccount& account, size_t max_samples)
       : account_(account), working_(account), answer_(account), max_samples_(max_samples) {}
 
-  absl::Status Start(Store& store, const prompb::ReadRequest& request, const ReadOptions& options) {
+  absl::Status Start(store::Store& store, const prompb::ReadRequest& request,
+                     const ReadOptions& options) {
     GAPLESS_RETURN_IF_ERROR(working_.RaiseTo(SeriesScan::kWorkingBytes));
     for (const prompb::Query& sent : request.queries()) {
       Charge regexes(account_);
@@ -189,7 +190,7 @@ class RemoteRead {
 
 }  // namespace
 
-absl::StatusOr<ReadAnswer> AnswerRemoteRead(Store& store, const ReadAccount& account,
+absl::StatusOr<ReadAnswer> AnswerRemoteRead(store::Store& store, const ReadAccount& account,
                                             std::string_view body, const ReadOptions& options) {
   Charge parsed(account);
   GAPLESS_ASSIGN_OR_RETURN(const prompb::ReadRequest request, ParseRequest(body, parsed));
@@ -217,4 +218,4 @@ absl::StatusOr<ReadAnswer> AnswerRemoteRead(Store& store, const ReadAccount& acc
   return ReadAnswer{.write = std::bind_front(&RemoteRead::WriteSamples, read)};
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

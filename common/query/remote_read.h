@@ -10,7 +10,7 @@
 #include "common/query/read_memory.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // Before and after decompression.
 inline constexpr size_t kMaxReadRequestBytes = size_t{4} << 20;
@@ -36,7 +36,7 @@ struct ReadAnswer {
 
 // Prometheus's remote read. `body` is the request as it came. Fails with InvalidArgument for a bad
 // request, and for one past a limit.
-absl::StatusOr<ReadAnswer> AnswerRemoteRead(Store& store, const ReadAccount& account,
+absl::StatusOr<ReadAnswer> AnswerRemoteRead(store::Store& store, const ReadAccount& account,
                                             std::string_view body, const ReadOptions& options);
 
-}  // namespace gapless
+}  // namespace gapless::query

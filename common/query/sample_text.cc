@@ -9,7 +9,7 @@
 #include "common/model/series_name.h"
 #include "common/query/plain_name.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // Holds any double, and any 64-bit integer.
@@ -77,4 +77,4 @@ void AppendSampleLine(std::string_view prefix, Point point, std::string& out) {
   out.append(prefix).append(numbers.data(), end - numbers.data());
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -7,7 +7,7 @@
 #include "common/model/labels.h"
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // A series in Prometheus's text format, such as up{child="a"}, from the result of OutgoingLabels.
 // A name that needs quotes is written as Prometheus 3 writes it: {"a.b","c.d"="e"}.
@@ -17,4 +17,4 @@ std::string SeriesPrefix(std::span<const Label> labels);
 // Text has no stale marker, so the caller leaves those out.
 void AppendSampleLine(std::string_view prefix, Point point, std::string& out);
 
-}  // namespace gapless
+}  // namespace gapless::query

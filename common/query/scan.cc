@@ -4,14 +4,14 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::query {
 
-absl::StatusOr<PartNameList> ChooseParts(Store& store, const Query& query, PartCursor& cursor,
-                                         size_t bytes) {
-  using enum PartCursor::Step;
+absl::StatusOr<PartNameList> ChooseParts(store::Store& store, const Query& query,
+                                         store::PartCursor& cursor, size_t bytes) {
+  using enum store::PartCursor::Step;
   PartNameList parts;
   size_t copied = 0;
-  const auto visit = [&](const ChildStore& child, const Part* part) {
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
     if (part == nullptr) return query.MatchesChild(child.name()) ? kNext : kSkipChild;
     if (copied >= bytes) return kStop;
     const DimensionMask chosen =
@@ -23,7 +23,7 @@ absl::StatusOr<PartNameList> ChooseParts(Store& store, const Query& query, PartC
   return parts;
 }
 
-Scan::Scan(Store& store, Query query, ScanPosition from)
+Scan::Scan(store::Store& store, Query query, ScanPosition from)
     : store_(store),
       query_(std::move(query)),
       from_(std::move(from)),
@@ -55,4 +55,4 @@ absl::Status Scan::ChooseMore() {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -10,13 +10,13 @@
 #include "common/query/slice_reader.h"
 #include "common/store/part_cursor.h"
 
-namespace gapless {
+namespace gapless::query {
 
 using PartNameList = std::vector<std::shared_ptr<const PartNames>>;
 
 // Goes on with `cursor` until the names of the parts that `query` chooses take about `bytes`.
-absl::StatusOr<PartNameList> ChooseParts(Store& store, const Query& query, PartCursor& cursor,
-                                         size_t bytes);
+absl::StatusOr<PartNameList> ChooseParts(store::Store& store, const Query& query,
+                                         store::PartCursor& cursor, size_t bytes);
 
 struct PartRows {
   std::shared_ptr<const PartNames> names;
@@ -35,9 +35,10 @@ struct ScanPosition {
 class Scan {
  public:
   // What it holds between calls, with the rows that it last gave.
-  static constexpr size_t kWorkingBytes = 2 * kScanBytesPerTurn + kMaxBlockSamples * sizeof(Point);
+  static constexpr size_t kWorkingBytes =
+      2 * kScanBytesPerTurn + codec::kMaxBlockSamples * sizeof(Point);
 
-  Scan(Store& store, Query query, ScanPosition from = {});
+  Scan(store::Store& store, Query query, ScanPosition from = {});
 
   // Empty at the end.
   absl::StatusOr<std::optional<PartRows>> Next();
@@ -45,12 +46,12 @@ class Scan {
  private:
   absl::Status ChooseMore();
 
-  Store& store_;
+  store::Store& store_;
   const Query query_;
   const ScanPosition from_;
-  PartCursor cursor_;
+  store::PartCursor cursor_;
   PartNameList chosen_;
   SliceReader reader_;  // Of `chosen_`.
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

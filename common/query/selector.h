@@ -15,7 +15,7 @@ namespace re2 {
 class RE2;
 }
 
-namespace gapless {
+namespace gapless::query {
 
 inline constexpr size_t kMaxMatchers = 128;
 // Shared equally by the regular expressions of one query.
@@ -64,4 +64,4 @@ class Selector {
   std::vector<Condition> dimension_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -5,20 +5,20 @@
 #include "common/base/status.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // Of one series, so that constant values, which take no room until they are decoded, come in
 // pieces of bounded size too.
-constexpr size_t kPieceSamples = 2 * kMaxBlockRows;
+constexpr size_t kPieceSamples = 2 * codec::kMaxBlockRows;
 constexpr size_t kSetNodeBytes = 64;
 
 }  // namespace
 
-absl::StatusOr<SeriesScan> SeriesScan::Start(Store& store, const Query& query,
+absl::StatusOr<SeriesScan> SeriesScan::Start(store::Store& store, const Query& query,
                                              const ReadAccount& account, NameStyle style) {
   SeriesScan scan(store, query.range, account, style);
-  for (PartCursor cursor(query.child); !cursor.is_at_end();) {
+  for (store::PartCursor cursor(query.child); !cursor.is_at_end();) {
     GAPLESS_ASSIGN_OR_RETURN(PartNameList parts,
                              ChooseParts(store, query, cursor, kScanBytesPerTurn / 4));
     for (auto& names : parts) GAPLESS_RETURN_IF_ERROR(scan.Add(std::move(names)));
@@ -83,7 +83,7 @@ absl::StatusOr<size_t> SeriesScan::BoundSeriesLength() const {
     GAPLESS_ASSIGN_OR_RETURN(const auto next, reader.Next());
     if (!next) return longest;
     if (std::exchange(part, next->index) != next->index) rows = 0;
-    for (const Block& block : next->samples.blocks) rows += block.header.rows;
+    for (const codec::Block& block : next->samples.blocks) rows += block.header.rows;
     size_t head_rows = 0;
     for (const auto& [dimension, buffer] : next->samples.head.series) {
       head_rows = std::max(head_rows, buffer.Decode().size());
@@ -105,4 +105,4 @@ absl::StatusOr<std::optional<SeriesScan::Piece>> SeriesScan::Next() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -12,7 +12,7 @@
 #include "common/query/read_memory.h"
 #include "common/query/scan.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // A query that chooses more is refused, since the series are sorted in memory.
 inline constexpr size_t kMaxSortedSeries = 200000;
@@ -30,7 +30,7 @@ class SeriesScan {
   static constexpr size_t kWorkingBytes = 2 * kScanBytesPerTurn;
 
   // Fails with InvalidArgument past the limits.
-  static absl::StatusOr<SeriesScan> Start(Store& store, const Query& query,
+  static absl::StatusOr<SeriesScan> Start(store::Store& store, const Query& query,
                                           const ReadAccount& account,
                                           NameStyle style = NameStyle::kExact);
 
@@ -47,7 +47,7 @@ class SeriesScan {
     std::vector<Label> labels;
   };
 
-  SeriesScan(Store& store, TimeRange range, const ReadAccount& account, NameStyle style)
+  SeriesScan(store::Store& store, TimeRange range, const ReadAccount& account, NameStyle style)
       : store_(&store), range_(range), style_(style), charge_(account), reader_(store, {}, {}) {}
 
   absl::Status Add(std::shared_ptr<const PartNames> part);
@@ -55,7 +55,7 @@ class SeriesScan {
   std::string_view Keep(std::string name);
   SliceReader NewReader(std::vector<SliceReader::Wanted> wanted) const;
 
-  Store* store_;
+  store::Store* store_;
   TimeRange range_;
   NameStyle style_;
   Charge charge_;
@@ -67,4 +67,4 @@ class SeriesScan {
   std::optional<size_t> last_given_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -4,20 +4,20 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 struct PinnedPart {
   size_t index = 0;
   TimeRange rest;
-  ReadBudget budget;
-  PartImage image;
+  store::ReadBudget budget;
+  store::PartImage image;
 };
 
 }  // namespace
 
-std::shared_ptr<const PartNames> PartNames::Of(const ChildStore& child, const Part& part,
-                                               DimensionMask chosen) {
+std::shared_ptr<const PartNames> PartNames::Of(const store::ChildStore& child,
+                                               const store::Part& part, DimensionMask chosen) {
   PartNames names{child.name(), part.id(), part.chart().labels, chosen,
                   std::vector<Labels>(part.dimensions().size())};
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
@@ -47,22 +47,23 @@ absl::Status SliceReader::Fetch() {
   const size_t limit = std::min(parts_.size(), first + parts_per_turn_);
   std::vector<PinnedPart> pinned;
   size_t end = first;
-  GAPLESS_ASSIGN_OR_RETURN(ReadView view, store_->Read());
+  GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store_->Read());
   for (size_t bytes = 0; end < limit && bytes < kScanBytesPerTurn / 2; ++end) {
     const auto [names, dimensions] = parts_[end];
-    const ChildStore* child = view.Find(names->child);
-    const Part* part = child == nullptr ? nullptr : child->catalog().Find(names->id);
+    const store::ChildStore* child = view.Find(names->child);
+    const store::Part* part = child == nullptr ? nullptr : child->catalog().Find(names->id);
     if (part == nullptr) continue;
     TimeRange rest = options_.range.Intersect(part->held());
     if (end == first) rest.after = std::max(rest.after, after_);
     if (rest.empty()) continue;
     const size_t samples =
-        std::min(kMaxBlockSamples, options_.samples_per_series * part->dimensions().size());
-    pinned.push_back({end, rest, {.samples = samples}, PartImage(*child, *part, rest, dimensions)});
+        std::min(codec::kMaxBlockSamples, options_.samples_per_series * part->dimensions().size());
+    pinned.push_back(
+        {end, rest, {.samples = samples}, store::PartImage(*child, *part, rest, dimensions)});
     bytes += pinned.back().image.bytes();
   }
 
-  Snapshot snapshot = std::move(view).Unlock();
+  store::Snapshot snapshot = std::move(view).Unlock();
   size_t bytes = 0;
   for (PinnedPart& part : pinned) {
     while (!part.rest.empty()) {
@@ -72,7 +73,8 @@ absl::Status SliceReader::Fetch() {
         parts_per_turn_ = 2 * (next_ - first + 1);
         return absl::OkStatus();
       }
-      GAPLESS_ASSIGN_OR_RETURN(PartSlice slice, snapshot.Read(part.image, part.rest, part.budget));
+      GAPLESS_ASSIGN_OR_RETURN(store::PartSlice slice,
+                               snapshot.Read(part.image, part.rest, part.budget));
       part.rest.after = slice.covered.before;
       bytes += slice.bytes();
       fetched_.push_back({part.index, std::move(slice)});
@@ -84,4 +86,4 @@ absl::Status SliceReader::Fetch() {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

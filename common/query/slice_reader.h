@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::query {
 
 // What a reader copies out of the store at a time.
 inline constexpr size_t kScanBytesPerTurn = size_t{512} * 1024;
@@ -19,8 +19,8 @@ inline constexpr size_t kScanBytesPerTurn = size_t{512} * 1024;
 // The names of a part's series, copied out of the store.
 struct PartNames {
   // Copies the names of the `chosen` dimensions.
-  static std::shared_ptr<const PartNames> Of(const ChildStore& child, const Part& part,
-                                             DimensionMask chosen);
+  static std::shared_ptr<const PartNames> Of(const store::ChildStore& child,
+                                             const store::Part& part, DimensionMask chosen);
 
   std::vector<Label> LabelsOf(DimensionId dimension) const {
     return OutgoingLabels(labels, dimensions[dimension], child);
@@ -46,17 +46,17 @@ class SliceReader {
 
   struct Slice {
     size_t index = 0;  // In the list.
-    PartSlice samples;
+    store::PartSlice samples;
   };
 
   struct Options {
     TimeRange range;
     // The first part is read only after this time.
     Time resume_after;
-    size_t samples_per_series = kMaxBlockSamples;  // In one slice, roughly.
+    size_t samples_per_series = codec::kMaxBlockSamples;  // In one slice, roughly.
   };
 
-  SliceReader(Store& store, std::vector<Wanted> parts, Options options)
+  SliceReader(store::Store& store, std::vector<Wanted> parts, Options options)
       : store_(&store), parts_(std::move(parts)), options_(options), after_(options.resume_after) {}
 
   // Empty at the end.
@@ -65,7 +65,7 @@ class SliceReader {
  private:
   absl::Status Fetch();
 
-  Store* store_;
+  store::Store* store_;
   std::vector<Wanted> parts_;
   Options options_;
   // What is left starts with this part's samples after this time.
@@ -76,4 +76,4 @@ class SliceReader {
   std::deque<Slice> fetched_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

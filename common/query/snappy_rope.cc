@@ -8,7 +8,7 @@
 
 #include "common/query/field_header.h"
 
-namespace gapless {
+namespace gapless::query {
 
 using google::protobuf::io::CodedOutputStream;
 
@@ -45,4 +45,4 @@ std::list<std::string> SnappyRope::Finish() && {
   return std::move(pieces_);
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::query {
 
 // A protobuf message that is kept compressed while it is built. Snappy compresses each 64 KiB
 // apart, so pieces can be joined without being compressed again, and a length can be put in front
@@ -30,4 +30,4 @@ class SnappyRope {
   size_t size_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -7,7 +7,7 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // Most significant bit first.
@@ -94,4 +94,4 @@ std::string EncodeXorChunk(std::span<const Point> points) {
   return std::move(out).Take();
 }
 
-}  // namespace gapless
+}  // namespace gapless::query

@@ -6,7 +6,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr int kLevel = 1;
@@ -45,4 +45,4 @@ absl::StatusOr<std::string> ZstdDecompress(std::string_view frame, size_t max_by
   return bytes;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

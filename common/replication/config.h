@@ -9,7 +9,7 @@
 #include "common/replication/protocol.h"
 #include "common/replication/shard.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 class Destination;
 
@@ -49,4 +49,4 @@ struct ReplicationConfig {
   size_t max_requests_in_flight = kMaxRequestsInFlight;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

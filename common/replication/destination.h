@@ -8,9 +8,11 @@
 #include "common/model/sample.h"
 #include "common/replication/protocol.h"
 
-namespace gapless {
-
+namespace gapless::store {
 class ChildStore;
+}
+
+namespace gapless::replication {
 
 // Where a forwarding receiver hands its samples. Such a receiver stores only its progress. After an
 // error, no progress since the last Flush is committed, so the sender sends those samples again.
@@ -26,11 +28,11 @@ class Destination {
   virtual ~Destination() = default;
 
   // The samples' series are those of `child`. The call may block.
-  virtual absl::Status Accept(const ChildStore& child, Lane lane,
+  virtual absl::Status Accept(const store::ChildStore& child, Lane lane,
                               std::span<const Sample> samples) = 0;
   // Returns once every accepted sample is delivered or durably queued.
   virtual absl::Status Flush() = 0;
   virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -1,6 +1,6 @@
 #include "common/replication/environment.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 Message Disconnect::ToGoodbye() const {
   Message message;
@@ -9,4 +9,4 @@ Message Disconnect::ToGoodbye() const {
   return message;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -15,7 +15,7 @@
 #include "common/replication/protocol.h"
 
 // All that the protocol knows of the world around it.
-namespace gapless {
+namespace gapless::replication {
 
 enum class StreamId : uint64_t {};
 
@@ -107,4 +107,4 @@ class Environment : public Clocks {
   }
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::replication {
 
 bool IsEphemeral(const Labels& child_labels) {
   return child_labels.Get(kEphemeralLabel.name) == kEphemeralLabel.value;
 }
 
-bool IsSpent(const ChildStore& child) {
-  const ChildState& state = child.state();
+bool IsSpent(const store::ChildStore& child) {
+  const store::ChildState& state = child.state();
   // The record of a loss lasts as long as the samples would have.
   const auto has_expired = [](const auto& span) {
     return span.value.reason == GapReason::kExpired;
   };
   const auto knows_all = [&](const auto& entry) {
-    const Subscriber& subscriber = entry.second;
+    const store::Subscriber& subscriber = entry.second;
     return subscriber.completion == 1 && subscriber.complete_revision >= child.last_change();
   };
   return child.catalog().parts().empty() && state.upstream && IsEphemeral(state.labels) &&
@@ -23,4 +23,4 @@ bool IsSpent(const ChildStore& child) {
          std::ranges::all_of(state.subscribers, knows_all);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 
 #include "common/replication/protocol.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // Decides when a stream needs a heartbeat, and when its peer is gone. The transport runs this apart
 // from the protocol's thread, so that a service with a slow disk is not taken for dead.
@@ -48,4 +48,4 @@ class Liveness {
   uint64_t received_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

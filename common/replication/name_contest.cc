@@ -5,7 +5,7 @@
 
 #include "common/replication/session.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 NameContest::Outcome NameContest::Review(Session& holder, Session& challenger, Instant now) {
   if (holder_ != holder.id()) {
@@ -32,4 +32,4 @@ NameContest::Outcome NameContest::Review(Session& holder, Session& challenger, I
                                                            : Outcome::kOpen;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -7,7 +7,7 @@
 #include "common/replication/environment.h"
 #include "common/replication/protocol.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 class Session;
 
@@ -33,4 +33,4 @@ class NameContest {
   Instant::duration silence_{};
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -7,7 +7,7 @@
 #include "common/replication/ephemeral.h"
 #include "common/replication/send/parent_admission.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr size_t kMaxUncompressedPeers = 4096;
@@ -31,7 +31,7 @@ Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
 }  // namespace
 
 std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
-  absl::StatusOr<WriteTxn> transaction = store_.Write();
+  absl::StatusOr<store::WriteTxn> transaction = store_.Write();
   if (!transaction.ok()) {
     FailSessions(events, transaction.status());
     return std::nullopt;
@@ -84,14 +84,14 @@ void Node::EndAll(const Disconnect& why) {
   DropEnded();
 }
 
-void Node::EndAllIfReopened(const ReadView& view) {
-  if (!store_events_->Take(Event::kReloaded)) return;
+void Node::EndAllIfReopened(const store::ReadView& view) {
+  if (!store_events_->Take(store::Event::kReloaded)) return;
   EndAll({DisconnectReason::kStore, "the store was reopened"});
   LoadContacts(view);
 }
 
 absl::Status Node::RemoveDeparted() {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   EndAllIfReopened(transaction);
   std::set<std::string> departed;
@@ -132,7 +132,7 @@ void Node::DropEnded() {
   });
 }
 
-absl::Status Node::Handle(StreamEvent& event, WriteTxn& transaction) {
+absl::Status Node::Handle(StreamEvent& event, store::WriteTxn& transaction) {
   if (auto* opened = std::get_if<StreamOpened>(&event.what)) {
     Session& session =
         sessions_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened))
@@ -151,7 +151,7 @@ absl::Status Node::Handle(StreamEvent& event, WriteTxn& transaction) {
 }
 
 absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
-                                 WriteTxn& transaction) {
+                                 store::WriteTxn& transaction) {
   Message& message = received.message;
   session.NoteHeard(received.arrived, received.bytes);
   if (const absl::Status status = session.Unwrap(message); !status.ok()) {
@@ -190,12 +190,13 @@ void Node::HandleDigest(Session& session, Message message) {
   }
 }
 
-void Node::SendHello(Session& session, const StoreState& store_state) {
+void Node::SendHello(Session& session, const store::StoreState& store_state) {
   const bool failed_last_time = uncompressed_.erase(CompressionKey(session)) > 0;
   session.SendHello(store_state, config_.compression && !failed_last_time);
 }
 
-void Node::HandleHello(Session& session, const v1::Hello& hello, const StoreState& store_state) {
+void Node::HandleHello(Session& session, const v1::Hello& hello,
+                       const store::StoreState& store_state) {
   if (std::optional<Disconnect> why = session.HandleHello(hello, store_state.store_id)) {
     return session.End(*std::move(why));
   }
@@ -255,7 +256,7 @@ v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
   return allowance;
 }
 
-std::optional<Instant> Node::SendDue(WriteTxn& transaction) {
+std::optional<Instant> Node::SendDue(store::WriteTxn& transaction) {
   size_t catching_up = 0;
   for (const auto& [id, session] : sessions_) {
     if (session.receiver() && !session.ended())
@@ -281,4 +282,4 @@ std::optional<Instant> Node::SendDue(WriteTxn& transaction) {
   return next;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -16,13 +16,13 @@
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // One service's side of all of its replication sessions. It has no threads, sockets or clock of its
 // own: events go in, and messages and commits come out. Use it from one thread.
 class Node {
  public:
-  Node(Store& store, ReplicationConfig config, Environment& environment)
+  Node(store::Store& store, ReplicationConfig config, Environment& environment)
       : store_(store), config_(config), environment_(environment), sink_(NewReplicaSink(config_)) {}
 
   // Handles the events and commits what they bring. Batches and feedback go out only after that
@@ -61,32 +61,33 @@ class Node {
 
  private:
   // Both fail only if the transaction must be abandoned. A fault of the peer's ends its session.
-  absl::Status Handle(StreamEvent& event, WriteTxn& transaction);
-  absl::Status HandleMessage(Session& session, MessageReceived& received, WriteTxn& transaction);
-  void HandleHello(Session& session, const v1::Hello& hello, const StoreState& store_state);
+  absl::Status Handle(StreamEvent& event, store::WriteTxn& transaction);
+  absl::Status HandleMessage(Session& session, MessageReceived& received,
+                             store::WriteTxn& transaction);
+  void HandleHello(Session& session, const v1::Hello& hello, const store::StoreState& store_state);
   void HandleDigest(Session& session, Message message);
-  void SendHello(Session& session, const StoreState& store_state);
+  void SendHello(Session& session, const store::StoreState& store_state);
   std::optional<Instant> AdmitWaitingParents();
-  std::optional<Instant> SendDue(WriteTxn& transaction);
+  std::optional<Instant> SendDue(store::WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
-  void EndAllIfReopened(const ReadView& view);
+  void EndAllIfReopened(const store::ReadView& view);
   // The offer by which each child is being received.
   absl::flat_hash_map<std::string_view, const ChildOffer*> ReceivedChildren() const;
-  void LoadContacts(const ReadView& view);
-  Presences PresencesOf(const ReadView& view) const;
+  void LoadContacts(const store::ReadView& view);
+  Presences PresencesOf(const store::ReadView& view) const;
   void DropEnded();
   std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
 
-  void DescribeChildren(const ReadView& view, NodeStatus& status);
-  void DescribeParents(const ReadView& view, NodeStatus& status);
+  void DescribeChildren(const store::ReadView& view, NodeStatus& status);
+  void DescribeParents(const store::ReadView& view, NodeStatus& status);
 
-  Store& store_;
+  store::Store& store_;
   ReplicationConfig config_;
   Environment& environment_;
   const std::unique_ptr<ReplicaSink> sink_;
   // The sessions point into the store, so a reload must end them.
-  const std::shared_ptr<EventQueue> store_events_ = store_.Watch();
+  const std::shared_ptr<store::EventQueue> store_events_ = store_.Watch();
   Sessions sessions_;
   CountersByChild children_;
   CountersByParent parents_;
@@ -95,4 +96,4 @@ class Node {
   std::set<std::string> uncompressed_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

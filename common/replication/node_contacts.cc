@@ -6,7 +6,7 @@
 #include "common/replication/node.h"
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren() const {
   absl::flat_hash_map<std::string_view, const ChildOffer*> received;
@@ -19,9 +19,9 @@ absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren(
   return received;
 }
 
-void Node::LoadContacts(const ReadView& view) {
+void Node::LoadContacts(const store::ReadView& view) {
   for (const auto& [name, child] : view.children()) {
-    const Contact& saved = UpstreamOf(child).contact;
+    const store::Contact& saved = UpstreamOf(child).contact;
     if (saved.time == Time()) continue;
     children_.try_emplace(name, ChannelCounters{.peer = saved.peer,
                                                 .address = saved.address,
@@ -34,23 +34,23 @@ void Node::LoadContacts(const ReadView& view) {
 }
 
 absl::Status Node::SaveContacts(Millis tolerance) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   EndAllIfReopened(transaction);
   const auto received = ReceivedChildren();
   for (auto& [name, counters] : children_) {
-    ChildStore* child = transaction.Find(name);
+    store::ChildStore* child = transaction.Find(name);
     if (child == nullptr || !child->state().upstream) continue;
     const auto it = received.find(name);
     if (it != received.end()) it->second->UpdateLastContact();
-    const Contact& saved = UpstreamOf(*child).contact;
+    const store::Contact& saved = UpstreamOf(*child).contact;
     const Time heard = counters.last_contact.value_or(Time());
     // With a tolerance the times are rounded, so that all children share one commit.
     const bool is_recent =
         it != received.end() && tolerance > Millis(0) &&
         heard.time_since_epoch() / tolerance == saved.time.time_since_epoch() / tolerance;
-    Contact contact{counters.peer, counters.address, is_recent ? saved.time : heard,
-                    PeerText(counters.fault), counters.last_loss.value_or(Time())};
+    store::Contact contact{counters.peer, counters.address, is_recent ? saved.time : heard,
+                           PeerText(counters.fault), counters.last_loss.value_or(Time())};
     if (contact != saved) EditUpstream(*child).contact = std::move(contact);
   }
   return transaction.Commit();
@@ -58,7 +58,7 @@ absl::Status Node::SaveContacts(Millis tolerance) {
 
 // A parent above cannot tell from its own session whether the child is connected further down. So
 // each parent passes on what it knows.
-Presences Node::PresencesOf(const ReadView& view) const {
+Presences Node::PresencesOf(const store::ReadView& view) const {
   const auto received = ReceivedChildren();
   Presences presences;
   for (const auto& [name, child] : view.children()) {
@@ -86,4 +86,4 @@ Presences Node::PresencesOf(const ReadView& view) const {
   return presences;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

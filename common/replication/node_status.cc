@@ -4,7 +4,7 @@
 #include "common/replication/node.h"
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // `child` so far describes the session with the sender, which may be a parent in between. This
@@ -26,7 +26,7 @@ void ShowPresence(const Presence& presence, ChannelStatus& child) {
 
 // A parent that is not connected reports nothing, so the sender estimates how far it has fallen
 // behind.
-double EstimateCompletion(const ChildStore& child, const Subscriber& subscriber) {
+double EstimateCompletion(const store::ChildStore& child, const store::Subscriber& subscriber) {
   if (child.last_change() <= subscriber.complete_revision) return subscriber.completion;
   const TimeRange extent = child.extent();
   if (extent.empty()) return 0;
@@ -38,7 +38,7 @@ double EstimateCompletion(const ChildStore& child, const Subscriber& subscriber)
 
 NodeStatus Node::Status() {
   NodeStatus status{.taken = environment_.Now()};
-  const absl::StatusOr<ReadView> view = store_.Read();
+  const absl::StatusOr<store::ReadView> view = store_.Read();
   if (!view.ok()) return status;
   EndAllIfReopened(*view);
   DescribeChildren(*view, status);
@@ -46,7 +46,7 @@ NodeStatus Node::Status() {
   return status;
 }
 
-void Node::DescribeChildren(const ReadView& view, NodeStatus& status) {
+void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
   for (const auto& [name, child_store] : view.children()) {
     if (!child_store.state().upstream || UpstreamOf(child_store).forgotten) continue;
     ChannelStatus& child = status.children.emplace_back(ChannelStatus{
@@ -91,7 +91,7 @@ void Node::DescribeChildren(const ReadView& view, NodeStatus& status) {
   ForeseeFreedShares(static_cast<double>(config_.backfill_bytes_per_second), shares);
 }
 
-void Node::DescribeParents(const ReadView& view, NodeStatus& status) {
+void Node::DescribeParents(const store::ReadView& view, NodeStatus& status) {
   // Every subscriber is listed, even if it has not connected since this process began. A parent
   // that has refused a child is no subscriber, and is listed only while it is connected.
   for (const auto& [name, child_store] : view.children()) {
@@ -104,7 +104,7 @@ void Node::DescribeParents(const ReadView& view, NodeStatus& status) {
   }
   std::erase_if(parents_, [&](const auto& entry) {
     const auto& [parent, child] = entry.first;
-    const ChildStore* child_store = view.Find(child);
+    const store::ChildStore* child_store = view.Find(child);
     return child_store == nullptr ||
            (HasFormerName(*child_store) && (child_store->catalog().parts().empty() ||
                                             !child_store->state().subscribers.contains(parent))) ||
@@ -112,7 +112,7 @@ void Node::DescribeParents(const ReadView& view, NodeStatus& status) {
   });
   for (const auto& [names, counters] : parents_) {
     const auto& [parent, child] = names;
-    const ChildStore* child_store = view.Find(child);
+    const store::ChildStore* child_store = view.Find(child);
     const auto subscriber = child_store->state().subscribers.find(parent);
     const bool is_subscriber = subscriber != child_store->state().subscribers.end();
     ChannelStatus& entry =
@@ -126,4 +126,4 @@ void Node::DescribeParents(const ReadView& view, NodeStatus& status) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

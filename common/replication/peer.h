@@ -7,7 +7,7 @@
 #include "common/model/history.h"
 #include "common/model/ids.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What the other side said of itself in its Hello.
 struct Peer {
@@ -24,4 +24,4 @@ struct Peer {
   RunId run_id() const { return runs.back().id; }
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

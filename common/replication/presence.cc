@@ -1,6 +1,6 @@
 #include "common/replication/presence.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 void PutPresence(const Presence& presence, v1::Presence& message) {
   if (presence.lacks_series_after)
@@ -21,4 +21,4 @@ Presence GetPresence(const v1::Presence& message) {
   return presence;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

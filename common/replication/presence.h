@@ -6,7 +6,7 @@
 
 #include "common/replication/protocol.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What a sender knows of a child that does not show in the data. The default is "all is well".
 struct Presence {
@@ -32,4 +32,4 @@ using Presences = std::map<std::string, Presence, std::less<>>;
 void PutPresence(const Presence& presence, v1::Presence& message);
 Presence GetPresence(const v1::Presence& message);
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -5,7 +5,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 void PutSpan(TimeRange range, v1::Span& span) {
   span.set_after(ToUnixMillis(range.after));
@@ -44,4 +44,4 @@ std::string PeerText(std::string_view text) {
   return text.size() <= kMaxBytes && IsValidUtf8(text) ? std::string(text) : Quoted(text);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -13,7 +13,7 @@
 
 // The protocol's limits, and the checks that turn a peer's numbers into our types. A peer that
 // fails a check loses its stream, and no other stream is touched.
-namespace gapless {
+namespace gapless::replication {
 
 using Message = v1::ReplicationMessage;
 
@@ -56,4 +56,4 @@ absl::StatusOr<History> GetRuns(const Runs& runs);
 // A peer's explanation, cut to a length that suits a status.
 std::string PeerText(std::string_view text);
 
-}  // namespace gapless
+}  // namespace gapless::replication

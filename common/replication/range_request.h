@@ -3,7 +3,7 @@
 #include "common/base/time.h"
 #include "common/model/ids.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // A receiver asks for this range of one part.
 struct Request {
@@ -16,4 +16,4 @@ struct Request {
   friend bool operator==(const Request&, const Request&) = default;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

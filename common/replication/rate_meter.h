@@ -6,7 +6,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // An amount per second, averaged over the last few seconds.
 class RateMeter {
@@ -46,4 +46,4 @@ class RateMeter {
   double sum_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -8,7 +8,7 @@
 #include "common/replication/receive/receiver.h"
 #include "common/replication/send/sender.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // Below this, zstd's own header eats the gain.
@@ -32,7 +32,7 @@ bool Session::HasSameRoute(const Session& other) const {
                    : peer_.dialled_address == other.peer_.dialled_address;
 }
 
-void Session::SendHello(const StoreState& store_state, bool offer_compression) {
+void Session::SendHello(const store::StoreState& store_state, bool offer_compression) {
   Message message;
   v1::Hello& hello = *message.mutable_hello();
   hello.set_version(kProtocolVersion);
@@ -175,4 +175,4 @@ void Session::End(Disconnect why, bool by_this_side) {
   ended_ = std::move(why);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

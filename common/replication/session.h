@@ -15,7 +15,7 @@
 #include "common/replication/peer.h"
 #include "common/store/store_state.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 class Receiver;
 class Sender;
@@ -44,7 +44,7 @@ class Session {
 
   // The name is empty until the peer's Hello.
   const Peer& peer() const { return peer_; }
-  void SendHello(const StoreState& store_state, bool offer_compression);
+  void SendHello(const store::StoreState& store_state, bool offer_compression);
   // Returns why the session must end, if the Hello is malformed or the peer cannot be ours.
   std::optional<Disconnect> HandleHello(const v1::Hello& hello, StoreId own_id);
 
@@ -109,4 +109,4 @@ class Session {
 
 using Sessions = std::map<StreamId, Session>;
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 uint64_t ShardScore(uint32_t index, std::string_view child) {
   const std::string key = absl::StrCat(index, "/", ToAbsl(child));
@@ -25,4 +25,4 @@ bool Shard::Owns(std::string_view child) const {
 
 std::string Shard::ToString() const { return absl::StrCat(index, "/", count); }
 
-}  // namespace gapless
+}  // namespace gapless::replication

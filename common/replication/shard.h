@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::replication {
 
 inline constexpr uint32_t kMaxShards = 1024;
 
@@ -24,4 +24,4 @@ struct Shard {
   std::string ToString() const;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -1,6 +1,6 @@
 #include "common/replication/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 void ChannelCounters::NoteConnected(const Peer& to, const std::string& at_address, Time now) {
   peer = to.name;
@@ -20,4 +20,4 @@ void ChannelCounters::NoteLoss(Time now) {
   last_loss = now;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -11,7 +11,7 @@
 #include "common/replication/peer.h"
 #include "common/replication/rate_meter.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What has happened to one child's replication with one peer since this process began.
 struct ChannelCounters {
@@ -87,4 +87,4 @@ struct NodeStatus {
 // The highest completion of anything that is not complete.
 inline constexpr double kAlmostComplete = 0.999999;
 
-}  // namespace gapless
+}  // namespace gapless::replication

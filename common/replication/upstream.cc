@@ -6,15 +6,15 @@
 #include "common/replication/receive/duplicates.h"
 #include "common/replication/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
-const Upstream& UpstreamOf(const ChildStore& child) {
-  static const Upstream kNone;
+const store::Upstream& UpstreamOf(const store::ChildStore& child) {
+  static const store::Upstream kNone;
   return child.state().upstream ? *child.state().upstream : kNone;
 }
 
-void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
-  Upstream& upstream = EditUpstream(child);
+void SetPath(store::ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
+  store::Upstream& upstream = EditUpstream(child);
   const std::vector<StoreId> old = std::exchange(upstream.path, std::move(path));
   if (old.empty()) return;
   const bool is_same_origin = old.front() == upstream.path.front();
@@ -24,17 +24,17 @@ void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
                          (upstream.is_rerouted || upstream.store_id == old.back());
 }
 
-Time CompleteUntil(const ChildStore& child) {
-  const Progress& progress = child.replica().progress();
+Time CompleteUntil(const store::ChildStore& child) {
+  const store::Progress& progress = child.replica().progress();
   Time until = progress.announced_until;
   if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
-  for (const Part* part : child.pending_parts()) {
+  for (const store::Part* part : child.pending_parts()) {
     until = std::min(until, part->ledger().PendingAfter().value_or(until));
   }
   return until;
 }
 
-double CompletionOf(const ChildStore& child) {
+double CompletionOf(const store::ChildStore& child) {
   const auto withheld = static_cast<double>(child.replica().progress().withheld.length().count());
   if (child.pending_parts().empty() && withheld == 0) return 1;
   const double fetched = child.replica().progress().fetched_millis;
@@ -42,4 +42,4 @@ double CompletionOf(const ChildStore& child) {
   return std::min(fetched / (fetched + pending), kAlmostComplete);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

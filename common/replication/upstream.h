@@ -6,34 +6,34 @@
 #include "common/store/child_store.h"
 
 // How far a copy of a child has come with its upstream.
-namespace gapless {
+namespace gapless::replication {
 
-inline Upstream& EditUpstream(ChildStore& child) {
-  std::optional<Upstream>& upstream = child.EditState().upstream;
+inline store::Upstream& EditUpstream(store::ChildStore& child) {
+  std::optional<store::Upstream>& upstream = child.EditState().upstream;
   return upstream ? *upstream : upstream.emplace();
 }
 
-const Upstream& UpstreamOf(const ChildStore& child);
+const store::Upstream& UpstreamOf(const store::ChildStore& child);
 
 // The samples were collected into this store, while it had another name than now.
-inline bool HasFormerName(const ChildStore& child) {
+inline bool HasFormerName(const store::ChildStore& child) {
   return !child.state().upstream && child.name() != child.store_state().name;
 }
 
 // The samples were collected into this store, and no more will be. The child may go on elsewhere.
-inline bool IsNoLongerCollected(const ChildStore& child) {
+inline bool IsNoLongerCollected(const store::ChildStore& child) {
   return HasFormerName(child) || (!child.state().upstream && child.store_state().is_read_only);
 }
 
 // Records that the child now comes through the stores of `path`. `is_same_peer` says that the last
 // of them runs under the same name as before, which tells a wiped parent from a new route.
-void SetPath(ChildStore& child, std::vector<StoreId> path, bool is_same_peer);
+void SetPath(store::ChildStore& child, std::vector<StoreId> path, bool is_same_peer);
 
 // Nothing is pending up to this time.
-Time CompleteUntil(const ChildStore& child);
+Time CompleteUntil(const store::ChildStore& child);
 
 // The share of this catch-up that is done, by time summed over the parts. It is 1 only when nothing
 // is pending.
-double CompletionOf(const ChildStore& child);
+double CompletionOf(const store::ChildStore& child);
 
-}  // namespace gapless
+}  // namespace gapless::replication

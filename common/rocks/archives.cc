@@ -8,7 +8,7 @@
 #include "common/base/status.h"
 #include "common/rocks/data_directory.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -86,4 +86,4 @@ bool SortOutReturnedFiles(const fs::path& tables) {
   return has_any;
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 // A salvage keeps the tables that it replaces, whole, as the data directory `damaged/NUMBER`. A
 // file of theirs may only have been missing, or unreadable by this build of RocksDB, and then they
@@ -36,4 +36,4 @@ void KeepDamagedFile(const std::filesystem::path& file);
 // them as unknown. Returns whether there were any.
 bool SortOutReturnedFiles(const std::filesystem::path& tables);
 
-}  // namespace gapless
+}  // namespace gapless::rocks

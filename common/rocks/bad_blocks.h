@@ -10,7 +10,7 @@
 #include "common/rocks/rocks_options.h"
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 // Finds the bad blocks of the block table's files, and keeps the holes that blanking them leaves
 // until the store has recorded its losses. It implements those three calls of Tables, and
@@ -23,8 +23,9 @@ class BadBlocks {
   Blanks& blanks() { return blanks_; }
 
   // Reads all of one table file, whose keys lie in `keys`.
-  Diagnosis Diagnose(const std::filesystem::path& file, const KeyRange& keys, RocksOptions options);
-  std::vector<KeyRange> Skip();
+  tables::Diagnosis Diagnose(const std::filesystem::path& file, const tables::KeyRange& keys,
+                             RocksOptions options);
+  std::vector<tables::KeyRange> Skip();
   void NoteRecorded();
 
  private:
@@ -35,7 +36,7 @@ class BadBlocks {
 
   Mutex mutex_;
   std::map<std::string, Blanks::Places> found_ ABSL_GUARDED_BY(mutex_);  // Not blanked yet.
-  std::vector<KeyRange> holes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<tables::KeyRange> holes_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

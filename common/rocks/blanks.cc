@@ -11,7 +11,7 @@
 #include "rocksdb/env.h"
 #include "rocksdb/file_system.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 thread_local Blanks::Place last_read;
@@ -155,4 +155,4 @@ Blanks::Places Blanks::Of(const std::string& file) const {
 
 Blanks::Place Blanks::LastRead() { return last_read; }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

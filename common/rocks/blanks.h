@@ -11,7 +11,7 @@ namespace rocksdb {
 class Env;
 }
 
-namespace gapless {
+namespace gapless::rocks {
 
 // RocksDB cannot drop one bad block of a table file: every read and compaction that meets it fails.
 // But a block of zeros with the right checksum is a valid block without entries. So the files are
@@ -44,4 +44,4 @@ class Blanks {
   std::map<std::string, Places> places_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -12,18 +12,18 @@
 #include "common/base/status.h"
 #include "common/tables/key_bytes.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 absl::StatusOr<CommitChain> ReadCommitChain(const Database& database,
                                             const std::filesystem::path& tables) {
-  const KeyRange range = kCommitKeys.All();
+  const tables::KeyRange range = tables::kCommitKeys.All();
   const std::unique_ptr<rocksdb::Iterator> keys(
-      database.db().NewIterator({}, database.family(Table::kState)));
+      database.db().NewIterator({}, database.family(tables::Table::kState)));
   CommitChain chain;
   std::vector<uint64_t> numbers;
   for (keys->Seek(range.begin); keys->Valid() && keys->key().ToStringView() < range.end;
        keys->Next()) {
-    numbers.push_back(kCommitKeys.NumberOf(keys->key().ToStringView()));
+    numbers.push_back(tables::kCommitKeys.NumberOf(keys->key().ToStringView()));
   }
   if (!numbers.empty()) {
     chain.last = numbers.back();
@@ -50,4 +50,4 @@ void CommitFile::Write(uint64_t number) const {
   std::ignore = ::pwrite(file_.get(), text.data(), text.size(), 0);
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -12,7 +12,7 @@
 // before by a key with its own, so a missing commit leaves a key too many. The first also writes
 // the key 0, which stays. And a file beside the tables has the number of the last commit that was
 // confirmed, so the end cannot go missing either.
-namespace gapless {
+namespace gapless::rocks {
 
 inline constexpr const char* kCommitFile = "COMMITTED";
 
@@ -38,4 +38,4 @@ class CommitFile {
   FileDescriptor file_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

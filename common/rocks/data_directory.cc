@@ -15,7 +15,7 @@
 #include "common/base/synced_file.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -99,4 +99,4 @@ absl::Status DataDirectory::CheckFormat() const {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

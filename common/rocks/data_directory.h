@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 inline constexpr int kStoreFormatVersion = 1;
 
@@ -37,4 +37,4 @@ class DataDirectory {
   const int lock_;  // The directory's own descriptor.
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

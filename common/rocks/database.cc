@@ -13,7 +13,7 @@
 #include "common/base/status.h"
 #include "common/rocks/table_guard.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 // RocksDB's own log would take a share of a small disk, and its errors reach us as statuses.
@@ -89,7 +89,7 @@ rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   return database;
 }
 
-rocksdb::ColumnFamilyOptions TableOptions(Table table, const RocksOptions& options,
+rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOptions& options,
                                           const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::BlockBasedTableOptions files;
   files.block_cache = cache;
@@ -116,7 +116,7 @@ rocksdb::ColumnFamilyOptions TableOptions(Table table, const RocksOptions& optio
   family.level0_stop_writes_trigger = options.max_fresh_files;
   // Blocks and the log are compressed already. The catalog is not, and it settles at the bottom.
   family.compression = rocksdb::kNoCompression;
-  if (table == Table::kState) family.bottommost_compression = rocksdb::kZSTD;
+  if (table == tables::Table::kState) family.bottommost_compression = rocksdb::kZSTD;
   return family;
 }
 
@@ -125,8 +125,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& 
                                                             bool is_lenient) {
   const auto cache = rocksdb::NewLRUCache(options.cache_bytes, /*num_shard_bits=*/0);
   std::vector<rocksdb::ColumnFamilyDescriptor> tables{
-      {rocksdb::kDefaultColumnFamilyName, TableOptions(Table::kState, options, cache)},
-      {"blocks", TableOptions(Table::kBlocks, options, cache)}};
+      {rocksdb::kDefaultColumnFamilyName, TableOptions(tables::Table::kState, options, cache)},
+      {"blocks", TableOptions(tables::Table::kBlocks, options, cache)}};
   for (rocksdb::ColumnFamilyDescriptor& table : tables) {
     table.options.force_consistency_checks = !is_lenient;
     table.options.disable_auto_compactions = is_lenient;
@@ -161,7 +161,7 @@ absl::Status ToStatus(const rocksdb::Status& status) {
                    : absl::UnavailableError(status.ToString());
 }
 
-rocksdb::Options NativeOptions(const RocksOptions& options, Table table) {
+rocksdb::Options NativeOptions(const RocksOptions& options, tables::Table table) {
   return {DatabaseOptions(options),
           ColumnFamilies(options, /*is_lenient=*/false)[Raw(table)].options};
 }
@@ -197,18 +197,19 @@ absl::Status Database::Reindex(const std::filesystem::path& path, const RocksOpt
                                     ColumnFamilies(options, /*is_lenient=*/true)));
 }
 
-rocksdb::ColumnFamilyHandle* Database::family(Table table) const {
+rocksdb::ColumnFamilyHandle* Database::family(tables::Table table) const {
   return families_[Raw(table)].get();
 }
 
-std::vector<std::pair<std::filesystem::path, KeyRange>> Database::FilesOf(Table table) const {
+std::vector<std::pair<std::filesystem::path, tables::KeyRange>> Database::FilesOf(
+    tables::Table table) const {
   rocksdb::ColumnFamilyMetaData metadata;
   db_->GetColumnFamilyMetaData(family(table), &metadata);
-  std::vector<std::pair<std::filesystem::path, KeyRange>> files;
+  std::vector<std::pair<std::filesystem::path, tables::KeyRange>> files;
   for (const rocksdb::LevelMetaData& level : metadata.levels) {
     for (const rocksdb::SstFileMetaData& file : level.files) {
       files.emplace_back(std::filesystem::path(file.directory) / file.relative_filename,
-                         KeyRange{table, file.smallestkey, file.largestkey + '\0'});
+                         tables::KeyRange{table, file.smallestkey, file.largestkey + '\0'});
     }
   }
   std::ranges::reverse(files);
@@ -226,11 +227,12 @@ absl::Status Database::Flush(bool waits) {
   rocksdb::FlushOptions options;
   options.wait = waits;
   options.allow_write_stall = true;
-  return OnceWritesFlow(
-      *db_, [&] { return db_->Flush(options, {family(Table::kState), family(Table::kBlocks)}); });
+  return OnceWritesFlow(*db_, [&] {
+    return db_->Flush(options, {family(tables::Table::kState), family(tables::Table::kBlocks)});
+  });
 }
 
-absl::Status Database::Compact(const KeyRange& range) {
+absl::Status Database::Compact(const tables::KeyRange& range) {
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
   options.allow_write_stall = true;
@@ -241,4 +243,4 @@ absl::Status Database::Compact(const KeyRange& range) {
       *db_, [&] { return db_->CompactRange(options, family(range.table), &begin, &end); });
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

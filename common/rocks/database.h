@@ -22,12 +22,12 @@ class WriteBatch;
 struct WriteOptions;
 }  // namespace rocksdb
 
-namespace gapless {
+namespace gapless::rocks {
 
 // DataLoss for a file that is missing or makes no sense, and Unavailable for what may pass.
 absl::Status ToStatus(const rocksdb::Status& status);
 
-rocksdb::Options NativeOptions(const RocksOptions& options, Table table);
+rocksdb::Options NativeOptions(const RocksOptions& options, tables::Table table);
 
 // An open RocksDB database with a column family for each table.
 class Database {
@@ -50,14 +50,15 @@ class Database {
   ~Database();
 
   rocksdb::DB& db() const { return *db_; }
-  rocksdb::ColumnFamilyHandle* family(Table table) const;
+  rocksdb::ColumnFamilyHandle* family(tables::Table table) const;
   // Each table file with its keys, the oldest first.
-  std::vector<std::pair<std::filesystem::path, KeyRange>> FilesOf(Table table) const;
+  std::vector<std::pair<std::filesystem::path, tables::KeyRange>> FilesOf(
+      tables::Table table) const;
   bool has_skipped_commits() const { return has_skipped_commits_; }
   absl::Status Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch);
   // Moves the write-ahead log into table files.
   absl::Status Flush(bool waits = true);
-  absl::Status Compact(const KeyRange& range);
+  absl::Status Compact(const tables::KeyRange& range);
 
  private:
   explicit Database(size_t buffer_bytes);
@@ -70,4 +71,4 @@ class Database {
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

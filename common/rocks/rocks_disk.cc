@@ -15,7 +15,7 @@
 #include "common/rocks/table_file.h"
 #include "common/rocks/table_guard.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -70,7 +70,7 @@ absl::Status RocksDisk::CheckNotReadOnly() const {
                                : absl::OkStatus();
 }
 
-absl::StatusOr<Disk::Opened> RocksDisk::Open() {
+absl::StatusOr<tables::Disk::Opened> RocksDisk::Open() {
   const MutexLock lock(mutex_);
   if (options_.is_read_only) {
     GAPLESS_ASSIGN_OR_RETURN(auto tables, OpenRocksTables(directory_->tables_path(), options_, {}));
@@ -88,7 +88,7 @@ absl::StatusOr<Disk::Opened> RocksDisk::Open() {
   return OpenForReading();
 }
 
-absl::StatusOr<Disk::Opened> RocksDisk::OpenForWriting() {
+absl::StatusOr<tables::Disk::Opened> RocksDisk::OpenForWriting() {
   const fs::path path = directory_->tables_path();
   // Opening for writing deletes the files that a damaged manifest or log does not account for.
   if (!IsUnused(path)) GAPLESS_RETURN_IF_ERROR(OpenRocksTables(path, options_, {}).status());
@@ -108,7 +108,7 @@ absl::StatusOr<Disk::Opened> RocksDisk::OpenForWriting() {
   return Opened{.tables = std::move(tables)};
 }
 
-absl::StatusOr<Disk::Opened> RocksDisk::OpenForReading() const {
+absl::StatusOr<tables::Disk::Opened> RocksDisk::OpenForReading() const {
   const fs::path path = directory_->tables_path();
   if (!last_synced_sequence_) {
     // The last process may have been killed between a write and its sync.
@@ -164,16 +164,16 @@ absl::Status RocksDisk::SaveLimits(std::string_view bytes) {
   return ReplaceSmallFile(directory_->path() / kLimitsFile, bytes);
 }
 
-Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
+tables::Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
   const MutexLock lock(mutex_);
   const auto tables = OpenRocksTables(directory_->tables_path(), options_, {});
-  if (!tables.ok() || (*tables)->Diagnose(cause) != Diagnosis::kBadBlocks) {
-    return Diagnosis::kNeedsSalvage;
+  if (!tables.ok() || (*tables)->Diagnose(cause) != tables::Diagnosis::kBadBlocks) {
+    return tables::Diagnosis::kNeedsSalvage;
   }
   // The next open may compact the file at once.
   bad_blocks_.Skip();
   write_fault_ = absl::OkStatus();
-  return Diagnosis::kBadBlocks;
+  return tables::Diagnosis::kBadBlocks;
 }
 
 absl::Status RocksDisk::Salvage(bool has_originals) {
@@ -184,7 +184,7 @@ absl::Status RocksDisk::Salvage(bool has_originals) {
   return absl::OkStatus();
 }
 
-Disk::MendedArchive RocksDisk::FindMendedArchive() {
+tables::Disk::MendedArchive RocksDisk::FindMendedArchive() {
   const MutexLock lock(mutex_);
   if (SortOutReturnedFiles(directory_->tables_path())) tried_archives_.clear();
   RocksOptions options = options_;
@@ -263,4 +263,4 @@ void RocksDisk::ReleaseReserve() {
   if (!options_.is_read_only) RemoveTree(directory_->path() / kReserveFile);
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -13,10 +13,10 @@
 #include "common/rocks/rocks_options.h"
 #include "common/tables/disk.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 // A store's tables in RocksDB, in a data directory that stays locked for this object's life.
-class RocksDisk final : public Disk {
+class RocksDisk final : public tables::Disk {
  public:
   static absl::StatusOr<std::unique_ptr<RocksDisk>> Lock(const std::filesystem::path& path,
                                                          RocksOptions options);
@@ -30,7 +30,7 @@ class RocksDisk final : public Disk {
   std::string ReadLimits() override;
   absl::Status SaveLimits(std::string_view bytes) override;
   void FitTo(uint64_t max_disk_bytes) override { options_ = FittedTo(max_disk_bytes, options_); }
-  Diagnosis Diagnose(const absl::Status& cause) override;
+  tables::Diagnosis Diagnose(const absl::Status& cause) override;
   absl::Status Salvage(bool has_originals) override;
   MendedArchive FindMendedArchive() override;
   void RemoveMendedArchive() override;
@@ -67,4 +67,4 @@ class RocksDisk final : public Disk {
   std::filesystem::path mended_archive_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 constexpr RocksOptions kParentOptions{.write_buffer_bytes = size_t{4} << 20,
@@ -32,4 +32,4 @@ RocksOptions FittedTo(uint64_t max_disk_bytes, RocksOptions options) {
   return options;
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -7,7 +7,7 @@ namespace rocksdb {
 class Env;
 }
 
-namespace gapless {
+namespace gapless::rocks {
 
 class BadBlocks;
 
@@ -33,4 +33,4 @@ struct RocksOptions {
 RocksOptions RocksOptionsFor(uint64_t max_disk_bytes, bool is_parent);
 RocksOptions FittedTo(uint64_t max_disk_bytes, RocksOptions options);
 
-}  // namespace gapless
+}  // namespace gapless::rocks

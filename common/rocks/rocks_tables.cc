@@ -16,12 +16,12 @@
 #include "common/rocks/table_file.h"
 #include "common/tables/key_bytes.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 constexpr size_t kBatchBytesPerMutation = 8;
 
-class RocksCursor final : public Tables::Cursor {
+class RocksCursor final : public tables::Tables::Cursor {
  public:
   explicit RocksCursor(rocksdb::Iterator* iterator) : iterator_(iterator) {}
 
@@ -36,7 +36,7 @@ class RocksCursor final : public Tables::Cursor {
   std::unique_ptr<rocksdb::Iterator> iterator_;
 };
 
-class RocksTables final : public Tables {
+class RocksTables final : public tables::Tables {
  public:
   RocksTables(std::unique_ptr<Database> database, const RocksOptions& options, uint64_t last_commit,
               std::optional<CommitFile> commit_file, WriteFailureListener listener)
@@ -47,11 +47,11 @@ class RocksTables final : public Tables {
         commit_file_(std::move(commit_file)),
         listener_(std::move(listener)) {}
 
-  std::unique_ptr<Cursor> NewCursor(Table table) override {
+  std::unique_ptr<Cursor> NewCursor(tables::Table table) override {
     return std::make_unique<RocksCursor>(db_.NewIterator({}, database_->family(table)));
   }
 
-  uint64_t EstimateBytes(const KeyRange& range) override {
+  uint64_t EstimateBytes(const tables::KeyRange& range) override {
     if (range.empty()) return 0;
     const rocksdb::Range keys(range.begin, range.end);
     uint64_t bytes = 0;
@@ -60,18 +60,18 @@ class RocksTables final : public Tables {
     return status.ok() ? bytes : 0;
   }
 
-  absl::Status Write(std::span<const Mutation> mutations) override {
+  absl::Status Write(std::span<const tables::Mutation> mutations) override {
     GAPLESS_RETURN_IF_ERROR(CheckWritable());
     size_t bytes = 0;
-    for (const Mutation& mutation : mutations) {
+    for (const tables::Mutation& mutation : mutations) {
       bytes += mutation.key.size() + mutation.value.size() + kBatchBytesPerMutation;
     }
-    rocksdb::WriteBatch batch(bytes + 2 * (kMaxKeyBytes + kBatchBytesPerMutation));
+    rocksdb::WriteBatch batch(bytes + 2 * (tables::kMaxKeyBytes + kBatchBytesPerMutation));
     GAPLESS_RETURN_IF_ERROR(ToStatus(last_commit_ == 0
-                                         ? batch.Put(kCommitKeys.Key(0), "")
-                                         : batch.Delete(kCommitKeys.Key(last_commit_))));
-    GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Put(kCommitKeys.Key(last_commit_ + 1), "")));
-    for (const Mutation& mutation : mutations) {
+                                         ? batch.Put(tables::kCommitKeys.Key(0), "")
+                                         : batch.Delete(tables::kCommitKeys.Key(last_commit_))));
+    GAPLESS_RETURN_IF_ERROR(ToStatus(batch.Put(tables::kCommitKeys.Key(last_commit_ + 1), "")));
+    for (const tables::Mutation& mutation : mutations) {
       GAPLESS_RETURN_IF_ERROR(ToStatus(Add(mutation, batch)));
     }
     rocksdb::WriteOptions options;
@@ -86,32 +86,33 @@ class RocksTables final : public Tables {
     return status;
   }
 
-  absl::Status Reclaim(Table table, std::string_view begin, std::string_view end) override {
+  absl::Status Reclaim(tables::Table table, std::string_view begin, std::string_view end) override {
     GAPLESS_RETURN_IF_ERROR(CheckWritable());
     GAPLESS_RETURN_IF_ERROR(database_->Flush());
     if (end <= begin) return absl::OkStatus();
     return database_->Compact({table, std::string(begin), std::string(end)});
   }
 
-  Diagnosis Diagnose(const absl::Status& cause) override {
-    for (const Table table : {Table::kState, Table::kBlocks}) {
+  tables::Diagnosis Diagnose(const absl::Status& cause) override {
+    for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
       for (const auto& [file, keys] : database_->FilesOf(table)) {
         if (absl::StrContains(cause.message(), "/" + file.filename().string())) {
           return options_.bad_blocks->Diagnose(file, keys, options_);
         }
       }
     }
-    return Diagnosis::kNeedsSalvage;
+    return tables::Diagnosis::kNeedsSalvage;
   }
 
-  std::vector<KeyRange> SkipBadBlocks() override { return options_.bad_blocks->Skip(); }
+  std::vector<tables::KeyRange> SkipBadBlocks() override { return options_.bad_blocks->Skip(); }
   void NoteHolesRecorded() override { options_.bad_blocks->NoteRecorded(); }
 
   void StopReclaiming() override { db_.DisableManualCompaction(); }
 
-  absl::Status Discard(const KeyRange& range) override {
+  absl::Status Discard(const tables::KeyRange& range) override {
     // A file that goes may hold the deletion of a key in a file that stays.
-    const Mutation deletion{Mutation::Kind::kDeleteRange, range.table, range.begin, range.end};
+    const tables::Mutation deletion{tables::Mutation::Kind::kDeleteRange, range.table, range.begin,
+                                    range.end};
     GAPLESS_RETURN_IF_ERROR(Write({&deletion, 1}));
     const rocksdb::Slice begin(range.begin);
     const rocksdb::Slice end(range.end);
@@ -139,14 +140,14 @@ class RocksTables final : public Tables {
     return commit_file_ ? absl::OkStatus() : absl::UnavailableError("the store can only be read");
   }
 
-  rocksdb::Status Add(const Mutation& mutation, rocksdb::WriteBatch& batch) const {
+  rocksdb::Status Add(const tables::Mutation& mutation, rocksdb::WriteBatch& batch) const {
     rocksdb::ColumnFamilyHandle* family = database_->family(mutation.table);
     switch (mutation.kind) {
-      case Mutation::Kind::kPut:
+      case tables::Mutation::Kind::kPut:
         return batch.Put(family, mutation.key, mutation.value);
-      case Mutation::Kind::kDelete:
+      case tables::Mutation::Kind::kDelete:
         return batch.Delete(family, mutation.key);
-      case Mutation::Kind::kDeleteRange:
+      case tables::Mutation::Kind::kDeleteRange:
         break;
     }
     return batch.DeleteRange(family, mutation.key, mutation.value);
@@ -172,10 +173,10 @@ absl::Status CheckFreshFiles(const Database& database, const RocksOptions& optio
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Tables>> OpenRocksTables(const std::filesystem::path& path,
-                                                        const RocksOptions& options,
-                                                        Database::Mode mode,
-                                                        WriteFailureListener listener) {
+absl::StatusOr<std::unique_ptr<tables::Tables>> OpenRocksTables(const std::filesystem::path& path,
+                                                                const RocksOptions& options,
+                                                                Database::Mode mode,
+                                                                WriteFailureListener listener) {
   GAPLESS_ASSIGN_OR_RETURN(auto database, Database::Open(path, options, mode));
   // Tables are opened for reading before each open for writing, whose compactions delete files.
   if (!mode.is_writable) GAPLESS_RETURN_IF_ERROR(CheckFreshFiles(*database, options));
@@ -189,4 +190,4 @@ absl::StatusOr<std::unique_ptr<Tables>> OpenRocksTables(const std::filesystem::p
                                        std::move(commit_file), std::move(listener));
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -17,7 +17,7 @@
 #include "common/tables/damage.h"
 #include "common/tables/key_bytes.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,9 +41,9 @@ class FreshTables {
   FreshTables(Database& database, size_t batch_bytes)
       : database_(database), batch_bytes_(batch_bytes) {}
 
-  absl::Status Put(Table table, std::string_view key, std::string_view value) {
-    if (table == Table::kState && key.starts_with(kCommitKeys.letter)) {
-      last_commit_ = std::max(last_commit_, kCommitKeys.NumberOf(key));
+  absl::Status Put(tables::Table table, std::string_view key, std::string_view value) {
+    if (table == tables::Table::kState && key.starts_with(tables::kCommitKeys.letter)) {
+      last_commit_ = std::max(last_commit_, tables::kCommitKeys.NumberOf(key));
       return absl::OkStatus();
     }
     GAPLESS_RETURN_IF_ERROR(ToStatus(batch_.Put(database_.family(table), key, value)));
@@ -97,7 +97,7 @@ class Salvager {
       GAPLESS_RETURN_IF_ERROR(Reindex());
       GAPLESS_RETURN_IF_ERROR(Inspect());
       // Nothing says any more which files there were. The parts' counts will tell.
-      damage_.holes.push_back(KeyRange::All(Table::kBlocks));
+      damage_.holes.push_back(tables::KeyRange::All(tables::Table::kBlocks));
       if (chain_.lacks_end) damage_.DoubtEverything();
     }
     if (chain_.lacks_earlier) damage_.DoubtEverything();
@@ -127,7 +127,7 @@ class Salvager {
     damaged_.clear();
     damaged_files_.clear();
     chain_ = {};
-    for (const Table table : {Table::kState, Table::kBlocks}) {
+    for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
       for (const auto& [file, keys] : old_->FilesOf(table)) {
         GAPLESS_ASSIGN_OR_RETURN(const auto holes, ReadTableFile(file, keys, options_, Ignore));
         if (holes.empty()) continue;
@@ -135,7 +135,7 @@ class Salvager {
         damaged_files_.push_back(file);
       }
     }
-    if (damaged_.contains(Table::kState)) {
+    if (damaged_.contains(tables::Table::kState)) {
       chain_.lacks_earlier = old_->has_skipped_commits();
       return absl::OkStatus();
     }
@@ -149,7 +149,7 @@ class Salvager {
   // parts the repair cannot name.
   bool MayHaveMore() const {
     const auto has_bytes = [](const fs::path& log) { return FileBytes(log) > 0; };
-    return !damaged_files_.empty() || damage_.Touches(Table::kState) ||
+    return !damaged_files_.empty() || damage_.Touches(tables::Table::kState) ||
            (damage_.lost_last_commits && std::ranges::none_of(ListFiles(path_, ".log"), has_bytes));
   }
 
@@ -159,7 +159,7 @@ class Salvager {
       return false;
     }
     std::set<fs::path> known;
-    for (const Table table : {Table::kState, Table::kBlocks}) {
+    for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
       for (const auto& [file, keys] : old_->FilesOf(table)) known.insert(file.filename());
     }
     return std::ranges::any_of(ListFiles(path_, ".sst"), [&](const fs::path& file) {
@@ -194,20 +194,20 @@ class Salvager {
     GAPLESS_ASSIGN_OR_RETURN(const auto database,
                              Database::Open(path, options_, {.is_writable = true}));
     FreshTables fresh(*database, options_.write_buffer_bytes / 4);
-    for (const Table table : {Table::kState, Table::kBlocks}) {
+    for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
       GAPLESS_RETURN_IF_ERROR(Copy(table, fresh));
     }
     // The key may only be in a hole, but then nothing shows that the log is whole.
     damage_.lost_last_commits = fresh.last_commit() < CommitFile::Read(path_);
     // An earlier salvage's record may still await its repair.
-    const std::string key = kDamageKeys.Key(ToUnixMillis(damage_.last_write));
-    GAPLESS_RETURN_IF_ERROR(fresh.Put(Table::kState, key, EncodeDamage(damage_)));
+    const std::string key = tables::kDamageKeys.Key(ToUnixMillis(damage_.last_write));
+    GAPLESS_RETURN_IF_ERROR(fresh.Put(tables::Table::kState, key, tables::EncodeDamage(damage_)));
     return fresh.Finish();
   }
 
   // RocksDB reads no key that a damaged file might have, even if another file has it. So a damaged
   // table is copied file by file, where newer entries replace older ones and deletions are lost.
-  absl::Status Copy(Table table, FreshTables& fresh) {
+  absl::Status Copy(tables::Table table, FreshTables& fresh) {
     const auto put = [&](std::string_view key, std::string_view value) {
       return fresh.Put(table, key, value);
     };
@@ -243,9 +243,9 @@ class Salvager {
   const RocksOptions options_;
   const bool has_originals_;
   std::unique_ptr<Database> old_;
-  std::set<Table> damaged_;
+  std::set<tables::Table> damaged_;
   CommitChain chain_;
-  Damage damage_;
+  tables::Damage damage_;
   std::vector<fs::path> damaged_files_;
 };
 
@@ -268,4 +268,4 @@ absl::Status SettleSalvage(const fs::path& path) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

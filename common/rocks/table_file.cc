@@ -10,21 +10,21 @@
 #include "common/base/status.h"
 #include "common/rocks/database.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 // Keys are short enough to be searched as numbers.
 absl::uint128 ToNumber(std::string_view key) {
   absl::uint128 number = 0;
-  for (size_t i = 0; i < kMaxKeyBytes; ++i) {
+  for (size_t i = 0; i < tables::kMaxKeyBytes; ++i) {
     number = number << 8 | (i < key.size() ? static_cast<uint8_t>(key[i]) : 0);
   }
   return number;
 }
 
 std::string ToKey(absl::uint128 number) {
-  std::string key(kMaxKeyBytes, 0);
-  for (size_t i = kMaxKeyBytes; i-- > 0; number >>= 8) {
+  std::string key(tables::kMaxKeyBytes, 0);
+  for (size_t i = tables::kMaxKeyBytes; i-- > 0; number >>= 8) {
     key[i] = static_cast<char>(absl::Uint128Low64(number));
   }
   return key;
@@ -39,7 +39,7 @@ std::unique_ptr<rocksdb::Iterator> SeekPast(rocksdb::SstFileReader& reader,
     entries->Seek(ToKey(number));
     return entries->status().ok();
   };
-  const absl::uint128 last = ToNumber(KeyRange::All(Table::kState).end);
+  const absl::uint128 last = ToNumber(tables::KeyRange::All(tables::Table::kState).end);
   absl::uint128 bad = ToNumber(unreadable);
   absl::uint128 good = bad;
   // Growing strides find the nearest end of the hole, and rarely that of a later one.
@@ -64,18 +64,19 @@ absl::Status CheckIsDamage(const rocksdb::Status& failure) {
 }  // namespace
 
 absl::Status CheckTableFile(const std::filesystem::path& file, const RocksOptions& options) {
-  return ToStatus(rocksdb::SstFileReader(NativeOptions(options, Table::kState)).Open(file));
+  return ToStatus(rocksdb::SstFileReader(NativeOptions(options, tables::Table::kState)).Open(file));
 }
 
-absl::StatusOr<std::vector<KeyRange>> ReadTableFile(const std::filesystem::path& file,
-                                                    const KeyRange& keys,
-                                                    const RocksOptions& options, TakeEntry take) {
+absl::StatusOr<std::vector<tables::KeyRange>> ReadTableFile(const std::filesystem::path& file,
+                                                            const tables::KeyRange& keys,
+                                                            const RocksOptions& options,
+                                                            TakeEntry take) {
   rocksdb::SstFileReader reader(NativeOptions(options, keys.table));
   if (const rocksdb::Status status = reader.Open(file); !status.ok()) {
     GAPLESS_RETURN_IF_ERROR(CheckIsDamage(status));
     return std::vector{keys};
   }
-  std::vector<KeyRange> holes;
+  std::vector<tables::KeyRange> holes;
   std::string unread = keys.begin;
   std::unique_ptr<rocksdb::Iterator> entries(reader.NewIterator({}));
   for (entries->SeekToFirst();;) {
@@ -91,4 +92,4 @@ absl::StatusOr<std::vector<KeyRange>> ReadTableFile(const std::filesystem::path&
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

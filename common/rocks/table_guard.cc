@@ -6,7 +6,7 @@
 
 #include <string>
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 // The end of a table file of format 5: the properties, a trailer, the index of such blocks, another
@@ -72,4 +72,4 @@ rocksdb::Env* GuardedEnv() {
   return kEnv;
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -9,7 +9,7 @@ class FileSystem;
 
 // RocksDB 7.8 parses a table file's properties before it verifies their checksum, and Debian's
 // build aborts if one bit of them is set. That would end every start, so such a file is refused.
-namespace gapless {
+namespace gapless::rocks {
 
 std::shared_ptr<rocksdb::FileSystem> GuardTableFiles(
     const std::shared_ptr<rocksdb::FileSystem>& files);
@@ -17,4 +17,4 @@ std::shared_ptr<rocksdb::FileSystem> GuardTableFiles(
 // The default environment, with its file system guarded.
 rocksdb::Env* GuardedEnv();
 
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -5,7 +5,7 @@
 #include "common/replication/upstream.h"
 #include "common/verify/digest.h"
 
-namespace gapless {
+namespace gapless::runtime {
 namespace {
 
 constexpr size_t kMaxQueuedRequests = 64;
@@ -18,7 +18,7 @@ constexpr Millis kCatchUpCheckInterval{20};
 
 }  // namespace
 
-class DigestExchange::StreamRemote final : public Remote {
+class DigestExchange::StreamRemote final : public verify::Remote {
  public:
   StreamRemote(DigestExchange& exchange, std::string child, std::function<bool()> is_cancelled)
       : exchange_(exchange), child_(std::move(child)), is_cancelled_(std::move(is_cancelled)) {}
@@ -28,8 +28,8 @@ class DigestExchange::StreamRemote final : public Remote {
     if (is_cancelled_() || exchange_.is_stopping_)
       return absl::CancelledError("the call was cancelled");
     return exchange_.replicator_
-        ->Post([&](const Node& node) {
-          GAPLESS_ASSIGN_OR_RETURN(const StreamId stream, node.DigestStreamOf(child_));
+        ->Post([&](const replication::Node& node) {
+          GAPLESS_ASSIGN_OR_RETURN(const replication::StreamId stream, node.DigestStreamOf(child_));
           return stream == *(stream_ = stream_.value_or(stream))
                      ? absl::OkStatus()
                      : absl::UnavailableError("the connection broke during the comparison");
@@ -38,9 +38,9 @@ class DigestExchange::StreamRemote final : public Remote {
   }
 
   absl::StatusOr<v1::DigestReply> Ask(v1::DigestRequest request) override {
-    const RequestKey key = exchange_.ExpectReply(stream_.value_or(StreamId{}));
+    const RequestKey key = exchange_.ExpectReply(stream_.value_or(replication::StreamId{}));
     request.set_id(key.second);
-    Message message;
+    replication::Message message;
     *message.mutable_digest_request() = std::move(request);
     const absl::StatusOr<size_t> sent = exchange_.Send(key.first, std::move(message));
     absl::Status status = sent.status();
@@ -49,7 +49,7 @@ class DigestExchange::StreamRemote final : public Remote {
     GAPLESS_RETURN_IF_ERROR(status);
     bytes_ += *sent + reply.ByteSizeLong();
     if (!reply.error().empty())
-      return absl::UnavailableError("the source says: " + PeerText(reply.error()));
+      return absl::UnavailableError("the source says: " + replication::PeerText(reply.error()));
     return reply;
   }
 
@@ -70,32 +70,34 @@ class DigestExchange::StreamRemote final : public Remote {
  private:
   // Writes into the past are only announced at first, and arrive when they have been fetched.
   absl::StatusOr<bool> HasArrived(Revision revision) const {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, exchange_.store_.Read());
-    const ChildStore* child = view.Find(child_);
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, exchange_.store_.Read());
+    const store::ChildStore* child = view.Find(child_);
     if (child == nullptr) return true;
     return child->replica().progress().complete_revision >= revision &&
-           (child->pending_parts().empty() || has_backlog_ || UpstreamOf(*child).paused);
+           (child->pending_parts().empty() || has_backlog_ ||
+            replication::UpstreamOf(*child).paused);
   }
 
   DigestExchange& exchange_;
   const std::string child_;
   const std::function<bool()> is_cancelled_;
-  std::optional<StreamId> stream_;
+  std::optional<replication::StreamId> stream_;
   Revision awaited_{};
   bool has_backlog_ = false;  // Too large to wait for.
   uint64_t bytes_ = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Remote>> DigestExchange::Connect(
+absl::StatusOr<std::unique_ptr<verify::Remote>> DigestExchange::Connect(
     const std::string& child, std::function<bool()> is_cancelled) {
   auto remote = std::make_unique<StreamRemote>(*this, child, std::move(is_cancelled));
   GAPLESS_RETURN_IF_ERROR(remote->CheckStream());
   return remote;
 }
 
-absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
+absl::StatusOr<size_t> DigestExchange::Send(replication::StreamId stream,
+                                            replication::Message message) {
   size_t bytes = 0;
-  const auto send = [&](Node& node) {
+  const auto send = [&](replication::Node& node) {
     GAPLESS_ASSIGN_OR_RETURN(bytes, node.SendDigest(stream, std::move(message)));
     return absl::OkStatus();
   };
@@ -103,7 +105,7 @@ absl::StatusOr<size_t> DigestExchange::Send(StreamId stream, Message message) {
   return bytes;
 }
 
-void DigestExchange::Handle(StreamId stream, Message message) {
+void DigestExchange::Handle(replication::StreamId stream, replication::Message message) {
   const MutexLock lock(mutex_);
   if (is_stopping_) return;
   if (message.has_digest_reply()) {
@@ -113,7 +115,7 @@ void DigestExchange::Handle(StreamId stream, Message message) {
     requests_.emplace_back(stream, std::move(*message.mutable_digest_request()));
     if (!worker_.joinable()) worker_ = std::thread([this] { Serve(); });
   } else {
-    Message refusal;
+    replication::Message refusal;
     refusal.mutable_digest_reply()->set_id(message.digest_request().id());
     refusal.mutable_digest_reply()->set_error(
         absl::StrCat(kMaxQueuedRequests, " comparisons wait already"));
@@ -122,7 +124,7 @@ void DigestExchange::Handle(StreamId stream, Message message) {
   changed_.NotifyAll();
 }
 
-DigestExchange::RequestKey DigestExchange::ExpectReply(StreamId stream) {
+DigestExchange::RequestKey DigestExchange::ExpectReply(replication::StreamId stream) {
   const MutexLock lock(mutex_);
   return awaited_.try_emplace({stream, next_id_++}).first->first;
 }
@@ -150,7 +152,7 @@ bool DigestExchange::Pause(Millis pause) {
   return !is_stopping_;
 }
 
-std::optional<std::pair<StreamId, v1::DigestRequest>> DigestExchange::NextRequest() {
+std::optional<std::pair<replication::StreamId, v1::DigestRequest>> DigestExchange::NextRequest() {
   const MutexLock lock(mutex_);
   while (!is_stopping_ && requests_.empty()) changed_.Wait(mutex_);
   if (is_stopping_) return std::nullopt;
@@ -162,13 +164,13 @@ std::optional<std::pair<StreamId, v1::DigestRequest>> DigestExchange::NextReques
 void DigestExchange::Serve() {
   while (const auto next = NextRequest()) {
     const auto& [stream, request] = *next;
-    Message message;
+    replication::Message message;
     v1::DigestReply& reply = *message.mutable_digest_reply();
-    auto digested = Digest(store_, request, [&] { return is_stopping_.load(); });
+    auto digested = verify::Digest(store_, request, [&] { return is_stopping_.load(); });
     if (digested.ok()) {
       reply = *std::move(digested);
     } else {
-      reply.set_error(PeerText(MessageOf(digested.status())));
+      reply.set_error(replication::PeerText(MessageOf(digested.status())));
     }
     reply.set_id(request.id());
     Send(stream, std::move(message)).IgnoreError();  // The asker sees the stream end.
@@ -184,4 +186,4 @@ void DigestExchange::Stop() {
   if (worker_.joinable()) worker_.join();
 }
 
-}  // namespace gapless
+}  // namespace gapless::runtime

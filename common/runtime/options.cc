@@ -10,7 +10,7 @@
 #include "common/maintenance/housekeeper.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::runtime {
 namespace {
 
 constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 30;
@@ -20,7 +20,7 @@ std::string HostName() {
   return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
 }
 
-FlagType<std::string> NameFlag() {
+flags::FlagType<std::string> NameFlag() {
   return {"NAME", [](std::string_view text) -> absl::StatusOr<std::string> {
             GAPLESS_RETURN_IF_ERROR(CheckNodeName(text));
             return std::string(text);
@@ -29,28 +29,29 @@ FlagType<std::string> NameFlag() {
 
 }  // namespace
 
-void AddServiceFlags(FlagSet& flags, ServiceOptions& options) {
+void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
   const bool is_child = options.kind == ServiceKind::kChild;
   flags.Add("name", "What peers and queries call this service", HostName(), NameFlag(),
             &options.name);
   flags.Add("data-dir", "Where the store lives",
-            absl::StrCat("./gapless-", ToAbsl(NameOf(options.kind)), "-data"), TextFlag("DIR"),
-            &options.data_directory);
+            absl::StrCat("./gapless-", ToAbsl(NameOf(options.kind)), "-data"),
+            flags::TextFlag("DIR"), &options.data_directory);
   flags.Add("grpc-listen", "The address for gRPC", is_child ? "127.0.0.1:7410" : "127.0.0.1:7420",
-            ListenAddressFlag(), &options.grpc_listen);
+            flags::ListenAddressFlag(), &options.grpc_listen);
   flags.Add("http-listen", "The address for HTTP", is_child ? "127.0.0.1:7411" : "127.0.0.1:7421",
-            ListenAddressFlag(), &options.http_listen);
-  AddAccessFlags(flags, options.access, options.grpc_listen, options.http_listen);
-  flags.Add(
-      "retention",
-      "How long samples are kept. The store remembers it, and a lower one waits 3 days",
-      is_child ? "14d" : "90d",
-      DurationFlag({.min = std::chrono::seconds(1), .max = kAllTime.length(), .or_zero = true}),
-      &options.retention);
+            flags::ListenAddressFlag(), &options.http_listen);
+  access::AddAccessFlags(flags, options.access, options.grpc_listen, options.http_listen);
+  flags.Add("retention",
+            "How long samples are kept. The store remembers it, and a lower one waits 3 days",
+            is_child ? "14d" : "90d",
+            flags::DurationFlag(
+                {.min = std::chrono::seconds(1), .max = kAllTime.length(), .or_zero = true}),
+            &options.retention);
   flags.TellIfGiven(&options.names_retention);
   flags.Add("max-disk",
             "The size of the data directory at which the oldest samples go. Remembered likewise",
-            is_child ? "1GiB" : "0", SizeFlag({.min = kMinDiskCap, .or_zero = true}),
+            is_child ? "1GiB" : "0",
+            flags::SizeFlag({.min = maintenance::kMinDiskCap, .or_zero = true}),
             &options.max_disk_bytes);
   flags.TellIfGiven(&options.names_max_disk);
   flags.AddSwitch("read-only",
@@ -60,23 +61,24 @@ void AddServiceFlags(FlagSet& flags, ServiceOptions& options) {
             is_child
                 ? "The most series written within 10 to 20 minutes; new ones past it are refused"
                 : "The most active series of one child; new ones past it wait",
-            is_child ? "1000000" : "5000000", IntegerFlag(), &options.max_series);
+            is_child ? "1000000" : "5000000", flags::IntegerFlag(), &options.max_series);
   flags.Add("max-read-samples", "The most samples that one remote read may return", "50000000",
-            IntegerFlag(), &options.max_read_samples);
+            flags::IntegerFlag(), &options.max_read_samples);
   flags.Add("buffer-size", "The send or receive buffer of each replication stream", "8MiB",
-            SizeFlag({.min = kMinBufferBytes, .max = kMaxBufferBytes}),
+            flags::SizeFlag({.min = replication::kMinBufferBytes, .max = kMaxBufferBytes}),
             &options.replication.buffer_bytes);
   flags.Add("compression", "Whether to compress replication, where the peer agrees", "auto",
-            ChoiceFlag<bool>({{"auto", true}, {"off", false}}), &options.replication.compression);
+            flags::ChoiceFlag<bool>({{"auto", true}, {"off", false}}),
+            &options.replication.compression);
   flags.Add("log-level", "The least severe messages to log", "info",
-            ChoiceFlag<LogLevel>({{"debug", LogLevel::kDebug},
-                                  {"info", LogLevel::kInfo},
-                                  {"warn", LogLevel::kWarn},
-                                  {"error", LogLevel::kError}}),
+            flags::ChoiceFlag<LogLevel>({{"debug", LogLevel::kDebug},
+                                         {"info", LogLevel::kInfo},
+                                         {"warn", LogLevel::kWarn},
+                                         {"error", LogLevel::kError}}),
             &options.log_level);
   flags.Add("log-format", "The format of the log", "text",
-            ChoiceFlag<LogFormat>({{"text", LogFormat::kText}, {"json", LogFormat::kJson}}),
+            flags::ChoiceFlag<LogFormat>({{"text", LogFormat::kText}, {"json", LogFormat::kJson}}),
             &options.log_format);
 }
 
-}  // namespace gapless
+}  // namespace gapless::runtime

@@ -9,7 +9,7 @@
 #include "common/flags/flags.h"
 #include "common/replication/config.h"
 
-namespace gapless {
+namespace gapless::runtime {
 
 enum class ServiceKind : uint8_t { kChild, kParent };
 
@@ -24,7 +24,7 @@ struct ServiceOptions {
   std::string data_directory;
   HostPort grpc_listen;
   HostPort http_listen;
-  AccessOptions access;
+  access::AccessOptions access;
   Millis retention{0};
   uint64_t max_disk_bytes = 0;
   // Whether each flag was given. If not, the limit that the store remembers comes first.
@@ -33,12 +33,12 @@ struct ServiceOptions {
   bool read_only = false;
   size_t max_series = 0;
   size_t max_read_samples = 0;
-  ReplicationConfig replication;
+  replication::ReplicationConfig replication;
   LogLevel log_level{};
   LogFormat log_format{};
 };
 
 // The defaults follow `options.kind`.
-void AddServiceFlags(FlagSet& flags, ServiceOptions& options);
+void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options);
 
-}  // namespace gapless
+}  // namespace gapless::runtime

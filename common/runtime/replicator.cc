@@ -6,7 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::runtime {
 namespace {
 
 constexpr Millis kStatusPatience{500};
@@ -17,8 +17,8 @@ constexpr Millis kContactTolerance = std::chrono::minutes(1);
 // A commit wakes the protocol's thread, unless that thread made the commit.
 thread_local bool is_protocol_thread = false;
 
-ReplicationConfig ConfigOf(const ServiceOptions& options) {
-  ReplicationConfig config = options.replication;
+replication::ReplicationConfig ConfigOf(const ServiceOptions& options) {
+  replication::ReplicationConfig config = options.replication;
   config.offers_all_children = options.kind == ServiceKind::kParent;
   // One commit must stay small beside the disk cap, which is enforced between commits.
   if (const size_t share = options.max_disk_bytes / 16; share != 0) {
@@ -38,12 +38,14 @@ Millis GatheringTime(size_t streams) {
 
 absl::Status Stopping() { return absl::UnavailableError("the service is stopping"); }
 
-Disconnect Shutdown() { return {DisconnectReason::kShutdown, MessageOf(Stopping())}; }
+replication::Disconnect Shutdown() {
+  return {replication::DisconnectReason::kShutdown, MessageOf(Stopping())};
+}
 
-std::shared_ptr<const ServiceStatus> SnapshotStatus(Node& node) {
+std::shared_ptr<const ServiceStatus> SnapshotStatus(replication::Node& node) {
   ServiceStatus status{node.Status()};
   const auto forwards =
-      std::ranges::stable_partition(status.parents, [](const ChannelStatus& channel) {
+      std::ranges::stable_partition(status.parents, [](const replication::ChannelStatus& channel) {
         return !channel.counters.peer.starts_with(kForwardPrefix);
       });
   std::ranges::move(forwards, std::back_inserter(status.forwards));
@@ -58,7 +60,8 @@ Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
     : runner_(runner),
       handle_digest_(std::move(handle_digest)),
       switchboard_(inbox_, options.replication.buffer_bytes,
-                   options.kind == ServiceKind::kParent ? Role::kReceiver : Role::kSender),
+                   options.kind == ServiceKind::kParent ? replication::Role::kReceiver
+                                                        : replication::Role::kSender),
       node_(runner.store(), ConfigOf(options), *this) {
   status_ = SnapshotStatus(node_);
   runner.store().OnChange([this] {
@@ -85,16 +88,16 @@ void Replicator::Stop() {
 
 // While the disk cap is being enforced, the streams that bring a backlog wait, and the others go
 // on.
-bool Replicator::PutBackWhatLacksRoom(std::vector<StreamEvent>& events) {
+bool Replicator::PutBackWhatLacksRoom(std::vector<replication::StreamEvent>& events) {
   if (!runner_.housekeeper().NeedsRoom()) return false;
-  absl::flat_hash_map<StreamId, size_t> bytes;
-  for (const StreamEvent& event : events) {
-    if (const auto* received = std::get_if<MessageReceived>(&event.what))
+  absl::flat_hash_map<replication::StreamId, size_t> bytes;
+  for (const replication::StreamEvent& event : events) {
+    if (const auto* received = std::get_if<replication::MessageReceived>(&event.what))
       bytes[event.stream] += received->bytes;
   }
   absl::erase_if(bytes, [&](const auto& entry) { return runner_.HasRoomFor(entry.second); });
   const auto waiting = std::ranges::stable_partition(
-      events, [&](const StreamEvent& event) { return !bytes.contains(event.stream); });
+      events, [&](const replication::StreamEvent& event) { return !bytes.contains(event.stream); });
   inbox_.PutBack(
       {std::make_move_iterator(waiting.begin()), std::make_move_iterator(waiting.end())});
   events.erase(waiting.begin(), waiting.end());
@@ -107,11 +110,12 @@ void Replicator::Run() {
   Instant gather_until;
   Instant next_removal;
   for (bool is_stopping = false; !is_stopping;) {
-    std::vector<StreamEvent> events = inbox_.Drain(wake_at, gather_until);
+    std::vector<replication::StreamEvent> events = inbox_.Drain(wake_at, gather_until);
     gather_until = Now() + GatheringTime(node_.stream_count());
     if (PutBackWhatLacksRoom(events)) gather_until = std::max(gather_until, Now() + kRoomPause);
-    for (const StreamEvent& event : events) {
-      if (std::holds_alternative<MessageReceived>(event.what)) switchboard_.Resume(event.stream);
+    for (const replication::StreamEvent& event : events) {
+      if (std::holds_alternative<replication::MessageReceived>(event.what))
+        switchboard_.Resume(event.stream);
     }
     std::vector<Task> tasks;
     {
@@ -119,7 +123,7 @@ void Replicator::Run() {
       tasks.swap(tasks_);
       is_stopping = is_stopping_;
     }
-    const RememberedLimits limits = runner_.housekeeper().limits();
+    const maintenance::RememberedLimits limits = runner_.housekeeper().limits();
     node_.SetRetention(limits.in_force.retention, limits.past_retention());
     if (Now() >= next_removal) {
       // Their failures show in the store's stats.
@@ -127,14 +131,14 @@ void Replicator::Run() {
       node_.SaveContacts(kContactTolerance).IgnoreError();
       next_removal = Now() + kRemovalPause;
     }
-    wake_at = Earlier(node_.Step(events), next_removal);
+    wake_at = replication::Earlier(node_.Step(events), next_removal);
     for (Task& task : tasks) task.done.set_value(task.run(node_));
   }
   node_.SaveContacts(Millis(0)).IgnoreError();
   node_.EndAll(Shutdown());
 }
 
-std::future<absl::Status> Replicator::Post(std::function<absl::Status(Node&)> task) {
+std::future<absl::Status> Replicator::Post(std::function<absl::Status(replication::Node&)> task) {
   std::promise<absl::Status> done;
   std::future<absl::Status> result = done.get_future();
   const MutexLock lock(mutex_);
@@ -154,7 +158,7 @@ std::shared_ptr<const ServiceStatus> Replicator::Status() {
     // Callers share a request that has not begun, so that they cannot pile up behind a stalled
     // disk.
     if (!status_refreshed_.valid())
-      status_refreshed_ = Post([this](Node& node) { return RefreshStatus(node); });
+      status_refreshed_ = Post([this](replication::Node& node) { return RefreshStatus(node); });
     refreshed = status_refreshed_;
   }
   refreshed.wait_for(kStatusPatience);
@@ -162,7 +166,7 @@ std::shared_ptr<const ServiceStatus> Replicator::Status() {
   return status_;
 }
 
-absl::Status Replicator::RefreshStatus(Node& node) {
+absl::Status Replicator::RefreshStatus(replication::Node& node) {
   {
     const MutexLock lock(status_mutex_);
     status_refreshed_ = {};
@@ -192,29 +196,29 @@ void Replicator::Keep(const std::shared_ptr<LocalStream>& stream) {
   if (is_stopping_) stream->Close(Shutdown());
 }
 
-std::shared_ptr<LocalStream> Replicator::FindLocal(StreamId stream) {
+std::shared_ptr<LocalStream> Replicator::FindLocal(replication::StreamId stream) {
   const MutexLock lock(mutex_);
   const auto it = std::ranges::find(local_streams_, stream, &LocalStream::id);
   return it == local_streams_.end() ? nullptr : *it;
 }
 
-void Replicator::Send(StreamId stream, Message message) {
+void Replicator::Send(replication::StreamId stream, replication::Message message) {
   if (const auto local = FindLocal(stream)) return local->Send(inbox_, std::move(message));
   switchboard_.Send(stream, std::move(message));
 }
 
-void Replicator::Close(StreamId stream, const Disconnect& why) {
+void Replicator::Close(replication::StreamId stream, const replication::Disconnect& why) {
   if (const auto local = FindLocal(stream)) return local->Close(why);
   switchboard_.Close(stream, why);
 }
 
-size_t Replicator::Waiting(StreamId stream) { return inbox_.Waiting(stream); }
+size_t Replicator::Waiting(replication::StreamId stream) { return inbox_.Waiting(stream); }
 
-void Replicator::HandleDigest(StreamId stream, Message message) {
+void Replicator::HandleDigest(replication::StreamId stream, replication::Message message) {
   handle_digest_(stream, std::move(message));
 }
 
-void Replicator::Report(const Notice& notice) {
+void Replicator::Report(const replication::Notice& notice) {
   if (notice.address == LocalStream::kAddress && !notice.is_fault) return;
   (notice.is_fault ? LogWarn : LogInfo)(notice.message, {{"peer", notice.peer},
                                                          {"address", notice.address},
@@ -222,4 +226,4 @@ void Replicator::Report(const Notice& notice) {
                                                          {"reason", notice.detail}});
 }
 
-}  // namespace gapless
+}  // namespace gapless::runtime

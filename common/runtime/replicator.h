@@ -12,33 +12,33 @@
 #include "common/runtime/store_runner.h"
 #include "common/transport/switchboard.h"
 
-namespace gapless {
+namespace gapless::runtime {
 
 // A forwarder reads the store as a parent would, under a name that starts like this.
 inline constexpr std::string_view kForwardPrefix = "forward:";
 
-struct ServiceStatus : NodeStatus {
-  std::vector<ChannelStatus> forwards;  // Left out of `parents`.
+struct ServiceStatus : replication::NodeStatus {
+  std::vector<replication::ChannelStatus> forwards;  // Left out of `parents`.
 };
 
 // Runs the protocol for all of a service's streams on one thread, so that whatever arrives during
 // one sync shares the next. Safe from any thread.
-class Replicator final : private Environment {
+class Replicator final : private replication::Environment {
  public:
   // Called on the protocol's thread, so it must not block.
-  using DigestHandler = std::function<void(StreamId, Message)>;
+  using DigestHandler = std::function<void(replication::StreamId, replication::Message)>;
 
   Replicator(StoreRunner& runner, const ServiceOptions& options, DigestHandler handle_digest);
   ~Replicator() override;
 
-  Switchboard& switchboard() { return switchboard_; }
+  transport::Switchboard& switchboard() { return switchboard_; }
 
   // Opens a stream within this process, by which this side receives from `sender`.
   std::shared_ptr<const LocalStream> ReceiveFrom(Replicator& sender);
 
   // Runs `task` on the protocol's thread, after it has caught up with the store. The result is
   // an error if the replicator stops first.
-  std::future<absl::Status> Post(std::function<absl::Status(Node&)> task);
+  std::future<absl::Status> Post(std::function<absl::Status(replication::Node&)> task);
 
   // A fresh status, or the last one if the disk keeps the protocol's thread waiting.
   std::shared_ptr<const ServiceStatus> Status();
@@ -48,30 +48,30 @@ class Replicator final : private Environment {
 
  private:
   struct Task {
-    std::function<absl::Status(Node&)> run;
+    std::function<absl::Status(replication::Node&)> run;
     std::promise<absl::Status> done;
   };
 
   void Run();
-  absl::Status RefreshStatus(Node& node);
+  absl::Status RefreshStatus(replication::Node& node);
   // Returns whether it put any back.
-  bool PutBackWhatLacksRoom(std::vector<StreamEvent>& events);
+  bool PutBackWhatLacksRoom(std::vector<replication::StreamEvent>& events);
   void Keep(const std::shared_ptr<LocalStream>& stream);
-  std::shared_ptr<LocalStream> FindLocal(StreamId stream);
+  std::shared_ptr<LocalStream> FindLocal(replication::StreamId stream);
 
   Instant Now() override;
   Time WallClock() override;
-  void Send(StreamId stream, Message message) override;
-  void Close(StreamId stream, const Disconnect& why) override;
-  size_t Waiting(StreamId stream) override;
-  void Report(const Notice& notice) override;
-  void HandleDigest(StreamId stream, Message message) override;
+  void Send(replication::StreamId stream, replication::Message message) override;
+  void Close(replication::StreamId stream, const replication::Disconnect& why) override;
+  size_t Waiting(replication::StreamId stream) override;
+  void Report(const replication::Notice& notice) override;
+  void HandleDigest(replication::StreamId stream, replication::Message message) override;
 
   StoreRunner& runner_;
   const DigestHandler handle_digest_;
-  Inbox inbox_;
-  Switchboard switchboard_;
-  Node node_;
+  transport::Inbox inbox_;
+  transport::Switchboard switchboard_;
+  replication::Node node_;
 
   Mutex mutex_;
   std::vector<Task> tasks_ ABSL_GUARDED_BY(mutex_);
@@ -85,4 +85,4 @@ class Replicator final : private Environment {
   std::thread thread_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::runtime

@@ -6,7 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::runtime {
 namespace {
 
 constexpr Millis kHousekeepingPause = std::chrono::seconds(1);
@@ -22,7 +22,7 @@ void Warn(std::string_view message, std::string_view child, std::string_view det
   LogWarn(message, {{"child", child}, {"reason", detail}});
 }
 
-HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
+maintenance::HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
   return {.retention = options.retention,
           .max_disk_bytes = options.max_disk_bytes,
           .warn = Warn,
@@ -33,19 +33,20 @@ HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(Disk& disk,
+absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(tables::Disk& disk,
                                                                const ServiceOptions& options) {
-  disk.FitTo(
-      RememberedLimits::Resolve(disk, HousekeepingOf(options).asked()).in_force.max_disk_bytes);
-  GAPLESS_ASSIGN_OR_RETURN(auto store,
-                           Store::Open(disk, {.name = options.name,
-                                              .random = RandomId,
-                                              .wall_clock = WallNow,
-                                              .collects = options.kind == ServiceKind::kChild}));
+  disk.FitTo(maintenance::RememberedLimits::Resolve(disk, HousekeepingOf(options).asked())
+                 .in_force.max_disk_bytes);
+  GAPLESS_ASSIGN_OR_RETURN(
+      auto store, store::Store::Open(disk, {.name = options.name,
+                                            .random = RandomId,
+                                            .wall_clock = WallNow,
+                                            .collects = options.kind == ServiceKind::kChild}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }
 
-StoreRunner::StoreRunner(std::unique_ptr<Store> store, Disk& disk, const ServiceOptions& options)
+StoreRunner::StoreRunner(std::unique_ptr<store::Store> store, tables::Disk& disk,
+                         const ServiceOptions& options)
     : store_(std::move(store)), housekeeper_(*store_, disk, HousekeepingOf(options)) {
   Tick();
   thread_ = std::make_unique<Periodic>(kHousekeepingPause, [this] { Tick(); });
@@ -68,4 +69,4 @@ bool StoreRunner::HasRoomFor(uint64_t bytes) {
 
 void StoreRunner::Tick() { housekeeper_.Tick(WallNow(), MonotonicNow()); }
 
-}  // namespace gapless
+}  // namespace gapless::runtime

@@ -10,14 +10,14 @@
 #include "common/query/export.h"
 #include "common/query/remote_read.h"
 
-namespace gapless {
+namespace gapless::server {
 namespace {
 
-ReadAccount AccountOf(ReadMemory& memory, const HttpRequest& request) {
-  return ReadAccount(memory, [&request] { return request.IsAbandoned(); });
+query::ReadAccount AccountOf(query::ReadMemory& memory, const http::HttpRequest& request) {
+  return query::ReadAccount(memory, [&request] { return request.IsAbandoned(); });
 }
 
-absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& request,
+absl::StatusOr<std::string> ExportedChild(store::Store& store, const http::HttpRequest& request,
                                           const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(std::string child, SingleParam(request, "child"));
   if (child.empty()) return only_child;
@@ -26,7 +26,7 @@ absl::StatusOr<std::string> ExportedChild(Store& store, const HttpRequest& reque
                                        Quoted(only_child));
   }
   // A misspelt name is an error, since an empty export would look like a child without samples.
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
   if (view.Find(child) != nullptr) return child;
   return absl::InvalidArgumentError("no child is named " + Quoted(child));
 }
@@ -42,61 +42,65 @@ absl::StatusOr<Label> ParseOwnLabel(std::string_view text) {
 }
 
 // Prometheus 2 rejects UTF-8 names, and a read request has no field in which to say so.
-NameStyle NameStyleOf(const HttpRequest& request) {
-  return request.Header("User-Agent").starts_with("Prometheus/2.") ? NameStyle::kLegacy
-                                                                   : NameStyle::kExact;
+query::NameStyle NameStyleOf(const http::HttpRequest& request) {
+  return request.Header("User-Agent").starts_with("Prometheus/2.") ? query::NameStyle::kLegacy
+                                                                   : query::NameStyle::kExact;
 }
 
 // The most that the body can take, as far as the headers tell.
-size_t BoundBodySize(const HttpRequest& request) {
+size_t BoundBodySize(const http::HttpRequest& request) {
   size_t size = 0;
   return absl::SimpleAtoi(request.Header("Content-Length"), &size)
-             ? std::min(size, kMaxReadRequestBytes)
-             : kMaxReadRequestBytes;
+             ? std::min(size, query::kMaxReadRequestBytes)
+             : query::kMaxReadRequestBytes;
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> SingleParam(const HttpRequest& request, const std::string& name) {
+absl::StatusOr<std::string> SingleParam(const http::HttpRequest& request, const std::string& name) {
   std::vector<std::string> values = request.Params(name);
   if (values.size() > 1) return absl::InvalidArgumentError(name + " is given more than once");
   return values.empty() ? "" : std::move(values.front());
 }
 
-absl::StatusOr<HttpResponse> ServeExport(Store& store, ReadMemory& memory,
-                                         const HttpRequest& request,
-                                         const std::string& only_child) {
-  Query query;
+absl::StatusOr<http::HttpResponse> ServeExport(store::Store& store, query::ReadMemory& memory,
+                                               const http::HttpRequest& request,
+                                               const std::string& only_child) {
+  query::Query query;
   GAPLESS_ASSIGN_OR_RETURN(query.child, ExportedChild(store, request, only_child));
   std::vector<std::string> selectors = request.Params("match[]");
   std::ranges::move(request.Params("match"), std::back_inserter(selectors));
   GAPLESS_ASSIGN_OR_RETURN(const std::string start, SingleParam(request, "start"));
   GAPLESS_ASSIGN_OR_RETURN(const std::string end, SingleParam(request, "end"));
-  GAPLESS_ASSIGN_OR_RETURN(query.range, ParseApiRange(start, end));
+  GAPLESS_ASSIGN_OR_RETURN(query.range, query::ParseApiRange(start, end));
 
-  const ReadAccount account = AccountOf(memory, request);
-  const auto regexes = std::make_shared<Charge>(account);
-  const auto working = std::make_shared<Charge>(account);
-  GAPLESS_RETURN_IF_ERROR(working->RaiseTo(Scan::kWorkingBytes));
+  const query::ReadAccount account = AccountOf(memory, request);
+  const auto regexes = std::make_shared<query::Charge>(account);
+  const auto working = std::make_shared<query::Charge>(account);
+  GAPLESS_RETURN_IF_ERROR(working->RaiseTo(query::Scan::kWorkingBytes));
   GAPLESS_RETURN_IF_ERROR(query.SetSelectors(selectors, *regexes));
-  return HttpResponse{.content_type = kPrometheusText,
-                      .stream = [&store, regexes, working, query = std::move(query)](
-                                    const ByteSink& write) { return Export(store, query, write); },
-                      .is_in_the_way = [&memory] { return memory.is_short(); }};
+  return http::HttpResponse{
+      .content_type = kPrometheusText,
+      .stream = [&store, regexes, working, query = std::move(query)](
+                    const http::ByteSink& write) { return query::Export(store, query, write); },
+      .is_in_the_way = [&memory] { return memory.is_short(); }};
 }
 
-absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, ReadMemory& memory, HttpRequest& request,
-                                             size_t max_samples, const std::string& only_child) {
-  ReadOptions options{max_samples, only_child, NameStyleOf(request)};
+absl::StatusOr<http::HttpResponse> ServeRemoteRead(store::Store& store, query::ReadMemory& memory,
+                                                   http::HttpRequest& request, size_t max_samples,
+                                                   const std::string& only_child) {
+  query::ReadOptions options{max_samples, only_child, NameStyleOf(request)};
   GAPLESS_ASSIGN_OR_RETURN(const std::string own_label, SingleParam(request, "own_label"));
   GAPLESS_ASSIGN_OR_RETURN(options.own_label, ParseOwnLabel(own_label));
 
-  const ReadAccount account = AccountOf(memory, request);
-  Charge packed(account);
+  const query::ReadAccount account = AccountOf(memory, request);
+  query::Charge packed(account);
   GAPLESS_RETURN_IF_ERROR(packed.RaiseTo(BoundBodySize(request)));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string body, request.ReadSnappyBody(kMaxReadRequestBytes));
-  GAPLESS_ASSIGN_OR_RETURN(ReadAnswer answer, AnswerRemoteRead(store, account, body, options));
-  HttpResponse response{.stream = std::move(answer.write)};
+  GAPLESS_ASSIGN_OR_RETURN(const std::string body,
+                           request.ReadSnappyBody(query::kMaxReadRequestBytes));
+  GAPLESS_ASSIGN_OR_RETURN(query::ReadAnswer answer,
+                           query::AnswerRemoteRead(store, account, body, options));
+  http::HttpResponse response{.stream = std::move(answer.write)};
   if (!answer.holds_only_spare_memory) {
     response.is_in_the_way = [&memory] { return memory.is_short(); };
   }
@@ -109,4 +113,4 @@ absl::StatusOr<HttpResponse> ServeRemoteRead(Store& store, ReadMemory& memory, H
   return response;
 }
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -10,7 +10,7 @@
 #include "common/process/shutdown.h"
 #include "common/transport/grpc_log.h"
 
-namespace gapless {
+namespace gapless::server {
 namespace {
 
 // A parent has a socket for each child, and the usual soft limit is 1,024.
@@ -28,21 +28,21 @@ int FailToStart(const absl::Status& reason) {
 
 }  // namespace
 
-int RunServer(const ServiceOptions& options,
-              const std::function<std::unique_ptr<Server>(Access&)>& make) {
+int RunServer(const runtime::ServiceOptions& options,
+              const std::function<std::unique_ptr<Server>(access::Access&)>& make) {
   ConfigureLog(options.log_level, options.log_format);
-  ExitWhenOutOfMemory(options.log_format);
-  const ShutdownSignal signal;
+  process::ExitWhenOutOfMemory(options.log_format);
+  const process::ShutdownSignal signal;
   // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times
   // slower.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  RouteGrpcLog();
+  transport::RouteGrpcLog();
   RaiseFileLimit();
 
-  const absl::StatusOr<std::unique_ptr<Access>> opened =
-      Access::Open(options.access, options.kind == ServiceKind::kChild ? options.name : "");
+  const absl::StatusOr<std::unique_ptr<access::Access>> opened = access::Access::Open(
+      options.access, options.kind == runtime::ServiceKind::kChild ? options.name : "");
   if (!opened.ok()) return FailToStart(opened.status());
-  Access& access = **opened;
+  access::Access& access = **opened;
   const std::unique_ptr<Server> server = make(access);
   if (const absl::Status status = server->Start(); !status.ok()) return FailToStart(status);
 
@@ -55,4 +55,4 @@ int RunServer(const ServiceOptions& options,
   return EXIT_SUCCESS;
 }
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -7,7 +7,7 @@
 #include "common/access/access.h"
 #include "common/runtime/options.h"
 
-namespace gapless {
+namespace gapless::server {
 
 // A whole child or a whole parent. The destructor stops it, also after a Start that failed.
 class Server {
@@ -19,7 +19,7 @@ class Server {
 
 // The rest of main(), once the flags are parsed: sets the process up, starts the server that `make`
 // returns, and runs until SIGTERM or SIGINT. Returns the exit code.
-int RunServer(const ServiceOptions& options,
-              const std::function<std::unique_ptr<Server>(Access&)>& make);
+int RunServer(const runtime::ServiceOptions& options,
+              const std::function<std::unique_ptr<Server>(access::Access&)>& make);
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -9,14 +9,14 @@
 #include "common/rocks/rocks_disk.h"
 #include "common/server/read_routes.h"
 
-namespace gapless {
+namespace gapless::server {
 namespace {
 
 // Requests at once, including those that wait for memory.
 constexpr int kMaxExports = 32;
 constexpr int kMaxRemoteReads = 128;
 
-void AddReadMetrics(const ReadMemory::Usage& usage, MetricsPage& page) {
+void AddReadMetrics(const query::ReadMemory::Usage& usage, metrics::MetricsPage& page) {
   page.Add("gapless_read_memory_bytes", "The memory that the reads under way hold.", {},
            usage.bytes);
   page.Add("gapless_read_memory_limit_bytes", "The memory that all reads share.", {},
@@ -30,78 +30,81 @@ absl::Status AboutFlag(std::string_view flag, const absl::Status& status) {
 
 }  // namespace
 
-Service::Service(ServiceOptions options, Access& access)
+Service::Service(runtime::ServiceOptions options, access::Access& access)
     : options_(std::move(options)),
       access_(access),
       gate_(access_, options_.http_listen),
-      read_memory_(ReadMemory::Limits::For(options_.max_read_samples, MemoryLimit())) {
-  if (access_.has_files()) reloader_.emplace(Access::kReloadInterval, [this] { access_.Reload(); });
+      read_memory_(
+          query::ReadMemory::Limits::For(options_.max_read_samples, process::MemoryLimit())) {
+  if (access_.has_files())
+    reloader_.emplace(access::Access::kReloadInterval, [this] { access_.Reload(); });
 }
 
-HttpHandler Service::OnceReady(HttpHandler handler) {
-  return
-      [this, handler = std::move(handler)](HttpRequest& request) -> absl::StatusOr<HttpResponse> {
-        if (!is_ready_) return absl::UnavailableError("the service is starting or stopping");
-        return handler(request);
-      };
+http::HttpHandler Service::OnceReady(http::HttpHandler handler) {
+  return [this, handler = std::move(handler)](
+             http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
+    if (!is_ready_) return absl::UnavailableError("the service is starting or stopping");
+    return handler(request);
+  };
 }
 
 void Service::AddRoutes() {
-  const auto ok = [](HttpRequest& /*request*/) { return HttpResponse{.body = "ok\n"}; };
+  const auto ok = [](http::HttpRequest& /*request*/) { return http::HttpResponse{.body = "ok\n"}; };
   http_.Get("/healthz", ok);
   // A store that cannot write stays ready, so that its parents can still reach it and drain it.
   http_.Get("/readyz", OnceReady(ok));
-  http_.Get("/metrics", OnceReady(gate_.Open("GET /metrics", [this](HttpRequest& /*request*/) {
-              return Metrics();
-            })));
+  http_.Get("/metrics",
+            OnceReady(gate_.Open("GET /metrics",
+                                 [this](http::HttpRequest& /*request*/) { return Metrics(); })));
   Get(
-      "/api/v1/export", Right::kRead,
-      [this](HttpRequest& request, const std::string& only_child) {
+      "/api/v1/export", access::Right::kRead,
+      [this](http::HttpRequest& request, const std::string& only_child) {
         return ServeExport(runner_->store(), read_memory_, request, only_child);
       },
       kMaxExports);
   Post(
-      "/api/v1/read", Right::kRead,
-      [this](HttpRequest& request, const std::string& only_child) {
+      "/api/v1/read", access::Right::kRead,
+      [this](http::HttpRequest& request, const std::string& only_child) {
         return ServeRemoteRead(runner_->store(), read_memory_, request, options_.max_read_samples,
                                only_child);
       },
       kMaxRemoteReads);
 }
 
-HttpResponse Service::Metrics() {
-  MetricsPage page;
+http::HttpResponse Service::Metrics() {
+  metrics::MetricsPage page;
   const auto status = replicator_->Status();
-  AddReplicationMetrics(*status, options_.kind == ServiceKind::kParent, page);
-  AddStoreMetrics(runner_->store().stats(), runner_->housekeeper().stats(), page);
-  AddProcessMetrics(NameOf(options_.kind), page);
+  metrics::AddReplicationMetrics(*status, options_.kind == runtime::ServiceKind::kParent, page);
+  metrics::AddStoreMetrics(runner_->store().stats(), runner_->housekeeper().stats(), page);
+  metrics::AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
-  AddAccessMetrics(access_, page);
+  admin::AddAccessMetrics(access_, page);
   add_metrics_(*status, page);
   return {.content_type = kPrometheusText, .body = page.ToText()};
 }
 
 absl::Status Service::Open() {
-  const bool is_parent = options_.kind == ServiceKind::kParent;
+  const bool is_parent = options_.kind == runtime::ServiceKind::kParent;
   // The store may remember a disk cap, so StoreRunner::Open fits these options to the cap later.
-  RocksOptions rocks = RocksOptionsFor(/*max_disk_bytes=*/0, is_parent);
+  rocks::RocksOptions rocks = rocks::RocksOptionsFor(/*max_disk_bytes=*/0, is_parent);
   rocks.is_read_only = options_.read_only;
-  GAPLESS_ASSIGN_OR_RETURN(disk_, RocksDisk::Lock(options_.data_directory, rocks));
+  GAPLESS_ASSIGN_OR_RETURN(disk_, rocks::RocksDisk::Lock(options_.data_directory, rocks));
   const absl::StatusOr<HostPort> http_address = http_.Bind(options_.http_listen);
   if (!http_address.ok()) return AboutFlag("--http-listen", http_address.status());
   http_address_ = *http_address;
   AddRoutes();
-  const TlsSource tls = [this] { return access_.policy()->http_context; };
+  const http::TlsSource tls = [this] { return access_.policy()->http_context; };
   http_.Start(tls() ? tls : nullptr);
 
-  GAPLESS_ASSIGN_OR_RETURN(runner_, StoreRunner::Open(*disk_, options_));
-  const Limits limits = runner_->housekeeper().limits().wanted;
+  GAPLESS_ASSIGN_OR_RETURN(runner_, runtime::StoreRunner::Open(*disk_, options_));
+  const maintenance::Limits limits = runner_->housekeeper().limits().wanted;
   options_.retention = limits.retention;
   options_.max_disk_bytes = limits.max_disk_bytes;
-  digests_ = std::make_unique<DigestExchange>(runner_->store());
-  replicator_ = std::make_unique<Replicator>(
-      *runner_, options_,
-      [this](StreamId stream, Message message) { digests_->Handle(stream, std::move(message)); });
+  digests_ = std::make_unique<runtime::DigestExchange>(runner_->store());
+  replicator_ = std::make_unique<runtime::Replicator>(
+      *runner_, options_, [this](replication::StreamId stream, replication::Message message) {
+        digests_->Handle(stream, std::move(message));
+      });
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(access_);
   return absl::OkStatus();
@@ -109,13 +112,14 @@ absl::Status Service::Open() {
 
 absl::Status Service::Serve(Additions additions) {
   add_metrics_ = std::move(additions.add_metrics);
-  admin_ = std::make_unique<Admin>(options_, *runner_, *replicator_, *digests_,
-                                   std::move(additions.parent_admin), access_, read_memory_);
-  auto grpc = GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),
-                                                       .access = access_,
-                                                       .admin = *admin_,
-                                                       .write = std::move(additions.ingest),
-                                                       .takes_attach = additions.takes_attach});
+  admin_ = std::make_unique<admin::Admin>(options_, *runner_, *replicator_, *digests_,
+                                          std::move(additions.parent_admin), access_, read_memory_);
+  auto grpc =
+      transport::GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),
+                                                          .access = access_,
+                                                          .admin = *admin_,
+                                                          .write = std::move(additions.ingest),
+                                                          .takes_attach = additions.takes_attach});
   if (!grpc.ok()) return AboutFlag("--grpc-listen", grpc.status());
   grpc_ = *std::move(grpc);
   is_ready_ = true;
@@ -142,4 +146,4 @@ void Service::Stop() {
   admin_.reset();
 }
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -16,7 +16,7 @@
 #include "common/query/read_memory.h"
 #include "common/transport/grpc_server.h"
 
-namespace gapless {
+namespace gapless::server {
 
 // What a child and a parent have in common: the store, replication, reads, the Admin service, and
 // the HTTP and gRPC listeners. The owner takes these steps in order:
@@ -29,31 +29,31 @@ class Service {
  public:
   // What the owner serves beside its HTTP routes.
   struct Additions {
-    std::function<void(const ServiceStatus&, MetricsPage&)> add_metrics;
-    WriteApi ingest;            // The Ingest service is served only if this is set.
-    bool takes_attach = false;  // Whether children may dial in, by Replication.Attach.
-    ParentAdmin parent_admin;
+    std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics;
+    transport::WriteApi ingest;  // The Ingest service is served only if this is set.
+    bool takes_attach = false;   // Whether children may dial in, by Replication.Attach.
+    admin::ParentAdmin parent_admin;
   };
 
   // `access` must outlive the service.
-  Service(ServiceOptions options, Access& access);
+  Service(runtime::ServiceOptions options, access::Access& access);
   ~Service() { Stop(); }
 
   // Adds a route for callers that have `right`. The route answers 503 before Serve and after Stop.
   // `handler` is an HttpHandler, or a ScopedHandler if it can confine its answer to one child.
   template <typename Handler>
-  void Get(const std::string& path, Right right, Handler handler, int max_concurrent) {
+  void Get(const std::string& path, access::Right right, Handler handler, int max_concurrent) {
     http_.Get(path, OnceReady(gate_.Guard("GET " + path, right, std::move(handler))),
               max_concurrent);
   }
   template <typename Handler>
-  void Post(const std::string& path, Right right, Handler handler, int max_concurrent) {
+  void Post(const std::string& path, access::Right right, Handler handler, int max_concurrent) {
     http_.Post(path, OnceReady(gate_.Guard("POST " + path, right, std::move(handler))),
                max_concurrent);
   }
   // Adds a route that needs no credential and answers even before Serve. Its handler must be quick,
   // and must reveal no data.
-  void GetOpen(const std::string& path, HttpHandler handler) {
+  void GetOpen(const std::string& path, http::HttpHandler handler) {
     http_.Get(path, gate_.Open("GET " + path, std::move(handler)));
   }
 
@@ -68,34 +68,34 @@ class Service {
 
   // After Open, the retention and the disk cap are those in use, which the store may remember from
   // an earlier run.
-  const ServiceOptions& options() const { return options_; }
+  const runtime::ServiceOptions& options() const { return options_; }
   // After Open.
-  StoreRunner& runner() { return *runner_; }
-  Replicator& replicator() { return *replicator_; }
+  runtime::StoreRunner& runner() { return *runner_; }
+  runtime::Replicator& replicator() { return *replicator_; }
   // Between Serve and Stop.
-  Admin& admin() { return *admin_; }
+  admin::Admin& admin() { return *admin_; }
 
  private:
-  HttpHandler OnceReady(HttpHandler handler);
+  http::HttpHandler OnceReady(http::HttpHandler handler);
   void AddRoutes();
-  HttpResponse Metrics();
+  http::HttpResponse Metrics();
 
-  ServiceOptions options_;
-  Access& access_;
-  const HttpGate gate_;
+  runtime::ServiceOptions options_;
+  access::Access& access_;
+  const access::HttpGate gate_;
   std::optional<Periodic> reloader_;
   std::atomic<bool> is_ready_ = false;
   bool is_stopped_ = false;
-  ReadMemory read_memory_;
-  HttpServer http_;
+  query::ReadMemory read_memory_;
+  http::HttpServer http_;
   HostPort http_address_;  // With the port that was bound.
-  std::unique_ptr<Disk> disk_;
-  std::unique_ptr<StoreRunner> runner_;
-  std::unique_ptr<DigestExchange> digests_;
-  std::unique_ptr<Replicator> replicator_;
-  std::function<void(const ServiceStatus&, MetricsPage&)> add_metrics_;
-  std::unique_ptr<Admin> admin_;
-  std::unique_ptr<GrpcServer> grpc_;
+  std::unique_ptr<tables::Disk> disk_;
+  std::unique_ptr<runtime::StoreRunner> runner_;
+  std::unique_ptr<runtime::DigestExchange> digests_;
+  std::unique_ptr<runtime::Replicator> replicator_;
+  std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics_;
+  std::unique_ptr<admin::Admin> admin_;
+  std::unique_ptr<transport::GrpcServer> grpc_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -12,7 +12,7 @@
 #include "common/model/interval_map.h"
 #include "common/model/labels.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Stands for the parts that were removed whole from a span.
 struct Dropped {
@@ -103,4 +103,4 @@ struct Progress {
   TimeRange withheld;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

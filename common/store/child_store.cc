@@ -5,7 +5,7 @@
 #include "common/base/status.h"
 #include "common/store/format/records.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 constexpr size_t kMaxDroppedSpans = 64;
@@ -86,7 +86,7 @@ void ChildStore::DropPart(Part& part, GapReason reason) {
   head_.Clear(part);
   active_series_.Remove(part);
   for (const RecordKind kind : {RecordKind::kPartDefinition, RecordKind::kPartState}) {
-    commit_.buffer.Delete(Table::kState, StateKey{kind, id_, Raw(part.id())}.Encode());
+    commit_.buffer.Delete(tables::Table::kState, StateKey{kind, id_, Raw(part.id())}.Encode());
   }
   catalog_.Remove(part);
 }
@@ -140,8 +140,8 @@ void ChildStore::Save() {
   };
   dirty_.Drain(catalog_, [&](RecordKind kind, const Part* part) {
     const StateKey key{kind, id_, part == nullptr ? 0 : Raw(part->id())};
-    commit_.buffer.Put(Table::kState, key.Encode(), encode(kind, part));
+    commit_.buffer.Put(tables::Table::kState, key.Encode(), encode(kind, part));
   });
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

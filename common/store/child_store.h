@@ -25,7 +25,7 @@
 #include "common/store/samples/head.h"
 #include "common/store/samples/read.h"
 
-namespace gapless {
+namespace gapless::store {
 
 class AppendSummary;
 struct SavedPartState;
@@ -85,7 +85,7 @@ class ChildStore {
                                       const AppendOptions& options);
   // Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
   // range.
-  absl::StatusOr<AppendResult> AppendBlock(Part& part, Block block);
+  absl::StatusOr<AppendResult> AppendBlock(Part& part, codec::Block block);
 
   // Moves about `samples` samples from the head into blocks, or fewer if they are large. It goes on
   // with the seal pass, or begins one, and returns whether the pass has ended.
@@ -190,4 +190,4 @@ inline Time FloorOf(const ChildStore& child, Millis retention) {
                   child.state().evicted_until);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -10,7 +10,7 @@
 #include "common/store/child_store.h"
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The repairs in the life of a data directory.
 struct Repairs {
@@ -26,14 +26,14 @@ inline ChildId UnusedChildId(const ChildStores& children) {
 
 // All that a store holds in memory. A reload replaces it whole.
 struct Contents {
-  explicit Contents(Tables& open_tables) : tables(open_tables), commit(open_tables) {}
+  explicit Contents(tables::Tables& open_tables) : tables(open_tables), commit(open_tables) {}
 
   ChildStore& AddChild(ChildId id, ChildState child) {
     const std::string name = child.name;
     return children.try_emplace(name, state, commit, id, std::move(child)).first->second;
   }
 
-  Tables& tables;
+  tables::Tables& tables;
   StoreState state;
   PendingCommit commit;
   ChildStores children;
@@ -44,4 +44,4 @@ struct Contents {
   std::map<ChildId, bool> name_backups;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

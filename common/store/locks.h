@@ -6,7 +6,7 @@
 #include "absl/base/thread_annotations.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Serves waiters in turn. With a plain mutex, a thread that commits without pause starves the rest.
 class ABSL_LOCKABLE FairMutex {
@@ -73,4 +73,4 @@ class ABSL_SCOPED_LOCKABLE SharedLock {
   SharedMutex& mutex_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

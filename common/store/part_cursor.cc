@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 size_t CostOf(const Part& part) {
@@ -54,4 +54,4 @@ absl::Status ForEachPart(Store& store, const std::string& child,
   });
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

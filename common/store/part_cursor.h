@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Walks the children of a store by name, and the parts of each by id. A store may have millions, so
 // it lets go of the lock every few milliseconds, and writers go on. It meets each part that is
@@ -59,4 +59,4 @@ class PartCursor {
 absl::Status ForEachPart(Store& store, const std::string& child,
                          absl::FunctionRef<void(const Part&)> visit);
 
-}  // namespace gapless
+}  // namespace gapless::store

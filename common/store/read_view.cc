@@ -5,7 +5,7 @@
 
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 ReadView::ReadView(ReadView&& other) noexcept
     : store_(std::exchange(other.store_, nullptr)), contents_(other.contents_) {}
@@ -25,7 +25,7 @@ const ChildStore* ReadView::Find(std::string_view name) const {
 
 absl::StatusOr<std::string> ReadView::ReadRetentionClock() const {
   const auto record = contents_->commit.buffer.Get(
-      Table::kState, StateKey{.kind = RecordKind::kRetentionClock}.Encode());
+      tables::Table::kState, StateKey{.kind = RecordKind::kRetentionClock}.Encode());
   if (record.ok()) return record->value_or("");
   NoteReadFailure(record.status());
   return record.status();
@@ -42,4 +42,4 @@ Snapshot ReadView::Unlock() && {
   return snapshot;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

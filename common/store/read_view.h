@@ -7,7 +7,7 @@
 #include "common/store/contents.h"
 #include "common/store/snapshot.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // A constant view of a store. It holds the store's lock, so it is for brief looks at what is in
 // memory. Walk many parts with a PartCursor, and read samples from a Snapshot.
@@ -24,7 +24,7 @@ class ReadView {
   const absl::Status& writable() const { return contents_->write_fault; }
 
   // Roughly what `keys` take on the disk, with deleted ones that are not reclaimed yet.
-  uint64_t EstimateBytes(const KeyRange& keys) const {
+  uint64_t EstimateBytes(const tables::KeyRange& keys) const {
     return contents_->tables.EstimateBytes(keys);
   }
   // What WriteTxn::SaveRetentionClock was last given, or nothing.
@@ -48,4 +48,4 @@ class ReadView {
   Contents* contents_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

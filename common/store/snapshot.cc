@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 PartImage::PartImage(const ChildStore& child, const Part& part, TimeRange range,
                      DimensionMask wanted)
@@ -14,9 +14,9 @@ PartImage::PartImage(const ChildStore& child, const Part& part, TimeRange range,
   if (head_range_.Overlaps(range)) head_ = HeadCopy::Of(part, wanted);
 }
 
-Snapshot::Snapshot(Store& store, Tables& tables) ABSL_NO_THREAD_SAFETY_ANALYSIS
+Snapshot::Snapshot(Store& store, tables::Tables& tables) ABSL_NO_THREAD_SAFETY_ANALYSIS
     : store_(&store),
-      blocks_(tables.NewCursor(Table::kBlocks)),
+      blocks_(tables.NewCursor(tables::Table::kBlocks)),
       repair_epoch_(store.repair_epoch_) {
   store.tables_mutex_.LockShared();
 }
@@ -39,11 +39,12 @@ Snapshot::~Snapshot() ABSL_NO_THREAD_SAFETY_ANALYSIS {
 
 absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
                                          ReadBudget budget) {
-  const auto seek = [&](std::string_view key) -> absl::StatusOr<std::optional<WriteBuffer::Entry>> {
+  const auto seek =
+      [&](std::string_view key) -> absl::StatusOr<std::optional<tables::WriteBuffer::Entry>> {
     blocks_->Seek(key);
     GAPLESS_RETURN_IF_ERROR(blocks_->status());
     if (!blocks_->Valid()) return std::nullopt;
-    return WriteBuffer::Entry{blocks_->key(), blocks_->value()};
+    return tables::WriteBuffer::Entry{blocks_->key(), blocks_->value()};
   };
   const auto first = [&](TimeRange rest) {
     return FindBlock(seek, part.child_, part.part_, rest.Intersect(part.sealed_));
@@ -62,4 +63,4 @@ absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
   return slice;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

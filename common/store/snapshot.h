@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 class Store;
 
@@ -48,12 +48,12 @@ class Snapshot {
  private:
   friend class ReadView;
 
-  Snapshot(Store& store, Tables& tables);
+  Snapshot(Store& store, tables::Tables& tables);
 
   Store* store_;
-  std::unique_ptr<Tables::Cursor> blocks_;
+  std::unique_ptr<tables::Tables::Cursor> blocks_;
   uint64_t repair_epoch_;
   absl::Status read_failure_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -8,9 +8,9 @@
 #include "common/store/format/records.h"
 #include "common/store/repair/repair.h"
 
-namespace gapless {
+namespace gapless::store {
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(Disk& disk, StoreOptions options) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(tables::Disk& disk, StoreOptions options) {
   std::unique_ptr<Store> store(new Store(disk, std::move(options)));
   absl::Status status;
   {
@@ -60,7 +60,7 @@ void Store::OnChange(std::function<void()> listener) {
   listener_ = std::move(listener);
 }
 
-absl::Status Store::Reclaim(const KeyRange& keys) {
+absl::Status Store::Reclaim(const tables::KeyRange& keys) {
   absl::Status status;
   {
     const SharedLock lock(tables_mutex_);
@@ -91,12 +91,12 @@ void Store::SetAsideBadBlocks() {
   {
     const SharedLock lock(tables_mutex_);
     if (!tables_.ok()) return;
-    if ((*tables_)->Diagnose(damage) == Diagnosis::kNeedsSalvage) {
+    if ((*tables_)->Diagnose(damage) == tables::Diagnosis::kNeedsSalvage) {
       needs_salvage_ = damage;
       return;
     }
   }
-  std::vector<KeyRange> holes;
+  std::vector<tables::KeyRange> holes;
   {
     absl::StatusOr<WriteTxn> transaction = Write();
     if (!transaction.ok()) return;
@@ -114,7 +114,7 @@ void Store::SetAsideBadBlocks() {
   // Otherwise the next run would meet the same blocks, and a backup would copy them.
   constexpr uint64_t kRoomForACompaction = uint64_t{256} << 20;
   if (disk_.FreeBytes().value_or(0) < kRoomForACompaction) return;
-  for (const KeyRange& hole : holes) Reclaim(hole).IgnoreError();
+  for (const tables::KeyRange& hole : holes) Reclaim(hole).IgnoreError();
 }
 
 bool Store::Recover() {
@@ -141,7 +141,7 @@ absl::Status Store::RepairDamage() {
     Install(
         absl::UnavailableError("the store is being repaired after damage: " + MessageOf(damage)));
   }
-  const bool needs_salvage = disk_.Diagnose(damage) == Diagnosis::kNeedsSalvage;
+  const bool needs_salvage = disk_.Diagnose(damage) == tables::Diagnosis::kNeedsSalvage;
   absl::Status status = needs_salvage ? disk_.Salvage(options_.collects) : absl::OkStatus();
   absl::StatusOr<Loaded> loaded =
       OpenAndLoad(needs_salvage && status.ok() ? damage : absl::OkStatus());
@@ -158,8 +158,9 @@ absl::Status Store::RepairDamage() {
   return open_fault_;
 }
 
-absl::StatusOr<Store::Loaded> Store::Load(Disk::Opened opened, const absl::Status& damage) const {
-  Tables& tables = *opened.tables;
+absl::StatusOr<Store::Loaded> Store::Load(tables::Disk::Opened opened,
+                                          const absl::Status& damage) const {
+  tables::Tables& tables = *opened.tables;
   GAPLESS_ASSIGN_OR_RETURN(const bool awaits_repair, AwaitsRepair(tables));
   if (awaits_repair || !damage.ok()) {
     GAPLESS_RETURN_IF_ERROR(opened.write_fault);
@@ -169,7 +170,7 @@ absl::StatusOr<Store::Loaded> Store::Load(Disk::Opened opened, const absl::Statu
 
   auto contents = std::make_unique<Contents>(tables);
   StoreState& state = contents->state;
-  WriteBuffer& buffer = contents->commit.buffer;
+  tables::WriteBuffer& buffer = contents->commit.buffer;
   contents->write_fault = opened.write_fault;
   state.is_read_only = opened.is_read_only;
   GAPLESS_RETURN_IF_ERROR(LoadContents(*contents));
@@ -195,7 +196,7 @@ absl::StatusOr<Store::Loaded> Store::Load(Disk::Opened opened, const absl::Statu
 }
 
 absl::StatusOr<Store::Loaded> Store::OpenAndLoad(const absl::Status& damage) {
-  GAPLESS_ASSIGN_OR_RETURN(Disk::Opened opened, disk_.Open());
+  GAPLESS_ASSIGN_OR_RETURN(tables::Disk::Opened opened, disk_.Open());
   absl::StatusOr<Loaded> loaded = Load(std::move(opened), damage);
   if (loaded.ok() || absl::IsDataLoss(loaded.status())) return loaded;
   // If it was the run's first write that failed, the disk now opens for reading.
@@ -214,7 +215,7 @@ void Store::BeginRun(StoreState& state) const {
   state.runs.push_back({RunId{options_.random()}, state.revision, options_.wall_clock()});
 }
 
-std::unique_ptr<Tables> Store::Unload(const absl::Status& reason) {
+std::unique_ptr<tables::Tables> Store::Unload(const absl::Status& reason) {
   contents_.reset();
   open_fault_ = reason;
   const ExclusiveLock lock(tables_mutex_);
@@ -246,8 +247,8 @@ void Store::ReloadAfterFailure() {
   ++failures_;
   if (!contents_->write_fault.ok()) {
     // Nothing was written, so the tables need no reopening.
-    Disk::Opened opened{.write_fault = contents_->write_fault,
-                        .is_read_only = contents_->state.is_read_only};
+    tables::Disk::Opened opened{.write_fault = contents_->write_fault,
+                                .is_read_only = contents_->state.is_read_only};
     opened.tables = Unload(opened.write_fault);
     return Install(Load(std::move(opened)));
   }
@@ -306,4 +307,4 @@ void Store::PublishStats() {
   if (listener_) listener_();
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

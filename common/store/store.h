@@ -15,7 +15,7 @@
 #include "common/store/write_txn.h"
 #include "common/tables/disk.h"
 
-namespace gapless {
+namespace gapless::store {
 
 struct StoreOptions {
   std::string name;
@@ -49,7 +49,7 @@ struct StoreStats {
 class Store {
  public:
   // `disk` must outlive the store.
-  static absl::StatusOr<std::unique_ptr<Store>> Open(Disk& disk, StoreOptions options);
+  static absl::StatusOr<std::unique_ptr<Store>> Open(tables::Disk& disk, StoreOptions options);
   ~Store();
 
   // Both wait for the lock, and fail only while the store can be neither written nor read.
@@ -74,7 +74,7 @@ class Store {
   bool Recover();
 
   // Both are slow, and let transactions go on.
-  absl::Status Reclaim(const KeyRange& keys);
+  absl::Status Reclaim(const tables::KeyRange& keys);
   absl::Status Backup(const std::filesystem::path& directory);
 
  private:
@@ -83,20 +83,21 @@ class Store {
   friend class WriteTxn;
 
   struct Loaded {
-    std::unique_ptr<Tables> tables;
+    std::unique_ptr<tables::Tables> tables;
     std::unique_ptr<Contents> contents;
   };
 
-  Store(Disk& disk, StoreOptions options) : disk_(disk), options_(std::move(options)) {}
+  Store(tables::Disk& disk, StoreOptions options) : disk_(disk), options_(std::move(options)) {}
 
   // `damage` is what was met, if the tables are to be repaired.
-  absl::StatusOr<Loaded> Load(Disk::Opened opened, const absl::Status& damage = {}) const;
+  absl::StatusOr<Loaded> Load(tables::Disk::Opened opened, const absl::Status& damage = {}) const;
   absl::StatusOr<Loaded> OpenAndLoad(const absl::Status& damage = {});
   void BeginRun(StoreState& state) const;
   absl::Status RepairDamage() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Leaves the store without contents, for `reason`, and gives its tables.
-  std::unique_ptr<Tables> Unload(const absl::Status& reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::unique_ptr<tables::Tables> Unload(const absl::Status& reason)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Install(absl::StatusOr<Loaded> loaded) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Reload() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReloadAfterFailure() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -105,7 +106,7 @@ class Store {
   void NoteReadFailure(const absl::Status& cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void PublishStats() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  Disk& disk_;
+  tables::Disk& disk_;
   const StoreOptions options_;
 
   // The locks are taken in the order in which they stand here.
@@ -126,7 +127,7 @@ class Store {
 
   // Slow work on the disk shares it, in place of `mutex_`, to keep the tables open.
   SharedMutex tables_mutex_;
-  absl::StatusOr<std::unique_ptr<Tables>> tables_ ABSL_GUARDED_BY(tables_mutex_);
+  absl::StatusOr<std::unique_ptr<tables::Tables>> tables_ ABSL_GUARDED_BY(tables_mutex_);
   std::atomic<bool> is_copying_tables_ = false;
   // Moves whenever blocks may have gone from under a Snapshot.
   std::atomic<uint64_t> repair_epoch_ = 0;
@@ -135,4 +136,4 @@ class Store {
   StoreStats stats_ ABSL_GUARDED_BY(stats_mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -9,7 +9,7 @@
 #include "common/model/history.h"
 #include "common/model/ids.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The runs that a store remembers. A peer that has missed more than this copies everything again.
 inline constexpr size_t kMaxRuns = 4096;
@@ -40,4 +40,4 @@ struct StoreState {
   PartId first_part_id{};
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

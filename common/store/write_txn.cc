@@ -6,7 +6,7 @@
 #include "common/store/format/records.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 WriteTxn::~WriteTxn() {
   if (store_ == nullptr || (!has_failed_ && contents_->commit.empty())) return;
@@ -40,9 +40,9 @@ void WriteTxn::Remove(ChildStore& child) {
   contents_->state.first_part_id =
       std::max(store_state().first_part_id, child.state().next_part_id);
   for (const RecordKind kind : {RecordKind::kChild, RecordKind::kProgress}) {
-    commit.buffer.Delete(Table::kState, StateKey{kind, child.id()}.Encode());
+    commit.buffer.Delete(tables::Table::kState, StateKey{kind, child.id()}.Encode());
   }
-  commit.buffer.Delete(Table::kBlocks, NameBackupKey(child.id()));
+  commit.buffer.Delete(tables::Table::kBlocks, NameBackupKey(child.id()));
   contents_->name_backups.erase(child.id());
   contents_->children.erase(contents_->children.find(child.name()));
 }
@@ -62,8 +62,9 @@ bool WriteTxn::ForgetSubscribers(absl::FunctionRef<bool(std::string_view)> is_ch
 }
 
 void WriteTxn::SaveRetentionClock(std::string record) {
-  contents_->commit.buffer.Put(
-      Table::kState, StateKey{.kind = RecordKind::kRetentionClock}.Encode(), std::move(record));
+  contents_->commit.buffer.Put(tables::Table::kState,
+                               StateKey{.kind = RecordKind::kRetentionClock}.Encode(),
+                               std::move(record));
 }
 
 absl::Status WriteTxn::Commit() {
@@ -84,7 +85,7 @@ void WriteTxn::Abandon(const absl::Status& cause) {
   store_->NoteFailure(cause);
 }
 
-absl::Status WriteTxn::Discard(const KeyRange& range) {
+absl::Status WriteTxn::Discard(const tables::KeyRange& range) {
   GAPLESS_RETURN_IF_ERROR(writable());
   contents_->commit.buffer.CloseCursor();
   absl::Status status = contents_->tables.Discard(range);
@@ -109,13 +110,13 @@ void WriteTxn::StageNameBackup(const ChildStore& child) {
   const bool is_replica = child.state().upstream.has_value();
   const auto [written, is_first] = contents_->name_backups.try_emplace(child.id(), is_replica);
   if (!is_first && std::exchange(written->second, is_replica) == is_replica) return;
-  WriteBuffer& buffer = contents_->commit.buffer;
+  tables::WriteBuffer& buffer = contents_->commit.buffer;
   const std::string key = NameBackupKey(child.id());
   const std::string value = EncodeNameBackup({child.name(), is_replica});
   // The key lies at the far end of the block table. Flushed into one file with an expiry at the
   // near end, it would have the whole table rewritten, for which a full volume has no room.
-  if (is_first && buffer.Get(Table::kBlocks, key).value_or(std::nullopt) == value) return;
-  buffer.Put(Table::kBlocks, key, value);
+  if (is_first && buffer.Get(tables::Table::kBlocks, key).value_or(std::nullopt) == value) return;
+  buffer.Put(tables::Table::kBlocks, key, value);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "common/store/read_view.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The only way to edit a store. It holds the store's lock. If it ends with edits that are not
 // committed, the store reloads itself from the disk, which ends every pointer into it.
@@ -39,7 +39,7 @@ class WriteTxn : public ReadView {
   void Abandon(const absl::Status& cause);
 
   // Tables::Discard, for a transaction without edits. It is abandoned after an error.
-  absl::Status Discard(const KeyRange& range);
+  absl::Status Discard(const tables::KeyRange& range);
 
   Snapshot Unlock() && = delete;
 
@@ -54,4 +54,4 @@ class WriteTxn : public ReadView {
   bool has_failed_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

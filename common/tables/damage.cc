@@ -4,7 +4,7 @@
 
 #include "gapless/store/v1/records.pb.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 std::string EncodeDamage(const Damage& damage) {
   store::v1::Damage record;
@@ -32,4 +32,4 @@ absl::Status DecodeDamage(std::string_view bytes, Damage& damage) {
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::tables

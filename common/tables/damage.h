@@ -9,7 +9,7 @@
 #include "common/base/time.h"
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 // What could not be read of a store's tables. A salvage writes it, and a repair reads it.
 struct Damage {
@@ -32,4 +32,4 @@ std::string EncodeDamage(const Damage& damage);
 // Adds to `damage`, or fails with DataLoss.
 absl::Status DecodeDamage(std::string_view bytes, Damage& damage);
 
-}  // namespace gapless
+}  // namespace gapless::tables

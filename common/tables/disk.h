@@ -12,7 +12,7 @@
 #include "common/base/time.h"
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 // Where a store lives: a data directory, or memory in the simulator.
 class Disk {
@@ -78,4 +78,4 @@ class Disk {
   virtual void ReleaseReserve() {}
 };
 
-}  // namespace gapless
+}  // namespace gapless::tables

@@ -8,7 +8,7 @@
 
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 // Numbers in keys are big-endian, so that they sort by value.
 inline void AppendBigEndian(std::string& key, uint64_t number, int bytes) {
@@ -50,4 +50,4 @@ struct ReservedKeys {
 inline constexpr ReservedKeys kDamageKeys{'a'};
 inline constexpr ReservedKeys kCommitKeys{'b'};
 
-}  // namespace gapless
+}  // namespace gapless::tables

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 // Blocks are written nearly in key order and never read at start-up, so they are kept apart.
 enum class Table : uint8_t { kState, kBlocks };
@@ -114,4 +114,4 @@ class Tables {
   virtual absl::Status Backup(const std::filesystem::path& directory) = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::tables

@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 void WriteBuffer::Put(Table table, std::string key, std::string value) {
   put_bytes_ += key.size() + value.size();
@@ -82,4 +82,4 @@ absl::Status WriteBuffer::Commit() {
   return tables_.Write(mutations);
 }
 
-}  // namespace gapless
+}  // namespace gapless::tables

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "common/tables/tables.h"
 
-namespace gapless {
+namespace gapless::tables {
 
 // Gathers the writes of one commit. Reads of the block table see them.
 class WriteBuffer {
@@ -56,4 +56,4 @@ class WriteBuffer {
   uint64_t put_bytes_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::tables

@@ -7,7 +7,7 @@
 #include "gapless/v1/ingest.pb.h"
 
 // The unary RPCs, free of gRPC. Calls come from many threads at once, and may block.
-namespace gapless {
+namespace gapless::transport {
 
 class AdminApi {
  public:
@@ -36,4 +36,4 @@ class AdminApi {
 
 using WriteApi = std::function<absl::Status(const v1::WriteRequest&, v1::WriteResponse&)>;
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -9,7 +9,7 @@
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 // Leaves time for both certificates to cross a link of 9.6 kbit/s. Meanwhile the kernel repeats its
@@ -17,7 +17,7 @@ namespace {
 constexpr int kConnectTimeoutMillis = 10000;
 
 // A channel serves one call, so that no dead connection and no back-off of gRPC's outlives it.
-std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const Access& access) {
+std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const access::Access& access) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMillis);
@@ -25,7 +25,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const Access&
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, address.IsLoopback() ? 0 : 1);
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
   if (const std::string& name = access.options().server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
   }
@@ -50,10 +50,11 @@ std::string ExplainFailedDial(const std::string& failure, bool uses_tls) {
   return "unreachable: " + failure;
 }
 
-class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message, Message> {
+class GrpcClientPipe final : public ClientPipe,
+                             grpc::ClientBidiReactor<replication::Message, replication::Message> {
  public:
-  GrpcClientPipe(StreamId id, Inbox& inbox, size_t buffer_bytes, const HostPort& address, Role role,
-                 const Access& access)
+  GrpcClientPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
+                 const HostPort& address, replication::Role role, const access::Access& access)
       : ClientPipe(id, inbox, buffer_bytes),
         opened_{role, address.ToString(), /*dialled=*/true},
         access_(access),
@@ -67,11 +68,11 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
       if (!hides_tokens_ && !access_.options().insecure) {
         return OnEnded(
             "the token would travel in clear: give --tls-ca, or accept that with --insecure",
-            DisconnectReason::kRefused);
+            replication::DisconnectReason::kRefused);
       }
       context_.AddMetadata(kAuthorizationKey, "Bearer " + token);
     }
-    if (opened_.role == Role::kReceiver) {
+    if (opened_.role == replication::Role::kReceiver) {
       stub_.async()->Replicate(&context_, this);
     } else {
       stub_.async()->Attach(&context_, this);
@@ -83,9 +84,9 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
   }
 
  private:
-  void Read(Message& message) override { StartRead(&message); }
-  void Write(const Message& message) override { StartWrite(&message); }
-  void Finish(const Disconnect& /*why*/) override {
+  void Read(replication::Message& message) override { StartRead(&message); }
+  void Write(const replication::Message& message) override { StartWrite(&message); }
+  void Finish(const replication::Disconnect& /*why*/) override {
     StartWritesDone();
     RemoveHold();
   }
@@ -96,11 +97,15 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
   void OnReadInitialMetadataDone(bool ok) override {
     if (!checks_peer_) return;
     if (!ok) return OnRead(false);
-    Proof proof = ProofOf(context_.GetServerInitialMetadata(), context_.auth_context().get());
-    proof.side = TlsSide::kServer;
+    access::Proof proof =
+        ProofOf(context_.GetServerInitialMetadata(), context_.auth_context().get());
+    proof.side = access::TlsSide::kServer;
     proof.needs_certificate = uses_tls_;
-    const Right right = opened_.role == Role::kReceiver ? Right::kSupply : Right::kPull;
-    absl::StatusOr<Permit> permit = Permit::Request(access_, std::move(proof), right);
+    const access::Right right = opened_.role == replication::Role::kReceiver
+                                    ? access::Right::kSupply
+                                    : access::Right::kPull;
+    absl::StatusOr<access::Permit> permit =
+        access::Permit::Request(access_, std::move(proof), right);
     if (permit.ok()) return Start(opened_, *std::move(permit));
     Refuse("the caller refuses the side that answered: " + MessageOf(permit.status()));
   }
@@ -108,17 +113,17 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
   void OnWriteDone(bool ok) override { OnWritten(ok); }
   void OnDone(const grpc::Status& status) override {
     if (status.ok()) return OnEnded("the peer ended the call");
-    const std::string words = PeerText(status.error_message());
+    const std::string words = replication::PeerText(status.error_message());
     if (status.error_code() == grpc::UNAUTHENTICATED ||
         status.error_code() == grpc::PERMISSION_DENIED) {
-      return OnEnded("the peer says: " + words, DisconnectReason::kRefused);
+      return OnEnded("the peer says: " + words, replication::DisconnectReason::kRefused);
     }
     const bool never_connected = status.error_code() == grpc::UNAVAILABLE && !has_heard();
     OnEnded(never_connected ? ExplainFailedDial(words, uses_tls_) : words);
   }
 
-  const StreamOpened opened_;
-  const Access& access_;
+  const replication::StreamOpened opened_;
+  const access::Access& access_;
   const bool uses_tls_;
   const bool checks_peer_;
   const bool hides_tokens_;
@@ -128,10 +133,11 @@ class GrpcClientPipe final : public ClientPipe, grpc::ClientBidiReactor<Message,
 
 }  // namespace
 
-std::shared_ptr<ClientPipe> ClientPipe::Create(StreamId id, Inbox& inbox, size_t buffer_bytes,
-                                               const HostPort& address, Role role,
-                                               const Access& access) {
+std::shared_ptr<ClientPipe> ClientPipe::Create(replication::StreamId id, Inbox& inbox,
+                                               size_t buffer_bytes, const HostPort& address,
+                                               replication::Role role,
+                                               const access::Access& access) {
   return std::make_shared<GrpcClientPipe>(id, inbox, buffer_bytes, address, role, access);
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -5,15 +5,15 @@
 #include "common/base/host_port.h"
 #include "common/transport/pipe.h"
 
-namespace gapless {
+namespace gapless::transport {
 
 // A pipe that this side has called. Nothing happens until Dial().
 class ClientPipe : public Pipe {
  public:
   // A receiver calls Replicate, and a sender calls Attach.
-  static std::shared_ptr<ClientPipe> Create(StreamId id, Inbox& inbox, size_t buffer_bytes,
-                                            const HostPort& address, Role role,
-                                            const Access& access);
+  static std::shared_ptr<ClientPipe> Create(replication::StreamId id, Inbox& inbox,
+                                            size_t buffer_bytes, const HostPort& address,
+                                            replication::Role role, const access::Access& access);
 
   virtual void Dial() = 0;
 
@@ -21,4 +21,4 @@ class ClientPipe : public Pipe {
   using Pipe::Pipe;
 };
 
-}  // namespace gapless
+}  // namespace gapless::transport

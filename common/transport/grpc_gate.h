@@ -15,7 +15,7 @@ namespace grpc {
 class Status;
 }
 
-namespace gapless {
+namespace gapless::transport {
 
 // HOST:PORT of a peer, which gRPC writes as a URI such as ipv6:%5B::1%5D:80.
 std::string AddressOfUri(const std::string& uri);
@@ -31,32 +31,34 @@ struct GrpcListener {
 class GrpcGate {
  public:
   // Both must outlive it.
-  GrpcGate(Access& access, const GrpcListener& listener) : access_(access), listener_(listener) {}
+  GrpcGate(access::Access& access, const GrpcListener& listener)
+      : access_(access), listener_(listener) {}
 
   // For a credential that is bound to a child, the request's field `child` must name that one. A
   // read that names none is narrowed to it. Any other request is about the whole service.
   // Where no credential is asked for, only root and the service's own user may change anything
   // through a call that needs the right admin.
-  absl::Status AdmitCall(const grpc::ServerContextBase& context, const char* call, Right right,
-                         google::protobuf::Message& request) const;
+  absl::Status AdmitCall(const grpc::ServerContextBase& context, const char* call,
+                         access::Right right, google::protobuf::Message& request) const;
 
   // Puts this side's own token in the answer, for a caller that has proved who it is.
-  absl::StatusOr<Permit> AdmitStream(grpc::ServerContextBase& context, const char* call,
-                                     Right right) const;
+  absl::StatusOr<access::Permit> AdmitStream(grpc::ServerContextBase& context, const char* call,
+                                             access::Right right) const;
 
-  Denials& denials() const { return access_.denials(); }
+  access::Denials& denials() const { return access_.denials(); }
 
  private:
   bool asks_for_credentials() const;
-  absl::StatusOr<Permit> Check(const grpc::ServerContextBase& context, Right right) const;
+  absl::StatusOr<access::Permit> Check(const grpc::ServerContextBase& context,
+                                       access::Right right) const;
   absl::Status CheckUser(const grpc::ServerContextBase& context) const;
-  absl::Status Confine(const std::string& only_child, Right right,
+  absl::Status Confine(const std::string& only_child, access::Right right,
                        google::protobuf::Message& request) const;
 
-  Access& access_;
+  access::Access& access_;
   const GrpcListener& listener_;
 };
 
 grpc::Status ToGrpc(const absl::Status& status);
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -16,7 +16,7 @@
 
 #include "common/base/log.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 void LogForGrpc(const std::string& message) {
@@ -62,4 +62,4 @@ void RouteGrpcLog() {
 
 #endif
 
-}  // namespace gapless
+}  // namespace gapless::transport

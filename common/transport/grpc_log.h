@@ -1,9 +1,9 @@
 #pragma once
 
-namespace gapless {
+namespace gapless::transport {
 
 // Sends gRPC's own log to ours, at the level debug but for failed handshakes. Call it before
 // anything else of gRPC's.
 void RouteGrpcLog();
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -11,7 +11,7 @@
 #include "common/base/mutex.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 // In gRPC 1.51 the base class is abstract and takes no argument. In later releases it takes
@@ -29,7 +29,7 @@ struct CredentialsBase : Base {
 // gRPC's C++ API can only watch files by itself, and would take a key that does not match.
 class ReloadingCredentials final : public CredentialsBase<> {
  public:
-  explicit ReloadingCredentials(const Access& access)
+  explicit ReloadingCredentials(const access::Access& access)
       : access_(access),
         credentials_(grpc_ssl_server_credentials_create_with_options(
             grpc_ssl_server_credentials_create_options_using_config_fetcher(
@@ -52,13 +52,13 @@ class ReloadingCredentials final : public CredentialsBase<> {
       void* data, grpc_ssl_server_certificate_config** config) {
     auto& self = *static_cast<ReloadingCredentials*>(data);
     const MutexLock lock(self.mutex_);
-    const std::shared_ptr<const Policy> policy = self.access_.policy();
+    const std::shared_ptr<const access::Policy> policy = self.access_.policy();
     if (policy->identity == self.identity_ && policy->authorities == self.authorities_) {
       return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     }
     self.identity_ = policy->identity;
     self.authorities_ = policy->authorities;
-    const Identity& identity = *policy->identity;
+    const access::Identity& identity = *policy->identity;
     const grpc_ssl_pem_key_cert_pair pair{identity.key_pem.c_str(), identity.chain_pem.c_str()};
     // gRPC wants roots even where it asks for no certificate.
     const std::string& roots =
@@ -67,22 +67,22 @@ class ReloadingCredentials final : public CredentialsBase<> {
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 
-  const Access& access_;
+  const access::Access& access_;
   grpc_server_credentials* const credentials_;
   Mutex mutex_;
   // As gRPC has them.
-  std::shared_ptr<const Identity> identity_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<const Authorities> authorities_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const access::Identity> identity_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const access::Authorities> authorities_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const Access& access) {
+std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const access::Access& access) {
   if (!access.policy()->identity) return grpc::InsecureServerCredentials();
   return std::make_shared<ReloadingCredentials>(access);
 }
 
-std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const Policy& policy) {
+std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const access::Policy& policy) {
   if (!policy.authorities) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions options{.pem_root_certs = policy.authorities->trusted_pem()};
   if (policy.identity) {
@@ -92,11 +92,11 @@ std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const Policy& polic
   return grpc::SslCredentials(options);
 }
 
-Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
-              const grpc::AuthContext* context) {
-  Proof proof;
+access::Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
+                      const grpc::AuthContext* context) {
+  access::Proof proof;
   if (const auto header = metadata.find(kAuthorizationKey); header != metadata.end()) {
-    proof.token = TokenOfHeader({header->second.data(), header->second.size()});
+    proof.token = access::TokenOfHeader({header->second.data(), header->second.size()});
   }
   if (context == nullptr) return proof;
   // Only the first is the certificate whose key has signed the handshake.
@@ -109,4 +109,4 @@ Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
   return proof;
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

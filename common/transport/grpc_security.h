@@ -13,18 +13,18 @@ class string_ref;
 }  // namespace grpc
 
 // Between gRPC and common/access.
-namespace gapless {
+namespace gapless::transport {
 
 // Carries a token in a request, and in the answer to a replication call too.
 inline constexpr const char* kAuthorizationKey = "authorization";
 
 // Each handshake uses the certificate then in force. A client's certificate is taken unverified,
 // so that Policy::Authorize can tell both sides what is wrong with it. `access` must outlive it.
-std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const Access& access);
-std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const Policy& policy);
+std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const access::Access& access);
+std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const access::Policy& policy);
 
 // `context` may be null.
-Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
-              const grpc::AuthContext* context);
+access::Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
+                      const grpc::AuthContext* context);
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -16,7 +16,7 @@
 #include "gapless/v1/ingest.grpc.pb.h"
 #include "gapless/v1/replication.grpc.pb.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 // Ends connections whose peer has vanished and left no call to time out.
@@ -38,23 +38,23 @@ class AdminService final : public v1::Admin::Service {
  public:
   AdminService(GrpcGate gate, AdminApi& api) : gate_(gate), api_(api) {}
 
-  GAPLESS_ADMIN_CALL(GetStatus, Right::kRead)
-  GAPLESS_ADMIN_CALL(ListChildren, Right::kRead)
-  GAPLESS_ADMIN_CALL(ListCharts, Right::kRead)
-  GAPLESS_ADMIN_CALL(ListGaps, Right::kRead)
-  GAPLESS_ADMIN_CALL(ListForwardGaps, Right::kRead)
-  GAPLESS_ADMIN_CALL(Query, Right::kRead)
-  GAPLESS_ADMIN_CALL(Pause, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(Resume, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(Skip, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(Resync, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(Resend, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(Forget, Right::kAdmin)
-  GAPLESS_ADMIN_CALL(CloseGaps, Right::kAdmin)
-  GAPLESS_CALL(Purge, Right::kAdmin,
+  GAPLESS_ADMIN_CALL(GetStatus, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(ListChildren, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(ListCharts, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(ListGaps, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(ListForwardGaps, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(Query, access::Right::kRead)
+  GAPLESS_ADMIN_CALL(Pause, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Resume, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Skip, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Resync, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Resend, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Forget, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(CloseGaps, access::Right::kAdmin)
+  GAPLESS_CALL(Purge, access::Right::kAdmin,
                api_.Purge(*request, *response, [&] { return context->IsCancelled(); }))
-  GAPLESS_ADMIN_CALL(Backup, Right::kAdmin)
-  GAPLESS_CALL(Verify, Right::kAdmin,
+  GAPLESS_ADMIN_CALL(Backup, access::Right::kAdmin)
+  GAPLESS_CALL(Verify, access::Right::kAdmin,
                api_.Verify(*request, *response, [&] { return context->IsCancelled(); }))
 
  private:
@@ -66,7 +66,7 @@ class IngestService final : public v1::Ingest::Service {
  public:
   IngestService(GrpcGate gate, WriteApi write) : gate_(gate), write_(std::move(write)) {}
 
-  GAPLESS_CALL(Write, Right::kWrite, write_(*request, *response))
+  GAPLESS_CALL(Write, access::Right::kWrite, write_(*request, *response))
 
  private:
   const GrpcGate gate_;
@@ -112,7 +112,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   state->server = builder.BuildAndStart();
   if (!state->server) {
     // gRPC does not say why, and a socket of our own does.
-    GAPLESS_RETURN_IF_ERROR(ListenSocket::Open(address).status());
+    GAPLESS_RETURN_IF_ERROR(http::ListenSocket::Open(address).status());
     return absl::UnavailableError("cannot listen on " + address.ToString());
   }
 
@@ -124,4 +124,4 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   return std::unique_ptr<GrpcServer>(new GrpcServer(std::move(address), std::move(state)));
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

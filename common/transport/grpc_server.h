@@ -8,7 +8,7 @@
 #include "common/transport/apis.h"
 #include "common/transport/switchboard.h"
 
-namespace gapless {
+namespace gapless::transport {
 
 inline constexpr size_t kMaxRequestBytes = size_t{16} << 20;
 // Unary calls at once. More are refused with RESOURCE_EXHAUSTED.
@@ -20,7 +20,7 @@ class GrpcServer {
  public:
   struct Services {
     Switchboard& switchboard;
-    Access& access;
+    access::Access& access;
     AdminApi& admin;
     WriteApi write;  // Ingest is served only with it.
     bool takes_attach = false;
@@ -42,4 +42,4 @@ class GrpcServer {
   const std::unique_ptr<State> state_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -4,19 +4,19 @@
 #include <iterator>
 #include <utility>
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 constexpr size_t kBytesWorthACommit = size_t{128} * 1024;
 
 }  // namespace
 
-size_t Inbox::Push(StreamEvent event) {
+size_t Inbox::Push(replication::StreamEvent event) {
   size_t waiting = 0;
   bool ends_wait = false;
   {
     const MutexLock lock(mutex_);
-    if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
+    if (const auto* received = std::get_if<replication::MessageReceived>(&event.what)) {
       waiting = bytes_[event.stream] += received->bytes + sizeof(event);
       all_bytes_ += received->bytes;
     }
@@ -35,7 +35,8 @@ void Inbox::Wake() {
   woken_.NotifyOne();
 }
 
-std::vector<StreamEvent> Inbox::Drain(std::optional<Instant> deadline, Instant gather_until) {
+std::vector<replication::StreamEvent> Inbox::Drain(std::optional<Instant> deadline,
+                                                   Instant gather_until) {
   const MutexLock lock(mutex_);
   is_gathering_ = true;
   while (!is_woken_ && all_bytes_ < kBytesWorthACommit) {
@@ -55,10 +56,10 @@ std::vector<StreamEvent> Inbox::Drain(std::optional<Instant> deadline, Instant g
   return std::exchange(events_, {});
 }
 
-void Inbox::PutBack(std::vector<StreamEvent> events) {
+void Inbox::PutBack(std::vector<replication::StreamEvent> events) {
   const MutexLock lock(mutex_);
-  for (const StreamEvent& event : events) {
-    if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
+  for (const replication::StreamEvent& event : events) {
+    if (const auto* received = std::get_if<replication::MessageReceived>(&event.what)) {
       bytes_[event.stream] += received->bytes + sizeof(event);
     }
   }
@@ -66,10 +67,10 @@ void Inbox::PutBack(std::vector<StreamEvent> events) {
   events_ = std::move(events);
 }
 
-size_t Inbox::Waiting(StreamId stream) const {
+size_t Inbox::Waiting(replication::StreamId stream) const {
   const MutexLock lock(mutex_);
   const auto it = bytes_.find(stream);
   return it == bytes_.end() ? 0 : it->second;
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -3,14 +3,14 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/clock.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 constexpr Millis kCloseGrace = std::chrono::seconds(1);
 
 }  // namespace
 
-void Pipe::Start(StreamOpened opened, std::optional<Permit> permit) {
+void Pipe::Start(replication::StreamOpened opened, std::optional<access::Permit> permit) {
   const MutexLock lock(mutex_);
   if (cancel_at_) return;
   if (permit) opened.only_child = permit->only_child();
@@ -23,10 +23,10 @@ void Pipe::Start(StreamOpened opened, std::optional<Permit> permit) {
 void Pipe::Refuse(const std::string& detail) {
   const MutexLock lock(mutex_);
   if (cancel_at_) return;
-  SayGoodbye({DisconnectReason::kRefused, detail});
+  SayGoodbye({replication::DisconnectReason::kRefused, detail});
 }
 
-void Pipe::SayGoodbye(const Disconnect& why) {
+void Pipe::SayGoodbye(const replication::Disconnect& why) {
   if (!cancel_at_) Enqueue(why.ToGoodbye());
   BeginClosing(why);
 }
@@ -35,23 +35,24 @@ void Pipe::ReviewPermit() {
   const MutexLock lock(mutex_);
   if (!permit_ || cancel_at_) return;
   if (const absl::Status status = permit_->Review(); !status.ok()) {
-    SayGoodbye({DisconnectReason::kRefused,
+    SayGoodbye({replication::DisconnectReason::kRefused,
                 absl::StrCat("the credential no longer holds: ", status.message())});
   }
 }
 
-void Pipe::Send(Message message) {
+void Pipe::Send(replication::Message message) {
   const MutexLock lock(mutex_);
   if (cancel_at_) return;
   // The protocol keeps less than one buffer in flight, unless the peer acknowledges blindly.
   if (outgoing_bytes_ > 2 * buffer_bytes_) {
-    BeginClosing(Disconnect{DisconnectReason::kProtocol, "the peer does not read what it is sent"});
+    BeginClosing(replication::Disconnect{replication::DisconnectReason::kProtocol,
+                                         "the peer does not read what it is sent"});
     return;
   }
   Enqueue(std::move(message));
 }
 
-void Pipe::Enqueue(Message message) {
+void Pipe::Enqueue(replication::Message message) {
   liveness_.NoteSent(MonotonicNow());
   outgoing_bytes_ += message.ByteSizeLong();
   outgoing_.push_back(std::move(message));
@@ -62,7 +63,7 @@ void Pipe::WriteNext() {
   if (!outgoing_.empty()) {
     Write(outgoing_.front());
   } else if (cancel_at_ && !std::exchange(is_finished_, true)) {
-    Finish(why_.value_or(Disconnect{}));
+    Finish(why_.value_or(replication::Disconnect{}));
   }
 }
 
@@ -84,13 +85,13 @@ void Pipe::OnRead(bool ok) {
   if (is_finished_) return;
   const size_t bytes = incoming_.ByteSizeLong();
   // A listener takes larger messages, for the sake of its other calls.
-  if (bytes > kMaxMessageBytes) {
-    return SayGoodbye(
-        {DisconnectReason::kProtocol,
-         absl::StrCat("a message of ", bytes, " bytes, and the limit is ", kMaxMessageBytes)});
+  if (bytes > replication::kMaxMessageBytes) {
+    return SayGoodbye({replication::DisconnectReason::kProtocol,
+                       absl::StrCat("a message of ", bytes, " bytes, and the limit is ",
+                                    replication::kMaxMessageBytes)});
   }
   const size_t waiting =
-      inbox_.Push({id_, MessageReceived{std::exchange(incoming_, {}), bytes, now}});
+      inbox_.Push({id_, replication::MessageReceived{std::exchange(incoming_, {}), bytes, now}});
   is_reading_paused_ = waiting >= buffer_bytes_;
   if (!is_reading_paused_) Read(incoming_);
 }
@@ -100,16 +101,16 @@ void Pipe::Resume() {
   if (std::exchange(is_reading_paused_, false) && !is_finished_) Read(incoming_);
 }
 
-void Pipe::Close(const Disconnect& why) {
+void Pipe::Close(const replication::Disconnect& why) {
   const MutexLock lock(mutex_);
   BeginClosing(why);
 }
 
-void Pipe::BeginClosing(std::optional<Disconnect> why) {
+void Pipe::BeginClosing(std::optional<replication::Disconnect> why) {
   if (!why_) why_ = std::move(why);
   if (!cancel_at_) cancel_at_ = MonotonicNow() + kCloseGrace;
   if (outgoing_.empty()) return WriteNext();
-  std::optional<Message> goodbye;
+  std::optional<replication::Message> goodbye;
   if (outgoing_.size() > 1 && outgoing_.back().has_goodbye()) goodbye = std::move(outgoing_.back());
   outgoing_.resize(1);
   if (goodbye) outgoing_.push_back(*std::move(goodbye));
@@ -126,23 +127,23 @@ void Pipe::Tick(Instant now) {
   if (has_ended_) return;
   if (is_reading_paused_) liveness_.NoteHeard(now);
   if (!cancel_at_ && liveness_.HasTimedOut(now)) {
-    BeginClosing(
-        Disconnect{DisconnectReason::kTimeout,
-                   absl::StrCat("nothing heard for ", kSilenceTimeout.count() / 1000, " s")});
+    BeginClosing(replication::Disconnect{
+        replication::DisconnectReason::kTimeout,
+        absl::StrCat("nothing heard for ", replication::kSilenceTimeout.count() / 1000, " s")});
     cancel_at_ = now;
   }
   if (cancel_at_) {
     if (now >= *cancel_at_) Cancel();
   } else if (outgoing_.empty() && liveness_.NeedsHeartbeat(now)) {
-    Message heartbeat;
+    replication::Message heartbeat;
     heartbeat.mutable_heartbeat();
     Enqueue(std::move(heartbeat));
   }
 }
 
-void Pipe::OnEnded(std::string detail, DisconnectReason reason) {
+void Pipe::OnEnded(std::string detail, replication::DisconnectReason reason) {
   const MutexLock lock(mutex_);
-  if (!why_) why_ = Disconnect{reason, std::move(detail)};
+  if (!why_) why_ = replication::Disconnect{reason, std::move(detail)};
   inbox_.Push({id_, *why_});
   // A dial that is refused here ends without a call, so there is none to finish.
   has_ended_ = is_finished_ = true;
@@ -159,4 +160,4 @@ std::optional<Pipe::Outcome> Pipe::outcome() const {
   return Outcome{*why_, has_heard_};
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -12,26 +12,26 @@
 #include "common/transport/inbox.h"
 #include "common/transport/socket_traffic.h"
 
-namespace gapless {
+namespace gapless::transport {
 
 // One replication stream over a gRPC call, on either end of it: the queue of messages to write, the
 // heartbeats and the time-out. A subclass supplies the call. Safe from any thread.
 class Pipe {
  public:
   struct Outcome {
-    Disconnect why;
+    replication::Disconnect why;
     bool has_heard = false;  // From the peer.
   };
 
-  Pipe(StreamId id, Inbox& inbox, size_t buffer_bytes)
+  Pipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes)
       : id_(id), inbox_(inbox), buffer_bytes_(buffer_bytes) {}
   virtual ~Pipe() = default;
 
-  StreamId id() const { return id_; }
+  replication::StreamId id() const { return id_; }
 
-  void Send(Message message);
+  void Send(replication::Message message);
   // Drops what is queued but for a goodbye, and ends the call within a second.
-  void Close(const Disconnect& why);
+  void Close(const replication::Disconnect& why);
   // Reads on, if a full receive buffer had stopped it.
   void Resume();
   void Tick(Instant now);
@@ -46,46 +46,49 @@ class Pipe {
 
  protected:
   // Called with the lock held, so none may call back.
-  virtual void Read(Message& message) = 0;
-  virtual void Write(const Message& message) = 0;
+  virtual void Read(replication::Message& message) = 0;
+  virtual void Write(const replication::Message& message) = 0;
   // At most once, with no write under way. No read or write follows.
-  virtual void Finish(const Disconnect& why) = 0;
+  virtual void Finish(const replication::Disconnect& why) = 0;
   virtual void Cancel() = 0;
   // The peer's numeric HOST:PORT. Called only once the peer has been heard.
   virtual std::string SocketAddress() const = 0;
 
   // Nothing is read before this, and the protocol does not know of the stream.
-  void Start(StreamOpened opened, std::optional<Permit> permit);
+  void Start(replication::StreamOpened opened, std::optional<access::Permit> permit);
   // Tells the peer why, and closes.
   void Refuse(const std::string& detail);
   void OnRead(bool ok);
   void OnWritten(bool ok);
   // `detail` is gRPC's account of how the call ended.
-  void OnEnded(std::string detail, DisconnectReason reason = DisconnectReason::kLink);
+  void OnEnded(std::string detail,
+               replication::DisconnectReason reason = replication::DisconnectReason::kLink);
 
  private:
-  void Enqueue(Message message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Enqueue(replication::Message message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WriteNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void SayGoodbye(const Disconnect& why) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SayGoodbye(const replication::Disconnect& why) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Stops taking messages. Only the first reason counts.
-  void BeginClosing(std::optional<Disconnect> why) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void BeginClosing(std::optional<replication::Disconnect> why)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const StreamId id_;
+  const replication::StreamId id_;
   Inbox& inbox_;
   const size_t buffer_bytes_;
 
   mutable Mutex mutex_;
-  Liveness liveness_ ABSL_GUARDED_BY(mutex_){MonotonicNow()};
-  std::optional<Permit> permit_ ABSL_GUARDED_BY(mutex_);
-  Message incoming_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Message> outgoing_ ABSL_GUARDED_BY(mutex_);  // The first is being written.
+  replication::Liveness liveness_ ABSL_GUARDED_BY(mutex_){MonotonicNow()};
+  std::optional<access::Permit> permit_ ABSL_GUARDED_BY(mutex_);
+  replication::Message incoming_ ABSL_GUARDED_BY(mutex_);
+  std::deque<replication::Message> outgoing_
+      ABSL_GUARDED_BY(mutex_);  // The first is being written.
   size_t outgoing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool has_heard_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_reading_paused_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<Instant> cancel_at_ ABSL_GUARDED_BY(mutex_);  // Set while closing.
-  std::optional<Disconnect> why_ ABSL_GUARDED_BY(mutex_);
+  std::optional<replication::Disconnect> why_ ABSL_GUARDED_BY(mutex_);
   bool is_finished_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -4,17 +4,20 @@
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
-using Reactor = grpc::ServerBidiReactor<Message, Message>;
+using Reactor = grpc::ServerBidiReactor<replication::Message, replication::Message>;
 
-const char* CallOf(Role role) { return role == Role::kSender ? "Replicate" : "Attach"; }
+const char* CallOf(replication::Role role) {
+  return role == replication::Role::kSender ? "Replicate" : "Attach";
+}
 
 class ServerPipe final : public Pipe, public Reactor {
  public:
-  ServerPipe(StreamId id, Inbox& inbox, size_t buffer_bytes, grpc::CallbackServerContext& context,
-             Role role, Permit permit, Denials& denials)
+  ServerPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
+             grpc::CallbackServerContext& context, replication::Role role, access::Permit permit,
+             access::Denials& denials)
       : Pipe(id, inbox, buffer_bytes), context_(context), role_(role), denials_(denials) {
     // A caller that checks its peers says nothing until it has this side's proof.
     StartSendInitialMetadata();
@@ -22,11 +25,11 @@ class ServerPipe final : public Pipe, public Reactor {
   }
 
  private:
-  void Read(Message& message) override { StartRead(reading_ = &message); }
-  void Write(const Message& message) override { StartWrite(&message); }
-  void Finish(const Disconnect& why) override {
-    const bool is_callers_fault =
-        why.reason == DisconnectReason::kProtocol || why.reason == DisconnectReason::kCompression;
+  void Read(replication::Message& message) override { StartRead(reading_ = &message); }
+  void Write(const replication::Message& message) override { StartWrite(&message); }
+  void Finish(const replication::Disconnect& why) override {
+    const bool is_callers_fault = why.reason == replication::DisconnectReason::kProtocol ||
+                                  why.reason == replication::DisconnectReason::kCompression;
     Reactor::Finish({is_callers_fault ? grpc::INVALID_ARGUMENT : grpc::UNAVAILABLE, why.detail});
   }
   void Cancel() override { context_.TryCancel(); }
@@ -37,7 +40,7 @@ class ServerPipe final : public Pipe, public Reactor {
     const bool is_refused = ok && !has_heard() && reading_->has_goodbye();
     if (is_refused) {
       denials_.NoteRefusalByCaller(AddressOf(context_), CallOf(role_),
-                                   PeerText(reading_->goodbye().detail()));
+                                   replication::PeerText(reading_->goodbye().detail()));
     }
     OnRead(ok && !is_refused);
   }
@@ -45,9 +48,9 @@ class ServerPipe final : public Pipe, public Reactor {
   void OnDone() override { OnEnded("the connection was closed"); }
 
   grpc::CallbackServerContext& context_;
-  const Role role_;
-  Denials& denials_;
-  Message* reading_ = nullptr;
+  const replication::Role role_;
+  access::Denials& denials_;
+  replication::Message* reading_ = nullptr;
 };
 
 class RefusedCall final : public Reactor {
@@ -62,25 +65,28 @@ class ReplicationService final : public v1::Replication::CallbackService {
       : gate_(gate), switchboard_(switchboard), takes_attach_(takes_attach) {}
 
   Reactor* Replicate(grpc::CallbackServerContext* context) override {
-    return Answer(*context, Role::kSender, Right::kPull);
+    return Answer(*context, replication::Role::kSender, access::Right::kPull);
   }
 
   Reactor* Attach(grpc::CallbackServerContext* context) override {
-    if (takes_attach_) return Answer(*context, Role::kReceiver, Right::kSupply);
+    if (takes_attach_)
+      return Answer(*context, replication::Role::kReceiver, access::Right::kSupply);
     return new RefusedCall({grpc::UNIMPLEMENTED, "this is a child, and only a parent takes data"});
   }
 
  private:
-  Reactor* Answer(grpc::CallbackServerContext& context, Role role, Right right) {
-    absl::StatusOr<Permit> permit = gate_.AdmitStream(context, CallOf(role), right);
+  Reactor* Answer(grpc::CallbackServerContext& context, replication::Role role,
+                  access::Right right) {
+    absl::StatusOr<access::Permit> permit = gate_.AdmitStream(context, CallOf(role), right);
     if (!permit.ok()) return new RefusedCall(ToGrpc(permit.status()));
     Reactor* reactor = nullptr;
-    const bool is_adopted = switchboard_.Adopt([&](StreamId id, Inbox& inbox, size_t buffer_bytes) {
-      auto pipe = std::make_shared<ServerPipe>(id, inbox, buffer_bytes, context, role,
-                                               *std::move(permit), gate_.denials());
-      reactor = pipe.get();
-      return pipe;
-    });
+    const bool is_adopted =
+        switchboard_.Adopt([&](replication::StreamId id, Inbox& inbox, size_t buffer_bytes) {
+          auto pipe = std::make_shared<ServerPipe>(id, inbox, buffer_bytes, context, role,
+                                                   *std::move(permit), gate_.denials());
+          reactor = pipe.get();
+          return pipe;
+        });
     if (is_adopted) return reactor;
     return new RefusedCall({grpc::UNAVAILABLE, absl::StrCat("stopping, or at the limit of ",
                                                             kMaxStreams, " streams")});
@@ -98,4 +104,4 @@ std::unique_ptr<grpc::Service> NewReplicationService(GrpcGate gate, Switchboard&
   return std::make_unique<ReplicationService>(gate, switchboard, takes_attach);
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 // As gRPC writes it. Empty for what is no connected socket.
@@ -56,4 +56,4 @@ uint64_t SocketTraffic::BytesFrom(const std::string& peer) {
   return it == bytes_->end() ? 0 : it->second;
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace gapless {
+namespace gapless::transport {
 
 // How many bytes have arrived on this process's TCP connections. gRPC hands over only whole
 // messages, and on a thin link one of those can take longer than a silent peer is waited for.
@@ -19,4 +19,4 @@ class SocketTraffic {
   std::optional<std::map<std::string, uint64_t>> bytes_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::transport

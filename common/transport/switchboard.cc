@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 #include "common/transport/client_pipe.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 using std::chrono::seconds;
@@ -24,12 +24,12 @@ constexpr Millis kDialRest{50};
 constexpr Millis kReviewTimePerTick{50};
 
 // After these reasons, dialling again at once would only end the same way.
-Millis ExtraPause(DisconnectReason reason) {
+Millis ExtraPause(replication::DisconnectReason reason) {
   switch (reason) {
-    case DisconnectReason::kReplaced:
+    case replication::DisconnectReason::kReplaced:
       return seconds(60);
-    case DisconnectReason::kRefused:
-    case DisconnectReason::kProtocol:
+    case replication::DisconnectReason::kRefused:
+    case replication::DisconnectReason::kProtocol:
       return seconds(2);
     default:
       return Millis(0);
@@ -38,7 +38,7 @@ Millis ExtraPause(DisconnectReason reason) {
 
 }  // namespace
 
-Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes, Role dialling_role)
+Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes, replication::Role dialling_role)
     : inbox_(inbox),
       buffer_bytes_(buffer_bytes),
       dialling_role_(dialling_role),
@@ -46,7 +46,7 @@ Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes, Role dialling_role)
 
 Switchboard::~Switchboard() { Stop(); }
 
-void Switchboard::DialWith(const Access& access) {
+void Switchboard::DialWith(const access::Access& access) {
   const MutexLock lock(mutex_);
   access_ = &access;
 }
@@ -60,7 +60,8 @@ void Switchboard::SetTargets(const std::vector<HostPort>& addresses) {
     targets_.try_emplace(address, Target{.backoff = {kFirstPause, kLongestPause}});
   }
   for (const auto& [address, target] : old) {
-    if (target.pipe) target.pipe->Close({DisconnectReason::kShutdown, "no longer a target"});
+    if (target.pipe)
+      target.pipe->Close({replication::DisconnectReason::kShutdown, "no longer a target"});
   }
   changed_.NotifyOne();
 }
@@ -78,26 +79,26 @@ std::vector<TargetStatus> Switchboard::Targets() const {
 bool Switchboard::Adopt(const MakePipe& make) {
   const MutexLock lock(mutex_);
   if (is_stopping_ || pipes_.size() >= kMaxStreams) return false;
-  const StreamId id{next_id_++};
+  const replication::StreamId id{next_id_++};
   pipes_[id] = make(id, inbox_, buffer_bytes_);
   return true;
 }
 
-std::shared_ptr<Pipe> Switchboard::Find(StreamId stream) const {
+std::shared_ptr<Pipe> Switchboard::Find(replication::StreamId stream) const {
   const MutexLock lock(mutex_);
   const auto it = pipes_.find(stream);
   return it == pipes_.end() ? nullptr : it->second;
 }
 
-void Switchboard::Send(StreamId stream, Message message) {
+void Switchboard::Send(replication::StreamId stream, replication::Message message) {
   if (const auto pipe = Find(stream)) pipe->Send(std::move(message));
 }
 
-void Switchboard::Close(StreamId stream, const Disconnect& why) {
+void Switchboard::Close(replication::StreamId stream, const replication::Disconnect& why) {
   if (const auto pipe = Find(stream)) pipe->Close(why);
 }
 
-void Switchboard::Resume(StreamId stream) {
+void Switchboard::Resume(replication::StreamId stream) {
   if (const auto pipe = Find(stream)) pipe->Resume();
 }
 
@@ -106,7 +107,8 @@ void Switchboard::Stop() {
     const MutexLock lock(mutex_);
     is_stopping_ = true;
     targets_.clear();
-    for (const auto& [id, pipe] : pipes_) pipe->Close({DisconnectReason::kShutdown, "stopping"});
+    for (const auto& [id, pipe] : pipes_)
+      pipe->Close({replication::DisconnectReason::kShutdown, "stopping"});
   }
   changed_.NotifyOne();
   if (thread_.joinable()) thread_.join();
@@ -167,8 +169,8 @@ bool Switchboard::DialDue() {
   std::ranges::sort(due, {}, [](const auto* entry) { return entry->second.dial_at; });
   for (auto* entry : due) {
     auto& [address, target] = *entry;
-    const auto pipe = ClientPipe::Create(StreamId{next_id_++}, inbox_, buffer_bytes_, address,
-                                         dialling_role_, *access_);
+    const auto pipe = ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_,
+                                         address, dialling_role_, *access_);
     pipes_[pipe->id()] = target.pipe = pipe;
     pipe->Dial();
     target.dial_at = MonotonicNow();
@@ -179,4 +181,4 @@ bool Switchboard::DialDue() {
   return true;
 }
 
-}  // namespace gapless
+}  // namespace gapless::transport

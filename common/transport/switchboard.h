@@ -14,7 +14,7 @@
 #include "common/base/mutex.h"
 #include "common/transport/pipe.h"
 
-namespace gapless {
+namespace gapless::transport {
 
 inline constexpr size_t kMaxStreams = 16384;
 
@@ -29,23 +29,24 @@ struct TargetStatus {
 class Switchboard {
  public:
   // `dialling_role` is this side's role on the streams that it dials.
-  Switchboard(Inbox& inbox, size_t buffer_bytes, Role dialling_role);
+  Switchboard(Inbox& inbox, size_t buffer_bytes, replication::Role dialling_role);
   ~Switchboard();
 
   // Call it before there are targets. `access` must outlive Stop.
-  void DialWith(const Access& access);
+  void DialWith(const access::Access& access);
 
   // Dials these from now on, and hangs up on others.
   void SetTargets(const std::vector<HostPort>& addresses);
   std::vector<TargetStatus> Targets() const;
 
   // Takes a call that has come in. False when there are too many, or after Stop.
-  using MakePipe = std::function<std::shared_ptr<Pipe>(StreamId, Inbox&, size_t buffer_bytes)>;
+  using MakePipe =
+      std::function<std::shared_ptr<Pipe>(replication::StreamId, Inbox&, size_t buffer_bytes)>;
   bool Adopt(const MakePipe& make);
 
-  void Send(StreamId stream, Message message);
-  void Close(StreamId stream, const Disconnect& why);
-  void Resume(StreamId stream);
+  void Send(replication::StreamId stream, replication::Message message);
+  void Close(replication::StreamId stream, const replication::Disconnect& why);
+  void Resume(replication::StreamId stream);
 
   // Closes every stream, and waits for gRPC to let go of them.
   void Stop();
@@ -58,7 +59,7 @@ class Switchboard {
     std::string last_error;
   };
 
-  std::shared_ptr<Pipe> Find(StreamId stream) const;
+  std::shared_ptr<Pipe> Find(replication::StreamId stream) const;
   void Run();
   // Returns the pipes that have ended.
   std::vector<std::shared_ptr<Pipe>> TickPipes(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -70,13 +71,13 @@ class Switchboard {
 
   Inbox& inbox_;
   const size_t buffer_bytes_;
-  const Role dialling_role_;
+  const replication::Role dialling_role_;
 
   mutable Mutex mutex_;
   CondVar changed_;
-  std::map<StreamId, std::shared_ptr<Pipe>> pipes_ ABSL_GUARDED_BY(mutex_);
+  std::map<replication::StreamId, std::shared_ptr<Pipe>> pipes_ ABSL_GUARDED_BY(mutex_);
   std::map<HostPort, Target> targets_ ABSL_GUARDED_BY(mutex_);
-  const Access* access_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  const access::Access* access_ ABSL_GUARDED_BY(mutex_) = nullptr;
   Instant dial_from_ ABSL_GUARDED_BY(mutex_);
   Instant next_traffic_review_ ABSL_GUARDED_BY(mutex_);
   uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -85,4 +86,4 @@ class Switchboard {
   std::thread thread_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::transport

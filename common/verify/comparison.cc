@@ -10,7 +10,7 @@
 #include "common/store/part_cursor.h"
 #include "common/verify/digest.h"
 
-namespace gapless {
+namespace gapless::verify {
 namespace {
 
 using Request = v1::DigestRequest;
@@ -23,7 +23,7 @@ constexpr uint64_t kListedSamples = 256;
 constexpr uint64_t kMaxSeriesDivisor = 1 << 16;
 
 // Charts keep the record of an eviction until they are resynced themselves.
-Time EvictedUntil(const ChildStore& child) {
+Time EvictedUntil(const store::ChildStore& child) {
   Time until;
   for (const auto& [id, part] : child.catalog().parts()) {
     for (const auto& [range, reason] : part->ledger().absent()) {
@@ -34,7 +34,7 @@ Time EvictedUntil(const ChildStore& child) {
 }
 
 // A skipped span is wider than its samples, and its edges would stay listed.
-TimeRange WithSkipped(const Part& part, TimeRange range) {
+TimeRange WithSkipped(const store::Part& part, TimeRange range) {
   TimeRange widened = range;
   for (const auto& [span, reason] : part.ledger().absent()) {
     if (span.Overlaps(range) && StateOf(reason) == GapState::kSkipped) widened = widened.Hull(span);
@@ -43,7 +43,7 @@ TimeRange WithSkipped(const Part& part, TimeRange range) {
 }
 
 TimeRange RangeOf(const Reply::Digest& digest) {
-  return GetSpan(digest.span()).value_or(TimeRange());
+  return replication::GetSpan(digest.span()).value_or(TimeRange());
 }
 
 // By time and series.
@@ -72,7 +72,7 @@ Group Only(const std::string& chart) { return {chart, chart + '\0'}; }
 
 class Comparer {
  public:
-  Comparer(Store& store, Remote& remote, const ComparisonScope& scope,
+  Comparer(store::Store& store, Remote& remote, const ComparisonScope& scope,
            const ComparisonOptions& options)
       : store_(store), remote_(remote), scope_(scope), options_(options) {}
 
@@ -85,14 +85,15 @@ class Comparer {
                              remote_.Ask(RequestFor({}, {}, Request::DETAIL_UNSPECIFIED, 0)));
     GAPLESS_ASSIGN_OR_RETURN(const Time floor, OwnFloor(ours));
     const TimeRange whole = scope_.range.Intersect(
-        {std::max(floor, ClampedTime(std::min(ours.held_after(), theirs.held_after()))),
-         ClampedTime(std::max(ours.newest(), theirs.newest()))});
-    const Time removed_until = source_floor_ = ClampedTime(theirs.removed_until());
+        {std::max(floor,
+                  replication::ClampedTime(std::min(ours.held_after(), theirs.held_after()))),
+         replication::ClampedTime(std::max(ours.newest(), theirs.newest()))});
+    const Time removed_until = source_floor_ = replication::ClampedTime(theirs.removed_until());
     own_floor_ = floor;
     GAPLESS_ASSIGN_OR_RETURN(const std::vector<Group> groups, Groups());
     is_below_removal_ = true;
-    GAPLESS_RETURN_IF_ERROR(
-        CompareRange(groups, whole.Intersect({ClampedTime(theirs.held_after()), removed_until})));
+    GAPLESS_RETURN_IF_ERROR(CompareRange(
+        groups, whole.Intersect({replication::ClampedTime(theirs.held_after()), removed_until})));
     is_below_removal_ = false;
     GAPLESS_RETURN_IF_ERROR(
         CompareRange(groups, whole.Intersect({removed_until, kAllTime.before})));
@@ -100,7 +101,7 @@ class Comparer {
       return absl::NotFoundError("neither side has a chart named " + Quoted(scope_.metric) +
                                  ": give a metric's name, without labels");
     }
-    GAPLESS_RETURN_IF_ERROR(Conclude(ClampedTime(theirs.held_after())));
+    GAPLESS_RETURN_IF_ERROR(Conclude(replication::ClampedTime(theirs.held_after())));
     return std::move(result_);
   }
 
@@ -112,19 +113,19 @@ class Comparer {
 
   // What the copy removed under limits that it no longer has is missing like anything else.
   absl::StatusOr<Time> OwnFloor(const Reply& ours) const {
-    const Time removed_until = ClampedTime(ours.removed_until());
+    const Time removed_until = replication::ClampedTime(ours.removed_until());
     if (removed_until <= range_.after) return removed_until;
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
-    const ChildStore* child = view.Find(scope_.child);
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
+    const store::ChildStore* child = view.Find(scope_.child);
     if (child == nullptr) return removed_until;
     return std::min(removed_until,
-                    std::max(FloorOf(*child, options_.retention), EvictedUntil(*child)));
+                    std::max(store::FloorOf(*child, options_.retention), EvictedUntil(*child)));
   }
 
   // What the copy holds or lists shows that the child ran then, whatever the source has now.
   absl::StatusOr<TimeRange> KnownExtent() const {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
-    const ChildStore* child = view.Find(scope_.child);
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
+    const store::ChildStore* child = view.Find(scope_.child);
     if (child == nullptr) return TimeRange();
     TimeRange extent = child->extent();
     for (const auto& span : child->state().dropped) extent = extent.Hull(span.range);
@@ -177,7 +178,7 @@ class Comparer {
     request.set_metric(scope_.metric);
     request.set_from_chart(group.from);
     request.set_to_chart(group.to);
-    if (!range.empty()) PutSpan(range, *request.mutable_span());
+    if (!range.empty()) replication::PutSpan(range, *request.mutable_span());
     request.set_detail(detail);
     request.set_slices(slices);
     request.set_series_divisor(group.series_divisor);
@@ -199,9 +200,11 @@ class Comparer {
       GAPLESS_ASSIGN_OR_RETURN(const Time floor, OwnFloor(replies.ours));
       range_.after = std::max(range_.after, floor);
       own_floor_ = std::max(own_floor_, floor);
-      source_floor_ = std::max(source_floor_, ClampedTime(replies.theirs.removed_until()));
+      source_floor_ =
+          std::max(source_floor_, replication::ClampedTime(replies.theirs.removed_until()));
       if (!is_below_removal_) {
-        range_.after = std::max(range_.after, ClampedTime(replies.theirs.removed_until()));
+        range_.after =
+            std::max(range_.after, replication::ClampedTime(replies.theirs.removed_until()));
       }
       if (!range.empty() && range_.after > range.after) continue;
       if (detail == Request::DETAIL_SLICES &&
@@ -215,7 +218,7 @@ class Comparer {
   // Together they cover every possible chart, also those that the copy lacks.
   absl::StatusOr<std::vector<Group>> Groups() {
     std::vector<std::string> keys;
-    GAPLESS_RETURN_IF_ERROR(ForEachPart(store_, scope_.child, [&](const Part& part) {
+    GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store_, scope_.child, [&](const store::Part& part) {
       const Labels& labels = part.chart().labels;
       const bool is_chosen = scope_.metric.empty() || labels.Get(kNameLabel) == scope_.metric;
       if (is_chosen && part.is_first_of_chart()) keys.emplace_back(labels.packed());
@@ -344,20 +347,20 @@ class Comparer {
   }
 
   absl::Status Repair(const Labels& labels, TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_.Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
-    ChildStore* child = transaction.Find(scope_.child);
+    store::ChildStore* child = transaction.Find(scope_.child);
     if (child == nullptr) return absl::OkStatus();
-    if (const Chart* chart = child->catalog().FindChart(labels)) {
-      for (Part* part : chart->parts) {
-        Refetch(*child, *part, WithSkipped(*part, range).Intersect(range_));
+    if (const store::Chart* chart = child->catalog().FindChart(labels)) {
+      for (store::Part* part : chart->parts) {
+        replication::Refetch(*child, *part, WithSkipped(*part, range).Intersect(range_));
       }
     }
-    Recall(*child, range);
+    replication::Recall(*child, range);
     return transaction.Commit();
   }
 
-  Store& store_;
+  store::Store& store_;
   Remote& remote_;
   const ComparisonScope& scope_;
   const ComparisonOptions& options_;
@@ -381,9 +384,9 @@ DifferenceCounts& DifferenceCounts::operator+=(const DifferenceCounts& other) {
   return *this;
 }
 
-absl::StatusOr<Comparison> Compare(Store& store, Remote& remote, const ComparisonScope& scope,
-                                   const ComparisonOptions& options) {
+absl::StatusOr<Comparison> Compare(store::Store& store, Remote& remote,
+                                   const ComparisonScope& scope, const ComparisonOptions& options) {
   return Comparer(store, remote, scope, options).Run();
 }
 
-}  // namespace gapless
+}  // namespace gapless::verify

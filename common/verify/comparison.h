@@ -10,7 +10,7 @@
 #include "common/store/store.h"
 #include "common/verify/remote.h"
 
-namespace gapless {
+namespace gapless::verify {
 
 inline constexpr size_t kMaxListedDifferences = 1000;
 
@@ -63,7 +63,7 @@ struct ComparisonOptions {
 // at the start. It leaves out what the source has removed, and what the copy's limits keep out.
 // Copies that agree exchange one hash for each few hundred charts. Where they differ it narrows
 // down by chart, by time, and to samples.
-absl::StatusOr<Comparison> Compare(Store& store, Remote& remote, const ComparisonScope& scope,
-                                   const ComparisonOptions& options);
+absl::StatusOr<Comparison> Compare(store::Store& store, Remote& remote,
+                                   const ComparisonScope& scope, const ComparisonOptions& options);
 
-}  // namespace gapless
+}  // namespace gapless::verify

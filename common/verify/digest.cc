@@ -9,7 +9,7 @@
 #include "common/base/text.h"
 #include "common/query/scan.h"
 
-namespace gapless {
+namespace gapless::verify {
 namespace {
 
 using Request = v1::DigestRequest;
@@ -36,7 +36,7 @@ struct Sum {
     if (samples == 0) return;
     digest.set_samples(samples);
     digest.set_hash(hash);
-    PutSpan(range, *digest.mutable_span());
+    replication::PutSpan(range, *digest.mutable_span());
   }
 
   uint64_t samples = 0;
@@ -62,7 +62,7 @@ class Digester {
 
   bool is_done() const { return reply_.is_partial(); }
 
-  void Add(const PartRows& rows) {
+  void Add(const query::PartRows& rows) {
     if (!Wants(rows.names->labels)) return;
     const uint64_t chart_hash = HashOf(rows.names->labels, 0);
     Sum* chart = request_.detail() == Request::DETAIL_CHARTS ? SumOf(rows.names->labels) : nullptr;
@@ -135,14 +135,15 @@ Millis SliceLength(TimeRange range, size_t slices) {
   return std::max((range.length() + Millis(count - 1)) / count, Millis(1));
 }
 
-absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
+absl::StatusOr<v1::DigestReply> Digest(store::Store& store, const Request& request,
                                        const std::function<bool()>& is_cancelled) {
-  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(request.span()));
+  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, replication::GetSpan(request.span()));
   Digester digester(request, range);
   if (request.detail() != Request::DETAIL_UNSPECIFIED && !request.child().empty()) {
-    Scan scan(store, {.child = request.child(),
-                      .range = range,
-                      .chart_filter = [&](const Labels& chart) { return digester.Wants(chart); }});
+    query::Scan scan(
+        store, {.child = request.child(), .range = range, .chart_filter = [&](const Labels& chart) {
+                  return digester.Wants(chart);
+                }});
     while (!digester.is_done()) {
       if (is_cancelled()) return absl::CancelledError("the comparison was cancelled");
       GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
@@ -154,7 +155,7 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
 
   Time removed_until;
   Time held_after = kAllTime.before;
-  GAPLESS_RETURN_IF_ERROR(ForEachPart(store, request.child(), [&](const Part& part) {
+  GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store, request.child(), [&](const store::Part& part) {
     if (!part.held().empty()) held_after = std::min(held_after, part.held().after);
     for (const auto& [span, reason] : part.ledger().absent()) {
       if (!IsRemoval(reason) && reason != GapReason::kTooOld) continue;
@@ -162,8 +163,8 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
     }
   }));
 
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
-  const ChildStore* child = view.Find(request.child());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+  const store::ChildStore* child = view.Find(request.child());
   if (child == nullptr) return absl::NotFoundError("no child is named " + Quoted(request.child()));
   for (const auto& [span, dropped] : child->state().dropped) {
     if (IsRemoval(dropped.reason)) removed_until = std::max(removed_until, span.before);
@@ -175,4 +176,4 @@ absl::StatusOr<v1::DigestReply> Digest(Store& store, const Request& request,
   return reply;
 }
 
-}  // namespace gapless
+}  // namespace gapless::verify

@@ -7,7 +7,7 @@
 #include "common/replication/protocol.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::verify {
 
 inline constexpr size_t kMaxDigestSlices = 64;
 // Past these a reply is cut short, and says so.
@@ -19,7 +19,7 @@ Millis SliceLength(TimeRange range, size_t slices);
 
 // Answers a request from the decoded samples, and from none of replication's bookkeeping. Both
 // sides of a comparison run it. It holds the store's lock only briefly.
-absl::StatusOr<v1::DigestReply> Digest(Store& store, const v1::DigestRequest& request,
+absl::StatusOr<v1::DigestReply> Digest(store::Store& store, const v1::DigestRequest& request,
                                        const std::function<bool()>& is_cancelled);
 
-}  // namespace gapless
+}  // namespace gapless::verify

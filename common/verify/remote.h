@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "common/replication/protocol.h"
 
-namespace gapless {
+namespace gapless::verify {
 
 // The source that a copy is compared with.
 class Remote {
@@ -20,4 +20,4 @@ class Remote {
   virtual uint64_t bytes_exchanged() const = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::verify

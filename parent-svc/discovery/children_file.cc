@@ -13,7 +13,7 @@
 #include "common/base/text.h"
 #include "common/flags/flag_types.h"
 
-namespace gapless {
+namespace gapless::discovery {
 namespace {
 
 constexpr size_t kMaxNamedLines = 3;
@@ -23,7 +23,7 @@ constexpr size_t kMaxNamedLines = 3;
 Finding ParseChildren(std::string_view text) {
   if (HasUtf16Mark(text)) return {.fault = "the file is UTF-16: save it as UTF-8"};
   const std::string lines = absl::StrReplaceAll(ToAbsl(text), {{"\r\n", "\n"}, {"\r", "\n"}});
-  const FlagType<HostPort> form = PeerAddressFlag();
+  const flags::FlagType<HostPort> form = flags::PeerAddressFlag();
   std::set<HostPort> addresses;
   std::vector<std::string> faults;
   size_t number = 0;
@@ -62,4 +62,4 @@ std::optional<Finding> ChildrenFile::Look() {
   return is_settled ? previous_ : std::nullopt;
 }
 
-}  // namespace gapless
+}  // namespace gapless::discovery

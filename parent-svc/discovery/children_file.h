@@ -8,7 +8,7 @@
 
 #include "parent-svc/discovery/finding.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 inline constexpr size_t kMaxChildrenFileBytes = size_t{4} << 20;
 
@@ -33,4 +33,4 @@ class ChildrenFile {
   std::optional<Finding> previous_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::discovery

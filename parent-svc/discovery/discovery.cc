@@ -9,7 +9,7 @@
 #include "parent-svc/discovery/children_file.h"
 #include "parent-svc/discovery/dns_lookup.h"
 
-namespace gapless {
+namespace gapless::discovery {
 namespace {
 
 constexpr size_t kMaxDnsNames = 64;
@@ -92,4 +92,4 @@ std::vector<DiscoveryStatus> Discovery::Status() const {
   return statuses;
 }
 
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -11,7 +11,7 @@
 #include "common/base/mutex.h"
 #include "parent-svc/discovery/watch.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 struct DiscoveryOptions {
   std::vector<HostPort> children;
@@ -63,4 +63,4 @@ class Discovery {
   std::vector<std::unique_ptr<Watch>> watches_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace gapless {
+namespace gapless::discovery {
 namespace {
 
 Finding LookupFault(int code) {
@@ -41,4 +41,4 @@ Finding LookUp(const HostPort& name) {
   return {std::move(addresses)};
 }
 
-}  // namespace gapless
+}  // namespace gapless::discovery

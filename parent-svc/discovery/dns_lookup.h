@@ -2,10 +2,10 @@
 
 #include "parent-svc/discovery/finding.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 // Returns every A and AAAA record of `name.host`, each with `name.port`. Blocks for as long as the
 // system's resolver takes.
 Finding LookUp(const HostPort& name);
 
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -7,7 +7,7 @@
 
 #include "common/base/host_port.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 // The most addresses that one file or one DNS name may give.
 inline constexpr size_t kMaxFoundAddresses = 16384;
@@ -22,4 +22,4 @@ struct Finding {
   friend bool operator==(const Finding&, const Finding&) = default;
 };
 
-}  // namespace gapless
+}  // namespace gapless::discovery

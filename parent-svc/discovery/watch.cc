@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/mutex.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 // The state that the watch shares with its thread, which may outlive it.
 struct Watch::Shared {
@@ -51,4 +51,4 @@ Millis Watch::waiting() const {
   return std::chrono::duration_cast<Millis>(now - shared_->looking_since.value_or(now));
 }
 
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -7,7 +7,7 @@
 #include "common/base/time.h"
 #include "parent-svc/discovery/finding.h"
 
-namespace gapless {
+namespace gapless::discovery {
 
 // Calls `look` at once, and again after each pause, on a thread of its own. A DNS lookup or a read
 // of a file may hang and cannot be cancelled, so the destructor does not wait for the thread.
@@ -32,4 +32,4 @@ class Watch {
   std::shared_ptr<Shared> shared_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -216,7 +216,7 @@ absl::StatusOr<Delivery::Verdict> Delivery::Ask(Pieces pieces) {
       return Verdict{Verdict::Kind::kTaken};
     }
     // New series at a receiver's limit must not make the other live rows wait.
-    if (lane_ == Lane::kLive && stage_ == Stage::kFirstSamples && largest_taken_ > 0 &&
+    if (lane_ == replication::Lane::kLive && stage_ == Stage::kFirstSamples && largest_taken_ > 0 &&
         answer.code != 0 && state_.stats().fault.empty()) {
       state_.Count(Result::kRefused);
       return Verdict{Verdict::Kind::kPutOff};

@@ -29,7 +29,7 @@ inline constexpr const char* kNotSent = "not sent: ";
 // For one thread.
 class Delivery {
  public:
-  Delivery(ReceiverClient& client, ReceiverState& state, LabelLimits limits, Lane lane)
+  Delivery(ReceiverClient& client, ReceiverState& state, LabelLimits limits, replication::Lane lane)
       : client_(client), state_(state), limits_(limits), lane_(lane) {}
 
   // Gives for each run the spans that the receiver still lacks, in order. They are refused, or
@@ -76,7 +76,7 @@ class Delivery {
   ReceiverClient& client_;
   ReceiverState& state_;
   const LabelLimits limits_;
-  const Lane lane_;
+  const replication::Lane lane_;
   prompb::WriteRequest request_;  // Kept for its allocations.
   std::minstd_rand random_{std::random_device()()};
   size_t largest_taken_ = 0;

@@ -22,7 +22,7 @@ constexpr size_t kQueueWorkers = 4;
 constexpr size_t kRequestsInFlight = 16;
 constexpr size_t kBackfillBytesInFlight = size_t{64} * 1024;
 
-std::string UrlOf(const HttpEndpoint& endpoint, size_t rank) {
+std::string UrlOf(const http::HttpEndpoint& endpoint, size_t rank) {
   return rank == 0 ? endpoint.Redacted() : absl::StrCat(endpoint.Redacted(), "#", rank + 1);
 }
 
@@ -30,33 +30,36 @@ std::string IdOf(const std::string& url) {
   return absl::StrFormat("%016x", XXH3_64bits(url.data(), url.size()));
 }
 
-absl::StatusOr<std::unique_ptr<RocksDisk>> LockSmallDisk(const std::filesystem::path& directory) {
-  return RocksDisk::Lock(directory, RocksOptionsFor(kMinDiskCap, /*is_parent=*/false));
+absl::StatusOr<std::unique_ptr<rocks::RocksDisk>> LockSmallDisk(
+    const std::filesystem::path& directory) {
+  return rocks::RocksDisk::Lock(
+      directory, rocks::RocksOptionsFor(maintenance::kMinDiskCap, /*is_parent=*/false));
 }
 
 }  // namespace
 
-Forwarder::Forwarder(const ServiceOptions& parent, Store& store, Replicator& upstream,
-                     const ReceiverOptions& receiver, size_t rank)
+Forwarder::Forwarder(const runtime::ServiceOptions& parent, store::Store& store,
+                     runtime::Replicator& upstream, const ReceiverOptions& receiver, size_t rank)
     : receiver_(receiver),
       url_(UrlOf(receiver.endpoint, rank)),
       directory_(std::filesystem::path(parent.data_directory) / "forward" / IdOf(url_)),
-      options_{.kind = ServiceKind::kParent,
-               .name = std::string(kForwardPrefix) + IdOf(url_),
+      options_{.kind = runtime::ServiceKind::kParent,
+               .name = std::string(runtime::kForwardPrefix) + IdOf(url_),
                .retention = parent.retention},
       store_(store),
       upstream_(upstream),
       state_(url_) {
-  ReplicationConfig& config = options_.replication;
-  config.buffer_bytes = kMinBufferBytes;
+  replication::ReplicationConfig& config = options_.replication;
+  config.buffer_bytes = replication::kMinBufferBytes;
   config.compression = false;
   config.catch_up = parent.replication.catch_up;
   config.backfill_bytes_in_flight = kBackfillBytesInFlight;
   config.max_requests_in_flight = kRequestsInFlight;
 }
 
-absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const ServiceOptions& parent,
-                                                           Store& store, Replicator& upstream,
+absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const runtime::ServiceOptions& parent,
+                                                           store::Store& store,
+                                                           runtime::Replicator& upstream,
                                                            const ReceiverOptions& receiver,
                                                            size_t rank) {
   std::unique_ptr<Forwarder> forwarder(new Forwarder(parent, store, upstream, receiver, rank));
@@ -75,9 +78,10 @@ absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const ServiceOptions&
   GAPLESS_RETURN_IF_ERROR(opened);
   forwarder->options_.replication.destination = &forwarder->live_.emplace(forwarder->context());
   GAPLESS_ASSIGN_OR_RETURN(forwarder->runner_,
-                           StoreRunner::Open(*forwarder->disk_, forwarder->options_));
-  forwarder->replicator_ = std::make_unique<Replicator>(*forwarder->runner_, forwarder->options_,
-                                                        [](StreamId, const Message&) {});
+                           runtime::StoreRunner::Open(*forwarder->disk_, forwarder->options_));
+  forwarder->replicator_ = std::make_unique<runtime::Replicator>(
+      *forwarder->runner_, forwarder->options_,
+      [](replication::StreamId, const replication::Message&) {});
   return forwarder;
 }
 
@@ -118,16 +122,16 @@ void Forwarder::Start() {
 // While a receiver is down the protocol's thread stands still, and the wake-ups must not pile up.
 void Forwarder::WakeProtocol() {
   if (is_waking_.exchange(true)) return;
-  replicator_->Post([this](Node& /*node*/) {
+  replicator_->Post([this](replication::Node& /*node*/) {
     is_waking_ = false;
     return absl::OkStatus();
   });
 }
 
-absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
+absl::StatusOr<uint64_t> Forwarder::Resend(const query::Query& query) {
   std::vector<std::pair<SeriesKey, TimeRange>> chosen;
-  GAPLESS_RETURN_IF_ERROR(CheckChild(store_, query.child));
-  GAPLESS_RETURN_IF_ERROR(ForEachPart(store_, query.child, [&](const Part& part) {
+  GAPLESS_RETURN_IF_ERROR(admin::CheckChild(store_, query.child));
+  GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store_, query.child, [&](const store::Part& part) {
     const TimeRange range = query.range.Intersect(part.held());
     const DimensionMask mask = range.empty() ? 0 : query.Choose(query.child, part);
     if (mask != 0) metadata_.Note(part.chart());
@@ -144,8 +148,8 @@ absl::StatusOr<uint64_t> Forwarder::Resend(const Query& query) {
   return chosen.size();
 }
 
-absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const Query& query) {
-  GAPLESS_RETURN_IF_ERROR(CheckChild(store_, query.child));
+absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const query::Query& query) {
+  GAPLESS_RETURN_IF_ERROR(admin::CheckChild(store_, query.child));
   uint64_t samples = 0;
   for (const SeriesKey& series : ledger_->SeriesOf(query.child)) {
     if (!Chooses(query, series)) continue;
@@ -157,10 +161,10 @@ absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const Query& query) {
   return samples;
 }
 
-bool Chooses(const Query& query, const SeriesKey& series) {
+bool Chooses(const query::Query& query, const SeriesKey& series) {
   if (!query.MatchesChild(series.child)) return false;
   if (query.selectors.empty() || series.name.chart.empty()) return true;
-  return std::ranges::any_of(query.selectors, [&](const Selector& selector) {
+  return std::ranges::any_of(query.selectors, [&](const query::Selector& selector) {
     return selector.MatchesChild(series.child) && selector.MatchesChart(series.name.chart) &&
            selector.MatchesDimension(series.name.dimension);
   });

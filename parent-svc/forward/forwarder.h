@@ -25,8 +25,9 @@ namespace gapless::forward {
 class Forwarder {
  public:
   // `rank` tells apart receivers whose URLs look alike. Nothing is sent before Start.
-  static absl::StatusOr<std::unique_ptr<Forwarder>> Open(const ServiceOptions& parent, Store& store,
-                                                         Replicator& upstream,
+  static absl::StatusOr<std::unique_ptr<Forwarder>> Open(const runtime::ServiceOptions& parent,
+                                                         store::Store& store,
+                                                         runtime::Replicator& upstream,
                                                          const ReceiverOptions& receiver,
                                                          size_t rank);
   ~Forwarder();
@@ -40,12 +41,12 @@ class Forwarder {
 
   // Both are about the child of `query`. The first returns the series that it has queued, and the
   // second the samples that it has given up.
-  absl::StatusOr<uint64_t> Resend(const Query& query);
-  absl::StatusOr<uint64_t> SkipSetAside(const Query& query);
+  absl::StatusOr<uint64_t> Resend(const query::Query& query);
+  absl::StatusOr<uint64_t> SkipSetAside(const query::Query& query);
 
  private:
-  Forwarder(const ServiceOptions& parent, Store& store, Replicator& upstream,
-            const ReceiverOptions& receiver, size_t rank);
+  Forwarder(const runtime::ServiceOptions& parent, store::Store& store,
+            runtime::Replicator& upstream, const ReceiverOptions& receiver, size_t rank);
 
   absl::Status OpenLedger();
   LaneContext context() { return {receiver_, store_, *ledger_, state_, metadata_}; }
@@ -54,9 +55,9 @@ class Forwarder {
   const ReceiverOptions receiver_;
   const std::string url_;
   const std::filesystem::path directory_;
-  ServiceOptions options_;
-  Store& store_;
-  Replicator& upstream_;
+  runtime::ServiceOptions options_;
+  store::Store& store_;
+  runtime::Replicator& upstream_;
 
   ReceiverState state_;
   MetadataQueue metadata_;
@@ -65,16 +66,16 @@ class Forwarder {
   std::optional<LiveLane> live_;
 
   std::atomic<bool> is_waking_ = false;
-  std::unique_ptr<Disk> disk_;
-  std::unique_ptr<StoreRunner> runner_;
-  std::unique_ptr<Replicator> replicator_;
-  std::shared_ptr<const LocalStream> stream_;
+  std::unique_ptr<tables::Disk> disk_;
+  std::unique_ptr<runtime::StoreRunner> runner_;
+  std::unique_ptr<runtime::Replicator> replicator_;
+  std::shared_ptr<const runtime::LocalStream> stream_;
   std::vector<std::unique_ptr<QueueWorker>> workers_;
   std::optional<RetryLane> retries_;
   std::optional<Periodic> watcher_;
 };
 
 // Whether `query` chooses the series, or any series of the child for a key without labels.
-bool Chooses(const Query& query, const SeriesKey& series);
+bool Chooses(const query::Query& query, const SeriesKey& series);
 
 }  // namespace gapless::forward

@@ -17,13 +17,13 @@ using Forwarders = std::vector<std::unique_ptr<Forwarder>>;
 
 // Retention would otherwise wait for ever for a receiver that is no longer configured. Its progress
 // stays on the disk, in case it comes back.
-absl::Status ReleaseOldReceivers(Store& store, const Forwarders& forwarders) {
+absl::Status ReleaseOldReceivers(store::Store& store, const Forwarders& forwarders) {
   std::set<std::string_view> current;
   for (const auto& forwarder : forwarders) current.insert(forwarder->subscriber_name());
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store.Write());
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store.Write());
   if (!transaction.writable().ok()) return absl::OkStatus();
   transaction.ForgetSubscribers([&](std::string_view subscriber) {
-    return subscriber.starts_with(kForwardPrefix) && !current.contains(subscriber);
+    return subscriber.starts_with(runtime::kForwardPrefix) && !current.contains(subscriber);
   });
   return transaction.Commit();
 }
@@ -36,11 +36,12 @@ class AllReceivers final : public Forwarding {
     for (const auto& forwarder : forwarders_) forwarder->Start();
   }
 
-  void AddMetrics(const ServiceStatus& status, MetricsPage& page) const override {
+  void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) const override {
     for (const auto& forwarder : forwarders_) forward::AddMetrics(*forwarder, status, page);
   }
 
-  void AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const override {
+  void AddStatus(const runtime::ServiceStatus& status,
+                 v1::GetStatusResponse& response) const override {
     for (const auto& forwarder : forwarders_)
       Describe(*forwarder, status, *response.add_forwards());
   }
@@ -70,14 +71,15 @@ class AllReceivers final : public Forwarding {
     for (const auto& forwarder : forwarders_) {
       if (forwarder->url() == url) return std::span(&forwarder, 1);
     }
-    return absl::NotFoundError("no receiver has the URL " + QuotedSetting(url) +
+    return absl::NotFoundError("no receiver has the URL " + flags::QuotedSetting(url) +
                                "; GetStatus gives them under forwards");
   }
 
-  absl::StatusOr<uint64_t> Apply(absl::StatusOr<uint64_t> (Forwarder::*command)(const Query&),
-                                 const auto& request) const {
+  absl::StatusOr<uint64_t> Apply(
+      absl::StatusOr<uint64_t> (Forwarder::*command)(const query::Query&),
+      const auto& request) const {
     if (request.child().empty()) return absl::InvalidArgumentError("child is required");
-    GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
+    GAPLESS_ASSIGN_OR_RETURN(const query::Query query, admin::GetQuery(request));
     GAPLESS_ASSIGN_OR_RETURN(const auto chosen, Choose(request.receiver()));
     if (chosen.empty()) return absl::FailedPreconditionError("this parent has no --forward");
     if (chosen.size() > 1) {
@@ -92,12 +94,12 @@ class AllReceivers final : public Forwarding {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
-    Service& service, std::span<const ReceiverOptions> receivers) {
+    server::Service& service, std::span<const ReceiverOptions> receivers) {
   if (receivers.size() > kMaxReceivers) {
     return absl::InvalidArgumentError(
         absl::StrCat("--forward: the limit is ", kMaxReceivers, " receivers"));
   }
-  Store& store = service.runner().store();
+  store::Store& store = service.runner().store();
   Forwarders forwarders;
   if (service.options().read_only) return std::make_unique<AllReceivers>(std::move(forwarders));
   std::map<std::string, size_t> ranks;

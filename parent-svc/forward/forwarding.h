@@ -9,15 +9,17 @@
 namespace gapless::forward {
 
 // All that a parent does for its --forward receivers, for as long as it lives.
-class Forwarding : public ForwardApi {
+class Forwarding : public admin::ForwardApi {
  public:
   // Nothing is sent before Start.
   static absl::StatusOr<std::unique_ptr<Forwarding>> Open(
-      Service& service, std::span<const ReceiverOptions> receivers);
+      server::Service& service, std::span<const ReceiverOptions> receivers);
 
   virtual void Start() = 0;
-  virtual void AddMetrics(const ServiceStatus& status, MetricsPage& page) const = 0;
-  virtual void AddStatus(const ServiceStatus& status, v1::GetStatusResponse& response) const = 0;
+  virtual void AddMetrics(const runtime::ServiceStatus& status,
+                          metrics::MetricsPage& page) const = 0;
+  virtual void AddStatus(const runtime::ServiceStatus& status,
+                         v1::GetStatusResponse& response) const = 0;
 };
 
 }  // namespace gapless::forward

@@ -10,7 +10,7 @@ namespace gapless::forward {
 // What the lanes of one receiver share. Each has a thread and a connection of its own.
 struct LaneContext {
   const ReceiverOptions& options;
-  Store& store;  // The parent's.
+  store::Store& store;  // The parent's.
   ReceiverLedger& ledger;
   ReceiverState& state;
   MetadataQueue& metadata;

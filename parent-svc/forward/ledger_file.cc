@@ -44,7 +44,7 @@ absl::StatusOr<Span> GetSpan(const store::v1::ForwardSpan& stored) {
 
 absl::Status LedgerFile::Load(absl::FunctionRef<absl::Status(uint64_t, const Record&)> take) {
   GAPLESS_ASSIGN_OR_RETURN(opened_, disk_->Open());
-  const auto cursor = opened_.tables->NewCursor(Table::kState);
+  const auto cursor = opened_.tables->NewCursor(tables::Table::kState);
   for (cursor->Seek(kKeyPrefix); cursor->Valid(); cursor->Next()) {
     absl::string_view key = ToAbsl(cursor->key());
     if (!absl::ConsumePrefix(&key, kKeyPrefix)) break;
@@ -66,10 +66,11 @@ absl::Status LedgerFile::Write(const Changes& changes) {
     GAPLESS_ASSIGN_OR_RETURN(opened_, disk_->Open());
     GAPLESS_RETURN_IF_ERROR(opened_.write_fault);
   }
-  std::vector<Mutation> mutations;
+  std::vector<tables::Mutation> mutations;
   for (const auto& [id, record] : changes) {
-    mutations.push_back({record ? Mutation::Kind::kPut : Mutation::Kind::kDelete, Table::kState,
-                         absl::StrCat(kKeyPrefix, id), record ? record->SerializeAsString() : ""});
+    mutations.push_back({record ? tables::Mutation::Kind::kPut : tables::Mutation::Kind::kDelete,
+                         tables::Table::kState, absl::StrCat(kKeyPrefix, id),
+                         record ? record->SerializeAsString() : ""});
   }
   return opened_.write_fault = opened_.tables->Write(mutations);
 }

@@ -25,7 +25,7 @@ class LedgerFile {
   // An absent record is a deleted one.
   using Changes = std::map<uint64_t, std::optional<Record>>;
 
-  explicit LedgerFile(std::unique_ptr<Disk> disk) : disk_(std::move(disk)) {}
+  explicit LedgerFile(std::unique_ptr<tables::Disk> disk) : disk_(std::move(disk)) {}
 
   // DataLoss for damage.
   absl::Status Load(absl::FunctionRef<absl::Status(uint64_t id, const Record&)> take);
@@ -33,8 +33,8 @@ class LedgerFile {
   absl::Status Write(const Changes& changes);
 
  private:
-  const std::unique_ptr<Disk> disk_;
-  Disk::Opened opened_;
+  const std::unique_ptr<tables::Disk> disk_;
+  tables::Disk::Opened opened_;
 };
 
 }  // namespace gapless::forward

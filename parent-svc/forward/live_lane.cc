@@ -13,15 +13,16 @@ constexpr size_t kMaxGatheredSamples = 10 * kMaxRequestSamples;
 
 }  // namespace
 
-absl::Status LiveLane::Accept(const ChildStore& child, Lane lane, std::span<const Sample> samples) {
-  const Chart* noted = nullptr;
+absl::Status LiveLane::Accept(const store::ChildStore& child, replication::Lane lane,
+                              std::span<const Sample> samples) {
+  const store::Chart* noted = nullptr;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     const SeriesRef ref = samples[first].series;
     while (end < samples.size() && samples[end].series == ref) ++end;
-    const Part& part = *child.catalog().Find(ref.part);
+    const store::Part& part = *child.catalog().Find(ref.part);
     if (std::exchange(noted, &part.chart()) != &part.chart()) context_.metadata.Note(part.chart());
     SeriesKey series = KeyOf(child, part, ref.dimension);
-    if (lane == Lane::kBackfill) {
+    if (lane == replication::Lane::kBackfill) {
       context_.ledger.Enqueue(
           series, TimeRange::Closed(samples[first].point.time, samples[end - 1].point.time),
           end - first);

@@ -12,14 +12,15 @@ namespace gapless::forward {
 
 // Where the protocol hands over a receiver's samples. Live rows must not wait behind a backlog. So
 // they are delivered at once, while the past is only queued in the ledger.
-class LiveLane final : public Destination {
+class LiveLane final : public replication::Destination {
  public:
   explicit LiveLane(const LaneContext& context)
       : context_(context),
         client_(context.options.endpoint),
-        delivery_(client_, context.state, context.options.limits, Lane::kLive) {}
+        delivery_(client_, context.state, context.options.limits, replication::Lane::kLive) {}
 
-  absl::Status Accept(const ChildStore& child, Lane lane, std::span<const Sample> samples) override;
+  absl::Status Accept(const store::ChildStore& child, replication::Lane lane,
+                      std::span<const Sample> samples) override;
   absl::Status Flush() override;
   Queue QueueOf(std::string_view child) const override { return context_.ledger.QueueOf(child); }
 

@@ -13,7 +13,7 @@ namespace {
 constexpr Millis kClosedSpanLifetime = std::chrono::days(30);
 constexpr Millis kPruneInterval = std::chrono::hours(1);
 
-void NoteSeen(const ChildStore& child_store, ReceiverLedger& ledger) {
+void NoteSeen(const store::ChildStore& child_store, ReceiverLedger& ledger) {
   ledger.EditChild(child_store.name(), [&](store::v1::ForwardChild& child) {
     child.set_evicted_until(ToUnixMillis(child_store.state().evicted_until));
   });
@@ -22,7 +22,7 @@ void NoteSeen(const ChildStore& child_store, ReceiverLedger& ledger) {
 }  // namespace
 
 absl::Status LossWatch::IgnoreThePast() {
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
   for (const auto& [name, child] : view.children()) {
     if (child.state().evicted_until != Time()) NoteSeen(child, ledger_);
   }
@@ -31,13 +31,13 @@ absl::Status LossWatch::IgnoreThePast() {
 
 absl::Status LossWatch::Tick() {
   {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     std::map<std::string, Time> seen;
     for (const ReceiverLedger::ChildStats& child : ledger_.stats().children) {
       const std::string& name = child.counts.name();
-      const ChildStore* child_store = view.Find(name);
+      const store::ChildStore* child_store = view.Find(name);
       if (child_store == nullptr ? ledger_.SeriesOf(name).empty()
-                                 : UpstreamOf(*child_store).forgotten) {
+                                 : replication::UpstreamOf(*child_store).forgotten) {
         ledger_.DropChild(name);
       } else {
         seen[name] = FromUnixMillis(child.counts.evicted_until());
@@ -56,7 +56,7 @@ absl::Status LossWatch::Tick() {
   return ledger_.Save();
 }
 
-void LossWatch::NoteEviction(const ChildStore& child, Time seen) {
+void LossWatch::NoteEviction(const store::ChildStore& child, Time seen) {
   const auto subscriber = child.state().subscribers.find(subscriber_);
   if (subscriber == child.state().subscribers.end()) return;
   NoteSeen(child, ledger_);

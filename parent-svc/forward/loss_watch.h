@@ -12,7 +12,7 @@ namespace gapless::forward {
 class LossWatch {
  public:
   // `subscriber` is the forwarder's name among the store's subscribers.
-  LossWatch(Store& store, ReceiverLedger& ledger, std::string subscriber)
+  LossWatch(store::Store& store, ReceiverLedger& ledger, std::string subscriber)
       : store_(store), ledger_(ledger), subscriber_(std::move(subscriber)) {}
 
   // What was removed before a receiver was added is no loss of that receiver's.
@@ -23,9 +23,9 @@ class LossWatch {
   absl::Status Tick();
 
  private:
-  void NoteEviction(const ChildStore& child, Time seen);
+  void NoteEviction(const store::ChildStore& child, Time seen);
 
-  Store& store_;
+  store::Store& store_;
   ReceiverLedger& ledger_;
   const std::string subscriber_;
   Instant next_prune_;

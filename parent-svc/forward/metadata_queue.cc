@@ -23,7 +23,7 @@ std::string_view FamilyName(std::string_view name, MetricType type) {
 
 }  // namespace
 
-void MetadataQueue::Note(const Chart& chart) {
+void MetadataQueue::Note(const store::Chart& chart) {
   const Metadata& metadata = chart.metadata;
   if (metadata == Metadata()) return;
   const std::string_view name = FamilyName(chart.labels.Get(kNameLabel), metadata.type);

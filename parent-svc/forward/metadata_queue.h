@@ -17,7 +17,7 @@ namespace gapless::forward {
 class MetadataQueue {
  public:
   // From any thread.
-  void Note(const Chart& chart);
+  void Note(const store::Chart& chart);
 
   // Sends one request if one is due, and returns whether it was taken. From one thread.
   absl::StatusOr<bool> SendSome(ReceiverClient& client);

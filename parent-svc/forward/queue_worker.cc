@@ -36,7 +36,7 @@ QueueWorker::QueueWorker(const LaneContext& context, std::function<void()> on_pr
     : context_(context),
       on_progress_(std::move(on_progress)),
       client_(context.options.endpoint),
-      delivery_(client_, context.state, context.options.limits, Lane::kBackfill),
+      delivery_(client_, context.state, context.options.limits, replication::Lane::kBackfill),
       thread_([this](const std::stop_token& stop) { Work(stop); }) {}
 
 void QueueWorker::Work(const std::stop_token& stop) {

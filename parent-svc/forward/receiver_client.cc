@@ -15,16 +15,16 @@ namespace {
 
 constexpr Millis kLongestRetryAfter = std::chrono::minutes(1);
 
-const HttpCall& RemoteWriteCall() {
-  static const HttpCall kCall{.headers = {{"Content-Type", "application/x-protobuf"},
-                                          {"Content-Encoding", "snappy"},
-                                          {"X-Prometheus-Remote-Write-Version", "0.1.0"}}};
+const http::HttpCall& RemoteWriteCall() {
+  static const http::HttpCall kCall{.headers = {{"Content-Type", "application/x-protobuf"},
+                                                {"Content-Encoding", "snappy"},
+                                                {"X-Prometheus-Remote-Write-Version", "0.1.0"}}};
   return kCall;
 }
 
 absl::Status Stopping() { return absl::CancelledError("the service is stopping"); }
 
-std::string ReasonOf(const HttpReply& reply) {
+std::string ReasonOf(const http::HttpReply& reply) {
   std::string reason =
       absl::StrCat("HTTP ", reply.code, " ", Quoted(ToStd(absl::StripAsciiWhitespace(reply.body))));
   if (reply.redirected_to.empty()) return reason;
@@ -39,7 +39,7 @@ absl::StatusOr<Answer> HttpReceiverClient::Post(const prompb::WriteRequest& requ
   const std::string bytes = request.SerializeAsString();
   std::string body;
   snappy::Compress(bytes.data(), bytes.size(), &body);
-  const absl::StatusOr<HttpReply> reply = http_.Post(RemoteWriteCall(), body);
+  const absl::StatusOr<http::HttpReply> reply = http_.Post(RemoteWriteCall(), body);
   if (absl::IsCancelled(reply.status())) return Stopping();
   if (!reply.ok()) return Answer{.reason = MessageOf(reply.status())};
   if (!reply->ok()) {

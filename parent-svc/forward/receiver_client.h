@@ -33,7 +33,7 @@ class ReceiverClient {
 
 class HttpReceiverClient final : public ReceiverClient {
  public:
-  explicit HttpReceiverClient(const HttpEndpoint& endpoint)
+  explicit HttpReceiverClient(const http::HttpEndpoint& endpoint)
       : http_(endpoint), url_(endpoint.Redacted()) {}
 
   absl::StatusOr<Answer> Post(const prompb::WriteRequest& request) override;
@@ -44,7 +44,7 @@ class HttpReceiverClient final : public ReceiverClient {
   void Cancel();
 
  private:
-  HttpClient http_;
+  http::HttpClient http_;
   const std::string url_;
   std::string redirected_to_;  // As last logged.
 

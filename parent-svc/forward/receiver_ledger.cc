@@ -128,7 +128,7 @@ ReceiverLedger::Stats ReceiverLedger::stats() const {
   return stats;
 }
 
-Destination::Queue ReceiverLedger::QueueOf(std::string_view name) const {
+replication::Destination::Queue ReceiverLedger::QueueOf(std::string_view name) const {
   const MutexLock lock(mutex_);
   const auto it = children_.find(name);
   if (it == children_.end() || it->second.needs_after.empty()) return {};

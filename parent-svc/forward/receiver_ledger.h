@@ -64,15 +64,16 @@ class ReceiverLedger {
   using Visitor = absl::FunctionRef<bool(const SeriesKey&, const SeriesLedger&)>;
 
   // DataLoss for damage. `url` is for the log.
-  static absl::StatusOr<std::unique_ptr<ReceiverLedger>> Open(std::unique_ptr<Disk> disk,
-                                                              CatchUp order, std::string url);
+  static absl::StatusOr<std::unique_ptr<ReceiverLedger>> Open(std::unique_ptr<tables::Disk> disk,
+                                                              replication::CatchUp order,
+                                                              std::string url);
 
   // It had never been saved when it was opened.
   bool is_new() const { return is_new_; }
   absl::Status Save();
 
   Stats stats() const;
-  Destination::Queue QueueOf(std::string_view name) const;
+  replication::Destination::Queue QueueOf(std::string_view name) const;
   std::vector<SeriesKey> SeriesOf(const std::string& child) const;
   // Both hold the ledger's lock. The first goes in order of series, and the second of next retry.
   void Visit(const SeriesKey& from, Visitor visit) const;
@@ -127,7 +128,7 @@ class ReceiverLedger {
     std::multiset<Time> needs_after;
   };
 
-  ReceiverLedger(std::unique_ptr<Disk> disk, CatchUp order, std::string url)
+  ReceiverLedger(std::unique_ptr<tables::Disk> disk, replication::CatchUp order, std::string url)
       : order_(order), url_(std::move(url)), file_(std::move(disk)) {}
 
   absl::Status Restore(uint64_t id, const Record& record);
@@ -148,7 +149,7 @@ class ReceiverLedger {
   void CountLoss(const std::string& child, const std::string& reason)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const CatchUp order_;
+  const replication::CatchUp order_;
   const std::string url_;
   bool is_new_ = true;
 

@@ -7,9 +7,8 @@
 
 namespace gapless::forward {
 
-absl::StatusOr<std::unique_ptr<ReceiverLedger>> ReceiverLedger::Open(std::unique_ptr<Disk> disk,
-                                                                     CatchUp order,
-                                                                     std::string url) {
+absl::StatusOr<std::unique_ptr<ReceiverLedger>> ReceiverLedger::Open(
+    std::unique_ptr<tables::Disk> disk, replication::CatchUp order, std::string url) {
   std::unique_ptr<ReceiverLedger> ledger(
       new ReceiverLedger(std::move(disk), order, std::move(url)));
   const MutexLock save_lock(ledger->save_mutex_);

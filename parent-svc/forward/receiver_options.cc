@@ -25,20 +25,21 @@ absl::Status LabelLimits::Check(std::span<const Label> labels) const {
   return absl::OkStatus();
 }
 
-FlagType<ReceiverOptions> ReceiverFlag() {
+flags::FlagType<ReceiverOptions> ReceiverFlag() {
   return {"URL", [](std::string_view text) -> absl::StatusOr<ReceiverOptions> {
-            GAPLESS_ASSIGN_OR_RETURN(HttpEndpoint endpoint, HttpEndpointFlag().parse(text));
+            GAPLESS_ASSIGN_OR_RETURN(http::HttpEndpoint endpoint,
+                                     http::HttpEndpointFlag().parse(text));
             return ReceiverOptions{.endpoint = std::move(endpoint)};
           }};
 }
 
-void AddReceiverKeys(FlagSet& keys, ReceiverOptions& options) {
-  AddHttpEndpointKeys(keys, options.endpoint);
-  keys.Add("max_labels", "The labels of a series, with its name and child", "", IntegerFlag(),
-           &options.limits.max_labels);
-  keys.Add("max_label_name_bytes", "The length of a label's name", "", IntegerFlag(),
+void AddReceiverKeys(flags::FlagSet& keys, ReceiverOptions& options) {
+  http::AddHttpEndpointKeys(keys, options.endpoint);
+  keys.Add("max_labels", "The labels of a series, with its name and child", "",
+           flags::IntegerFlag(), &options.limits.max_labels);
+  keys.Add("max_label_name_bytes", "The length of a label's name", "", flags::IntegerFlag(),
            &options.limits.max_name_bytes);
-  keys.Add("max_label_value_bytes", "The length of a label's value", "", IntegerFlag(),
+  keys.Add("max_label_value_bytes", "The length of a label's value", "", flags::IntegerFlag(),
            &options.limits.max_value_bytes);
 }
 

@@ -21,12 +21,12 @@ struct LabelLimits {
 };
 
 struct ReceiverOptions {
-  HttpEndpoint endpoint;
+  http::HttpEndpoint endpoint;
   LabelLimits limits;
 };
 
 // Both for FlagSet::AddTables.
-FlagType<ReceiverOptions> ReceiverFlag();
-void AddReceiverKeys(FlagSet& keys, ReceiverOptions& options);
+flags::FlagType<ReceiverOptions> ReceiverFlag();
+void AddReceiverKeys(flags::FlagSet& keys, ReceiverOptions& options);
 
 }  // namespace gapless::forward

@@ -60,7 +60,7 @@ void ReceiverState::Count(Result result) {
   ++stats_.requests.at(Raw(result));
 }
 
-void ReceiverState::NoteTaken(Lane lane, std::span<const Piece> pieces, Instant now) {
+void ReceiverState::NoteTaken(replication::Lane lane, std::span<const Piece> pieces, Instant now) {
   SetFault("");
   const Time wall_clock = WallNow();
   const MutexLock lock(mutex_);
@@ -91,7 +91,7 @@ void ReceiverState::NoteRefused(Piece piece) {
   if (piece.points.front().time < NewestOf(piece.run->series)) takes_late_samples_ = false;
 }
 
-void ReceiverState::Grow(Lane lane, size_t samples) {
+void ReceiverState::Grow(replication::Lane lane, size_t samples) {
   size_t& limit = stats_.request_samples.at(Raw(lane));
   size_t& full_requests = full_requests_.at(Raw(lane));
   if (samples < limit || ++full_requests < kRequestsPerGrowth) return;
@@ -99,7 +99,7 @@ void ReceiverState::Grow(Lane lane, size_t samples) {
   limit = std::min(limit + limit / 4 + 1, kMaxRequestSamples);
 }
 
-void ReceiverState::NoteTooLarge(Lane lane, size_t samples) {
+void ReceiverState::NoteTooLarge(replication::Lane lane, size_t samples) {
   const MutexLock lock(mutex_);
   size_t& limit = stats_.request_samples.at(Raw(lane));
   limit = std::min(limit, (samples + 1) / 2);

@@ -55,16 +55,16 @@ class ReceiverState {
   bool IsLikelyTaken(const SeriesRun& run) const;
 
   void Count(Result result);
-  void NoteTaken(Lane lane, std::span<const Piece> pieces, Instant now);
+  void NoteTaken(replication::Lane lane, std::span<const Piece> pieces, Instant now);
   void NoteRefused(Piece piece);
   // A request of so many samples was refused, and each part of it was taken.
-  void NoteTooLarge(Lane lane, size_t samples);
+  void NoteTooLarge(replication::Lane lane, size_t samples);
   // Empty once the receiver works again.
   void SetFault(const std::string& fault);
 
  private:
   std::optional<Time> NewestOf(const SeriesKey& series) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Grow(Lane lane, size_t samples) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Grow(replication::Lane lane, size_t samples) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string url_;
   mutable Mutex mutex_;

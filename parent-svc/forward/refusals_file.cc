@@ -16,12 +16,13 @@ namespace gapless::forward {
 namespace {
 
 Time TimeOf(const google::protobuf::Timestamp& timestamp) {
-  return ClampedTime(google::protobuf::util::TimeUtil::TimestampToMilliseconds(timestamp));
+  return replication::ClampedTime(
+      google::protobuf::util::TimeUtil::TimestampToMilliseconds(timestamp));
 }
 
 }  // namespace
 
-absl::Status ImportRefusals(const std::filesystem::path& file, Store& store,
+absl::Status ImportRefusals(const std::filesystem::path& file, store::Store& store,
                             ReceiverLedger& ledger) {
   std::ifstream input(file, std::ios::binary);
   v1::ForwardStatus log;
@@ -38,16 +39,16 @@ absl::Status ImportRefusals(const std::filesystem::path& file, Store& store,
                                        .since = WallNow(),
                                        .reason = refusal.reason()});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
   for (const auto& [name, last_refused] : log.last_refused()) {
-    const ChildStore* child_store = view.Find(name);
+    const store::ChildStore* child_store = view.Find(name);
     if (child_store == nullptr) continue;
     const int64_t time = ToUnixMillis(TimeOf(last_refused));
     ledger.EditChild(name, [&](store::v1::ForwardChild& child) { child.set_last_refusal(time); });
     for (const auto& [id, part] : child_store->catalog().parts()) {
       for (size_t i = 0; i < part->dimensions().size(); ++i) {
         const SeriesKey series = KeyOf(*child_store, *part, i);
-        const auto found = spans.find(PeerText(SeriesPrefix(series.labels())));
+        const auto found = spans.find(replication::PeerText(query::SeriesPrefix(series.labels())));
         if (found != spans.end()) ledger.Add(series, found->second);
       }
     }

@@ -20,7 +20,7 @@ constexpr size_t kMaxSeriesPerPage = 20000;
 constexpr std::array kResultNames{"taken", "refused", "retried", "probe"};
 
 // All but the lists.
-void Summarize(const Forwarder& forwarder, const ServiceStatus& parent,
+void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
                const ReceiverLedger::Stats& ledger, v1::ForwardStatus& out) {
   out.set_url(forwarder.url());
   out.set_fault(ledger.fault.ok() ? forwarder.state().stats().fault : MessageOf(ledger.fault));
@@ -31,12 +31,12 @@ void Summarize(const Forwarder& forwarder, const ServiceStatus& parent,
     out.set_set_aside_samples(out.set_aside_samples() + set_aside_samples);
     last_loss = std::max(last_loss, counts.last_loss());
   }
-  if (last_loss > 0) PutTime(FromUnixMillis(last_loss), *out.mutable_last_loss());
+  if (last_loss > 0) admin::PutTime(FromUnixMillis(last_loss), *out.mutable_last_loss());
 
   double sum = 0;
   size_t children = 0;
   bool is_complete = out.fault().empty() && out.queue_size() == 0 && out.set_aside_samples() == 0;
-  for (const ChannelStatus& channel : parent.forwards) {
+  for (const replication::ChannelStatus& channel : parent.forwards) {
     if (channel.counters.peer != forwarder.subscriber_name()) continue;
     ++children;
     sum += channel.completion.value_or(0);
@@ -44,17 +44,18 @@ void Summarize(const Forwarder& forwarder, const ServiceStatus& parent,
     out.set_queue_size(out.queue_size() + channel.queue_size);
   }
   if (children == 0) return;
-  out.set_completion(is_complete ? 1
-                                 : std::min(sum / static_cast<double>(children), kAlmostComplete));
+  out.set_completion(
+      is_complete ? 1
+                  : std::min(sum / static_cast<double>(children), replication::kAlmostComplete));
 }
 
 // The fields that ForwardRefusal and ForwardGap share.
 void PutSpanFields(const SeriesKey& series, const Span& span, auto& out) {
-  if (!series.name.chart.empty()) out.set_series(SeriesPrefix(series.labels()));
-  PutTime(span.range.first(), *out.mutable_first_time());
-  PutTime(span.range.before, *out.mutable_last_time());
+  if (!series.name.chart.empty()) out.set_series(query::SeriesPrefix(series.labels()));
+  admin::PutTime(span.range.first(), *out.mutable_first_time());
+  admin::PutTime(span.range.before, *out.mutable_last_time());
   out.set_samples(span.samples);
-  out.set_reason(PeerText(span.reason));
+  out.set_reason(replication::PeerText(span.reason));
 }
 
 void PutGap(const std::string& url, const SeriesKey& series, const Span& span,
@@ -62,7 +63,7 @@ void PutGap(const std::string& url, const SeriesKey& series, const Span& span,
   PutSpanFields(series, span, gap);
   gap.set_receiver(url);
   gap.set_child(series.child);
-  PutTime(*span.since, *gap.mutable_since());
+  admin::PutTime(*span.since, *gap.mutable_since());
   if (span.is_set_aside()) {
     gap.set_state(v1::ForwardGap::STATE_SET_ASIDE);
   } else {
@@ -110,33 +111,35 @@ struct Bookmark {
 
 }  // namespace
 
-void Describe(const Forwarder& forwarder, const ServiceStatus& parent, v1::ForwardStatus& out) {
+void Describe(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
+              v1::ForwardStatus& out) {
   ReceiverLedger::Stats ledger = forwarder.ledger().stats();
   Summarize(forwarder, parent, ledger, out);
   std::ranges::sort(ledger.children, std::greater(),
                     [](const auto& child) { return child.counts.last_refusal(); });
   for (const ReceiverLedger::ChildStats& child : ledger.children) {
     if (!child.counts.has_last_refusal() || out.last_refused().size() == kMaxListedChildren) break;
-    PutTime(FromUnixMillis(child.counts.last_refusal()),
-            (*out.mutable_last_refused())[child.counts.name()]);
+    admin::PutTime(FromUnixMillis(child.counts.last_refusal()),
+                   (*out.mutable_last_refused())[child.counts.name()]);
   }
   forwarder.ledger().VisitRefused([&](const SeriesKey& series, const SeriesLedger& spans) {
     for (const Span& span : spans.Refused()) {
       if (out.refusals_size() == kMaxListedRefusals) return false;
       v1::ForwardRefusal& refusal = *out.add_refusals();
       PutSpanFields(series, span, refusal);
-      refusal.set_series(PeerText(refusal.series()));
+      refusal.set_series(replication::PeerText(refusal.series()));
     }
     return true;
   });
 }
 
-void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, MetricsPage& page) {
+void AddMetrics(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
+                metrics::MetricsPage& page) {
   const ReceiverLedger::Stats ledger = forwarder.ledger().stats();
   v1::ForwardStatus status;
   Summarize(forwarder, parent, ledger, status);
   const std::string& url = forwarder.url();
-  const MetricsPage::LabelList labels{{"url", url}};
+  const metrics::MetricsPage::LabelList labels{{"url", url}};
   if (status.has_completion()) {
     page.Add("gapless_forward_completion_ratio",
              "How much of what this parent holds has been forwarded. 1 only when nothing is "
@@ -161,7 +164,8 @@ void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, Metrics
   for (const ReceiverLedger::ChildStats& child : ledger.children) {
     const std::string& name = child.counts.name();
     if (!child.counts.has_last_refusal() ||
-        !std::ranges::binary_search(parent.children, name, {}, &ChannelStatus::child)) {
+        !std::ranges::binary_search(parent.children, name, {},
+                                    &replication::ChannelStatus::child)) {
       continue;
     }
     page.Add("gapless_forward_last_refusal_timestamp_seconds",
@@ -173,7 +177,7 @@ void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, Metrics
     page.Add("gapless_forward_requests_total", "Remote-write requests for samples.",
              {{"url", url}, {"result", kResultNames.at(i)}}, stats.requests.at(i));
   }
-  for (const auto& [lane, name] : kLaneNames) {
+  for (const auto& [lane, name] : metrics::kLaneNames) {
     page.Add("gapless_forward_samples_total", "Samples that the receiver has taken.",
              {{"url", url}, {"path", name}}, stats.samples.at(Raw(lane)));
     page.Add("gapless_forward_max_request_samples", "The size to which requests have adapted.",
@@ -184,9 +188,9 @@ void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, Metrics
 absl::Status ListGaps(std::span<const std::unique_ptr<Forwarder>> forwarders,
                       const v1::ListForwardGapsRequest& request,
                       v1::ListForwardGapsResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(const Query query, GetQuery(request));
+  GAPLESS_ASSIGN_OR_RETURN(const query::Query query, admin::GetQuery(request));
   GAPLESS_ASSIGN_OR_RETURN(Bookmark from, Bookmark::FromToken(request.page_token()));
-  size_t room = PageSize(request.page_size(), kUsualPageSize, kMaxPageSize);
+  size_t room = admin::PageSize(request.page_size(), kUsualPageSize, kMaxPageSize);
   size_t bytes = 0;
   size_t visited = 0;
   for (; from.receiver < forwarders.size() && response.next_page_token().empty();
@@ -205,7 +209,7 @@ absl::Status ListGaps(std::span<const std::unique_ptr<Forwarder>> forwarders,
       for (const Span& span : spans) {
         if (!span.since || !span.range.Overlaps(query.range)) continue;
         if (series == from.series && Bookmark::PlaceOf(span) < from.span) continue;
-        if (room == 0 || bytes >= kMaxPageBytes)
+        if (room == 0 || bytes >= admin::kMaxPageBytes)
           return end_page_at(series, Bookmark::PlaceOf(span));
         --room;
         PutGap(forwarder.url(), series, span, *response.add_gaps());

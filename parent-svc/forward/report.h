@@ -10,8 +10,10 @@
 // What an operator is shown of forwarding.
 namespace gapless::forward {
 
-void Describe(const Forwarder& forwarder, const ServiceStatus& parent, v1::ForwardStatus& out);
-void AddMetrics(const Forwarder& forwarder, const ServiceStatus& parent, MetricsPage& page);
+void Describe(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
+              v1::ForwardStatus& out);
+void AddMetrics(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
+                metrics::MetricsPage& page);
 
 // One page, by receiver, series and time.
 absl::Status ListGaps(std::span<const std::unique_ptr<Forwarder>> forwarders,

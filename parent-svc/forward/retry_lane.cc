@@ -23,7 +23,7 @@ Millis PauseAfterRefusal(size_t refused_series) {
 RetryLane::RetryLane(const LaneContext& context)
     : context_(context),
       client_(context.options.endpoint),
-      delivery_(client_, context.state, context.options.limits, Lane::kBackfill),
+      delivery_(client_, context.state, context.options.limits, replication::Lane::kBackfill),
       thread_([this] {
         while (client_.Pause(Step().value_or(kIdlePause)).ok()) {
         }

@@ -24,17 +24,17 @@ std::optional<Time> SparedAfter(const Span& span, Time now) {
 
 }  // namespace
 
-const Span* SeriesLedger::NextQueued(CatchUp order) const {
+const Span* SeriesLedger::NextQueued(replication::CatchUp order) const {
   const Span* first = nullptr;
   for (const Span& span : open_) {
     if (!IsQueued(span)) continue;
-    if (span.is_live || order == CatchUp::kInOrder) return &span;
+    if (span.is_live || order == replication::CatchUp::kInOrder) return &span;
     if (first == nullptr) first = &span;
   }
   return first;
 }
 
-SeriesLedger::Summary SeriesLedger::Summarize(CatchUp order, Time now) const {
+SeriesLedger::Summary SeriesLedger::Summarize(replication::CatchUp order, Time now) const {
   Summary summary;
   if (const Span* next = claimed_ ? nullptr : NextQueued(order)) {
     summary.next_queued = next->range.after;
@@ -84,9 +84,9 @@ void SeriesLedger::Enqueue(Span span) {
   open_.Put(std::move(span));
 }
 
-std::optional<State> SeriesLedger::Divert(Span rows, CatchUp order) {
+std::optional<State> SeriesLedger::Divert(Span rows, replication::CatchUp order) {
   const auto goes_first = [&](const Span& span) {
-    return IsQueued(span) && (span.is_live || order == CatchUp::kInOrder);
+    return IsQueued(span) && (span.is_live || order == replication::CatchUp::kInOrder);
   };
   const bool must_wait =
       std::ranges::any_of(open_, goes_first) || (claimed_ && goes_first(*claimed_));
@@ -106,7 +106,7 @@ std::optional<State> SeriesLedger::Divert(Span rows, CatchUp order) {
   return state;
 }
 
-const Span& SeriesLedger::Claim(CatchUp order) {
+const Span& SeriesLedger::Claim(replication::CatchUp order) {
   return claimed_.emplace(std::move(open_.Cut(NextQueued(order)->range).front()));
 }
 

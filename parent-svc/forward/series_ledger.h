@@ -38,7 +38,7 @@ class SeriesLedger {
   static uint64_t WeightOf(const Span& span) { return span.samples == 0 ? 1000 : span.samples; }
 
   bool empty() const { return open_.empty() && closed_.empty() && !claimed_; }
-  Summary Summarize(CatchUp order, Time now) const;
+  Summary Summarize(replication::CatchUp order, Time now) const;
   // Every span. Restore takes them back in this order.
   std::vector<Span> Spans() const;
   std::vector<Span> Refused() const;
@@ -51,10 +51,10 @@ class SeriesLedger {
   void Enqueue(Span span);
   // Takes in live rows that must not overtake earlier ones. Returns the state that they got, or
   // nothing if they may be sent at once.
-  std::optional<Span::State> Divert(Span rows, CatchUp order);
+  std::optional<Span::State> Divert(Span rows, replication::CatchUp order);
 
   // Takes the next queued span out for sending. There must be one.
-  const Span& Claim(CatchUp order);
+  const Span& Claim(replication::CatchUp order);
   // Ends the claim, before Record is given what the receiver still lacks of it.
   void EndClaim(bool lets_live_rows_go);
   // Adds the outcome of a delivery. What was queued meanwhile stays so.
@@ -72,7 +72,7 @@ class SeriesLedger {
   bool Prune(Time time);
 
  private:
-  const Span* NextQueued(CatchUp order) const;
+  const Span* NextQueued(replication::CatchUp order) const;
 
   SpanList open_;    // Queued or refused.
   SpanList closed_;  // Skipped or lost.

@@ -15,7 +15,7 @@ constexpr size_t kSeriesPerTurn = 1024;
 
 // One part over one range. The series of a part mostly come together, and want the same range.
 struct Excerpt {
-  PartImage image;
+  store::PartImage image;
   TimeRange range;
   IntervalMap<GapReason> absent;
 };
@@ -26,20 +26,20 @@ struct Located {
 };
 
 // Finds the first of `wanted`, as many as suit one turn at the store's lock.
-std::vector<Located> Locate(const ReadView& view, std::span<const SeriesRange> wanted) {
+std::vector<Located> Locate(const store::ReadView& view, std::span<const SeriesRange> wanted) {
   std::vector<Located> located;
   std::shared_ptr<const Excerpt> excerpt;
-  const Part* last_part = nullptr;
+  const store::Part* last_part = nullptr;
   size_t bytes = 0;
   for (const auto& [key, range] : wanted.first(std::min(wanted.size(), kSeriesPerTurn))) {
-    if (bytes >= kScanBytesPerTurn) break;
-    const ChildStore* child = view.Find(key->child);
+    if (bytes >= query::kScanBytesPerTurn) break;
+    const store::ChildStore* child = view.Find(key->child);
     const auto series = child == nullptr ? std::nullopt : child->catalog().FindSeries(key->name);
     if (!series) {
       located.emplace_back();
       continue;
     }
-    const Part* part = child->catalog().Find(series->part);
+    const store::Part* part = child->catalog().Find(series->part);
     if (std::exchange(last_part, part) != part || range != excerpt->range) {
       excerpt = std::make_shared<const Excerpt>(
           Excerpt{{*child, *part, range}, range, part->ledger().absent()});
@@ -60,7 +60,7 @@ void NoteRemoval(const IntervalMap<GapReason>& absent, Reading& reading) {
   }
 }
 
-Reading Decode(const absl::StatusOr<PartSlice>& slice, const Located& series) {
+Reading Decode(const absl::StatusOr<store::PartSlice>& slice, const Located& series) {
   absl::StatusOr<Columns> columns =
       slice.ok() ? slice->Decode(MaskOf(series.dimension)) : slice.status();
   if (!columns.ok()) return {.fault = columns.status()};
@@ -77,14 +77,15 @@ Reading Decode(const absl::StatusOr<PartSlice>& slice, const Located& series) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted) {
+absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
+                                                std::span<const SeriesRange> wanted) {
   std::vector<Reading> readings;
   while (readings.size() < wanted.size()) {
-    GAPLESS_ASSIGN_OR_RETURN(ReadView view, store.Read());
+    GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store.Read());
     const std::vector<Located> located = Locate(view, wanted.subspan(readings.size()));
-    Snapshot snapshot = std::move(view).Unlock();
+    store::Snapshot snapshot = std::move(view).Unlock();
     const Excerpt* last = nullptr;
-    absl::StatusOr<PartSlice> slice;
+    absl::StatusOr<store::PartSlice> slice;
     for (const Located& series : located) {
       if (!series.excerpt) {
         const TimeRange range = wanted[readings.size()].range;
@@ -94,7 +95,7 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const Se
         continue;
       }
       if (std::exchange(last, series.excerpt.get()) != series.excerpt.get()) {
-        slice = snapshot.Read(last->image, last->range, {.samples = kMaxBlockRows});
+        slice = snapshot.Read(last->image, last->range, {.samples = codec::kMaxBlockRows});
       }
       readings.push_back(Decode(slice, series));
     }
@@ -102,7 +103,7 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const Se
   return readings;
 }
 
-SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension) {
+SeriesKey KeyOf(const store::ChildStore& child, const store::Part& part, size_t dimension) {
   return {child.name(), {part.chart().labels, part.dimensions()[dimension].labels}};
 }
 

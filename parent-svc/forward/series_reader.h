@@ -26,8 +26,9 @@ struct Reading {
 };
 
 // Reads about a block of each. Writes go on meanwhile.
-absl::StatusOr<std::vector<Reading>> ReadSeries(Store& store, std::span<const SeriesRange> wanted);
+absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
+                                                std::span<const SeriesRange> wanted);
 
-SeriesKey KeyOf(const ChildStore& child, const Part& part, size_t dimension);
+SeriesKey KeyOf(const store::ChildStore& child, const store::Part& part, size_t dimension);
 
 }  // namespace gapless::forward

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-namespace gapless {
+namespace gapless::status_page {
 
 struct PageAsset {
   std::string_view name;
@@ -13,4 +13,4 @@ struct PageAsset {
 // The files of web/. The build defines it, through embed.cmake.
 std::span<const PageAsset> PageAssets();
 
-}  // namespace gapless
+}  // namespace gapless::status_page

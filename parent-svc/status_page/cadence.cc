@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 // Between the jitter of a scrape and one missed sample.
@@ -42,4 +42,4 @@ bool Cadence::Take(std::span<const Point> ahead) {
   return follows_absence_;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

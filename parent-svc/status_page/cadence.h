@@ -7,7 +7,7 @@
 
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // Finds where a series is absent. Nothing records a series' interval, and it may change. So the
 // series counts as absent where two samples are much further apart than those before them and those
@@ -29,4 +29,4 @@ class Cadence {
   bool follows_absence_ = false;  // Of the previous sample.
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -9,7 +9,7 @@
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/gap_digest.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 struct ListedChart {
@@ -32,21 +32,21 @@ bool HasAskedGap(const IntervalMap<GapReason>& gaps, const ChartQuery& query) {
 
 }  // namespace
 
-absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& query) {
+absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQuery& query) {
   page::v1::ChartList list;
   const size_t limit = query.page * query.page_size;
   // By its rank, its name, its job and its instance.
   std::map<std::tuple<int, std::string, std::string, std::string>, ListedChart> first;
-  const auto visit = [&](const ChildStore& child, const Chart* chart) {
+  const auto visit = [&](const store::ChildStore& child, const store::Chart* chart) {
     if (chart == nullptr || !query.search.MatchesChart(query.child, *chart)) return;
-    ListedChart listed{.gaps = GapsOf(child, chart, kAllTime)};
+    ListedChart listed{.gaps = query::GapsOf(child, chart, kAllTime)};
     if (!HasAskedGap(listed.gaps, query)) return;
     list.set_matches(list.matches() + 1);
     const Labels& labels = chart->labels;
     const std::tuple key(RankOf(listed.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
                          labels.Get(kInstanceLabel));
     if (first.size() == limit && key > first.rbegin()->first) return;
-    for (const Part* part : chart->parts) listed.series += part->dimensions().size();
+    for (const store::Part* part : chart->parts) listed.series += part->dimensions().size();
     first.emplace(key, std::move(listed));
     if (first.size() > limit) first.erase(std::prev(first.end()));
   };
@@ -71,4 +71,4 @@ absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& q
   return list;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,7 +8,7 @@
 #include "gapless/page/v1/page.pb.h"
 #include "parent-svc/status_page/search.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 struct ChartQuery {
   std::string child;
@@ -22,6 +22,6 @@ struct ChartQuery {
 
 // One page of the charts that match: those with losses, those with skipped spans, and then the
 // rest, each by name. Past the end it gives the last page.
-absl::StatusOr<page::v1::ChartList> FindCharts(Store& store, const ChartQuery& query);
+absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQuery& query);
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,11 +8,11 @@
 #include "parent-svc/status_page/cadence.h"
 #include "parent-svc/status_page/span_set.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 // How far to read on each side of a span: several of the part's mean intervals.
-Millis ContextOf(const Part& part) {
+Millis ContextOf(const store::Part& part) {
   constexpr int kIntervals = 8;
   const uint64_t per_series =
       (part.sealed_samples() + part.head_samples()) / std::max<size_t>(part.dimensions().size(), 1);
@@ -22,9 +22,9 @@ Millis ContextOf(const Part& part) {
                             kIntervals * std::chrono::days(1));
 }
 
-DimensionMask DimensionsIn(const PartSlice& slice) {
+DimensionMask DimensionsIn(const store::PartSlice& slice) {
   DimensionMask all = 0;
-  for (const Block& block : slice.blocks) all |= block.header.dimensions;
+  for (const codec::Block& block : slice.blocks) all |= block.header.dimensions;
   for (const auto& [dimension, buffer] : slice.head.series) all |= MaskOf(dimension);
   return all;
 }
@@ -47,16 +47,17 @@ void AddRuns(std::span<const Point> points, std::vector<TimeRange>& runs) {
 
 // The disjoint spans, in order, that overlap `span` and in which any series of the slices is
 // present.
-absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const PartSlice> slices, TimeRange span) {
+absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const store::PartSlice> slices,
+                                              TimeRange span) {
   DimensionMask all = 0;
-  for (const PartSlice& slice : slices) all |= DimensionsIn(slice);
+  for (const store::PartSlice& slice : slices) all |= DimensionsIn(slice);
   const DimensionMask first = all == 0 ? 0 : MaskOf(std::countr_zero(all));
   std::vector<TimeRange> runs;
   // Usually one series is present throughout, and the others need no decoding.
   for (const DimensionMask wanted : std::array{first, all & ~first}) {
     if (wanted == 0 || (runs.size() == 1 && runs.front().Contains(span))) break;
     Columns columns;
-    for (const PartSlice& slice : slices) {
+    for (const store::PartSlice& slice : slices) {
       GAPLESS_ASSIGN_OR_RETURN(Columns more, slice.Decode(wanted));
       columns = Merge(std::move(columns), std::move(more));
     }
@@ -70,23 +71,23 @@ absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const PartSlice> slices,
 
 }  // namespace
 
-TimeRange SampledRange(const Chart& chart) {
+TimeRange SampledRange(const store::Chart& chart) {
   TimeRange range;
-  for (const Part* part : chart.parts) range = range.Hull(part->held());
+  for (const store::Part* part : chart.parts) range = range.Hull(part->held());
   return range;
 }
 
-void ChartSilences::Follow(const Chart& chart, Revision now) {
+void ChartSilences::Follow(const store::Chart& chart, Revision now) {
   const bool has_same_parts =
       parts_.size() <= chart.parts.size() &&
       std::ranges::equal(parts_, std::span(chart.parts).first(parts_.size()), {}, &KnownPart::id,
-                         &Part::id);
+                         &store::Part::id);
   if (!has_same_parts) {
     progress_ = {};
     parts_.clear();
   }
   for (size_t i = 0; i < chart.parts.size(); ++i) {
-    const Part& part = *chart.parts[i];
+    const store::Part& part = *chart.parts[i];
     if (i == parts_.size()) {
       parts_.push_back({part.id(), part.extent().before});
     } else if (part.revision() > revision_) {
@@ -135,7 +136,8 @@ std::optional<IntervalMap<ChartSilences::Progress>::Span> ChartSilences::FirstOp
 }
 
 std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
-    const Chart& chart, TimeRange range, const IntervalMap<GapReason>& gaps, size_t max_spans) {
+    const store::Chart& chart, TimeRange range, const IntervalMap<GapReason>& gaps,
+    size_t max_spans) {
   if (progress_.size() >= max_spans) {
     progress_.Erase({kAllTime.after, range.after});
     progress_.Erase({range.before, kAllTime.before});
@@ -149,7 +151,7 @@ std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
       while (next < parts_.size() && !chart.parts[next]->held().Overlaps(span)) ++next;
       if (next > first) Raise(span, next);
       if (next == parts_.size()) continue;
-      const Part& part = *chart.parts[next];
+      const store::Part& part = *chart.parts[next];
       const Millis context = ContextOf(part);
       return Question{next, span,
                       part.held().Intersect({span.after - context, span.before + context})};
@@ -158,10 +160,10 @@ std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
   return std::nullopt;
 }
 
-void ChartSilences::Take(const Question& question, std::span<const PartSlice> slices,
+void ChartSilences::Take(const Question& question, std::span<const store::PartSlice> slices,
                          size_t max_spans) {
   TimeRange answered = question.span;
-  if (const PartSlice& last = slices.back(); last.covered.before < question.context.before) {
+  if (const store::PartSlice& last = slices.back(); last.covered.before < question.context.before) {
     // What follows the last sample that was read depends on the next one.
     answered.before = std::min(answered.before, last.blocks.back().header.range.before);
   }
@@ -180,4 +182,4 @@ void ChartSilences::Take(const Question& question, std::span<const PartSlice> sl
   for (const TimeRange run : *runs) Raise(run, kCollected);
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -5,30 +5,33 @@
 #include "common/replication/upstream.h"
 #include "common/store/part_cursor.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
-absl::StatusOr<const ChildStore*> FindShownChild(const ReadView& view, const std::string& child) {
-  const ChildStore* child_store = view.Find(child);
-  if (child_store != nullptr && !UpstreamOf(*child_store).forgotten) return child_store;
+absl::StatusOr<const store::ChildStore*> FindShownChild(const store::ReadView& view,
+                                                        const std::string& child) {
+  const store::ChildStore* child_store = view.Find(child);
+  if (child_store != nullptr && !replication::UpstreamOf(*child_store).forgotten)
+    return child_store;
   return absl::NotFoundError("no child is named " + Quoted(child));
 }
 
-absl::Status WalkCharts(Store& store, const std::string& child,
-                        absl::FunctionRef<void(const ChildStore&, const Chart*)> visit) {
-  const auto visit_part = [&](const ChildStore& child_store, const Part* part) {
+absl::Status WalkCharts(
+    store::Store& store, const std::string& child,
+    absl::FunctionRef<void(const store::ChildStore&, const store::Chart*)> visit) {
+  const auto visit_part = [&](const store::ChildStore& child_store, const store::Part* part) {
     if (part == nullptr) {
       visit(child_store, nullptr);
     } else if (part->is_first_of_chart()) {
       visit(child_store, &part->chart());
     }
-    return PartCursor::Step::kNext;
+    return store::PartCursor::Step::kNext;
   };
-  for (PartCursor cursor(child); !cursor.is_at_end();) {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store.Read());
+  for (store::PartCursor cursor(child); !cursor.is_at_end();) {
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
     GAPLESS_RETURN_IF_ERROR(FindShownChild(view, child).status());
     cursor.Turn(view, visit_part);
   }
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

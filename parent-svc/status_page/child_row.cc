@@ -4,9 +4,9 @@
 
 #include "common/admin/status.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
-page::v1::ChildState StateOfChild(const ChannelStatus& child) {
+page::v1::ChildState StateOfChild(const replication::ChannelStatus& child) {
   if (child.other_shard) return page::v1::CHILD_STATE_OTHER_SHARD;
   if (child.has_duplicate) return page::v1::CHILD_STATE_FAULTY;
   if (!child.connected) {
@@ -17,19 +17,19 @@ page::v1::ChildState StateOfChild(const ChannelStatus& child) {
   return child.paused ? page::v1::CHILD_STATE_PAUSED : page::v1::CHILD_STATE_CATCHING_UP;
 }
 
-std::optional<double> LagSeconds(const ChannelStatus& child, Time now) {
+std::optional<double> LagSeconds(const replication::ChannelStatus& child, Time now) {
   if (!child.complete_until || StateOfChild(child) > page::v1::CHILD_STATE_UP_TO_DATE)
     return std::nullopt;
   const Millis lag = now + child.counters.clock_skew.value_or(Millis(0)) - *child.complete_until;
   return std::chrono::duration<double>(std::max(lag, Millis(0))).count();
 }
 
-void PutChildRow(const ChannelStatus& child, const Labels& labels, Instant taken, Time now,
-                 page::v1::ChildRow& out) {
-  PutReplicationStatus(child, taken, *out.mutable_replication());
+void PutChildRow(const replication::ChannelStatus& child, const Labels& labels, Instant taken,
+                 Time now, page::v1::ChildRow& out) {
+  admin::PutReplicationStatus(child, taken, *out.mutable_replication());
   out.set_state(StateOfChild(child));
   if (const auto lag = LagSeconds(child, now)) out.set_lag_seconds(*lag);
   for (const Label label : labels) (*out.mutable_labels())[std::string(label.name)] = label.value;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -11,7 +11,7 @@
 #include "parent-svc/status_page/coverage.h"
 #include "parent-svc/status_page/gap_digest.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 class TimelineBuilder {
@@ -82,17 +82,17 @@ class TimelineBuilder {
 
 }  // namespace
 
-absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey& survey,
-                                                    const NodeStatus& status,
+absl::StatusOr<page::v1::ChildDetail> DescribeChild(store::Store& store, SilenceSurvey& survey,
+                                                    const replication::NodeStatus& status,
                                                     const std::string& child, TimeRange range,
                                                     size_t columns, Time now) {
   page::v1::ChildDetail detail;
   TimelineBuilder timeline(range, columns);
   GapDigest digest;
   Labels labels;
-  const auto visit = [&](const SilenceSurvey::Findings& silences, const ChildStore& child_store,
-                         const Chart* chart) {
-    const IntervalMap<GapReason> gaps = GapsOf(child_store, chart, kAllTime);
+  const auto visit = [&](const SilenceSurvey::Findings& silences,
+                         const store::ChildStore& child_store, const store::Chart* chart) {
+    const IntervalMap<GapReason> gaps = query::GapsOf(child_store, chart, kAllTime);
     if (chart != nullptr) {
       timeline.Add(SampledRange(*chart), gaps, silences.Of(child_store, *chart));
       digest.AddChart(gaps);
@@ -110,9 +110,9 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey&
   };
   GAPLESS_RETURN_IF_ERROR(survey.Advance(store, child, range, walk));
 
-  const auto copy = std::ranges::find(status.children, child, &ChannelStatus::child);
-  PutChildRow(copy == status.children.end() ? ChannelStatus{.child = child} : *copy, labels,
-              status.taken, now, *detail.mutable_row());
+  const auto copy = std::ranges::find(status.children, child, &replication::ChannelStatus::child);
+  PutChildRow(copy == status.children.end() ? replication::ChannelStatus{.child = child} : *copy,
+              labels, status.taken, now, *detail.mutable_row());
   *detail.mutable_row()->mutable_gaps() = digest.Totals();
   digest.PutGroups(*detail.mutable_gaps());
   timeline.Put(*detail.mutable_timeline());
@@ -120,4 +120,4 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(Store& store, SilenceSurvey&
   return detail;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

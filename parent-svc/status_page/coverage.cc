@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::status_page {
 
 Coverage::Coverage(TimeRange range, size_t columns)
     : range_(range),
@@ -40,4 +40,4 @@ std::vector<float> Coverage::Depths() const {
   return depths;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

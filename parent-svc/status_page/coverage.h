@@ -6,7 +6,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // How many spans cover each equal column of a range. Adding one takes constant time.
 class Coverage {
@@ -31,4 +31,4 @@ class Coverage {
   std::vector<int64_t> uncovered_millis_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

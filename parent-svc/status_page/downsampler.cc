@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace gapless {
+namespace gapless::status_page {
 
 std::optional<double> Downsampler::QuantityAt(Point point) const {
   if (point.bits == kStaleMarkerBits) return std::nullopt;
@@ -49,4 +49,4 @@ void Downsampler::Record(Time time, double value, bool is_broken) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -9,7 +9,7 @@
 #include "common/model/sample.h"
 #include "parent-svc/status_page/cadence.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // The samples of one series in one step of time. Stale markers are not among them.
 struct PlotStep {
@@ -62,4 +62,4 @@ class Downsampler {
   bool was_finite_ = false;  // The quantity at the previous sample.
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -7,7 +7,7 @@ foreach(file ${FILES})
 endforeach()
 file(WRITE ${OUTPUT} "#include \"parent-svc/status_page/assets.h\"
 
-std::span<const gapless::PageAsset> gapless::PageAssets() {
+std::span<const gapless::status_page::PageAsset> gapless::status_page::PageAssets() {
   static constexpr PageAsset kAssets[] = {
 ${entries}  };
   return kAssets;

@@ -6,7 +6,7 @@
 
 #include "parent-svc/status_page/child_row.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 // A page of rows ends at about this size, however many labels they have.
@@ -32,7 +32,7 @@ struct Member {
     return std::tuple(state, !has_losses(), std::chrono::floor<std::chrono::minutes>(until));
   }
 
-  const ChannelStatus* status;
+  const replication::ChannelStatus* status;
   const LedgerSurvey::Finding* finding;
   page::v1::ChildState state;
 };
@@ -57,12 +57,12 @@ void PutSummary(std::span<const Member> members, Time now, page::v1::Fleet& out)
 
 }  // namespace
 
-void PutFleet(const NodeStatus& status,
+void PutFleet(const replication::NodeStatus& status,
               std::span<const std::shared_ptr<const LedgerSurvey::Finding>> findings,
               const FleetQuery& query, Time now, page::v1::Fleet& out) {
   std::vector<Member> members;
   for (size_t i = 0; i < status.children.size(); ++i) {
-    const ChannelStatus& child = status.children[i];
+    const replication::ChannelStatus& child = status.children[i];
     if (!query.only_child.empty() && child.child != query.only_child) continue;
     members.push_back({&child, findings[i].get(), StateOfChild(child)});
   }
@@ -85,4 +85,4 @@ void PutFleet(const NodeStatus& status,
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

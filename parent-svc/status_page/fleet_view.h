@@ -8,7 +8,7 @@
 #include "parent-svc/status_page/ledger_survey.h"
 #include "parent-svc/status_page/search.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 struct FleetQuery {
   std::string only_child;  // Every child, when empty. The summary keeps to it too.
@@ -19,8 +19,8 @@ struct FleetQuery {
 };
 
 // Fills in the summary and the worst children that match. `findings` are those of `status`.
-void PutFleet(const NodeStatus& status,
+void PutFleet(const replication::NodeStatus& status,
               std::span<const std::shared_ptr<const LedgerSurvey::Finding>> findings,
               const FleetQuery& query, Time now, page::v1::Fleet& out);
 
-}  // namespace gapless
+}  // namespace gapless::status_page

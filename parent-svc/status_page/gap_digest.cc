@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace gapless {
+namespace gapless::status_page {
 
 void PutPageSpan(TimeRange range, page::v1::Span& out) {
   out.set_after(static_cast<double>(ToUnixMillis(range.after)));
@@ -53,4 +53,4 @@ void GapDigest::PutGroups(Groups& out) {
                    [](const auto* a, const auto* b) { return a->state() > b->state(); });
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

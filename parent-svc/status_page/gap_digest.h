@@ -8,7 +8,7 @@
 #include "gapless/page/v1/page.pb.h"
 #include "parent-svc/status_page/span_set.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 void PutPageSpan(TimeRange range, page::v1::Span& out);
 
@@ -35,4 +35,4 @@ class GapDigest {
   std::map<GapReason, Group> groups_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,21 +8,21 @@
 #include "common/store/part_cursor.h"
 #include "parent-svc/status_page/gap_digest.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 constexpr Millis kSurveyPatience{250};
 constexpr std::chrono::seconds kRenewFindingAfter{10};
 constexpr std::chrono::seconds kDistrustFindingAfter{60};
 
-LedgerSurvey::Signs SignsOf(const ChannelStatus& child) {
+LedgerSurvey::Signs SignsOf(const replication::ChannelStatus& child) {
   return {child.counters.lost_ranges, child.pending_seconds > 0};
 }
 
 }  // namespace
 
 std::vector<std::shared_ptr<const LedgerSurvey::Finding>> LedgerSurvey::Findings(
-    const NodeStatus& status) {
+    const replication::NodeStatus& status) {
   std::shared_future<void> pass;
   {
     const MutexLock lock(mutex_);
@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<const LedgerSurvey::Finding>> LedgerSurvey::Findings
   std::vector<std::shared_ptr<const Finding>> findings;
   findings.reserve(status.children.size());
   const Instant now = MonotonicNow();
-  for (const ChannelStatus& child : status.children) {
+  for (const replication::ChannelStatus& child : status.children) {
     const auto last = Last(child.child);
     const bool may_lack_loss = last && (now - last->taken > kDistrustFindingAfter ||
                                         last->signs.lost_ranges < child.counters.lost_ranges);
@@ -50,13 +50,14 @@ std::shared_ptr<const LedgerSurvey::Finding> LedgerSurvey::Last(const std::strin
   return found == findings_.end() ? nullptr : found->second;
 }
 
-void LedgerSurvey::StartPass(const NodeStatus& status) {
+void LedgerSurvey::StartPass(const replication::NodeStatus& status) {
   std::erase_if(findings_, [&](const auto& entry) {
-    return !std::ranges::binary_search(status.children, entry.first, {}, &ChannelStatus::child);
+    return !std::ranges::binary_search(status.children, entry.first, {},
+                                       &replication::ChannelStatus::child);
   });
   std::map<std::string, Signs> due;
   const Instant now = MonotonicNow();
-  for (const ChannelStatus& child : status.children) {
+  for (const replication::ChannelStatus& child : status.children) {
     const auto last = Last(child.child);
     if (!last || last->signs != SignsOf(child) || now - last->taken >= kRenewFindingAfter) {
       due.emplace(child.child, SignsOf(child));
@@ -67,7 +68,7 @@ void LedgerSurvey::StartPass(const NodeStatus& status) {
 
 // One walk takes all children, since each turn at the store's lock may wait for a commit.
 void LedgerSurvey::Read(const std::map<std::string, Signs>& children) {
-  using enum PartCursor::Step;
+  using enum store::PartCursor::Step;
   std::string current;
   Finding finding;
   GapDigest digest;
@@ -77,22 +78,23 @@ void LedgerSurvey::Read(const std::map<std::string, Signs>& children) {
     const MutexLock lock(mutex_);
     findings_[std::exchange(current, {})] = std::make_shared<const Finding>(finding);
   };
-  const auto visit = [&](const ChildStore& child, const Part* part) {
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
     if (part != nullptr) {
-      if (part->is_first_of_chart()) digest.AddChart(GapsOf(child, &part->chart(), kAllTime));
+      if (part->is_first_of_chart())
+        digest.AddChart(query::GapsOf(child, &part->chart(), kAllTime));
       return kNext;
     }
     publish();
     if (is_stopping_) return kStop;
     const auto due = children.find(child.name());
-    if (due == children.end() || UpstreamOf(child).forgotten) return kSkipChild;
+    if (due == children.end() || replication::UpstreamOf(child).forgotten) return kSkipChild;
     current = child.name();
     finding = {.labels = child.state().labels, .signs = due->second, .taken = MonotonicNow()};
-    digest.AddUnnamed(GapsOf(child, nullptr, kAllTime));
+    digest.AddUnnamed(query::GapsOf(child, nullptr, kAllTime));
     return kNext;
   };
   // The page shows a fault of the store itself.
-  if (PartCursor().Walk(store_, visit).ok()) publish();
+  if (store::PartCursor().Walk(store_, visit).ok()) publish();
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

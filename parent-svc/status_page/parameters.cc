@@ -9,16 +9,16 @@
 #include "common/query/api_time.h"
 #include "common/server/read_routes.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 constexpr size_t kUsualCount = 100;
 constexpr size_t kMaxCount = 1000;
 constexpr size_t kMaxSearchBytes = 2048;
 
-absl::StatusOr<size_t> CountParam(const HttpRequest& request, const std::string& name,
+absl::StatusOr<size_t> CountParam(const http::HttpRequest& request, const std::string& name,
                                   size_t count = kUsualCount) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string text, SingleParam(request, name));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string text, server::SingleParam(request, name));
   if (text.empty() || (absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxCount)) {
     return count;
   }
@@ -26,17 +26,17 @@ absl::StatusOr<size_t> CountParam(const HttpRequest& request, const std::string&
       absl::StrCat(name, " is ", Quoted(text), ": expected a number from 1 to ", kMaxCount));
 }
 
-absl::StatusOr<Search> SearchParam(const HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string text, SingleParam(request, "search"));
+absl::StatusOr<Search> SearchParam(const http::HttpRequest& request) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string text, server::SingleParam(request, "search"));
   if (text.size() <= kMaxSearchBytes) return Search::Parse(text);
   return absl::InvalidArgumentError(
       absl::StrCat("search is longer than ", kMaxSearchBytes, " bytes"));
 }
 
-absl::StatusOr<Labels> ChartParams(const HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string name, SingleParam(request, "chart"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string job, SingleParam(request, "job"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string instance, SingleParam(request, "instance"));
+absl::StatusOr<Labels> ChartParams(const http::HttpRequest& request) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string name, server::SingleParam(request, "chart"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string job, server::SingleParam(request, "job"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string instance, server::SingleParam(request, "instance"));
   if (name.empty()) return absl::InvalidArgumentError("chart is required");
   std::array<Label, 3> labels{{{kNameLabel, name}, {kJobLabel, job}, {kInstanceLabel, instance}}};
   return Labels::From(labels);
@@ -44,30 +44,32 @@ absl::StatusOr<Labels> ChartParams(const HttpRequest& request) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ChildParam(const HttpRequest& request, const std::string& only_child) {
-  GAPLESS_ASSIGN_OR_RETURN(std::string child, SingleParam(request, "child"));
+absl::StatusOr<std::string> ChildParam(const http::HttpRequest& request,
+                                       const std::string& only_child) {
+  GAPLESS_ASSIGN_OR_RETURN(std::string child, server::SingleParam(request, "child"));
   if (child.empty()) return absl::InvalidArgumentError("child is required");
   if (only_child.empty() || child == only_child) return child;
   return absl::PermissionDeniedError("the credential is bound to the child " + Quoted(only_child));
 }
 
-absl::StatusOr<size_t> ColumnsParam(const HttpRequest& request) {
+absl::StatusOr<size_t> ColumnsParam(const http::HttpRequest& request) {
   return CountParam(request, "columns");
 }
 
-absl::StatusOr<TimeRange> RangeParams(const HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string start, SingleParam(request, "start"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string end, SingleParam(request, "end"));
-  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, ParseApiRange(start, end));
+absl::StatusOr<TimeRange> RangeParams(const http::HttpRequest& request) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string start, server::SingleParam(request, "start"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string end, server::SingleParam(request, "end"));
+  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, query::ParseApiRange(start, end));
   if (range.Overlaps(kAllTime)) return range.Intersect(kAllTime);
   return absl::InvalidArgumentError("start and end lie outside the years 1970 to 4199");
 }
 
-absl::StatusOr<FleetQuery> FleetParams(const HttpRequest& request, const std::string& only_child) {
+absl::StatusOr<FleetQuery> FleetParams(const http::HttpRequest& request,
+                                       const std::string& only_child) {
   FleetQuery query{.only_child = only_child};
   GAPLESS_ASSIGN_OR_RETURN(query.search, SearchParam(request));
   GAPLESS_ASSIGN_OR_RETURN(query.limit, CountParam(request, "limit"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string only, SingleParam(request, "only"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string only, server::SingleParam(request, "only"));
   query.only_with_losses = only == "lost";
   if (only.empty() || query.only_with_losses || page::v1::ChildState_Parse(only, &query.state)) {
     return query;
@@ -76,14 +78,14 @@ absl::StatusOr<FleetQuery> FleetParams(const HttpRequest& request, const std::st
                                     ": expected lost, or a state such as CHILD_STATE_PAUSED");
 }
 
-absl::StatusOr<ChartQuery> ChartListParams(const HttpRequest& request,
+absl::StatusOr<ChartQuery> ChartListParams(const http::HttpRequest& request,
                                            const std::string& only_child) {
   ChartQuery query;
   GAPLESS_ASSIGN_OR_RETURN(query.child, ChildParam(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(query.search, SearchParam(request));
   GAPLESS_ASSIGN_OR_RETURN(query.page, CountParam(request, "page", 1));
   GAPLESS_ASSIGN_OR_RETURN(query.gap_range, RangeParams(request));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string reason, SingleParam(request, "reason"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string reason, server::SingleParam(request, "reason"));
   if (int64_t number = 0; absl::SimpleAtoi(reason, &number))
     query.gap_reason = GapReasonFrom(number);
   if (reason.empty() || query.gap_reason) return query;
@@ -91,24 +93,25 @@ absl::StatusOr<ChartQuery> ChartListParams(const HttpRequest& request,
                                     ": expected the number of a GapReason");
 }
 
-absl::StatusOr<PlotQuery> PlotParams(const HttpRequest& request, const std::string& only_child) {
+absl::StatusOr<PlotQuery> PlotParams(const http::HttpRequest& request,
+                                     const std::string& only_child) {
   PlotQuery query;
   GAPLESS_ASSIGN_OR_RETURN(query.child, ChildParam(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(query.chart, ChartParams(request));
   GAPLESS_ASSIGN_OR_RETURN(query.series, SearchParam(request));
   GAPLESS_ASSIGN_OR_RETURN(query.range, RangeParams(request));
   GAPLESS_ASSIGN_OR_RETURN(query.columns, ColumnsParam(request));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string view, SingleParam(request, "view"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string view, server::SingleParam(request, "view"));
   query.is_rate = view == "rate";
   if (!view.empty() && !query.is_rate) {
     return absl::InvalidArgumentError("view is " + Quoted(view) + ": expected rate, or nothing");
   }
-  GAPLESS_ASSIGN_OR_RETURN(const std::string resume, SingleParam(request, "resume"));
+  GAPLESS_ASSIGN_OR_RETURN(const std::string resume, server::SingleParam(request, "resume"));
   if (resume.empty()) return query;
-  const absl::StatusOr<Time> time = ParseApiTime(resume);
+  const absl::StatusOr<Time> time = query::ParseApiTime(resume);
   if (!time.ok()) return absl::InvalidArgumentError("resume: " + MessageOf(time.status()));
   query.resume = *time;
   return query;
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

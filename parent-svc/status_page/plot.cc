@@ -14,7 +14,7 @@
 #include "parent-svc/status_page/downsampler.h"
 #include "parent-svc/status_page/gap_digest.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 // Read before the range, to learn each series' interval.
@@ -24,7 +24,7 @@ constexpr size_t kSamplesPerBlockRead = 512;
 constexpr size_t kSeriesSearchedPerTurn = 4096;
 
 // Imports and remote write often bring no type, and then the name is all that there is to go by.
-bool IsCounter(const Chart& chart) {
+bool IsCounter(const store::Chart& chart) {
   const MetricType type = chart.metadata.type;
   if (type == MetricType::kCounter) return true;
   if (type == MetricType::kGauge || type == MetricType::kGaugeHistogram) return false;
@@ -51,7 +51,7 @@ void PutSteps(const std::vector<PlotStep>& steps, page::v1::Line& line) {
 
 class Plotter {
  public:
-  Plotter(Store& store, const PlotQuery& query)
+  Plotter(store::Store& store, const PlotQuery& query)
       : store_(store),
         query_(query),
         after_(std::max(query.range.after, query.resume.value_or(Time()) - Millis(1))),
@@ -81,12 +81,12 @@ class Plotter {
 
   // Takes one turn at the lock, from this part of the chart on, and gives the next part.
   absl::StatusOr<size_t> ChooseSeries(size_t first) {
-    GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_.Read());
-    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(view, query_.child));
-    const Chart* chart = child->catalog().FindChart(query_.chart);
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, query_.child));
+    const store::Chart* chart = child->catalog().FindChart(query_.chart);
     if (chart == nullptr) {
       return absl::NotFoundError(Quoted(query_.child) + " has no chart " +
-                                 Quoted(ChartSelector(query_.chart)));
+                                 Quoted(admin::ChartSelector(query_.chart)));
     }
     if (first == 0) {
       plot_.set_help(chart->metadata.help);
@@ -95,7 +95,7 @@ class Plotter {
         quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;
       }
       GapDigest digest;
-      digest.AddChart(GapsOf(*child, chart, query_.range));
+      digest.AddChart(query::GapsOf(*child, chart, query_.range));
       digest.PutGroups(*plot_.mutable_gaps());
     }
     const size_t end = first + kSeriesSearchedPerTurn / kMaxDimensions;
@@ -103,7 +103,7 @@ class Plotter {
     return end < chart->parts.size() ? end : kNoMoreParts;
   }
 
-  void Choose(const Part& part) {
+  void Choose(const store::Part& part) {
     for (size_t i = 0; i < part.dimensions().size(); ++i) {
       const Labels& labels = part.dimensions()[i].labels;
       if (!query_.series.MatchesSeries(query_.child, query_.chart, labels)) continue;
@@ -113,21 +113,21 @@ class Plotter {
       drawn.chosen |= MaskOf(i);
       drawn.lines[static_cast<DimensionId>(i)] = lines_.size();
       lines_.emplace_back(after_, step_, quantity_);
-      plot_.add_lines()->set_labels(ChartSelector(labels));
+      plot_.add_lines()->set_labels(admin::ChartSelector(labels));
       held_ = held_.Hull(part.held());
     }
   }
 
-  absl::StatusOr<std::map<PartId, PartSlice>> CopySlices(TimeRange range) {
-    GAPLESS_ASSIGN_OR_RETURN(ReadView view, store_.Read());
-    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(view, query_.child));
-    std::map<PartId, PartImage> images;
+  absl::StatusOr<std::map<PartId, store::PartSlice>> CopySlices(TimeRange range) {
+    GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store_.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, query_.child));
+    std::map<PartId, store::PartImage> images;
     for (const auto& [id, drawn] : parts_) {
-      const Part* part = child->catalog().Find(id);
+      const store::Part* part = child->catalog().Find(id);
       if (part != nullptr) images.try_emplace(id, *child, *part, range, drawn.chosen);
     }
-    Snapshot snapshot = std::move(view).Unlock();
-    std::map<PartId, PartSlice> slices;
+    store::Snapshot snapshot = std::move(view).Unlock();
+    std::map<PartId, store::PartSlice> slices;
     for (const auto& [id, image] : images) {
       GAPLESS_ASSIGN_OR_RETURN(slices[id], snapshot.Read(image, range));
     }
@@ -139,7 +139,7 @@ class Plotter {
     GAPLESS_ASSIGN_OR_RETURN(auto slices, CopySlices(range));
     for (const auto& [id, slice] : slices) range = range.Intersect(slice.covered);
     for (auto& [id, slice] : slices) {
-      for (const Block& block : slice.blocks) {
+      for (const codec::Block& block : slice.blocks) {
         samples_ += block.header.samples + kSamplesPerBlockRead;
       }
       slice.covered = range;
@@ -150,7 +150,7 @@ class Plotter {
     return range.before;
   }
 
-  Store& store_;
+  store::Store& store_;
   const PlotQuery& query_;
   const Time after_;
   const Millis step_;
@@ -164,8 +164,8 @@ class Plotter {
 
 }  // namespace
 
-absl::StatusOr<page::v1::Plot> PlotChart(Store& store, const PlotQuery& query) {
+absl::StatusOr<page::v1::Plot> PlotChart(store::Store& store, const PlotQuery& query) {
   return Plotter(store, query).Run();
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,7 +8,7 @@
 #include "gapless/page/v1/page.pb.h"
 #include "parent-svc/status_page/search.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // As many as there are colours that can be told apart.
 inline constexpr size_t kMaxPlotLines = 10;
@@ -27,6 +27,6 @@ struct PlotQuery {
 };
 
 // It holds the store's lock only to copy encoded data.
-absl::StatusOr<page::v1::Plot> PlotChart(Store& store, const PlotQuery& query);
+absl::StatusOr<page::v1::Plot> PlotChart(store::Store& store, const PlotQuery& query);
 
-}  // namespace gapless
+}  // namespace gapless::status_page

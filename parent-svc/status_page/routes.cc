@@ -14,7 +14,7 @@
 #include "parent-svc/status_page/child_view.h"
 #include "parent-svc/status_page/parameters.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 constexpr int kMaxPageRequestsPerRoute = 4;
@@ -28,7 +28,7 @@ constexpr const char* kContentSecurityPolicy =
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'";
 
-HttpResponse PageResponse(std::string content_type, std::string body) {
+http::HttpResponse PageResponse(std::string content_type, std::string body) {
   return {.content_type = std::move(content_type),
           .body = std::move(body),
           .headers = {{"Content-Security-Policy", kContentSecurityPolicy},
@@ -43,7 +43,7 @@ std::string MediaTypeOfAsset(std::string_view name) {
   return name.ends_with(".js") ? "text/javascript; charset=utf-8" : "image/svg+xml";
 }
 
-absl::StatusOr<HttpResponse> JsonResponse(const google::protobuf::Message& message) {
+absl::StatusOr<http::HttpResponse> JsonResponse(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   std::string json;
@@ -53,7 +53,7 @@ absl::StatusOr<HttpResponse> JsonResponse(const google::protobuf::Message& messa
   return PageResponse("application/json", std::move(json));
 }
 
-double AgeInSeconds(const NodeStatus& status) {
+double AgeInSeconds(const replication::NodeStatus& status) {
   return std::chrono::duration<double>(MonotonicNow() - status.taken).count();
 }
 
@@ -69,20 +69,24 @@ void SumUpRefusals(Time now, v1::ForwardStatus& forward) {
 
 // A known child that is away has a row of its own. These addresses may hide children that have
 // none.
-size_t CountSilentAddresses(const std::vector<TargetStatus>& targets, const NodeStatus& status) {
+size_t CountSilentAddresses(const std::vector<transport::TargetStatus>& targets,
+                            const replication::NodeStatus& status) {
   std::set<std::string_view> known;
-  for (const ChannelStatus& child : status.children) known.insert(child.counters.address);
-  return std::ranges::count_if(targets, [&](const TargetStatus& target) {
+  for (const replication::ChannelStatus& child : status.children)
+    known.insert(child.counters.address);
+  return std::ranges::count_if(targets, [&](const transport::TargetStatus& target) {
     return !target.connected && !known.contains(target.address.ToString());
   });
 }
 
-void PutParent(Service& service, const ServiceStatus& status, Time now, page::v1::Fleet& fleet) {
+void PutParent(server::Service& service, const runtime::ServiceStatus& status, Time now,
+               page::v1::Fleet& fleet) {
   v1::GetStatusResponse& parent = *fleet.mutable_parent();
   service.admin().DescribeService(status, parent);
   for (v1::ForwardStatus& forward : *parent.mutable_forwards()) SumUpRefusals(now, forward);
-  const std::vector<TargetStatus> targets = service.replicator().switchboard().Targets();
-  fleet.set_unreachable_targets(std::ranges::count(targets, false, &TargetStatus::connected));
+  const std::vector<transport::TargetStatus> targets = service.replicator().switchboard().Targets();
+  fleet.set_unreachable_targets(
+      std::ranges::count(targets, false, &transport::TargetStatus::connected));
   fleet.set_silent_addresses(CountSilentAddresses(targets, status));
   // Those that do not answer come first.
   const int listed = std::min(
@@ -91,13 +95,14 @@ void PutParent(Service& service, const ServiceStatus& status, Time now, page::v1
   parent.mutable_targets()->DeleteSubrange(listed, parent.targets_size() - listed);
 }
 
-absl::StatusOr<HttpResponse> ServeFleet(Service& service, LedgerSurvey& survey,
-                                        const HttpRequest& request, const std::string& only_child) {
+absl::StatusOr<http::HttpResponse> ServeFleet(server::Service& service, LedgerSurvey& survey,
+                                              const http::HttpRequest& request,
+                                              const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const FleetQuery query, FleetParams(request, only_child));
   const auto status = service.replicator().Status();
   const Time now = WallNow();
   page::v1::Fleet fleet;
-  PutTime(now, *fleet.mutable_now());
+  admin::PutTime(now, *fleet.mutable_now());
   fleet.set_age_seconds(AgeInSeconds(*status));
   fleet.set_only_child(only_child);
   fleet.mutable_parent()->set_name(service.options().name);
@@ -106,8 +111,9 @@ absl::StatusOr<HttpResponse> ServeFleet(Service& service, LedgerSurvey& survey,
   return JsonResponse(fleet);
 }
 
-absl::StatusOr<HttpResponse> ServeChild(Service& service, SilenceSurvey& survey,
-                                        const HttpRequest& request, const std::string& only_child) {
+absl::StatusOr<http::HttpResponse> ServeChild(server::Service& service, SilenceSurvey& survey,
+                                              const http::HttpRequest& request,
+                                              const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string child, ChildParam(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, RangeParams(request));
   GAPLESS_ASSIGN_OR_RETURN(const size_t columns, ColumnsParam(request));
@@ -116,22 +122,24 @@ absl::StatusOr<HttpResponse> ServeChild(Service& service, SilenceSurvey& survey,
   GAPLESS_ASSIGN_OR_RETURN(
       page::v1::ChildDetail detail,
       DescribeChild(service.runner().store(), survey, *status, child, range, columns, now));
-  PutTime(now, *detail.mutable_now());
+  admin::PutTime(now, *detail.mutable_now());
   detail.set_age_seconds(AgeInSeconds(*status));
   detail.set_parent(service.options().name);
   return JsonResponse(detail);
 }
 
-absl::StatusOr<HttpResponse> ServeCharts(Service& service, const HttpRequest& request,
-                                         const std::string& only_child) {
+absl::StatusOr<http::HttpResponse> ServeCharts(server::Service& service,
+                                               const http::HttpRequest& request,
+                                               const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const ChartQuery query, ChartListParams(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const page::v1::ChartList list,
                            FindCharts(service.runner().store(), query));
   return JsonResponse(list);
 }
 
-absl::StatusOr<HttpResponse> ServePlot(Service& service, const HttpRequest& request,
-                                       const std::string& only_child) {
+absl::StatusOr<http::HttpResponse> ServePlot(server::Service& service,
+                                             const http::HttpRequest& request,
+                                             const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const PlotQuery query, PlotParams(request, only_child));
   GAPLESS_ASSIGN_OR_RETURN(const page::v1::Plot plot, PlotChart(service.runner().store(), query));
   return JsonResponse(plot);
@@ -139,25 +147,26 @@ absl::StatusOr<HttpResponse> ServePlot(Service& service, const HttpRequest& requ
 
 }  // namespace
 
-void AddStatusPage(Service& service, const std::function<LedgerSurvey&()>& survey) {
+void AddStatusPage(server::Service& service, const std::function<LedgerSurvey&()>& survey) {
   for (const PageAsset& asset : PageAssets()) {
     service.GetOpen(asset.name == "index.html" ? "/" : "/status/" + std::string(asset.name),
-                    [&asset](HttpRequest& /*request*/) {
+                    [&asset](http::HttpRequest& /*request*/) {
                       return PageResponse(MediaTypeOfAsset(asset.name), std::string(asset.text));
                     });
   }
-  const auto add = [&service](const std::string& path, ScopedHandler handler) {
-    service.Get(path, Right::kRead, std::move(handler), kMaxPageRequestsPerRoute);
+  const auto add = [&service](const std::string& path, access::ScopedHandler handler) {
+    service.Get(path, access::Right::kRead, std::move(handler), kMaxPageRequestsPerRoute);
   };
-  add("/status/fleet", [&service, survey](HttpRequest& request, const std::string& only_child) {
-    return ServeFleet(service, survey(), request, only_child);
-  });
+  add("/status/fleet",
+      [&service, survey](http::HttpRequest& request, const std::string& only_child) {
+        return ServeFleet(service, survey(), request, only_child);
+      });
   add("/status/child", [&service, silences = std::make_shared<SilenceSurvey>()](
-                           HttpRequest& request, const std::string& only_child) {
+                           http::HttpRequest& request, const std::string& only_child) {
     return ServeChild(service, *silences, request, only_child);
   });
   add("/status/charts", std::bind_front(ServeCharts, std::ref(service)));
   add("/status/plot", std::bind_front(ServePlot, std::ref(service)));
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

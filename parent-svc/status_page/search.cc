@@ -11,7 +11,7 @@
 #include "common/base/status.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 constexpr size_t kMaxSearchRegexBytes = size_t{1} << 20;
@@ -37,11 +37,12 @@ std::string TakeMatchers(std::string& text) {
 }  // namespace
 
 absl::StatusOr<Search> Search::Parse(std::string_view text) {
-  const bool is_selector = absl::StrContains(ToAbsl(text), '{') && ParseMatchers(text).ok();
+  const bool is_selector = absl::StrContains(ToAbsl(text), '{') && query::ParseMatchers(text).ok();
   std::string words(is_selector ? "" : text);
   const std::string selector = is_selector ? std::string(text) : TakeMatchers(words);
   Search search;
-  GAPLESS_ASSIGN_OR_RETURN(search.selector_, Selector::Parse(selector, kMaxSearchRegexBytes));
+  GAPLESS_ASSIGN_OR_RETURN(search.selector_,
+                           query::Selector::Parse(selector, kMaxSearchRegexBytes));
   search.words_ = absl::StrSplit(Folded(words), absl::ByAnyChar(" \t\r\n,{}"), absl::SkipEmpty());
   return search;
 }
@@ -52,10 +53,10 @@ bool Search::MatchesChild(std::string_view name, const Labels& labels) const {
          selector_.MatchesDimension(labels) && HasWords(labels, name);
 }
 
-bool Search::MatchesChart(std::string_view child, const Chart& chart) const {
-  const auto has_match = [&](const Part* part) {
+bool Search::MatchesChart(std::string_view child, const store::Chart& chart) const {
+  const auto has_match = [&](const store::Part* part) {
     if (part->dimensions().empty()) return selector_.MatchesDimension({});
-    return std::ranges::any_of(part->dimensions(), [&](const Dimension& series) {
+    return std::ranges::any_of(part->dimensions(), [&](const store::Dimension& series) {
       return selector_.MatchesDimension(series.labels);
     });
   };
@@ -84,4 +85,4 @@ bool Search::HasWords(const Labels& labels, std::string_view name) const {
       words_, [&](const std::string& word) { return absl::StrContains(text, word); });
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,7 +8,7 @@
 #include "common/query/selector.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // What is typed into a search field. A selector, or a matcher with a quoted value such as rack="1",
 // matches exactly, as in PromQL. Each other word must occur in a name or in label=value, whatever
@@ -23,14 +23,14 @@ class Search {
 
   bool MatchesChild(std::string_view name, const Labels& labels) const;
   // A matcher on the label of a series finds the charts that have such a series.
-  bool MatchesChart(std::string_view child, const Chart& chart) const;
+  bool MatchesChart(std::string_view child, const store::Chart& chart) const;
   bool MatchesSeries(std::string_view child, const Labels& chart, const Labels& series) const;
 
  private:
   bool HasWords(const Labels& labels, std::string_view name) const;
 
-  Selector selector_;
+  query::Selector selector_;
   std::vector<std::string> words_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

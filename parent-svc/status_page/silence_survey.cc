@@ -11,17 +11,17 @@
 #include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 struct SurveyedChild {
-  ChartSilences& Of(const ChildStore& child, const Chart& chart) {
+  ChartSilences& Of(const store::ChildStore& child, const store::Chart& chart) {
     ChartSilences& silences = charts[chart.parts.front()->id()];
     silences.Follow(chart, child.last_change());
     return silences;
   }
 
   std::string name;
-  std::shared_ptr<EventQueue> events;
+  std::shared_ptr<store::EventQueue> events;
   absl::node_hash_map<PartId, ChartSilences> charts;  // By the first part.
   PartId next{};  // Turns go round the charts, so that none is starved.
 };
@@ -44,12 +44,12 @@ class SurveyTurn {
   SurveyTurn(SurveyedChild& child, TimeRange range) : child_(child), range_(range) {}
 
   // Returns whether it has reached the last chart.
-  absl::StatusOr<bool> Copy(Store& store) {
-    GAPLESS_ASSIGN_OR_RETURN(ReadView view, store.Read());
-    GAPLESS_ASSIGN_OR_RETURN(const ChildStore* child, FindShownChild(view, child_.name));
+  absl::StatusOr<bool> Copy(store::Store& store) {
+    GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store.Read());
+    GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, child_.name));
     const size_t charts = child->catalog().chart_count();
     // After a clear, the id of a part may stand for other samples.
-    if (!child_.events || child_.events->Has(Event::kCleared) ||
+    if (!child_.events || child_.events->Has(store::Event::kCleared) ||
         child_.charts.size() > 2 * charts) {
       child_.events = child->Watch();
       child_.charts.clear();
@@ -57,14 +57,15 @@ class SurveyTurn {
     max_spans_ = std::clamp(kSurveySpansPerChild / std::max<size_t>(charts, 1),
                             kLeastSurveySpansPerChart, kMostSurveySpansPerChart);
 
-    PartCursor cursor(child_.name, {child_.name, child_.next});
-    cursor.Turn(view, [&](const ChildStore& /*child*/, const Part* part) {
-      if (is_over() || excerpts_.size() == kSurveyChartsPerTurn) return PartCursor::Step::kStop;
+    store::PartCursor cursor(child_.name, {child_.name, child_.next});
+    cursor.Turn(view, [&](const store::ChildStore& /*child*/, const store::Part* part) {
+      if (is_over() || excerpts_.size() == kSurveyChartsPerTurn)
+        return store::PartCursor::Step::kStop;
       if (part->is_first_of_chart()) Ask(*child, *part);
-      return PartCursor::Step::kNext;
+      return store::PartCursor::Step::kNext;
     });
 
-    Snapshot snapshot = std::move(view).Unlock();
+    store::Snapshot snapshot = std::move(view).Unlock();
     bytes_ = samples_ = 0;
     for (Excerpt& excerpt : excerpts_) {
       if (is_over()) {
@@ -91,40 +92,40 @@ class SurveyTurn {
     PartId first_part{};
     ChartSilences* chart = nullptr;
     ChartSilences::Question question;
-    PartImage image;
-    std::vector<PartSlice> slices;
+    store::PartImage image;
+    std::vector<store::PartSlice> slices;
   };
 
   bool is_over() const {
-    return bytes_ >= kScanBytesPerTurn || blocks_ >= kSurveyBlocksPerTurn ||
+    return bytes_ >= query::kScanBytesPerTurn || blocks_ >= kSurveyBlocksPerTurn ||
            samples_ >= kSurveySamplesPerTurn;
   }
 
-  void Ask(const ChildStore& child, const Part& first) {
-    const Chart& chart = first.chart();
+  void Ask(const store::ChildStore& child, const store::Part& first) {
+    const store::Chart& chart = first.chart();
     ChartSilences& silences = child_.Of(child, chart);
     const auto question =
-        silences.NextQuestion(chart, range_, GapsOf(child, &chart, range_), max_spans_);
+        silences.NextQuestion(chart, range_, query::GapsOf(child, &chart, range_), max_spans_);
     if (!question) return;
-    const Part& part = *chart.parts[question->part];
+    const store::Part& part = *chart.parts[question->part];
     excerpts_.push_back({first.id(), &silences, *question, {child, part, question->context}});
     bytes_ += excerpts_.back().image.bytes();
     samples_ += part.head_samples();
   }
 
-  void Read(Snapshot& snapshot, Excerpt& excerpt) {
+  void Read(store::Snapshot& snapshot, Excerpt& excerpt) {
     const ChartSilences::Question& question = excerpt.question;
-    std::vector<PartSlice>& slices = excerpt.slices;
+    std::vector<store::PartSlice>& slices = excerpt.slices;
     // Up to the first block that reaches into the span, or the reading would not advance.
     for (TimeRange rest = question.context; !rest.empty();) {
-      absl::StatusOr<PartSlice> slice = snapshot.Read(excerpt.image, rest);
+      absl::StatusOr<store::PartSlice> slice = snapshot.Read(excerpt.image, rest);
       if (!slice.ok()) {
         excerpt.chart->GiveUp(question.span);
         return slices.clear();
       }
       bytes_ += slice->bytes();
       blocks_ += slice->blocks.size();
-      for (const Block& block : slice->blocks) samples_ += block.header.samples;
+      for (const codec::Block& block : slice->blocks) samples_ += block.header.samples;
       const bool has_advanced =
           !slice->blocks.empty() && slice->blocks.back().header.range.before > question.span.after;
       rest.after = has_advanced ? rest.before : slice->covered.before;
@@ -148,12 +149,12 @@ class SurveyTurn {
 SilenceSurvey::SilenceSurvey(Millis effort) : effort_(effort) {}
 SilenceSurvey::~SilenceSurvey() = default;
 
-const ChartSilences& SilenceSurvey::Findings::Of(const ChildStore& child,
-                                                 const Chart& chart) const {
+const ChartSilences& SilenceSurvey::Findings::Of(const store::ChildStore& child,
+                                                 const store::Chart& chart) const {
   return surveyed.Of(child, chart);
 }
 
-absl::Status SilenceSurvey::Advance(Store& store, const std::string& child, TimeRange range,
+absl::Status SilenceSurvey::Advance(store::Store& store, const std::string& child, TimeRange range,
                                     absl::FunctionRef<absl::Status(const Findings&)> use) {
   const MutexLock lock(mutex_);
   const auto known = std::ranges::find(children_, child, &SurveyedChild::name);
@@ -182,4 +183,4 @@ absl::Status SilenceSurvey::Advance(Store& store, const std::string& child, Time
   return use({surveyed, is_finished});
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -8,7 +8,7 @@
 #include "common/store/store.h"
 #include "parent-svc/status_page/chart_silences.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 struct SurveyedChild;
 
@@ -20,7 +20,7 @@ class SilenceSurvey {
   // What is known of one child.
   struct Findings {
     // Call it with the store's lock held.
-    const ChartSilences& Of(const ChildStore& child, const Chart& chart) const;
+    const ChartSilences& Of(const store::ChildStore& child, const store::Chart& chart) const;
 
     SurveyedChild& surveyed;
     bool is_finished = false;  // False if the time ran out, and another call would find more.
@@ -31,7 +31,7 @@ class SilenceSurvey {
   ~SilenceSurvey();
 
   // Other callers wait until `use` has returned.
-  absl::Status Advance(Store& store, const std::string& child, TimeRange range,
+  absl::Status Advance(store::Store& store, const std::string& child, TimeRange range,
                        absl::FunctionRef<absl::Status(const Findings&)> use);
 
  private:
@@ -41,4 +41,4 @@ class SilenceSurvey {
       ABSL_GUARDED_BY(mutex_);  // The one that was last on view comes first.
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gapless {
+namespace gapless::status_page {
 
 void JoinWithin(Millis distance, std::vector<TimeRange>& spans) {
   for (const TimeRange span : std::exchange(spans, {})) {
@@ -41,4 +41,4 @@ double SpanSet::Seconds() {
   return std::chrono::duration<double>(total).count();
 }
 
-}  // namespace gapless
+}  // namespace gapless::status_page

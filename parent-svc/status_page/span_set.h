@@ -5,7 +5,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::status_page {
 
 // Joins the spans that are at most `distance` apart. They are in order of their starts.
 void JoinWithin(Millis distance, std::vector<TimeRange>& spans);
@@ -26,4 +26,4 @@ class SpanSet {
   std::vector<TimeRange> spans_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -33,7 +33,7 @@ size_t BytesOf(const std::vector<std::string>& pieces) {
 std::vector<std::string> BlocksOf(const std::vector<Columns>& charts) {
   std::vector<std::string> blocks;
   for (const Columns& chart : charts) {
-    for (Block& block : EncodeBlocks(chart)) blocks.push_back(std::move(block.bytes));
+    for (codec::Block& block : codec::EncodeBlocks(chart)) blocks.push_back(std::move(block.bytes));
   }
   return blocks;
 }
@@ -48,7 +48,7 @@ void BlockEncode(benchmark::State& state, ChildStore child) {
 void BlockValidate(benchmark::State& state, ChildStore child) {
   const std::vector<std::string> blocks = BlocksOf(child().Charts());
   while (state.KeepRunning()) {
-    for (const std::string& block : blocks) GAPLESS_CHECK(ValidateBlock(block).ok());
+    for (const std::string& block : blocks) GAPLESS_CHECK(codec::ValidateBlock(block).ok());
   }
   Report(state, child().samples(), BytesOf(blocks));
 }
@@ -56,13 +56,13 @@ void BlockValidate(benchmark::State& state, ChildStore child) {
 void BlockDecode(benchmark::State& state, ChildStore child) {
   const std::vector<std::string> blocks = BlocksOf(child().Charts());
   while (state.KeepRunning()) {
-    for (const std::string& block : blocks) GAPLESS_CHECK(DecodeBlock(block).ok());
+    for (const std::string& block : blocks) GAPLESS_CHECK(codec::DecodeBlock(block).ok());
   }
   Report(state, child().samples(), BytesOf(blocks));
 }
 
 std::vector<std::string> FramesOf(const Batches& batches) {
-  FrameEncoder encoder;
+  codec::FrameEncoder encoder;
   std::vector<std::string> frames;
   for (const std::vector<Sample>& batch : batches) frames.push_back(encoder.Encode(batch));
   return frames;
@@ -78,23 +78,23 @@ void FrameEncode(benchmark::State& state, Arrival arrival) {
 void FrameDecode(benchmark::State& state, Arrival arrival) {
   const std::vector<std::string> frames = FramesOf(RecordedTrace().Batches(arrival));
   while (state.KeepRunning()) {
-    FrameDecoder decoder;
+    codec::FrameDecoder decoder;
     for (const std::string& frame : frames) GAPLESS_CHECK(decoder.Decode(frame).ok());
   }
   Report(state, RecordedTrace().samples(), BytesOf(frames));
 }
 
-std::vector<SeriesBuffer> BuffersOf(const Batches& rows) {
-  std::vector<SeriesBuffer> buffers(rows.front().size());
+std::vector<codec::SeriesBuffer> BuffersOf(const Batches& rows) {
+  std::vector<codec::SeriesBuffer> buffers(rows.front().size());
   for (const std::vector<Sample>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) buffers[i].Append(row[i].point);
   }
   return buffers;
 }
 
-size_t BytesOf(const std::vector<SeriesBuffer>& buffers) {
+size_t BytesOf(const std::vector<codec::SeriesBuffer>& buffers) {
   size_t bytes = 0;
-  for (const SeriesBuffer& buffer : buffers) bytes += buffer.heap_bytes();
+  for (const codec::SeriesBuffer& buffer : buffers) bytes += buffer.heap_bytes();
   return bytes;
 }
 
@@ -106,9 +106,10 @@ void BufferAppend(benchmark::State& state) {
 }
 
 void BufferDecode(benchmark::State& state) {
-  const std::vector<SeriesBuffer> buffers = BuffersOf(RecordedTrace().Batches(Arrival::kRows));
+  const std::vector<codec::SeriesBuffer> buffers =
+      BuffersOf(RecordedTrace().Batches(Arrival::kRows));
   while (state.KeepRunning()) {
-    for (const SeriesBuffer& buffer : buffers) benchmark::DoNotOptimize(buffer.Decode());
+    for (const codec::SeriesBuffer& buffer : buffers) benchmark::DoNotOptimize(buffer.Decode());
   }
   Report(state, RecordedTrace().samples(), BytesOf(buffers));
 }

@@ -29,7 +29,7 @@ void ParseImport(benchmark::State& state) {
   const std::string text = ImportText(Rows(), 0, Rows().times.size());
   while (state.KeepRunning()) {
     CountingSink sink;
-    Importer importer(sink, "edge", {});
+    child::Importer importer(sink, "edge", {});
     GAPLESS_CHECK(importer.Feed(text).ok() && importer.Finish().ok());
     GAPLESS_CHECK(sink.samples == Rows().samples());
   }
@@ -38,11 +38,12 @@ void ParseImport(benchmark::State& state) {
 
 void ParseScrape(benchmark::State& state) {
   const std::string page = ExporterPage(Rows(), 0);
-  const ScrapeTarget target{.job = "bench", .instance = "edge"};
-  TargetSeries series(target, "edge");
+  const child::ScrapeTarget target{.job = "bench", .instance = "edge"};
+  child::TargetSeries series(target, "edge");
   for (Time time; state.KeepRunning();) {
     series.Begin(time += std::chrono::seconds(1));
-    const Exposition read = ReadExposition(page, "text/plain", target, series).value();
+    const child::Exposition read =
+        child::ReadExposition(page, "text/plain", target, series).value();
     GAPLESS_CHECK(series.End(read.families).samples.size() == Rows().series.size());
   }
   Report(state, Rows().series.size(), page.size());
@@ -51,14 +52,14 @@ void ParseScrape(benchmark::State& state) {
 void ParseRemoteWrite(benchmark::State& state) {
   const std::string request = WriteRequests(Rows()).ByRow(0, kRowsPerRequest);
   const size_t samples = kRowsPerRequest * Rows().series.size();
-  const SeriesFilter filter;
+  const child::SeriesFilter filter;
   CountingSink sink;
-  Omissions omissions;
-  KnownFamilies families;
-  KnownSeries known;
+  child::Omissions omissions;
+  child::KnownFamilies families;
+  child::KnownSeries known;
   while (state.KeepRunning()) {
-    RequestWriter writer({"edge", filter, sink, omissions}, families, known);
-    GAPLESS_CHECK(writer.Write(RemoteWriteVersion::k1, request).ok());
+    child::RequestWriter writer({"edge", filter, sink, omissions}, families, known);
+    GAPLESS_CHECK(writer.Write(child::RemoteWriteVersion::k1, request).ok());
     GAPLESS_CHECK(writer.report().written == samples);
   }
   Report(state, samples, request.size());

@@ -17,18 +17,18 @@ void PlanRequests(benchmark::State& state) {
   const size_t charts = state.range(0);
   const size_t steps = state.range(1);
   MemoryDisk disk;
-  const auto store = Store::Open(disk, {"hub", [] { return 1; }}).value();
-  WriteTxn transaction = store->Write().value();
-  ChildStore& child = transaction.FindOrAdd("edge");
+  const auto store = store::Store::Open(disk, {"hub", [] { return 1; }}).value();
+  store::WriteTxn transaction = store->Write().value();
+  store::ChildStore& child = transaction.FindOrAdd("edge");
   for (size_t i = 0; i < charts; ++i) {
-    Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), 0);
-    part.binding() = Binding{.remote_id = part.id()};
+    store::Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), 0);
+    child.replica().SetBinding(part, store::Binding{.remote_id = part.id()});
     Ledger ledger;
     if (steps > 0) ledger.Add({Time(), Time(kStep * steps)}, {});
-    part.set_ledger(std::move(ledger));
+    child.SetLedger(part, std::move(ledger));
   }
   while (state.KeepRunning()) {
-    Planner planner(child, kStep, /*streams_all=*/true);
+    replication::Planner planner(child, kStep, /*streams_all=*/true);
     planner.Start();
     size_t requests = 0;
     while (planner.Next()) ++requests;
@@ -42,13 +42,13 @@ void QueueRequests(benchmark::State& state) {
   const int64_t charts = state.range(0);
   const int64_t steps = state.range(1);
   while (state.KeepRunning()) {
-    RequestQueue queue;
+    replication::RequestQueue queue;
     for (int64_t i = 0; i < charts * steps; ++i) {
       const Time after(kStep * (i / charts));
       queue.Add({static_cast<PartId>(i % charts), {after, after + kStep}, after + kStep});
     }
     while (!queue.empty()) {
-      const Request first = queue.front();
+      const replication::Request first = queue.front();
       queue.Trim(first.part, {first.range.after, first.range.after + kStep});
     }
   }

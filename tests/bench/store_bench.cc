@@ -22,7 +22,8 @@ class ScratchStore {
  public:
   ScratchStore() {
     GAPLESS_CHECK(::mkdtemp(directory_.data()) != nullptr);
-    disk_ = RocksDisk::Lock(directory_, RocksOptionsFor(uint64_t{1} << 30, false)).value();
+    disk_ = rocks::RocksDisk::Lock(directory_, rocks::RocksOptionsFor(uint64_t{1} << 30, false))
+                .value();
     Reopen();
   }
 
@@ -33,7 +34,7 @@ class ScratchStore {
 
   void Reopen() {
     store_.reset();
-    store_ = Store::Open(*disk_, {"edge", std::mt19937_64(std::random_device()())}).value();
+    store_ = store::Store::Open(*disk_, {"edge", std::mt19937_64(std::random_device()())}).value();
   }
 
   // With `overtakes`, each pair of rows comes in the wrong order.
@@ -43,7 +44,7 @@ class ScratchStore {
       std::ranges::copy(EntriesOf(Rows(), overtakes ? row ^ 1 : row),
                         std::back_inserter(batch.samples));
       if ((row + 1) % rows_per_commit != 0) continue;
-      WriteTxn transaction = store_->Write().value();
+      store::WriteTxn transaction = store_->Write().value();
       const WriteResult result = transaction.FindOrAdd("edge").Ingest(batch, {}).value();
       GAPLESS_CHECK(result.stored == batch.samples.size() && transaction.Commit().ok());
       batch.samples.clear();
@@ -52,11 +53,11 @@ class ScratchStore {
 
   template <typename Take>
   void ReadAll(Take take) {
-    const ReadView view = store_->Read().value();
-    const ChildStore& child = *view.Find("edge");
+    const store::ReadView view = store_->Read().value();
+    const store::ChildStore& child = *view.Find("edge");
     for (const auto& [id, part] : child.catalog().parts()) {
       for (TimeRange rest = part->extent(); !rest.empty();) {
-        const PartSlice slice = child.Read(*part, rest, rest.before).value();
+        const store::PartSlice slice = child.Read(*part, rest, rest.before).value();
         rest.after = slice.covered.before;
         take(slice);
       }
@@ -67,8 +68,8 @@ class ScratchStore {
 
  private:
   std::string directory_ = std::filesystem::temp_directory_path() / "store_bench.XXXXXX";
-  std::unique_ptr<Disk> disk_;
-  std::unique_ptr<Store> store_;
+  std::unique_ptr<tables::Disk> disk_;
+  std::unique_ptr<store::Store> store_;
 };
 
 constexpr size_t kBulkRows = 60;
@@ -98,7 +99,7 @@ void StoreReadEncoded(benchmark::State& state) {
   size_t bytes = 0;
   while (state.KeepRunning()) {
     bytes = 0;
-    store.ReadAll([&](const PartSlice& slice) { bytes += slice.bytes(); });
+    store.ReadAll([&](const store::PartSlice& slice) { bytes += slice.bytes(); });
   }
   Report(state, Rows().samples(), bytes);
 }
@@ -109,7 +110,8 @@ void StoreReadDecoded(benchmark::State& state) {
   store.Fill(kBulkRows);
   while (state.KeepRunning()) {
     size_t samples = 0;
-    store.ReadAll([&](const PartSlice& slice) { samples += CountSamples(slice.Decode().value()); });
+    store.ReadAll(
+        [&](const store::PartSlice& slice) { samples += CountSamples(slice.Decode().value()); });
     GAPLESS_CHECK(samples == Rows().samples());
   }
   ReportTimeEach(state, "sample", Rows().samples());

@@ -13,7 +13,7 @@ namespace gapless {
 namespace {
 
 // Reads every byte that it is shown, so that a view past the message is caught.
-class CopyingVisitor final : public RemoteWriteVisitor {
+class CopyingVisitor final : public child::RemoteWriteVisitor {
  public:
   void OnFamily(std::string_view name, RawMetadata metadata) override {
     GAPLESS_CHECK(!has_series_);
@@ -47,22 +47,22 @@ class CopyingVisitor final : public RemoteWriteVisitor {
 // The checksum is added, or hardly any input would get past it.
 void FuzzBlock(std::string_view input) {
   const std::string block = codec::WithChecksum(std::string(input));
-  const auto header = ValidateBlock(block);
-  const auto columns = DecodeBlock(block);
+  const auto header = codec::ValidateBlock(block);
+  const auto columns = codec::DecodeBlock(block);
   GAPLESS_CHECK(header.ok() == columns.ok());
   if (!columns.ok()) return;
   GAPLESS_CHECK(header->samples == CountSamples(*columns) && header->range == RangeOf(*columns));
   GAPLESS_CHECK(kAllTime.Contains(header->range));
   Columns again;
-  for (const Block& encoded : EncodeBlocks(*columns))
-    again = Merge(std::move(again), DecodeBlock(encoded.bytes).value());
+  for (const codec::Block& encoded : codec::EncodeBlocks(*columns))
+    again = Merge(std::move(again), codec::DecodeBlock(encoded.bytes).value());
   GAPLESS_CHECK(again == *columns);
 }
 
 void FuzzFrame(std::string_view input) {
-  FrameDecoder decoder;
-  FrameEncoder encoder;
-  FrameDecoder second_decoder;
+  codec::FrameDecoder decoder;
+  codec::FrameEncoder encoder;
+  codec::FrameDecoder second_decoder;
   for (FuzzInput frames(input); !frames.empty();) {
     const auto samples = decoder.Decode(codec::WithChecksum(std::string(frames.Piece())));
     if (!samples.ok()) continue;
@@ -74,9 +74,9 @@ void FuzzFrame(std::string_view input) {
 }
 
 void FuzzRemoteWrite(std::string_view input) {
-  for (const auto version : {RemoteWriteVersion::k1, RemoteWriteVersion::k2}) {
+  for (const auto version : {child::RemoteWriteVersion::k1, child::RemoteWriteVersion::k2}) {
     CopyingVisitor visitor;
-    DecodeRemoteWrite(version, input, visitor).IgnoreError();
+    child::DecodeRemoteWrite(version, input, visitor).IgnoreError();
   }
 }
 

@@ -31,10 +31,10 @@ class Meddler final : public Observer {
     for (; !caught_.empty(); caught_.pop_front()) {
       auto& [from, bytes] = caught_.front();
       const int copies = Change(bytes);
-      Message message;
+      replication::Message message;
       if (!message.ParseFromString(bytes)) continue;
       for (int i = 0; i < copies; ++i)
-        (from == Role::kSender ? near_parent_ : near_child_).Send(message);
+        (from == replication::Role::kSender ? near_parent_ : near_child_).Send(message);
     }
   }
 
@@ -66,7 +66,7 @@ class Meddler final : public Observer {
   Endpoint& near_child_;
   Endpoint& near_parent_;
   FuzzInput input_;
-  std::deque<std::pair<Role, std::string>> caught_;
+  std::deque<std::pair<replication::Role, std::string>> caught_;
 };
 
 // As text, since a changed message may have given a series any labels.
@@ -76,7 +76,7 @@ std::string ExportOf(Machine& machine) {
     text += piece;
     return absl::OkStatus();
   };
-  GAPLESS_CHECK(Export(machine.store(), {}, append).ok());
+  GAPLESS_CHECK(query::Export(machine.store(), {}, append).ok());
   return text;
 }
 
@@ -90,7 +90,8 @@ void FuzzProtocol(std::string_view input) {
   Cluster cluster;
   Machine& child = cluster.Add("edge", {.compression = false});
   Machine& parent =
-      cluster.Add("hub", {.catch_up = is_in_order ? CatchUp::kInOrder : CatchUp::kLiveFirst});
+      cluster.Add("hub", {.catch_up = is_in_order ? replication::CatchUp::kInOrder
+                                                  : replication::CatchUp::kLiveFirst});
   child.Start();
   parent.Start();
   const auto write = [&](int64_t second) {

@@ -31,12 +31,12 @@ constexpr size_t kMaxFuzzedRequestBytes = size_t{16} * 1024;
 absl::Status Discard(std::string_view /*piece*/) { return absl::OkStatus(); }
 
 // A client that has sent `input` and closed its side. The input arrives in pieces of many sizes.
-class FuzzedConnection final : public Connection {
+class FuzzedConnection final : public http::Connection {
  public:
   explicit FuzzedConnection(std::string_view input) : rest_(input) {}
 
   bool AwaitHead() {
-    while (buffered().find(kEndOfHead) == std::string::npos) {
+    while (buffered().find(http::kEndOfHead) == std::string::npos) {
       if (!Receive().ok()) return false;
     }
     return true;
@@ -57,16 +57,16 @@ class FuzzedConnection final : public Connection {
   }
   absl::Status CheckRunning() const override { return absl::OkStatus(); }
   bool HasClientClosed() override { return true; }
-  HttpCaller Caller() override { return {}; }
+  http::HttpCaller Caller() override { return {}; }
 
  private:
   std::string_view rest_;
   std::string output_;
 };
 
-Store& SmallStore() {
+store::Store& SmallStore() {
   static Cluster cluster;
-  static Store& store = [&]() -> Store& {
+  static store::Store& store = [&]() -> store::Store& {
     Machine& machine = cluster.Add("edge");
     machine.Start();
     const std::vector<Datum> data{{"up", 0, FromUnixMillis(1000), ToBits(1)},
@@ -77,32 +77,32 @@ Store& SmallStore() {
   return store;
 }
 
-ReadMemory& Memory() {
-  static ReadMemory memory(ReadMemory::Limits::For(0, size_t{1} << 30));
+query::ReadMemory& Memory() {
+  static query::ReadMemory memory(query::ReadMemory::Limits::For(0, size_t{1} << 30));
   return memory;
 }
 
-void ReadParameters(const HttpRequest& request) {
-  FleetParams(request, "").IgnoreError();
-  ChartListParams(request, "").IgnoreError();
-  if (const auto plot = PlotParams(request, ""); plot.ok()) {
+void ReadParameters(const http::HttpRequest& request) {
+  status_page::FleetParams(request, "").IgnoreError();
+  status_page::ChartListParams(request, "").IgnoreError();
+  if (const auto plot = status_page::PlotParams(request, ""); plot.ok()) {
     GAPLESS_CHECK(!plot->range.empty() && kAllTime.Contains(plot->range) && plot->columns > 0);
   }
   for (const std::string& token : request.Params("page_token")) {
-    const auto position = FromPageToken(token);
+    const auto position = admin::FromPageToken(token);
     if (position.ok())
-      GAPLESS_CHECK(FromPageToken(ToPageToken(*position))->child == position->child);
+      GAPLESS_CHECK(admin::FromPageToken(admin::ToPageToken(*position))->child == position->child);
   }
-  if (const auto extra = ExtraLabels::Of(request); extra.ok()) {
+  if (const auto extra = child::ExtraLabels::Of(request); extra.ok()) {
     std::vector<Label> labels{{kNameLabel, "m"}};
     extra->SetOn(labels);
     GAPLESS_CHECK(labels.front().value == "m");
   }
-  MediaType::Parse(request.Header("Content-Type"));
+  child::MediaType::Parse(request.Header("Content-Type"));
 }
 
 // The body is a remote read's request, which is compressed here so that it can be mutated.
-absl::Status ReadPlainBody(HttpRequest& request) {
+absl::Status ReadPlainBody(http::HttpRequest& request) {
   std::string body;
   GAPLESS_RETURN_IF_ERROR(request.ReadBody(kMaxFuzzedRequestBytes, [&](std::string_view piece) {
     body += piece;
@@ -111,22 +111,23 @@ absl::Status ReadPlainBody(HttpRequest& request) {
   GAPLESS_CHECK(body.size() <= kMaxFuzzedRequestBytes);
   std::string compressed;
   snappy::Compress(body.data(), body.size(), &compressed);
-  GAPLESS_ASSIGN_OR_RETURN(const ReadAnswer answer,
-                           AnswerRemoteRead(SmallStore(), ReadAccount(Memory()), compressed,
-                                            {.name_style = NameStyle::kLegacy}));
+  GAPLESS_ASSIGN_OR_RETURN(
+      const query::ReadAnswer answer,
+      query::AnswerRemoteRead(SmallStore(), query::ReadAccount(Memory()), compressed,
+                              {.name_style = query::NameStyle::kLegacy}));
   return answer.write(Discard);
 }
 
-absl::StatusOr<HttpResponse> Route(const std::string& path, HttpRequest& request) {
-  if (path == "/export") return ServeExport(SmallStore(), Memory(), request, "");
-  if (path == "/read") return ServeRemoteRead(SmallStore(), Memory(), request, 0, "");
+absl::StatusOr<http::HttpResponse> Route(const std::string& path, http::HttpRequest& request) {
+  if (path == "/export") return server::ServeExport(SmallStore(), Memory(), request, "");
+  if (path == "/read") return server::ServeRemoteRead(SmallStore(), Memory(), request, 0, "");
   ReadParameters(request);
   GAPLESS_RETURN_IF_ERROR(ReadPlainBody(request));
-  return HttpResponse{};
+  return http::HttpResponse{};
 }
 
 // A line that starts with a capital is a variable, and any other an argument.
-void ParseSettings(const FlagSet& flags, std::string_view input) {
+void ParseSettings(const flags::FlagSet& flags, std::string_view input) {
   std::vector<std::string> arguments;
   std::map<std::string, std::string> variables;
   for (const absl::string_view line : absl::StrSplit(ToAbsl(input), '\n')) {
@@ -151,30 +152,30 @@ void ParseSettings(const FlagSet& flags, std::string_view input) {
 void FuzzHttp(std::string_view input) {
   FuzzedConnection connection(input.substr(0, kMaxFuzzedRequestBytes));
   const auto router = [](const std::string& /*method*/, const std::string& path,
-                         HttpRequest& request) {
+                         http::HttpRequest& request) {
     auto response = Route(path, request);
-    return response.ok() ? *std::move(response) : ErrorResponse(response.status());
+    return response.ok() ? *std::move(response) : http::ErrorResponse(response.status());
   };
   for (bool goes_on = true; goes_on && connection.AwaitHead();) {
-    goes_on = ServeRequest(connection, router);
+    goes_on = http::ServeRequest(connection, router);
     GAPLESS_CHECK(connection.TakeOutput().starts_with("HTTP/1.1 "));
   }
 }
 
 // Both services' command lines and environments, and a file of children.
 void FuzzFlags(std::string_view input) {
-  const Finding children = ParseChildren(input);
+  const discovery::Finding children = discovery::ParseChildren(input);
   GAPLESS_CHECK(children.fault.find('\n') == std::string::npos);
   // It would read whatever file the input names. The target `config` has that format.
   if (absl::StrContains(absl::AsciiStrToLower(ToAbsl(input)), "config")) return;
 
-  ChildOptions child;
-  FlagSet child_flags("child", "");
-  AddChildFlags(child_flags, child);
+  child::ChildOptions child;
+  flags::FlagSet child_flags("child", "");
+  child::AddChildFlags(child_flags, child);
   ParseSettings(child_flags, input);
-  ParentOptions parent;
-  FlagSet parent_flags("parent", "");
-  AddParentFlags(parent_flags, parent);
+  parent::ParentOptions parent;
+  flags::FlagSet parent_flags("parent", "");
+  parent::AddParentFlags(parent_flags, parent);
   ParseSettings(parent_flags, input);
 }
 

@@ -26,8 +26,8 @@ class TextSink final : public SampleSink {
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view /*origin*/) override {
     for (const auto& [series, point] : batch.samples) {
       const SeriesName& name = batch.series.at(series);
-      AppendSampleLine(SeriesPrefix(OutgoingLabels(name.chart, name.dimension, "edge")), point,
-                       text);
+      query::AppendSampleLine(
+          query::SeriesPrefix(OutgoingLabels(name.chart, name.dimension, "edge")), point, text);
     }
     return WriteResult{.stored = batch.samples.size()};
   }
@@ -37,7 +37,7 @@ class TextSink final : public SampleSink {
 
 absl::StatusOr<std::string> ImportAndExport(std::string_view body, size_t chunk_bytes) {
   TextSink sink;
-  Importer importer(sink, "edge", kFuzzNow);
+  child::Importer importer(sink, "edge", kFuzzNow);
   for (FuzzInput chunks(body); !chunks.empty();)
     GAPLESS_RETURN_IF_ERROR(importer.Feed(chunks.Take(chunk_bytes)));
   GAPLESS_RETURN_IF_ERROR(importer.Finish().status());
@@ -58,17 +58,17 @@ void FuzzImport(std::string_view input) {
 
 void FuzzScrape(std::string_view input) {
   for (const char* content_type : {"text/plain", "application/openmetrics-text"}) {
-    const ScrapeTarget target{.job = "job", .instance = "instance"};
-    TargetSeries series(target, "edge");
+    const child::ScrapeTarget target{.job = "job", .instance = "instance"};
+    child::TargetSeries series(target, "edge");
     series.Begin(kFuzzNow);
-    ReadExposition(input, content_type, target, series).IgnoreError();
+    child::ReadExposition(input, content_type, target, series).IgnoreError();
   }
 }
 
 void FuzzQuery(std::string_view input) {
-  if (const auto selector = Selector::Parse(input); selector.ok())
+  if (const auto selector = query::Selector::Parse(input); selector.ok())
     (void)selector->MatchesChild(input);
-  if (const auto range = ParseApiRange(input, ""); range.ok()) {
+  if (const auto range = query::ParseApiRange(input, ""); range.ok()) {
     GAPLESS_CHECK(range->empty() || kAllTime.Overlaps(*range));
   }
 }
@@ -79,12 +79,12 @@ void FuzzConfig(std::string_view input) {
   Millis duration{};
   uint64_t size = 0;
   std::vector<HostPort> addresses;
-  std::vector<ScrapeTarget> targets;
-  FlagSet flags("fuzz", "");
-  flags.Add("retention", "", "1d", DurationFlag(), &duration);
-  flags.Add("max-disk", "", "1GiB", SizeFlag(), &size);
-  flags.AddList("child", "", PeerAddressFlag(), &addresses);
-  AddScrapeFlag(flags, &targets);
+  std::vector<child::ScrapeTarget> targets;
+  flags::FlagSet flags("fuzz", "");
+  flags.Add("retention", "", "1d", flags::DurationFlag(), &duration);
+  flags.Add("max-disk", "", "1GiB", flags::SizeFlag(), &size);
+  flags.AddList("child", "", flags::PeerAddressFlag(), &addresses);
+  child::AddScrapeFlag(flags, &targets);
   const auto parsed = flags.Parse({"--config", "/proc/self/fd/" + std::to_string(file.get())},
                                   [](const char* /*name*/) { return nullptr; });
   GAPLESS_CHECK(MessageOf(parsed.status()).find('\n') == std::string::npos);
@@ -95,24 +95,24 @@ void FuzzConfig(std::string_view input) {
 void FuzzTokens(std::string_view input) {
   const std::string secret = "Zq8-not-in-any-error";
   const auto holds = [&](std::string_view text) { return text.find(secret) != std::string::npos; };
-  const Credentials former = Credentials::Parse(secret);
-  const Credentials credentials = Credentials::Parse(input, &former);
+  const access::Credentials former = access::Credentials::Parse(secret);
+  const access::Credentials credentials = access::Credentials::Parse(input, &former);
   GAPLESS_CHECK(!holds(MessageOf(credentials.fault())));
-  GAPLESS_CHECK(!holds(MessageOf(ParsePeerToken(input).status())));
-  GAPLESS_CHECK(TokenOfHeader(input).size() <= input.size());
+  GAPLESS_CHECK(!holds(MessageOf(access::ParsePeerToken(input).status())));
+  GAPLESS_CHECK(access::TokenOfHeader(input).size() <= input.size());
   GAPLESS_CHECK(credentials.OfToken("").empty());
   GAPLESS_CHECK(holds(input) || credentials.OfToken(secret).empty());
-  GAPLESS_CHECK(Credentials::Parse(input, &credentials).fault() == credentials.fault());
+  GAPLESS_CHECK(access::Credentials::Parse(input, &credentials).fault() == credentials.fault());
   if (const std::string& bare = credentials.bare_token(); !bare.empty()) {
-    GAPLESS_CHECK(!credentials.fault().ok() || ParsePeerToken(input).value_or("") == bare);
-    GAPLESS_CHECK(credentials.OfToken(bare).at(0).rights == kAllRights);
+    GAPLESS_CHECK(!credentials.fault().ok() || access::ParsePeerToken(input).value_or("") == bare);
+    GAPLESS_CHECK(credentials.OfToken(bare).at(0).rights == access::kAllRights);
   }
 }
 
 void FuzzProc(std::string_view input) {
-  RowBuilder row("node", "edge");
+  child::RowBuilder row("node", "edge");
   row.Begin(kFuzzNow);
-  for (const ProcFile& file : ProcFiles()) file.read_line(input, row).IgnoreError();
+  for (const child::ProcFile& file : child::ProcFiles()) file.read_line(input, row).IgnoreError();
   const WriteBatch& batch = row.End();
   for (const auto& [series, point] : batch.samples) GAPLESS_CHECK(series < batch.series.size());
 }

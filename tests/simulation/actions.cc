@@ -10,8 +10,8 @@
 namespace gapless {
 namespace {
 
-std::vector<Part*> ChartsOf(const ChildStore& child) {
-  std::vector<Part*> parts;
+std::vector<store::Part*> ChartsOf(const store::ChildStore& child) {
+  std::vector<store::Part*> parts;
   for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
   return parts;
 }
@@ -135,15 +135,15 @@ void Simulation::StepClock() {
 }
 
 void Simulation::Edit(Copy copy, std::string_view what,
-                      const std::function<absl::Status(ChildStore&)>& edit) {
+                      const std::function<absl::Status(store::ChildStore&)>& edit) {
   if (!copy.machine.is_up()) return;
   Remark(copy.machine, absl::StrCat(ToAbsl(what), " ", copy.child));
   ExpectNoOtherError(copy.machine.Edit(copy.child, edit));
 }
 
 void Simulation::Command(Copy copy, std::string_view what,
-                         const std::function<void(ChildStore&)>& command) {
-  Edit(copy, what, [&](ChildStore& child) {
+                         const std::function<void(store::ChildStore&)>& command) {
+  Edit(copy, what, [&](store::ChildStore& child) {
     command(child);
     return absl::OkStatus();
   });
@@ -151,14 +151,14 @@ void Simulation::Command(Copy copy, std::string_view what,
 
 void Simulation::SealSome() {
   Edit(SomeCopy(), "seals",
-       [&](ChildStore& child) { return child.Seal(dice_.OneOf({1, 10, 10000})).status(); });
+       [&](store::ChildStore& child) { return child.Seal(dice_.OneOf({1, 10, 10000})).status(); });
 }
 
 void Simulation::EvictSome() {
   const Copy copy = SomeCopy();
   const Time until = workloads_.at(copy.child).SomeTime();
   const GapReason reason = dice_.OneOf({GapReason::kExpired, GapReason::kEvicted});
-  Edit(copy, "evicts " + ToText({Time(), until}) + " of", [&](ChildStore& child) {
+  Edit(copy, "evicts " + ToText({Time(), until}) + " of", [&](store::ChildStore& child) {
     Model::Record& record = model_.RecordOf(copy.machine);
     record.has_removed = true;
     record.evicted_until = std::max(record.evicted_until, until);
@@ -166,8 +166,8 @@ void Simulation::EvictSome() {
       copy.machine.transaction().SetRetentionTime(
           std::max(child.store_state().retention_time, until + copy.machine.config.retention));
     }
-    const EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
-                                dice_.OneOf<size_t>({0, 500, 100'000})};
+    const store::EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
+                                       dice_.OneOf<size_t>({0, 500, 100'000})};
     return child.Evict(until, reason, limits).status();
   });
 }
@@ -178,7 +178,8 @@ void Simulation::Revive() {
     if (machine.is_up() || dice_.OneIn(3)) continue;
     if (dice_.OneIn(3)) machine.housekeeping = RollLimits();
     Remark(machine, "starts");
-    machine.config.catch_up = dice_.OneOf({CatchUp::kLiveFirst, CatchUp::kInOrder});
+    machine.config.catch_up =
+        dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder});
     machine.Start();
   }
   for (Route& route : routes_) {
@@ -193,7 +194,7 @@ void Simulation::CutLink() {
   if (route.connection == nullptr) return;
   Remark(*route.sender, "is cut off from " + route.receiver->name());
   for (Endpoint* end : {&route.connection->sender, &route.connection->receiver}) {
-    end->Cut(dice_.OneOf({Millis(0), Millis(0), Millis(30), kSilenceTimeout}));
+    end->Cut(dice_.OneOf({Millis(0), Millis(0), Millis(30), replication::kSilenceTimeout}));
   }
 }
 
@@ -217,7 +218,7 @@ void Simulation::BreakCompressor() {
 void Simulation::Crash() {
   Machine& machine = dice_.Pick(cluster_.machines());
   Remark(machine, "crashes");
-  machine.Crash(dice_.OneOf({Millis(0), kSilenceTimeout}));
+  machine.Crash(dice_.OneOf({Millis(0), replication::kSilenceTimeout}));
 }
 
 void Simulation::FailWrite() {
@@ -262,8 +263,8 @@ void Simulation::DamageBlocks() {
   Machine& machine = dice_.Pick(cluster_.machines());
   Remark(machine, "loses blocks");
   machine.Crash();
-  const auto keys = static_cast<int>(machine.disk.table(Table::kBlocks).size());
-  machine.disk.Damage(Table::kBlocks, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
+  const auto keys = static_cast<int>(machine.disk.table(tables::Table::kBlocks).size());
+  machine.disk.Damage(tables::Table::kBlocks, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
   model_.RecordOf(machine).has_removed = true;
   if (dice_.OneIn(2)) machine.Start();
 }
@@ -271,7 +272,7 @@ void Simulation::DamageBlocks() {
 // They fail only once they are read.
 void Simulation::SpoilBlocks() {
   Machine& machine = dice_.Pick(cluster_.machines());
-  const MemoryDisk::Map& blocks = machine.disk.table(Table::kBlocks);
+  const MemoryDisk::Map& blocks = machine.disk.table(tables::Table::kBlocks);
   if (blocks.empty()) return;
   Remark(machine, "gets a bad sector");
   auto it = std::next(blocks.begin(), dice_.Between(0, static_cast<int>(blocks.size()) - 1));
@@ -286,16 +287,17 @@ void Simulation::DamageState() {
   Machine& machine = dice_.Pick(cluster_.machines());
   Remark(machine, "loses records");
   Backup damaged{.disk = machine.disk};
-  const auto keys = static_cast<int>(damaged.disk.table(Table::kState).size());
-  damaged.disk.Damage(Table::kState, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
+  const auto keys = static_cast<int>(damaged.disk.table(tables::Table::kState).size());
+  damaged.disk.Damage(tables::Table::kState, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
   model_.RecordOf(machine).has_removed = true;
   model_.RecordOf(machine).has_lost_records = true;
   Replace(machine, damaged);
 }
 
 void Simulation::PauseOrResume() {
-  Command(SomeReplica(), "pauses or resumes",
-          [](ChildStore& child) { SetPaused(child, !UpstreamOf(child).paused); });
+  Command(SomeReplica(), "pauses or resumes", [](store::ChildStore& child) {
+    replication::SetPaused(child, !replication::UpstreamOf(child).paused);
+  });
 }
 
 void Simulation::SkipSome() {
@@ -303,13 +305,13 @@ void Simulation::SkipSome() {
   const TimeRange range = SomeRange(copy.child);
   model_.RecordOf(copy.machine).has_skipped = true;
   Command(copy, "skips " + ToText(range) + " of",
-          [&](ChildStore& child) { Skip(child, ChartsOf(child), range); });
+          [&](store::ChildStore& child) { replication::Skip(child, ChartsOf(child), range); });
 }
 
 void Simulation::ResyncRange(Copy copy, TimeRange range) {
-  Command(copy, "resyncs " + ToText(range) + " of", [&](ChildStore& child) {
-    Resync(child, ChartsOf(child), range,
-           child.store_state().retention_time - copy.machine.config.retention);
+  Command(copy, "resyncs " + ToText(range) + " of", [&](store::ChildStore& child) {
+    replication::Resync(child, ChartsOf(child), range,
+                        child.store_state().retention_time - copy.machine.config.retention);
   });
 }
 
@@ -321,7 +323,7 @@ void Simulation::ResyncSome() {
 void Simulation::ForgetChild() {
   const Copy copy = SomeReplica();
   model_.RecordOf(copy.machine).has_lost_data = true;
-  Command(copy, "forgets", Forget);
+  Command(copy, "forgets", replication::Forget);
 }
 
 }  // namespace gapless

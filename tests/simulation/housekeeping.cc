@@ -21,7 +21,7 @@ size_t CountNewer(Machine& machine, std::span<Machine* const> children, Time aft
 
 // How far the store has removed samples by its limits, or will not fetch them.
 Time FloorOfAll(Machine& machine) {
-  const ReadView view = machine.store().Read().value();
+  const store::ReadView view = machine.store().Read().value();
   Time floor = view.store_state().retention_time - machine.config.retention;
   for (const auto& [name, child] : view.children()) {
     floor = std::max(floor, child.state().evicted_until);
@@ -41,9 +41,9 @@ Time FloorOfAll(Machine& machine) {
 
 }  // namespace
 
-HousekeepingOptions Simulation::RollLimits() {
+maintenance::HousekeepingOptions Simulation::RollLimits() {
   // Eviction starts at the cap less its headroom.
-  constexpr uint64_t kTinyCap = CapMarks::kMinHeadroomBytes + 3000;
+  constexpr uint64_t kTinyCap = maintenance::CapMarks::kMinHeadroomBytes + 3000;
   return {.retention = dice_.OneOf({0, 3, 15, 1000}) * interval_,
           .max_disk_bytes = dice_.OneOf<uint64_t>({0, 0, kTinyCap}),
           .names_retention = !dice_.OneIn(3),
@@ -60,12 +60,12 @@ void Simulation::Housekeep(Machine& machine, bool purges) {
 
   // No run lasts for three days, so only a Purge lets a limit remove more than the one before it.
   const bool is_remembered = !machine.disk.limits.empty();
-  const RememberedLimits limits =
-      RememberedLimits::Resolve(machine.disk, machine.housekeeping.asked());
-  const Limits& meant = purges ? limits.wanted : limits.in_force;
+  const maintenance::RememberedLimits limits =
+      maintenance::RememberedLimits::Resolve(machine.disk, machine.housekeeping.asked());
+  const maintenance::Limits& meant = purges ? limits.wanted : limits.in_force;
   const bool is_judged =
       meant.max_disk_bytes == 0 && machine.disk.unreadable.empty() && (is_remembered || !purges);
-  const Time kept_after = ExpiredUntil(machine.wall_clock, meant.retention);
+  const Time kept_after = store::ExpiredUntil(machine.wall_clock, meant.retention);
   const size_t kept = CountNewer(machine, children_, kept_after);
 
   // The model must see what the tick removes, so the process must outlive it.

@@ -12,9 +12,9 @@ namespace {
 
 // Whether any part of the sample's chart has a gap there, for a reason that `matches`.
 template <typename Predicate>
-bool IsInGap(const ChildStore& child, const Labels& labels, Time time, Predicate matches) {
-  const Chart* chart = child.catalog().FindChart(labels);
-  return chart != nullptr && std::ranges::any_of(chart->parts, [&](const Part* part) {
+bool IsInGap(const store::ChildStore& child, const Labels& labels, Time time, Predicate matches) {
+  const store::Chart* chart = child.catalog().FindChart(labels);
+  return chart != nullptr && std::ranges::any_of(chart->parts, [&](const store::Part* part) {
            const auto covers = [&](const auto& span) { return span.range.Contains(time); };
            const auto& absent = part->ledger().absent();
            const auto gap = std::ranges::find_if(absent, covers);
@@ -31,13 +31,13 @@ bool Has(const std::vector<bool>& set, size_t number) { return number < set.size
 // One look at one child in one store.
 class Model::Audit {
  public:
-  Audit(Model& model, const Machine& machine, const ChildStore& child, Account& account)
+  Audit(Model& model, const Machine& machine, const store::ChildStore& child, Account& account)
       : machine_(machine),
         child_(child),
         facts_(model.facts_[child.name()]),
         own_(account),
         may_miss_loss_(model.MayMissLoss(machine)) {
-    const History& runs = UpstreamOf(child).runs;
+    const History& runs = replication::UpstreamOf(child).runs;
     if (!runs.empty()) upstream_ = &(*model.runs_.at(runs.back().id))[child.name()];
     own_.owed_since.resize(facts_.all.size());
   }
@@ -87,7 +87,7 @@ class Model::Audit {
   }
 
   const Machine& machine_;
-  const ChildStore& child_;
+  const store::ChildStore& child_;
   Facts& facts_;
   Account& own_;
   const bool may_miss_loss_;
@@ -151,7 +151,7 @@ bool Model::MayMissLoss(const Machine& machine) {
 
 void Model::OnRest(Machine& machine) {
   if (!machine.is_up()) return;
-  const StoreStats stats = machine.store().stats();
+  const store::StoreStats stats = machine.store().stats();
   StoreModel& store = stores_[machine.name()];
   runs_[stats.run_id] = store.accounts;
   const std::tuple version(stats.run_id, stats.commits);
@@ -161,7 +161,7 @@ void Model::OnRest(Machine& machine) {
 
 absl::Status Model::CheckStore(Machine& machine) {
   StoreModel& store = stores_[machine.name()];
-  const ReadView view = machine.store().Read().value();
+  const store::ReadView view = machine.store().Read().value();
   for (const auto& [name, account] : *store.accounts) {
     if (view.Find(name) == nullptr && std::ranges::count(account.held, true) > 0) {
       return Broken(machine, "has lost all of ", name);
@@ -169,7 +169,7 @@ absl::Status Model::CheckStore(Machine& machine) {
   }
   for (const auto& [name, child] : view.children()) {
     Account& account = (*store.accounts)[name];
-    if (UpstreamOf(child).forgotten) account = {};
+    if (replication::UpstreamOf(child).forgotten) account = {};
     GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, child, account).Run());
 
     bool reports_loss = !child.state().dropped.empty();
@@ -186,9 +186,9 @@ absl::Status Model::CheckStore(Machine& machine) {
 }
 
 absl::Status Model::CheckStatus(Machine& machine) {
-  const NodeStatus status = machine.node().Status();
-  const ReadView view = machine.store().Read().value();
-  for (const ChannelStatus& child : status.children) {
+  const replication::NodeStatus status = machine.node().Status();
+  const store::ReadView view = machine.store().Read().value();
+  for (const replication::ChannelStatus& child : status.children) {
     if (child.queue_size > machine.config.max_requests_in_flight) {
       return Broken(machine, "has too many requests in flight");
     }
@@ -214,8 +214,8 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
   const Record& record = RecordOf(receiver);
   const Account& theirs = (*stores_[sender.name()].accounts)[child];
   const Account& own = (*stores_[receiver.name()].accounts)[child];
-  const ReadView view = receiver.store().Read().value();
-  const ChildStore& child_store = *view.Find(child);
+  const store::ReadView view = receiver.store().Read().value();
+  const store::ChildStore& child_store = *view.Find(child);
   for (size_t i = 0; i < theirs.owed_since.size(); ++i) {
     const Fact& fact = facts_[child].all[i];
     if (!theirs.owed_since[i] || Has(own.held, i)) continue;

@@ -18,7 +18,7 @@ using std::chrono::seconds;
 constexpr int kMaxSteps = 20'000;
 constexpr int kMaxRounds = 40;
 
-bool IsAtRest(const ChannelStatus& status) {
+bool IsAtRest(const replication::ChannelStatus& status) {
   return status.connected && status.completion == 1 && status.queue_size == 0 &&
          status.buffer_used_ratio == 0;
 }
@@ -49,14 +49,14 @@ Simulation::Simulation(uint64_t seed, bool keeps_transcript)
   }
 }
 
-ReplicationConfig Simulation::RollConfig(bool is_parent) {
+replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
   const size_t message_bytes = has_wide_charts_ ? 3072 : 1024;
   return {
       .buffer_bytes = dice_.OneOf({4, 4, 5, 64}) * message_bytes,
       .compression = dice_.OneIn(3),
       .offers_all_children = is_parent,
       .backfill = !dice_.OneIn(20),
-      .catch_up = dice_.OneOf({CatchUp::kLiveFirst, CatchUp::kInOrder}),
+      .catch_up = dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder}),
       .window = dice_.OneIn(10) ? dice_.Between(1, 20) * interval_ : Millis(0),
       .step = dice_.OneOf({2, 5, 16, 1000}) * interval_ - Millis(dice_.Between(0, 1)),
       .retention = std::chrono::days(1),
@@ -86,13 +86,14 @@ Machine& Simulation::AddMachine(std::string name, bool is_parent) {
 
 void Simulation::AddRoute(Machine& sender, Machine& receiver, std::vector<std::string> children) {
   model_.AddRoute(sender, receiver);
-  routes_.push_back(
-      {&sender, &receiver, std::move(children), dice_.OneOf({Role::kSender, Role::kReceiver})});
+  routes_.push_back({&sender, &receiver, std::move(children),
+                     dice_.OneOf({replication::Role::kSender, replication::Role::kReceiver})});
 }
 
 void Simulation::Dial(Route& route, LinkQuality quality) {
   const FakeConnection* old = route.connection;
-  if (old != nullptr && (route.dialler == Role::kSender ? old->sender : old->receiver).is_open()) {
+  if (old != nullptr &&
+      (route.dialler == replication::Role::kSender ? old->sender : old->receiver).is_open()) {
     return;
   }
   if (!route.sender->is_up() || !route.receiver->is_up()) return;
@@ -142,11 +143,12 @@ absl::Status Simulation::Mend(bool resyncs_all) {
   }
   for (const Route& route : routes_) {
     for (const std::string& child : route.children) {
-      Command({*route.receiver, child}, "resumes", [&](ChildStore& child_store) {
-        if (UpstreamOf(child_store).paused) SetPaused(child_store, false);
-        if (UpstreamOf(child_store).forgotten) Resync(child_store, {}, {}, Time());
+      Command({*route.receiver, child}, "resumes", [&](store::ChildStore& child_store) {
+        if (replication::UpstreamOf(child_store).paused) replication::SetPaused(child_store, false);
+        if (replication::UpstreamOf(child_store).forgotten)
+          replication::Resync(child_store, {}, {}, Time());
         // A backup that is restored after a wipe comes back as a duplicate.
-        ForgetDuplicates(child_store);
+        replication::ForgetDuplicates(child_store);
         // As a longer --retention would.
         if (resyncs_all) route.receiver->transaction().SetRetentionTime(Time());
       });
@@ -179,14 +181,14 @@ absl::Status Simulation::Converge() {
 }
 
 absl::Status Simulation::CheckAtRest(const Route& route, const std::string& child) {
-  const NodeStatus receiver = route.receiver->node().Status();
-  if (std::ranges::none_of(receiver.children, [&](const ChannelStatus& status) {
+  const replication::NodeStatus receiver = route.receiver->node().Status();
+  if (std::ranges::none_of(receiver.children, [&](const replication::ChannelStatus& status) {
         return status.child == child && IsAtRest(status);
       })) {
     return Broken(*route.receiver, "has not finished receiving ", child);
   }
-  const NodeStatus sender = route.sender->node().Status();
-  if (std::ranges::none_of(sender.parents, [&](const ChannelStatus& status) {
+  const replication::NodeStatus sender = route.sender->node().Status();
+  if (std::ranges::none_of(sender.parents, [&](const replication::ChannelStatus& status) {
         return status.child == child && status.counters.peer.starts_with(route.receiver->name()) &&
                IsAtRest(status);
       })) {

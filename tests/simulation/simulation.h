@@ -28,7 +28,7 @@ class Simulation {
     Machine* sender = nullptr;
     Machine* receiver = nullptr;
     std::vector<std::string> children;
-    Role dialler{};
+    replication::Role dialler{};
     FakeConnection* connection = nullptr;
   };
   struct Backup {
@@ -46,7 +46,7 @@ class Simulation {
   };
 
   // simulation.cc
-  ReplicationConfig RollConfig(bool is_parent);
+  replication::ReplicationConfig RollConfig(bool is_parent);
   LinkQuality RollLink();
   Machine& AddMachine(std::string name, bool is_parent);
   void AddRoute(Machine& sender, Machine& receiver, std::vector<std::string> children);
@@ -63,8 +63,10 @@ class Simulation {
   Copy SomeCopy();
   TimeRange SomeRange(const std::string& child);
   void Write(Machine& child, std::vector<Datum> data, Time live_after);
-  void Edit(Copy copy, std::string_view what, const std::function<absl::Status(ChildStore&)>& edit);
-  void Command(Copy copy, std::string_view what, const std::function<void(ChildStore&)>& command);
+  void Edit(Copy copy, std::string_view what,
+            const std::function<absl::Status(store::ChildStore&)>& edit);
+  void Command(Copy copy, std::string_view what,
+               const std::function<void(store::ChildStore&)>& command);
   void ResyncRange(Copy copy, TimeRange range);
 
   void Collect();
@@ -95,7 +97,7 @@ class Simulation {
   void ForgetChild();
 
   // housekeeping.cc
-  HousekeepingOptions RollLimits();
+  maintenance::HousekeepingOptions RollLimits();
   void Housekeep(Machine& machine, bool purges);
   void KeepHouse() { Housekeep(dice_.Pick(cluster_.machines()), /*purges=*/false); }
   void PurgeSome() { Housekeep(dice_.Pick(cluster_.machines()), /*purges=*/true); }

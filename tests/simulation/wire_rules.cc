@@ -8,7 +8,7 @@ namespace gapless {
 
 void WireRules::OnSend(const Endpoint& from, const Packet& packet) {
   ++messages_;
-  const Message& message = packet.plain;
+  const replication::Message& message = packet.plain;
   has_vouched_ |= message.has_batch() || message.has_feedback();
   if (message.has_batch()) verdict_.Update(CheckBatch(from, packet));
   if (message.has_subscribe()) asked_.erase({from.id(), message.subscribe().channel()});
@@ -41,7 +41,7 @@ absl::Status WireRules::CheckRequests(const Endpoint& from, const v1::ChannelFee
   }
   Time start;
   for (const v1::RangeRequest& request : feedback.requests()) {
-    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(request.span()));
+    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, replication::GetSpan(request.span()));
     if (range.after < std::exchange(start, range.after)) {
       return Broken(machine, "asked out of order for " + ToText(range));
     }
@@ -55,7 +55,7 @@ absl::Status WireRules::CheckRequests(const Endpoint& from, const v1::ChannelFee
 }
 
 void WireRules::OnTake(const Endpoint& at, const Packet& packet) {
-  const Message& message = packet.plain;
+  const replication::Message& message = packet.plain;
   if (message.has_feedback()) {
     SendBuffer& buffer = buffers_[at.id()];
     for (; buffer.acknowledged < message.feedback().acknowledged(); ++buffer.acknowledged) {
@@ -64,16 +64,17 @@ void WireRules::OnTake(const Endpoint& at, const Packet& packet) {
     }
   }
   for (const v1::Answer& answer : message.batch().answers()) {
-    TimeRange covered = GetSpan(answer.covered()).value();
+    TimeRange covered = replication::GetSpan(answer.covered()).value();
     if (answer.rest() != v1::GAP_REASON_UNSPECIFIED) covered.before = kAllTime.before;
     asked_[{at.id(), message.batch().channel()}][answer.part()].Erase(covered);
   }
 }
 
-void WireRules::OnNotice(const Machine& machine, const Notice& notice) {
-  for (const DisconnectReason reason :
-       {DisconnectReason::kProtocol, DisconnectReason::kCompression, DisconnectReason::kRefused}) {
-    if (notice.detail.starts_with(kDisconnectReasonNames.at(Raw(reason)))) {
+void WireRules::OnNotice(const Machine& machine, const replication::Notice& notice) {
+  for (const replication::DisconnectReason reason :
+       {replication::DisconnectReason::kProtocol, replication::DisconnectReason::kCompression,
+        replication::DisconnectReason::kRefused}) {
+    if (notice.detail.starts_with(replication::kDisconnectReasonNames.at(Raw(reason)))) {
       verdict_.Update(Broken(machine, "fell out with a sound peer: " + std::string(notice.detail)));
     }
   }

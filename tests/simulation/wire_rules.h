@@ -18,7 +18,7 @@ class WireRules final : public Observer {
 
   void OnSend(const Endpoint& from, const Packet& packet) override;
   void OnTake(const Endpoint& at, const Packet& packet) override;
-  void OnNotice(const Machine& machine, const Notice& notice) override;
+  void OnNotice(const Machine& machine, const replication::Notice& notice) override;
   void OnDiskWrite(const Machine& machine) override;
   void OnRest(Machine& machine) override;
 
@@ -37,8 +37,8 @@ class WireRules final : public Observer {
   absl::Status verdict_;
   uint64_t messages_ = 0;
   bool has_vouched_ = false;  // In this step, for what is on the disk.
-  std::map<StreamId, SendBuffer> buffers_;
-  std::map<std::pair<StreamId, uint32_t>, Asked> asked_;
+  std::map<replication::StreamId, SendBuffer> buffers_;
+  std::map<std::pair<replication::StreamId, uint32_t>, Asked> asked_;
 };
 
 }  // namespace gapless

@@ -19,7 +19,9 @@ Workload::Workload(Dice& dice, Millis interval, bool has_wide_chart)
 }
 
 // The first rows lie just before the end of a bucket.
-Time Workload::TimeOf(int row) const { return Time(kBucketLength * 5) + (row - 25) * interval_; }
+Time Workload::TimeOf(int row) const {
+  return Time(store::kBucketLength * 5) + (row - 25) * interval_;
+}
 
 Time Workload::SomeTime() {
   const Time row = TimeOf(dice_.Between(0, highest_row_));

@@ -15,7 +15,7 @@
 #include "common/http/client/curl_session.h"
 #include "common/http/gzip.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 constexpr uint64_t kMaxSecretBytes = 64 * kKiB;
@@ -205,4 +205,4 @@ absl::StatusOr<HttpReply> HttpClient::Send(const Url& url, const HttpCall& call,
   return reply;
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -11,7 +11,7 @@
 #include "common/base/units.h"
 #include "common/http/client/endpoint.h"
 
-namespace gapless {
+namespace gapless::http {
 
 struct HttpCall {
   HttpHeaders headers;                        // The endpoint's own replace those of the same name.
@@ -61,4 +61,4 @@ class HttpClient {
   const std::unique_ptr<CurlSession> session_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

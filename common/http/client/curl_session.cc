@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::http {
 
 CurlSession::CurlSession() {
   static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -85,4 +85,4 @@ void CurlSession::Cancel() {
   curl_multi_wakeup(multi_);
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // One libcurl handle with its connection, whose transfers another thread can end. For HttpClient.
 class CurlSession {
@@ -50,4 +50,4 @@ class CurlSession {
   std::atomic<bool> is_cancelled_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 // Users may not set these headers, since the client decides how a body is framed and encoded.
@@ -54,24 +54,25 @@ absl::Status Check(const HttpEndpoint& endpoint) {
   return absl::OkStatus();
 }
 
-FlagType<Url> UrlFlag() {
+flags::FlagType<Url> UrlFlag() {
   return {"URL", [](std::string_view text) { return Url::Parse(std::string(text)); }};
 }
 
 }  // namespace
 
-FlagType<HttpEndpoint> HttpEndpointFlag() {
+flags::FlagType<HttpEndpoint> HttpEndpointFlag() {
   return {"URL", [](std::string_view text) -> absl::StatusOr<HttpEndpoint> {
             GAPLESS_ASSIGN_OR_RETURN(Url url, Url::Parse(std::string(text)));
             return HttpEndpoint{.url = std::move(url)};
           }};
 }
 
-void AddHttpEndpointKeys(FlagSet& keys, HttpEndpoint& endpoint) {
-  const FlagType<std::string> file = TextFlag("FILE");
+void AddHttpEndpointKeys(flags::FlagSet& keys, HttpEndpoint& endpoint) {
+  const flags::FlagType<std::string> file = flags::TextFlag("FILE");
   keys.Add("url", "An http or https URL", "", UrlFlag(), &endpoint.url);
   keys.Add("bearer_token_file", "A token to present", "", file, &endpoint.bearer_token_file);
-  keys.Add("username", "The user of basic credentials", "", TextFlag("NAME"), &endpoint.username);
+  keys.Add("username", "The user of basic credentials", "", flags::TextFlag("NAME"),
+           &endpoint.username);
   keys.Add("password_file", "That user's password", "", file, &endpoint.password_file);
   keys.Add("ca_file", "Authorities to trust instead of the system's", "", file, &endpoint.ca_file);
   keys.Add("cert_file", "A client certificate", "", file, &endpoint.cert_file);
@@ -81,9 +82,9 @@ void AddHttpEndpointKeys(FlagSet& keys, HttpEndpoint& endpoint) {
   keys.Add({.name = "headers",
             .help = "More headers to send",
             .placeholder = R"({ NAME = "VALUE" })",
-            .kind = Flag::Kind::kMap,
+            .kind = flags::Flag::Kind::kMap,
             .set = [&](std::string_view entry) { return AddHeader(entry, endpoint.headers); }});
   keys.AddCheck([&] { return Check(endpoint); });
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

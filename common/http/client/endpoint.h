@@ -7,7 +7,7 @@
 #include "common/flags/flags.h"
 #include "common/http/client/url.h"
 
-namespace gapless {
+namespace gapless::http {
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
@@ -28,9 +28,9 @@ struct HttpEndpoint {
 };
 
 // An endpoint with a URL alone.
-FlagType<HttpEndpoint> HttpEndpointFlag();
+flags::FlagType<HttpEndpoint> HttpEndpointFlag();
 
 // For FlagSet::AddTables. The keys are named as the fields are.
-void AddHttpEndpointKeys(FlagSet& keys, HttpEndpoint& endpoint);
+void AddHttpEndpointKeys(flags::FlagSet& keys, HttpEndpoint& endpoint);
 
-}  // namespace gapless
+}  // namespace gapless::http

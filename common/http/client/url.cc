@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 absl::Status NotAUrl(const char* problem) {
@@ -54,4 +54,4 @@ absl::StatusOr<Url> Url::Parse(const std::string& text) {
              .password = PartOf(url, CURLUPART_PASSWORD, CURLU_URLDECODE)};
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

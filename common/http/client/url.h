@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "common/base/host_port.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // An http or https URL, in parts.
 struct Url {
@@ -21,4 +21,4 @@ struct Url {
   static absl::StatusOr<Url> Parse(const std::string& text);
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

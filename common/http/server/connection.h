@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "common/http/http.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // The bytes to and from one client, with buffered input. One thread uses a connection at a time.
 // A call that waits fails when the client stalls or the server stops.
@@ -47,4 +47,4 @@ class Connection {
   size_t consumed_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -34,7 +34,7 @@
 #include "common/base/units.h"
 #include "common/http/server/exchange.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 namespace asio = boost::asio;
@@ -391,4 +391,4 @@ HttpDispatcher::HttpDispatcher(FileDescriptor listener, TlsSource tls, size_t ma
 
 HttpDispatcher::~HttpDispatcher() = default;
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -8,7 +8,7 @@
 #include "common/http/server/connection.h"
 #include "common/http/tls_context.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // Accepts connections and hands them to workers. A handler blocks its worker, and workers are few,
 // so a connection gets one only once a request's whole head has arrived. Until then one thread
@@ -32,4 +32,4 @@ class HttpDispatcher {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -23,7 +23,7 @@
 #include "common/base/units.h"
 #include "common/http/gzip.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 namespace beast_http = boost::beast::http;
@@ -330,4 +330,4 @@ void RefuseRequest(Connection& connection, const absl::Status& error) {
   Exchange(connection).Refuse(error);
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -10,7 +10,7 @@
 #include "common/http/server/connection.h"
 
 // One request and its response. A request's head is its first line and its headers.
-namespace gapless {
+namespace gapless::http {
 
 inline constexpr std::string_view kEndOfHead = "\n\r\n";
 inline constexpr size_t kMaxHeadBytes = size_t{64} * 1024;
@@ -25,4 +25,4 @@ bool ServeRequest(Connection& connection, const HttpRouter& router);
 // Answers with `error` without reading a request, and tells the client that the connection closes.
 void RefuseRequest(Connection& connection, const absl::Status& error);
 
-}  // namespace gapless
+}  // namespace gapless::http

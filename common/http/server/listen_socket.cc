@@ -12,7 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 bool SetOption(const FileDescriptor& fd, int level, int name, int value) {
@@ -60,4 +60,4 @@ absl::StatusOr<ListenSocket> ListenSocket::Open(const HostPort& address) {
   return absl::ErrnoToStatus(error, failure);
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

@@ -6,7 +6,7 @@
 #include "common/base/file_descriptor.h"
 #include "common/base/host_port.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // A non-blocking TCP listener, which shares its port with no other.
 struct ListenSocket {
@@ -17,4 +17,4 @@ struct ListenSocket {
   static absl::StatusOr<ListenSocket> Open(const HostPort& address);
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

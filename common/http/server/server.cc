@@ -9,7 +9,7 @@
 #include "common/http/server/exchange.h"
 #include "common/http/server/listen_socket.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 bool TakeSlot(std::atomic<int>& running, int limit) {
@@ -101,4 +101,4 @@ bool HttpServer::Serve(Connection& connection) {
   return reusable;
 }
 
-}  // namespace gapless
+}  // namespace gapless::http

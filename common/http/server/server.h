@@ -13,7 +13,7 @@
 #include "common/http/http.h"
 #include "common/http/tls_context.h"
 
-namespace gapless {
+namespace gapless::http {
 
 class Connection;
 class HttpDispatcher;
@@ -57,4 +57,4 @@ class HttpServer {
   std::unique_ptr<HttpDispatcher> dispatcher_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

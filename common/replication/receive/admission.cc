@@ -11,7 +11,7 @@
 #include "common/replication/receive/receiver.h"
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // A change of route fetches everything again, so it must not follow a mere restart of the child.
@@ -59,7 +59,7 @@ std::optional<OfferState> StandbyState(Claim claim, Claim holder) {
 // between that knows the child by another store, which is away. Keep reading from such a sender if
 // the child last came from there, but never switch to it. That would fetch everything again, or go
 // back to a store that has since been wiped.
-bool IsStale(const Upstream& upstream, Claim claim) {
+bool IsStale(const store::Upstream& upstream, Claim claim) {
   if (upstream.path.empty()) return false;
   const std::vector<StoreId>& path = claim.offer->path();
   const bool is_other_sender = upstream.path.back() != path.back();
@@ -72,7 +72,7 @@ bool IsStale(const Upstream& upstream, Claim claim) {
 
 class Admission {
  public:
-  Admission(Sessions& sessions, const ReplicationConfig& config, WriteTxn& transaction,
+  Admission(Sessions& sessions, const ReplicationConfig& config, store::WriteTxn& transaction,
             CountersByChild& all_counters, Instant now)
       : sessions_(sessions),
         config_(config),
@@ -107,7 +107,7 @@ class Admission {
       return {OfferState::kOtherShard,
               "it belongs to another shard than " + config_.shard.ToString()};
     }
-    const ChildStore* child = transaction_.Find(name);
+    const store::ChildStore* child = transaction_.Find(name);
     if (child != nullptr && IsStale(UpstreamOf(*child), claim)) return ComesFromAnotherSender();
     if (!session.MayCarry(name)) {
       return refuse(
@@ -134,7 +134,7 @@ class Admission {
     if (!child->state().upstream) {
       return refuse(Quoted(name) + " was collected into the parent's own data directory");
     }
-    const Upstream& upstream = UpstreamOf(*child);
+    const store::Upstream& upstream = UpstreamOf(*child);
     if (upstream.forgotten) return refuse(Quoted(name) + " was forgotten; Resync takes it back");
     if (IsDuplicate(upstream, path, session.peer().runs)) {
       return DuplicateName(claim, all_counters_[name].address);
@@ -217,7 +217,7 @@ class Admission {
 
   Sessions& sessions_;
   const ReplicationConfig& config_;
-  WriteTxn& transaction_;
+  store::WriteTxn& transaction_;
   CountersByChild& all_counters_;
   const Instant now_;
   std::optional<Holders> holders_;
@@ -226,7 +226,7 @@ class Admission {
 }  // namespace
 
 std::optional<Instant> AdmitOffers(Sessions& sessions, const ReplicationConfig& config,
-                                   WriteTxn& transaction, CountersByChild& all_counters,
+                                   store::WriteTxn& transaction, CountersByChild& all_counters,
                                    Instant now) {
   Admission admission(sessions, config, transaction, all_counters, now);
   std::optional<Instant> next;
@@ -247,4 +247,4 @@ std::optional<Instant> AdmitOffers(Sessions& sessions, const ReplicationConfig& 
   return next;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

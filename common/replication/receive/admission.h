@@ -9,14 +9,14 @@
 #include "common/replication/status.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 using CountersByChild = std::map<std::string, ChannelCounters, std::less<>>;
 
 // Accepts or declines the offers that are due for review, so that each child has one upstream at a
 // time. Returns when to call it again, if no message comes first.
 std::optional<Instant> AdmitOffers(Sessions& sessions, const ReplicationConfig& config,
-                                   WriteTxn& transaction, CountersByChild& all_counters,
+                                   store::WriteTxn& transaction, CountersByChild& all_counters,
                                    Instant now);
 
-}  // namespace gapless
+}  // namespace gapless::replication

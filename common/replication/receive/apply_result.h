@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What became of a message from upstream, and so what the caller must do next.
 struct [[nodiscard]] ApplyResult {
@@ -36,4 +36,4 @@ struct [[nodiscard]] ApplyResult {
   absl::Status error;  // Explains kPeerFault and kLocalFailure.
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

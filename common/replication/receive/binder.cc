@@ -6,7 +6,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // Leaves room for the parts that this store may have to add after it.
@@ -36,8 +36,8 @@ Metadata GetMetadata(const v1::Definition& definition) {
 
 }  // namespace
 
-absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
-                           SeriesRoom room) {
+absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
+                           const v1::Definition& definition, SeriesRoom room) {
   GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
   GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
@@ -45,15 +45,15 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
     return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
 
-  const Catalog& catalog = child.catalog();
-  Part* part = catalog.FindPart(labels, definition.number());
-  if (const Part* bound = child.replica().FindByRemoteId(remote_id);
+  const store::Catalog& catalog = child.catalog();
+  store::Part* part = catalog.FindPart(labels, definition.number());
+  if (const store::Part* bound = child.replica().FindByRemoteId(remote_id);
       bound != nullptr && bound != part) {
     return absl::InvalidArgumentError("one id names two charts");
   }
   const auto find = [&](size_t i) {
-    const Chart* chart = catalog.FindChart(labels);
-    return chart == nullptr ? std::nullopt : Catalog::FindSeries(*chart, dimensions[i], i);
+    const store::Chart* chart = catalog.FindChart(labels);
+    return chart == nullptr ? std::nullopt : store::Catalog::FindSeries(*chart, dimensions[i], i);
   };
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
   const bool is_bound =
@@ -78,7 +78,7 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
 
   if (part == nullptr) part = &child.AddPart(labels, definition.number());
   child.Describe(part->chart(), GetMetadata(definition));
-  Binding binding{remote_id, static_cast<uint32_t>(admitted)};
+  store::Binding binding{remote_id, static_cast<uint32_t>(admitted)};
   bool is_numbered_alike = true;
   for (size_t i = 0; i < admitted; ++i) {
     const auto found = find(i);
@@ -96,9 +96,10 @@ absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Defini
   return bound;
 }
 
-std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows) {
-  const Catalog::Parts& bound = child.replica().parts_by_remote_id();
-  std::vector<Part*> parts(rows.size());
+std::optional<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
+                                                   std::span<const Sample> rows) {
+  const store::Catalog::Parts& bound = child.replica().parts_by_remote_id();
+  std::vector<store::Part*> parts(rows.size());
   auto it = bound.end();
   for (size_t i = 0; i < rows.size(); ++i) {
     // A row's parts mostly come in order of id.
@@ -111,7 +112,7 @@ std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<c
   return parts;
 }
 
-std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
+std::optional<SeriesRef> LocalSeries(const store::ChildStore& child, const store::Part& part,
                                      DimensionId remote_dimension) {
   if (IsNumberedAlike(part)) return SeriesRef{part.id(), remote_dimension};
   const SeriesRef series = part.binding()->series[remote_dimension];
@@ -119,4 +120,4 @@ std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
   return series;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -11,11 +11,11 @@
 #include "common/store/child_store.h"
 
 // A sender and a receiver number parts and dimensions each in their own way. A binding maps them.
-namespace gapless {
+namespace gapless::replication {
 
 struct Bound {
   // Null if there is room for none of a new part's series.
-  Part* part = nullptr;
+  store::Part* part = nullptr;
   bool is_new = false;            // The part had no binding before.
   bool replaces_another = false;  // It was bound to another of the sender's ids.
   bool has_grown = false;         // The binding has more dimensions than before.
@@ -31,21 +31,22 @@ struct SeriesRoom {
 
 // Finds or creates the part and the series of `definition`, in order, as far as there is room.
 // An error says what is wrong with the definition.
-absl::StatusOr<Bound> Bind(ChildStore& child, PartId remote_id, const v1::Definition& definition,
-                           SeriesRoom room);
+absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
+                           const v1::Definition& definition, SeriesRoom room);
 
 // The part of each row. Empty if this store has dropped one of them since it was defined.
-std::optional<std::vector<Part*>> FindBound(const ChildStore& child, std::span<const Sample> rows);
+std::optional<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
+                                                   std::span<const Sample> rows);
 
-inline bool IsDefined(const Part& part, DimensionId remote_dimension) {
+inline bool IsDefined(const store::Part& part, DimensionId remote_dimension) {
   return part.binding() && remote_dimension < part.binding()->remote_dimensions;
 }
 
 // Whether each dimension of a bound part has the same number here as at the sender.
-inline bool IsNumberedAlike(const Part& part) { return part.binding()->series.empty(); }
+inline bool IsNumberedAlike(const store::Part& part) { return part.binding()->series.empty(); }
 
 // This store's series for a defined dimension. Empty if the part that held it has been dropped.
-std::optional<SeriesRef> LocalSeries(const ChildStore& child, const Part& part,
+std::optional<SeriesRef> LocalSeries(const store::ChildStore& child, const store::Part& part,
                                      DimensionId remote_dimension);
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr double kAllowanceMemorySeconds = 8;
@@ -67,4 +67,4 @@ void ForeseeFreedShares(double budget_bytes_per_second, std::span<const BudgetSh
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

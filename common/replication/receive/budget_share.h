@@ -8,7 +8,7 @@
 
 // The children that are catching up share --max-backfill-rate equally, so each that finishes speeds
 // up the others. A child's present pace alone would overstate its time left.
-namespace gapless {
+namespace gapless::replication {
 
 // Watches how much of its allowed rate a stream's backfill uses.
 class AllowanceMeter {
@@ -38,4 +38,4 @@ struct BudgetShare {
 // leaves much of its share unused has another limit, such as its link, and keeps its estimate.
 void ForeseeFreedShares(double budget_bytes_per_second, std::span<const BudgetShare> shares);
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // An operator's Resync, or the end of another session, may have lifted the reason for a decline.
@@ -56,7 +56,7 @@ void ChildOffer::Enter(OfferVerdict verdict) {
   contest_ = {};
 }
 
-void ChildOffer::Accept(ChildStore& child, ChannelCounters& counters) {
+void ChildOffer::Accept(store::ChildStore& child, ChannelCounters& counters) {
   const Session& session = inlet_.session;
   if (child.state().labels != labels_) child.EditState().labels = labels_;
   if (UpstreamOf(child).path != path_) {
@@ -110,4 +110,4 @@ void ChildOffer::UpdateLastContact() const {
   receiver_->counters().last_contact = time == Time() ? std::nullopt : std::optional(time);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

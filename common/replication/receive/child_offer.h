@@ -11,7 +11,7 @@
 #include "common/replication/presence.h"
 #include "common/replication/receive/child_receiver.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 enum class OfferState : uint8_t {
   kUndecided,
@@ -59,7 +59,7 @@ class ChildOffer {
   NameContest::Outcome Contest(Session& holder, Instant now);
 
   // Subscribes.
-  void Accept(ChildStore& child, ChannelCounters& counters);
+  void Accept(store::ChildStore& child, ChannelCounters& counters);
   // Stops the channel, and tells the sender why unless it knows already.
   void Decline(OfferVerdict verdict, Instant now);
   // Goes back to kUndecided if the subscription must start afresh.
@@ -90,4 +90,4 @@ class ChildOffer {
   bool needs_definitions_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -5,7 +5,7 @@
 
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // Only a new subscription can admit series that are held back, and it sends every definition again.
@@ -27,8 +27,9 @@ ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
 
 }  // namespace
 
-ChildReceiver::ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCounters& counters,
-                             uint32_t channel, uint32_t attempt, bool announce_all)
+ChildReceiver::ChildReceiver(const Inlet& inlet, store::ChildStore& child,
+                             ChannelCounters& counters, uint32_t channel, uint32_t attempt,
+                             bool announce_all)
     : inlet_(inlet),
       counters_(counters),
       channel_(channel),
@@ -38,7 +39,7 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCount
       planner_(NewPlanner()),
       events_(child.Watch()),
       subscribed_(inlet.clocks.Now()) {
-  const Upstream& upstream = UpstreamOf(child);
+  const store::Upstream& upstream = UpstreamOf(child);
   Message message;
   v1::Subscribe& subscribe = *message.mutable_subscribe();
   subscribe.set_channel(channel);
@@ -63,7 +64,7 @@ std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
 }
 
 bool ChildReceiver::is_void() const {
-  if (events_->Has(Event::kCleared) || events_->Has(Event::kRecall)) return true;
+  if (events_->Has(store::Event::kCleared) || events_->Has(store::Event::kRecall)) return true;
   if (phase_ != Phase::kReady || !replica_.gate().is_withholding()) return false;
   const Instant::duration waited = inlet_.clocks.Now() - subscribed_;
   return waited >=
@@ -74,7 +75,7 @@ bool ChildReceiver::is_void() const {
 bool ChildReceiver::is_catching_up() const {
   // A span that the sender itself still waits for cannot be fetched yet. So a child with only such
   // spans needs no share of the budget.
-  const bool may_ask = planner_->has_more_to_ask() || events_->Has(Event::kReplan);
+  const bool may_ask = planner_->has_more_to_ask() || events_->Has(store::Event::kReplan);
   return phase_ != Phase::kReady || planner_->in_flight() > 0 ||
          (may_ask && !UpstreamOf(child()).paused);
 }
@@ -106,7 +107,7 @@ void ChildReceiver::EndAnnouncements() {
   phase_ = Phase::kReady;
   announcing_took_ = inlet_.clocks.Now() - subscribed_;
   // A recall that came since this subscription began is for the next one.
-  if (UpstreamOf(child()).is_recalled && !events_->Has(Event::kRecall)) {
+  if (UpstreamOf(child()).is_recalled && !events_->Has(store::Event::kRecall)) {
     EditUpstream(child()).is_recalled = false;
   }
 }
@@ -114,7 +115,7 @@ void ChildReceiver::EndAnnouncements() {
 std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   if (phase_ != Phase::kReady) return std::nullopt;
   v1::ChannelFeedback feedback;
-  if (events_->Take(Event::kReplan)) {
+  if (events_->Take(store::Event::kReplan)) {
     planner_ = NewPlanner();
     planner_->Start();
     feedback.set_withdraw(true);
@@ -170,4 +171,4 @@ void ChildReceiver::Describe(ChannelStatus& status) const {
       fetched_millis_.SecondsFor(child().pending_millis(), inlet_.clocks.Now());
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -9,7 +9,7 @@
 #include "common/replication/receive/replica.h"
 #include "common/replication/session.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What the channels of one receiving session share.
 struct Inlet {
@@ -24,10 +24,10 @@ struct Inlet {
 class ChildReceiver {
  public:
   // Sends the Subscribe.
-  ChildReceiver(const Inlet& inlet, ChildStore& child, ChannelCounters& counters, uint32_t channel,
-                uint32_t attempt, bool announce_all);
+  ChildReceiver(const Inlet& inlet, store::ChildStore& child, ChannelCounters& counters,
+                uint32_t channel, uint32_t attempt, bool announce_all);
 
-  ChildStore& child() const { return replica_.child(); }
+  store::ChildStore& child() const { return replica_.child(); }
   ChannelCounters& counters() const { return counters_; }
   // The subscription must start afresh: the child has been forgotten or its parts recalled since
   // it began, or series that it holds back are due another try.
@@ -63,7 +63,7 @@ class ChildReceiver {
   const uint32_t attempt_;
   Replica replica_;
   std::unique_ptr<Planner> planner_;
-  const std::shared_ptr<EventQueue> events_;
+  const std::shared_ptr<store::EventQueue> events_;
   const Instant subscribed_;
   Instant::duration announcing_took_{};
   std::string reported_fault_;
@@ -75,4 +75,4 @@ class ChildReceiver {
   RateMeter fetched_millis_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -6,7 +6,7 @@
 
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // The clone runs of one child, and likewise its former origins. The oldest go first.
@@ -20,7 +20,7 @@ void Remember(std::vector<Id>& ids, Id id) {
 }
 
 // The nearest known run decides, since a refused run may be an ancestor of the accepted one.
-bool DescendsFromClone(const History& runs, const Upstream& upstream) {
+bool DescendsFromClone(const History& runs, const store::Upstream& upstream) {
   for (const Run& run : std::views::reverse(runs)) {
     if (std::ranges::count(upstream.clone_runs, run.id) > 0) return true;
     if (std::ranges::count(upstream.runs, run.id, &Run::id) > 0) return false;
@@ -30,13 +30,15 @@ bool DescendsFromClone(const History& runs, const Upstream& upstream) {
 
 }  // namespace
 
-void NoteClone(ChildStore& child, RunId run) { Remember(EditUpstream(child).clone_runs, run); }
+void NoteClone(store::ChildStore& child, RunId run) {
+  Remember(EditUpstream(child).clone_runs, run);
+}
 
-void NoteFormerOrigin(ChildStore& child, StoreId origin) {
+void NoteFormerOrigin(store::ChildStore& child, StoreId origin) {
   Remember(EditUpstream(child).former_origins, origin);
 }
 
-void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared) {
+void NoteAbandonedRuns(store::ChildStore& child, const History& runs, Revision shared) {
   for (const Run& run : UpstreamOf(child).runs) {
     // A hello names only the latest runs. So a run that began before `shared` may be in both
     // histories, though `runs` lacks it.
@@ -46,7 +48,8 @@ void NoteAbandonedRuns(ChildStore& child, const History& runs, Revision shared) 
   }
 }
 
-bool IsDuplicate(const Upstream& upstream, std::span<const StoreId> path, const History& runs) {
+bool IsDuplicate(const store::Upstream& upstream, std::span<const StoreId> path,
+                 const History& runs) {
   if (DescendsFromClone(runs, upstream)) return true;
   if (upstream.path.empty() || path.front() == upstream.path.front()) return false;
   // The parent that has been passing the child on judges its duplicates itself.
@@ -54,10 +57,10 @@ bool IsDuplicate(const Upstream& upstream, std::span<const StoreId> path, const 
   return !is_judged_below && std::ranges::count(upstream.former_origins, path.front()) > 0;
 }
 
-void ForgetDuplicates(ChildStore& child) {
-  Upstream& upstream = EditUpstream(child);
+void ForgetDuplicates(store::ChildStore& child) {
+  store::Upstream& upstream = EditUpstream(child);
   upstream.clone_runs.clear();
   upstream.former_origins.clear();
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // Keeps the work per request small when one part has the whole backlog.
@@ -42,7 +42,7 @@ SyncPhase Planner::PhaseOf(PartId part) const {
   return it->second.asked.empty() ? SyncPhase::kAnnounced : SyncPhase::kReplicating;
 }
 
-std::optional<Request> Planner::NextOf(const Part& part, const Plan& plan) const {
+std::optional<Request> Planner::NextOf(const store::Part& part, const Plan& plan) const {
   if (!part.binding()) return std::nullopt;
   std::optional<Request> request = NextRange(part.ledger().wanted(), plan.asked, step_);
   if (!streams_all_ && plan.live == Live::kOff) {
@@ -58,7 +58,7 @@ std::optional<Request> Planner::NextOf(const Part& part, const Plan& plan) const
 void Planner::Schedule(PartId id) {
   Plan& plan = PlanOf(id);
   if (plan.turn) turns_.erase({*std::exchange(plan.turn, std::nullopt), id});
-  const Part* part = child_.catalog().Find(id);
+  const store::Part* part = child_.catalog().Find(id);
   if (const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan)) {
     plan.turn = request->range.after;
     turns_.emplace(request->range.after, id);
@@ -84,7 +84,7 @@ void Planner::EndStreamingRequest(Plan& plan, Time end) {
   DropAnswered(plan);
 }
 
-void Planner::NoteAnnounced(const Part& part, bool streaming) {
+void Planner::NoteAnnounced(const store::Part& part, bool streaming) {
   Plan& plan = PlanOf(part.id());
   if (streaming) {
     // The announcement may have crossed the request, whose range is then still to be answered.
@@ -96,7 +96,7 @@ void Planner::NoteAnnounced(const Part& part, bool streaming) {
   Schedule(part.id());
 }
 
-void Planner::NoteAnswered(const Part& part, TimeRange covered, bool is_exhausted) {
+void Planner::NoteAnswered(const store::Part& part, TimeRange covered, bool is_exhausted) {
   Plan& plan = PlanOf(part.id());
   if (is_exhausted) {
     // The answer may be to a withdrawn request, and then one that starts earlier is still open.
@@ -118,7 +118,7 @@ std::optional<Request> Planner::Next() {
     Plan& plan = PlanOf(id);
     if (plan.asked.size() >= kMaxRequestsPerPart) break;
     // Eviction may have changed the part since it took its turn.
-    const Part* part = child_.catalog().Find(id);
+    const store::Part* part = child_.catalog().Find(id);
     const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
     const bool is_current = request && request->range.after == turn;
     if (is_current) {
@@ -136,4 +136,4 @@ std::optional<Request> Planner::Next() {
   return std::nullopt;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

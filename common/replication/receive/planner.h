@@ -12,7 +12,7 @@
 #include "common/replication/range_request.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // The values are those of gapless.v1.ChartState.
 enum class SyncPhase : uint8_t { kAnnounced = 1, kReplicating = 2, kStreaming = 3 };
@@ -27,7 +27,7 @@ class Planner {
  public:
   // With `streams_all`, live rows are on from the start. Otherwise each part's last request turns
   // them on.
-  Planner(const ChildStore& child, Millis step, bool streams_all)
+  Planner(const store::ChildStore& child, Millis step, bool streams_all)
       : child_(child), step_(step), streams_all_(streams_all) {}
 
   bool streams_all() const { return streams_all_; }
@@ -37,9 +37,9 @@ class Planner {
 
   // Looks at every part.
   void Start();
-  void NoteAnnounced(const Part& part, bool streaming);
+  void NoteAnnounced(const store::Part& part, bool streaming);
   // `is_exhausted` says that the sender has nothing after `covered`.
-  void NoteAnswered(const Part& part, TimeRange covered, bool is_exhausted);
+  void NoteAnswered(const store::Part& part, TimeRange covered, bool is_exhausted);
 
   // Takes the next request as made. Its part is the sender's id.
   std::optional<Request> Next();
@@ -56,12 +56,12 @@ class Planner {
   };
 
   Plan& PlanOf(PartId part);
-  std::optional<Request> NextOf(const Part& part, const Plan& plan) const;
+  std::optional<Request> NextOf(const store::Part& part, const Plan& plan) const;
   void Schedule(PartId id);
   void DropAnswered(Plan& plan);
   void EndStreamingRequest(Plan& plan, Time end);
 
-  const ChildStore& child_;
+  const store::ChildStore& child_;
   Millis step_;
   bool streams_all_;
   absl::flat_hash_map<PartId, Plan> plans_;
@@ -69,4 +69,4 @@ class Planner {
   size_t in_flight_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/model/series_name.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 size_t Receiver::CountCatchingUp() const {
   return std::ranges::count_if(offers_, [](const auto& entry) {
@@ -107,4 +107,4 @@ void Receiver::NoteDisconnect(const Disconnect& why) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

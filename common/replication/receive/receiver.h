@@ -7,7 +7,7 @@
 #include "common/replication/receive/budget_share.h"
 #include "common/replication/receive/child_offer.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // The receiving half of one session: it hands batches to their children, and acknowledges them.
 class Receiver {
@@ -41,4 +41,4 @@ class Receiver {
   AllowanceMeter allowance_meter_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

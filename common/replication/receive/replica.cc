@@ -10,7 +10,7 @@
 #include "common/replication/upstream.h"
 #include "common/store/catalog/prefetch.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr size_t kPrefetchedRows = 16;
@@ -20,11 +20,11 @@ GapReason ReasonFromSender(v1::GapReason reason) {
   return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
 }
 
-DimensionId HighestDimension(const BlockHeader& header) {
+DimensionId HighestDimension(const codec::BlockHeader& header) {
   return static_cast<DimensionId>(std::bit_width(header.dimensions) - 1);
 }
 
-GapReason CauseOfRewind(const Upstream& upstream, const Peer& peer) {
+GapReason CauseOfRewind(const store::Upstream& upstream, const Peer& peer) {
   if (upstream.store_id == peer.store_id) return GapReason::kSourceRestored;
   return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
 }
@@ -76,8 +76,8 @@ ApplyResult UndefinedDimension() {
 
 }  // namespace
 
-Replica::Replica(ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy, const Peer& peer,
-                 ChannelCounters& counters, Reporter report)
+Replica::Replica(store::ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy,
+                 const Peer& peer, ChannelCounters& counters, Reporter report)
     : child_(child),
       sink_(sink),
       policy_(policy),
@@ -95,7 +95,7 @@ Millis Replica::LostLength(const Ledger& ledger) const {
 }
 
 template <typename Edit>
-void Replica::EditLedger(Part& part, TimeRange range, Edit edit) {
+void Replica::EditLedger(store::Part& part, TimeRange range, Edit edit) {
   const Millis lost = LostLength(part.ledger());
   child_.EditLedger(part, range, edit);
   if (LostLength(part.ledger()) <= lost) return;
@@ -106,8 +106,9 @@ void Replica::EditLedger(Part& part, TimeRange range, Edit edit) {
 }
 
 void Replica::BeginRewind(const v1::Resume& resume) {
-  Upstream& upstream = EditUpstream(child_);
-  const RewindPoint rewind{Revision{resume.shared_revision()}, CauseOfRewind(upstream, peer_)};
+  store::Upstream& upstream = EditUpstream(child_);
+  const store::RewindPoint rewind{Revision{resume.shared_revision()},
+                                  CauseOfRewind(upstream, peer_)};
   if (!upstream.rewind || rewind.shared < upstream.rewind->shared ||
       upstream.rewind->reason == GapReason::kSourceChanged) {
     upstream.rewind = {std::min(rewind.shared, upstream.rewind.value_or(rewind).shared),
@@ -130,7 +131,7 @@ void Replica::BeginRewind(const v1::Resume& resume) {
       NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
     }
   }
-  Progress& progress = child_.replica().EditProgress();
+  store::Progress& progress = child_.replica().EditProgress();
   progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
   progress.seen_revision = rewind.shared;
   if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
@@ -151,7 +152,7 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
     EditUpstream(child_).is_leftover = resume.is_leftover();
 
   // The policy may have changed since these parts were announced.
-  for (Part* part : child_.PendingParts()) {
+  for (store::Part* part : child_.PendingParts()) {
     EditLedger(*part, part->extent(), [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
   }
   ShowExpiredAboveFloor();
@@ -190,7 +191,7 @@ void Replica::ShowExpiredAboveFloor() {
 // A sender that drops a part does not say which. So ask again for whatever the sender itself was
 // still waiting for, in case it never will have it.
 void Replica::RecheckPending() {
-  for (Part* part : child_.PendingParts()) {
+  for (store::Part* part : child_.PendingParts()) {
     Ledger ledger = part->ledger();
     ledger.RecheckPending();
     if (ledger != part->ledger()) child_.SetLedger(*part, std::move(ledger));
@@ -209,7 +210,7 @@ void Replica::SkipUnwanted(Ledger& ledger, TimeRange range) const {
   }
 }
 
-void Replica::AddWant(Part& part, TimeRange range, Want want) {
+void Replica::AddWant(store::Part& part, TimeRange range, Want want) {
   if (range.empty()) return;
   if (child_.pending_parts().empty()) child_.replica().EditProgress().fetched_millis = 0;
   EditLedger(part, range, [&](Ledger& ledger) {
@@ -220,7 +221,7 @@ void Replica::AddWant(Part& part, TimeRange range, Want want) {
   child_.Touch(part, range);
 }
 
-void Replica::Rewind(Part& part, Time intact_until, RewindPoint rewind) {
+void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {
   EditLedger(part, part.extent(), [&](Ledger& ledger) {
     ledger.Rewind({rewind.shared,
                    {std::max(intact_until, part.extent().after), part.extent().before},
@@ -234,7 +235,7 @@ void Replica::Rewind(Part& part, Time intact_until, RewindPoint rewind) {
 
 // Upstream may have removed samples before it ever announced them, and a restore brings those back.
 // They keep their old revisions, so no change names them, and they must be wanted here.
-void Replica::WantWhatCameBack(Part& part, TimeRange extent) {
+void Replica::WantWhatCameBack(store::Part& part, TimeRange extent) {
   const TimeRange intact =
       extent.Intersect({kAllTime.after, part.known_until().value_or(kAllTime.after)});
   AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent().after}), {});
@@ -249,7 +250,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   if (seen < revision || batch.complete_behind() > batch.revision()) {
     return ApplyResult::PeerFault("a batch has impossible revisions");
   }
-  Progress& progress = child_.replica().EditProgress();
+  store::Progress& progress = child_.replica().EditProgress();
   progress.seen_revision = std::max(progress.seen_revision, seen);
 
   for (const v1::Announcement& announcement : batch.announcements()) {
@@ -309,7 +310,7 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
       EditLedger(*bound.part, bound.part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
     }
   }
-  Part* part = child_.replica().FindByRemoteId(remote_id);
+  store::Part* part = child_.replica().FindByRemoteId(remote_id);
   if (part == nullptr) {
     if (!gate_.Withholds(remote_id)) return ApplyResult::NeedsDefinitions();
     gate_.NoteWithheld(nullptr, extent);
@@ -329,7 +330,7 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
   return {};
 }
 
-ApplyResult Replica::NoteStored(const absl::StatusOr<AppendResult>& result) {
+ApplyResult Replica::NoteStored(const absl::StatusOr<store::AppendResult>& result) {
   if (!result.ok()) return ApplyResult::LocalFailure(result.status());
   counters_.conflicts += result->conflicts.size();
   return {};
@@ -341,14 +342,14 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
   std::vector<Sample>& rows = *decoded;
   totals.live_samples = rows.size();
   gate_.Filter(rows);
-  const std::optional<std::vector<Part*>> found = FindBound(child_, rows);
+  const std::optional<std::vector<store::Part*>> found = FindBound(child_, rows);
   if (!found) return ApplyResult::NeedsDefinitions();
-  const std::vector<Part*>& parts = *found;
+  const std::vector<store::Part*>& parts = *found;
 
   bool crosses_parts = false;
   Time newest = newest_;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kPrefetchedRows < rows.size()) Prefetch(*parts[i + kPrefetchedRows]);
+    if (i + kPrefetchedRows < rows.size()) store::Prefetch(*parts[i + kPrefetchedRows]);
     newest = std::max(newest, rows[i].point.time);
     SeriesRef& series = rows[i].series;
     if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension();
@@ -365,14 +366,14 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
   return NoteStored(sink_.PutLive(child_, {rows, parts, crosses_parts, arrived}));
 }
 
-ApplyResult Replica::ApplyBlock(Part& part, Block block) {
+ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   const DimensionId highest = HighestDimension(block.header);
   const bool is_whole = !gate_.Withholds({part.binding()->remote_id, highest});
   if (is_whole && !IsDefined(part, highest)) return UndefinedDimension();
   if (is_whole && IsNumberedAlike(part)) {
     return NoteStored(sink_.PutBlock(child_, part, std::move(block)));
   }
-  const absl::StatusOr<Columns> columns = DecodeBlock(block.bytes);
+  const absl::StatusOr<Columns> columns = codec::DecodeBlock(block.bytes);
   if (!columns.ok()) return ApplyResult::PeerFault(columns.status());
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : *columns) {
@@ -390,15 +391,15 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   const absl::StatusOr<TimeRange> span = GetSpan(answer.covered());
   if (!span.ok()) return ApplyResult::PeerFault(span.status());
   const TimeRange covered = *span;
-  Part* bound = child_.replica().FindByRemoteId(PartId{answer.part()});
+  store::Part* bound = child_.replica().FindByRemoteId(PartId{answer.part()});
   if (bound == nullptr) return ApplyResult::NeedsDefinitions();
-  Part& part = *bound;
+  store::Part& part = *bound;
   const auto absences = GetAbsences(answer);
   if (!absences.ok()) return ApplyResult::PeerFault(absences.status());
 
   TimeRange withheld;
   for (std::string& bytes : *answer.mutable_blocks()) {
-    const auto header = ValidateBlock(bytes);
+    const auto header = codec::ValidateBlock(bytes);
     if (!header.ok()) return ApplyResult::PeerFault(header.status());
     totals.answered_samples += header->samples;
     if (!covered.Contains(header->range) || totals.answered_samples > kMaxBatchSamples) {
@@ -434,7 +435,7 @@ void Replica::Complete(Revision revision, Planner& planner) {
   const bool had_withheld = !child_.replica().progress().withheld.empty();
   if (!gate_.is_withholding()) {
     gate_.WantAllWithheld();
-    Progress& progress = child_.replica().EditProgress();
+    store::Progress& progress = child_.replica().EditProgress();
     progress.complete_revision = revision;
     progress.announced_until = newest_;
   }
@@ -445,7 +446,7 @@ void Replica::Complete(Revision revision, Planner& planner) {
 
 // A repair may want back some of a part that upstream has not announced, and so does not have.
 void Replica::GiveUpUnbound() {
-  for (Part* part : child_.PendingParts()) {
+  for (store::Part* part : child_.PendingParts()) {
     if (part->binding()) continue;
     EditLedger(*part, part->extent(),
                [&](Ledger& ledger) { ledger.GiveUp(kAllTime, GapReason::kDamaged); });
@@ -453,4 +454,4 @@ void Replica::GiveUpUnbound() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

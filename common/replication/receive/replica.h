@@ -16,7 +16,7 @@
 #include "common/replication/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // How much of a child a replica wants. A limit of 0 is none.
 struct ReplicaPolicy {
@@ -43,10 +43,10 @@ class Replica {
   using Reporter = std::function<void(const Notice&)>;
 
   // All that is passed by reference must outlive the replica.
-  Replica(ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy, const Peer& peer,
+  Replica(store::ChildStore& child, ReplicaSink& sink, ReplicaPolicy policy, const Peer& peer,
           ChannelCounters& counters, Reporter report);
 
-  ChildStore& child() const { return child_; }
+  store::ChildStore& child() const { return child_; }
   const SeriesGate& gate() const { return gate_; }
 
   // Call it once, before the first batch. It starts a rewind if upstream has lost changes that this
@@ -63,36 +63,36 @@ class Replica {
   ApplyResult ApplyFrame(const std::string& frame, Instant arrived, BatchTotals& totals);
   ApplyResult ApplyAnswer(v1::Answer& answer, Revision revision, Planner& planner,
                           BatchTotals& totals);
-  ApplyResult ApplyBlock(Part& part, Block block);
-  ApplyResult NoteStored(const absl::StatusOr<AppendResult>& result);
+  ApplyResult ApplyBlock(store::Part& part, codec::Block block);
+  ApplyResult NoteStored(const absl::StatusOr<store::AppendResult>& result);
   void Complete(Revision revision, Planner& planner);
 
   void BeginRewind(const v1::Resume& resume);
-  void Rewind(Part& part, Time intact_until, RewindPoint rewind);
-  void WantWhatCameBack(Part& part, TimeRange extent);
+  void Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind);
+  void WantWhatCameBack(store::Part& part, TimeRange extent);
   void RecordUnheard(const v1::Resume& resume, GapReason reason);
   void RecordNameless(TimeRange range, GapReason reason);
 
   Millis LostLength(const Ledger& ledger) const;
   template <typename Edit>
-  void EditLedger(Part& part, TimeRange range, Edit edit);
-  void AddWant(Part& part, TimeRange range, Want want);
+  void EditLedger(store::Part& part, TimeRange range, Edit edit);
+  void AddWant(store::Part& part, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
   void ShowExpiredAboveFloor();
   void RecheckPending();
   void GiveUpUnbound();
 
-  ChildStore& child_;
+  store::ChildStore& child_;
   ReplicaSink& sink_;
   const ReplicaPolicy policy_;
   const Peer& peer_;
   ChannelCounters& counters_;
   const Reporter report_;
   SeriesGate gate_;
-  FrameDecoder decoder_;
+  codec::FrameDecoder decoder_;
   Time now_;     // As given to the call under way.
   Time newest_;  // Of upstream's samples, as far as this subscription has heard.
   bool has_completed_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -6,37 +6,41 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 class StoringSink final : public ReplicaSink {
  public:
   explicit StoringSink(const ReplicationConfig& config) : config_(config) {}
 
-  Time Floor(const ChildStore& child) const override { return FloorOf(child, config_.retention); }
-  Time ExpiryFloor(const ChildStore& child) const override {
-    return FloorOf(child, config_.past_retention.value_or(config_.retention));
+  Time Floor(const store::ChildStore& child) const override {
+    return store::FloorOf(child, config_.retention);
+  }
+  Time ExpiryFloor(const store::ChildStore& child) const override {
+    return store::FloorOf(child, config_.past_retention.value_or(config_.retention));
   }
   bool IsLoss(GapReason reason) const override { return StateOf(reason) == GapState::kLost; }
 
-  absl::StatusOr<AppendResult> PutLive(ChildStore& child, const LiveRows& rows) override {
+  absl::StatusOr<store::AppendResult> PutLive(store::ChildStore& child,
+                                              const LiveRows& rows) override {
     // Saving each part's state with every row would be costly, so a replay of the log restores
     // `known_until`. The replay knows only the part that a row is stored in. Where a row was sent
     // for another part, the state is saved after all.
-    AppendOptions options{
+    store::AppendOptions options{
         .live_after = kAllTime.after, .now = rows.arrived, .streamed = !rows.crosses_parts};
     if (!rows.crosses_parts) options.parts = rows.parts;
-    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, child.Append(rows.samples, options));
+    GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result, child.Append(rows.samples, options));
     for (size_t i = 0; rows.crosses_parts && i < rows.samples.size(); ++i) {
       child.replica().AdvanceKnown(*rows.parts[i], rows.samples[i].point.time);
     }
     return result;
   }
-  absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
-                                           std::span<const Sample> samples) override {
+  absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
+                                                  std::span<const Sample> samples) override {
     return child.Append(samples, {});
   }
-  absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) override {
+  absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
+                                               codec::Block block) override {
     return child.AppendBlock(part, std::move(block));
   }
 
@@ -52,33 +56,35 @@ class ForwardingSink final : public ReplicaSink {
   explicit ForwardingSink(Destination& destination) : destination_(destination) {}
 
   // A destination gets all that the sender has kept for it, however old that is by now.
-  Time Floor(const ChildStore& /*child*/) const override { return kAllTime.after; }
-  Time ExpiryFloor(const ChildStore& /*child*/) const override { return kAllTime.after; }
+  Time Floor(const store::ChildStore& /*child*/) const override { return kAllTime.after; }
+  Time ExpiryFloor(const store::ChildStore& /*child*/) const override { return kAllTime.after; }
   // The sender's retention waits for the destination, so whatever has expired there did so before
   // forwarding began.
   bool IsLoss(GapReason reason) const override {
     return StateOf(reason) == GapState::kLost && reason != GapReason::kExpiredAtSource;
   }
 
-  absl::StatusOr<AppendResult> PutLive(ChildStore& child, const LiveRows& rows) override {
-    GAPLESS_ASSIGN_OR_RETURN(AppendResult result, Forward(child, Lane::kLive, rows.samples));
+  absl::StatusOr<store::AppendResult> PutLive(store::ChildStore& child,
+                                              const LiveRows& rows) override {
+    GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result, Forward(child, Lane::kLive, rows.samples));
     TimeRange range;
     for (size_t i = 0; i < rows.samples.size(); ++i) {
       const Time time = rows.samples[i].point.time;
       range = range.Hull(TimeRange::Closed(time, time));
       if (i + 1 < rows.samples.size() && rows.parts[i + 1] == rows.parts[i]) continue;
-      Part& part = *rows.parts[i];
+      store::Part& part = *rows.parts[i];
       child.replica().AdvanceKnown(part, range.before);
       child.Touch(part, std::exchange(range, {}));
     }
     return result;
   }
-  absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
-                                           std::span<const Sample> samples) override {
+  absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
+                                                  std::span<const Sample> samples) override {
     return Forward(child, Lane::kBackfill, samples);
   }
-  absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) override {
-    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+  absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
+                                               codec::Block block) override {
+    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(block.bytes));
     std::vector<Sample> samples;
     for (const auto& [dimension, points] : columns) {
       for (const Point point : points) samples.push_back({{part.id(), dimension}, point});
@@ -92,12 +98,12 @@ class ForwardingSink final : public ReplicaSink {
   }
 
  private:
-  absl::StatusOr<AppendResult> Forward(const ChildStore& child, Lane lane,
-                                       std::span<const Sample> samples) {
+  absl::StatusOr<store::AppendResult> Forward(const store::ChildStore& child, Lane lane,
+                                              std::span<const Sample> samples) {
     const absl::Status status = destination_.Accept(child, lane, samples);
     // The store would take a destination's DataLoss for damage to its own files.
     if (!status.ok()) return absl::AbortedError(status.message());
-    return AppendResult{.stored = samples.size()};
+    return store::AppendResult{.stored = samples.size()};
   }
 
   Destination& destination_;
@@ -110,4 +116,4 @@ std::unique_ptr<ReplicaSink> NewReplicaSink(const ReplicationConfig& config) {
   return std::make_unique<StoringSink>(config);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -10,13 +10,13 @@
 #include "common/replication/destination.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // The live rows of one batch, with this store's ids.
 struct LiveRows {
   std::span<const Sample> samples;
   // The part that each sample was sent for.
-  std::span<Part* const> parts;
+  std::span<store::Part* const> parts;
   // Some sample's series lies in another part here than upstream.
   bool crosses_parts = false;
   Instant arrived;
@@ -29,18 +29,20 @@ class ReplicaSink {
   virtual ~ReplicaSink() = default;
 
   // Samples no newer than this are not worth fetching.
-  virtual Time Floor(const ChildStore& child) const = 0;
+  virtual Time Floor(const store::ChildStore& child) const = 0;
   // A span no newer than this may have expired by the operator's wish, and so be no gap.
-  virtual Time ExpiryFloor(const ChildStore& child) const = 0;
+  virtual Time ExpiryFloor(const store::ChildStore& child) const = 0;
   // Whether a gap with this reason should be counted and logged as a loss.
   virtual bool IsLoss(GapReason reason) const = 0;
 
   // Also advances each part's `known_until`.
-  virtual absl::StatusOr<AppendResult> PutLive(ChildStore& child, const LiveRows& rows) = 0;
-  virtual absl::StatusOr<AppendResult> PutBackfill(ChildStore& child,
-                                                   std::span<const Sample> samples) = 0;
+  virtual absl::StatusOr<store::AppendResult> PutLive(store::ChildStore& child,
+                                                      const LiveRows& rows) = 0;
+  virtual absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
+                                                          std::span<const Sample> samples) = 0;
   // For a valid block whose dimensions are those of `part`.
-  virtual absl::StatusOr<AppendResult> PutBlock(ChildStore& child, Part& part, Block block) = 0;
+  virtual absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
+                                                       codec::Block block) = 0;
 
   // Call it before each commit, which must not record progress past what is safe.
   virtual absl::Status Flush() = 0;
@@ -51,4 +53,4 @@ class ReplicaSink {
 // the retention in `config`, which must outlive it.
 std::unique_ptr<ReplicaSink> NewReplicaSink(const ReplicationConfig& config);
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -8,7 +8,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // Samples carry the child's clock, so that clock says which series are active.
 Time SeriesGate::ChildTime(Time now) const {
@@ -28,10 +28,11 @@ absl::StatusOr<Bound> SeriesGate::Bind(PartId remote_id, const v1::Definition& d
                                        TimeRange extent, Time now) {
   SeriesRoom room{.series = Room(now)};
   // A part without an extent is defined just ahead of its first live row.
-  if (extent.empty() || extent.before > ChildTime(now) - ActiveSeries::kWindow) {
+  if (extent.empty() || extent.before > ChildTime(now) - store::ActiveSeries::kWindow) {
     room.active_at = extent.empty() ? ChildTime(now) : extent.before;
   }
-  GAPLESS_ASSIGN_OR_RETURN(const Bound bound, gapless::Bind(child_, remote_id, definition, room));
+  GAPLESS_ASSIGN_OR_RETURN(const Bound bound,
+                           replication::Bind(child_, remote_id, definition, room));
   if (!bound.is_partial && !is_withholding()) return bound;
   if (!is_withholding()) {
     ++counters_.series_refusals;
@@ -49,7 +50,7 @@ bool SeriesGate::Withholds(SeriesRef remote) const {
   return it != admitted_.end() && remote.dimension >= it->second;
 }
 
-void SeriesGate::NoteWithheld(Part* part, TimeRange range) {
+void SeriesGate::NoteWithheld(store::Part* part, TimeRange range) {
   TimeRange& withheld = child_.replica().EditProgress().withheld;
   withheld = withheld.Hull(range);
   if (part == nullptr) return;
@@ -66,7 +67,7 @@ void SeriesGate::Filter(std::vector<Sample>& rows) {
     return true;
   });
   for (auto [remote_id, range] : left_out) {
-    Part* part = child_.replica().FindByRemoteId(remote_id);
+    store::Part* part = child_.replica().FindByRemoteId(remote_id);
     // Starting at the part's end joins the spans of successive rows into one.
     if (part != nullptr && !part->extent().empty()) {
       range.after = std::min(range.after, part->extent().before);
@@ -78,9 +79,9 @@ void SeriesGate::Filter(std::vector<Sample>& rows) {
 void SeriesGate::WantAllWithheld() {
   if (child_.replica().progress().withheld.empty()) return;
   child_.replica().EditProgress().withheld = {};
-  for (Part* part : child_.PendingParts()) {
+  for (store::Part* part : child_.PendingParts()) {
     child_.EditLedger(*part, part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

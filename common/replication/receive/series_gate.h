@@ -9,7 +9,7 @@
 #include "common/replication/receive/binder.h"
 #include "common/replication/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // Keeps one child's active series under --max-series, for one subscription.
 //
@@ -19,7 +19,7 @@ namespace gapless {
 class SeriesGate {
  public:
   // A `limit` of 0 is none.
-  SeriesGate(ChildStore& child, size_t limit, ChannelCounters& counters)
+  SeriesGate(store::ChildStore& child, size_t limit, ChannelCounters& counters)
       : child_(child), limit_(limit), counters_(counters) {}
 
   bool is_withholding() const { return !admitted_.empty(); }
@@ -36,7 +36,7 @@ class SeriesGate {
   bool Withholds(SeriesRef remote) const;
 
   // Records that samples in `range` were left out. `part` is null if it is held back whole.
-  void NoteWithheld(Part* part, TimeRange range);
+  void NoteWithheld(store::Part* part, TimeRange range);
   // Takes the withheld series out of live rows, which carry the sender's ids.
   void Filter(std::vector<Sample>& rows);
 
@@ -47,11 +47,11 @@ class SeriesGate {
   Time ChildTime(Time now) const;
   size_t Room(Time now) const;
 
-  ChildStore& child_;
+  store::ChildStore& child_;
   const size_t limit_;
   ChannelCounters& counters_;
   // By the sender's id, the parts that are not admitted whole, and how many dimensions of each are.
   absl::flat_hash_map<PartId, uint32_t> admitted_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

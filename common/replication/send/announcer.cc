@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
-void PutDefinition(const Part& part, v1::Definition& definition) {
+void PutDefinition(const store::Part& part, v1::Definition& definition) {
   definition.set_labels(part.chart().labels.packed());
   definition.set_number(part.number());
   definition.set_type(static_cast<v1::MetricType>(part.chart().metadata.type));
   definition.set_help(part.chart().metadata.help);
-  definition.set_ended_dimensions(ActiveSeries::EndedOf(part));
-  for (const Dimension& dimension : part.dimensions()) {
+  definition.set_ended_dimensions(store::ActiveSeries::EndedOf(part));
+  for (const store::Dimension& dimension : part.dimensions()) {
     definition.add_dimensions(dimension.labels.packed());
   }
 }
 
 }  // namespace
 
-Announcer::Announcer(const ChildStore& child, Revision complete, bool announce_all)
+Announcer::Announcer(const store::ChildStore& child, Revision complete, bool announce_all)
     : child_(child),
       initial_{.changes = complete, .definition = announce_all ? Revision{0} : complete},
       complete_(complete) {
@@ -53,7 +53,8 @@ void Announcer::Rescan() {
   }
 }
 
-size_t Announcer::Announce(const Part& part, TimeRange extent, bool streaming, v1::Batch& batch) {
+size_t Announcer::Announce(const store::Part& part, TimeRange extent, bool streaming,
+                           v1::Batch& batch) {
   Told& told = Of(part.id());
   v1::Announcement& announcement = *batch.add_announcements();
   announcement.set_part(Raw(part.id()));
@@ -89,7 +90,7 @@ void Announcer::ContinuePass(size_t bytes, bool stream_all, v1::Batch& batch) {
     const PartId id = pass_.back();
     pass_.pop_back();
     Told& told = Of(id);
-    const Part* part = child_.catalog().Find(id);
+    const store::Part* part = child_.catalog().Find(id);
     if (part == nullptr) {
       MarkFresh(told);
     } else if (told.is_stale) {
@@ -124,4 +125,4 @@ void Announcer::Complete(Revision revision, v1::Batch& batch) {
   });
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

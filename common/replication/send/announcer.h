@@ -8,7 +8,7 @@
 #include "common/replication/protocol.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // Tracks what one receiver has been told of one child's parts. A part is stale while it has a
 // change that was neither announced nor sent as live rows. A pass announces, over one or more
@@ -23,7 +23,7 @@ class Announcer {
   };
 
   // The receiver knows every change up to `complete`.
-  Announcer(const ChildStore& child, Revision complete, bool announce_all);
+  Announcer(const store::ChildStore& child, Revision complete, bool announce_all);
 
   Told& Of(PartId part);
   void MarkStale(PartId part);
@@ -32,7 +32,7 @@ class Announcer {
 
   // Adds an announcement to `batch`, and returns its size. `extent` is the part's as of the batch's
   // revision.
-  size_t Announce(const Part& part, TimeRange extent, bool streaming, v1::Batch& batch);
+  size_t Announce(const store::Part& part, TimeRange extent, bool streaming, v1::Batch& batch);
 
   bool HasNews() const;
   bool is_in_pass() const { return pass_revision_.has_value(); }
@@ -46,7 +46,7 @@ class Announcer {
   void Complete(Revision revision, v1::Batch& batch);
   void MarkFresh(Told& told);
 
-  const ChildStore& child_;
+  const store::ChildStore& child_;
   const Told initial_;
   absl::flat_hash_map<PartId, Told> told_;
   size_t stale_count_ = 0;
@@ -57,4 +57,4 @@ class Announcer {
   bool has_completed_ = false;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -6,23 +6,23 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr size_t kAnswerOverheadBytes = 24;
 constexpr size_t kMaxAnswerSamples = kMaxBatchSamples / 16;
 
-void AddEncoded(Columns columns, size_t block_bytes, std::vector<Block>& blocks) {
-  for (const Columns& bucket : SplitByBucket(std::move(columns))) {
-    std::ranges::move(EncodeBlocks(bucket, block_bytes), std::back_inserter(blocks));
+void AddEncoded(Columns columns, size_t block_bytes, std::vector<codec::Block>& blocks) {
+  for (const Columns& bucket : store::SplitByBucket(std::move(columns))) {
+    std::ranges::move(codec::EncodeBlocks(bucket, block_bytes), std::back_inserter(blocks));
   }
 }
 
 // The slice's samples as blocks in order of time, all within what it covers.
-absl::StatusOr<std::vector<Block>> ToBlocks(PartSlice slice, size_t block_bytes) {
-  std::vector<Block> blocks;
+absl::StatusOr<std::vector<codec::Block>> ToBlocks(store::PartSlice slice, size_t block_bytes) {
+  std::vector<codec::Block> blocks;
   Columns head = slice.DecodeHead();
-  for (Block& block : slice.blocks) {
+  for (codec::Block& block : slice.blocks) {
     const TimeRange range = block.header.range;
     const TimeRange until_here{kAllTime.after, range.before};
     const bool has_late_samples = RangeOf(head).Overlaps(until_here);
@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<Block>> ToBlocks(PartSlice slice, size_t block_bytes)
       blocks.push_back(std::move(block));
       continue;
     }
-    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(block.bytes));
     AddEncoded(Merge(Slice(columns, slice.covered), Slice(head, until_here)), block_bytes, blocks);
     head = Slice(head, {range.before, kAllTime.before});
   }
@@ -38,15 +38,16 @@ absl::StatusOr<std::vector<Block>> ToBlocks(PartSlice slice, size_t block_bytes)
   return blocks;
 }
 
-GapReason WhyDropped(const ChildStore& child, TimeRange range) {
+GapReason WhyDropped(const store::ChildStore& child, TimeRange range) {
   const auto dropped = child.state().dropped.Within(range);
   return dropped.empty() ? GapReason::kExpired : dropped.front().value.reason;
 }
 
 }  // namespace
 
-absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Request& request,
-                                     const AnswerLimits& limits, v1::Answer& answer) {
+absl::StatusOr<Answered> WriteAnswer(store::ChildStore& child, store::Part* part,
+                                     const Request& request, const AnswerLimits& limits,
+                                     v1::Answer& answer) {
   const Time after = request.range.after;
   const Time newest = part == nullptr ? after : std::max(after, part->extent().before);
   const Time until = request.start_streaming ? newest : std::min(request.range.before, newest);
@@ -54,13 +55,13 @@ absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Reques
 
   if (part != nullptr && after < until) {
     const TimeRange piece{after, std::min(until, after + limits.step)};
-    GAPLESS_ASSIGN_OR_RETURN(PartSlice slice,
+    GAPLESS_ASSIGN_OR_RETURN(store::PartSlice slice,
                              child.Read(*part, piece, std::clamp(request.limit, until, newest),
                                         {limits.bytes, kMaxAnswerSamples}));
     result.covered = slice.covered;
-    GAPLESS_ASSIGN_OR_RETURN(std::vector<Block> blocks,
+    GAPLESS_ASSIGN_OR_RETURN(std::vector<codec::Block> blocks,
                              ToBlocks(std::move(slice), limits.block_bytes));
-    for (Block& block : blocks) {
+    for (codec::Block& block : blocks) {
       if (result.samples > 0 && result.bytes + block.bytes.size() > limits.bytes) {
         result.covered.before = block.header.range.after;
         break;
@@ -88,4 +89,4 @@ absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Reques
   return result;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -7,7 +7,7 @@
 #include "common/replication/send/request_queue.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 struct AnswerLimits {
   Millis step;
@@ -25,7 +25,8 @@ struct Answered {
 };
 
 // Answers the start of `request`, or all of it. `part` is null when the store does not have it.
-absl::StatusOr<Answered> WriteAnswer(ChildStore& child, Part* part, const Request& request,
-                                     const AnswerLimits& limits, v1::Answer& answer);
+absl::StatusOr<Answered> WriteAnswer(store::ChildStore& child, store::Part* part,
+                                     const Request& request, const AnswerLimits& limits,
+                                     v1::Answer& answer);
 
-}  // namespace gapless
+}  // namespace gapless::replication

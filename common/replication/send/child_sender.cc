@@ -8,7 +8,7 @@
 #include "common/replication/send/live_samples.h"
 #include "common/replication/upstream.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr Millis kClockInterval = std::chrono::seconds(10);
@@ -17,11 +17,11 @@ constexpr Millis kClockInterval = std::chrono::seconds(10);
 constexpr double kResumeLiveBelow = 0.25;
 // Announcements take at most a fifth of the link's time, when parts keep changing.
 constexpr int kPauseBetweenPasses = 4;
-constexpr size_t kBlocksPerMessage = kMaxMessageBytes / kMaxBlockBytes;
+constexpr size_t kBlocksPerMessage = kMaxMessageBytes / codec::kMaxBlockBytes;
 
 // The revision to which the receiver must go back, if it has seen what this store lacks.
 std::optional<Revision> RewindRevisionOf(const v1::Subscribe& subscribe, const History& runs,
-                                         const StoreState& store_state) {
+                                         const store::StoreState& store_state) {
   const Revision seen{subscribe.seen_revision()};
   const Revision shared = StoreId{subscribe.store_id()} == store_state.store_id
                               ? SharedRevision(runs, seen, store_state.runs, store_state.revision)
@@ -48,10 +48,11 @@ std::optional<Time> ResumedAt(const History& known, const History& runs) {
 
 // A parent may store some of a part's series in another, overflow part. The answer for `part`
 // settles the receiver's wait for those samples too, so the overflow must be announced first.
-const Part* StaleOverflowOf(const Part& part, const Catalog& catalog, Announcer& announcer) {
+const store::Part* StaleOverflowOf(const store::Part& part, const store::Catalog& catalog,
+                                   Announcer& announcer) {
   if (!part.binding()) return nullptr;
   for (const SeriesRef series : part.binding()->series) {
-    const Part* overflow = series.part == part.id() ? nullptr : catalog.Find(series.part);
+    const store::Part* overflow = series.part == part.id() ? nullptr : catalog.Find(series.part);
     if (overflow != nullptr && announcer.Of(overflow->id()).is_stale) return overflow;
   }
   return nullptr;
@@ -59,7 +60,8 @@ const Part* StaleOverflowOf(const Part& part, const Catalog& catalog, Announcer&
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet, ChildStore& child,
+absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet,
+                                                                store::ChildStore& child,
                                                                 ChannelCounters& counters,
                                                                 const v1::Subscribe& subscribe) {
   GAPLESS_ASSIGN_OR_RETURN(const History runs, GetRuns(subscribe.runs()));
@@ -74,7 +76,7 @@ absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet, 
   return sender;
 }
 
-ChildSender::ChildSender(Outlet& outlet, ChildStore& child, ChannelCounters& counters,
+ChildSender::ChildSender(Outlet& outlet, store::ChildStore& child, ChannelCounters& counters,
                          const v1::Subscribe& subscribe, std::optional<Revision> shared)
     : outlet_(outlet),
       child_(child),
@@ -188,7 +190,7 @@ bool ChildSender::MayStream(PartId part) {
   return !has_overflowed_ && (stream_all_ || announcer_.Of(part).is_streaming);
 }
 
-void ChildSender::SendChange(const Change& change) {
+void ChildSender::SendChange(const store::Change& change) {
   const ReplicationConfig& config = outlet_.config;
   const LiveSamples live(change);
   Draft draft = NewDraft(change.revision);
@@ -208,8 +210,8 @@ void ChildSender::SendChange(const Change& change) {
   };
 
   for (size_t i = 0; i < change.parts.size(); ++i) {
-    const Change::Entry& entry = change.parts[i];
-    const Part* part = child_.catalog().Find(entry.part);
+    const store::Change::Entry& entry = change.parts[i];
+    const store::Part* part = child_.catalog().Find(entry.part);
     if (part == nullptr) continue;
     std::span<const Sample> samples = live.Of(i);
     TimeRange extent = entry.extent;
@@ -287,8 +289,8 @@ absl::Status ChildSender::SendAnswers() {
   Draft draft = NewDraft(child_.store_state().revision);
   while (!requests_.empty() && draft.bytes < target_bytes && draft.samples < kMaxBatchSamples / 2) {
     const Request request = requests_.front();
-    Part* part = child_.catalog().Find(request.part);
-    if (const Part* overflow =
+    store::Part* part = child_.catalog().Find(request.part);
+    if (const store::Part* overflow =
             part == nullptr ? nullptr : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
       draft.bytes +=
           announcer_.Announce(*overflow, overflow->extent(), streams_all(), draft.batch());
@@ -327,4 +329,4 @@ void ChildSender::Describe(ChannelStatus& status) const {
   status.time_left_seconds = completion_rate_.SecondsFor(1 - *completion_, outlet_.clocks.Now());
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -14,7 +14,7 @@
 #include "common/replication/session.h"
 #include "common/replication/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // What the channels of one sending session share.
 struct Outlet {
@@ -30,7 +30,8 @@ struct Outlet {
 // Sends one child to one receiver, from one Subscribe to the next.
 class ChildSender {
  public:
-  static absl::StatusOr<std::unique_ptr<ChildSender>> Start(Outlet& outlet, ChildStore& child,
+  static absl::StatusOr<std::unique_ptr<ChildSender>> Start(Outlet& outlet,
+                                                            store::ChildStore& child,
                                                             ChannelCounters& counters,
                                                             const v1::Subscribe& subscribe);
 
@@ -65,14 +66,14 @@ class ChildSender {
     uint64_t batch = 0;
   };
 
-  ChildSender(Outlet& outlet, ChildStore& child, ChannelCounters& counters,
+  ChildSender(Outlet& outlet, store::ChildStore& child, ChannelCounters& counters,
               const v1::Subscribe& subscribe, std::optional<Revision> shared);
 
   Draft NewDraft(Revision revision) const;
   void Send(Draft draft, Lane lane, Instant committed);
   absl::Status Queue(const v1::RangeRequest& sent);
 
-  void SendChange(const Change& change);
+  void SendChange(const store::Change& change);
   bool streams_all() const { return stream_all_ && !has_overflowed_; }
   bool MayStream(PartId part);
 
@@ -82,15 +83,15 @@ class ChildSender {
   absl::Status SendAnswers();
 
   Outlet& outlet_;
-  ChildStore& child_;
+  store::ChildStore& child_;
   ChannelCounters& counters_;
   const uint32_t channel_;
   const Millis step_;
   std::optional<v1::Resume> resume_;  // Until the first batch.
 
-  std::shared_ptr<ChangeFeed> feed_;
+  std::shared_ptr<store::ChangeFeed> feed_;
   Announcer announcer_;
-  FrameEncoder encoder_;
+  codec::FrameEncoder encoder_;
   bool stream_all_;
   bool has_overflowed_ = false;
 
@@ -112,4 +113,4 @@ class ChildSender {
   std::string fault_;  // The receiver's.
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

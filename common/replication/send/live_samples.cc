@@ -4,13 +4,13 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace gapless {
+namespace gapless::replication {
 
-LiveSamples::LiveSamples(const Change& change) : samples_(change.live) {
+LiveSamples::LiveSamples(const store::Change& change) : samples_(change.live) {
   // One row of a scrape is in this order already.
   size_t next = 0;
   starts_.reserve(change.parts.size() + 1);
-  for (const Change::Entry& entry : change.parts) {
+  for (const store::Change::Entry& entry : change.parts) {
     starts_.push_back(next);
     while (next < samples_.size() && samples_[next].series.part == entry.part) ++next;
   }
@@ -28,4 +28,4 @@ LiveSamples::LiveSamples(const Change& change) : samples_(change.live) {
   samples_ = regrouped_;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

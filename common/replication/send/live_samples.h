@@ -6,13 +6,13 @@
 
 #include "common/store/changes/change_feed.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // A change's live samples, part by part. A batch must hold all of a part's or none: a receiver
 // that got half of a row would take the row for held.
 class LiveSamples {
  public:
-  explicit LiveSamples(const Change& change);
+  explicit LiveSamples(const store::Change& change);
 
   // Those of `change.parts[entry]`, in their order.
   std::span<const Sample> Of(size_t entry) const {
@@ -25,4 +25,4 @@ class LiveSamples {
   std::vector<size_t> starts_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "common/base/text.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 bool IsServed(const Session& session) { return session.sender() != nullptr && !session.ended(); }
@@ -61,4 +61,4 @@ std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
   return std::nullopt;
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

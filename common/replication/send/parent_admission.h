@@ -5,7 +5,7 @@
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // Gives a greeted session its sender, unless another run of the same parent is being served. Then
 // both are probed: a dead session is replaced, and a live one shows `session` to be a clone's.
@@ -14,4 +14,4 @@ std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
                                    const ReplicationConfig& config, Clocks& clocks,
                                    CountersByParent& all_counters);
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <vector>
 
-namespace gapless {
+namespace gapless::replication {
 
 Request RequestQueue::front() const {
   const auto [after, part] = *order_.begin();
@@ -51,4 +51,4 @@ void RequestQueue::Trim(PartId part, TimeRange covered) {
   for (const Request& rest : rests) Add(rest);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

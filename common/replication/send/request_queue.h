@@ -9,7 +9,7 @@
 #include "common/model/ids.h"
 #include "common/replication/range_request.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // The requests that a sender has yet to answer, earliest start first.
 class RequestQueue {
@@ -34,4 +34,4 @@ class RequestQueue {
   absl::btree_set<std::pair<Time, PartId>> order_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

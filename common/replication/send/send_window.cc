@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
@@ -88,4 +88,4 @@ void SendWindow::Adapt(const Batch& last, size_t backfill_bytes, Duration delay,
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "common/replication/config.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // The send buffer: batches that were sent and are not acknowledged, wherever they sit. Live rows
 // wait behind all of them, so backfill is held to what the link carries in under a second.
@@ -68,4 +68,4 @@ class SendWindow {
   Instant paced_until_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

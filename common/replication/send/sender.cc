@@ -7,7 +7,7 @@
 #include "common/replication/upstream.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
@@ -18,9 +18,9 @@ constexpr int kBackfillBatchesPerTurn = 4;
 constexpr std::string_view kNoChannel = "the stream is at its limit of children: add a shard";
 
 // Empty for a child that is not to be offered.
-std::vector<StoreId> PathOf(const ChildStore& child, const ReplicationConfig& config) {
-  const StoreState& store_state = child.store_state();
-  const std::optional<Upstream>& upstream = child.state().upstream;
+std::vector<StoreId> PathOf(const store::ChildStore& child, const ReplicationConfig& config) {
+  const store::StoreState& store_state = child.store_state();
+  const std::optional<store::Upstream>& upstream = child.state().upstream;
   const bool is_offered = config.offers_all_children
                               ? !upstream || !upstream->forgotten
                               : child.name() == store_state.name ||
@@ -49,7 +49,7 @@ Sender::Sender(Session& session, const ReplicationConfig& config, Clocks& clocks
               .clock_sent = clocks.Now()},
       all_counters_(all_counters) {}
 
-absl::Status Sender::Handle(const Message& message, Instant arrived, WriteTxn& transaction) {
+absl::Status Sender::Handle(const Message& message, Instant arrived, store::WriteTxn& transaction) {
   if (message.has_subscribe()) return Subscribe(message.subscribe(), transaction);
   if (message.has_feedback()) {
     return HandleFeedback(message.feedback(), arrived, transaction.writable().ok());
@@ -64,7 +64,7 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   const auto it = channels_.find(decline.channel());
   if (it == channels_.end()) return;
   Channel& channel = it->second;
-  ChildStore& child = *channel.child;
+  store::ChildStore& child = *channel.child;
   const std::string detail = PeerText(decline.detail());
   channel.sender.reset();
   channel.cause = v1::Decline::Cause_IsValid(decline.cause()) ? decline.cause()
@@ -89,11 +89,11 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   }
 }
 
-absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction) {
+absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& transaction) {
   const auto it = channels_.find(subscribe.channel());
   if (it == channels_.end()) return absl::OkStatus();  // Withdrawn meanwhile.
   Channel& channel = it->second;
-  ChildStore& child = *channel.child;
+  store::ChildStore& child = *channel.child;
   GAPLESS_ASSIGN_OR_RETURN(channel.sender,
                            ChildSender::Start(outlet_, child, *channel.counters, subscribe));
   // This store may be a backup or a renamed copy of a child that still runs elsewhere. Serving the
@@ -111,14 +111,15 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, WriteTxn& transac
   return transaction.writable().ok() ? KeepDataForSubscriber(transaction, child) : absl::OkStatus();
 }
 
-absl::Status Sender::KeepDataForSubscriber(WriteTxn& transaction, ChildStore& child) {
+absl::Status Sender::KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child) {
   const auto known = child.state().subscribers.find(subscriber());
   if (known != child.state().subscribers.end()) {
     if (known->second.is_presumed) child.subscribers().Add(subscriber());
     return absl::OkStatus();
   }
-  if (child.state().subscribers.size() >= kMaxSubscribers) {
-    return absl::InvalidArgumentError(absl::StrCat(Quoted(child.name()), " has ", kMaxSubscribers,
+  if (child.state().subscribers.size() >= store::kMaxSubscribers) {
+    return absl::InvalidArgumentError(absl::StrCat(Quoted(child.name()), " has ",
+                                                   store::kMaxSubscribers,
                                                    " parents already: Forget those that are gone"));
   }
   child.subscribers().Add(subscriber());
@@ -146,7 +147,7 @@ absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrive
   return absl::OkStatus();
 }
 
-void Sender::UpdateOffers(WriteTxn& transaction, const Presences& presences) {
+void Sender::UpdateOffers(store::WriteTxn& transaction, const Presences& presences) {
   for (const auto& [name, child] : transaction.children()) {
     if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) continue;
     std::vector<StoreId> path = PathOf(child, outlet_.config);
@@ -192,7 +193,7 @@ void Sender::Withdraw(std::string_view child) {
   channel_by_child_.erase(it);
 }
 
-void Sender::Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence) {
+void Sender::Offer(store::ChildStore& child, std::vector<StoreId> path, const Presence& presence) {
   Message message;
   v1::Offer& offer = *message.mutable_offer();
   offer.set_channel(next_channel_++);
@@ -212,7 +213,7 @@ void Sender::Offer(ChildStore& child, std::vector<StoreId> path, const Presence&
   outlet_.session.Send(std::move(message));
 }
 
-absl::Status Sender::Pump(WriteTxn& transaction, const Presences& presences) {
+absl::Status Sender::Pump(store::WriteTxn& transaction, const Presences& presences) {
   UpdateOffers(transaction, presences);
   for (auto& [id, channel] : channels_) {
     if (channel.sender) channel.sender->SendLive();
@@ -270,4 +271,4 @@ void Sender::Describe(ChannelStatus& status) const {
   channel.sender->Describe(status);
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -11,7 +11,7 @@
 #include "common/replication/send/child_sender.h"
 #include "common/store/store.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 // By the names of the parent and the child.
 using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
@@ -26,10 +26,10 @@ class Sender {
   const std::string& subscriber() const { return outlet_.subscriber; }
 
   // An error says which rule the peer has broken.
-  absl::Status Handle(const Message& message, Instant arrived, WriteTxn& transaction);
+  absl::Status Handle(const Message& message, Instant arrived, store::WriteTxn& transaction);
 
   // Sends what there is room for, of what `transaction` has committed.
-  absl::Status Pump(WriteTxn& transaction, const Presences& presences);
+  absl::Status Pump(store::WriteTxn& transaction, const Presences& presences);
   std::optional<Instant> WakeAt() const;
 
   // Takes back the offer of a child, if there is one.
@@ -41,7 +41,7 @@ class Sender {
 
  private:
   struct Channel {
-    ChildStore* child = nullptr;
+    store::ChildStore* child = nullptr;
     ChannelCounters* counters = nullptr;
     std::vector<StoreId> path;
     Labels labels;
@@ -50,11 +50,11 @@ class Sender {
     v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
   };
 
-  void UpdateOffers(WriteTxn& transaction, const Presences& presences);
-  void Offer(ChildStore& child, std::vector<StoreId> path, const Presence& presence);
+  void UpdateOffers(store::WriteTxn& transaction, const Presences& presences);
+  void Offer(store::ChildStore& child, std::vector<StoreId> path, const Presence& presence);
   void TellPresence(uint32_t id, const Presence& presence);
-  absl::Status KeepDataForSubscriber(WriteTxn& transaction, ChildStore& child);
-  absl::Status Subscribe(const v1::Subscribe& subscribe, WriteTxn& transaction);
+  absl::Status KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child);
+  absl::Status Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& transaction);
   void HandleDecline(const v1::Decline& decline, bool may_edit);
   absl::Status HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit);
 
@@ -69,4 +69,4 @@ class Sender {
   std::optional<double> lag_seconds_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

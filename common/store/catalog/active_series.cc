@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gapless {
+namespace gapless::store {
 
 void ActiveSeries::Move(Dimension& series, Mark mark) {
   const Mark old = std::exchange(series.newest, mark);
@@ -39,4 +39,4 @@ DimensionMask ActiveSeries::EndedOf(const Part& part) {
   return ended;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

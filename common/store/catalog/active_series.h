@@ -8,7 +8,7 @@
 #include "common/model/sample.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Counts the series of one child that are active: the newest sample is recent, and is no stale
 // marker. It goes by the samples' own times, so history and churn count for nothing, and a sender
@@ -44,4 +44,4 @@ class ActiveSeries {
   absl::btree_map<Mark, size_t> counts_;  // Of the series by their marks, without the ended ones.
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 void Index(Chart& chart, const Part& part, size_t dimension) {
@@ -103,4 +103,4 @@ void Catalog::Remove(Part& part) {
   parts_.erase(id);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

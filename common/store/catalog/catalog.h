@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The charts, parts and series of one child, in memory. Pointers to a part last until it is
 // removed.
@@ -46,4 +46,4 @@ class Catalog {
   size_t series_count_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -6,7 +6,7 @@
 
 #include "common/base/time.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The latest spans that a part's writes have stepped over. When requests overtake each other, the
 // late one falls into such a span, and needs no comparison with what is stored.
@@ -46,4 +46,4 @@ class EmptySpans {
   std::vector<TimeRange> spans_;  // In order.
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

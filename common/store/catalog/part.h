@@ -20,7 +20,7 @@
 // A part's fields come in groups, and each group is a base class with one owner: the friend that
 // alone may write them. So a `Part&` changes nothing by itself. It names the part to an operation
 // of its ChildStore.
-namespace gapless {
+namespace gapless::store {
 
 class Part;
 
@@ -32,7 +32,7 @@ struct Dimension {
   Labels labels;
   // Head keeps these two. The series is known to have no sample in `vacant`, so a write there needs
   // no read.
-  SeriesBuffer head;
+  codec::SeriesBuffer head;
   TimeRange vacant = kAllTime;
   uint32_t newest = 0;         // ActiveSeries keeps it.
   uint32_t active_period = 0;  // SeriesBudget keeps it.
@@ -184,4 +184,4 @@ class Part final : public PartBlocks,
   Part() = default;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

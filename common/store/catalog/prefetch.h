@@ -4,7 +4,7 @@
 
 // A parent's parts are far more than the processor's caches hold, and each gets a row a second.
 // GCC would take a call to these for one without effect, and drop it.
-namespace gapless {
+namespace gapless::store {
 
 [[gnu::always_inline]] inline void PrefetchBytes(const void* begin, const void* end) {
   constexpr int kLineBytes = 64;
@@ -23,4 +23,4 @@ namespace gapless {
   PrefetchBytes(&dimension.head, &dimension.active_period);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

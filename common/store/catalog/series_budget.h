@@ -8,7 +8,7 @@
 #include "common/base/time.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Counts a child's active series: those written in this period or in the one before.
 class SeriesBudget {
@@ -39,4 +39,4 @@ class SeriesBudget {
   size_t carried_ = 0;  // Written in the period before, and not since.
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -10,7 +10,7 @@
 #include "common/model/ids.h"
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // What one revision did to one child's parts.
 struct Change {
@@ -65,4 +65,4 @@ class ChangeFeed {
   size_t entries_ = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-namespace gapless {
+namespace gapless::store {
 
 Revision ChangeTracker::OpenRevision() {
   if (!open_) {
@@ -131,4 +131,4 @@ void ChangeTracker::Clear() {
   pending_parts_ = {};
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

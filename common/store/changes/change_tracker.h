@@ -12,7 +12,7 @@
 #include "common/store/changes/subscribers.h"
 #include "common/store/store_state.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The entries of Part::changed. Past it they are joined, and a peer may fetch more than it missed.
 inline constexpr size_t kMaxChangedSpans = 8;
@@ -79,4 +79,4 @@ class ChangeTracker {
   Listeners<ChangeFeed> feeds_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

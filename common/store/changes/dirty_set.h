@@ -8,15 +8,15 @@
 #include "common/store/format/keys.h"
 #include "common/tables/write_buffer.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The commit in the making.
 struct PendingCommit {
-  explicit PendingCommit(Tables& tables) : buffer(tables) {}
+  explicit PendingCommit(tables::Tables& tables) : buffer(tables) {}
 
   bool empty() const { return edited_children.empty() && buffer.empty(); }
 
-  WriteBuffer buffer;
+  tables::WriteBuffer buffer;
   std::vector<std::string> edited_children;
   std::vector<ChildId> cleared_children;
 };
@@ -75,4 +75,4 @@ class DirtySet {
   std::vector<PartId> parts_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -8,7 +8,7 @@
 
 #include "common/store/format/keys.h"
 
-namespace gapless {
+namespace gapless::store {
 
 enum class Event : uint8_t {
   // The store has read itself from the disk again, which ends every pointer into it.
@@ -64,4 +64,4 @@ class Listeners {
   std::vector<std::weak_ptr<Queue>> queues_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

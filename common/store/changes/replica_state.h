@@ -8,7 +8,7 @@
 #include "common/store/changes/dirty_set.h"
 #include "common/store/child_state.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // How far the copy of a child has come, and what its parts are called upstream.
 class ReplicaState {
@@ -75,4 +75,4 @@ class ReplicaState {
   Catalog::Parts by_remote_id_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

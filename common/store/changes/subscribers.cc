@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 constexpr size_t kMaxRecentWrites = 256;
@@ -75,4 +75,4 @@ void SubscriberTable::NoteEvicted(TimeRange range) {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -10,7 +10,7 @@
 #include "common/store/changes/dirty_set.h"
 #include "common/store/child_state.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // For each child.
 inline constexpr size_t kMaxSubscribers = 64;
@@ -48,4 +48,4 @@ class SubscriberTable {
   Revision recent_since_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -4,7 +4,7 @@
 
 #include "common/tables/key_bytes.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 constexpr size_t kStateKeyBytes = 13;
@@ -21,27 +21,27 @@ TimeRange BucketOf(Time time) {
 
 std::string StateKey::Encode() const {
   std::string key(1, Raw(kind));
-  AppendBigEndian(key, Raw(child), 4);
-  AppendBigEndian(key, number, 8);
+  tables::AppendBigEndian(key, Raw(child), 4);
+  tables::AppendBigEndian(key, number, 8);
   return key;
 }
 
 std::optional<StateKey> StateKey::Decode(std::string_view key) {
   if (key.size() != kStateKeyBytes) return std::nullopt;
-  const auto kind = static_cast<RecordKind>(ConsumeBigEndian(key, 1));
-  const auto child = static_cast<ChildId>(ConsumeBigEndian(key, 4));
-  return StateKey{kind, child, ConsumeBigEndian(key, 8)};
+  const auto kind = static_cast<RecordKind>(tables::ConsumeBigEndian(key, 1));
+  const auto child = static_cast<ChildId>(tables::ConsumeBigEndian(key, 4));
+  return StateKey{kind, child, tables::ConsumeBigEndian(key, 8)};
 }
 
-KeyRange StateKey::All(RecordKind kind, ChildId child) {
-  return {Table::kState, StateKey{kind, child, 0}.Encode(),
+tables::KeyRange StateKey::All(RecordKind kind, ChildId child) {
+  return {tables::Table::kState, StateKey{kind, child, 0}.Encode(),
           StateKey{kind, child, std::numeric_limits<uint64_t>::max()}.Encode()};
 }
 
 std::string BlockKey::BucketStart(ChildId child, Time time) {
   std::string key;
-  AppendBigEndian(key, Raw(child), 4);
-  AppendBigEndian(key, BucketNumber(time), 4);
+  tables::AppendBigEndian(key, Raw(child), 4);
+  tables::AppendBigEndian(key, BucketNumber(time), 4);
   return key;
 }
 
@@ -49,27 +49,27 @@ std::string BlockKey::ChildEnd(ChildId child) {
   return BucketStart(child, kAllTime.before + kBucketLength);
 }
 
-KeyRange BlockKey::All(ChildId child) {
-  return {Table::kBlocks, BucketStart(child, kAllTime.first()), ChildEnd(child)};
+tables::KeyRange BlockKey::All(ChildId child) {
+  return {tables::Table::kBlocks, BucketStart(child, kAllTime.first()), ChildEnd(child)};
 }
 
 std::string BlockKey::Encode() const {
   std::string key = BucketStart(child, last);
-  AppendBigEndian(key, Raw(part), 4);
-  AppendBigEndian(key, (last - BucketOf(last).after).count(), 3);
+  tables::AppendBigEndian(key, Raw(part), 4);
+  tables::AppendBigEndian(key, (last - BucketOf(last).after).count(), 3);
   return key;
 }
 
 std::optional<BlockKey> BlockKey::Decode(std::string_view key) {
   if (key.size() != kBlockKeyBytes) return std::nullopt;
-  const auto child = static_cast<ChildId>(ConsumeBigEndian(key, 4));
-  const Time bucket_after(static_cast<int64_t>(ConsumeBigEndian(key, 4)) * kBucketLength);
-  const auto part = static_cast<PartId>(ConsumeBigEndian(key, 4));
-  return BlockKey{child, part, bucket_after + Millis(ConsumeBigEndian(key, 3))};
+  const auto child = static_cast<ChildId>(tables::ConsumeBigEndian(key, 4));
+  const Time bucket_after(static_cast<int64_t>(tables::ConsumeBigEndian(key, 4)) * kBucketLength);
+  const auto part = static_cast<PartId>(tables::ConsumeBigEndian(key, 4));
+  return BlockKey{child, part, bucket_after + Millis(tables::ConsumeBigEndian(key, 3))};
 }
 
 std::string NameBackupKey(ChildId child) {
   return BlockKey{kNameBackups, PartId{Raw(child)}, kAllTime.first()}.Encode();
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

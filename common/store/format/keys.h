@@ -10,7 +10,7 @@
 #include "common/tables/tables.h"
 
 // The keys of both tables, as docs/storage-format.md gives them.
-namespace gapless {
+namespace gapless::store {
 
 // Names a child within one store.
 enum class ChildId : uint32_t {};
@@ -42,7 +42,7 @@ struct StateKey {
   std::string Encode() const;
   static std::optional<StateKey> Decode(std::string_view key);
 
-  static KeyRange All(RecordKind kind, ChildId child = {});
+  static tables::KeyRange All(RecordKind kind, ChildId child = {});
 };
 
 struct BlockKey {
@@ -57,7 +57,7 @@ struct BlockKey {
   static std::string BucketStart(ChildId child, Time time);
   // Sorts after every block of `child`.
   static std::string ChildEnd(ChildId child);
-  static KeyRange All(ChildId child);
+  static tables::KeyRange All(ChildId child);
 };
 
 // A second copy of each child's name lies among the blocks, under an id that no child has. Without
@@ -65,4 +65,4 @@ struct BlockKey {
 inline constexpr ChildId kNameBackups{0xffffffff};
 std::string NameBackupKey(ChildId child);
 
-}  // namespace gapless
+}  // namespace gapless::store

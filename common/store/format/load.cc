@@ -10,13 +10,15 @@
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
 
-namespace gapless {
+namespace gapless::store {
 
 class Loader {
  public:
   // Without `damage`, the first record that makes no sense is an error.
-  Loader(Contents& contents, Damage* damage)
-      : cursor_(contents.tables.NewCursor(Table::kState)), contents_(contents), damage_(damage) {}
+  Loader(Contents& contents, tables::Damage* damage)
+      : cursor_(contents.tables.NewCursor(tables::Table::kState)),
+        contents_(contents),
+        damage_(damage) {}
 
   absl::StatusOr<std::map<ChildId, LoadLosses>> Run(const std::string& own_child) && {
     using enum RecordKind;
@@ -57,8 +59,8 @@ class Loader {
   }
 
   void Reject(std::string_view key) {
-    KeyRange hole = KeyRange::Only(Table::kState, key);
-    contents_.commit.buffer.Delete(Table::kState, hole.begin);
+    tables::KeyRange hole = tables::KeyRange::Only(tables::Table::kState, key);
+    contents_.commit.buffer.Delete(tables::Table::kState, hole.begin);
     // A broken log can cost thousands of records in a row.
     if (rejected_last_ && damage_->holes.back().begin.starts_with(key.front())) {
       damage_->holes.back().end = std::move(hole.end);
@@ -139,7 +141,7 @@ class Loader {
 
   // If even its first commit is lost, the child must still exist to have its loss recorded.
   void AddOwnChild(const std::string& name) {
-    const bool may_be_lost = damage_->lost_last_commits || damage_->Touches(Table::kState);
+    const bool may_be_lost = damage_->lost_last_commits || damage_->Touches(tables::Table::kState);
     if (name.empty() || !may_be_lost || contents_.children.contains(name)) return;
     AddChild(UnusedChildId(contents_.children),
              {.name = name, .next_part_id = contents_.state.first_part_id})
@@ -182,7 +184,7 @@ class Loader {
       if (part == nullptr) return absl::OkStatus();  // Evicted since.
       return absl::DataLossError("the log names a series that its part lacks");
     }
-    if (part != nullptr || damage_->Touches(Table::kState)) {
+    if (part != nullptr || damage_->Touches(tables::Table::kState)) {
       TimeRange& nameless = losses_[child.id()].nameless;
       nameless = nameless.Hull(TimeRange::Closed(time, time));
     }
@@ -192,8 +194,8 @@ class Loader {
   // Whether the log may lack something between the last record replayed and that of `next`.
   bool HasHoleBefore(const ChildStore& child, Revision next) {
     if (damage_ == nullptr) return false;
-    const KeyRange between{
-        Table::kState,
+    const tables::KeyRange between{
+        tables::Table::kState,
         StateKey{RecordKind::kLog, child.id(), Raw(replayed_[child.id()]) + 1}.Encode(),
         StateKey{RecordKind::kLog, child.id(), Raw(next)}.Encode()};
     const bool lost_its_end =
@@ -216,22 +218,23 @@ class Loader {
     }
   }
 
-  std::unique_ptr<Tables::Cursor> cursor_;
+  std::unique_ptr<tables::Tables::Cursor> cursor_;
   Contents& contents_;
-  Damage* const damage_;
+  tables::Damage* const damage_;
   std::map<ChildId, LoadLosses> losses_;
   std::map<ChildId, ChildStore*> by_id_;
   std::map<ChildId, Revision> replayed_;
   std::map<const Part*, TimeRange> saved_heads_;
-  FrameDecoder decoder_;
+  codec::FrameDecoder decoder_;
   bool rejected_last_ = false;
 };
 
 absl::Status LoadContents(Contents& contents) { return Loader(contents, nullptr).Run("").status(); }
 
-absl::StatusOr<std::map<ChildId, LoadLosses>> LoadPartially(Contents& contents, Damage& damage,
+absl::StatusOr<std::map<ChildId, LoadLosses>> LoadPartially(Contents& contents,
+                                                            tables::Damage& damage,
                                                             const std::string& own_child) {
   return Loader(contents, &damage).Run(own_child);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -7,7 +7,7 @@
 #include "common/store/contents.h"
 #include "common/tables/damage.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Reads the state table into empty `contents`, and replays the log. It reads no blocks.
 absl::Status LoadContents(Contents& contents);
@@ -24,7 +24,8 @@ struct LoadLosses {
 // LoadContents for a repair. It stages the deletion of each record that makes no sense, and adds it
 // to the holes. The contents then break invariants, and the log no longer fits them. `own_child` is
 // the child that the store collects, if any.
-absl::StatusOr<std::map<ChildId, LoadLosses>> LoadPartially(Contents& contents, Damage& damage,
+absl::StatusOr<std::map<ChildId, LoadLosses>> LoadPartially(Contents& contents,
+                                                            tables::Damage& damage,
                                                             const std::string& own_child);
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -5,7 +5,7 @@
 #include "common/store/format/keys.h"
 #include "gapless/store/v1/records.pb.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 namespace pb = store::v1;
@@ -144,14 +144,14 @@ absl::StatusOr<Labels> GetLabels(const std::string& packed) {
 
 }  // namespace
 
-void StageIdentity(const StoreState& store_state, WriteBuffer& buffer) {
+void StageIdentity(const StoreState& store_state, tables::WriteBuffer& buffer) {
   pb::Identity record;
   record.set_store_id(Raw(store_state.store_id));
   record.set_name(store_state.name);
   PutHistory(store_state.runs, *record.mutable_runs());
   record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
                                           store_state.fleet_subscribers.end());
-  buffer.Put(Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
+  buffer.Put(tables::Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode(),
              record.SerializeAsString());
 }
 
@@ -165,12 +165,12 @@ absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
   return absl::OkStatus();
 }
 
-void StageCounters(const StoreState& store_state, WriteBuffer& buffer) {
+void StageCounters(const StoreState& store_state, tables::WriteBuffer& buffer) {
   pb::Counters record;
   record.set_revision(Raw(store_state.revision));
   record.set_retention_time(ToUnixMillis(store_state.retention_time));
   record.set_first_part_id(Raw(store_state.first_part_id));
-  buffer.Put(Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
+  buffer.Put(tables::Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
              record.SerializeAsString());
 }
 
@@ -338,18 +338,19 @@ absl::StatusOr<Repairs> DecodeRepairs(std::string_view bytes) {
   return Repairs{record.count(), record.last()};
 }
 
-std::string EncodeLog(std::span<const Sample> samples, bool streamed, FrameEncoder& encoder) {
+std::string EncodeLog(std::span<const Sample> samples, bool streamed,
+                      codec::FrameEncoder& encoder) {
   pb::LogRecord record;
   record.set_streamed(streamed);
   while (!samples.empty()) {
-    const size_t count = std::min(samples.size(), kMaxFrameSamples);
+    const size_t count = std::min(samples.size(), codec::kMaxFrameSamples);
     record.add_frames(encoder.Encode(samples.first(count)));
     samples = samples.subspan(count);
   }
   return record.SerializeAsString();
 }
 
-absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, FrameDecoder& decoder) {
+absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, codec::FrameDecoder& decoder) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::LogRecord>(bytes));
   LogRecord log{.streamed = record.streamed()};
   for (const std::string& frame : record.frames()) {
@@ -359,4 +360,4 @@ absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, FrameDecoder& decode
   return log;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -14,12 +14,12 @@
 #include "common/store/contents.h"
 
 // The values of the state table. Decoding fails with DataLoss.
-namespace gapless {
+namespace gapless::store {
 
-void StageIdentity(const StoreState& store_state, WriteBuffer& buffer);
+void StageIdentity(const StoreState& store_state, tables::WriteBuffer& buffer);
 absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state);
 
-void StageCounters(const StoreState& store_state, WriteBuffer& buffer);
+void StageCounters(const StoreState& store_state, tables::WriteBuffer& buffer);
 absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state);
 
 std::string EncodeChild(const ChildState& state);
@@ -74,7 +74,7 @@ struct LogRecord {
   bool streamed = false;
 };
 
-std::string EncodeLog(std::span<const Sample> samples, bool streamed, FrameEncoder& encoder);
-absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, FrameDecoder& decoder);
+std::string EncodeLog(std::span<const Sample> samples, bool streamed, codec::FrameEncoder& encoder);
+absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, codec::FrameDecoder& decoder);
 
-}  // namespace gapless
+}  // namespace gapless::store

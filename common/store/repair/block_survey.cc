@@ -5,11 +5,11 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 // The times at which a block of the part would have its key in `hole`.
-TimeRange LastTimesIn(const KeyRange& hole, ChildId child, PartId part) {
+TimeRange LastTimesIn(const tables::KeyRange& hole, ChildId child, PartId part) {
   const auto last_time_below = [&](const std::string& key) {
     const auto times =
         std::views::iota(ToUnixMillis(kAllTime.first()), ToUnixMillis(kAllTime.before) + 1);
@@ -23,24 +23,24 @@ TimeRange LastTimesIn(const KeyRange& hole, ChildId child, PartId part) {
 
 class Surveyor {
  public:
-  Surveyor(WriteBuffer& buffer, const ChildStores& children, std::map<ChildId, LoadLosses>& losses,
-           const Damage& damage)
+  Surveyor(tables::WriteBuffer& buffer, const ChildStores& children,
+           std::map<ChildId, LoadLosses>& losses, const tables::Damage& damage)
       : buffer_(buffer),
         losses_(losses),
         damage_(damage),
-        state_is_damaged_(damage.Touches(Table::kState)) {
+        state_is_damaged_(damage.Touches(tables::Table::kState)) {
     for (const auto& [name, child] : children) {
       for (const auto& [id, part] : child.catalog().parts()) Expect(child, *part);
     }
   }
 
-  absl::StatusOr<BlockSurvey> Run(Tables::Cursor& cursor) && {
+  absl::StatusOr<BlockSurvey> Run(tables::Tables::Cursor& cursor) && {
     for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Check(cursor.key(), cursor.value());
     GAPLESS_RETURN_IF_ERROR(cursor.status());
     return std::move(*this).Finish();
   }
 
-  absl::StatusOr<BlockSurvey> RunOnHoles(Tables::Cursor& cursor) && {
+  absl::StatusOr<BlockSurvey> RunOnHoles(tables::Tables::Cursor& cursor) && {
     std::erase_if(trails_, [](const auto& entry) {
       return std::ranges::all_of(entry.second.intact.missing, &TimeRange::empty);
     });
@@ -82,7 +82,8 @@ class Surveyor {
   }
 
   // Checks the part's blocks in each bucket that overlaps `range`.
-  absl::Status CheckPart(Tables::Cursor& cursor, ChildId child, PartId part, TimeRange range) {
+  absl::Status CheckPart(tables::Tables::Cursor& cursor, ChildId child, PartId part,
+                         TimeRange range) {
     for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
       std::optional<BlockKey> key;
       for (cursor.Seek(BlockKey{child, part, bucket.first()}.Encode()); cursor.Valid();
@@ -109,7 +110,7 @@ class Surveyor {
 
   void Expect(const ChildStore& child, const Part& part) {
     Trail& trail = trails_[{child.id(), part.id()}] = {&child, &part};
-    for (const KeyRange& hole : damage_.holes) {
+    for (const tables::KeyRange& hole : damage_.holes) {
       if (hole.Overlaps(BlockKey::All(child.id()))) {
         Suspect(trail, LastTimesIn(hole, child.id(), part.id()));
       }
@@ -126,13 +127,14 @@ class Surveyor {
   void Check(std::string_view encoded_key, std::string_view bytes) {
     const auto key = BlockKey::Decode(encoded_key);
     if (key && key->child == kNameBackups) return;
-    if (!key || !Keep(*key, bytes)) buffer_.Delete(Table::kBlocks, std::string(encoded_key));
+    if (!key || !Keep(*key, bytes))
+      buffer_.Delete(tables::Table::kBlocks, std::string(encoded_key));
   }
 
   bool Keep(const BlockKey& key, std::string_view bytes) {
     PartId& next_id = result_.next_part_ids[key.child];
     next_id = std::max(next_id, PartId{Raw(key.part) + 1});
-    const auto header = ReadBlockHeader(bytes);
+    const auto header = codec::ReadBlockHeader(bytes);
     const auto it = trails_.find({key.child, key.part});
     if (it == trails_.end()) {
       if (state_is_damaged_ && header.ok()) NoteNameless(key.child, header->range);
@@ -142,7 +144,7 @@ class Surveyor {
     if (&trail != group_trail_ || BucketOf(key.last) != group_bucket_) EndGroup();
     group_trail_ = &trail;
     group_bucket_ = BucketOf(key.last);
-    if (!header.ok() || header->range.before != key.last || !ValidateBlock(bytes).ok()) {
+    if (!header.ok() || header->range.before != key.last || !codec::ValidateBlock(bytes).ok()) {
       Suspect(trail, TimeRange::Closed(key.last, key.last));
       return false;
     }
@@ -161,16 +163,16 @@ class Surveyor {
   void EndGroup() {
     if (group_.empty()) return;
     Trail& trail = *group_trail_;
-    std::vector<Block> blocks = std::exchange(group_, {});
-    const auto overlap = [](const Block& a, const Block& b) {
+    std::vector<codec::Block> blocks = std::exchange(group_, {});
+    const auto overlap = [](const codec::Block& a, const codec::Block& b) {
       return b.header.range.after < a.header.range.before;
     };
-    const auto has_nameless = [&](const Block& block) {
+    const auto has_nameless = [&](const codec::Block& block) {
       return (block.header.dimensions & ~trail.part->all_dimensions()) != 0;
     };
     if (std::ranges::adjacent_find(blocks, overlap) != blocks.end() ||
         std::ranges::any_of(blocks, has_nameless)) {
-      for (const Block& block : blocks) {
+      for (const codec::Block& block : blocks) {
         if (!has_nameless(block)) continue;
         trail.has_nameless = true;
         trail.intact.missing.push_back(block.header.range);
@@ -178,33 +180,35 @@ class Surveyor {
       }
       blocks = Rewrite(trail, blocks);
     }
-    for (const Block& block : blocks) {
+    for (const codec::Block& block : blocks) {
       trail.intact.samples += block.header.samples;
       trail.intact.hull = trail.intact.hull.Hull(block.header.range);
     }
   }
 
   // A sample never changes, so the union of a block's versions is right.
-  std::vector<Block> Rewrite(const Trail& trail, const std::vector<Block>& old) {
-    const auto key_of = [&](const Block& block) {
+  std::vector<codec::Block> Rewrite(const Trail& trail, const std::vector<codec::Block>& old) {
+    const auto key_of = [&](const codec::Block& block) {
       return BlockKey{trail.child->id(), trail.part->id(), block.header.range.before}.Encode();
     };
     Columns all;
-    for (const Block& block : old) {
-      all = Merge(DecodeBlock(block.bytes, trail.part->all_dimensions()).value(), std::move(all));
-      buffer_.Delete(Table::kBlocks, key_of(block));
+    for (const codec::Block& block : old) {
+      all = Merge(codec::DecodeBlock(block.bytes, trail.part->all_dimensions()).value(),
+                  std::move(all));
+      buffer_.Delete(tables::Table::kBlocks, key_of(block));
     }
-    std::vector<Block> blocks = EncodeBlocks(all);
-    for (const Block& block : blocks) buffer_.Put(Table::kBlocks, key_of(block), block.bytes);
+    std::vector<codec::Block> blocks = codec::EncodeBlocks(all);
+    for (const codec::Block& block : blocks)
+      buffer_.Put(tables::Table::kBlocks, key_of(block), block.bytes);
     return blocks;
   }
 
-  WriteBuffer& buffer_;
+  tables::WriteBuffer& buffer_;
   std::map<ChildId, LoadLosses>& losses_;
-  const Damage& damage_;
+  const tables::Damage& damage_;
   const bool state_is_damaged_;
   std::map<std::pair<ChildId, PartId>, Trail> trails_;
-  std::vector<Block> group_;
+  std::vector<codec::Block> group_;
   Trail* group_trail_ = nullptr;
   TimeRange group_bucket_;
   uint64_t read_bytes_ = 0;
@@ -214,16 +218,16 @@ class Surveyor {
 }  // namespace
 
 absl::StatusOr<BlockSurvey> SurveyBlocks(Contents& contents, std::map<ChildId, LoadLosses>& losses,
-                                         const Damage& damage) {
+                                         const tables::Damage& damage) {
   return Surveyor(contents.commit.buffer, contents.children, losses, damage)
-      .Run(*contents.tables.NewCursor(Table::kBlocks));
+      .Run(*contents.tables.NewCursor(tables::Table::kBlocks));
 }
 
-absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, WriteBuffer& buffer,
-                                        const Damage& damage) {
+absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, tables::WriteBuffer& buffer,
+                                        const tables::Damage& damage) {
   std::map<ChildId, LoadLosses> none;
   return Surveyor(buffer, contents.children, none, damage)
-      .RunOnHoles(*contents.tables.NewCursor(Table::kBlocks));
+      .RunOnHoles(*contents.tables.NewCursor(tables::Table::kBlocks));
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "common/store/format/load.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // What is left of one part's blocks.
 struct IntactBlocks {
@@ -27,11 +27,11 @@ struct BlockSurvey {
 // Reads every block of a damaged store, and stages what makes them valid again: none unreadable,
 // overlapping, or of a part or series that `contents` lack. It adds those to `losses`.
 absl::StatusOr<BlockSurvey> SurveyBlocks(Contents& contents, std::map<ChildId, LoadLosses>& losses,
-                                         const Damage& damage);
+                                         const tables::Damage& damage);
 
 // The same for a store whose only damage is `damage.holes` in its block table. It reads only the
 // parts that may have had a block there, and leaves the others out of the result.
-absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, WriteBuffer& buffer,
-                                        const Damage& damage);
+absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, tables::WriteBuffer& buffer,
+                                        const tables::Damage& damage);
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -13,18 +13,18 @@
 #include "common/store/repair/block_survey.h"
 #include "common/tables/key_bytes.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 std::string RepairsKey() { return StateKey{.kind = RecordKind::kRepairs}.Encode(); }
 
-absl::StatusOr<Damage> ConsumeDamage(Tables& tables, WriteBuffer& buffer) {
-  Damage damage;
-  const KeyRange range = kDamageKeys.All();
-  const auto cursor = tables.NewCursor(Table::kState);
+absl::StatusOr<tables::Damage> ConsumeDamage(tables::Tables& tables, tables::WriteBuffer& buffer) {
+  tables::Damage damage;
+  const tables::KeyRange range = tables::kDamageKeys.All();
+  const auto cursor = tables.NewCursor(tables::Table::kState);
   for (cursor->Seek(range.begin); cursor->Valid() && cursor->key() < range.end; cursor->Next()) {
-    if (!DecodeDamage(cursor->value(), damage).ok()) damage.DoubtEverything();
-    buffer.Delete(Table::kState, std::string(cursor->key()));
+    if (!tables::DecodeDamage(cursor->value(), damage).ok()) damage.DoubtEverything();
+    buffer.Delete(tables::Table::kState, std::string(cursor->key()));
   }
   GAPLESS_RETURN_IF_ERROR(cursor->status());
   // The findings of an earlier salvage may be among what a later one lost.
@@ -68,10 +68,11 @@ void DropSuperseded(ChildStore& child) {
   for (Part* part : superseded) child.DropPart(*part, GapReason::kDamaged);
 }
 
-std::string Describe(const absl::Status& cause, const Damage& damage, TimeRange lost) {
+std::string Describe(const absl::Status& cause, const tables::Damage& damage, TimeRange lost) {
   std::string text = cause.ok() ? "a data file was damaged" : MessageOf(cause);
   if (damage.lost_last_commits) text += "; the last writes may be lost";
-  if (damage.Touches(Table::kState)) text += "; the catalog was rebuilt under a new store id";
+  if (damage.Touches(tables::Table::kState))
+    text += "; the catalog was rebuilt under a new store id";
   if (lost.empty()) return text + "; no span had to be marked as damaged";
   const std::string start = lost.after == kAllTime.after
                                 ? "up to "
@@ -79,9 +80,9 @@ std::string Describe(const absl::Status& cause, const Damage& damage, TimeRange 
   return absl::StrCat(text, "; spans ", start, FormatTime(lost.before), " are marked as damaged");
 }
 
-Repairs StageRepair(WriteBuffer& buffer, std::string description) {
+Repairs StageRepair(tables::WriteBuffer& buffer, std::string description) {
   Repairs repairs{ReadRepairs(buffer).value_or(Repairs{}).count + 1, std::move(description)};
-  buffer.Put(Table::kState, RepairsKey(), EncodeRepairs(repairs));
+  buffer.Put(tables::Table::kState, RepairsKey(), EncodeRepairs(repairs));
   return repairs;
 }
 
@@ -90,7 +91,7 @@ Repairs StageRepair(WriteBuffer& buffer, std::string description) {
 // Records the losses of one child.
 class Repairer {
  public:
-  Repairer(ChildStore& child, const Damage& damage, bool may_write = true)
+  Repairer(ChildStore& child, const tables::Damage& damage, bool may_write = true)
       : child_(child),
         damage_(damage),
         may_write_(may_write),
@@ -114,16 +115,16 @@ class Repairer {
     // a part that has lost both its records and its blocks leaves no trace. A copy hears of all
     // these again from upstream.
     const bool has_lost_parts =
-        damage_.Touches(Table::kState) && damage_.Touches(BlockKey::All(child_.id()));
+        damage_.Touches(tables::Table::kState) && damage_.Touches(BlockKey::All(child_.id()));
     if (!is_replica_ && (losses.lacks_log || has_lost_parts)) {
       RecordNameless(
           {kAllTime.after, std::max(damage_.last_write + kMaxTimeAhead, extent_.before)});
     }
-    if (damage_.Touches(Table::kState)) Distrust(survey.next_part_ids[child_.id()]);
+    if (damage_.Touches(tables::Table::kState)) Distrust(survey.next_part_ids[child_.id()]);
 
     // The log may name series that are gone, and whose numbers will be used again.
     for (bool has_ended = false; !has_ended;) {
-      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_.Seal(kMaxBlockSamples));
+      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_.Seal(codec::kMaxBlockSamples));
     }
     child_.EditState();
     child_.Save();
@@ -149,7 +150,7 @@ class Repairer {
     if (!is_replica_) unsure.before = std::max(unsure.before, damage_.last_write);
     Lose(part, unsure);
     // Commits that were lost from the end left nothing of theirs in the part's record.
-    if (!damage_.Touches(Table::kState)) return;
+    if (!damage_.Touches(tables::Table::kState)) return;
     for (const auto& span : late) {
       if (span.value > part.sealed_revision()) Lose(part, span.range);
     }
@@ -169,7 +170,7 @@ class Repairer {
   void LoseBlocks(Part& part, TimeRange range) {
     if (range.empty()) return;
     if (may_write_ &&
-        (is_replica_ || damage_.Touches(Table::kState) || damage_.lost_last_commits)) {
+        (is_replica_ || damage_.Touches(tables::Table::kState) || damage_.lost_last_commits)) {
       return Lose(part, range);
     }
     lost_ = lost_.Hull(range);
@@ -193,8 +194,8 @@ class Repairer {
   // If so, only upstream can tell what a copy lacks, since the log knows of no gaps.
   bool MayHaveLostItsLedger(const Part& part) const {
     const auto is_in_hole = [&](RecordKind kind, uint64_t number) {
-      return damage_.Touches(
-          KeyRange::Only(Table::kState, StateKey{kind, child_.id(), number}.Encode()));
+      return damage_.Touches(tables::KeyRange::Only(tables::Table::kState,
+                                                    StateKey{kind, child_.id(), number}.Encode()));
     };
     return is_in_hole(RecordKind::kPartState, Raw(part.id())) ||
            is_in_hole(RecordKind::kChild, 0) || is_in_hole(RecordKind::kProgress, 0);
@@ -220,37 +221,37 @@ class Repairer {
   }
 
   ChildStore& child_;
-  const Damage& damage_;
+  const tables::Damage& damage_;
   const bool may_write_;
   const bool is_replica_;
   const TimeRange extent_;
   TimeRange lost_;
 };
 
-absl::StatusOr<bool> AwaitsRepair(Tables& tables) {
-  const KeyRange range = kDamageKeys.All();
-  const auto cursor = tables.NewCursor(Table::kState);
+absl::StatusOr<bool> AwaitsRepair(tables::Tables& tables) {
+  const tables::KeyRange range = tables::kDamageKeys.All();
+  const auto cursor = tables.NewCursor(tables::Table::kState);
   cursor->Seek(range.begin);
   GAPLESS_RETURN_IF_ERROR(cursor->status());
   return cursor->Valid() && cursor->key() < range.end;
 }
 
-absl::StatusOr<Repairs> ReadRepairs(WriteBuffer& buffer) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, buffer.Get(Table::kState, RepairsKey()));
+absl::StatusOr<Repairs> ReadRepairs(tables::WriteBuffer& buffer) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto record, buffer.Get(tables::Table::kState, RepairsKey()));
   return DecodeRepairs(record.value_or(""));
 }
 
-absl::Status Repair(Tables& tables, const absl::Status& cause, const std::string& own_child,
+absl::Status Repair(tables::Tables& tables, const absl::Status& cause, const std::string& own_child,
                     const std::function<void(StoreState&)>& begin_run) {
   Contents contents(tables);
   StoreState& state = contents.state;
-  WriteBuffer& buffer = contents.commit.buffer;
-  GAPLESS_ASSIGN_OR_RETURN(Damage damage, ConsumeDamage(tables, buffer));
+  tables::WriteBuffer& buffer = contents.commit.buffer;
+  GAPLESS_ASSIGN_OR_RETURN(tables::Damage damage, ConsumeDamage(tables, buffer));
   GAPLESS_ASSIGN_OR_RETURN(auto losses, LoadPartially(contents, damage, own_child));
   damage.last_write = std::max(damage.last_write, state.retention_time);
   state.revision = LastRevision(contents.children, state.revision);
   // Peers may have seen revisions and part ids that are about to be used again.
-  if (damage.Touches(Table::kState)) state.runs.clear();
+  if (damage.Touches(tables::Table::kState)) state.runs.clear();
   begin_run(state);
   if (state.runs.size() == 1) DateFromFirstSample(contents.children, state);
 
@@ -273,10 +274,10 @@ absl::Status Repair(Tables& tables, const absl::Status& cause, const std::string
 
 absl::StatusOr<bool> RepairHoles(Contents& contents) {
   const bool may_write = contents.write_fault.ok();
-  Tables& tables = contents.tables;
-  WriteBuffer scratch(tables);
-  WriteBuffer& buffer = may_write ? contents.commit.buffer : scratch;
-  Damage damage;
+  tables::Tables& tables = contents.tables;
+  tables::WriteBuffer scratch(tables);
+  tables::WriteBuffer& buffer = may_write ? contents.commit.buffer : scratch;
+  tables::Damage damage;
   absl::StatusOr<BlockSurvey> survey;
   // The survey may meet the bad blocks of another file.
   do {
@@ -284,7 +285,7 @@ absl::StatusOr<bool> RepairHoles(Contents& contents) {
     if (damage.holes.empty()) return false;
     survey = SurveyHoles(contents, buffer, damage);
   } while (absl::IsDataLoss(survey.status()) &&
-           tables.Diagnose(survey.status()) == Diagnosis::kBadBlocks);
+           tables.Diagnose(survey.status()) == tables::Diagnosis::kBadBlocks);
   GAPLESS_RETURN_IF_ERROR(survey.status());
 
   TimeRange lost;
@@ -309,4 +310,4 @@ absl::StatusOr<bool> RepairHoles(Contents& contents) {
   return true;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -24,14 +24,14 @@
 //
 // RepairHoles is for a few bad blocks. It takes steps 2 and 3 for the parts that may have had a
 // block there, while the store goes on.
-namespace gapless {
+namespace gapless::store {
 
 // Whether a salvage has left its findings in the tables.
-absl::StatusOr<bool> AwaitsRepair(Tables& tables);
+absl::StatusOr<bool> AwaitsRepair(tables::Tables& tables);
 
 // `cause` is for the report. `own_child` is the child that the store collects, if any. `begin_run`
 // begins a run, and takes a new store id if there is no earlier run.
-absl::Status Repair(Tables& tables, const absl::Status& cause, const std::string& own_child,
+absl::Status Repair(tables::Tables& tables, const absl::Status& cause, const std::string& own_child,
                     const std::function<void(StoreState&)>& begin_run);
 
 // Makes the tables skip their bad blocks, and stages what was lost there. In a store that cannot be
@@ -39,6 +39,6 @@ absl::Status Repair(Tables& tables, const absl::Status& cause, const std::string
 // reload the contents.
 absl::StatusOr<bool> RepairHoles(Contents& contents);
 
-absl::StatusOr<Repairs> ReadRepairs(WriteBuffer& buffer);
+absl::StatusOr<Repairs> ReadRepairs(tables::WriteBuffer& buffer);
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -11,7 +11,7 @@
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 // Keeps the head of any one part quick to decode, however many quiet parts surround it.
@@ -155,7 +155,7 @@ class ChildStore::Appender {
                              child_.blocks_.First(part, {time - Millis(1), kAllTime.before}));
     if (!block) return kAllTime.before;
     if (!block->header.range.Contains(time)) return block->header.range.after;
-    GAPLESS_ASSIGN_OR_RETURN(sealed, DecodeBlock(block->bytes, wanted));
+    GAPLESS_ASSIGN_OR_RETURN(sealed, codec::DecodeBlock(block->bytes, wanted));
     return block->header.range.before;
   }
 
@@ -171,7 +171,8 @@ class ChildStore::Appender {
   absl::Status Finish(AppendSummary& summary) {
     Log& log = child_.log_;
     child_.commit_.buffer.Put(
-        Table::kState, StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
+        tables::Table::kState,
+        StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
         EncodeLog(accepted_, options_.streamed, log.encoder));
     ++log.records;
     log.fresh_samples += accepted_.size();
@@ -238,8 +239,8 @@ TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
   return written;
 }
 
-absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, Block block) {
-  const BlockHeader header = block.header;
+absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, codec::Block block) {
+  const codec::BlockHeader header = block.header;
   if (BucketOf(header.range.before).Contains(header.range)) {
     GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, blocks_.First(part, header.range));
     if (!overlapping && Head::Decode(part, header.range).empty()) {
@@ -250,7 +251,7 @@ absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, Block block) {
       return AppendResult{.stored = header.samples};
     }
   }
-  GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(block.bytes));
+  GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(block.bytes));
   std::vector<Sample> samples;
   samples.reserve(header.samples);
   for (const auto& [dimension, points] : columns) {
@@ -259,4 +260,4 @@ absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, Block block) {
   return Append(samples, {});
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -8,7 +8,7 @@
 #include "common/store/catalog/part.h"
 
 // The arguments and results of ChildStore::Ingest and ChildStore::Append.
-namespace gapless {
+namespace gapless::store {
 
 struct IngestPolicy {
   TimeRange accepted = kAllTime;
@@ -34,4 +34,4 @@ struct AppendResult {
   std::vector<size_t> conflicts;  // Indexes of the samples that met another value.
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -9,7 +9,7 @@
 
 #include "common/store/changes/change_tracker.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Gathers which parts and times one revision's new samples fall in.
 class AppendSummary {
@@ -62,4 +62,4 @@ class AppendSummary {
   std::vector<Entry> entries_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -4,15 +4,16 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 // A block of fewer rows is mostly overhead, so the next seal beside it takes it in.
 constexpr size_t kFragmentRows = 256;
 
-bool IsHalfFull(const Block& block) {
-  return block.bytes.size() > kMaxBlockBytes / 2 || block.header.rows > kMaxBlockRows / 2 ||
-         block.header.samples > kMaxBlockSamples / 2;
+bool IsHalfFull(const codec::Block& block) {
+  return block.bytes.size() > codec::kMaxBlockBytes / 2 ||
+         block.header.rows > codec::kMaxBlockRows / 2 ||
+         block.header.samples > codec::kMaxBlockSamples / 2;
 }
 
 }  // namespace
@@ -36,8 +37,8 @@ std::vector<Columns> SplitByBucket(Columns columns) {
   return buckets;
 }
 
-absl::StatusOr<std::optional<Block>> FindBlock(SeekBlock seek, ChildId child, PartId part,
-                                               TimeRange range) {
+absl::StatusOr<std::optional<codec::Block>> FindBlock(SeekBlock seek, ChildId child, PartId part,
+                                                      TimeRange range) {
   while (!range.empty()) {
     const TimeRange bucket = BucketOf(range.first());
     GAPLESS_ASSIGN_OR_RETURN(const auto entry, seek(BlockKey{child, part, range.first()}.Encode()));
@@ -50,14 +51,15 @@ absl::StatusOr<std::optional<Block>> FindBlock(SeekBlock seek, ChildId child, Pa
       range.after = std::max(bucket.before, BucketOf(key->last).after);
       continue;
     }
-    GAPLESS_ASSIGN_OR_RETURN(const BlockHeader header, ReadBlockHeader(entry->value));
+    GAPLESS_ASSIGN_OR_RETURN(const codec::BlockHeader header, codec::ReadBlockHeader(entry->value));
     if (!header.range.Overlaps(range)) break;
-    return Block{header, std::string(entry->value)};
+    return codec::Block{header, std::string(entry->value)};
   }
   return std::nullopt;
 }
 
-absl::StatusOr<std::optional<Block>> BlockTable::First(const Part& part, TimeRange range) const {
+absl::StatusOr<std::optional<codec::Block>> BlockTable::First(const Part& part,
+                                                              TimeRange range) const {
   return FindBlock([&](std::string_view key) { return buffer_.SeekBlock(key); }, child_, part.id(),
                    range.Intersect(part.sealed_));
 }
@@ -74,8 +76,8 @@ absl::StatusOr<std::optional<Time>> BlockTable::OldestEnd() const {
   return first ? std::optional(first->key.last) : std::nullopt;
 }
 
-absl::StatusOr<KeyRange> BlockTable::DeadKeys() const {
-  KeyRange dead = BlockKey::All(child_);
+absl::StatusOr<tables::KeyRange> BlockTable::DeadKeys() const {
+  tables::KeyRange dead = BlockKey::All(child_);
   GAPLESS_ASSIGN_OR_RETURN(const auto first, Seek(dead.begin));
   if (first) dead.end = first->key.Encode();
   return dead;
@@ -87,7 +89,7 @@ absl::StatusOr<std::vector<std::pair<TimeRange, size_t>>> BlockTable::Peek(TimeR
   for (std::string next = BlockKey::BucketStart(child_, bucket.first()); blocks.size() < count;) {
     GAPLESS_ASSIGN_OR_RETURN(const auto block, Seek(next));
     if (!block || !bucket.Contains(block->key.last)) break;
-    GAPLESS_ASSIGN_OR_RETURN(const BlockHeader header, ReadBlockHeader(block->bytes));
+    GAPLESS_ASSIGN_OR_RETURN(const codec::BlockHeader header, codec::ReadBlockHeader(block->bytes));
     blocks.emplace_back(header.range, block->bytes.size());
     next = block->key.Encode() + '\0';
   }
@@ -95,14 +97,16 @@ absl::StatusOr<std::vector<std::pair<TimeRange, size_t>>> BlockTable::Peek(TimeR
 }
 
 uint64_t BlockTable::EstimateBytes(TimeRange range) const {
-  return buffer_.EstimateBytes({Table::kBlocks, BlockKey::BucketStart(child_, range.first()),
+  return buffer_.EstimateBytes({tables::Table::kBlocks,
+                                BlockKey::BucketStart(child_, range.first()),
                                 BlockKey::BucketStart(child_, range.before + kBucketLength)});
 }
 
-void BlockTable::Put(Part& part, Block block) {
+void BlockTable::Put(Part& part, codec::Block block) {
   part.sealed_ = part.sealed_.Hull(block.header.range);
   part.sealed_samples_ += block.header.samples;
-  buffer_.Put(Table::kBlocks, BlockKey{child_, part.id(), block.header.range.before}.Encode(),
+  buffer_.Put(tables::Table::kBlocks,
+              BlockKey{child_, part.id(), block.header.range.before}.Encode(),
               std::move(block.bytes));
 }
 
@@ -129,11 +133,11 @@ absl::Status BlockTable::AddToBucket(Part& part, Columns columns) {
   const TimeRange bucket = BucketOf(added.before);
   // Long blocks compress best, and a bucket that the part has left behind is rewritten only once.
   const bool bucket_is_closed = part.extent().before > bucket.before;
-  const auto is_worth_joining = [&](const Block& block) {
+  const auto is_worth_joining = [&](const codec::Block& block) {
     return !IsHalfFull(block) && (bucket_is_closed || block.header.rows < kFragmentRows);
   };
 
-  std::vector<Block> joined;
+  std::vector<codec::Block> joined;
   for (TimeRange rest = bucket;;) {
     GAPLESS_ASSIGN_OR_RETURN(auto block, First(part, rest));
     if (!block) break;
@@ -148,18 +152,18 @@ absl::Status BlockTable::AddToBucket(Part& part, Columns columns) {
   }
 
   Columns old;
-  for (const Block& block : joined) {
-    GAPLESS_ASSIGN_OR_RETURN(Columns decoded, DecodeBlock(block.bytes));
+  for (const codec::Block& block : joined) {
+    GAPLESS_ASSIGN_OR_RETURN(Columns decoded, codec::DecodeBlock(block.bytes));
     old = Merge(std::move(old), std::move(decoded));
   }
-  for (const Block& block : joined) {
+  for (const codec::Block& block : joined) {
     Uncount(part, block.header);
     Delete(BlockKey{child_, part.id(), block.header.range.before});
   }
-  for (Block& block : EncodeBlocks(Merge(std::move(old), std::move(columns)))) {
+  for (codec::Block& block : codec::EncodeBlocks(Merge(std::move(old), std::move(columns)))) {
     Put(part, std::move(block));
   }
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

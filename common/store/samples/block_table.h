@@ -15,18 +15,18 @@
 #include "common/store/format/keys.h"
 #include "common/tables/write_buffer.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The samples of each bucket that has any, in order.
 std::vector<Columns> SplitByBucket(Columns columns);
 
 // Gives the first entry of the block table at or after a key.
-using SeekBlock =
-    absl::FunctionRef<absl::StatusOr<std::optional<WriteBuffer::Entry>>(std::string_view key)>;
+using SeekBlock = absl::FunctionRef<absl::StatusOr<std::optional<tables::WriteBuffer::Entry>>(
+    std::string_view key)>;
 
 // The first block of a part that overlaps `range`.
-absl::StatusOr<std::optional<Block>> FindBlock(SeekBlock seek, ChildId child, PartId part,
-                                               TimeRange range);
+absl::StatusOr<std::optional<codec::Block>> FindBlock(SeekBlock seek, ChildId child, PartId part,
+                                                      TimeRange range);
 
 // The sealed samples of one child. The blocks of a part never overlap in time. Reads see what the
 // pending commit has written.
@@ -38,16 +38,16 @@ class BlockTable {
     std::string_view bytes;
   };
 
-  BlockTable(WriteBuffer& buffer, ChildId child) : buffer_(buffer), child_(child) {}
+  BlockTable(tables::WriteBuffer& buffer, ChildId child) : buffer_(buffer), child_(child) {}
 
   // The first block of `part` that overlaps `range`.
-  absl::StatusOr<std::optional<Block>> First(const Part& part, TimeRange range) const;
+  absl::StatusOr<std::optional<codec::Block>> First(const Part& part, TimeRange range) const;
   // The child's first block from `key` on, in order of bucket, then part, then time.
   absl::StatusOr<std::optional<Stored>> Seek(std::string_view key) const;
   // The time of the last sample of the child's first block.
   absl::StatusOr<std::optional<Time>> OldestEnd() const;
   // The keys before the child's first block. All that they still take on the disk is garbage.
-  absl::StatusOr<KeyRange> DeadKeys() const;
+  absl::StatusOr<tables::KeyRange> DeadKeys() const;
   // The ranges and sizes of the first `count` blocks of a bucket.
   absl::StatusOr<std::vector<std::pair<TimeRange, size_t>>> Peek(TimeRange bucket,
                                                                  size_t count) const;
@@ -55,16 +55,16 @@ class BlockTable {
   uint64_t EstimateBytes(TimeRange range) const;
 
   // Stores a block that lies in one bucket and overlaps no other.
-  void Put(Part& part, Block block);
+  void Put(Part& part, codec::Block block);
   // Stores the part's whole head as of `revision`, rewriting the blocks around its samples.
   absl::Status Seal(Part& part, Columns head, Revision revision);
 
   // Eviction first uncounts each block, and then deletes it alone or with a run of others.
-  static void Uncount(Part& part, const BlockHeader& header) {
+  static void Uncount(Part& part, const codec::BlockHeader& header) {
     part.sealed_samples_ -= header.samples;
   }
-  void Delete(const BlockKey& key) { buffer_.Delete(Table::kBlocks, key.Encode()); }
-  void Delete(KeyRange keys) { buffer_.DeleteRange(std::move(keys)); }
+  void Delete(const BlockKey& key) { buffer_.Delete(tables::Table::kBlocks, key.Encode()); }
+  void Delete(tables::KeyRange keys) { buffer_.DeleteRange(std::move(keys)); }
   static void NoteRemovedUntil(Part& part, Time time);
   void Clear() { Delete(BlockKey::All(child_)); }
 
@@ -74,8 +74,8 @@ class BlockTable {
  private:
   absl::Status AddToBucket(Part& part, Columns columns);
 
-  WriteBuffer& buffer_;
+  tables::WriteBuffer& buffer_;
   const ChildId child_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -9,7 +9,7 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 // What one call may seal and rewrite. The bytes lie on the disk twice until they are reclaimed.
@@ -89,7 +89,7 @@ class ChildStore::Evictor {
         continue;
       }
       if (!is_whole) result_.resume = key.part;
-      GAPLESS_ASSIGN_OR_RETURN(const BlockHeader header, ReadBlockHeader(bytes));
+      GAPLESS_ASSIGN_OR_RETURN(const codec::BlockHeader header, codec::ReadBlockHeader(bytes));
       if (header.range.after >= until_) {
         result_.resume = PartId{Raw(key.part) + 1};
         next = BlockKey{key.child, result_.resume, bucket.first()}.Encode();
@@ -97,7 +97,7 @@ class ChildStore::Evictor {
       }
 
       ++removed;
-      const KeyRange only = KeyRange::Only(Table::kBlocks, key.Encode());
+      const tables::KeyRange only = tables::KeyRange::Only(tables::Table::kBlocks, key.Encode());
       next = only.end;
       result_.keys = result_.keys.Hull(only);
       result_.bytes += only.begin.size() + bytes.size();
@@ -117,17 +117,18 @@ class ChildStore::Evictor {
       }
     }
     if (!whole_buckets_end.empty()) {
-      child_.blocks_.Delete(KeyRange{Table::kBlocks, result_.keys.begin, whole_buckets_end});
+      child_.blocks_.Delete(
+          tables::KeyRange{tables::Table::kBlocks, result_.keys.begin, whole_buckets_end});
     }
     return absl::OkStatus();
   }
 
   // Rewrites a block without its doomed samples, and returns the time of the last of them.
   absl::StatusOr<Time> Trim(const BlockKey& key, std::string_view bytes) {
-    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, DecodeBlock(bytes));
+    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(bytes));
     child_.blocks_.Delete(key);
     if (Part* part = child_.catalog().Find(key.part)) {
-      for (Block& block : EncodeBlocks(Slice(columns, {until_, kAllTime.before}))) {
+      for (codec::Block& block : codec::EncodeBlocks(Slice(columns, {until_, kAllTime.before}))) {
         result_.bytes -= std::min(result_.bytes, block.bytes.size());
         result_.samples -= block.header.samples;
         child_.blocks_.Put(*part, std::move(block));
@@ -179,7 +180,7 @@ class ChildStore::Evictor {
   }
 
   ChildStore& child_;
-  const WriteBuffer& buffer_;
+  const tables::WriteBuffer& buffer_;
   const Time until_;
   const GapReason reason_;
   const uint64_t put_bytes_limit_;
@@ -197,4 +198,4 @@ absl::StatusOr<Eviction> ChildStore::Evict(Time until, GapReason reason, Evictio
   return eviction;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -7,14 +7,14 @@
 #include "common/tables/tables.h"
 
 // The arguments and result of ChildStore::Evict.
-namespace gapless {
+namespace gapless::store {
 
 struct Eviction {
   size_t bytes = 0;
   size_t samples = 0;
   bool is_done = false;
   // Contains the blocks that were deleted or rewritten.
-  KeyRange keys{.table = Table::kBlocks};
+  tables::KeyRange keys{.table = tables::Table::kBlocks};
   // The parts before it are done in the bucket that `until` cuts.
   PartId resume{};
 };
@@ -32,4 +32,4 @@ inline Time ExpiredUntil(Time now, Millis retention) {
   return retention == Millis(0) ? kAllTime.after : now - retention;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

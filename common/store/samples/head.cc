@@ -1,13 +1,13 @@
 #include "common/store/samples/head.h"
 
-namespace gapless {
+namespace gapless::store {
 
 void Head::Clear(Part& part) {
   for (Dimension& dimension : part.dimensions_) {
     if (dimension.head.empty()) continue;
     --series_;
     bytes_ -= dimension.head.heap_bytes();
-    dimension.head = SeriesBuffer();
+    dimension.head = codec::SeriesBuffer();
   }
   samples_ -= part.head_samples();
   part.head_samples_ = 0;
@@ -32,7 +32,7 @@ Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {
   Columns columns;
   if (!part.head().Overlaps(range)) return columns;
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
-    const SeriesBuffer& buffer = part.dimensions()[i].head;
+    const codec::SeriesBuffer& buffer = part.dimensions()[i].head;
     if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
     columns.push_back({static_cast<DimensionId>(i), buffer.Decode()});
   }
@@ -40,4 +40,4 @@ Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {
   return Slice(columns, range);
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

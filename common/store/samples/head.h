@@ -7,7 +7,7 @@
 #include "common/model/sample.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // The unsealed samples of one child, which sit in its parts' dimensions and in the log. It also
 // remembers where a series is known to have no sample at all, which spares most writes the search
@@ -22,7 +22,7 @@ class Head {
 
   // Adds a sample that the store does not have.
   void Append(Part& part, DimensionId dimension, Point point) {
-    SeriesBuffer& buffer = part.dimensions_[dimension].head;
+    codec::SeriesBuffer& buffer = part.dimensions_[dimension].head;
     const size_t old_bytes = buffer.heap_bytes();
     series_ += buffer.empty() ? 1 : 0;
     buffer.Append(point);
@@ -69,7 +69,7 @@ struct SealPass {
 
 // The records that make one child's head durable, one for each append.
 struct Log {
-  FrameEncoder encoder;
+  codec::FrameEncoder encoder;
   std::optional<SealPass> pass;
   size_t records = 0;  // Since the last pass began.
   size_t passes = 0;
@@ -77,4 +77,4 @@ struct Log {
   size_t fresh_samples = 0;
 };
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -4,7 +4,7 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Finds or creates the series of one batch, each at most once.
 class ChildStore::SeriesResolver {
@@ -92,4 +92,4 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
   return result;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

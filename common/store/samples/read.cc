@@ -5,12 +5,12 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::store {
 
 HeadCopy HeadCopy::Of(const Part& part, DimensionMask wanted) {
   HeadCopy copy;
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
-    const SeriesBuffer& buffer = part.dimensions()[i].head;
+    const codec::SeriesBuffer& buffer = part.dimensions()[i].head;
     if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
     copy.series.emplace_back(static_cast<DimensionId>(i), buffer);
   }
@@ -25,7 +25,7 @@ size_t HeadCopy::bytes() const {
 
 size_t PartSlice::bytes() const {
   size_t total = sizeof(*this) + head.bytes();
-  for (const Block& block : blocks) total += sizeof(block) + block.bytes.size();
+  for (const codec::Block& block : blocks) total += sizeof(block) + block.bytes.size();
   return total;
 }
 
@@ -39,8 +39,8 @@ Columns PartSlice::DecodeHead(DimensionMask wanted) const {
 
 absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   Columns all;
-  for (const Block& block : blocks) {
-    GAPLESS_ASSIGN_OR_RETURN(Columns columns, DecodeBlock(block.bytes, wanted));
+  for (const codec::Block& block : blocks) {
+    GAPLESS_ASSIGN_OR_RETURN(Columns columns, codec::DecodeBlock(block.bytes, wanted));
     if (!covered.Contains(block.header.range)) columns = Slice(columns, covered);
     all = Merge(std::move(all), std::move(columns));
   }
@@ -48,7 +48,7 @@ absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
 }
 
 absl::StatusOr<PartSlice> ReadBlocks(
-    absl::FunctionRef<absl::StatusOr<std::optional<Block>>(TimeRange)> first, TimeRange head,
+    absl::FunctionRef<absl::StatusOr<std::optional<codec::Block>>(TimeRange)> first, TimeRange head,
     TimeRange range, Time limit, ReadBudget budget) {
   PartSlice slice{.covered = {range.after, limit}};
   ReadBudget used{0, 0};
@@ -83,4 +83,4 @@ absl::StatusOr<PartSlice> ChildStore::Read(const Part& part, TimeRange range, Ti
   return slice;
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

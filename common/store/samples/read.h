@@ -10,20 +10,21 @@
 #include "common/codec/block.h"
 #include "common/store/catalog/part.h"
 
-namespace gapless {
+namespace gapless::store {
 
 // Unsealed samples, copied out of a part and still encoded.
 struct HeadCopy {
   static HeadCopy Of(const Part& part, DimensionMask wanted = kAllDimensions);
   size_t bytes() const;
 
-  std::vector<std::pair<DimensionId, SeriesBuffer>> series;
+  std::vector<std::pair<DimensionId, codec::SeriesBuffer>> series;
 };
 
 // A copy of everything that a part has in `covered`, still encoded. It outlives the store's lock.
 struct PartSlice {
   TimeRange covered;
-  std::vector<Block> blocks;  // In order. The first and the last may reach outside `covered`.
+  std::vector<codec::Block>
+      blocks;  // In order. The first and the last may reach outside `covered`.
   HeadCopy head;
 
   // The memory that it takes, roughly.
@@ -34,14 +35,14 @@ struct PartSlice {
 
 // A read stops at the first block past either figure, but takes at least one block.
 struct ReadBudget {
-  size_t bytes = kMaxBlockBytes;
-  size_t samples = kMaxBlockSamples;
+  size_t bytes = codec::kMaxBlockBytes;
+  size_t samples = codec::kMaxBlockSamples;
 };
 
 // ChildStore::Read without the head's samples, which lie in `head`. `first` gives the part's first
 // block in a range.
 absl::StatusOr<PartSlice> ReadBlocks(
-    absl::FunctionRef<absl::StatusOr<std::optional<Block>>(TimeRange)> first, TimeRange head,
+    absl::FunctionRef<absl::StatusOr<std::optional<codec::Block>>(TimeRange)> first, TimeRange head,
     TimeRange range, Time limit, ReadBudget budget);
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "common/store/child_store.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 constexpr size_t kRowsPerPass = 1024;
@@ -79,10 +79,10 @@ absl::Status ChildStore::ContinueSealPass(size_t samples) {
     sealed += it->second->head_samples();
     GAPLESS_RETURN_IF_ERROR(SealPart(*it->second));
   }
-  commit_.buffer.DeleteRange({Table::kState, StateKey{RecordKind::kLog, id_, 0}.Encode(),
+  commit_.buffer.DeleteRange({tables::Table::kState, StateKey{RecordKind::kLog, id_, 0}.Encode(),
                               StateKey{RecordKind::kLog, id_, Raw(pass->revision) + 1}.Encode()});
   pass.reset();
   return absl::OkStatus();
 }
 
-}  // namespace gapless
+}  // namespace gapless::store

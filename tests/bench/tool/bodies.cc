@@ -13,7 +13,7 @@ std::string ImportText(const Trace& trace, size_t first, size_t last) {
   std::string text;
   for (size_t row = first; row < last; ++row) {
     for (const Trace::Series& series : trace.series) {
-      AppendSampleLine(series.name, {trace.times[row], series.values[row]}, text);
+      query::AppendSampleLine(series.name, {trace.times[row], series.values[row]}, text);
     }
   }
   return text;
@@ -28,7 +28,7 @@ std::string ExporterPage(const Trace& trace, size_t row) {
       absl::StrAppend(&text, "# HELP ", name, " What the exporter has to say about this metric.\n",
                       "# TYPE ", name, name.ends_with("_total") ? " counter\n" : " gauge\n");
     }
-    AppendSampleLine(series.name, {trace.times[row], series.values[row]}, text);
+    query::AppendSampleLine(series.name, {trace.times[row], series.values[row]}, text);
     text.replace(text.rfind(' '), std::string::npos, "\n");
   }
   return text;

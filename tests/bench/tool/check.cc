@@ -35,7 +35,7 @@ std::string_view TakeLastWord(std::string_view& line) {
 }
 
 Labels IdentityOf(std::string_view series) {
-  SeriesParser parser;
+  child::SeriesParser parser;
   GAPLESS_CHECK(parser.Parse(series).ok());
   std::erase_if(parser.labels(),
                 [](Label label) { return label.name == "child" || label.name == "instance"; });

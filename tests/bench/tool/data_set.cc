@@ -64,14 +64,14 @@ Trace Generate(const DataSet& data) {
 }
 
 Labels ParseLabels(std::string_view series) {
-  SeriesParser parser;
+  child::SeriesParser parser;
   GAPLESS_CHECK(parser.Parse(series).ok());
   return Labels::From(parser.labels()).value();
 }
 
 std::vector<SeriesName> NamesOf(const Trace& trace) {
   std::vector<SeriesName> names;
-  SeriesParser parser;
+  child::SeriesParser parser;
   for (const Trace::Series& series : trace.series) {
     GAPLESS_CHECK(parser.Parse(series.name).ok());
     names.push_back(SeriesName::From(parser.labels(), "").value());

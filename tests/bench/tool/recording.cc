@@ -16,43 +16,47 @@ namespace {
 
 constexpr std::string_view kRecordedChild = "recorded";
 
-class RecordedSide final : public Environment {
+class RecordedSide final : public replication::Environment {
  public:
-  RecordedSide(std::string_view name, Role role, const Time& clock)
+  RecordedSide(std::string_view name, replication::Role role, const Time& clock)
       : clock_(clock),
-        store_(Store::Open(disk_, {std::string(name), std::mt19937_64(Raw(role))}).value()),
+        store_(store::Store::Open(disk_, {std::string(name), std::mt19937_64(Raw(role))}).value()),
         node_(*store_, {}, *this) {
-    inbox_.push_back({{}, StreamOpened{role, "memory", role == Role::kSender}});
+    inbox_.push_back(
+        {{}, replication::StreamOpened{role, "memory", role == replication::Role::kSender}});
   }
 
-  Store& store() { return *store_; }
+  store::Store& store() { return *store_; }
 
   // Returns what this side has sent, which `peer` takes in its next step.
   Recording::Messages Step(RecordedSide& peer) {
     node_.Step(inbox_);
     inbox_.clear();
-    for (const Message& message : sent_) {
-      peer.inbox_.push_back({{}, MessageReceived{message, message.ByteSizeLong(), Now()}});
+    for (const replication::Message& message : sent_) {
+      peer.inbox_.push_back(
+          {{}, replication::MessageReceived{message, message.ByteSizeLong(), Now()}});
     }
     return std::exchange(sent_, {});
   }
 
   Instant Now() override { return Instant(clock_.time_since_epoch()); }
   Time WallClock() override { return clock_; }
-  void Send(StreamId /*stream*/, Message message) override { sent_.push_back(std::move(message)); }
-  void Close(StreamId /*stream*/, const Disconnect& why) override {
+  void Send(replication::StreamId /*stream*/, replication::Message message) override {
+    sent_.push_back(std::move(message));
+  }
+  void Close(replication::StreamId /*stream*/, const replication::Disconnect& why) override {
     FailCheck(why.detail.c_str(), __FILE__, __LINE__);
   }
-  size_t Waiting(StreamId /*stream*/) override { return 0; }
-  void Report(const Notice& /*notice*/) override {}
-  void HandleDigest(StreamId /*stream*/, Message /*message*/) override {}
+  size_t Waiting(replication::StreamId /*stream*/) override { return 0; }
+  void Report(const replication::Notice& /*notice*/) override {}
+  void HandleDigest(replication::StreamId /*stream*/, replication::Message /*message*/) override {}
 
  private:
   const Time& clock_;
   MemoryDisk disk_;
-  std::unique_ptr<Store> store_;
-  Node node_;
-  std::vector<StreamEvent> inbox_;
+  std::unique_ptr<store::Store> store_;
+  replication::Node node_;
+  std::vector<replication::StreamEvent> inbox_;
   Recording::Messages sent_;
 };
 
@@ -69,12 +73,12 @@ Recording::Messages Converse(RecordedSide& child, RecordedSide& parent) {
 
 Recording Record(const Trace& trace) {
   Time clock = trace.times.front();
-  RecordedSide child(kRecordedChild, Role::kSender, clock);
-  RecordedSide parent("parent", Role::kReceiver, clock);
+  RecordedSide child(kRecordedChild, replication::Role::kSender, clock);
+  RecordedSide parent("parent", replication::Role::kReceiver, clock);
   WriteBatch batch;
   const auto commit = [&] {
-    WriteTxn transaction = child.store().Write().value();
-    ChildStore& child_store = transaction.FindOrAdd(kRecordedChild);
+    store::WriteTxn transaction = child.store().Write().value();
+    store::ChildStore& child_store = transaction.FindOrAdd(kRecordedChild);
     GAPLESS_CHECK(child_store.Ingest(batch, {.now = child.Now()}).ok() &&
                   transaction.Commit().ok());
   };
@@ -95,7 +99,7 @@ Recording Record(const Trace& trace) {
 
 // An empty message begins each round.
 void WriteRecording(const Recording& recording, std::ostream& out) {
-  const auto write = [&](const Message& message) {
+  const auto write = [&](const replication::Message& message) {
     GAPLESS_CHECK(google::protobuf::util::SerializeDelimitedToOstream(message, &out));
   };
   write(recording.hello);
@@ -109,14 +113,14 @@ void WriteRecording(const Recording& recording, std::ostream& out) {
 Recording ReadRecording(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   google::protobuf::io::IstreamInputStream stream(&file);
-  const auto read = [&](Message& message) {
+  const auto read = [&](replication::Message& message) {
     message.Clear();
     return google::protobuf::util::ParseDelimitedFromZeroCopyStream(&message, &stream, nullptr);
   };
   Recording recording;
   GAPLESS_CHECK(read(recording.hello) && read(recording.offer));
-  for (Message message; read(message);) {
-    if (message.body_case() == Message::BODY_NOT_SET) {
+  for (replication::Message message; read(message);) {
+    if (message.body_case() == replication::Message::BODY_NOT_SET) {
       recording.rounds.emplace_back();
     } else {
       recording.rounds.back().push_back(message);

@@ -6,24 +6,24 @@
 
 namespace gapless {
 
-Machine& Cluster::Add(std::string name, ReplicationConfig config) {
+Machine& Cluster::Add(std::string name, replication::ReplicationConfig config) {
   return machines_.emplace_back(*this, std::move(name), absl::StrCat("host", machines_.size()),
                                 config);
 }
 
 FakeConnection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality quality,
-                                 Role dialler) {
+                                 replication::Role dialler) {
   const uint64_t id = 2 * connections_.size();
-  FakeConnection& connection = connections_.emplace_back(
-      FakeConnection{{*this, StreamId{id}, sender, Role::kSender, quality},
-                     {*this, StreamId{id + 1}, receiver, Role::kReceiver, quality}});
-  connection.sender.Open(connection.receiver, dialler == Role::kSender);
-  connection.receiver.Open(connection.sender, dialler == Role::kReceiver);
+  FakeConnection& connection = connections_.emplace_back(FakeConnection{
+      {*this, replication::StreamId{id}, sender, replication::Role::kSender, quality},
+      {*this, replication::StreamId{id + 1}, receiver, replication::Role::kReceiver, quality}});
+  connection.sender.Open(connection.receiver, dialler == replication::Role::kSender);
+  connection.receiver.Open(connection.sender, dialler == replication::Role::kReceiver);
   open_.insert(open_.end(), {&connection.sender, &connection.receiver});
   return connection;
 }
 
-Endpoint& Cluster::EndpointOf(StreamId id) {
+Endpoint& Cluster::EndpointOf(replication::StreamId id) {
   FakeConnection& connection = connections_.at(Raw(id) / 2);
   return Raw(id) % 2 == 0 ? connection.sender : connection.receiver;
 }

@@ -20,17 +20,17 @@ class Cluster {
   std::vector<Observer*>& observers() { return observers_; }
 
   // The machine is not started yet.
-  Machine& Add(std::string name, ReplicationConfig config = {});
+  Machine& Add(std::string name, replication::ReplicationConfig config = {});
   // A null machine is played by the test. The others must be up.
   FakeConnection& Connect(Machine* sender, Machine* receiver, LinkQuality quality = {},
-                          Role dialler = Role::kReceiver);
+                          replication::Role dialler = replication::Role::kReceiver);
 
   // Delivers one message or steps one machine, if either is due by `deadline`.
   bool Step(Instant deadline);
   void RunFor(Millis duration);
 
   uint64_t NewId() { return ++last_id_; }
-  Endpoint& EndpointOf(StreamId id);
+  Endpoint& EndpointOf(replication::StreamId id);
   void CloseAllOf(const Machine& machine, Millis silence);
 
  private:

@@ -9,14 +9,14 @@ void Endpoint::Open(Endpoint& peer, bool dialled) {
   peer_ = &peer;
   if (machine_ == nullptr) return;
   std::string address = peer.machine_ == nullptr ? "puppet" : peer.machine_->address();
-  machine_->Arrive(*this, StreamOpened{role_, std::move(address), dialled});
+  machine_->Arrive(*this, replication::StreamOpened{role_, std::move(address), dialled});
 }
 
-void Endpoint::Send(const Message& message) {
+void Endpoint::Send(const replication::Message& message) {
   if (!is_open_) return;
   Packet packet{message.SerializeAsString(), message, message.has_zstd()};
   if (packet.is_compressed) {
-    const auto bytes = ZstdDecompress(message.zstd(), kMaxMessageBytes);
+    const auto bytes = replication::ZstdDecompress(message.zstd(), replication::kMaxMessageBytes);
     if (bytes.ok()) packet.plain.ParseFromString(*bytes);
   }
   for (Observer* observer : cluster_.observers()) observer->OnSend(*this, packet);
@@ -29,13 +29,15 @@ void Endpoint::Close(Millis silence) {
   if (!std::exchange(is_open_, false)) return;
   incoming_.clear();
   peer_->busy_until_ = std::max(peer_->busy_until_, cluster_.now()) + silence;
-  peer_->Carry(Disconnect{DisconnectReason::kLink, "closed by the peer"}, 0);
+  peer_->Carry(replication::Disconnect{replication::DisconnectReason::kLink, "closed by the peer"},
+               0);
 }
 
 void Endpoint::Cut(Millis silence) {
   if (!is_open_ || std::exchange(is_cut_, true)) return;
   incoming_.clear();
-  incoming_.emplace_back(cluster_.now() + silence, Disconnect{DisconnectReason::kLink, "cut"});
+  incoming_.emplace_back(cluster_.now() + silence,
+                         replication::Disconnect{replication::DisconnectReason::kLink, "cut"});
 }
 
 void Endpoint::Carry(Event event, size_t bytes) {
@@ -55,7 +57,7 @@ std::optional<Instant> Endpoint::next_arrival() const {
 void Endpoint::Deliver() {
   Event event = std::move(incoming_.front().second);
   incoming_.pop_front();
-  if (std::holds_alternative<Disconnect>(event)) Close();
+  if (std::holds_alternative<replication::Disconnect>(event)) Close();
   if (machine_ != nullptr) machine_->Arrive(*this, std::move(event));
 }
 

@@ -21,19 +21,20 @@ struct LinkQuality {
 // One end of a connection. Without a machine, the test itself plays the peer.
 class Endpoint {
  public:
-  using Event = std::variant<StreamOpened, Packet, Disconnect>;
+  using Event = std::variant<replication::StreamOpened, Packet, replication::Disconnect>;
 
-  Endpoint(Cluster& cluster, StreamId id, Machine* machine, Role role, LinkQuality quality)
+  Endpoint(Cluster& cluster, replication::StreamId id, Machine* machine, replication::Role role,
+           LinkQuality quality)
       : cluster_(cluster), id_(id), machine_(machine), role_(role), quality_(quality) {}
 
-  StreamId id() const { return id_; }
+  replication::StreamId id() const { return id_; }
   Machine* machine() const { return machine_; }
-  Role role() const { return role_; }
+  replication::Role role() const { return role_; }
   Endpoint& peer() const { return *peer_; }
   // It has neither closed the stream nor heard of its end.
   bool is_open() const { return is_open_; }
 
-  void Send(const Message& message);
+  void Send(const replication::Message& message);
   // The peer hears of it `silence` after all that was sent.
   void Close(Millis silence = {});
   // Loses all that is on its way here, and all that follows. This end finds out after `silence`.
@@ -49,9 +50,9 @@ class Endpoint {
   void Deliver();
 
   Cluster& cluster_;
-  const StreamId id_;
+  const replication::StreamId id_;
   Machine* const machine_;
-  const Role role_;
+  const replication::Role role_;
   const LinkQuality quality_;
   Endpoint* peer_ = nullptr;
   bool is_open_ = true;

@@ -35,11 +35,11 @@ WriteBatch ToWriteBatch(std::span<const Datum> data) {
   return batch;
 }
 
-std::vector<Datum> ReadData(const ChildStore& child, Part& part) {
+std::vector<Datum> ReadData(const store::ChildStore& child, store::Part& part) {
   std::vector<Datum> data;
   Datum datum{std::string(part.chart().labels.Get(kNameLabel))};
   for (TimeRange rest = kAllTime; !rest.empty();) {
-    const PartSlice slice = child.Read(part, rest, rest.before).value();
+    const store::PartSlice slice = child.Read(part, rest, rest.before).value();
     const Columns columns = slice.Decode().value();
     for (const auto& [dimension, points] : columns) {
       const Labels& labels = part.dimensions().at(dimension).labels;
@@ -53,7 +53,7 @@ std::vector<Datum> ReadData(const ChildStore& child, Part& part) {
   return data;
 }
 
-std::vector<Datum> ReadData(const ChildStore& child) {
+std::vector<Datum> ReadData(const store::ChildStore& child) {
   std::vector<Datum> data;
   for (const auto& [id, part] : child.catalog().parts()) {
     std::ranges::move(ReadData(child, *part), std::back_inserter(data));

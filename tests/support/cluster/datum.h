@@ -26,8 +26,8 @@ struct Datum {
 Labels ChartLabels(std::string_view metric);
 WriteBatch ToWriteBatch(std::span<const Datum> data);
 
-std::vector<Datum> ReadData(const ChildStore& child, Part& part);
+std::vector<Datum> ReadData(const store::ChildStore& child, store::Part& part);
 // Sorted.
-std::vector<Datum> ReadData(const ChildStore& child);
+std::vector<Datum> ReadData(const store::ChildStore& child);
 
 }  // namespace gapless

@@ -6,20 +6,22 @@
 
 namespace gapless {
 
-Machine::Machine(Cluster& cluster, std::string name, std::string address, ReplicationConfig initial)
+Machine::Machine(Cluster& cluster, std::string name, std::string address,
+                 replication::ReplicationConfig initial)
     : config(initial), cluster_(cluster), name_(std::move(name)), address_(std::move(address)) {}
 
 void Machine::Start() {
   GAPLESS_CHECK(!is_up());
   disk.next_write = [this] { return NextWrite(); };
-  auto store =
-      Store::Open(disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
-                         /*collects=*/!config.offers_all_children});
+  auto store = store::Store::Open(
+      disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
+             /*collects=*/!config.offers_all_children});
   GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
   if (store.ok()) {
     store_ = *std::move(store);
-    node_ = std::make_unique<Node>(*store_, config, static_cast<Environment&>(*this));
-    housekeeper_ = std::make_unique<Housekeeper>(*store_, disk, housekeeping);
+    node_ = std::make_unique<replication::Node>(*store_, config,
+                                                static_cast<replication::Environment&>(*this));
+    housekeeper_ = std::make_unique<maintenance::Housekeeper>(*store_, disk, housekeeping);
   }
   Rest();
 }
@@ -79,10 +81,10 @@ void Machine::Rest() {
   disk.reads_fail = true;
 }
 
-absl::Status Machine::Transact(const std::function<absl::Status(WriteTxn&)>& edit) {
+absl::Status Machine::Transact(const std::function<absl::Status(store::WriteTxn&)>& edit) {
   if (!is_up()) return absl::UnavailableError("the machine is down");
   const absl::Status status = [&] {
-    GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_->Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     transaction_ = &transaction;
     absl::Status edited = edit(transaction);
@@ -97,16 +99,16 @@ absl::Status Machine::Transact(const std::function<absl::Status(WriteTxn&)>& edi
 }
 
 absl::Status Machine::Edit(std::string_view child,
-                           const std::function<absl::Status(ChildStore&)>& edit) {
-  return Transact([&](WriteTxn& transaction) {
-    ChildStore* child_store = transaction.Find(child);
+                           const std::function<absl::Status(store::ChildStore&)>& edit) {
+  return Transact([&](store::WriteTxn& transaction) {
+    store::ChildStore* child_store = transaction.Find(child);
     return child_store == nullptr ? absl::NotFoundError("no such child") : edit(*child_store);
   });
 }
 
 absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time live_after) {
   WriteResult result;
-  GAPLESS_RETURN_IF_ERROR(Transact([&](WriteTxn& transaction) {
+  GAPLESS_RETURN_IF_ERROR(Transact([&](store::WriteTxn& transaction) {
     GAPLESS_ASSIGN_OR_RETURN(
         result, transaction.FindOrAdd(name_).Ingest(ToWriteBatch(data),
                                                     {.live_after = live_after, .now = Now()}));
@@ -116,17 +118,17 @@ absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time liv
 }
 
 absl::Status Machine::Seal(std::string_view child) {
-  return Edit(child, [](ChildStore& child_store) {
+  return Edit(child, [](store::ChildStore& child_store) {
     for (bool has_ended = false; !has_ended;) {
-      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_store.Seal(kMaxBlockSamples));
+      GAPLESS_ASSIGN_OR_RETURN(has_ended, child_store.Seal(codec::kMaxBlockSamples));
     }
     return absl::OkStatus();
   });
 }
 
 std::vector<Datum> Machine::Read(std::string_view child) {
-  const ReadView view = store_->Read().value();
-  const ChildStore* child_store = view.Find(child);
+  const store::ReadView view = store_->Read().value();
+  const store::ChildStore* child_store = view.Find(child);
   return child_store == nullptr ? std::vector<Datum>() : ReadData(*child_store);
 }
 
@@ -140,19 +142,21 @@ std::optional<Instant> Machine::next_step() const {
   return std::max({*due, stalled_until_, busy_until_});
 }
 
-StreamEvent Machine::HandOver(Arrival arrival) {
-  const StreamId id = arrival.endpoint->id();
-  if (auto* opened = std::get_if<StreamOpened>(&arrival.event)) return {id, std::move(*opened)};
-  if (auto* why = std::get_if<Disconnect>(&arrival.event)) return {id, std::move(*why)};
+replication::StreamEvent Machine::HandOver(Arrival arrival) {
+  const replication::StreamId id = arrival.endpoint->id();
+  if (auto* opened = std::get_if<replication::StreamOpened>(&arrival.event))
+    return {id, std::move(*opened)};
+  if (auto* why = std::get_if<replication::Disconnect>(&arrival.event))
+    return {id, std::move(*why)};
   const Packet& packet = std::get<Packet>(arrival.event);
   for (Observer* observer : cluster_.observers()) observer->OnTake(*arrival.endpoint, packet);
-  MessageReceived received{.bytes = packet.bytes.size(), .arrived = arrival.time};
+  replication::MessageReceived received{.bytes = packet.bytes.size(), .arrived = arrival.time};
   GAPLESS_CHECK(received.message.ParseFromString(packet.bytes));
   return {id, std::move(received)};
 }
 
 void Machine::Step() {
-  std::vector<StreamEvent> events;
+  std::vector<replication::StreamEvent> events;
   for (; !inbox_.empty() && events.size() < events_per_step; inbox_.pop_front()) {
     events.push_back(HandOver(std::move(inbox_.front())));
   }
@@ -162,15 +166,15 @@ void Machine::Step() {
 
 Instant Machine::Now() { return std::max(cluster_.now(), busy_until_); }
 
-void Machine::Send(StreamId stream, Message message) {
+void Machine::Send(replication::StreamId stream, replication::Message message) {
   if (!is_dying_) cluster_.EndpointOf(stream).Send(message);
 }
 
-void Machine::Close(StreamId stream, const Disconnect& /*why*/) {
+void Machine::Close(replication::StreamId stream, const replication::Disconnect& /*why*/) {
   cluster_.EndpointOf(stream).Close();
 }
 
-size_t Machine::Waiting(StreamId stream) {
+size_t Machine::Waiting(replication::StreamId stream) {
   size_t bytes = 0;
   for (const Arrival& arrival : inbox_) {
     const auto* packet = std::get_if<Packet>(&arrival.event);
@@ -179,14 +183,14 @@ size_t Machine::Waiting(StreamId stream) {
   return bytes;
 }
 
-void Machine::Report(const Notice& notice) {
+void Machine::Report(const replication::Notice& notice) {
   if (is_dying_) return;
   for (Observer* observer : cluster_.observers()) observer->OnNotice(*this, notice);
 }
 
 absl::StatusOr<std::string> Machine::Compress(std::string_view bytes) {
   if (compressor_fails) return absl::InternalError("the compressor is broken");
-  return ZstdCompress(bytes);
+  return replication::ZstdCompress(bytes);
 }
 
 }  // namespace gapless

@@ -24,15 +24,16 @@ struct WriteFault {
 };
 
 // A service: the real store and node, with a disk, clocks and a network that the test controls.
-class Machine final : private Environment {
+class Machine final : private replication::Environment {
  public:
-  Machine(Cluster& cluster, std::string name, std::string address, ReplicationConfig initial);
+  Machine(Cluster& cluster, std::string name, std::string address,
+          replication::ReplicationConfig initial);
 
   const std::string& name() const { return name_; }
   const std::string& address() const { return address_; }
   bool is_up() const { return node_ != nullptr; }
-  Store& store() { return *store_; }
-  Node& node() { return *node_; }
+  store::Store& store() { return *store_; }
+  replication::Node& node() { return *node_; }
 
   void Start();
   // Its peers get what it has sent, and hear of its end `silence` later.
@@ -48,10 +49,11 @@ class Machine final : private Environment {
   Instant Now() override;
 
   // Runs `edit` on a child's source and commits it. NotFound if the store has no such child.
-  absl::Status Transact(const std::function<absl::Status(WriteTxn&)>& edit);
-  absl::Status Edit(std::string_view child, const std::function<absl::Status(ChildStore&)>& edit);
+  absl::Status Transact(const std::function<absl::Status(store::WriteTxn&)>& edit);
+  absl::Status Edit(std::string_view child,
+                    const std::function<absl::Status(store::ChildStore&)>& edit);
   // The one that is open, for an edit that needs more than its child.
-  WriteTxn& transaction() { return *transaction_; }
+  store::WriteTxn& transaction() { return *transaction_; }
   // Collects samples under the machine's own name. Those after `live_after` travel as live rows.
   absl::StatusOr<WriteResult> Write(std::span<const Datum> data, Time live_after = {});
   absl::Status Seal(std::string_view child);
@@ -59,8 +61,8 @@ class Machine final : private Environment {
   std::vector<Datum> Read(std::string_view child);
 
   // All three take effect at the next start.
-  ReplicationConfig config;
-  HousekeepingOptions housekeeping;
+  replication::ReplicationConfig config;
+  maintenance::HousekeepingOptions housekeeping;
   MemoryDisk disk;
 
   Time wall_clock;
@@ -83,26 +85,26 @@ class Machine final : private Environment {
   void Arrive(Endpoint& endpoint, Endpoint::Event event);
   std::optional<Instant> next_step() const;
   void Step();
-  StreamEvent HandOver(Arrival arrival);
+  replication::StreamEvent HandOver(Arrival arrival);
   MemoryDisk::Outcome NextWrite();
   void Rest();
   void Do(absl::FunctionRef<void()> work);
 
   Time WallClock() override { return wall_clock; }
-  void Send(StreamId stream, Message message) override;
-  void Close(StreamId stream, const Disconnect& why) override;
-  size_t Waiting(StreamId stream) override;
-  void Report(const Notice& notice) override;
-  void HandleDigest(StreamId /*stream*/, Message /*message*/) override {}
+  void Send(replication::StreamId stream, replication::Message message) override;
+  void Close(replication::StreamId stream, const replication::Disconnect& why) override;
+  size_t Waiting(replication::StreamId stream) override;
+  void Report(const replication::Notice& notice) override;
+  void HandleDigest(replication::StreamId /*stream*/, replication::Message /*message*/) override {}
   absl::StatusOr<std::string> Compress(std::string_view bytes) override;
 
   Cluster& cluster_;
   const std::string name_;
   const std::string address_;
-  std::unique_ptr<Store> store_;
-  WriteTxn* transaction_ = nullptr;
-  std::unique_ptr<Node> node_;
-  std::unique_ptr<Housekeeper> housekeeper_;
+  std::unique_ptr<store::Store> store_;
+  store::WriteTxn* transaction_ = nullptr;
+  std::unique_ptr<replication::Node> node_;
+  std::unique_ptr<maintenance::Housekeeper> housekeeper_;
   std::deque<Arrival> inbox_;
   std::optional<Instant> wake_at_;
   Instant stalled_until_;

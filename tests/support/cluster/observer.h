@@ -12,7 +12,7 @@ class Machine;
 // A message on its way.
 struct Packet {
   std::string bytes;
-  Message plain;  // Decompressed, for observers.
+  replication::Message plain;  // Decompressed, for observers.
   bool is_compressed = false;
 };
 
@@ -24,7 +24,7 @@ class Observer {
   virtual void OnSend(const Endpoint& /*from*/, const Packet& /*packet*/) {}
   // The machine's node is about to take the message.
   virtual void OnTake(const Endpoint& /*at*/, const Packet& /*packet*/) {}
-  virtual void OnNotice(const Machine& /*machine*/, const Notice& /*notice*/) {}
+  virtual void OnNotice(const Machine& /*machine*/, const replication::Notice& /*notice*/) {}
   virtual void OnDiskWrite(const Machine& /*machine*/) {}
   // The machine has started, stepped or been edited, and may have died of it.
   virtual void OnRest(Machine& /*machine*/) {}

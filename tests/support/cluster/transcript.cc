@@ -66,7 +66,7 @@ std::string ToText(const v1::Announcement& announcement) {
 std::string ToText(const v1::Answer& answer) {
   size_t samples = 0;
   for (const std::string& block : answer.blocks()) {
-    samples += ReadBlockHeader(block).value_or(BlockHeader()).samples;
+    samples += codec::ReadBlockHeader(block).value_or(codec::BlockHeader()).samples;
   }
   std::string text =
       StrCat(Item("answer", answer.part()), ToText(answer.covered()), " samples=", samples);
@@ -91,7 +91,7 @@ std::string ToText(const std::vector<Sample>& rows) {
   return text;
 }
 
-std::string ToText(const v1::Batch& batch, FrameDecoder& decoder) {
+std::string ToText(const v1::Batch& batch, codec::FrameDecoder& decoder) {
   std::string text = StrCat("batch channel=", batch.channel(), " revision=", batch.revision());
   if (batch.has_resume()) text += " resume";
   if (batch.resume().has_shared_revision()) {
@@ -131,15 +131,15 @@ std::string ToText(const v1::Feedback& feedback) {
 }
 
 // Any message but a batch.
-std::string ToText(const Message& message) {
+std::string ToText(const replication::Message& message) {
   switch (message.body_case()) {
-    case Message::kHello:
+    case replication::Message::kHello:
       return ToText(message.hello());
-    case Message::kOffer:
+    case replication::Message::kOffer:
       return StrCat("offer channel=", message.offer().channel(), " ", message.offer().child());
-    case Message::kSubscribe:
+    case replication::Message::kSubscribe:
       return ToText(message.subscribe());
-    case Message::kFeedback:
+    case replication::Message::kFeedback:
       return ToText(message.feedback());
     default:
       return message.ShortDebugString();
@@ -176,7 +176,7 @@ void Transcript::AddLine(std::string_view speaker, std::string_view line) {
 }
 
 void Transcript::OnSend(const Endpoint& from, const Packet& packet) {
-  const Message& message = packet.plain;
+  const replication::Message& message = packet.plain;
   const std::string text =
       message.has_batch()
           ? ToText(message.batch(), decoders_[{from.id(), message.batch().channel()}])
@@ -185,7 +185,7 @@ void Transcript::OnSend(const Endpoint& from, const Packet& packet) {
           packet.is_compressed ? "zstd " + text : text);
 }
 
-void Transcript::OnNotice(const Machine& machine, const Notice& notice) {
+void Transcript::OnNotice(const Machine& machine, const replication::Notice& notice) {
   if (!notice.is_fault) return;
   AddLine(machine.name() + " logs",
           StrCat(ToAbsl(notice.message), notice.detail.empty() ? "" : ": ", ToAbsl(notice.detail)));
@@ -193,7 +193,7 @@ void Transcript::OnNotice(const Machine& machine, const Notice& notice) {
 
 void Transcript::OnRest(Machine& machine) {
   if (!shows_gaps || !machine.is_up()) return;
-  const ReadView view = machine.store().Read().value();
+  const store::ReadView view = machine.store().Read().value();
   for (const auto& [child, child_store] : view.children()) {
     for (const auto& [id, part] : child_store.catalog().parts()) {
       const std::string name =

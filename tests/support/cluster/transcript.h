@@ -20,7 +20,7 @@ class Transcript final : public Observer {
   void Remark(std::string_view remark);
 
   void OnSend(const Endpoint& from, const Packet& packet) override;
-  void OnNotice(const Machine& machine, const Notice& notice) override;
+  void OnNotice(const Machine& machine, const replication::Notice& notice) override;
   void OnRest(Machine& machine) override;
 
   // Also writes down each change to a chart's gaps.
@@ -33,7 +33,7 @@ class Transcript final : public Observer {
   const Instant start_;
   std::string text_;
   // By stream and channel.
-  std::map<std::pair<StreamId, uint32_t>, FrameDecoder> decoders_;
+  std::map<std::pair<replication::StreamId, uint32_t>, codec::FrameDecoder> decoders_;
   // By machine and chart.
   std::map<std::pair<std::string, std::string>, std::string> gaps_;
 };

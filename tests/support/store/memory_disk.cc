@@ -19,7 +19,7 @@ Mutex& SharingMutex() {
   return mutex;
 }
 
-class MemoryCursor final : public Tables::Cursor {
+class MemoryCursor final : public tables::Tables::Cursor {
  public:
   MemoryCursor(std::shared_ptr<const MemoryDisk::Map> map, MemoryDisk::Keys unreadable)
       : map_(std::move(map)), unreadable_(std::move(unreadable)), it_(map_->end()) {}
@@ -43,37 +43,37 @@ class MemoryCursor final : public Tables::Cursor {
   MemoryDisk::Map::const_iterator it_;
 };
 
-class MemoryTables final : public Tables {
+class MemoryTables final : public tables::Tables {
  public:
   explicit MemoryTables(MemoryDisk& disk) : disk_(disk) {}
 
-  std::unique_ptr<Cursor> NewCursor(Table table) override {
-    const bool may_fail = table == Table::kBlocks && disk_.reads_fail;
+  std::unique_ptr<Cursor> NewCursor(tables::Table table) override {
+    const bool may_fail = table == tables::Table::kBlocks && disk_.reads_fail;
     return std::make_unique<MemoryCursor>(disk_.Share(table),
                                           may_fail ? disk_.unreadable : MemoryDisk::Keys());
   }
 
-  absl::Status Write(std::span<const Mutation> mutations) override {
+  absl::Status Write(std::span<const tables::Mutation> mutations) override {
     using enum MemoryDisk::Outcome;
     const MemoryDisk::Outcome outcome = disk_.next_write ? disk_.next_write() : kSynced;
     if (outcome != kFailedAndLost) {
-      for (const Mutation& mutation : mutations) Apply(mutation);
+      for (const tables::Mutation& mutation : mutations) Apply(mutation);
     }
     if (outcome != kSynced) return absl::UnavailableError("the sync failed");
     return absl::OkStatus();
   }
 
-  absl::Status Reclaim(Table /*table*/, std::string_view /*begin*/,
+  absl::Status Reclaim(tables::Table /*table*/, std::string_view /*begin*/,
                        std::string_view /*end*/) override {
     return absl::OkStatus();
   }
 
-  Diagnosis Diagnose(const absl::Status& cause) override {
-    if (cause != BadSector()) return Diagnosis::kNeedsSalvage;
+  tables::Diagnosis Diagnose(const absl::Status& cause) override {
+    if (cause != BadSector()) return tables::Diagnosis::kNeedsSalvage;
     has_diagnosed_ = !disk_.unreadable.empty();
-    return has_diagnosed_ ? Diagnosis::kBadBlocks : Diagnosis::kPassed;
+    return has_diagnosed_ ? tables::Diagnosis::kBadBlocks : tables::Diagnosis::kPassed;
   }
-  std::vector<KeyRange> SkipBadBlocks() override {
+  std::vector<tables::KeyRange> SkipBadBlocks() override {
     if (std::exchange(has_diagnosed_, false)) disk_.SkipUnreadable();
     return disk_.holes;
   }
@@ -84,17 +84,17 @@ class MemoryTables final : public Tables {
   }
 
  private:
-  void Apply(const Mutation& mutation) {
+  void Apply(const tables::Mutation& mutation) {
     MemoryDisk::Map& map = disk_.table(mutation.table);
     switch (mutation.kind) {
-      case Mutation::Kind::kPut:
+      case tables::Mutation::Kind::kPut:
         map[mutation.key] = mutation.value;
-        if (mutation.table == Table::kBlocks) disk_.unreadable.erase(mutation.key);
+        if (mutation.table == tables::Table::kBlocks) disk_.unreadable.erase(mutation.key);
         break;
-      case Mutation::Kind::kDelete:
+      case tables::Mutation::Kind::kDelete:
         map.erase(mutation.key);
         break;
-      case Mutation::Kind::kDeleteRange:
+      case tables::Mutation::Kind::kDeleteRange:
         map.erase(map.lower_bound(mutation.key), map.lower_bound(mutation.value));
         break;
     }
@@ -106,20 +106,20 @@ class MemoryTables final : public Tables {
 
 }  // namespace
 
-absl::StatusOr<Disk::Opened> MemoryDisk::Open() {
+absl::StatusOr<tables::Disk::Opened> MemoryDisk::Open() {
   return Opened{.tables = std::make_unique<MemoryTables>(*this)};
 }
 
-MemoryDisk::Map& MemoryDisk::table(Table table) {
+MemoryDisk::Map& MemoryDisk::table(tables::Table table) {
   std::shared_ptr<Map>& map = tables_.at(static_cast<size_t>(table));
   const MutexLock lock(SharingMutex());
   if (map.use_count() > 1) map = std::make_shared<Map>(*map);
   return *map;
 }
 
-KeyRange MemoryDisk::Erase(Table table, Map::iterator begin, Map::iterator end) {
+tables::KeyRange MemoryDisk::Erase(tables::Table table, Map::iterator begin, Map::iterator end) {
   Map& map = this->table(table);
-  KeyRange hole = KeyRange::All(table);
+  tables::KeyRange hole = tables::KeyRange::All(table);
   if (begin != map.begin()) hole.begin = std::prev(begin)->first + '\0';
   if (end != map.end()) hole.end = end->first;
   map.erase(begin, end);
@@ -127,27 +127,28 @@ KeyRange MemoryDisk::Erase(Table table, Map::iterator begin, Map::iterator end) 
 }
 
 void MemoryDisk::SkipUnreadable() {
-  Map& blocks = table(Table::kBlocks);
+  Map& blocks = table(tables::Table::kBlocks);
   for (const std::string& key : std::exchange(unreadable, {})) {
     const auto it = blocks.find(key);
-    if (it != blocks.end()) holes.push_back(Erase(Table::kBlocks, it, std::next(it)));
+    if (it != blocks.end()) holes.push_back(Erase(tables::Table::kBlocks, it, std::next(it)));
   }
 }
 
-Diagnosis MemoryDisk::Diagnose(const absl::Status& /*cause*/) {
-  if (unreadable.empty()) return Diagnosis::kNeedsSalvage;
+tables::Diagnosis MemoryDisk::Diagnose(const absl::Status& /*cause*/) {
+  if (unreadable.empty()) return tables::Diagnosis::kNeedsSalvage;
   SkipUnreadable();
-  return Diagnosis::kBadBlocks;
+  return tables::Diagnosis::kBadBlocks;
 }
 
-void MemoryDisk::Damage(Table table, size_t first, size_t count) {
+void MemoryDisk::Damage(tables::Table table, size_t first, size_t count) {
   Map& map = this->table(table);
   const auto at = [&](size_t index) {
     return std::next(map.begin(), static_cast<ptrdiff_t>(std::min(index, map.size())));
   };
-  const KeyRange hole = Erase(table, at(first), at(first + count));
+  const tables::KeyRange hole = Erase(table, at(first), at(first + count));
   // Records of one key add up when their bytes are joined.
-  this->table(Table::kState)[kDamageKeys.Key(0)] += EncodeDamage({.holes = {hole}});
+  this->table(tables::Table::kState)[tables::kDamageKeys.Key(0)] +=
+      tables::EncodeDamage({.holes = {hole}});
 }
 
 uint64_t MemoryDisk::UsedBytes() {

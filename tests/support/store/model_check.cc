@@ -16,7 +16,7 @@ constexpr std::array kDimensionsOfMetric{1, 3, 8, 150};
 
 class ModelCheck {
  public:
-  ModelCheck(Disk& disk, uint64_t seed) : rig_(disk), random_(seed) {}
+  ModelCheck(tables::Disk& disk, uint64_t seed) : rig_(disk), random_(seed) {}
 
   void Step() {
     child_ = Below(3) == 0 ? "other" : kChild;
@@ -87,10 +87,11 @@ class ModelCheck {
   }
 
   void PutBlock() {
-    rig_.With(child_, [&](ChildStore& child) {
-      const Catalog::Parts& charts = child.catalog().parts();
+    rig_.With(child_, [&](store::ChildStore& child) {
+      const store::Catalog::Parts& charts = child.catalog().parts();
       if (charts.empty()) return;
-      Part& part = *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
+      store::Part& part =
+          *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
       const std::string metric(part.chart().labels.Get(kNameLabel));
       const Time first = SomeTime() + std::chrono::seconds(Below(300));
       const int rows = 1 + Below(12);
@@ -105,7 +106,7 @@ class ModelCheck {
           stored += Apply({metric, dimension, point.time}, point.bits) == 0 ? 1 : 0;
         }
       }
-      for (Block& block : EncodeBlocks(columns)) {
+      for (codec::Block& block : codec::EncodeBlocks(columns)) {
         stored -= child.AppendBlock(part, std::move(block)).value().stored;
       }
       EXPECT_EQ(stored, 0);
@@ -113,16 +114,17 @@ class ModelCheck {
   }
 
   void SealSome() {
-    rig_.With(child_, [&](ChildStore& child) { EXPECT_OK(child.Seal(1 + Below(2000)).status()); });
+    rig_.With(child_,
+              [&](store::ChildStore& child) { EXPECT_OK(child.Seal(1 + Below(2000)).status()); });
   }
 
   void EvictSome() {
     const Time until = std::min(SomeTime(), SomeTime());
-    const EvictionLimits limits{.blocks = 1 + static_cast<size_t>(Below(8)),
-                                .emptied_part_bytes = 500 * static_cast<size_t>(Below(3))};
+    const store::EvictionLimits limits{.blocks = 1 + static_cast<size_t>(Below(8)),
+                                       .emptied_part_bytes = 500 * static_cast<size_t>(Below(3))};
     size_t removed = 0;
-    for (Eviction step; !step.is_done; removed += step.samples) {
-      rig_.With(child_, [&](ChildStore& child) {
+    for (store::Eviction step; !step.is_done; removed += step.samples) {
+      rig_.With(child_, [&](store::ChildStore& child) {
         step = child.Evict(until, GapReason::kEvicted, limits, step.resume).value();
       });
     }
@@ -135,7 +137,7 @@ class ModelCheck {
   }
 
   void Forget() {
-    rig_.With(child_, [](ChildStore& child) { child.Clear(); });
+    rig_.With(child_, [](store::ChildStore& child) { child.Clear(); });
     models_[child_] = {};
   }
 
@@ -148,7 +150,7 @@ class ModelCheck {
 
 }  // namespace
 
-void CheckAgainstModel(Disk& disk, uint64_t seed, int steps) {
+void CheckAgainstModel(tables::Disk& disk, uint64_t seed, int steps) {
   ModelCheck check(disk, seed);
   for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
     SCOPED_TRACE(absl::StrCat("seed ", seed, ", step ", step));

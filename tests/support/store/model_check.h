@@ -7,6 +7,6 @@
 namespace gapless {
 
 // Does random things to a store on an empty `disk` and to a plain map, and expects them to agree.
-void CheckAgainstModel(Disk& disk, uint64_t seed, int steps);
+void CheckAgainstModel(tables::Disk& disk, uint64_t seed, int steps);
 
 }  // namespace gapless

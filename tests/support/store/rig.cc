@@ -24,11 +24,11 @@ uint64_t Noise(int metric, int dimension, Time time) {
   return bits;
 }
 
-absl::Status ReadInto(const ChildStore& child, const Part& part, Samples& samples) {
+absl::Status ReadInto(const store::ChildStore& child, const store::Part& part, Samples& samples) {
   const std::string metric(part.chart().labels.Get(kNameLabel));
   const size_t earlier = samples.size();
   for (TimeRange rest = part.extent(); !rest.empty();) {
-    GAPLESS_ASSIGN_OR_RETURN(const PartSlice slice, child.Read(part, rest, rest.before));
+    GAPLESS_ASSIGN_OR_RETURN(const store::PartSlice slice, child.Read(part, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
     for (const auto& [id, points] : columns) {
       const int dimension =
@@ -43,11 +43,12 @@ absl::Status ReadInto(const ChildStore& child, const Part& part, Samples& sample
   return absl::OkStatus();
 }
 
-bool IsRecorded(const ChildStore& child, const Place& place, GapReason reason) {
+bool IsRecorded(const store::ChildStore& child, const Place& place, GapReason reason) {
   const auto covers = [&](const auto& span) { return span.range.Contains(place.time); };
   const SeriesName name = NameOf(place.metric, place.dimension);
-  const Chart* chart = child.catalog().FindChart(name.chart);
-  if (const auto series = chart ? Catalog::FindSeries(*chart, name.dimension) : std::nullopt) {
+  const store::Chart* chart = child.catalog().FindChart(name.chart);
+  if (const auto series =
+          chart ? store::Catalog::FindSeries(*chart, name.dimension) : std::nullopt) {
     const auto& absent = child.catalog().Find(series->part)->ledger().absent();
     const auto span = std::ranges::find_if(absent, covers);
     if (span != absent.end()) return span->value == reason;
@@ -92,7 +93,8 @@ void Rows::AddTo(Samples& samples) const {
   }
 }
 
-Rig::Rig(Disk& disk, HousekeepingOptions options) : disk_(disk), options_(std::move(options)) {
+Rig::Rig(tables::Disk& disk, maintenance::HousekeepingOptions options)
+    : disk_(disk), options_(std::move(options)) {
   options_.warn = [this](auto message, auto /*child*/, auto /*detail*/) {
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
@@ -108,9 +110,9 @@ void Rig::Close() {
 
 absl::Status Rig::Open() {
   GAPLESS_ASSIGN_OR_RETURN(
-      store_,
-      Store::Open(disk_, {.name = kChild, .random = std::ref(random_), .collects = collects}));
-  housekeeper_ = std::make_unique<Housekeeper>(*store_, disk_, options_);
+      store_, store::Store::Open(
+                  disk_, {.name = kChild, .random = std::ref(random_), .collects = collects}));
+  housekeeper_ = std::make_unique<maintenance::Housekeeper>(*store_, disk_, options_);
   return absl::OkStatus();
 }
 
@@ -128,8 +130,8 @@ void Rig::Finish() {
 void Rig::Tick(Millis elapsed) { housekeeper_->Tick(wall_clock += elapsed, now_ += elapsed); }
 
 absl::Status Rig::Edit(const std::string& child,
-                       absl::FunctionRef<absl::Status(ChildStore&)> edit) {
-  GAPLESS_ASSIGN_OR_RETURN(WriteTxn transaction, store_->Write());
+                       absl::FunctionRef<absl::Status(store::ChildStore&)> edit) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_->Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   absl::Status status = edit(transaction.FindOrAdd(child));
   if (status.ok()) return transaction.Commit();
@@ -140,7 +142,7 @@ absl::Status Rig::Edit(const std::string& child,
 absl::StatusOr<WriteResult> Rig::Write(const WriteBatch& batch, const std::string& child) {
   housekeeper_->MakeRoom();
   WriteResult result;
-  GAPLESS_RETURN_IF_ERROR(Edit(child, [&](ChildStore& child_store) {
+  GAPLESS_RETURN_IF_ERROR(Edit(child, [&](store::ChildStore& child_store) {
     GAPLESS_ASSIGN_OR_RETURN(result, child_store.Ingest(batch, {}));
     return absl::OkStatus();
   }));
@@ -148,9 +150,9 @@ absl::StatusOr<WriteResult> Rig::Write(const WriteBatch& batch, const std::strin
 }
 
 absl::StatusOr<Samples> Rig::TryRead(const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(const ReadView view, store_->Read());
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_->Read());
   Samples samples;
-  const ChildStore* child_store = view.Find(child);
+  const store::ChildStore* child_store = view.Find(child);
   if (child_store == nullptr) return samples;
   for (const auto& [id, part] : child_store->catalog().parts()) {
     if (absl::Status status = ReadInto(*child_store, *part, samples); !status.ok()) {
@@ -171,8 +173,8 @@ void Rig::Add(const Rows& rows, const std::string& child) {
   EXPECT_OK(Write(rows.Batch(), child).status());
 }
 
-void Rig::With(const std::string& child, absl::FunctionRef<void(ChildStore&)> use) {
-  EXPECT_OK(Edit(child, [&](ChildStore& child_store) {
+void Rig::With(const std::string& child, absl::FunctionRef<void(store::ChildStore&)> use) {
+  EXPECT_OK(Edit(child, [&](store::ChildStore& child_store) {
     use(child_store);
     return absl::OkStatus();
   }));
@@ -180,7 +182,7 @@ void Rig::With(const std::string& child, absl::FunctionRef<void(ChildStore&)> us
 
 void Rig::Seal(const std::string& child) {
   for (absl::StatusOr<bool> has_ended = false; !*has_ended;) {
-    has_ended = SealStep(*store_, child);
+    has_ended = maintenance::SealStep(*store_, child);
     ASSERT_OK(has_ended.status());
   }
 }
@@ -195,7 +197,7 @@ size_t Rig::ExpectHonest(const Samples& written, GapReason reason, const std::st
 }
 
 void Rig::ExpectRecorded(const Samples& missing, GapReason reason, const std::string& child) {
-  With(child, [&](ChildStore& child_store) {
+  With(child, [&](store::ChildStore& child_store) {
     for (const auto& [place, bits] : missing) {
       ASSERT_TRUE(IsRecorded(child_store, place, reason))
           << place.metric << " lacks a sample at " << FormatTime(place.time) << " in silence";

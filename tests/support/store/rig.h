@@ -53,7 +53,7 @@ struct Rows {
 // A store and its housekeeper, on clocks that the test moves.
 class Rig {
  public:
-  explicit Rig(Disk& disk, HousekeepingOptions options = {});
+  explicit Rig(tables::Disk& disk, maintenance::HousekeepingOptions options = {});
 
   // Closes the store without tidying, as a kill does.
   void Close();
@@ -62,18 +62,19 @@ class Rig {
   void Finish();
   void Tick(Millis elapsed = std::chrono::seconds(1));
 
-  Store& store() { return *store_; }
-  Housekeeper& housekeeper() { return *housekeeper_; }
+  store::Store& store() { return *store_; }
+  maintenance::Housekeeper& housekeeper() { return *housekeeper_; }
 
   // Commits what `edit` does. Safe from any thread, as are the three after it.
-  absl::Status Edit(const std::string& child, absl::FunctionRef<absl::Status(ChildStore&)> edit);
+  absl::Status Edit(const std::string& child,
+                    absl::FunctionRef<absl::Status(store::ChildStore&)> edit);
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, const std::string& child = kChild);
   absl::StatusOr<Samples> TryRead(const std::string& child = kChild);
   Samples Read(const std::string& child = kChild);
 
   // Both fail the test on an error.
   void Add(const Rows& rows, const std::string& child = kChild);
-  void With(const std::string& child, absl::FunctionRef<void(ChildStore&)> use);
+  void With(const std::string& child, absl::FunctionRef<void(store::ChildStore&)> use);
   void Seal(const std::string& child = kChild);
 
   // Expects that each sample read is in `written`, and that a record with `reason` covers each of
@@ -86,12 +87,12 @@ class Rig {
   std::vector<std::string> warnings;
 
  private:
-  Disk& disk_;
-  HousekeepingOptions options_;
+  tables::Disk& disk_;
+  maintenance::HousekeepingOptions options_;
   std::mt19937_64 random_{std::random_device{}()};
   Instant now_ = Instant() + std::chrono::hours(1);
-  std::unique_ptr<Store> store_;
-  std::unique_ptr<Housekeeper> housekeeper_;
+  std::unique_ptr<store::Store> store_;
+  std::unique_ptr<maintenance::Housekeeper> housekeeper_;
 };
 
 }  // namespace gapless

@@ -9,7 +9,7 @@
 #include "common/access/permit.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 using testing::HasSubstr;
@@ -144,4 +144,4 @@ TEST(DenialsTest, RepeatsFromAnyPortAreOneEntryAndTheListIsBounded) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::access

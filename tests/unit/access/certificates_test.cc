@@ -14,7 +14,7 @@
 #include "common/http/client/client.h"
 #include "common/http/server/server.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 using std::chrono::hours;
@@ -39,8 +39,8 @@ struct SelfSigned {
     X509_sign(made, pair, EVP_sha256());
     BIO* const memory = BIO_new(BIO_s_mem());
     PEM_write_bio_PrivateKey(memory, pair, nullptr, nullptr, 0, nullptr, nullptr);
-    key = WrittenTo(memory);
-    certificate = ToPem(made);
+    key = http::WrittenTo(memory);
+    certificate = http::ToPem(made);
     BIO_free(memory);
     X509_EXTENSION_free(names);
     X509_free(made);
@@ -107,24 +107,24 @@ TEST(CertificatesTest, HttpsCarriesLargeBodiesAndTheCallersCertificate) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_IGN), SIG_ERR);
   const SelfSigned own("localhost");
   const Authorities authorities = Authorities::Parse(own.certificate).value();
-  const TlsContext context =
+  const http::TlsContext context =
       MakeTlsContext(*Identity::Parse(own.certificate, own.key), &authorities).value();
-  HttpServer server;
-  const auto echo = [](HttpRequest& request) -> absl::StatusOr<HttpResponse> {
+  http::HttpServer server;
+  const auto echo = [](http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
     GAPLESS_ASSIGN_OR_RETURN(const std::string body, request.ReadSnappyBody(16 * kMiB));
-    return HttpResponse{.content_type = "application/octet-stream",
-                        .body = request.caller().chain_pem + body};
+    return http::HttpResponse{.content_type = "application/octet-stream",
+                              .body = request.caller().chain_pem + body};
   };
   server.Post("/", echo, 2);
   const uint16_t port = server.Bind({"127.0.0.1", 0}).value().port;
-  server.Start([&] { return TlsContext(context); });
+  server.Start([&] { return http::TlsContext(context); });
 
   const std::string file = absl::StrCat(testing::TempDir(), "https-", port, ".pem");
   std::ofstream(file) << own.certificate << own.key;
-  HttpClient client({.url = *Url::Parse(absl::StrCat("https://127.0.0.1:", port, "/")),
-                     .ca_file = file,
-                     .cert_file = file,
-                     .key_file = file});
+  http::HttpClient client({.url = *http::Url::Parse(absl::StrCat("https://127.0.0.1:", port, "/")),
+                           .ca_file = file,
+                           .cert_file = file,
+                           .key_file = file});
   for (const size_t size : {size_t{1}, size_t{8} << 20, size_t{16} << 10}) {
     const std::string body(size, 'x');
     const auto reply = client.Post({.max_body_bytes = 16 * kMiB}, body);
@@ -134,4 +134,4 @@ TEST(CertificatesTest, HttpsCarriesLargeBodiesAndTheCallersCertificate) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::access

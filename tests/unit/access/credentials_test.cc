@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 using testing::AllOf;
@@ -145,4 +145,4 @@ TEST(CredentialsTest, AHeaderCarriesATokenAsABearerOrAsAPassword) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::access

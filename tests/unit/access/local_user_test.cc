@@ -6,11 +6,11 @@
 
 #include "common/http/server/listen_socket.h"
 
-namespace gapless {
+namespace gapless::access {
 namespace {
 
 TEST(LocalUserTest, OnlyAnOpenConnectionToThePortHasAUser) {
-  const ListenSocket listener = ListenSocket::Open({"127.0.0.1", 0}).value();
+  const http::ListenSocket listener = http::ListenSocket::Open({"127.0.0.1", 0}).value();
   FileDescriptor caller(socket(AF_INET, SOCK_STREAM, 0));
   sockaddr_in address{AF_INET, htons(listener.port), {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
@@ -30,4 +30,4 @@ TEST(LocalUserTest, OnlyAnOpenConnectionToThePortHasAUser) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::access

@@ -6,7 +6,7 @@
 #include "child-svc/input/row_sink.h"
 #include "tests/unit/child/fake_sink.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A fixture's intake, for a child called edge.
 struct FakeIntake {
@@ -27,4 +27,4 @@ struct FakeIntake {
   const Intake intake{"edge", filter, sink, omissions};
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A temporary directory that looks like a small machine's /proc.
 class FakeProc {
@@ -46,4 +46,4 @@ class FakeProc {
   std::string path_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -9,13 +9,13 @@
 #include "common/model/write_batch.h"
 #include "common/query/sample_text.h"
 
-namespace gapless {
+namespace gapless::child {
 
 // A series as the export writes it, without the `child` label.
 inline std::string TextOf(const SeriesName& name) {
   std::vector<Label> labels = OutgoingLabels(name.chart, name.dimension, "");
   std::erase(labels, Label{kChildLabel, ""});
-  return SeriesPrefix(labels);
+  return query::SeriesPrefix(labels);
 }
 
 // Keeps samples as exported lines. Like a store, it refuses conflicts and old times.
@@ -34,7 +34,7 @@ class FakeSink : public SampleSink {
         result.Refuse(i, RefusalCause::kTooOld);
       } else if (is_new) {
         ++result.stored;
-        AppendSampleLine(name, point, text);
+        query::AppendSampleLine(name, point, text);
         if (point.bits == kStaleMarkerBits) ended.push_back(name);
       } else if (held->second == point.bits) {
         ++result.duplicates;
@@ -60,4 +60,4 @@ class FakeSink : public SampleSink {
   std::map<std::pair<std::string, Time>, uint64_t> bits_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::child

@@ -8,7 +8,7 @@
 #include "tests/unit/child/fake_intake.h"
 #include "tests/unit/child/fake_proc.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::Each;
@@ -127,4 +127,4 @@ TEST(Ticker, StopsWithoutWaitingForTheNextTick) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

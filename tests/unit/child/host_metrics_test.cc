@@ -6,7 +6,7 @@
 #include "tests/unit/child/fake_proc.h"
 #include "tests/unit/child/fake_sink.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::ElementsAre;
@@ -108,4 +108,4 @@ TEST_F(HostMetricsTest, HoldsCpuTimeThroughASmallFallButNotAReset) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

@@ -6,7 +6,7 @@
 #include "common/base/status.h"
 #include "tests/unit/child/fake_sink.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::ElementsAre;
@@ -177,4 +177,4 @@ TEST(Importer, HoldsHelpToTheLimitWhenAllTypesComeFirst) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

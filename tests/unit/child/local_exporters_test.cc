@@ -4,7 +4,7 @@
 
 #include "child-svc/input/series_text.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using namespace std::chrono_literals;
@@ -61,7 +61,7 @@ class LocalExportersTest : public testing::Test {
 };
 
 TEST_F(LocalExportersTest, SuppliesOnlyTheHostMetricsThatItStores) {
-  filter_.drop = {*Selector::Parse(kBoot)};
+  filter_.drop = {*query::Selector::Parse(kBoot)};
   EXPECT_THAT(Send({{kLoad, 2}, {kBoot, 1001}, {kSwitches, switches_ + 50}, {"node_other", 1}}),
               UnorderedElementsAre(kLoad, kSwitches));
 }
@@ -118,4 +118,4 @@ TEST_F(LocalExportersTest, HistorySuppliesNothing) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

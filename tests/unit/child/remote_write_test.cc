@@ -10,7 +10,7 @@
 #include "prometheus/write_v2.pb.h"
 #include "tests/unit/child/fake_intake.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::AllOf;
@@ -21,18 +21,18 @@ using ::testing::StartsWith;
 constexpr const char* kV1 = "application/x-protobuf";
 constexpr const char* kV2 = "application/x-protobuf;proto=io.prometheus.write.v2.Request";
 
-class FakeRequest : public HttpRequest {
+class FakeRequest : public http::HttpRequest {
  public:
   FakeRequest(std::string type, std::string body)
       : type_(std::move(type)), body_(std::move(body)) {}
 
-  HttpCaller caller() const override { return {}; }
+  http::HttpCaller caller() const override { return {}; }
   std::string Header(std::string_view name) const override {
     if (name == "Content-Length") return std::to_string(body_.size());
     return name == "Content-Type" ? type_ : "";
   }
   std::vector<std::string> Params(std::string_view) const override { return {}; }
-  absl::Status ReadBody(uint64_t, const ByteSink& sink) override { return sink(body_); }
+  absl::Status ReadBody(uint64_t, const http::ByteSink& sink) override { return sink(body_); }
   absl::StatusOr<std::string> ReadSnappyBody(uint64_t) override { return body_; }
 
  private:
@@ -79,7 +79,8 @@ class RemoteWriteTest : public testing::Test, public FakeIntake {
   static std::string Post(RemoteWriteReceiver& receiver, std::string type, std::string body) {
     FakeRequest request(std::move(type), std::move(body));
     const auto result = receiver.Receive(request);
-    const HttpResponse response = result.ok() ? *result : ErrorResponse(result.status());
+    const http::HttpResponse response =
+        result.ok() ? *result : http::ErrorResponse(result.status());
     std::map<std::string, std::string> headers(response.headers.begin(), response.headers.end());
     return absl::StrCat(response.code, " [", headers["X-Prometheus-Remote-Write-Samples-Written"],
                         "] ", response.body);
@@ -272,4 +273,4 @@ TEST_F(RemoteWriteTest, AnswersADamagedBodyWithoutAskingForItAgain) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

@@ -4,7 +4,7 @@
 #include "child-svc/scrape/scrape_recorder.h"
 #include "tests/unit/child/fake_intake.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,7 +20,7 @@ constexpr const char* kOpenMetricsType = "Application/OpenMetrics-Text; version=
 class ScrapeTest : public testing::Test, public FakeIntake {
  protected:
   // The new samples of a scrape one second after the last, without the target's usual labels.
-  std::string Scrape(const absl::StatusOr<HttpReply>& reply) {
+  std::string Scrape(const absl::StatusOr<http::HttpReply>& reply) {
     sink.text.clear();
     sink.ended.clear();
     stamp_ += 1s;
@@ -29,7 +29,7 @@ class ScrapeTest : public testing::Test, public FakeIntake {
     return Short(sink.text);
   }
   std::string Scrape(const std::string& body, const std::string& type = "") {
-    return Scrape(HttpReply{.code = 200, .content_type = type, .body = body});
+    return Scrape(http::HttpReply{.code = 200, .content_type = type, .body = body});
   }
   static std::string Short(const std::string& text) {
     return absl::StrReplaceAll(
@@ -78,7 +78,7 @@ TEST_F(ScrapeTest, AFailureEndsEverySeriesAndKeepsNoPartOfTheBody) {
               AllOf(StartsWith("up 0 2000\n"), Not(HasSubstr("new"))));
   EXPECT_THAT(sink.ended, ElementsAre("a"));
   EXPECT_THAT(error(), HasSubstr("# EOF"));
-  EXPECT_THAT(Scrape(HttpReply{.code = 500, .body = "a 3"}), StartsWith("up 0"));
+  EXPECT_THAT(Scrape(http::HttpReply{.code = 500, .body = "a 3"}), StartsWith("up 0"));
   EXPECT_THAT(sink.ended, IsEmpty());
   EXPECT_THAT(error(), HasSubstr("HTTP 500"));
   EXPECT_THAT(Scrape("a 4"), StartsWith("a 4 4000\nup 1"));
@@ -144,8 +144,9 @@ TEST_F(ScrapeTest, CountsAScrapeThatTheStoreCannotWrite) {
 }
 
 TEST_F(ScrapeTest, FiltersEachSeriesWhereverItMoves) {
-  filter = {.keep = {*Selector::Parse("m"), *Selector::Parse(R"({a="1",child="edge"})")},
-            .drop = {*Selector::Parse(R"({a=~"2|3"})")}};
+  filter = {
+      .keep = {*query::Selector::Parse("m"), *query::Selector::Parse(R"({a="1",child="edge"})")},
+      .drop = {*query::Selector::Parse(R"({a=~"2|3"})")}};
   sink.oldest = FromUnixMillis(10);
   EXPECT_EQ(Scrape("x 1\nm{a=\"2\"} 1\nm{a=\"4\"} 1 5\nm 1\nn{a=\"1\"} 1"),
             "m 1 1000\nn{a=\"1\"} 1 1000\n");
@@ -156,4 +157,4 @@ TEST_F(ScrapeTest, FiltersEachSeriesWhereverItMoves) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

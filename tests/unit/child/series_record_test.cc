@@ -7,7 +7,7 @@
 
 #include "tests/unit/child/fake_proc.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::UnorderedElementsAre;
@@ -75,4 +75,4 @@ TEST_F(SeriesRecordTest, MakesUpForAFailedSave) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "tests/unit/child/fake_sink.h"
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::HasSubstr;
@@ -21,7 +21,7 @@ absl::StatusOr<std::string> Read(std::string_view line, TextDialect dialect = kP
   GAPLESS_ASSIGN_OR_RETURN(const SeriesName name, SeriesName::From(parser.labels(), "c"));
   GAPLESS_ASSIGN_OR_RETURN(const Reading reading, ParseReading(line.substr(text.size()), dialect));
   std::string sample;
-  AppendSampleLine(TextOf(name), {reading.time.value_or(Time()), reading.bits}, sample);
+  query::AppendSampleLine(TextOf(name), {reading.time.value_or(Time()), reading.bits}, sample);
   sample.pop_back();
   return sample;
 }
@@ -121,4 +121,4 @@ TEST(ParseComment, CutsLongHelpBetweenCharacters) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using ::testing::ElementsAre;
@@ -87,4 +87,4 @@ TEST(TickSchedule, ShiftsOnRequestWithoutAnExtraTick) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

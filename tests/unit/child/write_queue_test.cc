@@ -4,7 +4,7 @@
 
 #include <future>
 
-namespace gapless {
+namespace gapless::child {
 namespace {
 
 using namespace std::chrono_literals;
@@ -67,4 +67,4 @@ TEST_F(WriteQueueTest, AtItsLimitItTakesOneRowOfEachCollector) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::child

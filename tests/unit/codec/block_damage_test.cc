@@ -14,17 +14,15 @@
 #include "tests/unit/codec/header_of.h"
 #include "tests/unit/codec/random_data.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
-using codec::BlockLayout;
-using codec::WithChecksum;
 using ::testing::HasSubstr;
 
 std::string RandomBlock(RandomData& random) { return EncodeBlocks(random.Part(60, 4)).at(0).bytes; }
 
 std::string BodyOf(const std::string& block) {
-  return block.substr(0, block.size() - codec::kChecksumBytes);
+  return block.substr(0, block.size() - kChecksumBytes);
 }
 
 bool IsRefusedByAll(const std::string& block) {
@@ -87,8 +85,8 @@ TEST(DamagedBlock, WithARepairedChecksumIsValidExactlyWhenItDecodesToWhatItsHead
 }
 
 std::string Sequence(std::vector<uint64_t> numbers) {
-  codec::RangeEncoder encoder;
-  codec::EncodeSequence(encoder, numbers);
+  RangeEncoder encoder;
+  EncodeSequence(encoder, numbers);
   return std::move(encoder).Finish();
 }
 
@@ -102,7 +100,7 @@ class LyingBlock : public ::testing::Test {
                        {},
                        {{2, first_rows_}, {2, last_rows_}}};
     lie(layout);
-    const std::string block = codec::WriteLayout(layout);
+    const std::string block = WriteLayout(layout);
     EXPECT_EQ(ValidateBlock(block).status(), DecodeBlock(block, 0).status());
     return MessageOf(ValidateBlock(block).status());
   }
@@ -185,4 +183,4 @@ TEST(NewerBlock, IsRefusedByItsVersion) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::codec

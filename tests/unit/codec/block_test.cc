@@ -10,7 +10,7 @@
 #include "tests/unit/codec/header_of.h"
 #include "tests/unit/codec/random_data.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 using ::testing::ElementsAre;
@@ -139,4 +139,4 @@ TEST(Block, KeepsDecimalsSmallAmongNans) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -12,7 +12,7 @@
 #include "tests/support/trace.h"
 #include "tests/unit/codec/random_data.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 using Samples = std::vector<Sample>;
@@ -153,10 +153,10 @@ TEST(DamagedFrame, WithARepairedChecksumYieldsOnlyPossibleSamples) {
     FrameDecoder decoder;
     for (const Samples& batch : random.Batches(20)) {
       std::string body = encoder.Encode(batch);
-      body.resize(body.size() - codec::kChecksumBytes);
+      body.resize(body.size() - kChecksumBytes);
       if (random.OneIn(3)) body = random.Damage(body);
       if (random.OneIn(10)) body.resize(random.Below(body.size()));
-      const auto samples = decoder.Decode(codec::WithChecksum(body));
+      const auto samples = decoder.Decode(WithChecksum(body));
       ASSERT_TRUE(samples.ok() ? IsWithinLimits(*samples) : absl::IsDataLoss(samples.status()))
           << "seed " << seed;
       ++(samples.ok() ? accepted : refused);
@@ -167,16 +167,16 @@ TEST(DamagedFrame, WithARepairedChecksumYieldsOnlyPossibleSamples) {
 }
 
 // A frame from an encoder that keeps to no limit.
-std::string Forge(codec::FrameModel& model, uint8_t number, const Samples& samples) {
-  codec::RangeEncoder encoder;
-  encoder.Digit(number, codec::kFrameNumberBits);
-  codec::CodePlain(encoder, samples.size() - 1);
+std::string Forge(FrameModel& model, uint8_t number, const Samples& samples) {
+  RangeEncoder encoder;
+  encoder.Digit(number, kFrameNumberBits);
+  CodePlain(encoder, samples.size() - 1);
   for (Sample sample : samples) model.Code(encoder, model.series().size(), sample);
-  return codec::WithChecksum(std::move(encoder).Finish());
+  return WithChecksum(std::move(encoder).Finish());
 }
 
 std::string ErrorOfForged(const Samples& samples) {
-  codec::FrameModel model;
+  FrameModel model;
   return MessageOf(FrameDecoder().Decode(Forge(model, 0, samples)).status());
 }
 
@@ -190,15 +190,15 @@ TEST(ForgedFrame, IsRefusedPastTheLimitsOfASample) {
 }
 
 TEST(ForgedFrame, IsRefusedPastTheLimitOfSeries) {
-  codec::FrameModel model;
+  FrameModel model;
   FrameDecoder decoder;
   uint8_t number = 0;
   for (size_t first = 0; first <= kMaxFrameSeries; first += kMaxFrameSamples) {
     const std::string frame = Forge(model, number, Row(first, kMaxFrameSamples, kNow));
     ASSERT_EQ(decoder.Decode(frame).ok(), first < kMaxFrameSeries);
-    number = codec::NextFrameNumber(number);
+    number = NextFrameNumber(number);
   }
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -16,7 +16,7 @@
 
 // Stored data and running peers rely on these bytes. If a decoder no longer reads them, the format
 // has changed, and needs a new version.
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 constexpr const char* kBlock =
@@ -151,4 +151,4 @@ TEST(Golden, Frames) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::codec

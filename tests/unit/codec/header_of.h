@@ -4,7 +4,7 @@
 
 #include "common/codec/block.h"
 
-namespace gapless {
+namespace gapless::codec {
 
 // The header that tells the truth about `columns`.
 inline BlockHeader HeaderOf(const Columns& columns) {
@@ -18,4 +18,4 @@ inline BlockHeader HeaderOf(const Columns& columns) {
   return header;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-namespace gapless {
+namespace gapless::codec {
 
 std::vector<Time> RandomData::Times(size_t count) {
   const uint64_t interval = 1 + Magnitude(20);
@@ -135,4 +135,4 @@ std::string RandomData::Damage(std::string bytes) {
   return bytes;
 }
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -8,7 +8,7 @@
 
 #include "common/model/sample.h"
 
-namespace gapless {
+namespace gapless::codec {
 
 // Seeded inputs, shaped to reach every way in which the codecs can write something down.
 class RandomData {
@@ -43,4 +43,4 @@ class RandomData {
   std::mt19937_64 random_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::codec

@@ -6,7 +6,7 @@
 #include "tests/support/trace.h"
 #include "tests/unit/codec/random_data.h"
 
-namespace gapless {
+namespace gapless::codec {
 namespace {
 
 TEST(SeriesBuffer, ReturnsRandomPointsInOrderOfTime) {
@@ -69,4 +69,4 @@ TEST(SeriesBuffer, HoldsTheTraceInFewBytes) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::codec

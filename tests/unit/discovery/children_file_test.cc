@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace gapless {
+namespace gapless::discovery {
 namespace {
 
 using testing::AllOf;
@@ -87,4 +87,4 @@ TEST_F(ChildrenFileTest, WhatCannotBeReadGivesItsCauseAndNoAddresses) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::discovery

@@ -13,7 +13,7 @@
 #include "common/base/version.h"
 #include "common/http/client/endpoint.h"
 
-namespace gapless {
+namespace gapless::flags {
 namespace {
 
 using namespace std::chrono_literals;
@@ -36,7 +36,8 @@ class FlagsTest : public testing::Test {
     flags_.AddSwitch("insecure", "", &insecure_);
     flags_.AddList("child", "", PeerAddressFlag(), &children_);
     flags_.AddList("keep", "", TextFlag("SELECTOR"), &keep_);
-    flags_.AddTables("forward", "", HttpEndpointFlag(), AddHttpEndpointKeys, &forwards_);
+    flags_.AddTables("forward", "", http::HttpEndpointFlag(), http::AddHttpEndpointKeys,
+                     &forwards_);
   }
   ~FlagsTest() override { std::filesystem::remove(path_); }
 
@@ -68,7 +69,7 @@ class FlagsTest : public testing::Test {
   bool insecure_ = false;
   std::vector<HostPort> children_;
   std::vector<std::string> keep_;
-  std::vector<HttpEndpoint> forwards_;
+  std::vector<http::HttpEndpoint> forwards_;
 };
 
 TEST_F(FlagsTest, EachSourceOverridesTheNext) {
@@ -157,7 +158,7 @@ TEST_F(FlagsTest, TablesAddToTheValuesOfTheirFlag) {
   ASSERT_EQ(forwards_.size(), 3);
   EXPECT_EQ(forwards_[0].Redacted(), "http://a:1/w");
   EXPECT_EQ(forwards_[1].ca_file, "ca");
-  EXPECT_EQ(forwards_[1].headers, (HttpHeaders{{"X-Tenant", "a=b"}}));
+  EXPECT_EQ(forwards_[1].headers, (http::HttpHeaders{{"X-Tenant", "a=b"}}));
   EXPECT_FALSE(forwards_[1].insecure_skip_verify);
   EXPECT_TRUE(forwards_[2].insecure_skip_verify);
   EXPECT_THAT(Parse({"--help"}), HasSubstr("bearer_token_file = FILE"));
@@ -196,4 +197,4 @@ TEST_F(FlagsTest, HelpAndVersionWorkDespiteOtherFaults) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::flags

@@ -37,7 +37,9 @@ class DeliveryTest : public testing::Test, private ReceiverClient {
     }
   }
 
-  size_t request_size() const { return state_.stats().request_samples.at(Raw(Lane::kBackfill)); }
+  size_t request_size() const {
+    return state_.stats().request_samples.at(Raw(replication::Lane::kBackfill));
+  }
 
   std::function<bool(const Key&)> is_bad_ = [](const Key&) { return false; };
   std::function<int(size_t samples)> fault_ = [](size_t) { return 0; };
@@ -97,7 +99,7 @@ class DeliveryTest : public testing::Test, private ReceiverClient {
   Instant Now() const override { return now_; }
 
   ReceiverState state_{"url"};
-  Delivery delivery_{*this, state_, {}, Lane::kBackfill};
+  Delivery delivery_{*this, state_, {}, replication::Lane::kBackfill};
 };
 
 class EachCodeTest : public DeliveryTest, public testing::WithParamInterface<int> {

@@ -44,7 +44,7 @@ std::vector<std::string> Text(const SeriesLedger& ledger) {
 TEST(SeriesLedgerTest, ALateWriteIntoASpanThatIsBeingSentStaysQueued) {
   SeriesLedger ledger;
   ledger.Enqueue(Queued(1, 10));
-  ledger.Claim(CatchUp::kLiveFirst);
+  ledger.Claim(replication::CatchUp::kLiveFirst);
   ledger.Enqueue(Queued(5, 5));
   ledger.EndClaim(false);
   ledger.Record(Refused(1, 10));
@@ -54,27 +54,27 @@ TEST(SeriesLedgerTest, ALateWriteIntoASpanThatIsBeingSentStaysQueued) {
 TEST(SeriesLedgerTest, ASeriesIsRememberedAfterTwoRefusedRowsAndUntilARetryIsTaken) {
   SeriesLedger ledger;
   ledger.Record(Refused(10, 10, true));
-  EXPECT_EQ(ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst), kQueued);
-  ledger.Claim(CatchUp::kLiveFirst);
+  EXPECT_EQ(ledger.Divert(Queued(20, 20), replication::CatchUp::kLiveFirst), kQueued);
+  ledger.Claim(replication::CatchUp::kLiveFirst);
   ledger.EndClaim(false);
   ledger.Record(Refused(11, 20, true));
-  EXPECT_EQ(ledger.Divert(Queued(30, 30), CatchUp::kLiveFirst), kRefused);
+  EXPECT_EQ(ledger.Divert(Queued(30, 30), replication::CatchUp::kLiveFirst), kRefused);
   EXPECT_THAT(Text(ledger), ElementsAre("refused 10-30 x12"));
 
   ledger.Release(FromUnixMillis(10));
-  EXPECT_EQ(ledger.Divert(Queued(40, 40), CatchUp::kLiveFirst), kQueued);
+  EXPECT_EQ(ledger.Divert(Queued(40, 40), replication::CatchUp::kLiveFirst), kQueued);
   while (!ledger.empty()) {
-    ledger.Claim(CatchUp::kLiveFirst);
+    ledger.Claim(replication::CatchUp::kLiveFirst);
     ledger.EndClaim(true);
   }
-  EXPECT_EQ(ledger.Divert(Queued(50, 50), CatchUp::kLiveFirst), std::nullopt);
+  EXPECT_EQ(ledger.Divert(Queued(50, 50), replication::CatchUp::kLiveFirst), std::nullopt);
 }
 
 TEST(SeriesLedgerTest, ASeriesIsRememberedThoughARowCameDuringEachDelivery) {
   SeriesLedger ledger;
   ledger.Record(Queued(10, 11, true));
-  const TimeRange claimed = ledger.Claim(CatchUp::kLiveFirst).range;
-  EXPECT_EQ(ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst), kQueued);
+  const TimeRange claimed = ledger.Claim(replication::CatchUp::kLiveFirst).range;
+  EXPECT_EQ(ledger.Divert(Queued(20, 20), replication::CatchUp::kLiveFirst), kQueued);
   ledger.EndClaim(false);
   ledger.Record(Refused(10, 11, true));
   EXPECT_EQ(ledger.RefuseRowsAfter(claimed.before), 1);
@@ -85,10 +85,10 @@ TEST(SeriesLedgerTest, ReleasedRowsHaveAQueueOfTheirOwn) {
   SeriesLedger ledger;
   ledger.Record(Refused(1, 10, true));
   ledger.Release(std::nullopt);
-  ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst);
+  ledger.Divert(Queued(20, 20), replication::CatchUp::kLiveFirst);
   for (const Queue queue : {Queue::kReleased, Queue::kLive}) {
-    EXPECT_EQ(ledger.Summarize(CatchUp::kLiveFirst, kRefusedAt).next_queue, queue);
-    ledger.Claim(CatchUp::kLiveFirst);
+    EXPECT_EQ(ledger.Summarize(replication::CatchUp::kLiveFirst, kRefusedAt).next_queue, queue);
+    ledger.Claim(replication::CatchUp::kLiveFirst);
     ledger.EndClaim(true);
   }
 }
@@ -97,16 +97,17 @@ TEST(SeriesLedgerTest, EachRowOfASeriesThatStaysRefusedHasTheWholeGrace) {
   const Time now = kRefusedAt + kRefusalGrace + std::chrono::hours(1);
   SeriesLedger ledger;
   ledger.Record(Refused(ToUnixMillis(kRefusedAt), ToUnixMillis(now), true));
-  EXPECT_EQ(ledger.Summarize(CatchUp::kLiveFirst, now).needs_after, now - kRefusalGrace);
+  EXPECT_EQ(ledger.Summarize(replication::CatchUp::kLiveFirst, now).needs_after,
+            now - kRefusalGrace);
 }
 
 TEST(SeriesLedgerTest, LiveRowsWaitForThePastOnlyInOrder) {
   SeriesLedger ledger;
   ledger.Enqueue(Queued(1, 10));
-  EXPECT_EQ(ledger.Divert(Queued(20, 20), CatchUp::kLiveFirst), std::nullopt);
-  EXPECT_EQ(ledger.Divert(Queued(20, 20), CatchUp::kInOrder), kQueued);
-  EXPECT_EQ(SeriesLedger(ledger).Claim(CatchUp::kInOrder).range, Rows(1, 10));
-  EXPECT_EQ(ledger.Claim(CatchUp::kLiveFirst).range, Rows(20, 20));
+  EXPECT_EQ(ledger.Divert(Queued(20, 20), replication::CatchUp::kLiveFirst), std::nullopt);
+  EXPECT_EQ(ledger.Divert(Queued(20, 20), replication::CatchUp::kInOrder), kQueued);
+  EXPECT_EQ(SeriesLedger(ledger).Claim(replication::CatchUp::kInOrder).range, Rows(1, 10));
+  EXPECT_EQ(ledger.Claim(replication::CatchUp::kLiveFirst).range, Rows(20, 20));
 }
 
 TEST(SeriesLedgerTest, RetentionWaitsForWhatIsQueuedAndForARefusalOnlyAWhile) {
@@ -114,7 +115,7 @@ TEST(SeriesLedgerTest, RetentionWaitsForWhatIsQueuedAndForARefusalOnlyAWhile) {
   ledger.Record(Refused(1, 10));
   ledger.Enqueue(Queued(21, 30));
   const auto needs_after = [&](Time now) {
-    return ledger.Summarize(CatchUp::kLiveFirst, now).needs_after;
+    return ledger.Summarize(replication::CatchUp::kLiveFirst, now).needs_after;
   };
   EXPECT_EQ(needs_after(kRefusedAt + kRefusalGrace - Millis(1)), FromUnixMillis(0));
   EXPECT_EQ(needs_after(kRefusedAt + kRefusalGrace), FromUnixMillis(20));
@@ -146,8 +147,9 @@ TEST(SeriesLedgerTest, NoSampleLeavesUnlessItIsTakenEvenPastTheLimitAndThroughRe
       ledger.Record(Refused(first, last));
     }
     lacking.insert({first, last});
-    if (random() % 8 == 0 && ledger.Summarize(CatchUp::kLiveFirst, kRefusedAt).next_queued) {
-      const TimeRange sent = ledger.Claim(CatchUp::kLiveFirst).range;
+    if (random() % 8 == 0 &&
+        ledger.Summarize(replication::CatchUp::kLiveFirst, kRefusedAt).next_queued) {
+      const TimeRange sent = ledger.Claim(replication::CatchUp::kLiveFirst).range;
       lacking.erase(lacking.upper_bound(ToUnixMillis(sent.after)),
                     lacking.upper_bound(ToUnixMillis(sent.before)));
       ledger.EndClaim(true);

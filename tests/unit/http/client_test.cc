@@ -9,7 +9,7 @@
 
 #include "common/http/server/server.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 using namespace std::chrono_literals;
@@ -132,4 +132,4 @@ TEST_F(HttpClientTest, CancelEndsThisCallAndLaterOnes) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::http

@@ -10,7 +10,7 @@
 
 #include "common/base/file_descriptor.h"
 
-namespace gapless {
+namespace gapless::http {
 
 // A connection to a port on loopback that sends exactly what it is told to.
 class RawClient {
@@ -50,4 +50,4 @@ class RawClient {
   FileDescriptor socket_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::http

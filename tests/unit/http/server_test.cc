@@ -12,7 +12,7 @@
 #include "common/http/server/dispatcher.h"
 #include "tests/unit/http/raw_client.h"
 
-namespace gapless {
+namespace gapless::http {
 namespace {
 
 using ::testing::AllOf;
@@ -286,4 +286,4 @@ TEST_F(HttpServerTest, StalledClientsBlockNeitherProbesNorTheStop) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::http

@@ -4,7 +4,7 @@
 
 #include "common/base/flood_gate.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 using ::testing::EndsWith;
@@ -81,4 +81,4 @@ TEST(FloodGate, ForgetsTheOldestLineWhenFull) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::process

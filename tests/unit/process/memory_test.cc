@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/units.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 class MemoryLimitTest : public testing::Test {
@@ -67,4 +67,4 @@ TEST(OutOfMemoryDeathTest, EachWayToFailEndsWithOneLine) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::process

@@ -10,7 +10,7 @@
 #include "common/process/process_stats.h"
 #include "common/process/shutdown.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 [[noreturn]] void StopOn(int signal, Millis deadline, bool hang) {
@@ -62,4 +62,4 @@ TEST(ProcessStats, FollowWhatTheProcessUses) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::process

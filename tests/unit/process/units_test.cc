@@ -4,7 +4,7 @@
 
 #include "common/base/host_port.h"
 
-namespace gapless {
+namespace gapless::process {
 namespace {
 
 using namespace std::chrono_literals;
@@ -46,4 +46,4 @@ TEST(HostPort, RoundTrips) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::process

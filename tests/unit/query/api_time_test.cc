@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 using ::testing::HasSubstr;
@@ -57,4 +57,4 @@ TEST(ParseApiRange, NamesTheWrongParameter) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

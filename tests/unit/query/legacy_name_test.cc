@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 TEST(LegacyName, EscapesOnlyNamesThatNeedQuotes) {
@@ -14,4 +14,4 @@ TEST(LegacyName, EscapesOnlyNamesThatNeedQuotes) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

@@ -10,7 +10,7 @@
 #include "common/base/units.h"
 #include "common/query/read_memory.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 // Small reads have up to 10 bytes. Large ones besides the largest have 120 together.
@@ -133,4 +133,4 @@ TEST(ReadMemory, TheLimitsFollowTheLargestAnswerAndTheMachine) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

@@ -7,7 +7,7 @@
 #include <limits>
 #include <random>
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 std::string Prefix(const std::vector<Label>& labels) { return SeriesPrefix(labels); }
@@ -51,4 +51,4 @@ TEST(AppendSampleLine, RoundTripsEveryKindOfNumber) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

@@ -10,7 +10,7 @@
 #include "common/query/snappy_rope.h"
 #include "tests/support/cluster/cluster.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 constexpr Time kStart = FromUnixMillis(1'700'000'000'000);
@@ -60,7 +60,7 @@ TEST(SeriesScan, ChoosesEachSeriesOnceOverManyTurnsAtTheLock) {
   Cluster cluster;
   Machine& machine = cluster.Add("edge");
   machine.Start();
-  std::vector<Datum> data(2 * PartCursor::kCostPerTurn + 1);
+  std::vector<Datum> data(2 * store::PartCursor::kCostPerTurn + 1);
   for (size_t i = 0; i < data.size(); ++i) {
     data[i] = {absl::StrCat("m", i / 3), static_cast<int>(i % 3), kStart, i};
   }
@@ -131,4 +131,4 @@ TEST(SnappyRope, IsOneBlockThatSnappyReads) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

@@ -5,7 +5,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::query {
 namespace {
 
 using ::testing::ElementsAre;
@@ -89,4 +89,4 @@ TEST(Selector, TakesAMissingLabelAsEmpty) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::query

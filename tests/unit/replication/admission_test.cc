@@ -3,7 +3,7 @@
 #include "common/replication/receive/commands.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using testing::AllOf;
@@ -54,7 +54,7 @@ TEST_F(AdmissionTest, ACloneDoesNotWinWhileTheParentIsStalled) {
   cluster_.RunFor(Millis(20));
   // The clone has answered its probe. The child's answer arrives during the parent's next sync.
   parent_.sync_time = 2 * kProbeTimeout;
-  Command([](ChildStore& child) { SetPaused(child, false); });
+  Command([](store::ChildStore& child) { SetPaused(child, false); });
   parent_.sync_time = Millis(0);
   parent_.events_per_step = 0;
   cluster_.Step(parent_.Now());
@@ -154,7 +154,7 @@ TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
   const MemoryDisk backup = child_.disk;
   Import(Rows("a", 11, 20));
   ASSERT_TRUE(relay
-                  .Transact([](WriteTxn& transaction) {
+                  .Transact([](store::WriteTxn& transaction) {
                     SetPaused(transaction.FindOrAdd("child"), true);
                     return absl::OkStatus();
                   })
@@ -169,7 +169,7 @@ TEST_F(AdmissionTest, AChangeOfWayKeepsTheLossThatTheRelayListed) {
   Settle();
   ASSERT_TRUE(relay
                   .Edit("child",
-                        [](ChildStore& child) {
+                        [](store::ChildStore& child) {
                           SetPaused(child, false);
                           return absl::OkStatus();
                         })
@@ -196,7 +196,7 @@ TEST_F(AdmissionTest, ACloneNeverTakesATurnUntilResync) {
   cluster_.Connect(&clone, &parent_);
   Settle();
   EXPECT_EQ(parent_.Read("child"), Rows("a", 1, 10));
-  Command([](ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
+  Command([](store::ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
   Settle();
   EXPECT_EQ(parent_.Read("child"), clone.Read("child"));
 }
@@ -361,7 +361,7 @@ TEST_F(AdmissionTest, AForgottenChildStaysGoneUntilResync) {
   Settle();
   EXPECT_THAT(parent_.Read("child"), testing::IsEmpty());
   EXPECT_THAT(AtChild().counters.fault, HasSubstr("was forgotten"));
-  Command([](ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
+  Command([](store::ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
   ExpectCaughtUp();
 }
 
@@ -407,4 +407,4 @@ TEST_F(AdmissionTest, AParentAboveIsNotCompleteWhileTheOneBetweenHoldsSeriesBack
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using Estimates = std::array<std::optional<double>, 3>;
@@ -44,4 +44,4 @@ TEST(BudgetShareTest, TheMeterTellsALimitedSenderFromASlowOne) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

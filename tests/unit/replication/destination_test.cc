@@ -3,14 +3,14 @@
 #include "common/replication/destination.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using testing::ElementsAre;
 
 class FakeDestination final : public Destination {
  public:
-  absl::Status Accept(const ChildStore& /*child*/, Lane /*lane*/,
+  absl::Status Accept(const store::ChildStore& /*child*/, Lane /*lane*/,
                       std::span<const Sample> samples) override {
     for (const Sample& sample : samples) accepted_.push_back(ToUnixMillis(sample.point.time));
     return accept_status;
@@ -90,4 +90,4 @@ TEST_F(DestinationTest, WhatFailedIsSentAgain) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

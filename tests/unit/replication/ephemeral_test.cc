@@ -7,7 +7,7 @@
 #include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 // The parent has room for one child, and holds an ephemeral one that has ended.
@@ -19,7 +19,7 @@ class EphemeralTest : public PairTest {
     keys_at_first_ = CountKeys();
     Import(Rows("sealed", 1, 100));
     ASSERT_TRUE(child_.Seal("child").ok());
-    const auto mark = [](ChildStore& child) {
+    const auto mark = [](store::ChildStore& child) {
       std::array labels{kEphemeralLabel};
       child.EditState().labels = Labels::From(labels).value();
       return absl::OkStatus();
@@ -34,14 +34,15 @@ class EphemeralTest : public PairTest {
   }
 
   size_t CountKeys() {
-    const auto& state = parent_.disk.table(Table::kState);
+    const auto& state = parent_.disk.table(tables::Table::kState);
     // The store's first commit adds its clock.
-    return state.size() - state.count(StateKey{.kind = RecordKind::kCounters}.Encode()) +
-           parent_.disk.table(Table::kBlocks).size();
+    return state.size() -
+           state.count(store::StateKey{.kind = store::RecordKind::kCounters}.Encode()) +
+           parent_.disk.table(tables::Table::kBlocks).size();
   }
 
   void RemoveSamples(int64_t until, GapReason reason) {
-    Command([&](ChildStore& child) {
+    Command([&](store::ChildStore& child) {
       ASSERT_TRUE(child.Evict(FromUnixMillis(until), reason).value().is_done);
     });
   }
@@ -77,7 +78,7 @@ TEST_F(EphemeralTest, StaysUntilTheRecordOfAnEvictionExpires) {
 }
 
 TEST_F(EphemeralTest, StaysForAParentAboveThatHasNotHeardOfItsEnd) {
-  Command([](ChildStore& child) { child.EditState().subscribers["top"] = {}; });
+  Command([](store::ChildStore& child) { child.EditState().subscribers["top"] = {}; });
   RemoveSamples(110, GapReason::kExpired);
   EXPECT_TRUE(IsKept());
 
@@ -102,4 +103,4 @@ TEST_F(EphemeralTest, IsRemovedAtTheNextTryAfterAFailedWrite) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -1,7 +1,7 @@
 #include "common/replication/receive/commands.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using std::chrono::hours;
@@ -73,7 +73,7 @@ TEST_F(FiguresTest, TheChildFallsBelowOneAsSoonAsItHasHistoryToSend) {
 TEST_F(FiguresTest, PauseStopsBackfillAloneAndLastsAcrossARestart) {
   Connect();
   Settle();
-  Command([](ChildStore& child) { SetPaused(child, true); });
+  Command([](store::ChildStore& child) { SetPaused(child, true); });
   Restart(parent_);
   Collect(Rows("a", 11, 20));
   Connect();
@@ -84,7 +84,7 @@ TEST_F(FiguresTest, PauseStopsBackfillAloneAndLastsAcrossARestart) {
   EXPECT_EQ(parent_.Read("child").size(), 11);
   EXPECT_EQ(AtParent().completion, 0);
   EXPECT_EQ(AtParent().complete_until, FromUnixMillis(10));
-  Command([](ChildStore& child) { SetPaused(child, false); });
+  Command([](store::ChildStore& child) { SetPaused(child, false); });
   ExpectCaughtUp();
 }
 
@@ -103,4 +103,4 @@ TEST_F(FiguresTest, AFreshSampleOvertakesTheBacklogOnASlowLink) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

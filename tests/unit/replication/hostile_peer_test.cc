@@ -7,7 +7,7 @@
 #include "common/codec/checksum.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using absl::StrCat;
@@ -37,7 +37,7 @@ std::string Definition(const std::string& metric, int dimensions) {
 }
 
 std::string BlockOf(DimensionId dimension, int64_t time) {
-  return EncodeBlocks({{dimension, {{FromUnixMillis(time), 1}}}}).front().bytes;
+  return codec::EncodeBlocks({{dimension, {{FromUnixMillis(time), 1}}}}).front().bytes;
 }
 
 std::string AnswerWith(const std::string& block) {
@@ -125,7 +125,7 @@ TEST_F(HostilePeerTest, ABadChildEndsOnlyItsOwnStream) {
   flipped[flipped.size() / 2] ^= 1;
   const auto frame = [](DimensionId dimension) {
     const std::vector<Sample> rows{{{PartId{0}, dimension}, {FromUnixMillis(11), 1}}};
-    return FrameEncoder().Encode(rows);
+    return codec::FrameEncoder().Encode(rows);
   };
   std::vector<Attack> attacks{
       {AnswerWith(flipped), "block"},
@@ -162,7 +162,7 @@ TEST_F(HostilePeerTest, ABlockThatLiesUnderATrueChecksumEndsItsStream) {
     std::string lying = block.substr(0, block.size() - codec::kChecksumBytes);
     lying[i] ^= 0x12;
     lying = codec::WithChecksum(std::move(lying));
-    if (!ReadBlockHeader(lying).ok() || DecodeBlock(lying).ok()) continue;
+    if (!codec::ReadBlockHeader(lying).ok() || codec::DecodeBlock(lying).ok()) continue;
     ++lies;
     ExpectEnded(PlayChild(), {AnswerWith(lying), "block"});
   }
@@ -208,4 +208,4 @@ TEST_F(HostilePeerTest, ExtremeButLawfulNumbersAreServed) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 std::vector<Datum> Rows(const std::string& metric, int64_t first, int64_t last, int dimensions) {
   std::vector<Datum> data;
@@ -41,8 +41,8 @@ void PairTest::Shrink(Machine& machine) {
   Restart(machine);
 }
 
-void PairTest::Command(const std::function<void(ChildStore&)>& command) {
-  const absl::Status status = parent_.Edit("child", [&](ChildStore& child) {
+void PairTest::Command(const std::function<void(store::ChildStore&)>& command) {
+  const absl::Status status = parent_.Edit("child", [&](store::ChildStore& child) {
     command(child);
     return absl::OkStatus();
   });
@@ -65,8 +65,8 @@ ChannelStatus PairTest::AtParent(std::string_view child) {
 }
 
 std::string PairTest::GapsOf(std::string_view metric) {
-  const ReadView view = parent_.store().Read().value();
-  const Part* part = view.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
+  const store::ReadView view = parent_.store().Read().value();
+  const store::Part* part = view.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
   return part == nullptr ? "no such chart" : ToText(part->ledger().Gaps(kAllTime));
 }
 
@@ -81,4 +81,4 @@ void PairTest::ExpectCaughtUp() {
   }
 }
 
-}  // namespace gapless
+}  // namespace gapless::replication

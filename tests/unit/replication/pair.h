@@ -9,7 +9,7 @@
 
 #include "tests/support/cluster/transcript.h"
 
-namespace gapless {
+namespace gapless::replication {
 
 inline TimeRange Range(int64_t after, int64_t before) {
   return {FromUnixMillis(after), FromUnixMillis(before)};
@@ -37,7 +37,7 @@ class PairTest : public testing::Test {
     ASSERT_TRUE(child_.Write(data, kAllTime.before).ok());
   }
   // Runs an operator's command on the parent's copy of the child.
-  void Command(const std::function<void(ChildStore&)>& command);
+  void Command(const std::function<void(store::ChildStore&)>& command);
 
   FakeConnection& Connect(LinkQuality quality = {}) {
     return cluster_.Connect(&child_, &parent_, quality);
@@ -58,4 +58,4 @@ class PairTest : public testing::Test {
   Machine& parent_ = cluster_.Add("parent", {.compression = false, .offers_all_children = true});
 };
 
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -13,12 +13,12 @@
 #include "common/store/store.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 class FailingDestination final : public Destination {
  public:
-  absl::Status Accept(const ChildStore& /*child*/, Lane /*lane*/,
+  absl::Status Accept(const store::ChildStore& /*child*/, Lane /*lane*/,
                       std::span<const Sample> /*samples*/) override {
     return absl::InvalidArgumentError("the destination is broken");
   }
@@ -67,7 +67,7 @@ class ReplicaTest : public testing::Test {
     PutSpan(Range(first - 1, last), *answer.mutable_covered());
     std::vector<Point> points;
     for (const Datum& row : Rows("a", first, last)) points.push_back({row.time, row.bits});
-    answer.add_blocks(EncodeBlocks({{0, points}}).front().bytes);
+    answer.add_blocks(codec::EncodeBlocks({{0, points}}).front().bytes);
     return batch;
   }
 
@@ -76,7 +76,7 @@ class ReplicaTest : public testing::Test {
     const std::vector<Sample> samples{{{PartId{7}, 0}, {row.time, row.bits}}};
     v1::Batch batch;
     batch.set_revision(revision);
-    batch.set_frame(FrameEncoder().Encode(samples));
+    batch.set_frame(codec::FrameEncoder().Encode(samples));
     batch.set_complete_behind(0);
     return batch;
   }
@@ -86,10 +86,10 @@ class ReplicaTest : public testing::Test {
   }
 
   MemoryDisk disk_;
-  const std::unique_ptr<Store> store_ =
-      Store::Open(disk_, {"parent", [id = uint64_t{0}]() mutable { return ++id; }}).value();
-  WriteTxn transaction_ = store_->Write().value();
-  ChildStore& child_ = transaction_.FindOrAdd("child");
+  const std::unique_ptr<store::Store> store_ =
+      store::Store::Open(disk_, {"parent", [id = uint64_t{0}]() mutable { return ++id; }}).value();
+  store::WriteTxn transaction_ = store_->Write().value();
+  store::ChildStore& child_ = transaction_.FindOrAdd("child");
 
   const Time now_ = FromUnixMillis(50);
   Peer peer_{.name = "child",
@@ -169,4 +169,4 @@ TEST_F(ReplicaTest, TheResultSaysWhoseFaultAFailureIs) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -5,7 +5,7 @@
 #include "common/replication/send/request_queue.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 Request Ask(uint32_t part, int after, int before, bool start_streaming = false) {
@@ -79,4 +79,4 @@ TEST(NextRange, IsTheFirstRunOfMillisecondsThatAreWantedAndNotAsked) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -6,7 +6,7 @@
 #include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 class RewindTest : public PairTest {
@@ -18,17 +18,17 @@ class RewindTest : public PairTest {
 
   // Unless `spares_names`, a part with nothing left goes whole.
   static void EvictUntil(Machine& machine, int64_t until, bool spares_names = false) {
-    EvictionLimits limits;
+    store::EvictionLimits limits;
     if (!spares_names) limits.emptied_part_bytes = 0;
-    const absl::Status status = machine.Edit("child", [&](ChildStore& child) {
+    const absl::Status status = machine.Edit("child", [&](store::ChildStore& child) {
       return child.Evict(FromUnixMillis(until), GapReason::kEvicted, limits).status();
     });
     ASSERT_EQ(status, absl::OkStatus());
   }
 
   void ResyncAll() {
-    Command([](ChildStore& child) {
-      std::vector<Part*> parts;
+    Command([](store::ChildStore& child) {
+      std::vector<store::Part*> parts;
       for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
       Resync(child, parts, kAllTime, Time());
     });
@@ -102,11 +102,11 @@ TEST_F(RewindTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending) 
   Connect();
   Settle();
 
-  parent_.disk.unreadable.insert(parent_.disk.table(Table::kBlocks).begin()->first);
+  parent_.disk.unreadable.insert(parent_.disk.table(tables::Table::kBlocks).begin()->first);
   {
-    WriteTxn transaction = parent_.store().Write().value();
-    ChildStore& child = *transaction.Find("child");
-    Part& part = *child.catalog().parts().begin()->second;
+    store::WriteTxn transaction = parent_.store().Write().value();
+    store::ChildStore& child = *transaction.Find("child");
+    store::Part& part = *child.catalog().parts().begin()->second;
     transaction.NoteReadFailure(child.Read(part, kAllTime, kAllTime.before).status());
   }
   parent_.KeepHouse();
@@ -122,7 +122,7 @@ TEST_F(RewindTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
   Connect();
   Settle();
   child_.Crash();
-  child_.disk.Damage(Table::kBlocks, 0, 100);
+  child_.disk.Damage(tables::Table::kBlocks, 0, 100);
   child_.Start();
   ASSERT_THAT(child_.Read("child"), testing::IsEmpty());
   Connect();
@@ -165,7 +165,7 @@ TEST_F(RewindTest, ALossBelowWhatAParentKeepsStillReachesTheOneAbove) {
   EvictUntil(child_, 5);
   Connect();
   Settle();
-  const ReadView view = above.store().Read().value();
+  const store::ReadView view = above.store().Read().value();
   EXPECT_TRUE(view.Find("child")->state().dropped.Overlaps(Range(2, 4)));
 }
 
@@ -174,7 +174,7 @@ TEST_F(RewindTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   EvictUntil(child_, 10);
   Connect();
   Settle();
-  Command([](ChildStore& child) {
+  Command([](store::ChildStore& child) {
     ASSERT_TRUE(child.Evict(FromUnixMillis(4), GapReason::kExpired).ok());
     const auto& dropped = child.state().dropped;
     EXPECT_EQ(dropped.Within(Range(0, 4)).at(0).value.reason, GapReason::kExpired);
@@ -193,7 +193,7 @@ TEST_F(RewindTest, AChartThatIsEvictedWholeKeepsItsNameUntilItsGapIsClosed) {
   ExpectCaughtUp();
   EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
 
-  const auto close = [](ChildStore& child) {
+  const auto close = [](store::ChildStore& child) {
     CloseGaps(child, std::array{child.catalog().parts().begin()->second}, kAllTime, true);
     return absl::OkStatus();
   };
@@ -222,7 +222,7 @@ TEST_F(RewindTest, WhatExpiredUnderAShorterRetentionShowsAsSkipped) {
   Import(Rows("a", 1, 20));
   Connect();
   Settle();
-  Command([&](ChildStore& child) {
+  Command([&](store::ChildStore& child) {
     parent_.transaction().SetRetentionTime(FromUnixMillis(110));
     ASSERT_TRUE(child.Evict(FromUnixMillis(10), GapReason::kExpired).ok());
   });
@@ -237,8 +237,9 @@ TEST_F(RewindTest, EvictingSamplesOfTheFutureDoesNotMakeThePresentTooOld) {
   Import(Rows("a", 1001, 1010));
   Connect();
   Settle();
-  Command(
-      [&](ChildStore& /*child*/) { parent_.transaction().SetRetentionTime(FromUnixMillis(10)); });
+  Command([&](store::ChildStore& /*child*/) {
+    parent_.transaction().SetRetentionTime(FromUnixMillis(10));
+  });
   EvictUntil(parent_, 1010);
   Import(Rows("b", 11, 20));
   Settle();
@@ -299,4 +300,4 @@ TEST_F(RewindTest, SamplesThatOverflowIntoAnotherPartAreAnnouncedBeforeTheWantEn
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

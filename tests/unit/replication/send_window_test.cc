@@ -4,7 +4,7 @@
 
 #include <deque>
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using std::chrono::seconds;
@@ -107,4 +107,4 @@ TEST(SendWindow, RefusesAnAcknowledgementOfWhatIsNotInFlight) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using testing::ElementsAre;
@@ -134,4 +134,4 @@ TEST_F(ShardTest, AFormerOwnerServesItsHistoryUntilTheOwnerComes) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

@@ -4,7 +4,7 @@
 
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 using testing::ElementsAre;
@@ -36,7 +36,7 @@ class SubscribersTest : public PairTest {
   }
 
   std::vector<std::string> SubscribersOfSecond() {
-    const ReadView view = parent_.store().Read().value();
+    const store::ReadView view = parent_.store().Read().value();
     std::vector<std::string> names;
     for (const auto& [name, subscriber] : view.Find("second")->state().subscribers) {
       names.push_back(name);
@@ -70,7 +70,7 @@ TEST_F(SubscribersTest, ButNotOnceThatParentHasRefusedIt) {
 }
 
 TEST_F(SubscribersTest, NorOnceThatParentIsForgotten) {
-  const auto forget = [](WriteTxn& transaction) {
+  const auto forget = [](store::WriteTxn& transaction) {
     EXPECT_TRUE(transaction.ForgetSubscribers([](std::string_view name) { return name == "top"; }));
     return absl::OkStatus();
   };
@@ -91,4 +91,4 @@ TEST_F(SubscribersTest, AChildPastTheLimitOfAStreamIsNeverCalledComplete) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication

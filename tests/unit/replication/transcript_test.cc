@@ -8,7 +8,7 @@
 #include "common/store/child_store.h"
 #include "tests/unit/replication/pair.h"
 
-namespace gapless {
+namespace gapless::replication {
 namespace {
 
 constexpr std::string_view kRewriteFlag = "--rewrite-transcripts";
@@ -101,7 +101,7 @@ TEST_F(TranscriptTest, EveryRequestGetsAnAnswer) {
   Import(Rows("a", 61, 70));
   ASSERT_TRUE(child_
                   .Edit("child",
-                        [](ChildStore& child) {
+                        [](store::ChildStore& child) {
                           return child
                               .Evict(FromUnixMillis(15), GapReason::kEvicted,
                                      {.emptied_part_bytes = 0})
@@ -260,10 +260,11 @@ TEST_F(TranscriptTest, ACompressorErrorTurnsCompressionOffForTheNextConnection) 
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::replication
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-  gapless::rewrites_transcripts = std::count(argv, argv + argc, gapless::kRewriteFlag) > 0;
+  gapless::replication::rewrites_transcripts =
+      std::count(argv, argv + argc, gapless::replication::kRewriteFlag) > 0;
   return RUN_ALL_TESTS();
 }

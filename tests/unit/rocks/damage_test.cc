@@ -11,7 +11,7 @@
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -33,7 +33,7 @@ class Damaged : public testing::Test {
 
   void BecomeACopy() {
     rig_->collects = false;
-    rig_->With(kChild, [](ChildStore& child) { child.EditState().upstream.emplace(); });
+    rig_->With(kChild, [](store::ChildStore& child) { child.EditState().upstream.emplace(); });
   }
 
   void Build(bool is_replica) {
@@ -82,7 +82,7 @@ class Damaged : public testing::Test {
     if (!opened.ok()) return 0;
     rig_->TryRead().IgnoreError();
     rig_->Tick();
-    const StoreStats stats = rig_->store().stats();
+    const store::StoreStats stats = rig_->store().stats();
     EXPECT_OK(stats.damage);
     const size_t lost = rig_->ExpectHonest(written_, GapReason::kDamaged);
     EXPECT_TRUE(lost == 0 || stats.repairs.count == 1);
@@ -100,7 +100,7 @@ class Damaged : public testing::Test {
 
   Millis MarkedLength() {
     Millis length{0};
-    rig_->With(kChild, [&](ChildStore& child) {
+    rig_->With(kChild, [&](store::ChildStore& child) {
       for (const auto& [id, part] : child.catalog().parts()) {
         length += part->ledger().absent().TotalLength();
       }
@@ -110,7 +110,7 @@ class Damaged : public testing::Test {
 
   std::vector<TimeRange> NamelessSpans() {
     std::vector<TimeRange> spans;
-    rig_->With(kChild, [&](ChildStore& child) {
+    rig_->With(kChild, [&](store::ChildStore& child) {
       for (const auto& span : child.state().dropped) spans.push_back(span.range);
     });
     return spans;
@@ -150,7 +150,7 @@ TEST_F(Damaged, InAnyBitOfATableFileGivesItsEntriesOrAHole) {
   const fs::path file = LargestTable();
   const auto read = [&] {
     std::string all;
-    const auto holes = ReadTableFile(file, KeyRange::All(Table::kState), {},
+    const auto holes = ReadTableFile(file, tables::KeyRange::All(tables::Table::kState), {},
                                      [&](std::string_view key, std::string_view value) {
                                        all.append(key).append(value);
                                        return absl::OkStatus();
@@ -334,8 +334,8 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
   EXPECT_GT(OpenAndCheck(), 0);
 
   std::vector<std::pair<Place, uint64_t>> fetched;
-  rig_->With(kChild, [&](ChildStore& child) {
-    for (const Part* part : child.PendingParts()) {
+  rig_->With(kChild, [&](store::ChildStore& child) {
+    for (const store::Part* part : child.PendingParts()) {
       for (const auto& [place, bits] : written_) {
         if (place.metric == part->chart().labels.Get(kNameLabel) &&
             part->ledger().wanted().Overlaps(TimeRange::Closed(place.time, place.time))) {
@@ -393,4 +393,4 @@ TEST_F(Damaged, AndThenCutOffDuringTheRepairIsRepairedLater) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -9,7 +9,7 @@
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -110,4 +110,4 @@ TEST_F(Directory, HasABackupThatOpens) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -12,7 +12,7 @@
 #include "common/base/status.h"
 #include "common/rocks/table_guard.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
@@ -155,4 +155,4 @@ void FaultyFiles::RestorePower(std::mt19937_64& random) {
   changes_until_power_cut = kNever;
 }
 
-}  // namespace gapless
+}  // namespace gapless::rocks

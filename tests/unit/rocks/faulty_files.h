@@ -11,7 +11,7 @@
 
 #include "common/rocks/rocks_disk.h"
 
-namespace gapless {
+namespace gapless::rocks {
 
 // 0, unless --gtest_shuffle is given. Then each round of --gtest_repeat has another.
 uint64_t SeedOfRound();
@@ -51,4 +51,4 @@ class FaultyFiles {
   std::map<std::string, uint64_t> synced_bytes_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::rocks

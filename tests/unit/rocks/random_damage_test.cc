@@ -12,7 +12,7 @@
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -88,19 +88,21 @@ class DamageTrial {
     if (file.extension() != ".sst") return 0;
     size_t samples = 0;
     const auto count = [&](std::string_view key, std::string_view value) {
-      const auto block = BlockKey::Decode(key);
+      const auto block = store::BlockKey::Decode(key);
       // Any samples may depend on a record of the state table.
       if (!block) samples = written_.size();
-      if (block && block->child != kNameBackups) samples += ReadBlockHeader(value).value().samples;
+      if (block && block->child != store::kNameBackups)
+        samples += codec::ReadBlockHeader(value).value().samples;
       return absl::OkStatus();
     };
-    EXPECT_OK(ReadTableFile(file, KeyRange::All(Table::kBlocks), {}, count).status());
+    EXPECT_OK(
+        ReadTableFile(file, tables::KeyRange::All(tables::Table::kBlocks), {}, count).status());
     return samples;
   }
 
   void EvictUntil(Time until) {
     evicted_until_ = std::max(evicted_until_, until);
-    ASSERT_OK(rig_.Edit(kChild, [&](ChildStore& child) {
+    ASSERT_OK(rig_.Edit(kChild, [&](store::ChildStore& child) {
       return child.Evict(until, GapReason::kEvicted).status();
     }));
   }
@@ -161,4 +163,4 @@ TEST(RandomDamage, NeverStopsAStartAndLosesOnlyWhatItHitAndLists) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::rocks

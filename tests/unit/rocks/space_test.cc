@@ -7,7 +7,7 @@
 #include "tests/support/trace.h"
 #include "tests/unit/rocks/faulty_files.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -59,12 +59,13 @@ class Cap : public testing::Test {
  protected:
   void TearDown() override {
     std::cout << "peak " << files_.peak_bytes << ", now " << disk_->UsedBytes() << "\n";
-    EXPECT_LE(std::max(files_.peak_bytes.load(), disk_->UsedBytes()), kMinDiskCap * 11 / 10);
+    EXPECT_LE(std::max(files_.peak_bytes.load(), disk_->UsedBytes()),
+              maintenance::kMinDiskCap * 11 / 10);
   }
 
   TimeRange HeldRange(const std::string& child = kChild) {
     TimeRange held;
-    rig_.With(child, [&](ChildStore& child_store) {
+    rig_.With(child, [&](store::ChildStore& child_store) {
       for (const auto& [id, part] : child_store.catalog().parts()) {
         held = held.Hull(part->sealed()).Hull(part->head());
       }
@@ -73,8 +74,9 @@ class Cap : public testing::Test {
   }
 
   FaultyFiles files_;
-  std::unique_ptr<RocksDisk> disk_ = files_.Lock(RocksOptionsFor(kMinDiskCap, /*is_parent=*/false));
-  Rig rig_{*disk_, {.max_disk_bytes = kMinDiskCap}};
+  std::unique_ptr<RocksDisk> disk_ =
+      files_.Lock(RocksOptionsFor(maintenance::kMinDiskCap, /*is_parent=*/false));
+  Rig rig_{*disk_, {.max_disk_bytes = maintenance::kMinDiskCap}};
 };
 
 // Each batch is as large as the importer's, and takes over 1 MiB.
@@ -90,7 +92,7 @@ TEST_P(CapUnderImport, HoldsAndKeepsTheNewest) {
   const size_t samples_per_row = static_cast<size_t>(rows.metrics) * rows.dimensions;
   EXPECT_EQ(rig_.housekeeper().stats().evicted_samples,
             (held.after - kStart) / rows.interval * samples_per_row);
-  rig_.With(kChild, [&](ChildStore& child) {
+  rig_.With(kChild, [&](store::ChildStore& child) {
     for (const auto& [id, part] : child.catalog().parts()) {
       ASSERT_EQ(part->ledger().absent().size(), 1);
       EXPECT_EQ(part->ledger().absent().front().range.after, part->extent().after);
@@ -135,7 +137,7 @@ TEST_P(Space, ComesBackWhenAChildIsForgotten) {
   rig.Finish();
   rig.Tick();
   ASSERT_GT(disk->UsedBytes(), 3'000'000);
-  rig.With(kChild, [](ChildStore& child) { child.Clear(); });
+  rig.With(kChild, [](store::ChildStore& child) { child.Clear(); });
   if (GetParam()) rig.Reopen();
   rig.Tick();
   EXPECT_LT(disk->UsedBytes(), 100'000);
@@ -146,4 +148,4 @@ TEST_P(Space, ComesBackWhenAChildIsForgotten) {
 INSTANTIATE_TEST_SUITE_P(WithRestart, Space, testing::Bool());
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::rocks

@@ -5,7 +5,7 @@
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
-namespace gapless {
+namespace gapless::rocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -143,4 +143,4 @@ TEST(PowerCut, LosesNothingConfirmedAndIsNoDamage) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::rocks

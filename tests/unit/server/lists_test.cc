@@ -5,7 +5,7 @@
 #include "common/admin/lists.h"
 #include "tests/support/cluster/cluster.h"
 
-namespace gapless {
+namespace gapless::server {
 namespace {
 
 // The store's lock serves waiters in turn, so a writer that comes after the list began gets in
@@ -22,12 +22,12 @@ TEST(ListGapsTest, LetsWritersInWhileItWalksAHealthyCatalog) {
   ASSERT_TRUE(machine.Write(data).ok());
 
   v1::ListGapsResponse response;
-  std::optional<WriteTxn> gate = machine.store().Write().value();
-  std::jthread lister([&] { EXPECT_TRUE(ListGaps(machine.store(), {}, response).ok()); });
+  std::optional<store::WriteTxn> gate = machine.store().Write().value();
+  std::jthread lister([&] { EXPECT_TRUE(admin::ListGaps(machine.store(), {}, response).ok()); });
   std::this_thread::sleep_for(Millis(50));
   std::jthread writer([&] {
-    WriteTxn transaction = machine.store().Write().value();
-    ChildStore& child = *transaction.Find("edge");
+    store::WriteTxn transaction = machine.store().Write().value();
+    store::ChildStore& child = *transaction.Find("edge");
     child.EditLedger(*child.catalog().parts().rbegin()->second, range,
                      [&](Ledger& ledger) { ledger.MarkAbsent(range, GapReason::kDamaged); });
     EXPECT_TRUE(transaction.Commit().ok());
@@ -41,4 +41,4 @@ TEST(ListGapsTest, LetsWritersInWhileItWalksAHealthyCatalog) {
 
 }  // namespace
 
-}  // namespace gapless
+}  // namespace gapless::server

@@ -2,21 +2,21 @@
 
 #include "common/base/status.h"
 
-namespace gapless {
+namespace gapless::server {
 
-class MemoryCall::End final : public Pipe {
+class MemoryCall::End final : public transport::Pipe {
  public:
-  End(MemoryCall& call, StreamId id, Inbox& inbox, size_t buffer_bytes)
-      : Pipe(id, inbox, buffer_bytes), call_(call) {}
+  End(MemoryCall& call, replication::StreamId id, transport::Inbox& inbox, size_t buffer_bytes)
+      : transport::Pipe(id, inbox, buffer_bytes), call_(call) {}
 
-  using Pipe::OnEnded;
-  using Pipe::OnRead;
-  using Pipe::OnWritten;
-  using Pipe::Start;
+  using transport::Pipe::OnEnded;
+  using transport::Pipe::OnRead;
+  using transport::Pipe::OnWritten;
+  using transport::Pipe::Start;
 
   // Guarded by the call's mutex.
-  Message* reading = nullptr;
-  const Message* writing = nullptr;
+  replication::Message* reading = nullptr;
+  const replication::Message* writing = nullptr;
 
  private:
   void Change(auto change) {
@@ -25,13 +25,13 @@ class MemoryCall::End final : public Pipe {
     call_.changed_.notify_one();
   }
 
-  void Read(Message& message) override {
+  void Read(replication::Message& message) override {
     Change([&] { reading = &message; });
   }
-  void Write(const Message& message) override {
+  void Write(const replication::Message& message) override {
     Change([&] { writing = &message; });
   }
-  void Finish(const Disconnect& /*why*/) override { Cancel(); }
+  void Finish(const replication::Disconnect& /*why*/) override { Cancel(); }
   std::string SocketAddress() const override { return {}; }
   void Cancel() override {
     Change([&] { call_.is_cut_ = true; });
@@ -40,14 +40,15 @@ class MemoryCall::End final : public Pipe {
   MemoryCall& call_;
 };
 
-MemoryCall::MemoryCall(Switchboard& sender, Switchboard& receiver) {
-  for (const Role role : {Role::kSender, Role::kReceiver}) {
-    Switchboard& switchboard = role == Role::kSender ? sender : receiver;
-    GAPLESS_CHECK(switchboard.Adopt([&](StreamId id, Inbox& inbox, size_t buffer_bytes) {
-      auto end = std::make_shared<End>(*this, id, inbox, buffer_bytes);
-      end->Start({role, "memory", role == Role::kReceiver}, std::nullopt);
-      return ends_.at(Raw(role)) = std::move(end);
-    }));
+MemoryCall::MemoryCall(transport::Switchboard& sender, transport::Switchboard& receiver) {
+  for (const replication::Role role : {replication::Role::kSender, replication::Role::kReceiver}) {
+    transport::Switchboard& switchboard = role == replication::Role::kSender ? sender : receiver;
+    GAPLESS_CHECK(switchboard.Adopt(
+        [&](replication::StreamId id, transport::Inbox& inbox, size_t buffer_bytes) {
+          auto end = std::make_shared<End>(*this, id, inbox, buffer_bytes);
+          end->Start({role, "memory", role == replication::Role::kReceiver}, std::nullopt);
+          return ends_.at(Raw(role)) = std::move(end);
+        }));
   }
   thread_ = std::thread([this] { Run(); });
 }
@@ -92,4 +93,4 @@ void MemoryCall::Break(End& end, std::unique_lock<std::mutex>& lock) {
   lock.lock();
 }
 
-}  // namespace gapless
+}  // namespace gapless::server

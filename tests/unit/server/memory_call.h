@@ -8,13 +8,13 @@
 
 #include "common/transport/switchboard.h"
 
-namespace gapless {
+namespace gapless::server {
 
 // A replication call between two switchboards, with a thread in the place of gRPC's. TSan cannot
 // see the synchronisation inside Debian's gRPC, and can see all of this.
 class MemoryCall {
  public:
-  MemoryCall(Switchboard& sender, Switchboard& receiver);
+  MemoryCall(transport::Switchboard& sender, transport::Switchboard& receiver);
   // Cuts the call.
   ~MemoryCall();
 
@@ -32,4 +32,4 @@ class MemoryCall {
   std::thread thread_;
 };
 
-}  // namespace gapless
+}  // namespace gapless::server

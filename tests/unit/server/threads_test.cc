@@ -16,7 +16,7 @@
 #include "tests/support/cluster/datum.h"
 #include "tests/unit/server/memory_call.h"
 
-namespace gapless {
+namespace gapless::server {
 namespace {
 
 using namespace std::chrono_literals;
@@ -35,7 +35,7 @@ class TemporaryDirectory {
 
 // A service without its listeners.
 struct Core {
-  Core(ServiceKind kind, std::string name)
+  Core(runtime::ServiceKind kind, std::string name)
       : options{
             .kind = kind, .name = std::move(name), .retention = 24h, .max_disk_bytes = 1 << 30} {
     digests.Start(replicator);
@@ -43,33 +43,37 @@ struct Core {
   ~Core() { digests.Stop(); }
 
   std::vector<Datum> Read() const {
-    const ReadView view = runner->store().Read().value();
-    const ChildStore* child = view.Find(kEdge);
+    const store::ReadView view = runner->store().Read().value();
+    const store::ChildStore* child = view.Find(kEdge);
     return child == nullptr ? std::vector<Datum>() : ReadData(*child);
   }
 
-  absl::StatusOr<Comparison> Verify() {
+  absl::StatusOr<verify::Comparison> Verify() {
     const auto remote = digests.Connect(kEdge, [] { return false; });
     if (!remote.ok()) return remote.status();
-    return Compare(runner->store(), **remote, {kEdge}, {.repair = true});
+    return verify::Compare(runner->store(), **remote, {kEdge}, {.repair = true});
   }
 
   void ResyncAll() const {
-    WriteTxn transaction = runner->store().Write().value();
-    ChildStore* child = transaction.Find(kEdge);
+    store::WriteTxn transaction = runner->store().Write().value();
+    store::ChildStore* child = transaction.Find(kEdge);
     if (child == nullptr) return;
-    for (const auto& [id, part] : child->catalog().parts()) Refetch(*child, *part, kAllTime);
+    for (const auto& [id, part] : child->catalog().parts())
+      replication::Refetch(*child, *part, kAllTime);
     EXPECT_EQ(transaction.Commit(), absl::OkStatus());
   }
 
-  const ServiceOptions options;
+  const runtime::ServiceOptions options;
   const TemporaryDirectory directory;
-  const std::unique_ptr<RocksDisk> disk = RocksDisk::Lock(directory.path(), {}).value();
-  const std::unique_ptr<StoreRunner> runner = StoreRunner::Open(*disk, options).value();
-  DigestExchange digests{runner->store()};
-  Replicator replicator{*runner, options, [this](StreamId stream, Message message) {
-                          digests.Handle(stream, std::move(message));
-                        }};
+  const std::unique_ptr<rocks::RocksDisk> disk =
+      rocks::RocksDisk::Lock(directory.path(), {}).value();
+  const std::unique_ptr<runtime::StoreRunner> runner =
+      runtime::StoreRunner::Open(*disk, options).value();
+  runtime::DigestExchange digests{runner->store()};
+  runtime::Replicator replicator{
+      *runner, options, [this](replication::StreamId stream, replication::Message message) {
+        digests.Handle(stream, std::move(message));
+      }};
 };
 
 class DaemonThreads : public testing::Test {
@@ -101,8 +105,9 @@ class DaemonThreads : public testing::Test {
 
   static void Observe(Core& core) {
     core.replicator.Status();
-    EXPECT_EQ(Export(core.runner->store(), {}, [](std::string_view) { return absl::OkStatus(); }),
-              absl::OkStatus());
+    EXPECT_EQ(
+        query::Export(core.runner->store(), {}, [](std::string_view) { return absl::OkStatus(); }),
+        absl::OkStatus());
   }
 
   static void AwaitCopy(const Core& core, const std::vector<Datum>& expected) {
@@ -114,10 +119,10 @@ class DaemonThreads : public testing::Test {
   }
 
   const Time start_ = WallNow();
-  Core child_{ServiceKind::kChild, kEdge};
-  Core parent_{ServiceKind::kParent, "hub"};
-  Core above_{ServiceKind::kParent, "centre"};
-  StoreSink sink_{*child_.runner, child_.options};
+  Core child_{runtime::ServiceKind::kChild, kEdge};
+  Core parent_{runtime::ServiceKind::kParent, "hub"};
+  Core above_{runtime::ServiceKind::kParent, "centre"};
+  child::StoreSink sink_{*child_.runner, child_.options};
   std::atomic<int> writing_ = kWriters;
   std::atomic<int> calls_ = 0;
 };
@@ -150,4 +155,4 @@ TEST_F(DaemonThreads, WritersCutsAndOperatorsLeaveEqualCopies) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::server

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 using testing::ElementsAre;
@@ -100,4 +100,4 @@ TEST(DownsamplerTest, EarlierSamplesOnlyShowTheInterval) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -6,7 +6,7 @@
 
 #include "common/admin/fields.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 Labels OneLabel(std::string_view name, std::string_view value) {
@@ -41,7 +41,7 @@ TEST(SearchTest, TheTextOfALegendFindsItsSeries) {
   const Labels chart = OneLabel(kNameLabel, "load");
   for (const std::string name : {"path", "a.b"}) {
     for (const std::string value : {"/", "a b, c", R"("}\)", "two\nlines", "É", R"(x="1")"}) {
-      const std::string legend = ChartSelector(OneLabel(name, value));
+      const std::string legend = admin::ChartSelector(OneLabel(name, value));
       const Search search = Search::Parse(legend).value();
       EXPECT_TRUE(search.MatchesSeries("edge", chart, OneLabel(name, value))) << legend;
       EXPECT_FALSE(search.MatchesSeries("edge", chart, OneLabel(name, value + "0"))) << legend;
@@ -53,4 +53,4 @@ TEST(SearchTest, TheTextOfALegendFindsItsSeries) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::status_page

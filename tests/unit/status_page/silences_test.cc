@@ -6,7 +6,7 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 using std::chrono::hours;
@@ -130,4 +130,4 @@ TEST_F(SilencesTest, MoreSilencesThanAreKeptStayUncheckedUntilTheRangeIsShorter)
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::status_page

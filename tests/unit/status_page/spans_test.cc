@@ -6,7 +6,7 @@
 #include "parent-svc/status_page/coverage.h"
 #include "parent-svc/status_page/span_set.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 TimeRange Between(int64_t after, int64_t before) {
@@ -74,4 +74,4 @@ TEST(CoverageTest, OneMillisecondShowsInAllOfTime) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -11,7 +11,7 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::status_page {
 namespace {
 
 using std::chrono::seconds;
@@ -24,7 +24,7 @@ Labels ChartNamed(std::string_view name) {
 class ViewsTest : public testing::Test {
  protected:
   void MarkAbsent(std::string_view chart, TimeRange range, GapReason reason) {
-    rig_.With(kChild, [&](ChildStore& child) {
+    rig_.With(kChild, [&](store::ChildStore& child) {
       child.EditLedger(*child.catalog().FindPart(ChartNamed(chart), 0), range,
                        [&](Ledger& ledger) { ledger.MarkAbsent(range, reason); });
     });
@@ -75,7 +75,8 @@ TEST_F(ViewsTest, ChartsWithGapsComeFirstAndAGapFindsItsCharts) {
 
 TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
   AddManyCharts();
-  NodeStatus status{.children = {{.child = kChild, .connected = true, .completion = 1}}};
+  replication::NodeStatus status{
+      .children = {{.child = kChild, .connected = true, .completion = 1}}};
   LedgerSurvey survey(rig_.store());
   const auto fleet_now = [&] {
     page::v1::Fleet fleet;
@@ -95,7 +96,7 @@ TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
 
 TEST(FleetViewTest, TheWorstComeFirstAndNeitherAnotherShardNorAnEndIsAFault) {
   const auto ago = [](int count) { return kStart - std::chrono::minutes(count); };
-  const NodeStatus status{
+  const replication::NodeStatus status{
       .children = {
           {.child = "a", .other_shard = true, .complete_until = ago(900)},
           {.child = "b", .connected = true, .completion = 1, .complete_until = ago(800)},
@@ -163,4 +164,4 @@ TEST_F(ViewsTest, APlotInPiecesHasTheExtremesOfEverySample) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::status_page

@@ -3,7 +3,7 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 using std::chrono::days;
@@ -22,7 +22,7 @@ class LimitsTest : public testing::Test {
     rig_->Seal();
   }
 
-  void Start(HousekeepingOptions options) {
+  void Start(maintenance::HousekeepingOptions options) {
     const Time wall_clock = rig_ ? rig_->wall_clock : kStart;
     if (rig_) rig_->Finish();
     rig_.reset();
@@ -34,7 +34,9 @@ class LimitsTest : public testing::Test {
     for (hours done{0}; done < duration; ++done) rig_->Tick(hours(1));
   }
 
-  std::optional<PendingRemoval> pending() { return rig_->housekeeper().stats().pending_removal; }
+  std::optional<maintenance::PendingRemoval> pending() {
+    return rig_->housekeeper().stats().pending_removal;
+  }
 
   MemoryDisk disk_;
   std::optional<Rig> rig_;
@@ -60,12 +62,12 @@ TEST_F(LimitsTest, LoweringItFurtherStartsTheWaitAfresh) {
   Start({.retention = days(10)});
   Run(hours(71));
   Start({.retention = hours(10)});
-  EXPECT_EQ(pending()->due_in, kLimitDelay);
+  EXPECT_EQ(pending()->due_in, maintenance::kLimitDelay);
 }
 
 TEST_F(LimitsTest, ACapThatIsLoweredWithTheRetentionEvictsNothingThatBothKeep) {
   constexpr uint64_t kRoom = 40'000;
-  const uint64_t cap = CapMarks::kMinHeadroomBytes + kRoom;
+  const uint64_t cap = maintenance::CapMarks::kMinHeadroomBytes + kRoom;
   ASSERT_GT(disk_.UsedBytes(), kRoom);
   Start({.retention = days(10), .max_disk_bytes = cap});
   ASSERT_TRUE(rig_->housekeeper()
@@ -100,4 +102,4 @@ TEST_F(LimitsTest, AStoreThatRemembersNothingWaitsOnlyIfItsFirstStartWouldRemove
 
 }  // namespace
 
-}  // namespace gapless
+}  // namespace gapless::store

@@ -10,7 +10,7 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 static_assert(std::is_same_v<decltype(std::declval<ReadView>().Find("")), const ChildStore*>);
@@ -51,7 +51,7 @@ TEST_F(Reading, ASnapshotLetsWritersGoOnAndSeesNothingOfThem) {
 TEST_F(Reading, ASnapshotTellsTheStoreOfDamageWhenItEnds) {
   rig_.Add({});
   rig_.Seal();
-  disk_.unreadable.insert(disk_.table(Table::kBlocks).begin()->first);
+  disk_.unreadable.insert(disk_.table(tables::Table::kBlocks).begin()->first);
   {
     auto [image, snapshot] = PinFirstPart();
     EXPECT_TRUE(absl::IsDataLoss(snapshot.Read(image, kAllTime).status()));
@@ -62,7 +62,7 @@ TEST_F(Reading, ASnapshotTellsTheStoreOfDamageWhenItEnds) {
 TEST_F(Reading, ASnapshotFromBeforeARepairGivesNothingAndCausesNoOther) {
   rig_.Add({});
   rig_.Seal();
-  disk_.unreadable.insert(disk_.table(Table::kBlocks).begin()->first);
+  disk_.unreadable.insert(disk_.table(tables::Table::kBlocks).begin()->first);
   {
     auto [image, snapshot] = PinFirstPart();
     ASSERT_FALSE(rig_.TryRead().ok());
@@ -131,4 +131,4 @@ TEST_F(Reading, WatchersHearOfAClearAndOfAReload) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::store

@@ -3,7 +3,7 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 using namespace std::chrono_literals;
@@ -13,7 +13,7 @@ constexpr Millis kDay = 24h;
 class Retention : public testing::Test {
  protected:
   void Start(Millis retention, uint64_t max_disk_bytes = 0) {
-    rig_.emplace(disk_, HousekeepingOptions{retention, max_disk_bytes});
+    rig_.emplace(disk_, maintenance::HousekeepingOptions{retention, max_disk_bytes});
     rig_->Tick(0s);
   }
 
@@ -144,7 +144,7 @@ TEST_F(Retention, ChurnLevelsOff) {
 }
 
 TEST_F(Retention, ForetellsTheLossOfWhatAParentLacks) {
-  Start(0s, kMinDiskCap);
+  Start(0s, maintenance::kMinDiskCap);
   Rows rows{.metrics = 10, .dimensions = 10, .count = 1000};
   rig_->Add(rows);
   rig_->Tick();
@@ -162,4 +162,4 @@ TEST_F(Retention, ForetellsTheLossOfWhatAParentLacks) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::store

@@ -4,13 +4,13 @@
 #include "tests/support/store/model_check.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 using namespace std::chrono_literals;
 
 size_t CountRecords(MemoryDisk& disk, RecordKind kind) {
-  return std::ranges::count_if(disk.table(Table::kState), [&](const auto& entry) {
+  return std::ranges::count_if(disk.table(tables::Table::kState), [&](const auto& entry) {
     return entry.first.starts_with(Raw(kind));
   });
 }
@@ -66,11 +66,11 @@ TEST(Store, ListsAPartThatHasLostItsStateAndItsBlocks) {
   }
   rig.Seal();
   rig.Close();
-  const MemoryDisk::Map& state = disk.table(Table::kState);
+  const MemoryDisk::Map& state = disk.table(tables::Table::kState);
   const auto record = state.find(StateKey{.kind = RecordKind::kPartState}.Encode());
   ASSERT_NE(record, state.end());
-  disk.Damage(Table::kState, std::distance(state.begin(), record), 1);
-  disk.Damage(Table::kBlocks, 0, 1);
+  disk.Damage(tables::Table::kState, std::distance(state.begin(), record), 1);
+  disk.Damage(tables::Table::kBlocks, 0, 1);
 
   ASSERT_OK(rig.Open());
   EXPECT_EQ(rig.ExpectHonest(written, GapReason::kDamaged), 2 * lost.count);
@@ -129,7 +129,7 @@ TEST(Repair, CopesWithAnyOneRecordThatMakesNoSense) {
       if (hour == 2) rig.Seal();
     }
   }
-  for (const Table table : {Table::kState, Table::kBlocks}) {
+  for (const tables::Table table : {tables::Table::kState, tables::Table::kBlocks}) {
     for (const auto& [key, value] : whole.table(table)) {
       // Neither is needed to read the store.
       if (key == NameBackupKey({}) || key.starts_with(Raw(RecordKind::kRetentionClock))) continue;
@@ -148,4 +148,4 @@ TEST(Repair, CopesWithAnyOneRecordThatMakesNoSense) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::store

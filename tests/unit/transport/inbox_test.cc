@@ -6,10 +6,12 @@
 
 #include "common/base/clock.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
-StreamEvent MessageOfSize(size_t bytes) { return {StreamId{1}, MessageReceived{.bytes = bytes}}; }
+replication::StreamEvent MessageOfSize(size_t bytes) {
+  return {replication::StreamId{1}, replication::MessageReceived{.bytes = bytes}};
+}
 
 Instant Never() { return MonotonicNow() + std::chrono::hours(1); }
 
@@ -31,4 +33,4 @@ TEST(Inbox, StopsGatheringWhenWokenOrAtTheDeadline) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -2,14 +2,15 @@
 
 #include "common/transport/pipe.h"
 
-namespace gapless {
+namespace gapless::transport {
 namespace {
 
 using testing::ElementsAre;
 
 class FakePipe final : public Pipe {
  public:
-  explicit FakePipe(Inbox& inbox) : Pipe(StreamId{1}, inbox, kMinBufferBytes) {}
+  explicit FakePipe(Inbox& inbox)
+      : Pipe(replication::StreamId{1}, inbox, replication::kMinBufferBytes) {}
 
   using Pipe::OnEnded;
   using Pipe::OnWritten;
@@ -23,31 +24,33 @@ class FakePipe final : public Pipe {
   std::vector<std::string> calls;
 
  private:
-  void Read(Message& message) override { reading_ = &message; }
-  void Write(const Message& message) override { calls.push_back(message.goodbye().detail()); }
-  void Finish(const Disconnect& /*why*/) override { calls.emplace_back("finish"); }
+  void Read(replication::Message& message) override { reading_ = &message; }
+  void Write(const replication::Message& message) override {
+    calls.push_back(message.goodbye().detail());
+  }
+  void Finish(const replication::Disconnect& /*why*/) override { calls.emplace_back("finish"); }
   void Cancel() override { calls.emplace_back("cancel"); }
   std::string SocketAddress() const override { return {}; }
 
-  Message* reading_ = nullptr;
+  replication::Message* reading_ = nullptr;
 };
 
 TEST(Pipe, LeavesACallThatNeverBeganAlone) {
   Inbox inbox;
   FakePipe pipe(inbox);
-  pipe.OnEnded("refused before the dial", DisconnectReason::kRefused);
-  pipe.Close({DisconnectReason::kShutdown, "stopping"});
+  pipe.OnEnded("refused before the dial", replication::DisconnectReason::kRefused);
+  pipe.Close({replication::DisconnectReason::kShutdown, "stopping"});
   pipe.Tick(MonotonicNow() + std::chrono::minutes(1));
   EXPECT_THAT(pipe.calls, testing::IsEmpty());
-  EXPECT_EQ(pipe.outcome().value().why.reason, DisconnectReason::kRefused);
+  EXPECT_EQ(pipe.outcome().value().why.reason, replication::DisconnectReason::kRefused);
 }
 
 TEST(Pipe, EndsTheStreamAtAMessagePastTheLimit) {
   Inbox inbox;
   FakePipe pipe(inbox);
   pipe.Start({}, std::nullopt);
-  pipe.Receive(kMaxMessageBytes - 8);
-  pipe.Receive(kMaxMessageBytes - 7);
+  pipe.Receive(replication::kMaxMessageBytes - 8);
+  pipe.Receive(replication::kMaxMessageBytes - 7);
   pipe.OnWritten(true);
   EXPECT_THAT(pipe.calls,
               ElementsAre("a message of 524289 bytes, and the limit is 524288", "finish"));
@@ -56,14 +59,14 @@ TEST(Pipe, EndsTheStreamAtAMessagePastTheLimit) {
 
 TEST(Liveness, BytesWithoutAMessageCountForTenMinutes) {
   const Instant start = MonotonicNow();
-  Liveness liveness(start);
+  replication::Liveness liveness(start);
   std::chrono::seconds waited{0};
   for (; !liveness.HasTimedOut(start + waited); ++waited) {
     ASSERT_LT(waited, std::chrono::hours(1));
     liveness.NoteReceived(1000 * waited.count(), start + waited);
   }
-  EXPECT_EQ(waited, std::chrono::seconds(599) + kSilenceTimeout);
+  EXPECT_EQ(waited, std::chrono::seconds(599) + replication::kSilenceTimeout);
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::transport

@@ -8,7 +8,7 @@
 #include "common/verify/digest.h"
 #include "tests/support/cluster/cluster.h"
 
-namespace gapless {
+namespace gapless::verify {
 namespace {
 
 constexpr Time kStart = FromUnixMillis(1'700'000'000'000);
@@ -18,7 +18,7 @@ Time At(int second) { return kStart + std::chrono::seconds(second); }
 
 class DirectRemote final : public Remote {
  public:
-  explicit DirectRemote(Store& store) : store_(store) {}
+  explicit DirectRemote(store::Store& store) : store_(store) {}
 
   absl::StatusOr<v1::DigestReply> Ask(v1::DigestRequest request) override {
     auto reply = Digest(store_, request, [] { return false; });
@@ -32,7 +32,7 @@ class DirectRemote final : public Remote {
   std::function<void()> after_reply;
 
  private:
-  Store& store_;
+  store::Store& store_;
   uint64_t bytes_ = 0;
 };
 
@@ -61,7 +61,7 @@ class ComparisonTest : public testing::Test {
   }
 
   static void Expire(Machine& machine, int until) {
-    const auto edit = [&](ChildStore& child) {
+    const auto edit = [&](store::ChildStore& child) {
       machine.transaction().SetRetentionTime(At(until) + kRetention);
       return child.Evict(At(until), GapReason::kExpired).status();
     };
@@ -199,4 +199,4 @@ TEST_F(ComparisonTest, RefusesAChartThatNeitherHas) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::verify

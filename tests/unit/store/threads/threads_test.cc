@@ -6,14 +6,14 @@
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
-namespace gapless {
+namespace gapless::store {
 namespace {
 
 using namespace std::chrono_literals;
 
 // A MemoryDisk cannot be measured during a write, so this one measures before each. Every 50th
 // fails.
-class FlakyDisk final : public Disk {
+class FlakyDisk final : public tables::Disk {
  public:
   FlakyDisk() {
     memory_.next_write = [this] {
@@ -40,7 +40,7 @@ TEST(StoreThreads, WritersReadersAndHousekeepingLoseNothing) {
   constexpr int kWriters = 3;
   constexpr int kBatches = 150;
   FlakyDisk disk;
-  Rig rig(disk, {.retention = 1h, .max_disk_bytes = kMinDiskCap});
+  Rig rig(disk, {.retention = 1h, .max_disk_bytes = maintenance::kMinDiskCap});
   const auto rows_of = [](int writer, int batch) {
     return Rows{.prefix = "w" + std::to_string(writer), .after = kStart + 10s * batch, .count = 10};
   };
@@ -61,7 +61,7 @@ TEST(StoreThreads, WritersReadersAndHousekeepingLoseNothing) {
   threads.emplace_back([&] {
     while (writing > 0) {
       EXPECT_OK(rig.TryRead().status());
-      EXPECT_LT(rig.housekeeper().stats().disk_bytes, kMinDiskCap);
+      EXPECT_LT(rig.housekeeper().stats().disk_bytes, maintenance::kMinDiskCap);
     }
   });
   while (writing > 0 || rig.wall_clock < kStart + 30min) {
@@ -76,4 +76,4 @@ TEST(StoreThreads, WritersReadersAndHousekeepingLoseNothing) {
 }
 
 }  // namespace
-}  // namespace gapless
+}  // namespace gapless::store
