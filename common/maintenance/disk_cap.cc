@@ -67,7 +67,12 @@ void DiskCap::MakeRoom() {
   if (!NeedsRoom()) return;
   const MutexLock lock(mutex_);
   is_making_room_ = true;
-  Enforce().IgnoreError();  // It shows in the store's stats.
+  if (const absl::Status status = Enforce(); !status.ok()) {
+    // A flush that fails is no fault of the store until a write fails too. So writers must not
+    // wait for this room, or the store would stand still and seem well.
+    is_stuck_ = true;
+    warn_("cannot make room under --max-disk", "", MessageOf(status));
+  }
   is_making_room_ = false;
   borrowed_bytes_ = 0;
 }

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
+
 #include "common/base/status.h"
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
@@ -112,6 +114,23 @@ TEST(FullDisk, ExpiryFreesSpace) {
   rig.Tick();
   EXPECT_GT(rig.housekeeper().stats().expired_samples, 0);
   EXPECT_OK(rig.Write(rows.Batch(), "new").status());
+}
+
+TEST(FullDisk, UnderTheCapHoldsNoWriterBackAndShowsAsAFault) {
+  FaultyFiles files;
+  const auto disk = files.Lock(kSmall);
+  Rig rig(*disk, {.max_disk_bytes = maintenance::kMinDiskCap});
+  rig.Add({});
+  rig.Tick();
+  rig.Add({.prefix = "unflushed"});
+  std::ofstream(files.data() / "ballast") << std::string(maintenance::kMinDiskCap, 'x');
+  files.capacity_bytes = 0;
+
+  rig.Tick();
+  EXPECT_FALSE(rig.housekeeper().NeedsRoom());
+  EXPECT_THAT(rig.warnings, testing::Contains("cannot make room under --max-disk"));
+  EXPECT_FALSE(rig.Write(Rows{.prefix = "next"}.Batch()).ok());
+  EXPECT_THAT(rig.store().stats().fault.ToString(), HasSubstr("No space left"));
 }
 
 TEST(PowerCut, LosesNothingConfirmedAndIsNoDamage) {
