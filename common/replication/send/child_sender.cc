@@ -225,7 +225,9 @@ void ChildSender::SendChange(const store::Change& change) {
       send();
     }
 
-    const bool may_stream = MayStream(part->id());
+    // A receiver that takes each part in order must fetch this change before any later row. So the
+    // part stops streaming, until the receiver's next seam.
+    const bool may_stream = MayStream(part->id()) && (stream_all_ || !samples.empty());
     if (!may_stream || samples.empty()) last_backlog_ = change.revision;
     if (!may_stream) {
       announcer_.MarkStale(part->id());

@@ -73,6 +73,22 @@ TEST_F(DestinationTest, AFullQueueStopsOnlyThePast) {
   EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 4, 5, 3));
 }
 
+TEST_F(DestinationTest, InOrderALiveRowWaitsForANewBacklog) {
+  parent_.config.catch_up = CatchUp::kInOrder;
+  Restart(parent_);
+  Connect();
+  Settle();
+  Import(Rows("a", 3, 4));
+  Collect(Rows("a", 5, 5));
+  Settle();
+  EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 3, 4, 5));
+
+  destination_.queue.has_room = false;  // Only live rows pass now.
+  Collect(Rows("a", 6, 6));
+  Settle();
+  EXPECT_THAT(destination_.delivered, ElementsAre(1, 2, 3, 4, 5, 6));
+}
+
 TEST_F(DestinationTest, WhatFailedIsSentAgain) {
   int time = 2;
   for (absl::Status* status : {&destination_.accept_status, &destination_.flush_status}) {
