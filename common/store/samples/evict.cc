@@ -175,7 +175,14 @@ class ChildStore::Evictor {
   void ExpireDropped() {
     for (const auto& [range, dropped] : child_.state().dropped.Within(doomed())) {
       if (dropped.reason == reason_) continue;
-      child_.EditState().dropped.Set(range, {reason_, dropped.revision});
+      IntervalMap<Dropped>& all = child_.EditState().dropped;
+      // A loss that repair could not date begins with time itself. Nothing says that the child
+      // ever had samples before its retention, so that stretch is not reported as expired.
+      if (dropped.reason == GapReason::kDamaged && range.after == kAllTime.after) {
+        all.Erase(range);
+      } else {
+        all.Set(range, {reason_, dropped.revision});
+      }
     }
   }
 
