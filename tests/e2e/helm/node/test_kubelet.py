@@ -91,6 +91,7 @@ def test_helm_test_is_quiet_right_after_the_install_and_uninstall_leaves_only_th
 
     # A test that fails, as this one does for want of parents, leaves no pod either.
     release.kubectl("scale", "statefulset/gapless-parent", "--replicas=0")
+    wait_until(lambda: set(release.pods()) == {"gapless-child-0"}, "the parents to go", TIMEOUT)
     with pytest.raises(AssertionError, match="Phase: +Failed"):
         release.helm("test", NAME, "--timeout=3s")
     release.helm("uninstall", NAME)
