@@ -186,6 +186,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   GAPLESS_RETURN_IF_ERROR(ToStatus(
       mode.is_writable ? rocksdb::DB::Open(native, path, tables, &families, &db)
                        : rocksdb::DB::OpenForReadOnly(native, path, tables, &families, &db)));
+  // NOLINTNEXTLINE(performance-move-const-arg): it is a unique_ptr with a current RocksDB.
   database->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));
   for (rocksdb::ColumnFamilyHandle* family : families) database->families_.emplace_back(family);
   if (mode.is_writable) GAPLESS_RETURN_IF_ERROR(database->Flush());

@@ -28,9 +28,8 @@ inline ChildId UnusedChildId(const ChildStores& children) {
 struct Contents {
   explicit Contents(tables::Tables& open_tables) : tables(open_tables), commit(open_tables) {}
 
-  ChildStore& AddChild(ChildId id, ChildState child) {
-    const std::string name = child.name;
-    return children.try_emplace(name, state, commit, id, std::move(child)).first->second;
+  ChildStore& AddChild(ChildId id, const ChildState& child) {
+    return children.try_emplace(child.name, state, commit, id, child).first->second;
   }
 
   tables::Tables& tables;

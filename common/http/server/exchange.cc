@@ -305,7 +305,7 @@ class Exchange final : public HttpRequest {
         return piece.empty() || !sent.ok() ? sent : sink(piece);
       });
     };
-    const absl::Status status = gzips ? Gzip(source, write_chunk) : source(write_chunk);
+    absl::Status status = gzips ? Gzip(source, write_chunk) : source(write_chunk);
     sent.Update(connection_.CheckRunning());
     if (status.ok() || !sent.ok()) return write_chunk({});
     LogWarn("broke off an HTTP response", {{"path", path_}, {"reason", status}});

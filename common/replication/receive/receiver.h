@@ -28,7 +28,7 @@ class Receiver {
   void NoteDisconnect(const Disconnect& why);
 
  private:
-  absl::Status HandleOffer(const v1::Offer& offer);
+  absl::Status HandleOffer(const v1::Offer& sent);
   ApplyResult HandleBatch(v1::Batch& batch, size_t bytes, Instant arrived);
 
   const Inlet inlet_;

@@ -80,8 +80,8 @@ class Loader {
     if (key.kind == RecordKind::kIdentity) return DecodeIdentity(value, contents_.state);
     if (key.kind == RecordKind::kCounters) return DecodeCounters(value, contents_.state);
     if (key.kind == RecordKind::kChild) {
-      GAPLESS_ASSIGN_OR_RETURN(ChildState state, DecodeChild(value));
-      return AddChild(key.child, std::move(state));
+      GAPLESS_ASSIGN_OR_RETURN(const ChildState state, DecodeChild(value));
+      return AddChild(key.child, state);
     }
 
     const auto it = by_id_.find(key.child);
@@ -108,11 +108,11 @@ class Loader {
     }
   }
 
-  absl::Status AddChild(ChildId id, ChildState state) {
+  absl::Status AddChild(ChildId id, const ChildState& state) {
     if (contents_.children.contains(state.name)) {
       return absl::DataLossError("two children have one name");
     }
-    by_id_[id] = &contents_.AddChild(id, std::move(state));
+    by_id_[id] = &contents_.AddChild(id, state);
     return absl::OkStatus();
   }
 
@@ -135,7 +135,7 @@ class Loader {
       if (!key || !name_backup.ok() || by_id_.contains(ChildId{Raw(key->part)})) continue;
       ChildState state{.name = name_backup->name};
       if (name_backup->is_replica) state.upstream.emplace();
-      AddChild(ChildId{Raw(key->part)}, std::move(state)).IgnoreError();  // Its records go.
+      AddChild(ChildId{Raw(key->part)}, state).IgnoreError();  // Its records go.
     }
   }
 
