@@ -52,16 +52,24 @@ void AbortWith(int error) {
   std::abort();
 }
 
-TEST(OutOfMemoryDeathTest, EachWayToFailEndsWithOneLine) {
+TEST(OutOfMemoryDeathTest, AnExceptionEndsWithOneLine) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const testing::ExitedWithCode failure(1);
   EXPECT_EXIT(FailOnAThread(LogFormat::kText, [] { throw std::bad_alloc(); }), failure,
               "^time=[-0-9]{10}T[:.0-9]{12}Z level=error msg=\"out of memory[^\n]*\"\n$");
-  EXPECT_EXIT(FailOnAThread(LogFormat::kJson, [] { AbortWith(ENOMEM); }), failure,
-              R"(^\{"time":"[^"]*Z","level":"error","msg":"out of memory[^"]*"\})");
   EXPECT_EXIT(FailOnAThread(LogFormat::kText,
                             [] { throw std::system_error(EAGAIN, std::generic_category()); }),
               failure, "a thread cannot start");
+}
+
+TEST(OutOfMemoryDeathTest, OnlyAnAbortAfterAFailedMallocEndsWithOneLine) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer overwrites errno before it calls a signal handler";
+#endif
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(FailOnAThread(LogFormat::kJson, [] { AbortWith(ENOMEM); }),
+              testing::ExitedWithCode(1),
+              R"(^\{"time":"[^"]*Z","level":"error","msg":"out of memory[^"]*"\})");
   EXPECT_EXIT(FailOnAThread(LogFormat::kText, [] { AbortWith(0); }),
               testing::KilledBySignal(SIGABRT), "");
 }
