@@ -175,14 +175,12 @@ class ChildStore::Evictor {
   void ExpireDropped() {
     for (const auto& [range, dropped] : child_.state().dropped.Within(doomed())) {
       if (dropped.reason == reason_) continue;
-      IntervalMap<Dropped>& all = child_.EditState().dropped;
-      // A loss that repair could not date begins with time itself. Nothing says that the child
-      // ever had samples before its retention, so that stretch is not reported as expired.
-      if (dropped.reason == GapReason::kDamaged && range.after == kAllTime.after) {
-        all.Erase(range);
-      } else {
-        all.Set(range, {reason_, dropped.revision});
-      }
+      // A loss that repair could not date begins with time itself, so it expires only as a whole.
+      // Nothing says that the child had samples in its early stretch, nor that it had none.
+      const bool is_undated =
+          dropped.reason == GapReason::kDamaged && range.after == kAllTime.after;
+      if (is_undated && range.before == until_) continue;
+      child_.EditState().dropped.Set(range, {reason_, dropped.revision});
     }
   }
 

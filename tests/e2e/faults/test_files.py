@@ -97,7 +97,7 @@ def test_what_a_child_lost_to_damage_is_listed_on_its_parent(cluster, child, wri
     # Only a loss of log records cannot be placed in time.
     undated = [gap for gap in parent.admin.list("gaps") if span_of(gap)[0] <= now() - DAY - HOUR]
     assert not [gap for gap in undated if gap.chart or kind not in ("log", "state")]
-    assert all(span_of(gap)[0] > now() - 15 * DAY for gap in undated), "the child keeps 14 days"
+    assert kind != "log" or any(span_of(gap)[0] < now() - 15 * DAY for gap in undated)
     assert_gaps_cover(parent, lost)
 
     child.restart()

@@ -70,6 +70,30 @@ TEST_F(Retention, RemovesWholeBucketsWhenLong) {
   rig_->ExpectHonest(written_, GapReason::kExpired);
 }
 
+TEST_F(Retention, KeepsAnUndatedLossWholeUntilItsEndExpires) {
+  Start(1h);
+  Collect(10, 1min);
+  const TimeRange undated{kAllTime.after, rig_->wall_clock + 1h};
+  rig_->With(kChild,
+             [&](ChildStore& child) { child.AddNamelessLoss(undated, GapReason::kDamaged); });
+  const auto expect_recorded_as = [&](GapReason reason) {
+    rig_->With(kChild, [&](ChildStore& child) {
+      Millis length(0);
+      for (const auto& [range, dropped] : child.state().dropped) {
+        EXPECT_EQ(dropped.reason, reason);
+        length += range.length();
+      }
+      EXPECT_EQ(length, undated.length());
+    });
+  };
+
+  for (int i = 0; i < 90; ++i) rig_->Tick(1min);
+  EXPECT_EQ(rig_->Read().size(), 0);
+  expect_recorded_as(GapReason::kDamaged);
+  for (int i = 0; i < 60; ++i) rig_->Tick(1min);
+  expect_recorded_as(GapReason::kExpired);
+}
+
 TEST_F(Retention, SparesWhatAParentLacks) {
   Start(1h);
   Collect(30, 1min);
