@@ -85,6 +85,20 @@ struct TimedSocket : Tcp::socket {
     }
   }
 
+  // Makes it a socket of another context. After a failure it is closed, which the next call
+  // reports.
+  void MoveTo(const executor_type& executor) {
+    IoError error;
+    FileDescriptor descriptor(release(error));
+    Tcp::socket moved(executor);
+    // Asio does not use the protocol of a socket that is already connected.
+    if (!error) moved.assign(Tcp::v6(), descriptor.get(), error);
+    if (!error) descriptor.Release();
+    if (!error) moved.non_blocking(true, error);
+    if (error) moved.close(error);
+    Tcp::socket::operator=(std::move(moved));
+  }
+
   std::function<bool(int16_t)> await;
 };
 
@@ -120,10 +134,13 @@ class TcpConnection final : public Connection {
                           });
   }
 
-  bool RunOnWorker(const HttpDispatcher::Serve& serve) {
+  // The socket is in `unwatched` meanwhile, or each of its packets would wake the watching thread.
+  bool RunOnWorker(const HttpDispatcher::Serve& serve, asio::io_context& unwatched) {
+    socket_.MoveTo(unwatched.get_executor());
     may_wait_ = true;
     const bool reusable = serve(*this);
     may_wait_ = false;
+    socket_.MoveTo(deadline_.get_executor());
     ShrinkInput();
     return reusable;
   }
@@ -349,7 +366,7 @@ class HttpDispatcher::Impl {
     Unwatch(client);
     if (++dispatched_ > workers_.size() && workers_.size() < max_workers_) AddWorker();
     asio::post(jobs_, [this, owned = client]() mutable {
-      const bool reusable = owned->RunOnWorker(serve_);
+      const bool reusable = owned->RunOnWorker(serve_, unwatched_);
       asio::post(io_, [this, returned = std::move(owned), reusable] {
         --dispatched_;
         reusable ? Watch(returned, kIdleTimeout) : Drain(returned);
@@ -373,6 +390,9 @@ class HttpDispatcher::Impl {
 
   // The order matters for the end. The watching thread adds workers, so it is joined before them.
   // Jobs that never ran own sockets, so `jobs_` is destroyed before `io_`.
+  asio::io_context unwatched_;  // No thread runs it.
+  // A context opens descriptors for its first socket, and later there may be none to spare.
+  const Tcp::socket first_unwatched_{unwatched_};
   asio::io_context io_;
   asio::io_context jobs_;
   asio::executor_work_guard<asio::io_context::executor_type> keep_workers_{jobs_.get_executor()};
