@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import ssl
+import subprocess
 import tomllib
 
 import pytest
@@ -152,8 +153,14 @@ def test_one_token_in_two_places_gets_each_right_once(render):
 
 def unmatched(certificate, names):
     """The names that OpenSSL does not find in a certificate."""
-    return [name for name in names if "does match" not in run(
-        ["openssl", "x509", "-noout", "-checkhost", name], {"PATH": os.defpath}, certificate)]
+    def verdict(name):
+        # The exit code of a mismatch depends on OpenSSL's version.
+        said = subprocess.run(["openssl", "x509", "-noout", "-checkhost", name], input=certificate,
+                              text=True, capture_output=True).stdout
+        assert said.endswith("match certificate\n"), said
+        return said
+
+    return [name for name in names if "does NOT match" in verdict(name)]
 
 
 def test_each_half_has_a_certificate_for_its_own_names_in_the_docs(render):
