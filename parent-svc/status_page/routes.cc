@@ -1,5 +1,6 @@
 #include "parent-svc/status_page/routes.h"
 
+#include <google/protobuf/stubs/common.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
@@ -45,7 +46,11 @@ std::string MediaTypeOfAsset(std::string_view name) {
 
 absl::StatusOr<http::HttpResponse> JsonResponse(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
+#if GOOGLE_PROTOBUF_VERSION >= 5026000
+  options.always_print_fields_with_no_presence = true;
+#else
   options.always_print_primitive_fields = true;
+#endif
   std::string json;
   if (const auto status = MessageToJsonString(message, &json, options); !status.ok()) {
     return absl::InternalError(status.ToString());

@@ -17,7 +17,7 @@ void Endpoint::Send(const replication::Message& message) {
   Packet packet{message.SerializeAsString(), message, message.has_zstd()};
   if (packet.is_compressed) {
     const auto bytes = replication::ZstdDecompress(message.zstd(), replication::kMaxMessageBytes);
-    if (bytes.ok()) packet.plain.ParseFromString(*bytes);
+    if (bytes.ok()) GAPLESS_CHECK(packet.plain.ParseFromString(*bytes));
   }
   for (Observer* observer : cluster_.observers()) observer->OnSend(*this, packet);
   if (machine_ != nullptr) peer_->busy_until_ = std::max(peer_->busy_until_, machine_->Now());
