@@ -1,5 +1,7 @@
 #include "tests/support/cluster/connection.h"
 
+#include <tuple>
+
 #include "common/base/status.h"
 #include "tests/support/cluster/cluster.h"
 
@@ -17,7 +19,8 @@ void Endpoint::Send(const replication::Message& message) {
   Packet packet{message.SerializeAsString(), message, message.has_zstd()};
   if (packet.is_compressed) {
     const auto bytes = replication::ZstdDecompress(message.zstd(), replication::kMaxMessageBytes);
-    if (bytes.ok()) GAPLESS_CHECK(packet.plain.ParseFromString(*bytes));
+    // The fuzzer sends bytes that are no message.
+    if (bytes.ok()) std::ignore = packet.plain.ParseFromString(*bytes);
   }
   for (Observer* observer : cluster_.observers()) observer->OnSend(*this, packet);
   if (machine_ != nullptr) peer_->busy_until_ = std::max(peer_->busy_until_, machine_->Now());
