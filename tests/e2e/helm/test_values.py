@@ -4,12 +4,12 @@ import hashlib
 import os
 import re
 import ssl
-import subprocess
 import tomllib
 
 import pytest
 import yaml
 
+from harness import failed_start
 from harness.kubernetes.mock_kubelet import expanded
 from harness.kubernetes.release import CHART, documented_names, files_of, parse, run
 from harness.manual import code_spans, recipe, table_rows
@@ -155,8 +155,8 @@ def unmatched(certificate, names):
     """The names that OpenSSL does not find in a certificate."""
     def verdict(name):
         # The exit code of a mismatch depends on OpenSSL's version.
-        said = subprocess.run(["openssl", "x509", "-noout", "-checkhost", name], input=certificate,
-                              text=True, capture_output=True).stdout
+        said = failed_start.run(["openssl", "x509", "-noout", "-checkhost", name],
+                                input=certificate).stdout
         assert said.endswith("match certificate\n"), said
         return said
 
