@@ -6,7 +6,6 @@
 
 #include "common/base/status.h"
 #include "common/replication/receive/binder.h"
-#include "common/replication/receive/duplicates.h"
 #include "common/replication/upstream.h"
 #include "common/store/catalog/prefetch.h"
 
@@ -22,11 +21,6 @@ GapReason ReasonFromSender(v1::GapReason reason) {
 
 DimensionId HighestDimension(const codec::BlockHeader& header) {
   return static_cast<DimensionId>(std::bit_width(header.dimensions) - 1);
-}
-
-GapReason CauseOfRewind(const store::Upstream& upstream, const Peer& peer) {
-  if (upstream.store_id == peer.store_id) return GapReason::kSourceRestored;
-  return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
 }
 
 // Up to what time a restored part is as it was at the last shared revision. Each run's first write
@@ -94,8 +88,8 @@ Millis Replica::LostLength(const Ledger& ledger) const {
   return length;
 }
 
-template <typename Edit>
-void Replica::EditLedger(store::Part& part, TimeRange range, Edit edit) {
+void Replica::EditLedger(store::Part& part, TimeRange range,
+                         absl::FunctionRef<void(Ledger&)> edit) {
   const Millis lost = LostLength(part.ledger());
   child_.EditLedger(part, range, edit);
   if (LostLength(part.ledger()) <= lost) return;
@@ -103,41 +97,6 @@ void Replica::EditLedger(store::Part& part, TimeRange range, Edit edit) {
   report_({.is_fault = true,
            .message = "samples were lost at the source; ListGaps names them",
            .child = child_.name()});
-}
-
-void Replica::BeginRewind(const v1::Resume& resume) {
-  store::Upstream& upstream = EditUpstream(child_);
-  const store::RewindPoint rewind{Revision{resume.shared_revision()},
-                                  CauseOfRewind(upstream, peer_)};
-  if (!upstream.rewind || rewind.shared < upstream.rewind->shared ||
-      upstream.rewind->reason == GapReason::kSourceChanged) {
-    upstream.rewind = {std::min(rewind.shared, upstream.rewind.value_or(rewind).shared),
-                       rewind.reason};
-  }
-  if (rewind.reason == GapReason::kSourceChanged) {
-    report_({.message = "the child comes by another way, and is fetched again",
-             .child = child_.name()});
-  } else if (upstream.is_leftover && rewind.reason == GapReason::kSourceRestored) {
-    report_({.message = "the child takes over from a renamed copy of its disk",
-             .child = child_.name()});
-  } else {
-    report_({.is_fault = true,
-             .message = "the source has lost data that it once had",
-             .child = child_.name(),
-             .detail = Explain(rewind.reason)});
-    // A parent in between lists this span itself, and passes it on.
-    if (upstream.path.size() == 1) RecordUnheard(resume, rewind.reason);
-    if (upstream.path.size() == 1 && rewind.reason == GapReason::kSourceRestored) {
-      NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
-    }
-  }
-  store::Progress& progress = child_.replica().EditProgress();
-  progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
-  progress.seen_revision = rewind.shared;
-  if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
-  for (const auto& [id, part] : child_.catalog().parts()) {
-    if (part->binding()) child_.replica().SetBinding(*part, std::nullopt);
-  }
 }
 
 void Replica::Resume(const v1::Resume& resume, Time now) {
@@ -158,14 +117,6 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
   ShowExpiredAboveFloor();
   RecheckPending();
   if (!UpstreamOf(child_).rewind) newest_ = child_.replica().progress().announced_until;
-}
-
-// The child may have gone on collecting between the last sample heard of and the loss of its data.
-// Nothing tells which parts had samples then, or whether any had.
-void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
-  const TimeRange unheard{child_.extent().before,
-                          resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
-  if (!child_.extent().empty()) RecordNameless(unheard, reason);
 }
 
 // Records a loss that belongs to no known part. A loss too old to count here is recorded too, since
@@ -219,27 +170,6 @@ void Replica::AddWant(store::Part& part, TimeRange range, Want want) {
   });
   // Even if this store does not want it, a parent above must hear that there is something new.
   child_.Touch(part, range);
-}
-
-void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {
-  EditLedger(part, part.extent(), [&](Ledger& ledger) {
-    ledger.Rewind({rewind.shared,
-                   {std::max(intact_until, part.extent().after), part.extent().before},
-                   part.known_revision() > rewind.shared,
-                   rewind.reason});
-    SkipUnwanted(ledger, kAllTime);
-  });
-  child_.replica().SetKnown(part, std::min(part.known_until(), {intact_until}),
-                            std::min(part.known_revision(), rewind.shared));
-}
-
-// Upstream may have removed samples before it ever announced them, and a restore brings those back.
-// They keep their old revisions, so no change names them, and they must be wanted here.
-void Replica::WantWhatCameBack(store::Part& part, TimeRange extent) {
-  const TimeRange intact =
-      extent.Intersect({kAllTime.after, part.known_until().value_or(kAllTime.after)});
-  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent().after}), {});
-  for (const auto& span : child_.state().dropped.Within(intact)) AddWant(part, span.range, {});
 }
 
 ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner& planner,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "common/codec/frame.h"
 #include "common/replication/environment.h"
 #include "common/replication/peer.h"
@@ -74,8 +75,7 @@ class Replica {
   void RecordNameless(TimeRange range, GapReason reason);
 
   Millis LostLength(const Ledger& ledger) const;
-  template <typename Edit>
-  void EditLedger(store::Part& part, TimeRange range, Edit edit);
+  void EditLedger(store::Part& part, TimeRange range, absl::FunctionRef<void(Ledger&)> edit);
   void AddWant(store::Part& part, TimeRange range, Want want);
   void SkipUnwanted(Ledger& ledger, TimeRange range) const;
   void ShowExpiredAboveFloor();

@@ -1,0 +1,84 @@
+// What a replica does when upstream has lost changes that this store has seen.
+
+#include <algorithm>
+#include <optional>
+
+#include "common/replication/receive/duplicates.h"
+#include "common/replication/receive/replica.h"
+#include "common/replication/upstream.h"
+
+namespace gapless::replication {
+namespace {
+
+GapReason CauseOfRewind(const store::Upstream& upstream, const Peer& peer) {
+  if (upstream.store_id == peer.store_id) return GapReason::kSourceRestored;
+  return upstream.is_rerouted ? GapReason::kSourceChanged : GapReason::kSourceWiped;
+}
+
+}  // namespace
+
+void Replica::BeginRewind(const v1::Resume& resume) {
+  store::Upstream& upstream = EditUpstream(child_);
+  const store::RewindPoint rewind{Revision{resume.shared_revision()},
+                                  CauseOfRewind(upstream, peer_)};
+  if (!upstream.rewind || rewind.shared < upstream.rewind->shared ||
+      upstream.rewind->reason == GapReason::kSourceChanged) {
+    upstream.rewind = {std::min(rewind.shared, upstream.rewind.value_or(rewind).shared),
+                       rewind.reason};
+  }
+  if (rewind.reason == GapReason::kSourceChanged) {
+    report_({.message = "the child comes by another way, and is fetched again",
+             .child = child_.name()});
+  } else if (upstream.is_leftover && rewind.reason == GapReason::kSourceRestored) {
+    report_({.message = "the child takes over from a renamed copy of its disk",
+             .child = child_.name()});
+  } else {
+    report_({.is_fault = true,
+             .message = "the source has lost data that it once had",
+             .child = child_.name(),
+             .detail = Explain(rewind.reason)});
+    // A parent in between lists this span itself, and passes it on.
+    if (upstream.path.size() == 1) RecordUnheard(resume, rewind.reason);
+    if (upstream.path.size() == 1 && rewind.reason == GapReason::kSourceRestored) {
+      NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
+    }
+  }
+  store::Progress& progress = child_.replica().EditProgress();
+  progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
+  progress.seen_revision = rewind.shared;
+  if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
+  for (const auto& [id, part] : child_.catalog().parts()) {
+    if (part->binding()) child_.replica().SetBinding(*part, std::nullopt);
+  }
+}
+
+// The child may have gone on collecting between the last sample heard of and the loss of its data.
+// Nothing tells which parts had samples then, or whether any had.
+void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
+  const TimeRange unheard{child_.extent().before,
+                          resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
+  if (!child_.extent().empty()) RecordNameless(unheard, reason);
+}
+
+void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {
+  EditLedger(part, part.extent(), [&](Ledger& ledger) {
+    ledger.Rewind({rewind.shared,
+                   {std::max(intact_until, part.extent().after), part.extent().before},
+                   part.known_revision() > rewind.shared,
+                   rewind.reason});
+    SkipUnwanted(ledger, kAllTime);
+  });
+  child_.replica().SetKnown(part, std::min(part.known_until(), {intact_until}),
+                            std::min(part.known_revision(), rewind.shared));
+}
+
+// Upstream may have removed samples before it ever announced them, and a restore brings those back.
+// They keep their old revisions, so no change names them, and they must be wanted here.
+void Replica::WantWhatCameBack(store::Part& part, TimeRange extent) {
+  const TimeRange intact =
+      extent.Intersect({kAllTime.after, part.known_until().value_or(kAllTime.after)});
+  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent().after}), {});
+  for (const auto& span : child_.state().dropped.Within(intact)) AddWant(part, span.range, {});
+}
+
+}  // namespace gapless::replication
