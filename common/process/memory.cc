@@ -1,5 +1,6 @@
 #include "common/process/memory.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -108,6 +109,12 @@ uint64_t MemoryLimit(const std::filesystem::path& root) {
   }
   return limit;
 }
+
+// A freed chunk in a fast bin still separates its neighbours from the end of a thread's heap.
+// malloc_trim joins them to that end, and then trims the end of the main heap alone.
+void ConfigureAllocator() { mallopt(M_MXFAST, 0); }
+
+void ReturnFreedMemory() { malloc_trim(0); }
 
 void ExitWhenOutOfMemory(LogFormat format) {
   last_line_format = format;

@@ -11,6 +11,11 @@ namespace gapless::process {
 // `root` has the directories proc and sys.
 uint64_t MemoryLimit(const std::filesystem::path& root = "/");
 
+// Call it at start-up. Without it, ReturnFreedMemory can miss most of what was freed.
+void ConfigureAllocator();
+// Gives the system the pages that the allocator keeps for later. It takes up to some milliseconds.
+void ReturnFreedMemory();
+
 // From now on, a failed allocation in any thread logs one line and ends the process with the exit
 // code 1. RocksDB and gRPC cannot survive an exception, and what was confirmed is on the disk.
 void ExitWhenOutOfMemory(LogFormat format);

@@ -1,7 +1,5 @@
 #include "common/query/read_memory.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -9,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/base/units.h"
+#include "common/process/memory.h"
 
 namespace gapless::query {
 namespace {
@@ -116,7 +115,7 @@ Charge::Charge(Charge&& other) noexcept
 
 Charge::~Charge() {
   // The allocator would keep the freed pages for this thread, and the next read runs on another.
-  if (bytes_ >= kTrimFromBytes) malloc_trim(0);
+  if (bytes_ >= kTrimFromBytes) process::ReturnFreedMemory();
   if (bytes_ > 0) read_->memory.Return(*read_, bytes_);
 }
 

@@ -6,12 +6,14 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <list>
 #include <new>
 #include <system_error>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "common/base/units.h"
+#include "common/process/process_stats.h"
 
 namespace gapless::process {
 namespace {
@@ -50,6 +52,26 @@ void FailOnAThread(LogFormat format, void (*fail)()) {
 void AbortWith(int error) {
   errno = error;
   std::abort();
+}
+
+// An answer of remote read has this shape: many pieces, and a small one that is put before them last.
+TEST(Allocator, ReturnsWhatAThreadHasFreedBelowASmallChunk) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer has an allocator of its own";
+#endif
+  ConfigureAllocator();
+  std::thread([] {
+    const auto anonymous_bytes = [] { return ReadProcessStats().value().anonymous_bytes; };
+    const uint64_t idle = anonymous_bytes();
+    std::list<std::string> pieces(600, std::string(60'000, 'x'));
+    EXPECT_GT(anonymous_bytes(), idle + 30 * kMiB);
+    pieces.emplace_front();
+    // These fill the thread's cache, which would otherwise take the small chunk.
+    pieces.erase(std::next(pieces.begin()), std::next(pieces.begin(), 20));
+    pieces.clear();
+    ReturnFreedMemory();
+    EXPECT_LT(anonymous_bytes(), idle + 4 * kMiB);
+  }).join();
 }
 
 TEST(OutOfMemoryDeathTest, AnExceptionEndsWithOneLine) {
