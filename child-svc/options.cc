@@ -27,8 +27,8 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
   flags.Add("proc-dir", "Where this machine's /proc is mounted", "/proc", flags::TextFlag("DIR"),
             &options.proc_directory);
   AddScrapeFlag(flags, &options.targets);
-  const flags::FlagType<query::Selector> selector{
-      "SELECTOR", [](std::string_view text) { return query::Selector::Parse(text); }};
+  const flags::FlagType<Selector> selector{
+      "SELECTOR", [](std::string_view text) { return Selector::Parse(text); }};
   flags.AddList("keep", "Store only the series that match one of these, from every way in",
                 selector, &options.filter.keep);
   flags.AddList("drop", "Store no series that matches one of these, from any way in", selector,

@@ -7,7 +7,7 @@
 namespace gapless::child {
 
 bool SeriesFilter::Passes(std::string_view child, const SeriesName& name) const {
-  const auto matches = [&](const query::Selector& selector) {
+  const auto matches = [&](const Selector& selector) {
     return selector.MatchesChart(name.chart) && selector.MatchesDimension(name.dimension) &&
            selector.MatchesChild(child);
   };

@@ -6,16 +6,16 @@
 
 #include "child-svc/input/omissions.h"
 #include "common/base/mutex.h"
+#include "common/model/selector.h"
 #include "common/model/write_batch.h"
-#include "common/query/selector.h"
 
 namespace gapless::child {
 
 // --keep and --drop. A series passes if it matches no `drop`, and either matches some `keep` or
 // `keep` is empty.
 struct SeriesFilter {
-  std::vector<query::Selector> keep;
-  std::vector<query::Selector> drop;
+  std::vector<Selector> keep;
+  std::vector<Selector> drop;
 
   bool Passes(std::string_view child, const SeriesName& name) const;
 };

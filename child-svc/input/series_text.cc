@@ -3,8 +3,8 @@
 #include "child-svc/input/words.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/plain_name.h"
 #include "common/model/series_name.h"
-#include "common/query/plain_name.h"
 
 namespace gapless::child {
 
@@ -34,8 +34,7 @@ std::string Unescape(std::string_view text, bool escaped_quotes) {
 absl::Status SeriesParser::Parse(std::string_view text) {
   labels_.clear();
   unescaped_.clear();
-  const std::string_view name =
-      text.substr(0, query::PlainNameLength(text, query::NameKind::kMetric));
+  const std::string_view name = text.substr(0, PlainNameLength(text, NameKind::kMetric));
   rest_ = text.substr(name.size());
   if (!name.empty()) labels_.push_back({kNameLabel, name});
   if (Take('{')) {
@@ -61,7 +60,7 @@ absl::Status SeriesParser::TakeLabels() {
 
 absl::Status SeriesParser::TakeLabel() {
   const bool quoted = rest_.starts_with('"');
-  std::string_view name = rest_.substr(0, query::PlainNameLength(rest_, query::NameKind::kLabel));
+  std::string_view name = rest_.substr(0, PlainNameLength(rest_, NameKind::kLabel));
   rest_.remove_prefix(name.size());
   if (quoted) {
     GAPLESS_ASSIGN_OR_RETURN(name, TakeQuoted());

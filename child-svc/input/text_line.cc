@@ -14,8 +14,8 @@
 #include "child-svc/input/words.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/plain_name.h"
 #include "common/model/sample.h"
-#include "common/query/plain_name.h"
 
 namespace gapless::child {
 namespace {
@@ -131,7 +131,7 @@ absl::StatusOr<std::string> TakeFamily(std::string_view& text) {
   const std::optional<size_t> length = text.starts_with('"') ? QuotedLength(text) : std::nullopt;
   if (!length) {
     const std::string_view word = TakeWord(text);
-    const size_t plain = query::PlainNameLength(word, query::NameKind::kMetric);
+    const size_t plain = PlainNameLength(word, NameKind::kMetric);
     // Prometheus lets stray ASCII after a name pass, as in "a.b", and nothing else.
     if (plain == word.size() || (plain > 0 && absl::ascii_isascii(word[plain]))) {
       return std::string(word);
@@ -168,8 +168,7 @@ std::string_view SeriesTextOf(std::string_view line) {
     const auto* brace = static_cast<const char*>(memrchr(line.data(), '}', line.size()));
     if (brace != nullptr) return line.substr(0, brace + 1 - line.data());
   }
-  const std::string_view name =
-      line.substr(0, query::PlainNameLength(line, query::NameKind::kMetric));
+  const std::string_view name = line.substr(0, PlainNameLength(line, NameKind::kMetric));
   std::string_view rest = line.substr(name.size());
   // Prometheus needs no blank before a sign or a point: "m-1" is a sample.
   if (rest.empty() || (!IsBlank(rest.front()) && TakeDouble(rest))) return name;

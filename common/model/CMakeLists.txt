@@ -1,1 +1,1 @@
-gapless_library(model gapless_base)
+gapless_library(model gapless_base PkgConfig::libre2)

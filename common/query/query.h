@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/model/selector.h"
 #include "common/query/read_memory.h"
-#include "common/query/selector.h"
 #include "common/store/catalog/part.h"
 
 namespace gapless::query {

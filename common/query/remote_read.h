@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/query/legacy_name.h"
+#include "common/model/legacy_name.h"
 #include "common/query/read_memory.h"
 #include "common/store/store.h"
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
+#include "common/model/plain_name.h"
 #include "common/model/series_name.h"
-#include "common/query/plain_name.h"
 
 namespace gapless::query {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/query/legacy_name.h"
+#include "common/model/legacy_name.h"
 #include "common/query/read_memory.h"
 #include "common/query/scan.h"
 

@@ -42,9 +42,9 @@ absl::StatusOr<Label> ParseOwnLabel(std::string_view text) {
 }
 
 // Prometheus 2 rejects UTF-8 names, and a read request has no field in which to say so.
-query::NameStyle NameStyleOf(const http::HttpRequest& request) {
-  return request.Header("User-Agent").starts_with("Prometheus/2.") ? query::NameStyle::kLegacy
-                                                                   : query::NameStyle::kExact;
+NameStyle NameStyleOf(const http::HttpRequest& request) {
+  return request.Header("User-Agent").starts_with("Prometheus/2.") ? NameStyle::kLegacy
+                                                                   : NameStyle::kExact;
 }
 
 // The most that the body can take, as far as the headers tell.

@@ -164,7 +164,7 @@ absl::StatusOr<uint64_t> Forwarder::SkipSetAside(const query::Query& query) {
 bool Chooses(const query::Query& query, const SeriesKey& series) {
   if (!query.MatchesChild(series.child)) return false;
   if (query.selectors.empty() || series.name.chart.empty()) return true;
-  return std::ranges::any_of(query.selectors, [&](const query::Selector& selector) {
+  return std::ranges::any_of(query.selectors, [&](const Selector& selector) {
     return selector.MatchesChild(series.child) && selector.MatchesChart(series.name.chart) &&
            selector.MatchesDimension(series.name.dimension);
   });

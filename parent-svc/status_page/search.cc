@@ -37,12 +37,11 @@ std::string TakeMatchers(std::string& text) {
 }  // namespace
 
 absl::StatusOr<Search> Search::Parse(std::string_view text) {
-  const bool is_selector = absl::StrContains(ToAbsl(text), '{') && query::ParseMatchers(text).ok();
+  const bool is_selector = absl::StrContains(ToAbsl(text), '{') && ParseMatchers(text).ok();
   std::string words(is_selector ? "" : text);
   const std::string selector = is_selector ? std::string(text) : TakeMatchers(words);
   Search search;
-  GAPLESS_ASSIGN_OR_RETURN(search.selector_,
-                           query::Selector::Parse(selector, kMaxSearchRegexBytes));
+  GAPLESS_ASSIGN_OR_RETURN(search.selector_, Selector::Parse(selector, kMaxSearchRegexBytes));
   search.words_ = absl::StrSplit(Folded(words), absl::ByAnyChar(" \t\r\n,{}"), absl::SkipEmpty());
   return search;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/query/selector.h"
+#include "common/model/selector.h"
 #include "common/store/catalog/part.h"
 
 namespace gapless::status_page {
@@ -29,7 +29,7 @@ class Search {
  private:
   bool HasWords(const Labels& labels, std::string_view name) const;
 
-  query::Selector selector_;
+  Selector selector_;
   std::vector<std::string> words_;
 };
 

@@ -111,10 +111,9 @@ absl::Status ReadPlainBody(http::HttpRequest& request) {
   GAPLESS_CHECK(body.size() <= kMaxFuzzedRequestBytes);
   std::string compressed;
   snappy::Compress(body.data(), body.size(), &compressed);
-  GAPLESS_ASSIGN_OR_RETURN(
-      const query::ReadAnswer answer,
-      query::AnswerRemoteRead(SmallStore(), query::ReadAccount(Memory()), compressed,
-                              {.name_style = query::NameStyle::kLegacy}));
+  GAPLESS_ASSIGN_OR_RETURN(const query::ReadAnswer answer,
+                           query::AnswerRemoteRead(SmallStore(), query::ReadAccount(Memory()),
+                                                   compressed, {.name_style = NameStyle::kLegacy}));
   return answer.write(Discard);
 }
 

@@ -10,9 +10,9 @@
 #include "common/access/credentials.h"
 #include "common/base/file_descriptor.h"
 #include "common/base/status.h"
+#include "common/model/selector.h"
 #include "common/query/api_time.h"
 #include "common/query/sample_text.h"
-#include "common/query/selector.h"
 #include "tests/fuzz/targets.h"
 
 namespace gapless {
@@ -66,7 +66,7 @@ void FuzzScrape(std::string_view input) {
 }
 
 void FuzzQuery(std::string_view input) {
-  if (const auto selector = query::Selector::Parse(input); selector.ok())
+  if (const auto selector = Selector::Parse(input); selector.ok())
     (void)selector->MatchesChild(input);
   if (const auto range = query::ParseApiRange(input, ""); range.ok()) {
     GAPLESS_CHECK(range->empty() || kAllTime.Overlaps(*range));

@@ -61,7 +61,7 @@ class LocalExportersTest : public testing::Test {
 };
 
 TEST_F(LocalExportersTest, SuppliesOnlyTheHostMetricsThatItStores) {
-  filter_.drop = {*query::Selector::Parse(kBoot)};
+  filter_.drop = {*Selector::Parse(kBoot)};
   EXPECT_THAT(Send({{kLoad, 2}, {kBoot, 1001}, {kSwitches, switches_ + 50}, {"node_other", 1}}),
               UnorderedElementsAre(kLoad, kSwitches));
 }

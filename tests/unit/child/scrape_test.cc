@@ -144,9 +144,8 @@ TEST_F(ScrapeTest, CountsAScrapeThatTheStoreCannotWrite) {
 }
 
 TEST_F(ScrapeTest, FiltersEachSeriesWhereverItMoves) {
-  filter = {
-      .keep = {*query::Selector::Parse("m"), *query::Selector::Parse(R"({a="1",child="edge"})")},
-      .drop = {*query::Selector::Parse(R"({a=~"2|3"})")}};
+  filter = {.keep = {*Selector::Parse("m"), *Selector::Parse(R"({a="1",child="edge"})")},
+            .drop = {*Selector::Parse(R"({a=~"2|3"})")}};
   sink.oldest = FromUnixMillis(10);
   EXPECT_EQ(Scrape("x 1\nm{a=\"2\"} 1\nm{a=\"4\"} 1 5\nm 1\nn{a=\"1\"} 1"),
             "m 1 1000\nn{a=\"1\"} 1 1000\n");

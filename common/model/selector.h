@@ -8,14 +8,14 @@
 
 #include "absl/status/statusor.h"
 #include "common/model/labels.h"
-#include "common/query/legacy_name.h"
-#include "common/query/matcher.h"
+#include "common/model/legacy_name.h"
+#include "common/model/matcher.h"
 
 namespace re2 {
 class RE2;
 }
 
-namespace gapless::query {
+namespace gapless {
 
 inline constexpr size_t kMaxMatchers = 128;
 // Shared equally by the regular expressions of one query.
@@ -64,4 +64,4 @@ class Selector {
   std::vector<Condition> dimension_;
 };
 
-}  // namespace gapless::query
+}  // namespace gapless

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace gapless::query {
+namespace gapless {
 
 // The names and values of a selector together. A dashboard's list of hosts can be long.
 inline constexpr size_t kMaxSelectorBytes = size_t{64} * 1024;
@@ -27,4 +27,4 @@ struct Matcher {
 // Reads a PromQL series selector, such as name{a="b",c!~"d"}. It checks the syntax alone.
 absl::StatusOr<std::vector<Matcher>> ParseMatchers(std::string_view selector);
 
-}  // namespace gapless::query
+}  // namespace gapless

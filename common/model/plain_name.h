@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace gapless::query {
+namespace gapless {
 
 enum class NameKind : bool { kLabel, kMetric };
 
@@ -24,4 +24,4 @@ inline bool IsPlainName(std::string_view name, NameKind kind) {
   return PlainNameLength(name, kind) == name.size();
 }
 
-}  // namespace gapless::query
+}  // namespace gapless

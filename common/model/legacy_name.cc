@@ -1,10 +1,10 @@
-#include "common/query/legacy_name.h"
+#include "common/model/legacy_name.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
 
-namespace gapless::query {
+namespace gapless {
 
 std::string LegacyName(std::string_view name, NameKind kind) {
   if (IsPlainName(name, kind)) return std::string(name);
@@ -24,4 +24,4 @@ std::string LegacyName(std::string_view name, NameKind kind) {
   return escaped;
 }
 
-}  // namespace gapless::query
+}  // namespace gapless

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/query/plain_name.h"
+#include "common/model/plain_name.h"
 
-namespace gapless::query {
+namespace gapless {
 
 // Before version 3, Prometheus refuses a whole answer if one name in it needs quotes.
 enum class NameStyle : bool { kExact, kLegacy };
@@ -14,4 +14,4 @@ enum class NameStyle : bool { kExact, kLegacy };
 // keeps different names apart: a.b becomes U__a_2e_b. `name` is valid UTF-8.
 std::string LegacyName(std::string_view name, NameKind kind);
 
-}  // namespace gapless::query
+}  // namespace gapless

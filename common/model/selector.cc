@@ -1,4 +1,4 @@
-#include "common/query/selector.h"
+#include "common/model/selector.h"
 
 #include <re2/re2.h>
 
@@ -9,7 +9,7 @@
 #include "common/base/text.h"
 #include "common/model/series_name.h"
 
-namespace gapless::query {
+namespace gapless {
 namespace {
 
 bool IsRegex(const Matcher& matcher) {
@@ -130,4 +130,4 @@ std::vector<Selector::Condition>& Selector::ConditionsOn(std::string_view label)
   return NamesChart(label) ? chart_ : dimension_;
 }
 
-}  // namespace gapless::query
+}  // namespace gapless

@@ -1,4 +1,4 @@
-#include "common/query/matcher.h"
+#include "common/model/matcher.h"
 
 #include <algorithm>
 #include <optional>
@@ -8,10 +8,10 @@
 #include "absl/strings/escaping.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/plain_name.h"
 #include "common/model/series_name.h"
-#include "common/query/plain_name.h"
 
-namespace gapless::query {
+namespace gapless {
 namespace {
 
 // The length of the escape whose backslash is followed by `kind`. Unlike C's, Go's are fixed.
@@ -144,4 +144,4 @@ absl::StatusOr<std::vector<Matcher>> ParseMatchers(std::string_view selector) {
   return MatcherParser(selector).Parse();
 }
 
-}  // namespace gapless::query
+}  // namespace gapless

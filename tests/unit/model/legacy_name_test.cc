@@ -1,8 +1,8 @@
-#include "common/query/legacy_name.h"
+#include "common/model/legacy_name.h"
 
 #include <gtest/gtest.h>
 
-namespace gapless::query {
+namespace gapless {
 namespace {
 
 TEST(LegacyName, EscapesOnlyNamesThatNeedQuotes) {
@@ -14,4 +14,4 @@ TEST(LegacyName, EscapesOnlyNamesThatNeedQuotes) {
 }
 
 }  // namespace
-}  // namespace gapless::query
+}  // namespace gapless

@@ -1,11 +1,11 @@
-#include "common/query/selector.h"
+#include "common/model/selector.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "common/base/status.h"
 
-namespace gapless::query {
+namespace gapless {
 namespace {
 
 using ::testing::ElementsAre;
@@ -89,4 +89,4 @@ TEST(Selector, TakesAMissingLabelAsEmpty) {
 }
 
 }  // namespace
-}  // namespace gapless::query
+}  // namespace gapless
