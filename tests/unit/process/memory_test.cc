@@ -54,7 +54,8 @@ void AbortWith(int error) {
   std::abort();
 }
 
-// An answer of remote read has this shape: many pieces, and a small one that is put before them last.
+// An answer of remote read has this shape: many pieces, and a small one that is put before them
+// last.
 TEST(Allocator, ReturnsWhatAThreadHasFreedBelowASmallChunk) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "a sanitizer has an allocator of its own";
