@@ -15,18 +15,17 @@ namespace {
 constexpr Millis kLiveAge = std::chrono::minutes(1);
 
 store::IngestPolicy PolicyFor(const store::StoreState& store_state,
-                              const runtime::ServiceOptions& options) {
+                              const runtime::ServiceOptions& options, const Retention& retention) {
   const Time now = WallNow();
-  // A wall clock that has jumped ahead would make every sample look expired. So go by the earlier
-  // of the wall clock and the store's retention clock.
-  const Time oldest =
-      store::ExpiredUntil(std::min(now, store_state.retention_time), options.retention);
   // A timestamp that was sent in seconds by mistake reads as a time in 1970, which a long retention
   // would accept, so such times are refused. The exception is a machine without a real-time clock,
   // which boots in 1970 and must still store its own rows.
   const Time plausible =
-      now < kLooksLikeSecondsBefore ? oldest : kLooksLikeSecondsBefore - Millis(1);
-  return {.accepted = {std::max(oldest, plausible), now + kMaxTimeAhead},
+      now < kLooksLikeSecondsBefore ? kAllTime.after : kLooksLikeSecondsBefore - Millis(1);
+  return {.accepted = {plausible, now + kMaxTimeAhead},
+          .retention = retention,
+          // A wall clock that has jumped ahead would make every sample look expired.
+          .retention_time = std::min(now, store_state.retention_time),
           .live_after = now - kLiveAge,
           .max_active_series = options.max_series,
           .now = MonotonicNow()};
@@ -90,7 +89,8 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   store::ChildStore& child = transaction.FindOrAdd(options_.name);
-  const store::IngestPolicy policy = PolicyFor(transaction.store_state(), options_);
+  const store::IngestPolicy policy = PolicyFor(transaction.store_state(), options_,
+                                               runner_.housekeeper().limits().wanted.retention);
   std::vector<WriteResult> results;
   for (const Waiting* waiting : group) {
     auto result = child.Ingest(waiting->batch, policy);

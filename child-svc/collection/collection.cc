@@ -106,9 +106,13 @@ absl::Status Collection::RestoreExporter(store::Store& store) {
   const store::ChildStore* child = view.Find(intake_.child);
   if (child == nullptr) return absl::OkStatus();
   exporters_.Restore(saved_exporter_, [&](const Labels& labels) {
+    // What cannot be read counts as long ended.
+    const store::Catalog& catalog = child->catalog();
     Time newest;
-    if (const store::Chart* chart = child->catalog().FindChart(labels)) {
-      for (const store::Part* part : chart->parts) newest = std::max(newest, part->extent().before);
+    const store::Chart* chart = catalog.FindChart(labels).value_or(nullptr);
+    for (const PartId id : chart == nullptr ? std::vector<PartId>() : chart->PartIds()) {
+      const store::Part* part = catalog.Find(id).value_or(nullptr);
+      if (part != nullptr) newest = std::max(newest, part->extent().before);
     }
     return newest;
   });

@@ -9,6 +9,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/store/child_store.h"
+#include "common/store/part_cursor.h"
 
 namespace gapless::child {
 
@@ -24,10 +25,16 @@ absl::Status EndedSeries::Load(Time now) {
   }
   const std::vector<Key> recorded = record_.keys();
   if (recorded.empty()) return absl::OkStatus();
-  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
   // The last run may have had another --name, so search every child that is not a copy.
-  for (const auto& [name, child] : view.children()) {
-    if (!child.state().upstream) FindLeftovers(child, now);
+  std::map<std::string, Time> newest;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
+    for (const auto& [name, child] : view.children()) {
+      if (!child.state().upstream) newest[name] = child.extent().before;
+    }
+  }
+  for (const auto& [name, time] : newest) {
+    GAPLESS_RETURN_IF_ERROR(FindLeftovers(name, time, recorded.size(), now));
   }
   // A recorded series that the store lacks was refused or has expired, and needs no marker.
   for (const Key key : recorded) {
@@ -36,18 +43,42 @@ absl::Status EndedSeries::Load(Time now) {
   return absl::OkStatus();
 }
 
-void EndedSeries::FindLeftovers(const store::ChildStore& child, Time now) {
-  for (const auto& [id, part] : child.catalog().parts()) {
-    // The clock may have stepped back, and a marker must follow the last sample.
-    const Time end = std::max(now, part->extent().before + Millis(1));
-    for (const store::Dimension& dimension : part->dimensions()) {
-      const Key key = SeriesRecord::KeyOf(child.name(), part->chart().labels, dimension.labels);
-      if (!record_.Contains(key)) continue;
-      SeriesName name{part->chart().labels, dimension.labels};
-      const bool may_continue =
-          child.name() == intake_.child && intake_.filter.Passes(intake_.child, name);
-      leftovers_[key] = {child.name(), std::move(name), end, may_continue};
+// The record has only hashes, so the parts must be searched. Those of the last run's latest rows
+// are nearly always the newest, so it looks ever further back. It gives up on a series that the
+// store refused, rather than read all that have ended.
+absl::Status EndedSeries::FindLeftovers(const std::string& child, Time newest, size_t wanted,
+                                        Time now) {
+  constexpr size_t kSparePartsRead = 65536;
+  store::PartSet read;
+  const auto is_done = [&] {
+    return leftovers_.size() >= wanted || read.size() > kSparePartsRead + 2 * wanted;
+  };
+  const auto visit = [&](const store::ChildStore& /*child*/, const store::Part* part) {
+    if (part != nullptr && !read.Contains(part->id())) {
+      read.Add(part->id());
+      NoteLeftovers(child, *part, now);
     }
+    return is_done() ? store::PartCursor::Step::kStop : store::PartCursor::Step::kNext;
+  };
+  for (Millis age = std::chrono::seconds(10); !is_done() && age < 16 * kAllTime.length();
+       age *= 16) {
+    const auto is_recent = [after = std::max(newest - age, Time())](const store::Summary& parts) {
+      return parts.active_until > after;
+    };
+    GAPLESS_RETURN_IF_ERROR(store::PartCursor({child, is_recent}).Walk(store_, visit));
+  }
+  return absl::OkStatus();
+}
+
+void EndedSeries::NoteLeftovers(const std::string& child, const store::Part& part, Time now) {
+  // The clock may have stepped back, and a marker must follow the last sample.
+  const Time end = std::max(now, part.extent().before + Millis(1));
+  for (const store::Dimension& dimension : part.dimensions()) {
+    const Key key = SeriesRecord::KeyOf(child, part.chart().labels, dimension.labels);
+    if (!record_.Contains(key)) continue;
+    SeriesName name{part.chart().labels, dimension.labels};
+    const bool may_continue = child == intake_.child && intake_.filter.Passes(intake_.child, name);
+    leftovers_[key] = {child, std::move(name), end, may_continue};
   }
 }
 
@@ -123,10 +154,10 @@ absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
     for (const Key key : keys) {
       const auto& [child, name, end, may_continue] = leftovers_.at(key);
       store::ChildStore* const child_store = transaction.Find(child);
-      const auto series =
-          child_store == nullptr ? std::nullopt : child_store->catalog().FindSeries(name);
+      if (child_store == nullptr) continue;
+      GAPLESS_ASSIGN_OR_RETURN(const auto series, child_store->catalog().FindSeries(name));
       if (!series) continue;
-      markers[child_store].push_back({*series, {end, kStaleMarkerBits}});
+      markers[child_store].push_back({series->ref(), {end, kStaleMarkerBits}});
       if (child != intake_.child) continue;
       ended.samples.push_back(
           {static_cast<uint32_t>(ended.series.size()), {end, kStaleMarkerBits}});

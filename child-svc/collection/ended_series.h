@@ -60,7 +60,8 @@ class EndedSeries {
     bool may_continue = false;  // False if the child's name or its filter now rules the series out.
   };
 
-  void FindLeftovers(const store::ChildStore& child, Time now);
+  absl::Status FindLeftovers(const std::string& child, Time newest, size_t wanted, Time now);
+  void NoteLeftovers(const std::string& child, const store::Part& part, Time now);
   std::vector<Key> DueLeftovers() const;
   absl::Status WriteMarkers(std::span<const Key> keys);
   void Save();

@@ -16,6 +16,7 @@
 #include "common/replication/receive/commands.h"
 #include "common/replication/upstream.h"
 #include "common/store/child_store.h"
+#include "common/store/floors.h"
 #include "common/store/store.h"
 #include "common/verify/comparison.h"
 
@@ -41,12 +42,15 @@ absl::StatusOr<store::ChildStore*> FindCopy(store::WriteTxn& transaction,
                                        " is collected here: make this call on a parent");
 }
 
-std::vector<store::Part*> ChosenParts(const store::ChildStore& child, const query::Query& query) {
-  std::vector<store::Part*> parts;
-  for (const auto& [id, part] : child.catalog().parts()) {
-    if (query.Choose(child.name(), *part) != 0) parts.push_back(part);
-  }
-  return parts;
+// Edits each part of the query's child that it chooses and `filter` takes.
+absl::Status EditChosen(store::Store& store, const query::Query& query,
+                        std::function<bool(const store::Summary&)> filter,
+                        absl::FunctionRef<void(store::ChildStore&, store::Part&)> edit) {
+  store::PartScope scope = query.Parts();
+  scope.filter = std::move(filter);
+  return store::EditEachPart(store, scope, [&](store::ChildStore& child, store::Part& part) {
+    if (query.Choose(child.name(), part) != 0) edit(child, part);
+  });
 }
 
 }  // namespace
@@ -187,33 +191,53 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](store::ChildStore& child) {
-    const Millis skipped = replication::Skip(child, ChosenParts(child, query), query.range);
-    response.set_skipped_chart_seconds(std::chrono::duration<double>(skipped).count());
-    LogInfo("backlog skipped",
-            {{"child", child.name()}, {"chart_seconds", skipped.count() / 1000}});
-  });
+  GAPLESS_RETURN_IF_ERROR(EditCopy(request.child(), [](store::ChildStore& /*child*/) {}));
+  Millis skipped{0};
+  GAPLESS_RETURN_IF_ERROR(EditChosen(runner_.store(), query, &store::Summary::is_pending,
+                                     [&](store::ChildStore& child, store::Part& part) {
+                                       skipped += replication::Skip(child, part, query.range);
+                                     }));
+  response.set_skipped_chart_seconds(std::chrono::duration<double>(skipped).count());
+  LogInfo("backlog skipped", {{"child", query.child}, {"chart_seconds", skipped.count() / 1000}});
+  return absl::OkStatus();
 }
 
 absl::Status Admin::Resync(const v1::ResyncRequest& request, v1::ResyncResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  return EditCopy(request.child(), [&](store::ChildStore& child) {
+  const Retention retention = runner_.housekeeper().limits().past_retention();
+  const auto kept_in = [&](const store::ChildStore& child, Millis kept) {
+    return query.range.Intersect(
+        {ExpiredUntil(child.store_state().retention_time, kept), kAllTime.before});
+  };
+  GAPLESS_RETURN_IF_ERROR(EditCopy(request.child(), [&](store::ChildStore& child) {
     LogInfo("resync asked for", {{"child", child.name()}});
-    const Time expired_until = store::ExpiredUntil(child.store_state().retention_time,
-                                                   runner_.housekeeper().limits().past_retention());
-    replication::Resync(child, ChosenParts(child, query), query.range, expired_until);
-  });
+    replication::Readmit(child, kept_in(child, retention.longest()));
+  }));
+  const auto overlaps = [&](const store::Summary& parts) {
+    return parts.extent.Overlaps(query.range);
+  };
+  return EditChosen(
+      runner_.store(), query, overlaps, [&](store::ChildStore& child, store::Part& part) {
+        replication::Refetch(child, part,
+                             kept_in(child, store::RetentionOf(child.name(), retention, part)));
+      });
 }
 
 absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
                               v1::CloseGapsResponse& /*response*/) {
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
-  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child, FindChild(transaction, request.child()));
-  GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  LogInfo("lost spans closed", {{"child", child->name()}});
-  replication::CloseGaps(*child, ChosenParts(*child, query), query.range, query.selectors.empty());
-  return transaction.Commit();
+  {
+    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
+    GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child, FindChild(transaction, request.child()));
+    GAPLESS_RETURN_IF_ERROR(transaction.writable());
+    LogInfo("lost spans closed", {{"child", child->name()}});
+    if (query.selectors.empty()) replication::CloseNamelessGaps(*child, query.range);
+    GAPLESS_RETURN_IF_ERROR(transaction.Commit());
+  }
+  return EditChosen(runner_.store(), query, &store::Summary::has_gaps,
+                    [&](store::ChildStore& child, store::Part& part) {
+                      replication::CloseGaps(child, part, query.range);
+                    });
 }
 
 absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse& response) {

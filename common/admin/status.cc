@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "common/admin/fields.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 
 namespace gapless::admin {
 namespace {
@@ -77,8 +78,12 @@ void PutStoreStatus(const store::StoreStats& stats,
   out.set_series(stats.series);
   out.set_read_only(stats.is_read_only);
   const maintenance::Limits& limits = housekeeping.limits.wanted;
-  if (limits.retention != Millis(0)) {
-    PutSeconds(std::chrono::duration<double>(limits.retention).count(), *out.mutable_retention());
+  const RetentionPolicy& policy = limits.retention.policies().front();
+  if (policy.usual != Millis(0)) {
+    PutSeconds(std::chrono::duration<double>(policy.usual).count(), *out.mutable_retention());
+  }
+  for (const RetentionRule& rule : policy.rules) {
+    out.add_retain(rule.text + "=" + FormatDuration(rule.duration));
   }
   out.set_max_disk_bytes(limits.max_disk_bytes);
   if (const auto& pending = housekeeping.pending_removal) {

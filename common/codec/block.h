@@ -41,6 +41,9 @@ absl::StatusOr<BlockHeader> ReadBlockHeader(std::string_view block);
 // Succeeds exactly when DecodeBlock would, which includes that the header tells the truth.
 absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block);
 
+// The longest time between two rows of a valid block.
+Millis LongestSilence(std::string_view block);
+
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted = kAllDimensions);
 
 }  // namespace gapless::codec

@@ -60,6 +60,21 @@ class Timeline {
     }
   }
 
+  Millis LongestSilence() const {
+    uint64_t longest = interval_;
+    for (size_t row = 1; row < offsets_.size(); ++row) {
+      longest = std::max(longest, offsets_[row] - offsets_[row - 1]);
+    }
+    return Millis(longest);
+  }
+
+  // For those who do not ask which rows each column has.
+  static Timeline OfRows(const BlockLayout& layout) {
+    Timeline timeline;
+    timeline.ReadTimes(layout);
+    return timeline;
+  }
+
  private:
   bool ReadTimes(const BlockLayout& layout) {
     const BlockHeader& header = layout.header;
@@ -107,6 +122,10 @@ absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block) {
   GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   GAPLESS_RETURN_IF_ERROR(Timeline::Of(layout).status());
   return layout.header;
+}
+
+Millis LongestSilence(std::string_view block) {
+  return Timeline::OfRows(ReadLayout(block).value()).LongestSilence();
 }
 
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted) {

@@ -1,2 +1,2 @@
 gapless_library(maintenance gapless_store)
-target_link_libraries(gapless_maintenance PRIVATE gapless_record_protos)
+target_link_libraries(gapless_maintenance PRIVATE gapless_process gapless_record_protos)

@@ -9,46 +9,65 @@
 namespace gapless::maintenance {
 namespace {
 
-SeriesRef FindOrAddSeries(store::ChildStore& child, const store::Chart& chart,
-                          const Labels& dimension) {
-  if (const store::Chart* found = child.catalog().FindChart(chart.labels)) {
-    if (const auto series = store::Catalog::FindSeries(*found, dimension)) return *series;
-    return child.AddSeries(chart.labels, dimension);
-  }
-  const SeriesRef series = child.AddSeries(chart.labels, dimension);
-  child.Describe(*child.catalog().FindChart(chart.labels), chart.metadata);
+constexpr size_t kClosedPerStep = 1024;
+
+absl::StatusOr<store::Series> FindOrAddSeries(store::ChildStore& child, const store::Part& old,
+                                              size_t dimension) {
+  const store::Chart& chart = old.chart();
+  GAPLESS_ASSIGN_OR_RETURN(const store::Chart* known, child.catalog().FindChart(chart.labels));
+  GAPLESS_ASSIGN_OR_RETURN(
+      const store::Series series,
+      child.FindOrAddSeries({chart.labels, old.dimensions()[dimension].labels}));
+  if (known == nullptr)
+    GAPLESS_RETURN_IF_ERROR(child.Describe(series.part->chart(), chart.metadata));
   return series;
 }
 
-// The store now has all that the archive has, so it lacks only what the archive's ledgers say.
-void AdoptGaps(const store::ChildStore& from, store::ChildStore& into, bool closes_damage) {
-  const auto is_damage = [](GapReason reason) { return reason == GapReason::kDamaged; };
-  if (closes_damage) {
-    for (const auto& [id, part] : into.catalog().parts()) {
-      for (const auto& [span, reason] : part->ledger().absent().Within(kAllTime)) {
-        if (!is_damage(reason)) continue;
-        into.EditLedger(*part, span, [range = span](Ledger& ledger) { ledger.Close(range); });
+// Once the store has all that the archive has, it lacks only what the archive's ledgers say.
+absl::Status AdoptGaps(const store::Part& old, store::ChildStore& into) {
+  IntervalMap<GapReason> gaps = old.ledger().Gaps(kAllTime);
+  gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
+  for (size_t i = 0; i < old.dimensions().size() && !gaps.empty(); ++i) {
+    GAPLESS_ASSIGN_OR_RETURN(const store::Series series, FindOrAddSeries(into, old, i));
+    into.EditLedger(*series.part, gaps.front().range.Hull(gaps.back().range), [&](Ledger& ledger) {
+      for (const auto& [span, reason] : gaps) {
+        StateOf(reason) == GapState::kPending ? ledger.Add(span, {})
+                                              : ledger.MarkAbsent(span, reason);
       }
+    });
+  }
+  return absl::OkStatus();
+}
+
+// Of the losses that a repair has marked, only those stay that the archive has too.
+absl::Status CloseDamage(const store::ChildStore& from, store::ChildStore& into,
+                         store::Part& part) {
+  IntervalMap<GapReason> old_gaps;
+  for (const store::Dimension& dimension : part.dimensions()) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto old,
+                             from.catalog().FindSeries({part.chart().labels, dimension.labels}));
+    if (!old) continue;
+    for (const auto& [span, reason] : old->part->ledger().Gaps(kAllTime)) {
+      if (reason != GapReason::kExpired) old_gaps.Set(span, reason);
     }
-    into.EditState().dropped.EraseIf(
-        kAllTime, [&](const store::Dropped& dropped) { return is_damage(dropped.reason); });
+  }
+  for (const auto& [span, reason] : part.ledger().absent().Within(kAllTime)) {
+    if (reason != GapReason::kDamaged) continue;
+    for (const TimeRange whole : old_gaps.Holes(span)) {
+      into.EditLedger(part, whole, [&](Ledger& ledger) { ledger.Close(whole); });
+    }
+  }
+  return absl::OkStatus();
+}
+
+void AdoptNamelessGaps(const store::ChildStore& from, store::ChildStore& into, bool closes_damage) {
+  if (closes_damage) {
+    into.EditState().dropped.EraseIf(kAllTime, [](const store::Dropped& dropped) {
+      return dropped.reason == GapReason::kDamaged;
+    });
   }
   for (const auto& [span, dropped] : from.state().dropped) {
     if (IsListedLoss(dropped.reason)) into.AddNamelessLoss(span, dropped.reason);
-  }
-  for (const auto& [id, old] : from.catalog().parts()) {
-    IntervalMap<GapReason> gaps = old->ledger().Gaps(kAllTime);
-    gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
-    for (size_t i = 0; i < old->dimensions().size() && !gaps.empty(); ++i) {
-      const SeriesRef series = FindOrAddSeries(into, old->chart(), old->dimensions()[i].labels);
-      into.EditLedger(*into.catalog().Find(series.part), gaps.front().range.Hull(gaps.back().range),
-                      [&](Ledger& ledger) {
-                        for (const auto& [span, reason] : gaps) {
-                          StateOf(reason) == GapState::kPending ? ledger.Add(span, {})
-                                                                : ledger.MarkAbsent(span, reason);
-                        }
-                      });
-    }
   }
   into.Post(store::Event::kReplan);
 }
@@ -99,26 +118,16 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
 
   const Position before = position_;
   absl::Status status;
-  const auto part = from.catalog().parts().lower_bound(position_.part);
-  if (part != from.catalog().parts().end() && !is_forgotten) {
-    if (part->first != position_.part) position_ = {from.name(), part->first};
-    const Time floor = std::max(position_.after, into.state().evicted_until);
-    const auto slice = from.Read(*part->second, {floor, kAllTime.before}, kAllTime.before);
-    const auto columns = slice.ok() ? slice->Decode() : slice.status();
-    if (!columns.ok()) {
-      archive.NoteReadFailure(columns.status());
-      transaction.Commit().IgnoreError();  // It shows in the store's stats.
-      return columns.status();
-    }
-    status = MergeColumns(*part->second, *columns, into);
-    position_.after = slice->covered.before;
-    if (position_.after == kAllTime.before) position_ = {from.name(), PartId{Raw(part->first) + 1}};
-  } else {
-    // The spans that a later repair has marked cannot be told from those of this archive's.
-    const bool is_latest =
-        found_.is_latest && store_.stats().repairs.count <= archive_->stats().repairs.count + 1;
-    if (!is_forgotten) AdoptGaps(from, into, is_latest);
+  if (is_forgotten) {
     position_ = {from.name() + '\0'};
+  } else {
+    status = position_.has_all_samples ? CloseSomeGaps(from, into) : MergeSome(from, into);
+  }
+  // A failure of the archive's is none of the store's.
+  if (!archive_read_.ok()) {
+    archive.NoteReadFailure(archive_read_);
+    transaction.Commit().IgnoreError();  // It shows in the store's stats.
+    return std::exchange(archive_read_, absl::OkStatus());
   }
   if (status.ok()) status = transaction.Commit();
   if (status.ok()) return false;
@@ -127,13 +136,49 @@ absl::StatusOr<bool> ArchiveMerger::Step() {
   return status;
 }
 
+absl::Status ArchiveMerger::MergeSome(const store::ChildStore& from, store::ChildStore& into) {
+  const auto id = from.catalog().Select(store::AnyPart, position_.part, 1).First();
+  if (!id) {
+    position_ = {.child = from.name(), .has_all_samples = true};
+    return absl::OkStatus();
+  }
+  if (*id != position_.part) position_ = {from.name(), *id};
+  const absl::StatusOr<store::Part*> part = from.catalog().Find(*id);
+  GAPLESS_RETURN_IF_ERROR(archive_read_ = part.status());
+  const Time floor = std::max(position_.after, into.state().retained_evicted_until);
+  const auto slice = from.Read(**part, {floor, kAllTime.before}, kAllTime.before);
+  const auto columns = slice.ok() ? slice->Decode() : slice.status();
+  GAPLESS_RETURN_IF_ERROR(archive_read_ = columns.status());
+  GAPLESS_RETURN_IF_ERROR(MergeColumns(**part, *columns, into));
+  position_.after = slice->covered.before;
+  if (position_.after < kAllTime.before) return absl::OkStatus();
+  position_ = {from.name(), store::After(*id)};
+  return AdoptGaps(**part, into);
+}
+
+absl::Status ArchiveMerger::CloseSomeGaps(const store::ChildStore& from, store::ChildStore& into) {
+  // The spans that a later repair has marked cannot be told from those of this archive's.
+  const bool is_latest =
+      found_.is_latest && store_.stats().repairs.count <= archive_->stats().repairs.count + 1;
+  const auto has_gaps = [&](const store::Summary& parts) { return is_latest && parts.has_gaps; };
+  const store::PartSet ids = into.catalog().Select(has_gaps, position_.part, kClosedPerStep);
+  for (const PartId id : ids) {
+    GAPLESS_ASSIGN_OR_RETURN(store::Part * part, into.catalog().Find(id));
+    GAPLESS_RETURN_IF_ERROR(archive_read_ = CloseDamage(from, into, *part));
+    position_.part = store::After(id);
+  }
+  if (!ids.empty()) return absl::OkStatus();
+  AdoptNamelessGaps(from, into, is_latest);
+  position_ = {from.name() + '\0'};
+  return absl::OkStatus();
+}
+
 absl::Status ArchiveMerger::MergeColumns(const store::Part& part, const Columns& columns,
                                          store::ChildStore& into) {
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : columns) {
-    const SeriesRef series =
-        FindOrAddSeries(into, part.chart(), part.dimensions()[dimension].labels);
-    for (const Point point : points) samples.push_back({series, point});
+    GAPLESS_ASSIGN_OR_RETURN(const store::Series series, FindOrAddSeries(into, part, dimension));
+    for (const Point point : points) samples.push_back({series.ref(), point});
   }
   GAPLESS_ASSIGN_OR_RETURN(const store::AppendResult result, into.Append(samples, {}));
   merged_samples_ += result.stored;

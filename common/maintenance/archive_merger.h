@@ -24,6 +24,8 @@ class ArchiveMerger {
  private:
   // Returns whether the archive is done.
   absl::StatusOr<bool> Step();
+  absl::Status MergeSome(const store::ChildStore& from, store::ChildStore& into);
+  absl::Status CloseSomeGaps(const store::ChildStore& from, store::ChildStore& into);
   absl::Status MergeColumns(const store::Part& part, const Columns& columns,
                             store::ChildStore& into);
 
@@ -39,7 +41,10 @@ class ArchiveMerger {
     std::string child;
     PartId part{};
     Time after;
+    // Then `part` is one of the store's own, whose gaps are being closed.
+    bool has_all_samples = false;
   } position_;
+  absl::Status archive_read_;
   uint64_t merged_samples_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/status.h"
+#include "common/maintenance/reclaimer.h"
 #include "common/maintenance/steps.h"
 
 namespace gapless::maintenance {
@@ -23,8 +24,13 @@ uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
 }  // namespace
 
-DiskCap::DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap, Warning warn)
-    : store_(store), disk_(disk), cap_(cap), warn_(std::move(warn)) {}
+DiskCap::DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap,
+                 std::function<Retention()> retention, Warning warn)
+    : store_(store),
+      disk_(disk),
+      cap_(cap),
+      retention_(std::move(retention)),
+      warn_(std::move(warn)) {}
 
 void DiskCap::set_cap(uint64_t cap) {
   if (cap_.exchange(cap) != cap) safe_until_written_ = 0;
@@ -100,7 +106,7 @@ absl::Status DiskCap::Enforce() {
 absl::Status DiskCap::EvictIfOver() {
   if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
   // The write-ahead log and the sealed part of the store's own log cost no data.
-  GAPLESS_RETURN_IF_ERROR(store_.Reclaim(tables::KeyRange::All(tables::Table::kState)));
+  GAPLESS_RETURN_IF_ERROR(ReclaimState(store_));
 
   // Stopping just under the high mark would bring the next write here again.
   while (Measure() > marks().low + (marks().high - marks().low) / 2) {
@@ -147,25 +153,28 @@ absl::Status DiskCap::SealLargestHead() {
 }
 
 absl::Status DiskCap::Collect(const EvictionQuota& quota, tables::KeyRange& garbage) {
-  std::optional<Time> removed_until;
+  const Retention retention = retention_();
+  std::optional<store::Cutoff> removed;
   // Estimates are rough, and the next round makes up for a small shortfall.
   for (uint64_t freed = 0; freed < quota.bytes - quota.bytes / 4;) {
-    std::optional<Time> until;
+    std::optional<store::Cutoff> until;
     bool has_head = false;
     GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](store::ChildStore& child) {
       has_head = child.head().samples() > 0;
-      GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(child, quota.bytes - freed));
+      GAPLESS_ASSIGN_OR_RETURN(until, PlanCut(child, retention, quota.bytes - freed));
       return absl::OkStatus();
     }));
     if (!until && has_head) {
       GAPLESS_RETURN_IF_ERROR(SealStep(store_, quota.child).status());
       continue;
     }
-    if (!until || until <= removed_until) break;
+    if (!until ||
+        (removed && until->latest <= removed->latest && until->earliest <= removed->earliest))
+      break;
 
     for (store::Eviction step; !step.is_done;) {
       GAPLESS_RETURN_IF_ERROR(EditChild(store_, quota.child, [&](store::ChildStore& child) {
-        GAPLESS_ASSIGN_OR_RETURN(step, child.Evict(*until, GapReason::kEvicted, {}, step.resume));
+        GAPLESS_ASSIGN_OR_RETURN(step, child.Evict(*until, GapReason::kEvicted, {}, step));
         return absl::OkStatus();
       }));
       freed += step.bytes;
@@ -177,11 +186,11 @@ absl::Status DiskCap::Collect(const EvictionQuota& quota, tables::KeyRange& garb
             store_.Reclaim(std::exchange(garbage, {.table = tables::Table::kBlocks})));
       }
     }
-    removed_until = until;
+    removed = until;
   }
-  if (removed_until) {
+  if (removed) {
     warn_("--max-disk is reached, so the oldest samples were removed", quota.child,
-          "up to " + FormatTime(*removed_until));
+          "up to " + FormatTime(removed->latest));
   }
   return absl::OkStatus();
 }

@@ -21,7 +21,8 @@ using Warning =
 // Measures the data directory and keeps it under a cap, where 0 is none. Safe from any thread.
 class DiskCap {
  public:
-  DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap, Warning warn);
+  DiskCap(store::Store& store, tables::Disk& disk, uint64_t cap,
+          std::function<Retention()> retention, Warning warn);
 
   void set_cap(uint64_t cap);
 
@@ -49,6 +50,7 @@ class DiskCap {
   store::Store& store_;
   tables::Disk& disk_;
   std::atomic<uint64_t> cap_;
+  const std::function<Retention()> retention_;  // Gives the one in force.
   const Warning warn_;
 
   Mutex mutex_;  // Held while making room.

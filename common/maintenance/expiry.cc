@@ -16,6 +16,7 @@ constexpr Millis kSaveInterval = std::chrono::minutes(1);
 constexpr Millis kProbationWithoutRetention = std::chrono::hours(24);
 // Data outlives the retention by this part of it at most.
 constexpr int kStepsPerRetention = 8;
+constexpr size_t kPeekedBlocks = 64;
 constexpr Millis kShortestStep = std::chrono::seconds(1);
 
 std::string EncodeClock(const RetentionClock& clock) {
@@ -55,12 +56,72 @@ uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
   return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
 }
 
-void DropEmptyParts(store::ChildStore& child, Revision defined_by) {
-  std::vector<store::Part*> empty;
-  for (const auto& [id, part] : child.catalog().parts()) {
-    if (part->extent().empty() && part->last_change() <= defined_by) empty.push_back(part);
+// All series move in the steps of the shortest retention, so that one sweep serves them all.
+store::Cutoff CutoffOf(const store::ChildStore& child, const Retention& retention,
+                       Time needed_after) {
+  const auto until = [now = child.store_state().retention_time, step = retention.shortest(),
+                      needed_after](Millis kept) {
+    return RoundToStep(std::min(ExpiredUntil(now, kept), needed_after), step);
+  };
+  return {until(retention.longest()), until(retention.shortest()),
+          [&child, &retention, until](const store::Part& part, const Labels& dimension) {
+            return until(retention.Of(child.name(), part.chart().labels, dimension));
+          }};
+}
+
+// Sums `count` over the parts that hold samples in their child's `range_of`. Of a great many it
+// reads only some, and then gives at least 1.
+absl::StatusOr<uint64_t> EstimateSum(
+    store::Store& store, absl::FunctionRef<TimeRange(const store::ChildStore&)> range_of,
+    absl::FunctionRef<absl::StatusOr<uint64_t>(const store::ChildStore&, const store::Part&)>
+        count) {
+  constexpr size_t kMaxReadParts = 8192;
+  uint64_t sum = 0;
+  size_t stride = 1;
+  absl::Status status;
+  store::PartCursor cursor({.filter = store::NoPart});
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
+    if (part != nullptr) {
+      const absl::StatusOr<uint64_t> own = count(child, *part);
+      status = own.status();
+      sum += stride * own.value_or(0);
+      return status.ok() ? store::PartCursor::Step::kNext : store::PartCursor::Step::kStop;
+    }
+    const TimeRange range = range_of(child);
+    const store::PartSet all = child.catalog().Select(
+        [&](const store::Summary& parts) { return parts.held.Overlaps(range); });
+    stride = all.size() / kMaxReadParts + 1;
+    store::PartSet some;
+    size_t place = 0;
+    for (const auto& [page, mask] : all.pages()) {
+      if (place++ % stride == 0) some.Add(page, mask);
+    }
+    cursor.Detour(std::move(some));
+    sum += stride > 1 ? 1 : 0;
+    return store::PartCursor::Step::kNext;
+  };
+  GAPLESS_RETURN_IF_ERROR(cursor.Walk(store, visit));
+  GAPLESS_RETURN_IF_ERROR(status);
+  return sum;
+}
+
+// As if the part's series had equal shares of its samples.
+absl::StatusOr<uint64_t> CountExpiring(const store::ChildStore& child, const store::Part& part,
+                                       const store::Cutoff& cutoff) {
+  if (!part.held().Overlaps({kAllTime.after, cutoff.latest})) return 0;
+  // The sealed span starts at the last sample that has expired, and not at the next.
+  GAPLESS_ASSIGN_OR_RETURN(const auto first, child.blocks().First(part, kAllTime));
+  const TimeRange sealed{first ? first->range().after : part.sealed().before, part.sealed().before};
+  uint64_t sum = 0;
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    const bool is_thinned = (part.thinning().dimensions & MaskOf(i)) != 0;
+    const TimeRange doomed{is_thinned ? part.thinning().until : kAllTime.after,
+                           cutoff.of_series(part, part.dimensions()[i].labels)};
+    sum += ShareIn(doomed, part.head(), part.head_samples()) +
+           ShareIn(doomed, sealed, part.sealed_samples());
   }
-  for (store::Part* part : empty) child.DropPart(*part, GapReason::kExpired);
+  const size_t series = std::max<size_t>(part.dimensions().size(), 1);
+  return (sum + series - 1) / series;
 }
 
 }  // namespace
@@ -74,8 +135,9 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
     }
     const auto elapsed = std::chrono::duration_cast<Millis>(now - advanced_);
     advanced_ += elapsed;
-    transaction.SetRetentionTime(clock_->Advance(
-        wall_clock, elapsed, retention_ > Millis(0) ? retention_ : kProbationWithoutRetention));
+    const Millis probation =
+        retention_.usual() > Millis(0) ? retention_.usual() : kProbationWithoutRetention;
+    transaction.SetRetentionTime(clock_->Advance(wall_clock, elapsed, probation));
     // A reopened store may have gone back to before a sweep.
     if (events_->Take(store::Event::kReloaded)) sweeps_.clear();
   }
@@ -93,33 +155,38 @@ absl::Status Expiry::SaveClock() {
   return transaction.Commit();
 }
 
-Time Expiry::Horizon(const store::ChildStore& child) const {
-  Time until = store::ExpiredUntil(child.store_state().retention_time, retention_);
+void Expiry::set_retention(const Retention& retention) {
+  // A rule may change, and leave the horizon where it was.
+  if (std::exchange(retention_, retention) == retention) return;
+  for (auto& [name, sweep] : sweeps_) sweep.last = {};
+}
+
+Time Expiry::NeededAfter(const store::ChildStore& child) const {
+  Time after = kAllTime.before;
   for (const auto& [name, subscriber] : child.state().subscribers) {
-    if (subscriber.needs_after < child.extent().before)
-      until = std::min(until, subscriber.needs_after);
-  }
-  if (spares_wanted_) {
-    for (const store::Part* part : child.pending_parts()) {
-      const IntervalMap<Want>& wanted = part->ledger().wanted();
-      if (!wanted.empty()) until = std::min(until, wanted.front().range.after);
+    if (subscriber.needs_after < child.extent().before) {
+      after = std::min(after, subscriber.needs_after);
     }
   }
-  return RoundToStep(until, retention_);
+  return spares_wanted_ ? std::min(after, child.catalog().pending_after().value_or(after)) : after;
+}
+
+Time Expiry::Horizon(const store::ChildStore& child) const {
+  return CutoffOf(child, retention_, NeededAfter(child)).latest;
 }
 
 absl::Status Expiry::Step(store::ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const {
   // A late write may have come since the last step, and a parent may lack it.
-  if (const Time until = Horizon(child); until < sweep.until || sweep.last.is_done) {
+  if (const Time until = Horizon(child);
+      until < sweep.until || sweep.last.is_done || sweep.last.resume == PartId{}) {
     sweep.until = until;
     sweep.last = {};
   }
-  GAPLESS_ASSIGN_OR_RETURN(sweep.last,
-                           child.Evict(sweep.until, GapReason::kExpired, {}, sweep.last.resume));
+  const store::Cutoff cutoff = CutoffOf(child, retention_, sweep.until);
+  GAPLESS_ASSIGN_OR_RETURN(sweep.last, child.Evict(cutoff, GapReason::kExpired,
+                                                   {.unused_since = sweep.previous}, sweep.last));
   if (!sweep.last.keys.empty()) reclaimer.NoteDeleted(child.id(), sweep.last.keys);
-  if (sweep.last.is_done) {
-    DropEmptyParts(child, std::exchange(sweep.previous, child.store_state().revision));
-  }
+  if (sweep.last.is_done) sweep.previous = child.store_state().revision;
   return absl::OkStatus();
 }
 
@@ -149,38 +216,54 @@ absl::StatusOr<bool> Expiry::Expire(Reclaimer& reclaimer) {
   return true;
 }
 
-absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(Millis retention) const {
-  Outlook outlook;
-  absl::Status status;
-  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
-    if (part == nullptr) return store::PartCursor::Step::kNext;
-    // What is spared for a parent now goes once the parent has it.
-    const TimeRange doomed{
-        kAllTime.after,
-        RoundToStep(store::ExpiredUntil(child.store_state().retention_time, retention), retention)};
-    outlook.held += part->sealed_samples() + part->head_samples();
-    outlook.expiring += ShareIn(doomed, part->head(), part->head_samples());
-    // The sealed span starts at the last sample that has expired, and not at the next.
-    if (part->sealed().Intersect(doomed).length() <= store::kBucketLength) {
-      const auto block = child.blocks().First(*part, doomed);
-      status = block.status();
-      if (!status.ok()) return store::PartCursor::Step::kStop;
-      if (!*block) return store::PartCursor::Step::kNext;
-    }
-    outlook.expiring += ShareIn(doomed, part->sealed(), part->sealed_samples());
-    return store::PartCursor::Step::kNext;
+absl::StatusOr<Expiry::Outlook> Expiry::OutlookUnder(const Retention& retention) const {
+  // What is spared for a parent now goes once the parent has it.
+  const auto cutoff_of = [&](const store::ChildStore& child) {
+    return CutoffOf(child, retention, kAllTime.before);
   };
-  GAPLESS_RETURN_IF_ERROR(store::PartCursor().Walk(store_, visit));
-  GAPLESS_RETURN_IF_ERROR(status);
+  Outlook outlook;
+  GAPLESS_ASSIGN_OR_RETURN(outlook.held,
+                           EstimateSum(
+                               store_, [](const store::ChildStore& /*child*/) { return kAllTime; },
+                               [](const store::ChildStore& /*child*/, const store::Part& part) {
+                                 return part.sealed_samples() + part.head_samples();
+                               }));
+  GAPLESS_ASSIGN_OR_RETURN(outlook.expiring,
+                           EstimateSum(
+                               store_,
+                               [&](const store::ChildStore& child) {
+                                 return TimeRange{kAllTime.after, cutoff_of(child).latest};
+                               },
+                               [&](const store::ChildStore& child, const store::Part& part) {
+                                 return CountExpiring(child, part, cutoff_of(child));
+                               }));
   return outlook;
 }
 
 bool Expiry::CouldFreeSpace() {
   const auto view = store_.Read();
   return view.ok() && std::ranges::any_of(view->children(), [&](const auto& entry) {
-           const auto first = entry.second.blocks().OldestEnd().value_or(std::nullopt);
-           return first && *first <= Horizon(entry.second);
+           const auto first = entry.second.blocks().Peek(kAllTime.first(), kPeekedBlocks);
+           return first.ok() && std::ranges::any_of(first->blocks, [&](const auto& block) {
+                    return block.first.before <= Horizon(entry.second);
+                  });
          });
+}
+
+absl::Status Expiry::FreeSpace(Reclaimer& reclaimer) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::vector<std::string> children, ChildNames(store_));
+  for (const std::string& name : children) {
+    for (store::Eviction step; !step.is_done; expired_samples_ += step.samples) {
+      GAPLESS_RETURN_IF_ERROR(EditChild(store_, name, [&](store::ChildStore& child) {
+        GAPLESS_ASSIGN_OR_RETURN(
+            step, child.Evict(CutoffOf(child, retention_, NeededAfter(child)), GapReason::kExpired,
+                              {.spares_cut_blocks = true}, step));
+        if (!step.keys.empty()) reclaimer.NoteDeleted(child.id(), step.keys);
+        return absl::OkStatus();
+      }));
+    }
+  }
+  return reclaimer.Reclaim();
 }
 
 }  // namespace gapless::maintenance

@@ -10,21 +10,22 @@
 #include "absl/status/status.h"
 #include "common/maintenance/reclaimer.h"
 #include "common/maintenance/retention_clock.h"
+#include "common/model/retention.h"
 #include "common/store/store.h"
 
 namespace gapless::maintenance {
 
-// Keeps StoreState::retention_time, and removes what is older than the retention, where 0 is none.
+// Keeps StoreState::retention_time, and removes what is older than the retention.
 class Expiry {
  public:
-  Expiry(store::Store& store, Millis retention, bool spares_wanted)
-      : store_(store), retention_(retention), spares_wanted_(spares_wanted) {}
+  Expiry(store::Store& store, Retention retention, bool spares_wanted)
+      : store_(store), retention_(std::move(retention)), spares_wanted_(spares_wanted) {}
 
   // Also works while the store cannot be written.
   absl::Status AdvanceClock(Time wall_clock, Instant now);
   absl::Status SaveClock();
 
-  void set_retention(Millis retention) { retention_ = retention; }
+  void set_retention(const Retention& retention);
 
   // Does a tick's worth of work, and returns whether that was all.
   absl::StatusOr<bool> Expire(Reclaimer& reclaimer);
@@ -34,27 +35,30 @@ class Expiry {
     uint64_t expiring = 0;  // An estimate, which is 0 only if no sample would go.
   };
   // The samples in the store, and those that `retention` would remove now.
-  absl::StatusOr<Outlook> OutlookUnder(Millis retention) const;
+  absl::StatusOr<Outlook> OutlookUnder(const Retention& retention) const;
 
-  // Whether Expire would remove a block.
+  // For a full disk: removes the blocks that have expired whole, since to cut one takes room.
   bool CouldFreeSpace();
+  absl::Status FreeSpace(Reclaimer& reclaimer);
 
   // Safe from any thread.
   uint64_t expired_samples() const { return expired_samples_; }
 
  private:
   struct Sweep {
-    Time until;
+    Time until;  // For the series that are kept shortest.
     store::Eviction last;
     // When the sweep before this one ended. A part that was empty even then is dropped.
     Revision previous{};
   };
 
+  // Nothing that is newer may go, whatever the retention.
+  Time NeededAfter(const store::ChildStore& child) const;
   Time Horizon(const store::ChildStore& child) const;
   absl::Status Step(store::ChildStore& child, Sweep& sweep, Reclaimer& reclaimer) const;
 
   store::Store& store_;
-  Millis retention_;
+  Retention retention_;
   const bool spares_wanted_;
   std::optional<RetentionClock> clock_;
   Instant advanced_;

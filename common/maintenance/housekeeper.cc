@@ -26,10 +26,13 @@ Housekeeper::Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOp
                // A store without samples follows the limits of another, which says the same.
                if (!options_.spares_wanted) Warn(message, child, detail);
              }),
-      cap_(store, disk, limits().in_force.max_disk_bytes,
-           std::bind_front(&Housekeeper::Warn, this)),
+      cap_(
+          store, disk, limits().in_force.max_disk_bytes,
+          [this] { return limits().in_force.retention; },
+          std::bind_front(&Housekeeper::Warn, this)),
       expiry_(store, limits().in_force.retention, options_.spares_wanted),
       sealer_(store),
+      catalog_keeper_(store),
       reclaimer_(store),
       merger_(store, disk, cap_, std::bind_front(&Housekeeper::Warn, this)) {}
 
@@ -41,12 +44,14 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
   if (!store_.stats().is_read_only) guard_.Tick(now, expiry_, cap_);
   free_bytes_ = static_cast<int64_t>(disk_.FreeBytes().value_or(-1));
   if (store_.stats().fault.ok()) {
+    if (std::exchange(frees_space_, false)) expiry_.FreeSpace(reclaimer_).IgnoreError();
     Expire().IgnoreError();
     reclaimer_.Tick(now).IgnoreError();
     sealer_.Tick(now).IgnoreError();
+    catalog_keeper_.Tick(now).IgnoreError();
     merger_.Tick().IgnoreError();
     ExpireArchives();
-    if (limits().wanted.retention > Millis(0) && now >= next_reserve_check_) {
+    if (limits().wanted.retention.shortest() > Millis(0) && now >= next_reserve_check_) {
       disk_.KeepReserve();
       next_reserve_check_ = now + kReserveCheckInterval;
     }
@@ -65,12 +70,12 @@ absl::StatusOr<bool> Housekeeper::Expire() {
 
 void Housekeeper::ExpireArchives() {
   if (merger_.is_busy()) return;
+  const Millis retention = limits().in_force.retention.longest();
   Time until;
   if (const auto view = store_.Read(); view.ok()) {
-    until = store::ExpiredUntil(view->store_state().retention_time,
-                                std::max(limits().in_force.retention, kLimitDelay));
+    until = ExpiredUntil(view->store_state().retention_time, std::max(retention, kLimitDelay));
   }
-  if (limits().in_force.retention != Millis(0) && disk_.RemoveArchives(until)) {
+  if (retention != Millis(0) && disk_.RemoveArchives(until)) {
     Warn("the files that a repair had replaced have outlived --retention, and were removed", "",
          "");
   }
@@ -87,9 +92,11 @@ void Housekeeper::Recover(Instant now) {
   }
   const Millis max_delay = stats.damage.ok() ? kMaxReopenDelay : kMaxRepairDelay;
   if (now < last_recovery_ + std::min(recovery_delay_, max_delay)) return;
-  if (!stats.damage.ok() || expiry_.CouldFreeSpace()) disk_.ReleaseReserve();
+  const bool frees_space = stats.damage.ok() && expiry_.CouldFreeSpace();
+  if (!stats.damage.ok() || frees_space) disk_.ReleaseReserve();
   next_reserve_check_ = now + kReserveCheckInterval;
   if (!store_.Recover()) return;
+  frees_space_ = frees_space;
   last_recovery_ = now;
   recovery_delay_ = std::clamp(2 * recovery_delay_, kFirstRecoveryDelay, max_delay);
   Report(store_.stats());

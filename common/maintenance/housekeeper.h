@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "common/base/mutex.h"
 #include "common/maintenance/archive_merger.h"
+#include "common/maintenance/catalog_keeper.h"
 #include "common/maintenance/disk_cap.h"
 #include "common/maintenance/expiry.h"
 #include "common/maintenance/idle_sealer.h"
@@ -23,17 +24,18 @@ inline constexpr uint64_t kMinDiskCap = uint64_t{16} << 20;
 
 // A limit of 0 is none.
 struct HousekeepingOptions {
-  Millis retention{0};
+  Retention retention;  // Of one policy.
   uint64_t max_disk_bytes = 0;
   Warning warn;
   // What is yet to be fetched does not expire. That suits a store that keeps no samples.
   bool spares_wanted = false;
   // Otherwise the limit above is only a default, for a store that remembers none.
   bool names_retention = true;
+  bool names_rules = true;
   bool names_max_disk = true;
 
   AskedLimits asked() const {
-    return {{retention, max_disk_bytes}, names_retention, names_max_disk};
+    return {{retention, max_disk_bytes}, names_retention, names_rules, names_max_disk};
   }
 };
 
@@ -48,7 +50,8 @@ struct HousekeepingStats {
   std::optional<PendingRemoval> pending_removal;
 };
 
-// The store's background work: sealing, retention, the disk cap and recovery. Safe from any thread.
+// The store's background work: sealing, indexing, retention, the disk cap and recovery. Safe from
+// any thread.
 class Housekeeper {
  public:
   Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOptions options);
@@ -94,9 +97,12 @@ class Housekeeper {
   Mutex tick_mutex_;
   Expiry expiry_ ABSL_GUARDED_BY(tick_mutex_);
   IdleSealer sealer_ ABSL_GUARDED_BY(tick_mutex_);
+  CatalogKeeper catalog_keeper_ ABSL_GUARDED_BY(tick_mutex_);
   Reclaimer reclaimer_ ABSL_GUARDED_BY(tick_mutex_);
   ArchiveMerger merger_ ABSL_GUARDED_BY(tick_mutex_);
   Instant next_reserve_check_ ABSL_GUARDED_BY(tick_mutex_);
+  // The store was reopened in order to remove expired data.
+  bool frees_space_ ABSL_GUARDED_BY(tick_mutex_) = false;
   Instant last_recovery_ ABSL_GUARDED_BY(tick_mutex_);
   Millis recovery_delay_ ABSL_GUARDED_BY(tick_mutex_){0};
   absl::Status reported_fault_ ABSL_GUARDED_BY(tick_mutex_);

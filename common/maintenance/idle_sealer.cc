@@ -55,11 +55,7 @@ absl::Status IdleSealer::Tick(Instant now) {
 absl::Status IdleSealer::SealAll(const std::function<bool()>& is_late) {
   // A pass that was under way leaves what was logged since it began.
   for (int round = 0; round < 2; ++round) {
-    std::vector<std::string> children;
-    {
-      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
-      for (const auto& [name, child_store] : view.children()) children.push_back(name);
-    }
+    GAPLESS_ASSIGN_OR_RETURN(const std::vector<std::string> children, ChildNames(store_));
     for (const std::string& child : children) {
       for (bool has_ended = false; !has_ended && !is_late();) {
         GAPLESS_ASSIGN_OR_RETURN(has_ended, SealStep(store_, child));

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "common/base/time.h"
+#include "common/model/retention.h"
 #include "common/tables/disk.h"
 
 namespace gapless::maintenance {
 
 // How much a store keeps. 0 is no limit.
 struct Limits {
-  Millis retention{0};
+  Retention retention;
   uint64_t max_disk_bytes = 0;
 
   friend bool operator==(const Limits&, const Limits&) = default;
@@ -21,6 +22,7 @@ struct Limits {
 struct AskedLimits {
   Limits limits;
   bool names_retention = true;
+  bool names_rules = true;
   bool names_max_disk = true;
 };
 
@@ -35,11 +37,11 @@ struct RememberedLimits {
   absl::Status Save(tables::Disk& disk) const;
   bool is_waiting() const { return in_force != wanted; }
   // The one under which samples have expired so far.
-  Millis past_retention() const {
+  const Retention& past_retention() const {
     return is_retention_unknown ? wanted.retention : in_force.retention;
   }
 
-  Limits wanted;
+  Limits wanted;  // Its retention has one policy.
   Limits in_force;
   Millis waited{0};
   // The store has remembered nothing, so no retention is in force until `wanted` is.

@@ -28,6 +28,16 @@ absl::Status DiscardDeadFiles(store::Store& store, store::ChildId id) {
 
 }  // namespace
 
+absl::Status ReclaimState(store::Store& store) {
+  tables::KeyRange keys = tables::KeyRange::All(tables::Table::kState);
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+    if (view.EstimateBytes(keys) > kMaxTidiedBytes)
+      keys = store::StateKey::All(store::RecordKind::kLog);
+  }
+  return store.Reclaim(keys);
+}
+
 void Reclaimer::NoteDeleted(store::ChildId child, const tables::KeyRange& blocks) {
   garbage_[child] = garbage_[child].Hull(blocks);
 }
@@ -62,7 +72,7 @@ absl::Status Reclaimer::Reclaim() {
     GAPLESS_RETURN_IF_ERROR(store_.Reclaim(blocks));
   }
   garbage_.clear();
-  return store_.Reclaim(tables::KeyRange::All(tables::Table::kState));
+  return ReclaimState(store_);
 }
 
 absl::Status Reclaimer::Tidy(const std::function<bool()>& is_late) {

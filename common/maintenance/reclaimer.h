@@ -10,6 +10,10 @@
 
 namespace gapless::maintenance {
 
+// Gives back the space of the write-ahead log and of the store's own. It compacts a catalog only if
+// that is small, and leaves a large one to RocksDB.
+absl::Status ReclaimState(store::Store& store);
+
 // Gives the space of expired and forgotten data back. That data is always the start of a child's
 // keys, so it is found again after a restart without any record of it.
 class Reclaimer {

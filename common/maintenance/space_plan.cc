@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "common/base/status.h"
+#include "common/store/floors.h"
 
 namespace gapless::maintenance {
 namespace {
@@ -24,24 +25,29 @@ int64_t FirstFailing(int64_t low, int64_t high, Predicate holds) {
   return low + (std::ranges::partition_point(numbers, holds) - numbers.begin());
 }
 
-// The time before which about `bytes` of a bucket lie, judged by its first blocks.
-absl::StatusOr<Time> CutBucket(const store::ChildStore& child, TimeRange bucket, uint64_t bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto blocks, child.blocks().Peek(bucket, kSampledBlocks));
+// The time before which about `bytes` lie, among the blocks that start after `after`.
+absl::StatusOr<std::optional<Time>> FindCut(const store::ChildStore& child, Time after,
+                                            uint64_t bytes) {
+  const store::BlockTable& table = child.blocks();
+  GAPLESS_ASSIGN_OR_RETURN(const auto glimpse, table.Peek(after + Millis(1), kSampledBlocks));
+  if (glimpse.blocks.empty()) return std::nullopt;
+  const TimeRange oldest = glimpse.bucket;
   double sampled = 0;
-  for (const auto& [range, size] : blocks) sampled += static_cast<double>(size);
-  const auto total = static_cast<double>(child.blocks().EstimateBytes(bucket));
-  const double wanted = sampled * static_cast<double>(bytes) / std::max(total, sampled);
+  for (const auto& [range, size] : glimpse.blocks) sampled += static_cast<double>(size);
+  const double scale = std::max(static_cast<double>(table.EstimateBytes(oldest)) / sampled, 1.0);
+  // The oldest bucket counts by the spans of its first blocks, and each later one as a whole.
   const auto is_too_early = [&](int64_t millis) {
-    double before = 0;
-    for (const auto& [range, size] : blocks) {
-      const TimeRange cut = range.Intersect({bucket.after, FromUnixMillis(millis)});
-      before += static_cast<double>(size) * static_cast<double>(cut.length().count()) /
-                static_cast<double>(range.length().count());
+    const Time cut = FromUnixMillis(millis);
+    auto before = static_cast<double>(table.EstimateBytes({oldest.before, cut}));
+    for (const auto& [range, size] : glimpse.blocks) {
+      const std::chrono::duration<double> length = range.Intersect({after, cut}).length();
+      before += scale * static_cast<double>(size) * (length / range.length());
     }
-    return before < wanted;
+    return before < static_cast<double>(bytes);
   };
-  return FromUnixMillis(
-      FirstFailing(ToUnixMillis(bucket.first()), ToUnixMillis(bucket.before), is_too_early));
+  const Time first = std::max(after, oldest.after) + Millis(1);
+  return FromUnixMillis(FirstFailing(
+      ToUnixMillis(first), ToUnixMillis(std::max(first, child.extent().before)), is_too_early));
 }
 
 }  // namespace
@@ -49,7 +55,7 @@ absl::StatusOr<Time> CutBucket(const store::ChildStore& child, TimeRange bucket,
 std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t bytes) {
   std::vector<EvictionQuota> quotas;
   for (const auto& [name, child] : view.children()) {
-    if (!child.catalog().parts().empty()) quotas.push_back({name, SizeOf(view, child)});
+    if (!child.catalog().empty()) quotas.push_back({name, SizeOf(view, child)});
   }
   std::ranges::stable_sort(quotas, std::greater(), &EvictionQuota::bytes);
   uint64_t sum = 0;
@@ -63,19 +69,29 @@ std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t byte
   return quotas;
 }
 
-absl::StatusOr<std::optional<Time>> PlanCut(const store::ChildStore& child, uint64_t bytes) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto first, child.blocks().OldestEnd());
-  if (!first) return std::nullopt;
-  const TimeRange oldest = store::BucketOf(*first);
-  // The newest bucket is always cut by time, since a parent never asks for what lies before a cut.
-  const int64_t older_buckets = (child.extent().before - oldest.first()) / store::kBucketLength;
-  const int64_t whole = FirstFailing(0, std::max<int64_t>(older_buckets, 0), [&](int64_t n) {
-    return child.blocks().EstimateBytes({oldest.after, oldest.before + n * store::kBucketLength}) <=
-           bytes;
-  });
-  if (whole > 0) return oldest.after + whole * store::kBucketLength;
-  GAPLESS_ASSIGN_OR_RETURN(const Time cut, CutBucket(child, oldest, bytes));
-  return std::min(cut, child.extent().before);
+absl::StatusOr<std::optional<store::Cutoff>> PlanCut(const store::ChildStore& child,
+                                                     const Retention& retention, uint64_t bytes) {
+  if (KeepsLess(retention.usual(), retention.longest())) {
+    // Before this time, there is nothing but what is retained.
+    const Time usual_floor =
+        std::max({ExpiredUntil(child.store_state().retention_time, retention.usual()),
+                  child.state().evicted_until, kAllTime.after});
+    const store::BlockTable& table = child.blocks();
+    const uint64_t retained =
+        table.EstimateBytes({kAllTime.after, store::BucketOf(usual_floor + Millis(1)).after});
+    GAPLESS_ASSIGN_OR_RETURN(const auto cut, FindCut(child, usual_floor, bytes));
+    if (cut && usual_floor < child.extent().before &&
+        2 * retained < table.EstimateBytes(kAllTime)) {
+      const auto of_series = [retention, name = child.name(), until = *cut](
+                                 const store::Part& part, const Labels& /*series*/) {
+        const Millis kept = store::RetentionOf(name, retention, part);
+        return KeepsLess(retention.usual(), kept) ? kAllTime.after : until;
+      };
+      return store::Cutoff{kAllTime.after, *cut, of_series};
+    }
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const auto cut, FindCut(child, kAllTime.after, bytes));
+  return cut ? std::optional(store::Cutoff::At(*cut)) : std::nullopt;
 }
 
 std::optional<double> SecondsUntilLoss(const store::ChildStores& children, uint64_t room) {

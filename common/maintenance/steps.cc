@@ -10,6 +10,13 @@ constexpr size_t kSealedSamplesPerStep = size_t{256} * 1024;
 
 }  // namespace
 
+absl::StatusOr<std::vector<std::string>> ChildNames(store::Store& store) {
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+  std::vector<std::string> names;
+  for (const auto& [name, child] : view.children()) names.push_back(name);
+  return names;
+}
+
 absl::Status EditChild(store::Store& store, std::string_view child,
                        absl::FunctionRef<absl::Status(store::ChildStore&)> edit) {
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store.Write());

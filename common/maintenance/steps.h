@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -13,6 +15,8 @@ namespace gapless::maintenance {
 
 // What one job does in one tick, so that a clean stop does not wait long for the tick.
 inline constexpr size_t kMaxStepsPerTick = 64;
+
+absl::StatusOr<std::vector<std::string>> ChildNames(store::Store& store);
 
 // Commits what `edit` does to a child.
 absl::Status EditChild(store::Store& store, std::string_view child,

@@ -82,6 +82,13 @@ class IntervalMap {
                                [&](const Span& span) { return span.range.Overlaps(range); });
   }
 
+  // Null for a hole.
+  const Span* At(Time time) const {
+    const auto it = std::ranges::partition_point(
+        spans_, [&](const Span& span) { return span.range.before < time; });
+    return it != spans_.end() && it->range.Contains(time) ? &*it : nullptr;
+  }
+
   // The spans that overlap `range`, cut to it.
   std::vector<Span> Within(TimeRange range) const {
     std::vector<Span> found;

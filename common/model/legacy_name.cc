@@ -8,7 +8,7 @@ namespace gapless {
 
 std::string LegacyName(std::string_view name, NameKind kind) {
   if (IsPlainName(name, kind)) return std::string(name);
-  std::string escaped = "U__";
+  std::string escaped(kLegacyPrefix);
   for (std::string_view rest = name; const auto character = FirstCharacter(rest);) {
     const std::string_view bytes = character->bytes;
     const bool is_first = rest.size() == name.size();

@@ -48,6 +48,14 @@ absl::StatusOr<std::shared_ptr<const RE2>> Compile(const std::string& pattern, s
       absl::StrCat("regular expression ", Quoted(pattern), " ", cause));
 }
 
+std::string CommonPrefix(const RE2& regex) {
+  constexpr int kMaxBytes = 64;
+  std::string lowest;
+  std::string highest;
+  if (!regex.PossibleMatchRange(&lowest, &highest, kMaxBytes)) return "";
+  return {lowest.begin(), std::ranges::mismatch(lowest, highest).in1};
+}
+
 }  // namespace
 
 absl::StatusOr<Selector> Selector::Parse(std::string_view text, size_t regex_bytes) {
@@ -77,6 +85,28 @@ bool Selector::Requires(std::string_view label) const {
   };
   return std::ranges::any_of(child_, needs_label) || std::ranges::any_of(chart_, needs_label) ||
          std::ranges::any_of(dimension_, needs_label);
+}
+
+std::vector<Selector::Need> Selector::Needs() const {
+  std::vector<Need> needs;
+  for (const std::vector<Condition>* conditions : {&chart_, &dimension_}) {
+    for (const Condition& condition : *conditions) {
+      const auto& [name, op, value] = condition.matcher;
+      if (condition.Accepts("")) continue;
+      // Either may stand for another name.
+      const bool may_be_escaped =
+          name.starts_with(kLegacyPrefix) ||
+          (name == kNameLabel && (op != MatchOperator::kEqual || value.starts_with(kLegacyPrefix)));
+      if (style_ == NameStyle::kLegacy && may_be_escaped) continue;
+      if (op == MatchOperator::kEqual) {
+        needs.push_back({name, value});
+      } else {
+        needs.push_back({name, op == MatchOperator::kRegex ? CommonPrefix(*condition.regex) : "",
+                         std::bind_front(&Condition::Accepts, &condition)});
+      }
+    }
+  }
+  return needs;
 }
 
 void Selector::Exclude(Label label) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -43,6 +45,20 @@ class Selector {
   bool MatchesChild(std::string_view name) const;
   bool MatchesChart(const Labels& chart) const;
   bool MatchesDimension(const Labels& dimension) const;
+
+  bool Matches(std::string_view child, const Labels& chart, const Labels& dimension) const {
+    return MatchesChart(chart) && MatchesDimension(dimension) && MatchesChild(child);
+  }
+
+  // A label that every chosen series has. It points into the selector.
+  struct Need {
+    std::string_view name;
+    // Every accepted value starts with it, or is it if `accepts` is empty.
+    std::string value;
+    std::function<bool(std::string_view value)> accepts;
+  };
+  // What an index can look up. A series that meets them all may still not match.
+  std::vector<Need> Needs() const;
 
  private:
   struct Condition {

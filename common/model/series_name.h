@@ -43,6 +43,10 @@ enum class MetricType : uint8_t {
   kStateSet = 7,
 };
 
+// What the samples of a part are. Only the codec looks inside a block, so the kinds share all else.
+// The numbers are stored and sent. 1 and 2 are kept for native histograms and exemplars.
+enum class ValueKind : uint8_t { kFloat = 0 };
+
 struct Metadata {
   MetricType type = MetricType::kUnknown;
   std::string help;  // Valid UTF-8 of at most kMaxHelpBytes.

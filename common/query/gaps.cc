@@ -3,25 +3,27 @@
 #include <optional>
 
 namespace gapless::query {
+namespace {
 
-IntervalMap<GapReason> GapsOf(const store::ChildStore& child, const store::Chart* chart,
-                              TimeRange range) {
-  IntervalMap<GapReason> gaps;
-  const auto add = [&](TimeRange span, GapReason reason) {
-    if (reason == GapReason::kExpired) return;
-    gaps.Update(span, [&](std::optional<GapReason> old) {
-      return std::optional(old && StateOf(*old) > StateOf(reason) ? *old : reason);
-    });
-  };
-  if (chart == nullptr) {
-    for (const auto& [span, dropped] : child.state().dropped.Within(range))
-      add(span, dropped.reason);
-    add(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit);
-    return gaps;
+void AddGap(TimeRange span, GapReason reason, Gaps& gaps) {
+  if (reason == GapReason::kExpired) return;
+  gaps.Update(span, [&](std::optional<GapReason> old) {
+    return std::optional(old && StateOf(*old) > StateOf(reason) ? *old : reason);
+  });
+}
+
+}  // namespace
+
+void AddGapsOf(const store::Part& part, TimeRange range, Gaps& gaps) {
+  for (const auto& [span, reason] : part.ledger().Gaps(range)) AddGap(span, reason, gaps);
+}
+
+Gaps NamelessGapsOf(const store::ChildStore& child, TimeRange range) {
+  Gaps gaps;
+  for (const auto& [span, dropped] : child.state().dropped.Within(range)) {
+    AddGap(span, dropped.reason, gaps);
   }
-  for (const store::Part* part : chart->parts) {
-    for (const auto& [span, reason] : part->ledger().Gaps(range)) add(span, reason);
-  }
+  AddGap(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit, gaps);
   return gaps;
 }
 

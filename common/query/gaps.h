@@ -4,11 +4,15 @@
 #include "common/model/interval_map.h"
 #include "common/store/child_store.h"
 
+// Gaps as people see them. Where several overlap, the worse state shows. Expiry is left out, since
+// it is what the operator asked for.
 namespace gapless::query {
 
-// The gaps of a chart's parts as one, where the worse state shows. Without a chart, the gaps of the
-// child that have no name. Expiry is left out, since it is what the operator asked for.
-IntervalMap<GapReason> GapsOf(const store::ChildStore& child, const store::Chart* chart,
-                              TimeRange range);
+using Gaps = IntervalMap<GapReason>;
+
+void AddGapsOf(const store::Part& part, TimeRange range, Gaps& gaps);
+
+// Those of the child that name no chart.
+Gaps NamelessGapsOf(const store::ChildStore& child, TimeRange range);
 
 }  // namespace gapless::query

@@ -38,6 +38,14 @@ bool Query::MatchesChild(std::string_view name) const {
          });
 }
 
+store::PartScope Query::PartsWithSamples() const {
+  store::PartScope scope = Parts();
+  scope.filter = [within = range](const store::Summary& parts) {
+    return parts.held.Overlaps(within);
+  };
+  return scope;
+}
+
 DimensionMask Query::Choose(std::string_view child_name, const store::Part& part) const {
   if (chart_filter && !chart_filter(part.chart().labels)) return 0;
   if (selectors.empty()) return part.all_dimensions();

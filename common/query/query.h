@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/model/selector.h"
 #include "common/query/read_memory.h"
-#include "common/store/catalog/part.h"
+#include "common/store/part_cursor.h"
 
 namespace gapless::query {
 
@@ -30,6 +30,11 @@ struct Query {
   bool MatchesChild(std::string_view name) const;
   // The dimensions of a part of `child_name` that any selector chooses.
   DimensionMask Choose(std::string_view child_name, const store::Part& part) const;
+
+  // Has each part of which it chooses any series. It points into the query.
+  store::PartScope Parts() const { return {.child = child, .selectors = selectors}; }
+  // Likewise, of those that hold samples in the range.
+  store::PartScope PartsWithSamples() const;
 
   std::string child;                // Every child, when empty.
   std::vector<Selector> selectors;  // Every series, when empty.

@@ -27,7 +27,7 @@ Scan::Scan(store::Store& store, Query query, ScanPosition from)
     : store_(store),
       query_(std::move(query)),
       from_(std::move(from)),
-      cursor_(query_.child, {from_.child, from_.part}),
+      cursor_(query_.PartsWithSamples(), {from_.child, from_.part}),
       reader_(store, {}, {}) {}
 
 absl::StatusOr<std::optional<PartRows>> Scan::Next() {

@@ -39,6 +39,8 @@ class Scan {
       2 * kScanBytesPerTurn + codec::kMaxBlockSamples * sizeof(Point);
 
   Scan(store::Store& store, Query query, ScanPosition from = {});
+  Scan(const Scan&) = delete;
+  Scan& operator=(const Scan&) = delete;
 
   // Empty at the end.
   absl::StatusOr<std::optional<PartRows>> Next();

@@ -18,7 +18,7 @@ constexpr size_t kSetNodeBytes = 64;
 absl::StatusOr<SeriesScan> SeriesScan::Start(store::Store& store, const Query& query,
                                              const ReadAccount& account, NameStyle style) {
   SeriesScan scan(store, query.range, account, style);
-  for (store::PartCursor cursor(query.child); !cursor.is_at_end();) {
+  for (store::PartCursor cursor(query.PartsWithSamples()); !cursor.is_at_end();) {
     GAPLESS_ASSIGN_OR_RETURN(PartNameList parts,
                              ChooseParts(store, query, cursor, kScanBytesPerTurn / 4));
     for (auto& names : parts) GAPLESS_RETURN_IF_ERROR(scan.Add(std::move(names)));

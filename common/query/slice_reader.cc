@@ -7,6 +7,9 @@
 namespace gapless::query {
 namespace {
 
+// Loading a part takes about as long as copying this much.
+constexpr size_t kBytesPerLoad = 1024;
+
 struct PinnedPart {
   size_t index = 0;
   TimeRange rest;
@@ -51,7 +54,9 @@ absl::Status SliceReader::Fetch() {
   for (size_t bytes = 0; end < limit && bytes < kScanBytesPerTurn / 2; ++end) {
     const auto [names, dimensions] = parts_[end];
     const store::ChildStore* child = view.Find(names->child);
-    const store::Part* part = child == nullptr ? nullptr : child->catalog().Find(names->id);
+    if (child == nullptr) continue;
+    if (child->catalog().FindLoaded(names->id) == nullptr) bytes += kBytesPerLoad;
+    GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child->catalog().Find(names->id));
     if (part == nullptr) continue;
     TimeRange rest = options_.range.Intersect(part->held());
     if (end == first) rest.after = std::max(rest.after, after_);

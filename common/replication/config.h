@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "common/base/time.h"
+#include "common/model/retention.h"
 #include "common/replication/protocol.h"
 #include "common/replication/shard.h"
 
@@ -29,10 +30,10 @@ struct ReplicationConfig {
   CatchUp catch_up = CatchUp::kLiveFirst;
   Millis window{0};
   Millis step = std::chrono::hours(2);
-  Millis retention{0};
+  Retention retention;
   // The retention that decides whether an expired span is a gap. It differs from `retention` only
   // while the store does not know which retention it has had.
-  std::optional<Millis> past_retention;
+  std::optional<Retention> past_retention;
   size_t max_series_per_child = 0;
   // Shared equally by the children that are catching up.
   size_t backfill_bytes_per_second = 0;
@@ -46,6 +47,7 @@ struct ReplicationConfig {
   size_t max_live_samples_per_batch = kMaxLiveSamplesPerBatch;
   size_t max_channels = kMaxChannels;
   size_t max_children = 100000;  // Forgotten children count too.
+  size_t chore_parts = kChorePartsPerTurn;
   size_t max_requests_in_flight = kMaxRequestsInFlight;
 };
 

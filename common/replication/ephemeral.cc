@@ -18,7 +18,7 @@ bool IsSpent(const store::ChildStore& child) {
     const store::Subscriber& subscriber = entry.second;
     return subscriber.completion == 1 && subscriber.complete_revision >= child.last_change();
   };
-  return child.catalog().parts().empty() && state.upstream && IsEphemeral(state.labels) &&
+  return child.catalog().empty() && state.upstream && IsEphemeral(state.labels) &&
          std::ranges::all_of(state.dropped, has_expired) &&
          std::ranges::all_of(state.subscribers, knows_all);
 }

@@ -53,6 +53,9 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
     if (status.ok()) status = transaction->Commit();
     handled_bytes = 0;
   }
+  for (auto& [id, session] : sessions_) {
+    if (status.ok() && session.receiver() && !session.ended()) status = session.receiver()->Work();
+  }
   if (status.ok()) status = sink_->Flush();
   std::optional<Instant> next;
   if (status.ok()) {
@@ -267,8 +270,10 @@ std::optional<Instant> Node::SendDue(store::WriteTxn& transaction) {
   for (auto& [id, session] : sessions_) {
     if (session.ended()) continue;
     if (session.receiver()) {
-      session.receiver()->SendFeedback(
+      const absl::Status status = session.receiver()->SendFeedback(
           ShareOfBudget(session.receiver()->CountCatchingUp(), catching_up));
+      if (!status.ok()) session.End({DisconnectReason::kStore, MessageOf(status)});
+      if (session.receiver()->is_busy()) next = environment_.Now();
     }
     if (session.sender() == nullptr) continue;
     if (!presences) presences = PresencesOf(transaction);

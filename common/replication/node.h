@@ -32,9 +32,9 @@ class Node {
   std::optional<Instant> Step(std::span<StreamEvent> events);
 
   // See ReplicationConfig.
-  void SetRetention(Millis retention, Millis past_retention) {
-    config_.retention = retention;
-    config_.past_retention = past_retention;
+  void SetRetention(Retention retention, Retention past_retention) {
+    config_.retention = std::move(retention);
+    config_.past_retention = std::move(past_retention);
   }
 
   // Says goodbye on every session.

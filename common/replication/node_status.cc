@@ -56,7 +56,7 @@ void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
     if (config_.max_series_per_child != 0) child.max_series = config_.max_series_per_child;
     if (const Time until = CompleteUntil(child_store); until > kAllTime.after)
       child.complete_until = until;
-    child.pending_seconds = child_store.pending_millis() / 1000;
+    child.pending_seconds = child_store.catalog().pending_millis() / 1000;
   }
   std::vector<BudgetShare> shares;
   for (const auto& [id, session] : sessions_) {
@@ -106,7 +106,7 @@ void Node::DescribeParents(const store::ReadView& view, NodeStatus& status) {
     const auto& [parent, child] = entry.first;
     const store::ChildStore* child_store = view.Find(child);
     return child_store == nullptr ||
-           (HasFormerName(*child_store) && (child_store->catalog().parts().empty() ||
+           (HasFormerName(*child_store) && (child_store->catalog().empty() ||
                                             !child_store->state().subscribers.contains(parent))) ||
            (!child_store->state().subscribers.contains(parent) && !senders.contains(parent));
   });

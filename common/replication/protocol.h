@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/base/time.h"
+#include "common/model/gap.h"
 #include "common/model/history.h"
 #include "gapless/v1/replication.pb.h"
 
@@ -30,6 +31,8 @@ inline constexpr size_t kMaxBatchSamples = size_t{16} << 20;
 
 // For each child on a stream.
 inline constexpr size_t kMaxRequestsInFlight = 8192;
+// What a receiver edits in one turn at the store's lock, when it must edit many parts.
+inline constexpr size_t kChorePartsPerTurn = 2048;
 inline constexpr size_t kMaxChannels = 16384;
 inline constexpr size_t kMaxPathLength = 16;
 inline constexpr size_t kRunsInHello = 16;
@@ -48,6 +51,11 @@ inline Time ClampedTime(int64_t millis) {
 
 void PutSpan(TimeRange range, v1::Span& span);
 absl::StatusOr<TimeRange> GetSpan(const v1::Span& span);
+
+// The reason that a receiver records. One that only a later release knows still counts as a loss.
+inline GapReason ReasonFromSender(v1::GapReason reason) {
+  return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
+}
 
 // Writes the latest kRunsInHello.
 void PutRuns(const History& history, Runs& runs);

@@ -28,17 +28,14 @@ Time CompleteUntil(const store::ChildStore& child) {
   const store::Progress& progress = child.replica().progress();
   Time until = progress.announced_until;
   if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
-  for (const store::Part* part : child.pending_parts()) {
-    until = std::min(until, part->ledger().PendingAfter().value_or(until));
-  }
-  return until;
+  return std::min(until, child.catalog().pending_after().value_or(until));
 }
 
 double CompletionOf(const store::ChildStore& child) {
   const auto withheld = static_cast<double>(child.replica().progress().withheld.length().count());
-  if (child.pending_parts().empty() && withheld == 0) return 1;
+  if (!child.catalog().is_pending() && withheld == 0) return 1;
   const double fetched = child.replica().progress().fetched_millis;
-  const double pending = std::max({child.pending_millis(), withheld, 1.0});
+  const double pending = std::max({child.catalog().pending_millis(), withheld, 1.0});
   return std::min(fetched / (fetched + pending), kAlmostComplete);
 }
 

@@ -48,7 +48,7 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::OpenReadOnly(const
   GAPLESS_ASSIGN_OR_RETURN(auto directory, Lock(path, LOCK_SH));
   std::error_code error;
   if (!fs::exists(path / kFormatFile, error)) return Refuse(path, "holds no Gapless store to read");
-  GAPLESS_RETURN_IF_ERROR(directory->CheckFormat());
+  GAPLESS_RETURN_IF_ERROR(directory->CheckFormat().status());
   return directory;
 }
 
@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(const fs::pat
   if (error) return Refuse(path, "cannot be created: " + error.message());
   GAPLESS_ASSIGN_OR_RETURN(auto directory, Lock(path, LOCK_EX));
   if (::access(path.c_str(), W_OK) != 0) return Refuse(path, "is not writable: " + LastError());
-  GAPLESS_RETURN_IF_ERROR(directory->CheckFormat());
+  GAPLESS_RETURN_IF_ERROR(directory->CheckFormat().status());
   if (::access(directory->tables_path().c_str(), R_OK | W_OK) != 0 && errno != ENOENT) {
     return Refuse(path, "has tables that are not writable: " + LastError());
   }
@@ -67,7 +67,17 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(const fs::pat
 
 DataDirectory::~DataDirectory() { ::close(lock_); }
 
-absl::Status DataDirectory::CheckFormat() const {
+absl::Status DataDirectory::WriteFormat() const {
+  return ReplaceSynced(path_ / kFormatFile, path_ / kScratchFile,
+                       absl::StrCat(kFormatPrefix, kStoreFormatVersion, "\n"));
+}
+
+absl::Status DataDirectory::MarkAsCurrent() const {
+  GAPLESS_ASSIGN_OR_RETURN(const int version, CheckFormat());
+  return version == kStoreFormatVersion ? absl::OkStatus() : WriteFormat();
+}
+
+absl::StatusOr<int> DataDirectory::CheckFormat() const {
   std::error_code error;
   if (!fs::exists(path_ / kFormatFile, error)) {
     for (fs::directory_iterator it(path_, error), end; !error && it != end; it.increment(error)) {
@@ -77,10 +87,8 @@ absl::Status DataDirectory::CheckFormat() const {
       return Refuse(path_, "is not empty and holds no Gapless store: it has " + Quoted(name));
     }
     if (error) return Refuse(path_, "cannot be listed: " + error.message());
-    const absl::Status written =
-        ReplaceSynced(path_ / kFormatFile, path_ / kScratchFile,
-                      absl::StrCat(kFormatPrefix, kStoreFormatVersion, "\n"));
-    return written.ok() ? written : Refuse(path_, "is not writable: " + MessageOf(written));
+    const absl::Status written = WriteFormat();
+    if (!written.ok()) return Refuse(path_, "is not writable: " + MessageOf(written));
   }
 
   std::ifstream file(path_ / kFormatFile);
@@ -92,11 +100,11 @@ absl::Status DataDirectory::CheckFormat() const {
   if (!absl::ConsumePrefix(&number, kFormatPrefix) || !absl::SimpleAtoi(number, &version)) {
     return Refuse(path_, "holds no Gapless store: its FORMAT file says " + Quoted(line));
   }
-  if (version != kStoreFormatVersion) {
-    return Refuse(path_, absl::StrCat("has format ", version, ", and this release reads format ",
+  if (version < 1 || version > kStoreFormatVersion) {
+    return Refuse(path_, absl::StrCat("has format ", version, ", and this release reads 1 to ",
                                       kStoreFormatVersion, ": run the release that wrote it"));
   }
-  return absl::OkStatus();
+  return version;
 }
 
 }  // namespace gapless::rocks

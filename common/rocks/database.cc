@@ -2,6 +2,8 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/wal_filter.h>
 
@@ -57,6 +59,16 @@ class SequenceLimit final : public rocksdb::WalFilter {
   const uint64_t last_;
 };
 
+// Has the filter of a table file take only the keys that are worth it, each as a whole.
+class FilteredKeys final : public rocksdb::SliceTransform {
+ public:
+  const char* Name() const override { return "gapless.FilteredKeys"; }
+  rocksdb::Slice Transform(const rocksdb::Slice& key) const override { return key; }
+  bool InDomain(const rocksdb::Slice& key) const override {
+    return !key.empty() && key[0] >= tables::kFirstFilteredLetter;
+  }
+};
+
 // A blank in the place of a bad block (blanks.h) leaves its file with fewer entries than the file's
 // properties state. RocksDB 9 would fail the file's compaction for that. 7.8 has no such check.
 void AllowMissingEntries(auto& database) {
@@ -89,16 +101,24 @@ rocksdb::DBOptions DatabaseOptions(const RocksOptions& options) {
   return database;
 }
 
-rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOptions& options,
-                                          const std::shared_ptr<rocksdb::Cache>& cache) {
+rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOptions& options) {
   rocksdb::BlockBasedTableOptions files;
-  files.block_cache = cache;
+  files.block_cache = rocksdb::NewLRUCache(
+      table == tables::Table::kState ? options.state_cache_bytes : options.block_cache_bytes,
+      /*num_shard_bits=*/0);
   files.block_size = size_t{16} * 1024;
+  // Damage costs a whole such block. So one ends before the entry that would take it past its size.
+  files.block_size_deviation = 99;
   files.cache_index_and_filter_blocks = true;
   files.checksum = rocksdb::kXXH3;
   files.format_version = 5;  // table_guard.cc knows its footer.
 
   rocksdb::ColumnFamilyOptions family;
+  if (table == tables::Table::kState) {
+    family.prefix_extractor = std::make_shared<FilteredKeys>();
+    files.filter_policy.reset(rocksdb::NewBloomFilterPolicy(/*bits_per_key=*/10));
+    files.whole_key_filtering = false;
+  }
   family.table_factory.reset(rocksdb::NewBlockBasedTableFactory(files));
   // Database::Write starts the flushes. When one that RocksDB 7.8 starts for a full buffer cannot
   // create its file, it leaks a reference, and aborts the process at close.
@@ -123,10 +143,9 @@ rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOption
 // In the order of Table.
 std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& options,
                                                             bool is_lenient) {
-  const auto cache = rocksdb::NewLRUCache(options.cache_bytes, /*num_shard_bits=*/0);
   std::vector<rocksdb::ColumnFamilyDescriptor> tables{
-      {rocksdb::kDefaultColumnFamilyName, TableOptions(tables::Table::kState, options, cache)},
-      {"blocks", TableOptions(tables::Table::kBlocks, options, cache)}};
+      {rocksdb::kDefaultColumnFamilyName, TableOptions(tables::Table::kState, options)},
+      {"blocks", TableOptions(tables::Table::kBlocks, options)}};
   for (rocksdb::ColumnFamilyDescriptor& table : tables) {
     table.options.force_consistency_checks = !is_lenient;
     table.options.disable_auto_compactions = is_lenient;
@@ -136,7 +155,9 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& 
 
 // Debian's RocksDB opens a database into a plain pointer, and current ones only into a unique_ptr.
 template <typename Db>
-concept OpensUniquePtr = requires(std::unique_ptr<Db> db) { Db::Open({}, "", &db); };
+concept OpensUniquePtr = requires(std::unique_ptr<Db> db) {
+  Db::Open({}, "", &db);
+};
 template <typename Db = rocksdb::DB>
 using OpenedDb = std::conditional_t<OpensUniquePtr<Db>, std::unique_ptr<Db>, Db*>;
 

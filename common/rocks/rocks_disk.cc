@@ -92,6 +92,7 @@ absl::StatusOr<tables::Disk::Opened> RocksDisk::OpenForWriting() {
   const fs::path path = directory_->tables_path();
   // Opening for writing deletes the files that a damaged manifest or log does not account for.
   if (!IsUnused(path)) GAPLESS_RETURN_IF_ERROR(OpenRocksTables(path, options_, {}).status());
+  GAPLESS_RETURN_IF_ERROR(directory_->MarkAsCurrent());
   const auto note_failure = [this](const absl::Status& status, uint64_t last_sequence) {
     const MutexLock lock(mutex_);
     write_fault_ = status;
@@ -179,6 +180,7 @@ tables::Diagnosis RocksDisk::Diagnose(const absl::Status& cause) {
 absl::Status RocksDisk::Salvage(bool has_originals) {
   GAPLESS_RETURN_IF_ERROR(CheckNotReadOnly());
   const MutexLock lock(mutex_);
+  GAPLESS_RETURN_IF_ERROR(directory_->MarkAsCurrent());
   GAPLESS_RETURN_IF_ERROR(SalvageTables(directory_->tables_path(), options_, has_originals));
   write_fault_ = absl::OkStatus();
   return absl::OkStatus();

@@ -8,7 +8,7 @@ namespace {
 constexpr RocksOptions kParentOptions{.write_buffer_bytes = size_t{4} << 20,
                                       .file_bytes = size_t{32} << 20,
                                       .max_fresh_files = 64,
-                                      .cache_bytes = size_t{4} << 20};
+                                      .block_cache_bytes = size_t{4} << 20};
 
 constexpr uint64_t kFilesPerCap = 128;
 constexpr uint64_t kMinFileBytes = uint64_t{128} * 1024;

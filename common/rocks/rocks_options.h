@@ -18,8 +18,9 @@ struct RocksOptions {
   size_t file_bytes = size_t{8} << 20;
   // Writes wait while a table has this many flushed buffers that are not compacted yet.
   int max_fresh_files = 32;
-  // For the index and the blocks together.
-  size_t cache_bytes = size_t{1} << 20;
+  // Of each table's files, with their indexes and filters. The filters of ten million series fit.
+  size_t state_cache_bytes = size_t{32} << 20;
+  size_t block_cache_bytes = size_t{1} << 20;
   // Tests swap the file system.
   rocksdb::Env* env = nullptr;
   // No byte of the data directory changes.

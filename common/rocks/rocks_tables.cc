@@ -23,9 +23,23 @@ constexpr size_t kBatchBytesPerMutation = 8;
 
 class RocksCursor final : public tables::Tables::Cursor {
  public:
-  explicit RocksCursor(rocksdb::Iterator* iterator) : iterator_(iterator) {}
+  RocksCursor(rocksdb::DB& db, rocksdb::ColumnFamilyHandle* family) {
+    rocksdb::ReadOptions options;
+    options.total_order_seek = true;
+    // Without bounds, a seek would walk past any number of deleted keys to find a live one.
+    options.iterate_lower_bound = &begin_;
+    options.iterate_upper_bound = &end_;
+    iterator_.reset(db.NewIterator(options, family));
+  }
 
-  void Seek(std::string_view key) override { iterator_->Seek(key); }
+  void SeekFirst(std::string_view begin, std::string_view end) override {
+    Bound(begin, end);
+    iterator_->Seek(begin_);
+  }
+  void SeekLast(std::string_view begin, std::string_view end) override {
+    Bound(begin, end);
+    iterator_->SeekToLast();
+  }
   void Next() override { iterator_->Next(); }
   bool Valid() const override { return iterator_->Valid(); }
   std::string_view key() const override { return iterator_->key().ToStringView(); }
@@ -33,6 +47,16 @@ class RocksCursor final : public tables::Tables::Cursor {
   absl::Status status() const override { return ToStatus(iterator_->status()); }
 
  private:
+  void Bound(std::string_view begin, std::string_view end) {
+    std::string bounds(begin);
+    bounds_ = std::move(bounds.append(end));
+    begin_ = {bounds_.data(), begin.size()};
+    end_ = {bounds_.data() + begin.size(), end.size()};
+  }
+
+  std::string bounds_;
+  rocksdb::Slice begin_;
+  rocksdb::Slice end_;
   std::unique_ptr<rocksdb::Iterator> iterator_;
 };
 
@@ -48,7 +72,18 @@ class RocksTables final : public tables::Tables {
         listener_(std::move(listener)) {}
 
   std::unique_ptr<Cursor> NewCursor(tables::Table table) override {
-    return std::make_unique<RocksCursor>(db_.NewIterator({}, database_->family(table)));
+    return std::make_unique<RocksCursor>(db_, database_->family(table));
+  }
+
+  absl::StatusOr<std::optional<std::string>> Get(tables::Table table,
+                                                 std::string_view key) override {
+    // RocksDB's own lookup crashes on a blank, which only the block table can have.
+    if (table == tables::Table::kBlocks) return Tables::Get(table, key);
+    std::string value;
+    const rocksdb::Status status = db_.Get({}, database_->family(table), key, &value);
+    if (status.IsNotFound()) return std::nullopt;
+    GAPLESS_RETURN_IF_ERROR(ToStatus(status));
+    return value;
   }
 
   uint64_t EstimateBytes(const tables::KeyRange& range) override {
@@ -66,7 +101,8 @@ class RocksTables final : public tables::Tables {
     for (const tables::Mutation& mutation : mutations) {
       bytes += mutation.key.size() + mutation.value.size() + kBatchBytesPerMutation;
     }
-    rocksdb::WriteBatch batch(bytes + 2 * (tables::kMaxKeyBytes + kBatchBytesPerMutation));
+    rocksdb::WriteBatch batch(bytes +
+                              2 * (tables::kCommitKeys.Key(0).size() + kBatchBytesPerMutation));
     GAPLESS_RETURN_IF_ERROR(ToStatus(last_commit_ == 0
                                          ? batch.Put(tables::kCommitKeys.Key(0), "")
                                          : batch.Delete(tables::kCommitKeys.Key(last_commit_))));

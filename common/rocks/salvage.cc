@@ -212,6 +212,7 @@ class Salvager {
       return fresh.Put(table, key, value);
     };
     rocksdb::ReadOptions options;
+    options.total_order_seek = true;
     if (damaged_.contains(table)) {
       for (const auto& [file, keys] : old_->FilesOf(table)) {
         GAPLESS_ASSIGN_OR_RETURN(const auto holes, ReadTableFile(file, keys, options_, put));

@@ -13,21 +13,31 @@
 namespace gapless::rocks {
 namespace {
 
-// Keys are short enough to be searched as numbers.
+// Keys are searched as numbers. Only those of the store's indexes are longer, and a repair makes
+// them anew.
+constexpr size_t kSearchedKeyBytes = 15;
+
 absl::uint128 ToNumber(std::string_view key) {
   absl::uint128 number = 0;
-  for (size_t i = 0; i < tables::kMaxKeyBytes; ++i) {
+  for (size_t i = 0; i < kSearchedKeyBytes; ++i) {
     number = number << 8 | (i < key.size() ? static_cast<uint8_t>(key[i]) : 0);
   }
   return number;
 }
 
 std::string ToKey(absl::uint128 number) {
-  std::string key(tables::kMaxKeyBytes, 0);
-  for (size_t i = tables::kMaxKeyBytes; i-- > 0; number >>= 8) {
+  std::string key(kSearchedKeyBytes, 0);
+  for (size_t i = kSearchedKeyBytes; i-- > 0; number >>= 8) {
     key[i] = static_cast<char>(absl::Uint128Low64(number));
   }
   return key;
+}
+
+// Otherwise a seek would ask the file's filter, and find nothing after a key that is absent.
+rocksdb::ReadOptions InKeyOrder() {
+  rocksdb::ReadOptions options;
+  options.total_order_seek = true;
+  return options;
 }
 
 // The entries from the first readable one after `unreadable`. Null if there is none.
@@ -35,7 +45,8 @@ std::unique_ptr<rocksdb::Iterator> SeekPast(rocksdb::SstFileReader& reader,
                                             std::string_view unreadable) {
   std::unique_ptr<rocksdb::Iterator> entries;
   const auto can_read = [&](absl::uint128 number) {
-    entries.reset(reader.NewIterator({}));  // One that has failed may fail on good blocks too.
+    entries.reset(
+        reader.NewIterator(InKeyOrder()));  // One that has failed may fail on good blocks too.
     entries->Seek(ToKey(number));
     return entries->status().ok();
   };
@@ -78,7 +89,7 @@ absl::StatusOr<std::vector<tables::KeyRange>> ReadTableFile(const std::filesyste
   }
   std::vector<tables::KeyRange> holes;
   std::string unread = keys.begin;
-  std::unique_ptr<rocksdb::Iterator> entries(reader.NewIterator({}));
+  std::unique_ptr<rocksdb::Iterator> entries(reader.NewIterator(InKeyOrder()));
   for (entries->SeekToFirst();;) {
     for (; entries->Valid(); entries->Next()) {
       GAPLESS_RETURN_IF_ERROR(take(entries->key().ToStringView(), entries->value().ToStringView()));

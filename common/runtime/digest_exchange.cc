@@ -74,7 +74,7 @@ class DigestExchange::StreamRemote final : public verify::Remote {
     const store::ChildStore* child = view.Find(child_);
     if (child == nullptr) return true;
     return child->replica().progress().complete_revision >= revision &&
-           (child->pending_parts().empty() || has_backlog_ ||
+           (!child->catalog().is_pending() || has_backlog_ ||
             replication::UpstreamOf(*child).paused);
   }
 

@@ -46,8 +46,21 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
             is_child ? "14d" : "90d",
             flags::DurationFlag(
                 {.min = std::chrono::seconds(1), .max = kAllTime.length(), .or_zero = true}),
-            &options.retention);
+            &options.retention.usual);
   flags.TellIfGiven(&options.names_retention);
+  flags.AddList("retain",
+                "How long the series that a selector chooses are kept, in place of --retention. "
+                "The first match wins",
+                flags::FlagType<RetentionRule>{"SELECTOR=DURATION", RetentionRule::Parse},
+                &options.retention.rules);
+  flags.AddCheck([&options] {
+    // A start that names a retention names all of it, so a rule that it leaves out has ended.
+    options.names_rules = options.names_retention || !options.retention.rules.empty();
+    return options.retention.rules.size() <= kMaxRetentionRules
+               ? absl::OkStatus()
+               : absl::InvalidArgumentError(
+                     absl::StrCat("--retain is given more than ", kMaxRetentionRules, " times"));
+  });
   flags.Add("max-disk",
             "The size of the data directory at which the oldest samples go. Remembered likewise",
             is_child ? "1GiB" : "0",

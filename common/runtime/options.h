@@ -7,6 +7,7 @@
 #include "common/base/host_port.h"
 #include "common/base/log.h"
 #include "common/flags/flags.h"
+#include "common/model/retention.h"
 #include "common/replication/config.h"
 
 namespace gapless::runtime {
@@ -25,10 +26,11 @@ struct ServiceOptions {
   HostPort grpc_listen;
   HostPort http_listen;
   access::AccessOptions access;
-  Millis retention{0};
+  RetentionPolicy retention;
   uint64_t max_disk_bytes = 0;
   // Whether each flag was given. If not, the limit that the store remembers comes first.
   bool names_retention = true;
+  bool names_rules = true;
   bool names_max_disk = true;
   bool read_only = false;
   size_t max_series = 0;

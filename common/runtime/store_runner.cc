@@ -13,6 +13,22 @@ constexpr Millis kHousekeepingPause = std::chrono::seconds(1);
 // A third of what a stop may take.
 constexpr Millis kTidyingTime{1500};
 
+constexpr size_t kChildCacheBytes = size_t{16} << 20;
+constexpr size_t kParentCacheBytes = size_t{32} << 20;
+constexpr Millis kProgressPause = std::chrono::seconds(5);
+
+// Logs the start of each stage, and its progress every few seconds.
+store::RebuildProgress ProgressLog() {
+  return [last_stage = std::string(), next = Instant()](
+             store::RebuildNeed need, std::string_view stage, double done) mutable {
+    if (std::exchange(last_stage, stage) == stage && MonotonicNow() < next) return;
+    next = MonotonicNow() + kProgressPause;
+    LogInfo(need == store::RebuildNeed::kMigration ? "migrating the store to format 2"
+                                                   : "repairing the store",
+            {{"stage", stage}, {"percent", static_cast<int64_t>(100 * done)}});
+  };
+}
+
 uint64_t RandomId() {
   std::random_device device;
   return std::uniform_int_distribution<uint64_t>()(device);
@@ -23,11 +39,12 @@ void Warn(std::string_view message, std::string_view child, std::string_view det
 }
 
 maintenance::HousekeepingOptions HousekeepingOf(const ServiceOptions& options) {
-  return {.retention = options.retention,
+  return {.retention = Retention(std::vector{options.retention}),
           .max_disk_bytes = options.max_disk_bytes,
           .warn = Warn,
           .spares_wanted = options.replication.destination != nullptr,
           .names_retention = options.names_retention,
+          .names_rules = options.names_rules,
           .names_max_disk = options.names_max_disk};
 }
 
@@ -41,7 +58,11 @@ absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(tables::Disk& dis
       auto store, store::Store::Open(disk, {.name = options.name,
                                             .random = RandomId,
                                             .wall_clock = WallNow,
-                                            .collects = options.kind == ServiceKind::kChild}));
+                                            .collects = options.kind == ServiceKind::kChild,
+                                            .cache = {.bytes = options.kind == ServiceKind::kChild
+                                                                   ? kChildCacheBytes
+                                                                   : kParentCacheBytes},
+                                            .report_progress = ProgressLog()}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }
 

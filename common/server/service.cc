@@ -98,7 +98,7 @@ absl::Status Service::Open() {
 
   GAPLESS_ASSIGN_OR_RETURN(runner_, runtime::StoreRunner::Open(*disk_, options_));
   const maintenance::Limits limits = runner_->housekeeper().limits().wanted;
-  options_.retention = limits.retention;
+  options_.retention = limits.retention.policies().front();
   options_.max_disk_bytes = limits.max_disk_bytes;
   digests_ = std::make_unique<runtime::DigestExchange>(runner_->store());
   replicator_ = std::make_unique<runtime::Replicator>(

@@ -81,9 +81,13 @@ struct ChildState {
   std::string name;
   Labels labels;
   PartId next_part_id{};
-  // --max-disk has removed everything up to here.
+  // --max-disk has removed everything up to here, but for the parts that --retain keeps longer.
+  // Those it has removed up to the second time.
   Time evicted_until;
+  Time retained_evicted_until;
   IntervalMap<Dropped> dropped;
+  // A saved binding counts only if it has this number, so that all can end at once.
+  uint32_t binding_epoch = 0;
   SubscriberMap subscribers;
   // Absent for a child whose samples were collected here.
   std::optional<Upstream> upstream;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "common/base/status.h"
+#include "common/store/contents.h"
 #include "common/store/format/records.h"
 
 namespace gapless::store {
@@ -17,16 +18,18 @@ Dropped Join(Dropped a, Dropped b) {
 
 }  // namespace
 
-ChildStore::ChildStore(StoreState& store_state, PendingCommit& commit, ChildId id, ChildState state)
-    : store_state_(store_state),
-      commit_(commit),
+ChildStore::ChildStore(Contents& contents, ChildId id, ChildState state)
+    : store_state_(contents.state),
+      commit_(contents.commit),
+      cache_(contents.cache),
       id_(id),
       state_(std::move(state)),
-      dirty_(commit, state_.name),
-      blocks_(commit.buffer, id),
-      subscribers_(state_.subscribers, dirty_, store_state.revision),
-      changes_(store_state, catalog_, subscribers_, dirty_),
-      replica_(dirty_) {
+      dirty_(commit_, *this),
+      catalog_(commit_.buffer, id, *this),
+      blocks_(commit_.buffer, id, contents.unrecorded_holes),
+      subscribers_(state_.subscribers, dirty_, store_state_.revision),
+      changes_(store_state_, catalog_, subscribers_, dirty_),
+      replica_(catalog_, dirty_) {
   for (const auto& span : state_.dropped) changes_.LoadRevision(span.value.revision);
 }
 
@@ -37,39 +40,71 @@ ChildState& ChildStore::EditState() {
   return state_;
 }
 
-std::vector<Part*> ChildStore::PendingParts() const {
-  std::vector<Part*> parts(pending_parts().begin(), pending_parts().end());
-  std::ranges::sort(parts, {}, &Part::id);
-  return parts;
+void ChildStore::NoteDefined(Part& part) {
+  changes_.NoteDefined(part);
+  cache_.NoteDefined(*this, part);
 }
 
-Part& ChildStore::AddPart(const Labels& labels, uint32_t number) {
+Part& ChildStore::AddPart(const Labels& labels, const Chart* chart, uint32_t number,
+                          ValueKind kind) {
   const PartId id = state_.next_part_id;
   GAPLESS_CHECK(Raw(id) < std::numeric_limits<uint32_t>::max());
-  EditState().next_part_id = PartId{Raw(id) + 1};
-  Part& part = catalog_.Add(id, labels, number);
-  changes_.NoteDefined(part);
+  EditState().next_part_id = After(id);
+  Part& part = catalog_.Add(id, labels, chart, number, kind);
+  NoteDefined(part);
   return part;
 }
 
-SeriesRef ChildStore::AddSeries(const Labels& chart, const Labels& dimension, Part* preferred,
-                                std::optional<Time> active_at) {
+absl::StatusOr<Series> ChildStore::AddSeries(const Chart& chart, const Labels& dimension,
+                                             Part* preferred, std::optional<Time> active_at) {
   Part* part = preferred;
   if (part == nullptr || !Catalog::HasRoom(*part, dimension)) {
-    const Chart* existing = catalog_.FindChart(chart);
-    part = existing == nullptr ? &AddPart(chart, 0) : existing->parts.back();
-    if (!Catalog::HasRoom(*part, dimension)) part = &AddPart(chart, part->number() + 1);
+    GAPLESS_ASSIGN_OR_RETURN(part, catalog_.FindLastPart(chart));
+    if (!Catalog::HasRoom(*part, dimension)) {
+      part = &AddPart(chart.labels, &chart, part->number() + 1);
+    }
   }
-  changes_.NoteDefined(*part);
-  const SeriesRef series = catalog_.AddDimension(*part, dimension);
+  NoteDefined(*part);
+  const Series series = catalog_.AddDimension(*part, dimension);
   if (active_at) active_series_.Presume(*part, MaskOf(series.dimension), *active_at);
   return series;
 }
 
-void ChildStore::Describe(const Chart& chart, const Metadata& metadata) {
-  if (chart.metadata == metadata) return;
-  Catalog::Describe(*chart.parts.front(), metadata);
-  for (Part* part : chart.parts) changes_.NoteDefined(*part);
+absl::StatusOr<Series> ChildStore::FindOrAddSeries(const SeriesName& name) {
+  GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, catalog_.FindChart(name.chart));
+  if (chart == nullptr) chart = &AddPart(name.chart, nullptr, 0).chart();
+  GAPLESS_ASSIGN_OR_RETURN(const auto series, catalog_.FindSeries(*chart, name.dimension));
+  return series ? *series : AddSeries(*chart, name.dimension);
+}
+
+absl::Status ChildStore::Describe(const Chart& chart, const Metadata& metadata) {
+  if (chart.metadata == metadata) return absl::OkStatus();
+  // Subscribers hear of the change by any one part's definition.
+  GAPLESS_ASSIGN_OR_RETURN(Part * last, catalog_.FindLastPart(chart));
+  NoteDefined(*last);
+  catalog_.Describe(*last, metadata);
+  return absl::OkStatus();
+}
+
+void ChildStore::Index(PartId id) {
+  dirty_.MarkEdited();
+  catalog_.Index(id);
+}
+
+void ChildStore::NoteThinned(Part& part, Thinning more) {
+  const Thinning old = part.thinning();
+  SetThinning(part, {old.dimensions | more.dimensions, std::max(old.until, more.until)});
+}
+
+void ChildStore::SetThinning(Part& part, Thinning thinning) {
+  BlockTable::SetThinning(part, thinning);
+  dirty_.MarkPart(part);
+}
+
+void ChildStore::UnbindAll() {
+  ++EditState().binding_epoch;
+  replica_.UnbindLoaded();
+  catalog_.ForgetRemoteIds();
 }
 
 void ChildStore::DropPart(Part& part, GapReason reason) {
@@ -84,6 +119,7 @@ void ChildStore::DropPart(Part& part, GapReason reason) {
   SetLedger(part, {});
   replica_.SetBinding(part, std::nullopt);
   head_.Clear(part);
+  head_.Remove(part);
   active_series_.Remove(part);
   for (const RecordKind kind : {RecordKind::kPartDefinition, RecordKind::kPartState}) {
     commit_.buffer.Delete(tables::Table::kState, StateKey{kind, id_, Raw(part.id())}.Encode());
@@ -97,9 +133,10 @@ void ChildStore::Clear() {
        {RecordKind::kPartDefinition, RecordKind::kPartState, RecordKind::kLog}) {
     commit_.buffer.DeleteRange(StateKey::All(kind, id_));
   }
+  for (const RecordKind kind : kDerivedKinds) commit_.buffer.DeleteRange(StateKey::All(kind, id_));
   blocks_.Clear();
   replica_.Clear();
-  catalog_ = {};
+  catalog_.Clear();
   head_ = {};
   active_series_ = {};
   log_ = {};
@@ -122,26 +159,48 @@ void ChildStore::AddDropped(TimeRange range, Dropped dropped) {
       Join);
 }
 
-void ChildStore::LoadPart(Part& part, SavedPartState saved) {
-  changes_.Load(part, saved.extent, saved.revision, std::move(saved.changed),
-                std::move(saved.ledger));
-  BlockTable::Load(part, saved.sealed, saved.sealed_samples, saved.sealed_revision);
-  replica_.Load(part, std::move(saved.binding), saved.known_until, saved.known_revision);
-  active_series_.Presume(part, ~saved.ended_dimensions, saved.extent.before);
+absl::StatusOr<SavedPartState> ChildStore::ReadState(PartId id) const {
+  GAPLESS_ASSIGN_OR_RETURN(SavedPartState saved, ReadPartState(commit_.buffer, id_, id));
+  if (saved.binding_epoch != state_.binding_epoch) saved.binding.reset();
+  return saved;
 }
 
-void ChildStore::Save() {
+void ChildStore::NoteLoaded(Part& part, Revision defined, SavedPartState saved) {
+  changes_.Load(part, defined, saved.extent, saved.revision, std::move(saved.changed),
+                std::move(saved.ledger));
+  BlockTable::Load(part, saved.sealed, saved.sealed_samples, saved.sealed_bytes,
+                   saved.sealed_revision);
+  BlockTable::SetThinning(part, saved.thinning);
+  SeriesBudget::Load(part, saved.written);
+  replica_.Load(part, std::move(saved.binding), saved.known_until, saved.known_revision);
+  active_series_.Presume(part, ~saved.ended_dimensions, saved.extent.before);
+  Head::NoteOccupied(part, {kAllTime.after, saved.extent.before});
+  cache_.NoteLoaded(*this, part);
+}
+
+void ChildStore::Unload(Part& part) {
+  if (log_.records > 0 && part.sealed_revision() > log_.since) ++log_.unloaded_parts;
+  head_.Remove(part);
+  active_series_.Remove(part);
+  replica_.Unload(part);
+  catalog_.Unload(part);
+}
+
+absl::Status ChildStore::Save() {
   changes_.EndRevision();
   const auto encode = [&](RecordKind kind, const Part* part) {
     if (part == nullptr) {
       return kind == RecordKind::kChild ? EncodeChild(state_) : EncodeProgress(replica_.progress());
     }
-    return kind == RecordKind::kPartState ? EncodePartState(*part) : EncodeDefinition(*part);
+    catalog_.NoteSaved(*part);
+    return kind == RecordKind::kPartState ? EncodePartState(*part, state_.binding_epoch)
+                                          : EncodeDefinition(*part);
   };
   dirty_.Drain(catalog_, [&](RecordKind kind, const Part* part) {
     const StateKey key{kind, id_, part == nullptr ? 0 : Raw(part->id())};
     commit_.buffer.Put(tables::Table::kState, key.Encode(), encode(kind, part));
   });
+  return catalog_.Save();
 }
 
 }  // namespace gapless::store

@@ -19,6 +19,7 @@
 #include "common/store/catalog/series_budget.h"
 #include "common/store/changes/change_tracker.h"
 #include "common/store/changes/replica_state.h"
+#include "common/store/part_cache.h"
 #include "common/store/samples/append.h"
 #include "common/store/samples/block_table.h"
 #include "common/store/samples/evict.h"
@@ -28,17 +29,17 @@
 namespace gapless::store {
 
 class AppendSummary;
-struct SavedPartState;
+struct Contents;
 
 // Everything that a store has of one child. A ReadView gives it constant, and only a WriteTxn lets
 // it be edited. Edits show in memory at once, and the store reloads itself if their commit fails.
 // So after an edit that returns an error, abandon the transaction.
-class ChildStore {
+class ChildStore final : private Catalog::Owner {
  public:
-  ChildStore(StoreState& store_state, PendingCommit& commit, ChildId id, ChildState state);
+  ChildStore(Contents& contents, ChildId id, ChildState state);
   ChildStore(const ChildStore&) = delete;
   ChildStore& operator=(const ChildStore&) = delete;
-  ~ChildStore();
+  ~ChildStore() override;
 
   // Reading.
 
@@ -57,11 +58,8 @@ class ChildStore {
   // Contains the extent of every part.
   TimeRange extent() const { return changes_.extent(); }
   Revision last_change() const { return changes_.last_change(); }
-  // The parts with something pending, and their pending spans added up.
-  const absl::flat_hash_set<Part*>& pending_parts() const { return changes_.pending_parts(); }
-  double pending_millis() const { return changes_.pending_millis(); }
-  // The same in order of id, as a copy that edits leave alone.
-  std::vector<Part*> PendingParts() const;
+  // By the child's own clock, which its samples carry.
+  Time Now() const { return store_state_.retention_time + clock_skew_; }
 
   // Reads from the start of `range` with the lock held, and sees this transaction's edits. The
   // slice ends just before the first data that it leaves out, so it may run past `range`, but never
@@ -79,13 +77,18 @@ class ChildStore {
 
   // Stores the samples of `batch`, creating series as needed.
   absl::StatusOr<WriteResult> Ingest(const WriteBatch& batch, const IngestPolicy& policy);
-  // Logs the samples that the store lacks, as one revision. Their series exist, and their times lie
-  // in kAllTime. Of two for one series and time, the first wins.
+  // Logs the samples that the store lacks, as one revision. Their parts are loaded, and their times
+  // lie in kAllTime. Of two for one series and time, the first wins.
   absl::StatusOr<AppendResult> Append(std::span<const Sample> samples,
                                       const AppendOptions& options);
   // Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
   // range.
   absl::StatusOr<AppendResult> AppendBlock(Part& part, codec::Block block);
+
+  // For a sample that passes through, and is not stored.
+  void NoteActive(Series series, Point point) {
+    active_series_.Note(*series.part, series.dimension, point);
+  }
 
   // Moves about `samples` samples from the head into blocks, or fewer if they are large. It goes on
   // with the seal pass, or begins one, and returns whether the pass has ended.
@@ -93,11 +96,11 @@ class ChildStore {
   // The head is large enough for good blocks, or takes too much memory.
   bool SealIsDue() const;
 
-  // Removes samples up to `until`, oldest first, and records each span in its part's ledger, for
-  // `reason`: kExpired or kEvicted. One call takes some milliseconds, so repeat it until it is
-  // done. Passing on `resume` spares it some reading.
-  absl::StatusOr<Eviction> Evict(Time until, GapReason reason, EvictionLimits limits = {},
-                                 PartId resume = {});
+  // Removes samples up to the cutoff, and records each span in its part's ledger, for `reason`:
+  // kExpired or kEvicted. One call takes some milliseconds, so repeat it with its last result until
+  // it is done.
+  absl::StatusOr<Eviction> Evict(const Cutoff& cutoff, GapReason reason, EvictionLimits limits = {},
+                                 Eviction last = {});
   // Removes a part that has no samples left, and records its extent as dropped.
   void DropPart(Part& part, GapReason reason);
   // Removes every part and all data.
@@ -105,12 +108,17 @@ class ChildStore {
 
   // Defining series.
 
-  Part& AddPart(const Labels& labels, uint32_t number);
+  // `chart` is what the catalog has for `labels`, or null.
+  Part& AddPart(const Labels& labels, const Chart* chart, uint32_t number,
+                ValueKind kind = ValueKind::kFloat);
   // Adds a series that `chart` lacks, to `preferred` if that has room. With `active_at`, the series
   // counts as active then, though it has no samples yet.
-  SeriesRef AddSeries(const Labels& chart, const Labels& dimension, Part* preferred = nullptr,
-                      std::optional<Time> active_at = {});
-  void Describe(const Chart& chart, const Metadata& metadata);
+  absl::StatusOr<Series> AddSeries(const Chart& chart, const Labels& dimension,
+                                   Part* preferred = nullptr, std::optional<Time> active_at = {});
+  absl::StatusOr<Series> FindOrAddSeries(const SeriesName& name);
+  absl::Status Describe(const Chart& chart, const Metadata& metadata);
+  // Catalog::Index.
+  void Index(PartId id);
 
   // Recording gaps.
 
@@ -128,6 +136,9 @@ class ChildStore {
   void SetLedger(Part& part, Ledger ledger) { changes_.SetLedger(part, std::move(ledger)); }
   // Extends the part to `range`, and has subscribers fetch that span again.
   void Touch(Part& part, TimeRange range) { changes_.Touch(part, range); }
+  // Adds to the part's thinning, or replaces it.
+  void NoteThinned(Part& part, Thinning more);
+  void SetThinning(Part& part, Thinning thinning);
   // Records a loss of which no part is known.
   void AddNamelessLoss(TimeRange range, GapReason reason);
 
@@ -135,14 +146,19 @@ class ChildStore {
 
   ChildState& EditState();
   ReplicaState& replica() { return replica_; }
+  // Ends the binding of every part, at no cost for those that are not loaded.
+  void UnbindAll();
+  // The child's clock is this far ahead of ours. It is no edit.
+  void SetClockSkew(Millis skew) { clock_skew_ = skew; }
   SubscriberTable& subscribers() { return subscribers_; }
   // Tells the child's receiver kReplan or kRecall.
   void Post(Event event) { watchers_.Push(event); }
 
  private:
-  friend class Store;
-  friend class WriteTxn;
+  friend struct Contents;
   friend class Loader;
+  friend class PartCache;
+  friend class Rebuilder;
   friend class Repairer;
   class Appender;
   class Evictor;
@@ -152,7 +168,11 @@ class ChildStore {
   // An append and its replay from the log both end here, so they leave the same state. Returns a
   // range that contains all of the samples.
   TimeRange Apply(AppendSummary& summary, bool streamed);
-  void LoadPart(Part& part, SavedPartState saved);
+  void NoteDefined(Part& part);
+
+  absl::StatusOr<SavedPartState> ReadState(PartId id) const override;
+  void NoteLoaded(Part& part, Revision defined, SavedPartState saved) override;
+  void Unload(Part& part);
   void LoadProgress(const Progress& progress) { replica_.Load(progress); }
 
   absl::Status SealPart(Part& part);
@@ -163,10 +183,11 @@ class ChildStore {
   absl::Status SealAlongside();
 
   // Stages every record that has changed.
-  void Save();
+  absl::Status Save();
 
   StoreState& store_state_;
   PendingCommit& commit_;
+  PartCache& cache_;
   const ChildId id_;
   ChildState state_;
   DirtySet dirty_;
@@ -179,15 +200,10 @@ class ChildStore {
   SubscriberTable subscribers_;
   ChangeTracker changes_;
   ReplicaState replica_;
+  Millis clock_skew_{0};
   mutable Listeners<EventQueue> watchers_;
 };
 
 using ChildStores = std::map<std::string, ChildStore, std::less<>>;
-
-// A copy does not want what is no newer than this.
-inline Time FloorOf(const ChildStore& child, Millis retention) {
-  return std::max(ExpiredUntil(child.store_state().retention_time, retention),
-                  child.state().evicted_until);
-}
 
 }  // namespace gapless::store

@@ -1,46 +1,63 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <string>
-#include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "common/store/child_store.h"
 #include "common/tables/tables.h"
 
 namespace gapless::store {
 
-// The repairs in the life of a data directory.
-struct Repairs {
-  uint64_t count = 0;
-  std::string last;  // Its cause and what was lost, for people.
-};
+// Calls `work` for each number below `count`, perhaps on several threads, and waits for all.
+using ParallelFor = std::function<void(size_t count, absl::FunctionRef<void(size_t)> work)>;
 
-inline ChildId UnusedChildId(const ChildStores& children) {
-  uint32_t next = 0;
-  for (const auto& [name, child] : children) next = std::max(next, Raw(child.id()) + 1);
-  return ChildId{next};
-}
+// Of one child, or of all.
+struct Sizes {
+  size_t charts = 0;
+  size_t series = 0;
+  size_t unindexed_parts = 0;
+  size_t head_bytes = 0;
+};
 
 // All that a store holds in memory. A reload replaces it whole.
 struct Contents {
-  explicit Contents(tables::Tables& open_tables) : tables(open_tables), commit(open_tables) {}
+  Contents(tables::Tables& open_tables, CacheOptions cache_options)
+      : tables(open_tables), commit(open_tables), cache(cache_options) {}
 
-  ChildStore& AddChild(ChildId id, const ChildState& child) {
-    return children.try_emplace(child.name, state, commit, id, child).first->second;
-  }
+  ChildId UnusedChildId() const;
+  ChildStore& AddChild(ChildId id, const ChildState& child);
+  // Leaves no trace of the child.
+  void RemoveChild(ChildStore& child);
+
+  // Writes and syncs all edits, and then trims the cache. After an error, reload the contents.
+  absl::Status Commit();
+  // Brings `sizes` up to date for a child.
+  void Measure(const ChildStore& child);
 
   tables::Tables& tables;
   StoreState state;
   PendingCommit commit;
+  PartCache cache;
+  // Of the block table, in a store that cannot record what they held.
+  std::vector<tables::KeyRange> unrecorded_holes;
   ChildStores children;
+  Sizes sizes;
   Repairs repairs;
   absl::Status write_fault;
   uint64_t counted_bytes = 0;  // Of the buffer's, in StoreStats::written_bytes.
+  ParallelFor parallel_for;    // May be empty.
+
+ private:
+  void StageNameBackup(const ChildStore& child);
+
+  absl::flat_hash_map<ChildId, Sizes> child_sizes_;
   // Whether each child was a replica when this run last checked the backup of its name.
-  std::map<ChildId, bool> name_backups;
+  absl::flat_hash_map<ChildId, bool> name_backups_;
 };
 
 }  // namespace gapless::store

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -12,9 +14,18 @@
 
 namespace gapless::store {
 
+// The parts that a walk must meet. It may meet others too.
+struct PartScope {
+  std::string child;  // Every child, when empty.
+  // Those whose summary it takes, if it is set.
+  std::function<bool(const Summary&)> filter;
+  // Those with a series that any of these chooses, if there are any. They must outlive the walk.
+  std::span<const Selector> selectors;
+};
+
 // Walks the children of a store by name, and the parts of each by id. A store may have millions, so
-// it lets go of the lock every few milliseconds, and writers go on. It meets each part that is
-// there throughout, and none twice.
+// it lets go of the lock every few milliseconds, and writers go on. It meets each part that is in
+// its scope throughout, and none twice.
 class PartCursor {
  public:
   struct Position {
@@ -35,28 +46,51 @@ class PartCursor {
   // The work of one turn at the lock. A part counts 1, and 1 for each series and ledger span.
   static constexpr size_t kCostPerTurn = 8192;
 
-  // An empty `only_child` stands for all.
-  explicit PartCursor(std::string only_child = {}, Position from = {})
-      : only_child_(std::move(only_child)), position_(std::move(from)) {}
+  explicit PartCursor(PartScope scope = {}, Position from = {})
+      : scope_(std::move(scope)), position_(std::move(from)) {}
 
   // Goes on to the end, or until `visit` stops it.
   absl::Status Walk(Store& store, Visit visit);
-  // One turn of that, for a caller that has more to do with the view. Returns false once it has
-  // stopped or is at the end.
-  bool Turn(const ReadView& view, Visit visit);
+
+  // For use within a visit: meets these parts of the child next, whatever their ids, and then no
+  // more.
+  void Detour(PartSet parts) { detour_ = std::move(parts); }
+  // Whether the part of the visit under way is one of those.
+  bool is_on_detour() const { return is_on_detour_; }
 
   bool is_at_end() const { return is_at_end_; }
-  // Where the next turn starts.
+  // How often it has taken the lock.
+  size_t turns() const { return turns_; }
+  // Where the next walk starts.
   const Position& position() const { return position_; }
 
  private:
-  std::string only_child_;
+  enum class Outcome : uint8_t { kChildIsDone, kTurnIsOver, kNeedsIndex, kStopped };
+
+  // Returns false once it has stopped or is at the end.
+  absl::StatusOr<bool> Turn(Store& store, Visit visit);
+  absl::StatusOr<Outcome> VisitChild(const ChildStore& child, Visit visit);
+  absl::Status LookUp(ReadView view, const ChildStore& child);
+  bool Filter(const Summary& summary) const { return !scope_.filter || scope_.filter(summary); }
+
+  PartScope scope_;
   Position position_;
   bool is_at_end_ = false;
+  size_t turns_ = 0;
+  size_t cost_ = 0;  // Of this turn.
+
+  // Of the child at hand.
+  std::optional<PartSet> candidates_;  // From the label index.
+  std::optional<PartSet> remaining_;
+  PartSet detour_;
+  bool is_on_detour_ = false;
 };
 
-// Calls `visit` for each part of one child.
-absl::Status ForEachPart(Store& store, const std::string& child,
-                         absl::FunctionRef<void(const Part&)> visit);
+// Calls `visit` for each part in the scope, which names a child.
+absl::Status ForEachPart(Store& store, PartScope scope, absl::FunctionRef<void(const Part&)> visit);
+
+// Edits those parts in as many short transactions as it takes. The child may be gone meanwhile.
+absl::Status EditEachPart(Store& store, const PartScope& scope,
+                          absl::FunctionRef<void(ChildStore&, Part&)> edit);
 
 }  // namespace gapless::store

@@ -14,7 +14,12 @@ ReadView::~ReadView() { Release(); }
 
 void ReadView::Release() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   if (store_ == nullptr) return;
-  if (contents_ != nullptr) contents_->commit.buffer.CloseCursor();
+  if (contents_ != nullptr) {
+    tables::WriteBuffer& buffer = contents_->commit.buffer;
+    buffer.CloseCursors();
+    if (const absl::Status damage = buffer.TakeDamage(); !damage.ok()) NoteReadFailure(damage);
+    contents_->cache.Trim();
+  }
   std::exchange(store_, nullptr)->mutex_.Unlock();
 }
 
@@ -26,9 +31,7 @@ const ChildStore* ReadView::Find(std::string_view name) const {
 absl::StatusOr<std::string> ReadView::ReadRetentionClock() const {
   const auto record = contents_->commit.buffer.Get(
       tables::Table::kState, StateKey{.kind = RecordKind::kRetentionClock}.Encode());
-  if (record.ok()) return record->value_or("");
-  NoteReadFailure(record.status());
-  return record.status();
+  return record.ok() ? absl::StatusOr<std::string>(record->value_or("")) : record.status();
 }
 
 void ReadView::NoteReadFailure(const absl::Status& cause) const {
@@ -37,7 +40,7 @@ void ReadView::NoteReadFailure(const absl::Status& cause) const {
 }
 
 Snapshot ReadView::Unlock() && {
-  Snapshot snapshot(*store_, contents_->tables);
+  Snapshot snapshot(*store_, contents_->tables, contents_->unrecorded_holes);
   Release();
   return snapshot;
 }

@@ -19,6 +19,7 @@ class ReadView {
 
   const StoreState& store_state() const { return contents_->state; }
   const ChildStores& children() const { return contents_->children; }
+  const Sizes& sizes() const { return contents_->sizes; }
   const ChildStore* Find(std::string_view name) const;
   // Nothing may be edited while it is an error.
   const absl::Status& writable() const { return contents_->write_fault; }

@@ -14,22 +14,25 @@ PartImage::PartImage(const ChildStore& child, const Part& part, TimeRange range,
   if (head_range_.Overlaps(range)) head_ = HeadCopy::Of(part, wanted);
 }
 
-Snapshot::Snapshot(Store& store, tables::Tables& tables) ABSL_NO_THREAD_SAFETY_ANALYSIS
+Snapshot::Snapshot(Store& store, tables::Tables& tables,
+                   std::vector<tables::KeyRange> holes) ABSL_NO_THREAD_SAFETY_ANALYSIS
     : store_(&store),
-      blocks_(tables.NewCursor(tables::Table::kBlocks)),
+      tables_(std::make_unique<tables::FrozenReader>(tables)),
+      holes_(std::move(holes)),
       repair_epoch_(store.repair_epoch_) {
   store.tables_mutex_.LockShared();
 }
 
 Snapshot::Snapshot(Snapshot&& other) noexcept
     : store_(std::exchange(other.store_, nullptr)),
-      blocks_(std::move(other.blocks_)),
+      tables_(std::move(other.tables_)),
+      holes_(std::move(other.holes_)),
       repair_epoch_(other.repair_epoch_),
       read_failure_(std::move(other.read_failure_)) {}
 
 Snapshot::~Snapshot() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   if (store_ == nullptr) return;
-  blocks_.reset();
+  tables_.reset();
   store_->tables_mutex_.UnlockShared();
   if (read_failure_.ok()) return;
   const ExclusiveLock lock(store_->mutex_);
@@ -39,18 +42,9 @@ Snapshot::~Snapshot() ABSL_NO_THREAD_SAFETY_ANALYSIS {
 
 absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
                                          ReadBudget budget) {
-  const auto seek =
-      [&](std::string_view key) -> absl::StatusOr<std::optional<tables::WriteBuffer::Entry>> {
-    blocks_->Seek(key);
-    GAPLESS_RETURN_IF_ERROR(blocks_->status());
-    if (!blocks_->Valid()) return std::nullopt;
-    return tables::WriteBuffer::Entry{blocks_->key(), blocks_->value()};
-  };
-  const auto first = [&](TimeRange rest) {
-    return FindBlock(seek, part.child_, part.part_, rest.Intersect(part.sealed_));
-  };
   absl::StatusOr<PartSlice> slice =
-      ReadBlocks(first, part.head_range_, range, range.before, budget);
+      ReadBlocks({*tables_, part.child_, holes_}, part.part_, part.sealed_, part.head_range_, range,
+                 range.before, budget);
   if (!slice.ok()) {
     read_failure_ = slice.status();
     return slice;
@@ -61,6 +55,13 @@ absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
   }
   if (part.head_range_.Overlaps(slice->covered)) slice->head = part.head_;
   return slice;
+}
+
+absl::StatusOr<std::optional<PartSet>> Snapshot::LookUp(ChildId child,
+                                                        std::span<const Selector::Need> needs) {
+  auto parts = LookUpLabels(*tables_, child, needs);
+  if (!parts.ok()) read_failure_ = parts.status();
+  return parts;
 }
 
 }  // namespace gapless::store

@@ -32,7 +32,7 @@ class PartImage {
   HeadCopy head_;
 };
 
-// The blocks as they were when a ReadView let go of the lock. Writers go on while it reads the
+// The tables as they were when a ReadView let go of the lock. Writers go on while it reads the
 // disk. It keeps the tables open, and a reload waits for that with the lock held. So keep it
 // briefly, and do not call the store meanwhile.
 class Snapshot {
@@ -44,14 +44,18 @@ class Snapshot {
 
   // Reads from the start of `range`, as far as the budget goes.
   absl::StatusOr<PartSlice> Read(const PartImage& part, TimeRange range, ReadBudget budget = {});
+  // LookUpLabels, of the label index.
+  absl::StatusOr<std::optional<PartSet>> LookUp(ChildId child,
+                                                std::span<const Selector::Need> needs);
 
  private:
   friend class ReadView;
 
-  Snapshot(Store& store, tables::Tables& tables);
+  Snapshot(Store& store, tables::Tables& tables, std::vector<tables::KeyRange> holes);
 
   Store* store_;
-  std::unique_ptr<tables::Tables::Cursor> blocks_;
+  std::unique_ptr<tables::FrozenReader> tables_;
+  std::vector<tables::KeyRange> holes_;
   uint64_t repair_epoch_;
   absl::Status read_failure_;
 };

@@ -6,7 +6,9 @@
 #include "common/base/status.h"
 #include "common/store/format/load.h"
 #include "common/store/format/records.h"
-#include "common/store/repair/repair.h"
+#include "common/store/repair/holes.h"
+#include "common/store/repair/repairer.h"
+#include "common/tables/overlay.h"
 
 namespace gapless::store {
 
@@ -103,8 +105,8 @@ void Store::SetAsideBadBlocks() {
     mutex_.AssertHeld();
     damage_ = absl::OkStatus();
     ++repair_epoch_;
-    if (const auto found = RepairHoles(*contents_); !found.ok()) {
-      return transaction->Abandon(found.status());
+    if (const absl::Status status = RepairHoles(*contents_); !status.ok()) {
+      return transaction->Abandon(status);
     }
     PublishStats();
     if (!transaction->writable().ok() || !transaction->Commit().ok()) return;
@@ -160,15 +162,25 @@ absl::Status Store::RepairDamage() {
 
 absl::StatusOr<Store::Loaded> Store::Load(tables::Disk::Opened opened,
                                           const absl::Status& damage) const {
-  tables::Tables& tables = *opened.tables;
-  GAPLESS_ASSIGN_OR_RETURN(const bool awaits_repair, AwaitsRepair(tables));
-  if (awaits_repair || !damage.ok()) {
-    GAPLESS_RETURN_IF_ERROR(opened.write_fault);
-    GAPLESS_RETURN_IF_ERROR(Repair(tables, damage, options_.collects ? options_.name : "",
-                                   [this](StoreState& repaired) { BeginRun(repaired); }));
+  GAPLESS_ASSIGN_OR_RETURN(const RebuildNeed need, FindRebuildNeed(*opened.tables));
+  if (need != RebuildNeed::kNone || !damage.ok()) {
+    if (need == RebuildNeed::kRepair || !damage.ok()) GAPLESS_RETURN_IF_ERROR(opened.write_fault);
+    // A backup of an earlier format, or such a store on a full disk, can still be served.
+    if (!opened.write_fault.ok()) {
+      opened.tables = tables::WithWritesInMemory(std::move(opened.tables));
+    }
+    GAPLESS_RETURN_IF_ERROR(
+        Rebuild(*opened.tables, {.cause = damage,
+                                 .own_child = options_.collects ? options_.name : "",
+                                 .begin_run = [this](StoreState& state) { BeginRun(state); },
+                                 .may_repair = opened.write_fault.ok(),
+                                 .cache = options_.cache,
+                                 .report = options_.report_progress}));
   }
 
-  auto contents = std::make_unique<Contents>(tables);
+  tables::Tables& tables = *opened.tables;
+  auto contents = std::make_unique<Contents>(tables, options_.cache);
+  contents->parallel_for = options_.parallel_for;
   StoreState& state = contents->state;
   tables::WriteBuffer& buffer = contents->commit.buffer;
   contents->write_fault = opened.write_fault;
@@ -177,14 +189,10 @@ absl::StatusOr<Store::Loaded> Store::Load(tables::Disk::Opened opened,
   GAPLESS_ASSIGN_OR_RETURN(contents->repairs, ReadRepairs(buffer));
   const bool may_write = opened.write_fault.ok();
   if (may_write) BeginRun(state);
-  GAPLESS_ASSIGN_OR_RETURN(const bool had_holes, RepairHoles(*contents));
+  GAPLESS_RETURN_IF_ERROR(RepairHoles(*contents));
   if (may_write) {
-    for (const std::string& child : std::exchange(contents->commit.edited_children, {})) {
-      contents->children.at(child).Save();
-    }
     StageIdentity(state, buffer);
-    if (had_holes) StageCounters(state, buffer);
-    GAPLESS_RETURN_IF_ERROR(buffer.Commit());
+    GAPLESS_RETURN_IF_ERROR(contents->Commit());
     tables.NoteHolesRecorded();
   } else if (state.is_read_only) {
     // A backup must not pass for the run that it was taken from, which may still be going on.
@@ -293,11 +301,11 @@ void Store::PublishStats() {
     stats.fault = contents_->write_fault;
     stats.is_read_only = contents_->state.is_read_only;
     stats.repairs = contents_->repairs;
-    for (const auto& [name, child] : contents_->children) {
-      stats.charts += child.catalog().chart_count();
-      stats.series += child.catalog().series_count();
-      stats.head_bytes += child.head().bytes();
-    }
+    stats.charts = contents_->sizes.charts;
+    stats.series = contents_->sizes.series;
+    stats.unindexed_parts = contents_->sizes.unindexed_parts;
+    stats.unloaded_parts = contents_->cache.unloaded();
+    stats.head_bytes = contents_->sizes.head_bytes;
   }
   {
     const MutexLock lock(stats_mutex_);

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "common/store/locks.h"
 #include "common/store/read_view.h"
+#include "common/store/repair/rebuild.h"
 #include "common/store/write_txn.h"
 #include "common/tables/disk.h"
 
@@ -25,6 +26,10 @@ struct StoreOptions {
   // keeps its id when it starts under another name, so that its parents can go on fetching what it
   // collected under the former one. Any other store takes a new id then.
   bool collects = false;
+  CacheOptions cache;
+  ParallelFor parallel_for;  // May be empty.
+  // Called now and then while a migration or a repair reads the whole store.
+  RebuildProgress report_progress;
 };
 
 struct StoreStats {
@@ -35,6 +40,8 @@ struct StoreStats {
   uint64_t failures = 0;
   size_t charts = 0;
   size_t series = 0;
+  size_t unindexed_parts = 0;
+  uint64_t unloaded_parts = 0;  // Since the store was last opened.
   size_t head_bytes = 0;
   uint64_t written_bytes = 0;  // By this process.
   bool is_read_only = false;

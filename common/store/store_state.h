@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <set>
 #include <string>
@@ -14,9 +15,23 @@ namespace gapless::store {
 // The runs that a store remembers. A peer that has missed more than this copies everything again.
 inline constexpr size_t kMaxRuns = 4096;
 
+// The repairs in the life of a data directory.
+struct Repairs {
+  uint64_t count = 0;
+  std::string last;  // Its cause and what was lost, for people.
+};
+
 // What all children of one store share: its identity and its counters.
 struct StoreState {
-  Revision Advance() { return revision = Revision{Raw(revision) + 1}; }
+  // Children may be edited side by side, so an edit uses `revision` only through these two.
+  Revision Advance() {
+    const std::atomic_ref shared(revision);
+    Revision old = shared.load();
+    while (!shared.compare_exchange_weak(old, Revision{Raw(old) + 1})) {
+    }
+    return Revision{Raw(old) + 1};
+  }
+  Revision Latest() { return std::atomic_ref(revision).load(); }
 
   // The revision at which the run that made `change` began.
   Revision RunStart(Revision change) const {

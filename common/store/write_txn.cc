@@ -1,7 +1,5 @@
 #include "common/store/write_txn.h"
 
-#include <algorithm>
-
 #include "common/base/status.h"
 #include "common/store/format/records.h"
 #include "common/store/store.h"
@@ -23,28 +21,13 @@ ChildStore* WriteTxn::Find(std::string_view name) {
 ChildStore& WriteTxn::FindOrAdd(std::string_view name) {
   if (ChildStore* child = Find(name)) return *child;
   ChildStore& child =
-      contents_->AddChild(UnusedChildId(children()),
+      contents_->AddChild(contents_->UnusedChildId(),
                           {.name = std::string(name), .next_part_id = store_state().first_part_id});
   child.EditState();
   for (const std::string& subscriber : store_state().fleet_subscribers) {
     child.subscribers().Add(subscriber, /*is_presumed=*/true);
   }
   return child;
-}
-
-void WriteTxn::Remove(ChildStore& child) {
-  PendingCommit& commit = contents_->commit;
-  child.Clear();
-  std::erase(commit.edited_children, child.name());
-  std::erase(commit.cleared_children, child.id());
-  contents_->state.first_part_id =
-      std::max(store_state().first_part_id, child.state().next_part_id);
-  for (const RecordKind kind : {RecordKind::kChild, RecordKind::kProgress}) {
-    commit.buffer.Delete(tables::Table::kState, StateKey{kind, child.id()}.Encode());
-  }
-  commit.buffer.Delete(tables::Table::kBlocks, NameBackupKey(child.id()));
-  contents_->name_backups.erase(child.id());
-  contents_->children.erase(contents_->children.find(child.name()));
 }
 
 void WriteTxn::AddFleetSubscriber(const std::string& name) {
@@ -68,9 +51,9 @@ void WriteTxn::SaveRetentionClock(std::string record) {
 }
 
 absl::Status WriteTxn::Commit() {
-  PendingCommit& commit = contents_->commit;
-  if (commit.empty()) return absl::OkStatus();
-  if (absl::Status status = Sync(); !status.ok()) {
+  const bool unloads = writable().ok() && contents_->cache.awaits_commit();
+  if (contents_->commit.empty() && !unloads) return absl::OkStatus();
+  if (absl::Status status = writable().ok() ? contents_->Commit() : writable(); !status.ok()) {
     Abandon(status);
     return status;
   }
@@ -87,36 +70,10 @@ void WriteTxn::Abandon(const absl::Status& cause) {
 
 absl::Status WriteTxn::Discard(const tables::KeyRange& range) {
   GAPLESS_RETURN_IF_ERROR(writable());
-  contents_->commit.buffer.CloseCursor();
+  contents_->commit.buffer.CloseCursors();
   absl::Status status = contents_->tables.Discard(range);
   if (!status.ok()) Abandon(status);
   return status;
-}
-
-absl::Status WriteTxn::Sync() {
-  GAPLESS_RETURN_IF_ERROR(writable());
-  PendingCommit& commit = contents_->commit;
-  for (const std::string& name : std::exchange(commit.edited_children, {})) {
-    ChildStore& child = *Find(name);
-    GAPLESS_RETURN_IF_ERROR(child.SealAlongside());
-    child.Save();
-    StageNameBackup(child);
-  }
-  StageCounters(store_state(), commit.buffer);
-  return commit.buffer.Commit();
-}
-
-void WriteTxn::StageNameBackup(const ChildStore& child) {
-  const bool is_replica = child.state().upstream.has_value();
-  const auto [written, is_first] = contents_->name_backups.try_emplace(child.id(), is_replica);
-  if (!is_first && std::exchange(written->second, is_replica) == is_replica) return;
-  tables::WriteBuffer& buffer = contents_->commit.buffer;
-  const std::string key = NameBackupKey(child.id());
-  const std::string value = EncodeNameBackup({child.name(), is_replica});
-  // The key lies at the far end of the block table. Flushed into one file with an expiry at the
-  // near end, it would have the whole table rewritten, for which a full volume has no room.
-  if (is_first && buffer.Get(tables::Table::kBlocks, key).value_or(std::nullopt) == value) return;
-  buffer.Put(tables::Table::kBlocks, key, value);
 }
 
 }  // namespace gapless::store

@@ -22,7 +22,7 @@ class WriteTxn : public ReadView {
   ChildStore* Find(std::string_view name);
   ChildStore& FindOrAdd(std::string_view name);
   // Leaves no trace of a child. Nothing may point to it any more.
-  void Remove(ChildStore& child);
+  void Remove(ChildStore& child) { contents_->RemoveChild(child); }
 
   // From now on, the data of each new child is kept for this subscriber too.
   void AddFleetSubscriber(const std::string& name);
@@ -33,7 +33,12 @@ class WriteTxn : public ReadView {
   void SetRetentionTime(Time time) { contents_->state.retention_time = time; }
   void SaveRetentionClock(std::string record);
 
-  // Syncs the edits so far, if there are any. After an error the transaction is of no more use.
+  PartCache& cache() { return contents_->cache; }
+  // For work on different children, which share nothing that an edit touches.
+  const ParallelFor& parallel_for() const { return contents_->parallel_for; }
+
+  // Syncs the edits so far, if there are any. It ends every pointer to a part or a chart. After an
+  // error the transaction is of no more use.
   absl::Status Commit();
   // Gives up after `cause`. The store reloads itself when the transaction ends.
   void Abandon(const absl::Status& cause);
@@ -47,9 +52,6 @@ class WriteTxn : public ReadView {
   friend class Store;
 
   explicit WriteTxn(ReadView view) : ReadView(std::move(view)) {}
-
-  absl::Status Sync();
-  void StageNameBackup(const ChildStore& child);
 
   bool has_failed_ = false;
 };

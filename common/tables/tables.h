@@ -5,28 +5,31 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace gapless::tables {
 
-// Blocks are written nearly in key order and never read at start-up, so they are kept apart.
+// Blocks are large, and are written nearly in key order, so they are kept apart.
 enum class Table : uint8_t { kState, kBlocks };
-
-inline constexpr size_t kMaxKeyBytes = 15;
 
 // The keys in [begin, end).
 struct KeyRange {
-  static KeyRange All(Table table) { return {table, "", std::string(kMaxKeyBytes + 1, '\xff')}; }
+  // No key starts with this many bytes of 0xff.
+  static constexpr size_t kEndBytes = 16;
+
+  static KeyRange All(Table table) { return {table, "", std::string(kEndBytes, '\xff')}; }
   static KeyRange Only(Table table, std::string_view key) {
     return {table, std::string(key), std::string(key) + '\0'};
   }
 
   bool empty() const { return end <= begin; }
+  bool Contains(std::string_view key) const { return begin <= key && key < end; }
   // The smallest range that contains both, which are of one table.
   KeyRange Hull(const KeyRange& other) const {
     if (empty() || other.empty()) return empty() ? other : *this;
@@ -39,7 +42,13 @@ struct KeyRange {
   Table table{};
   std::string begin;
   std::string end;
+
+  friend bool operator==(const KeyRange&, const KeyRange&) = default;
 };
+
+// The store finds keys of the state table that start with this letter or a later one mostly by Get,
+// and often in vain. So the tables keep a filter of them.
+inline constexpr char kFirstFilteredLetter = 'x';
 
 struct Mutation {
   enum class Kind : uint8_t { kPut, kDelete, kDeleteRange };
@@ -63,7 +72,10 @@ class Tables {
   class Cursor {
    public:
     virtual ~Cursor() = default;
-    virtual void Seek(std::string_view key) = 0;
+    // Each goes to one end of [begin, end), and Next stays within it.
+    virtual void SeekFirst(std::string_view begin, std::string_view end) = 0;
+    // Next may not follow.
+    virtual void SeekLast(std::string_view begin, std::string_view end) = 0;
     virtual void Next() = 0;
     // False at the end, and after an error.
     virtual bool Valid() const = 0;
@@ -79,12 +91,19 @@ class Tables {
   // Sees the table as it is now, whatever is written later. It must not outlive this object.
   virtual std::unique_ptr<Cursor> NewCursor(Table table) = 0;
 
+  virtual absl::StatusOr<std::optional<std::string>> Get(Table table, std::string_view key) {
+    const auto cursor = NewCursor(table);
+    cursor->SeekFirst(key, KeyRange::Only(table, key).end);
+    if (!cursor->status().ok()) return cursor->status();
+    return cursor->Valid() ? std::optional<std::string>(cursor->value()) : std::nullopt;
+  }
+
   // Roughly what `range` takes, with deleted keys that are not reclaimed yet. This version
   // reads every key.
   virtual uint64_t EstimateBytes(const KeyRange& range) {
     uint64_t bytes = 0;
     const auto cursor = NewCursor(range.table);
-    for (cursor->Seek(range.begin); cursor->Valid() && cursor->key() < range.end; cursor->Next()) {
+    for (cursor->SeekFirst(range.begin, range.end); cursor->Valid(); cursor->Next()) {
       bytes += cursor->key().size() + cursor->value().size();
     }
     return bytes;

@@ -1,84 +1,91 @@
 #include "common/tables/write_buffer.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
-#include "common/base/status.h"
+#include "common/base/raw.h"
 
 namespace gapless::tables {
 
+void WriteBuffer::Stage(Mutation mutation) {
+  const MutexLock lock(mutex_);
+  Layer& layer = layers_.at(Raw(mutation.table));
+  layer.Apply(std::move(mutation));
+}
+
 void WriteBuffer::Put(Table table, std::string key, std::string value) {
   put_bytes_ += key.size() + value.size();
-  if (table == Table::kBlocks) {
-    blocks_.insert_or_assign(std::move(key), std::move(value));
-  } else {
-    mutations_.push_back({Mutation::Kind::kPut, table, std::move(key), std::move(value)});
-  }
+  Stage({Mutation::Kind::kPut, table, std::move(key), std::move(value)});
 }
 
 void WriteBuffer::Delete(Table table, std::string key) {
-  if (table == Table::kBlocks) {
-    blocks_.insert_or_assign(std::move(key), std::nullopt);
-  } else {
-    mutations_.push_back({Mutation::Kind::kDelete, table, std::move(key), {}});
-  }
+  Stage({Mutation::Kind::kDelete, table, std::move(key), {}});
 }
 
 void WriteBuffer::DeleteRange(KeyRange range) {
-  auto& [table, begin, end] = range;
-  if (table == Table::kBlocks) {
-    blocks_.erase(blocks_.lower_bound(begin), blocks_.lower_bound(end));
-    deleted_blocks_.emplace_back(begin, end);
-  }
-  mutations_.push_back({Mutation::Kind::kDeleteRange, table, std::move(begin), std::move(end)});
+  Stage({Mutation::Kind::kDeleteRange, range.table, std::move(range.begin), std::move(range.end)});
 }
 
-void WriteBuffer::SkipHiddenBlocks() {
-  while (cursor_->Valid()) {
-    const std::string_view key = cursor_->key();
-    const auto deleted = std::ranges::find_if(deleted_blocks_, [&](const auto& range) {
-      return range.first <= key && key < range.second;
-    });
-    if (deleted != deleted_blocks_.end()) {
-      cursor_->Seek(deleted->second);
-    } else if (blocks_.contains(key)) {
-      cursor_->Next();
-    } else {
-      return;
-    }
+Tables::Cursor& WriteBuffer::CursorOf(Table table) {
+  std::unique_ptr<Tables::Cursor>& cursor = cursors_.at(Raw(table));
+  // One that has failed may fail on good keys too.
+  if (!cursor || !cursor->status().ok()) {
+    cursor = layers_.at(Raw(table)).NewCursor(tables_.NewCursor(table));
   }
+  return *cursor;
 }
 
-absl::StatusOr<std::optional<WriteBuffer::Entry>> WriteBuffer::SeekBlock(std::string_view key) {
-  if (!cursor_) cursor_ = tables_.NewCursor(Table::kBlocks);
-  cursor_->Seek(key);
-  SkipHiddenBlocks();
-  GAPLESS_RETURN_IF_ERROR(cursor_->status());
+absl::Status WriteBuffer::Scan(const KeyRange& range, Visit visit) {
+  const MutexLock lock(mutex_);
+  return NoteRead(Reader::Scan(CursorOf(range.table), range, visit));
+}
 
-  for (auto it = blocks_.lower_bound(key); it != blocks_.end(); ++it) {
-    if (cursor_->Valid() && cursor_->key() < it->first) break;
-    if (const auto& [staged_key, value] = *it; value) return Entry{staged_key, *value};
-  }
-  if (!cursor_->Valid()) return std::nullopt;
-  return Entry{cursor_->key(), cursor_->value()};
+absl::StatusOr<std::optional<Entry>> WriteBuffer::Last(const KeyRange& range) {
+  const MutexLock lock(mutex_);
+  auto last = Reader::Last(CursorOf(range.table), range);
+  return last.ok() ? std::move(last) : NoteRead(last.status());
 }
 
 absl::StatusOr<std::optional<std::string>> WriteBuffer::Get(Table table, std::string_view key) {
-  const auto cursor = tables_.NewCursor(table);
-  cursor->Seek(key);
-  GAPLESS_RETURN_IF_ERROR(cursor->status());
-  if (!cursor->Valid() || cursor->key() != key) return std::nullopt;
-  return std::string(cursor->value());
+  // Blocks are mostly read in order of key, which suits the open cursor.
+  if (table == Table::kBlocks) return Reader::Get(table, key);
+  {
+    const MutexLock lock(mutex_);
+    if (const std::optional<std::string>* staged = layers_.at(Raw(table)).Find(key)) return *staged;
+  }
+  auto value = tables_.Get(table, key);
+  return value.ok() ? std::move(value) : NoteRead(value.status());
+}
+
+absl::Status WriteBuffer::NoteRead(absl::Status status) {
+  if (!absl::IsDataLoss(status)) return status;
+  const MutexLock lock(damage_mutex_);
+  return damage_ = std::move(status);
+}
+
+absl::Status WriteBuffer::TakeDamage() {
+  const MutexLock lock(damage_mutex_);
+  return std::exchange(damage_, absl::OkStatus());
+}
+
+bool WriteBuffer::empty() const {
+  const MutexLock lock(mutex_);
+  return std::ranges::all_of(layers_, &Layer::empty);
+}
+
+void WriteBuffer::CloseCursors() {
+  const MutexLock lock(mutex_);
+  cursors_ = {};
 }
 
 absl::Status WriteBuffer::Commit() {
-  CloseCursor();
-  std::vector<Mutation> mutations = std::exchange(mutations_, {});
-  for (auto& [key, value] : blocks_) {
-    mutations.push_back({value ? Mutation::Kind::kPut : Mutation::Kind::kDelete, Table::kBlocks,
-                         key, std::move(value).value_or("")});
+  const MutexLock lock(mutex_);
+  cursors_ = {};
+  std::vector<Mutation> mutations;
+  for (const Table table : {Table::kState, Table::kBlocks}) {
+    layers_.at(Raw(table)).Drain(table, mutations);
   }
-  blocks_.clear();
-  deleted_blocks_.clear();
   return tables_.Write(mutations);
 }
 

@@ -1,59 +1,60 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/status/statusor.h"
-#include "common/tables/tables.h"
+#include "common/base/mutex.h"
+#include "common/tables/layer.h"
+#include "common/tables/reader.h"
 
 namespace gapless::tables {
 
-// Gathers the writes of one commit. Reads of the block table see them.
-class WriteBuffer {
+// Gathers the writes of one commit. Its reads see them. Safe from any thread.
+class WriteBuffer final : public Reader {
  public:
-  // Both views last until the next call.
-  struct Entry {
-    std::string_view key;
-    std::string_view value;
-  };
-
   explicit WriteBuffer(Tables& tables) : tables_(tables) {}
 
   void Put(Table table, std::string key, std::string value);
   void Delete(Table table, std::string key);
   void DeleteRange(KeyRange range);
 
-  // The first block at or after `key`.
-  absl::StatusOr<std::optional<Entry>> SeekBlock(std::string_view key);
+  absl::Status Scan(const KeyRange& range, Visit visit) override;
+  absl::StatusOr<std::optional<Entry>> Last(const KeyRange& range) override;
+  absl::StatusOr<std::optional<std::string>> Get(Table table, std::string_view key) override;
 
-  // Neither sees what is staged.
-  absl::StatusOr<std::optional<std::string>> Get(Table table, std::string_view key);
+  // It does not see what is staged.
   uint64_t EstimateBytes(const KeyRange& range) { return tables_.EstimateBytes(range); }
 
   // Of the keys and values that were put since the store was opened.
   uint64_t put_bytes() const { return put_bytes_; }
-  bool empty() const { return mutations_.empty() && blocks_.empty(); }
+  bool empty() const;
 
   absl::Status Commit();
 
+  // Remembers `status` if it is damage, and returns it. The buffer's own reads come here too.
+  absl::Status NoteRead(absl::Status status);
+  // The last damage since the last call.
+  absl::Status TakeDamage();
+
   // An open cursor keeps deleted files on the disk.
-  void CloseCursor() { cursor_.reset(); }
+  void CloseCursors();
 
  private:
-  // Moves the cursor past the keys that this commit deletes or replaces.
-  void SkipHiddenBlocks();
+  void Stage(Mutation mutation);
+  Tables::Cursor& CursorOf(Table table) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Tables& tables_;
-  std::unique_ptr<Tables::Cursor> cursor_;
-  std::vector<Mutation> mutations_;
-  absl::btree_map<std::string, std::optional<std::string>, std::less<>> blocks_;
-  std::vector<std::pair<std::string, std::string>> deleted_blocks_;
-  uint64_t put_bytes_ = 0;
+  std::atomic<uint64_t> put_bytes_ = 0;
+  mutable Mutex mutex_;
+  std::array<Layer, 2> layers_ ABSL_GUARDED_BY(mutex_);
+  std::array<std::unique_ptr<Tables::Cursor>, 2> cursors_ ABSL_GUARDED_BY(mutex_);
+  Mutex damage_mutex_;
+  absl::Status damage_ ABSL_GUARDED_BY(damage_mutex_);
 };
 
 }  // namespace gapless::tables

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/receive/commands.h"
+#include "common/store/floors.h"
 #include "common/store/part_cursor.h"
 #include "common/verify/digest.h"
 
@@ -17,21 +19,13 @@ using Request = v1::DigestRequest;
 using Reply = v1::DigestReply;
 
 constexpr size_t kChartsPerGroup = 256;
+// Each group costs both sides a walk over all parts. So past this many charts there are few groups.
+constexpr size_t kMaxSortedCharts = 16384;
+constexpr size_t kGroupsOfMany = 16;
 constexpr size_t kSlices = 16;
 // Fewer samples are cheaper to list than to slice again.
 constexpr uint64_t kListedSamples = 256;
 constexpr uint64_t kMaxSeriesDivisor = 1 << 16;
-
-// Charts keep the record of an eviction until they are resynced themselves.
-Time EvictedUntil(const store::ChildStore& child) {
-  Time until;
-  for (const auto& [id, part] : child.catalog().parts()) {
-    for (const auto& [range, reason] : part->ledger().absent()) {
-      if (reason == GapReason::kEvicted) until = std::max(until, range.before);
-    }
-  }
-  return until;
-}
 
 // A skipped span is wider than its samples, and its edges would stay listed.
 TimeRange WithSkipped(const store::Part& part, TimeRange range) {
@@ -74,7 +68,11 @@ class Comparer {
  public:
   Comparer(store::Store& store, Remote& remote, const ComparisonScope& scope,
            const ComparisonOptions& options)
-      : store_(store), remote_(remote), scope_(scope), options_(options) {}
+      : store_(store),
+        remote_(remote),
+        scope_(scope),
+        options_(options),
+        selectors_(SelectorsOf(scope.metric, "")) {}
 
   absl::StatusOr<Comparison> Run() && {
     // The copy is the newer only where the source has lost data, if it is read first.
@@ -115,11 +113,30 @@ class Comparer {
   absl::StatusOr<Time> OwnFloor(const Reply& ours) const {
     const Time removed_until = replication::ClampedTime(ours.removed_until());
     if (removed_until <= range_.after) return removed_until;
-    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
-    const store::ChildStore* child = view.Find(scope_.child);
-    if (child == nullptr) return removed_until;
-    return std::min(removed_until,
-                    std::max(store::FloorOf(*child, options_.retention), EvictedUntil(*child)));
+    // Charts keep the record of an eviction until they are resynced themselves.
+    Time floor;
+    const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
+      const store::Floors floors(child, options_.retention);
+      if (part == nullptr) {
+        floor = scope_.metric.empty() ? floors.highest() : floors.lowest();
+      } else if (IsInScope(*part)) {
+        floor = std::max(floor, floors.Of(*part));
+        for (const auto& [range, reason] : part->ledger().absent()) {
+          if (reason == GapReason::kEvicted) floor = std::max(floor, range.before);
+        }
+      }
+      return store::PartCursor::Step::kNext;
+    };
+    const auto may_raise = [&](const store::Summary& parts) {
+      return !scope_.metric.empty() || parts.removed_until > floor;
+    };
+    GAPLESS_RETURN_IF_ERROR(
+        store::PartCursor({scope_.child, may_raise, selectors_}).Walk(store_, visit));
+    return std::min(removed_until, floor);
+  }
+
+  bool IsInScope(const store::Part& part) const {
+    return scope_.metric.empty() || part.chart().labels.Get(kNameLabel) == scope_.metric;
   }
 
   // What the copy holds or lists shows that the child ran then, whatever the source has now.
@@ -217,16 +234,25 @@ class Comparer {
 
   // Together they cover every possible chart, also those that the copy lacks.
   absl::StatusOr<std::vector<Group>> Groups() {
-    std::vector<std::string> keys;
-    GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store_, scope_.child, [&](const store::Part& part) {
-      const Labels& labels = part.chart().labels;
-      const bool is_chosen = scope_.metric.empty() || labels.Get(kNameLabel) == scope_.metric;
-      if (is_chosen && part.is_first_of_chart()) keys.emplace_back(labels.packed());
-    }));
+    // Of a great many charts, a sample shows where the groups should end.
+    std::set<std::string> sampled;
+    uint64_t sparseness = 1;
+    const auto is_left_out = [&](const std::string& key) {
+      return std::hash<std::string>()(key) % sparseness != 0;
+    };
+    const auto sample = [&](const store::Part& part) {
+      const std::string& key = part.chart().labels.packed();
+      if (IsInScope(part) && !is_left_out(key)) sampled.insert(key);
+      if (sampled.size() <= kMaxSortedCharts) return;
+      sparseness *= 2;
+      std::erase_if(sampled, is_left_out);
+    };
+    GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store_, {scope_.child, {}, selectors_}, sample));
+    const std::vector<std::string> keys(sampled.begin(), sampled.end());
     has_local_charts_ = !keys.empty();
-    std::ranges::sort(keys);
+    const size_t stride = sparseness == 1 ? kChartsPerGroup : keys.size() / kGroupsOfMany + 1;
     std::vector<Group> groups(1);
-    for (size_t i = kChartsPerGroup; i < keys.size(); i += kChartsPerGroup) {
+    for (size_t i = stride; i < keys.size(); i += stride) {
       groups.back().to = keys[i];
       groups.push_back({keys[i]});
     }
@@ -347,15 +373,16 @@ class Comparer {
   }
 
   absl::Status Repair(const Labels& labels, TimeRange range) {
+    const std::vector<Selector> chart = SelectorsOf("", labels.packed());
+    const auto refetch = [&](store::ChildStore& child, store::Part& part) {
+      if (part.chart().labels != labels) return;
+      replication::Refetch(child, part, WithSkipped(part, range).Intersect(range_));
+    };
+    GAPLESS_RETURN_IF_ERROR(store::EditEachPart(store_, {scope_.child, {}, chart}, refetch));
     GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     store::ChildStore* child = transaction.Find(scope_.child);
     if (child == nullptr) return absl::OkStatus();
-    if (const store::Chart* chart = child->catalog().FindChart(labels)) {
-      for (store::Part* part : chart->parts) {
-        replication::Refetch(*child, *part, WithSkipped(*part, range).Intersect(range_));
-      }
-    }
     replication::Recall(*child, range);
     return transaction.Commit();
   }
@@ -364,6 +391,7 @@ class Comparer {
   Remote& remote_;
   const ComparisonScope& scope_;
   const ComparisonOptions& options_;
+  const std::vector<Selector> selectors_;
   TimeRange range_;
   // Each side has removed its samples up to here.
   Time source_floor_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/model/retention.h"
 #include "common/store/store.h"
 #include "common/verify/remote.h"
 
@@ -55,7 +56,7 @@ struct ComparisonScope {
 struct ComparisonOptions {
   // Wants the ranges with missing samples again.
   bool repair = false;
-  Millis retention{0};  // The copy's.
+  Retention retention;  // The copy's.
   std::function<bool()> is_cancelled = [] { return false; };
 };
 

@@ -130,6 +130,16 @@ bool IsRemoval(GapReason reason) {
 
 }  // namespace
 
+std::vector<Selector> SelectorsOf(const std::string& metric, const std::string& chart) {
+  std::vector<Matcher> matchers;
+  if (!metric.empty()) matchers.push_back({.name = std::string(kNameLabel), .value = metric});
+  const Labels labels = Labels::FromPacked(chart).value_or(Labels());
+  for (const Label label : labels) {
+    matchers.push_back({.name = std::string(label.name), .value = std::string(label.value)});
+  }
+  return {Selector::From(matchers).value_or(Selector())};
+}
+
 Millis SliceLength(TimeRange range, size_t slices) {
   const auto count = static_cast<int64_t>(slices);
   return std::max((range.length() + Millis(count - 1)) / count, Millis(1));
@@ -140,10 +150,13 @@ absl::StatusOr<v1::DigestReply> Digest(store::Store& store, const Request& reque
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, replication::GetSpan(request.span()));
   Digester digester(request, range);
   if (request.detail() != Request::DETAIL_UNSPECIFIED && !request.child().empty()) {
+    const bool is_one_chart = request.to_chart() == request.from_chart() + '\0';
     query::Scan scan(
-        store, {.child = request.child(), .range = range, .chart_filter = [&](const Labels& chart) {
-                  return digester.Wants(chart);
-                }});
+        store,
+        {.child = request.child(),
+         .selectors = SelectorsOf(request.metric(), is_one_chart ? request.from_chart() : ""),
+         .range = range,
+         .chart_filter = [&](const Labels& chart) { return digester.Wants(chart); }});
     while (!digester.is_done()) {
       if (is_cancelled()) return absl::CancelledError("the comparison was cancelled");
       GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
@@ -153,19 +166,12 @@ absl::StatusOr<v1::DigestReply> Digest(store::Store& store, const Request& reque
   }
   v1::DigestReply reply = std::move(digester).Finish();
 
-  Time removed_until;
-  Time held_after = kAllTime.before;
-  GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store, request.child(), [&](const store::Part& part) {
-    if (!part.held().empty()) held_after = std::min(held_after, part.held().after);
-    for (const auto& [span, reason] : part.ledger().absent()) {
-      if (!IsRemoval(reason) && reason != GapReason::kTooOld) continue;
-      removed_until = std::max(removed_until, span.before);
-    }
-  }));
-
   GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
   const store::ChildStore* child = view.Find(request.child());
   if (child == nullptr) return absl::NotFoundError("no child is named " + Quoted(request.child()));
+  const store::Summary parts = child->catalog().Summarize();
+  const Time held_after = parts.held.empty() ? kAllTime.before : parts.held.after;
+  Time removed_until = parts.removed_until;
   for (const auto& [span, dropped] : child->state().dropped) {
     if (IsRemoval(dropped.reason)) removed_until = std::max(removed_until, span.before);
   }

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/replication/protocol.h"
@@ -21,5 +23,9 @@ Millis SliceLength(TimeRange range, size_t slices);
 // sides of a comparison run it. It holds the store's lock only briefly.
 absl::StatusOr<v1::DigestReply> Digest(store::Store& store, const v1::DigestRequest& request,
                                        const std::function<bool()>& is_cancelled);
+
+// For the label index: they choose at least the series of a metric, or of one chart by its packed
+// labels. Either may be empty.
+std::vector<Selector> SelectorsOf(const std::string& metric, const std::string& chart);
 
 }  // namespace gapless::verify

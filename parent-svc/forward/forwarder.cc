@@ -131,16 +131,17 @@ void Forwarder::WakeProtocol() {
 absl::StatusOr<uint64_t> Forwarder::Resend(const query::Query& query) {
   std::vector<std::pair<SeriesKey, TimeRange>> chosen;
   GAPLESS_RETURN_IF_ERROR(admin::CheckChild(store_, query.child));
-  GAPLESS_RETURN_IF_ERROR(store::ForEachPart(store_, query.child, [&](const store::Part& part) {
-    const TimeRange range = query.range.Intersect(part.held());
-    const DimensionMask mask = range.empty() ? 0 : query.Choose(query.child, part);
-    if (mask != 0) metadata_.Note(part.chart());
-    for (size_t i = 0; i < part.dimensions().size(); ++i) {
-      if ((mask & MaskOf(i)) == 0) continue;
-      const SeriesName name{part.chart().labels, part.dimensions()[i].labels};
-      chosen.emplace_back(SeriesKey{query.child, name}, range);
-    }
-  }));
+  GAPLESS_RETURN_IF_ERROR(
+      store::ForEachPart(store_, query.PartsWithSamples(), [&](const store::Part& part) {
+        const TimeRange range = query.range.Intersect(part.held());
+        const DimensionMask mask = range.empty() ? 0 : query.Choose(query.child, part);
+        if (mask != 0) metadata_.Note(part.chart());
+        for (size_t i = 0; i < part.dimensions().size(); ++i) {
+          if ((mask & MaskOf(i)) == 0) continue;
+          const SeriesName name{part.chart().labels, part.dimensions()[i].labels};
+          chosen.emplace_back(SeriesKey{query.child, name}, range);
+        }
+      }));
   for (const auto& [series, range] : chosen) ledger_->Enqueue(series, range, /*samples=*/0);
   GAPLESS_RETURN_IF_ERROR(ledger_->Save());
   WakeProtocol();

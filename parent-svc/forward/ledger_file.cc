@@ -45,7 +45,8 @@ absl::StatusOr<Span> GetSpan(const store::v1::ForwardSpan& stored) {
 absl::Status LedgerFile::Load(absl::FunctionRef<absl::Status(uint64_t, const Record&)> take) {
   GAPLESS_ASSIGN_OR_RETURN(opened_, disk_->Open());
   const auto cursor = opened_.tables->NewCursor(tables::Table::kState);
-  for (cursor->Seek(kKeyPrefix); cursor->Valid(); cursor->Next()) {
+  const std::string end = tables::KeyRange::All(tables::Table::kState).end;
+  for (cursor->SeekFirst(kKeyPrefix, end); cursor->Valid(); cursor->Next()) {
     absl::string_view key = ToAbsl(cursor->key());
     if (!absl::ConsumePrefix(&key, kKeyPrefix)) break;
     uint64_t id = 0;

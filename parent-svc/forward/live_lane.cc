@@ -19,7 +19,7 @@ absl::Status LiveLane::Accept(const store::ChildStore& child, replication::Lane 
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     const SeriesRef ref = samples[first].series;
     while (end < samples.size() && samples[end].series == ref) ++end;
-    const store::Part& part = *child.catalog().Find(ref.part);
+    const store::Part& part = *child.catalog().FindLoaded(ref.part);
     if (std::exchange(noted, &part.chart()) != &part.chart()) context_.metadata.Note(part.chart());
     SeriesKey series = KeyOf(child, part, ref.dimension);
     if (lane == replication::Lane::kBackfill) {

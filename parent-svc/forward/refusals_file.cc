@@ -9,6 +9,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/query/sample_text.h"
+#include "common/store/part_cursor.h"
 #include "gapless/v1/admin.pb.h"
 #include "parent-svc/forward/series_reader.h"
 
@@ -39,20 +40,22 @@ absl::Status ImportRefusals(const std::filesystem::path& file, store::Store& sto
                                        .since = WallNow(),
                                        .reason = refusal.reason()});
   }
-  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
-  for (const auto& [name, last_refused] : log.last_refused()) {
-    const store::ChildStore* child_store = view.Find(name);
-    if (child_store == nullptr) continue;
-    const int64_t time = ToUnixMillis(TimeOf(last_refused));
-    ledger.EditChild(name, [&](store::v1::ForwardChild& child) { child.set_last_refusal(time); });
-    for (const auto& [id, part] : child_store->catalog().parts()) {
-      for (size_t i = 0; i < part->dimensions().size(); ++i) {
-        const SeriesKey series = KeyOf(*child_store, *part, i);
-        const auto found = spans.find(replication::PeerText(query::SeriesPrefix(series.labels())));
-        if (found != spans.end()) ledger.Add(series, found->second);
-      }
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
+    const auto last_refused = log.last_refused().find(child.name());
+    if (last_refused == log.last_refused().end()) return store::PartCursor::Step::kSkipChild;
+    if (part == nullptr) {
+      const int64_t time = ToUnixMillis(TimeOf(last_refused->second));
+      ledger.EditChild(child.name(),
+                       [&](store::v1::ForwardChild& saved) { saved.set_last_refusal(time); });
     }
-  }
+    for (size_t i = 0; part != nullptr && i < part->dimensions().size(); ++i) {
+      const SeriesKey series = KeyOf(child, *part, i);
+      const auto found = spans.find(replication::PeerText(query::SeriesPrefix(series.labels())));
+      if (found != spans.end()) ledger.Add(series, found->second);
+    }
+    return store::PartCursor::Step::kNext;
+  };
+  GAPLESS_RETURN_IF_ERROR(store::PartCursor().Walk(store, visit));
   ledger.AddRefusedEarlier(log.refused_samples());
   if (listed < log.refused_samples()) {
     LogWarn("some earlier refusals were never listed; Resend tries them again",

@@ -26,7 +26,8 @@ struct Located {
 };
 
 // Finds the first of `wanted`, as many as suit one turn at the store's lock.
-std::vector<Located> Locate(const store::ReadView& view, std::span<const SeriesRange> wanted) {
+absl::StatusOr<std::vector<Located>> Locate(const store::ReadView& view,
+                                            std::span<const SeriesRange> wanted) {
   std::vector<Located> located;
   std::shared_ptr<const Excerpt> excerpt;
   const store::Part* last_part = nullptr;
@@ -34,12 +35,14 @@ std::vector<Located> Locate(const store::ReadView& view, std::span<const SeriesR
   for (const auto& [key, range] : wanted.first(std::min(wanted.size(), kSeriesPerTurn))) {
     if (bytes >= query::kScanBytesPerTurn) break;
     const store::ChildStore* child = view.Find(key->child);
-    const auto series = child == nullptr ? std::nullopt : child->catalog().FindSeries(key->name);
+    GAPLESS_ASSIGN_OR_RETURN(const auto series, child == nullptr
+                                                    ? std::nullopt
+                                                    : child->catalog().FindSeries(key->name));
     if (!series) {
       located.emplace_back();
       continue;
     }
-    const store::Part* part = child->catalog().Find(series->part);
+    const store::Part* part = series->part;
     if (std::exchange(last_part, part) != part || range != excerpt->range) {
       excerpt = std::make_shared<const Excerpt>(
           Excerpt{{*child, *part, range}, range, part->ledger().absent()});
@@ -82,7 +85,7 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
   std::vector<Reading> readings;
   while (readings.size() < wanted.size()) {
     GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store.Read());
-    const std::vector<Located> located = Locate(view, wanted.subspan(readings.size()));
+    GAPLESS_ASSIGN_OR_RETURN(const auto located, Locate(view, wanted.subspan(readings.size())));
     store::Snapshot snapshot = std::move(view).Unlock();
     const Excerpt* last = nullptr;
     absl::StatusOr<store::PartSlice> slice;

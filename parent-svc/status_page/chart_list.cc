@@ -37,20 +37,24 @@ absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQ
   const size_t limit = query.page * query.page_size;
   // By its rank, its name, its job and its instance.
   std::map<std::tuple<int, std::string, std::string, std::string>, ListedChart> first;
-  const auto visit = [&](const store::ChildStore& child, const store::Chart* chart) {
-    if (chart == nullptr || !query.search.MatchesChart(query.child, *chart)) return;
-    ListedChart listed{.gaps = query::GapsOf(child, chart, kAllTime)};
-    if (!HasAskedGap(listed.gaps, query)) return;
+  const auto visit = [&](const query::ChartOutline& chart) {
+    if (!HasAskedGap(chart.gaps, query)) return true;
     list.set_matches(list.matches() + 1);
-    const Labels& labels = chart->labels;
-    const std::tuple key(RankOf(listed.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
+    const Labels& labels = chart.labels;
+    const std::tuple key(RankOf(chart.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
                          labels.Get(kInstanceLabel));
-    if (first.size() == limit && key > first.rbegin()->first) return;
-    for (const store::Part* part : chart->parts) listed.series += part->dimensions().size();
-    first.emplace(key, std::move(listed));
+    if (first.size() == limit && key > first.rbegin()->first) return true;
+    first.emplace(key, ListedChart{chart.series, chart.gaps});
     if (first.size() > limit) first.erase(std::prev(first.end()));
+    return true;
   };
-  GAPLESS_RETURN_IF_ERROR(WalkCharts(store, query.child, visit));
+  const query::ChartScope scope{
+      .parts = {.child = query.child, .selectors = {&query.search.selector(), 1}},
+      .chooses = [&](const store::ChildStore& child, const store::Part& part) {
+        return query.search.MatchesPart(child.name(), part);
+      }};
+  GAPLESS_RETURN_IF_ERROR(WalkCharts(
+      store, scope, [](const store::ChildStore& /*child*/) {}, visit));
 
   const size_t earlier_pages = first.empty() ? 0 : (first.size() - 1) / query.page_size;
   list.set_page(earlier_pages + 1);

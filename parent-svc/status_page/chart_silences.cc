@@ -12,12 +12,11 @@ namespace gapless::status_page {
 namespace {
 
 // How far to read on each side of a span: several of the part's mean intervals.
-Millis ContextOf(const store::Part& part) {
+Millis ContextOf(const query::ChartOutline::Part& part) {
   constexpr int kIntervals = 8;
-  const uint64_t per_series =
-      (part.sealed_samples() + part.head_samples()) / std::max<size_t>(part.dimensions().size(), 1);
+  const uint64_t per_series = part.samples / std::max<size_t>(part.series, 1);
   const Millis interval =
-      part.held().length() / static_cast<int64_t>(std::max<uint64_t>(per_series, 1));
+      part.held.length() / static_cast<int64_t>(std::max<uint64_t>(per_series, 1));
   return std::clamp<Millis>(kIntervals * interval, std::chrono::minutes(1),
                             kIntervals * std::chrono::days(1));
 }
@@ -71,33 +70,27 @@ absl::StatusOr<std::vector<TimeRange>> RunsIn(std::span<const store::PartSlice> 
 
 }  // namespace
 
-TimeRange SampledRange(const store::Chart& chart) {
-  TimeRange range;
-  for (const store::Part* part : chart.parts) range = range.Hull(part->held());
-  return range;
-}
-
-void ChartSilences::Follow(const store::Chart& chart, Revision now) {
+void ChartSilences::Follow(const query::ChartOutline& chart) {
   const bool has_same_parts =
       parts_.size() <= chart.parts.size() &&
       std::ranges::equal(parts_, std::span(chart.parts).first(parts_.size()), {}, &KnownPart::id,
-                         &store::Part::id);
+                         &query::ChartOutline::Part::id);
   if (!has_same_parts) {
     progress_ = {};
     parts_.clear();
   }
   for (size_t i = 0; i < chart.parts.size(); ++i) {
-    const store::Part& part = *chart.parts[i];
+    const query::ChartOutline::Part& part = chart.parts[i];
     if (i == parts_.size()) {
-      parts_.push_back({part.id(), part.extent().before});
-    } else if (part.revision() > revision_) {
-      Reopen({std::exchange(parts_[i].end, part.extent().before), part.extent().before});
-      for (const auto& [span, revision] : part.changed()) {
+      parts_.push_back({part.id, part.extent.before});
+    } else if (part.revision > revision_) {
+      Reopen({std::exchange(parts_[i].end, part.extent.before), part.extent.before});
+      for (const auto& [span, revision] : part.changed) {
         if (revision > revision_) Reopen(span);
       }
     }
   }
-  revision_ = now;
+  revision_ = chart.as_of;
 }
 
 void ChartSilences::Reopen(TimeRange span) {
@@ -135,26 +128,26 @@ std::optional<IntervalMap<ChartSilences::Progress>::Span> ChartSilences::FirstOp
   return range.empty() ? std::nullopt : std::optional(Span{range, 0});
 }
 
-std::optional<ChartSilences::Question> ChartSilences::NextQuestion(
-    const store::Chart& chart, TimeRange range, const IntervalMap<GapReason>& gaps,
-    size_t max_spans) {
+std::optional<ChartSilences::Question> ChartSilences::NextQuestion(const query::ChartOutline& chart,
+                                                                   TimeRange range,
+                                                                   size_t max_spans) {
   if (progress_.size() >= max_spans) {
     progress_.Erase({kAllTime.after, range.after});
     progress_.Erase({range.before, kAllTime.before});
   }
-  for (const TimeRange wanted : gaps.Holes(range.Intersect(SampledRange(chart)))) {
+  for (const TimeRange wanted : chart.gaps.Holes(range.Intersect(chart.held))) {
     while (const auto open = FirstOpen(wanted)) {
       const auto [span, first] = *open;
       if (progress_.size() >= max_spans) return std::nullopt;
       // A part whose samples lie elsewhere needs no reading.
       size_t next = first;
-      while (next < parts_.size() && !chart.parts[next]->held().Overlaps(span)) ++next;
+      while (next < parts_.size() && !chart.parts[next].held.Overlaps(span)) ++next;
       if (next > first) Raise(span, next);
       if (next == parts_.size()) continue;
-      const store::Part& part = *chart.parts[next];
+      const query::ChartOutline::Part& part = chart.parts[next];
       const Millis context = ContextOf(part);
       return Question{next, span,
-                      part.held().Intersect({span.after - context, span.before + context})};
+                      part.held.Intersect({span.after - context, span.before + context})};
     }
   }
   return std::nullopt;

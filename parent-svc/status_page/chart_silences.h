@@ -8,12 +8,9 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "common/store/child_store.h"
+#include "common/query/chart_scan.h"
 
 namespace gapless::status_page {
-
-// From the chart's first sample to its last.
-TimeRange SampledRange(const store::Chart& chart);
 
 // What is known so far of the times at which one chart collected nothing: those at which none of
 // its series has a sample, or lies between two samples that Cadence joins.
@@ -29,14 +26,14 @@ class ChartSilences {
   };
 
   // Forgets the silences into which samples may have been written since the last call.
-  void Follow(const store::Chart& chart, Revision now);
+  void Follow(const query::ChartOutline& chart);
 
   // The pieces of `range`, in order.
   std::vector<IntervalMap<Finding>::Span> Within(TimeRange range) const;
 
   // Empty once all of `range` outside the gaps is checked, or `max_spans` cannot hold any more.
-  std::optional<Question> NextQuestion(const store::Chart& chart, TimeRange range,
-                                       const IntervalMap<GapReason>& gaps, size_t max_spans);
+  std::optional<Question> NextQuestion(const query::ChartOutline& chart, TimeRange range,
+                                       size_t max_spans);
   // Answers the start of a question from consecutive slices of its context. It needs no lock.
   void Take(const Question& question, std::span<const store::PartSlice> slices, size_t max_spans);
   // The span cannot be read, and stays unchecked until it is written to.

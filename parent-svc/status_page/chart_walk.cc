@@ -3,7 +3,6 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/replication/upstream.h"
-#include "common/store/part_cursor.h"
 
 namespace gapless::status_page {
 
@@ -15,23 +14,19 @@ absl::StatusOr<const store::ChildStore*> FindShownChild(const store::ReadView& v
   return absl::NotFoundError("no child is named " + Quoted(child));
 }
 
-absl::Status WalkCharts(
-    store::Store& store, const std::string& child,
-    absl::FunctionRef<void(const store::ChildStore&, const store::Chart*)> visit) {
-  const auto visit_part = [&](const store::ChildStore& child_store, const store::Part* part) {
-    if (part == nullptr) {
-      visit(child_store, nullptr);
-    } else if (part->is_first_of_chart()) {
-      visit(child_store, &part->chart());
-    }
-    return store::PartCursor::Step::kNext;
-  };
-  for (store::PartCursor cursor(child); !cursor.is_at_end();) {
+absl::Status WalkCharts(store::Store& store, const query::ChartScope& scope,
+                        absl::FunctionRef<void(const store::ChildStore&)> visit_child,
+                        absl::FunctionRef<bool(const query::ChartOutline&)> visit_chart) {
+  {
     GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
-    GAPLESS_RETURN_IF_ERROR(FindShownChild(view, child).status());
-    cursor.Turn(view, visit_part);
+    GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child,
+                             FindShownChild(view, scope.parts.child));
+    visit_child(*child);
   }
-  return absl::OkStatus();
+  return query::ScanCharts(
+      store, scope,
+      [](const store::ChildStore& /*child*/) { return store::PartCursor::Step::kNext; },
+      visit_chart);
 }
 
 }  // namespace gapless::status_page

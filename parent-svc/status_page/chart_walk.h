@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "common/store/store.h"
+#include "common/query/chart_scan.h"
 
 namespace gapless::status_page {
 
@@ -11,9 +11,10 @@ namespace gapless::status_page {
 absl::StatusOr<const store::ChildStore*> FindShownChild(const store::ReadView& view,
                                                         const std::string& child);
 
-// Calls `visit` with a null chart, and then for each chart of a shown child.
-absl::Status WalkCharts(
-    store::Store& store, const std::string& child,
-    absl::FunctionRef<void(const store::ChildStore&, const store::Chart*)> visit);
+// query::ScanCharts, for the one child that `scope` names, which must be shown. `visit_child` is
+// called whatever the place at which the scan starts.
+absl::Status WalkCharts(store::Store& store, const query::ChartScope& scope,
+                        absl::FunctionRef<void(const store::ChildStore&)> visit_child,
+                        absl::FunctionRef<bool(const query::ChartOutline&)> visit_chart);
 
 }  // namespace gapless::status_page

@@ -25,6 +25,8 @@ class TimelineBuilder {
 
   TimeRange extent() const { return extent_; }
 
+  void Extend(TimeRange samples) { extent_ = extent_.Hull(samples); }
+
   // Call it before Add.
   void AddUnnamed(const IntervalMap<GapReason>& gaps) {
     unnamed_ = gaps;
@@ -32,7 +34,6 @@ class TimelineBuilder {
   }
 
   void Add(TimeRange samples, const IntervalMap<GapReason>& gaps, const ChartSilences& silences) {
-    extent_ = extent_.Hull(samples);
     AddGaps(gaps);
     for (const TimeRange between_gaps : gaps.Holes(samples.Intersect(range_))) {
       for (const auto& [span, finding] : silences.Within(between_gaps)) {
@@ -90,23 +91,26 @@ absl::StatusOr<page::v1::ChildDetail> DescribeChild(store::Store& store, Silence
   TimelineBuilder timeline(range, columns);
   GapDigest digest;
   Labels labels;
-  const auto visit = [&](const SilenceSurvey::Findings& silences,
-                         const store::ChildStore& child_store, const store::Chart* chart) {
-    const IntervalMap<GapReason> gaps = query::GapsOf(child_store, chart, kAllTime);
-    if (chart != nullptr) {
-      timeline.Add(SampledRange(*chart), gaps, silences.Of(child_store, *chart));
-      digest.AddChart(gaps);
-      return;
-    }
+  const auto visit_child = [&](const store::ChildStore& child_store) {
+    const query::Gaps gaps = query::NamelessGapsOf(child_store, kAllTime);
     labels = child_store.state().labels;
     detail.set_charts(child_store.catalog().chart_count());
     detail.set_series(child_store.catalog().series_count());
+    timeline.Extend(child_store.catalog().Summarize().held);
     timeline.AddUnnamed(gaps);
     digest.AddUnnamed(gaps);
   };
+  const auto is_shown = [&](const store::Summary& parts) {
+    return parts.has_gaps || parts.held.Overlaps(range);
+  };
   const auto walk = [&](const SilenceSurvey::Findings& silences) {
     detail.mutable_timeline()->set_is_checking(!silences.is_finished);
-    return WalkCharts(store, child, std::bind_front(visit, silences));
+    return WalkCharts(store, {.parts = {child, is_shown}}, visit_child,
+                      [&](const query::ChartOutline& chart) {
+                        timeline.Add(chart.held, chart.gaps, silences.Of(chart));
+                        digest.AddChart(chart.gaps);
+                        return true;
+                      });
   };
   GAPLESS_RETURN_IF_ERROR(survey.Advance(store, child, range, walk));
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/base/clock.h"
+#include "common/query/chart_scan.h"
 #include "common/query/gaps.h"
 #include "common/replication/upstream.h"
-#include "common/store/part_cursor.h"
 #include "parent-svc/status_page/gap_digest.h"
 
 namespace gapless::status_page {
@@ -78,23 +78,23 @@ void LedgerSurvey::Read(const std::map<std::string, Signs>& children) {
     const MutexLock lock(mutex_);
     findings_[std::exchange(current, {})] = std::make_shared<const Finding>(finding);
   };
-  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
-    if (part != nullptr) {
-      if (part->is_first_of_chart())
-        digest.AddChart(query::GapsOf(child, &part->chart(), kAllTime));
-      return kNext;
-    }
+  const auto visit_chart = [&](const query::ChartOutline& chart) {
+    digest.AddChart(chart.gaps);
+    return !is_stopping_;
+  };
+  const auto visit_child = [&](const store::ChildStore& child) {
     publish();
     if (is_stopping_) return kStop;
     const auto due = children.find(child.name());
     if (due == children.end() || replication::UpstreamOf(child).forgotten) return kSkipChild;
     current = child.name();
     finding = {.labels = child.state().labels, .signs = due->second, .taken = MonotonicNow()};
-    digest.AddUnnamed(query::GapsOf(child, nullptr, kAllTime));
+    digest.AddUnnamed(query::NamelessGapsOf(child, kAllTime));
     return kNext;
   };
   // The page shows a fault of the store itself.
-  if (store::PartCursor().Walk(store_, visit).ok()) publish();
+  const query::ChartScope scope{.parts = {.filter = &store::Summary::has_gaps}};
+  if (query::ScanCharts(store_, scope, visit_child, visit_chart).ok()) publish();
 }
 
 }  // namespace gapless::status_page

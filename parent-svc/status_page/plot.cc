@@ -21,7 +21,6 @@ namespace {
 constexpr std::chrono::minutes kLeadIn{5};
 // What a read costs besides its samples, so that a run of tiny blocks ends an answer too.
 constexpr size_t kSamplesPerBlockRead = 512;
-constexpr size_t kSeriesSearchedPerTurn = 4096;
 
 // Imports and remote write often bring no type, and then the name is all that there is to go by.
 bool IsCounter(const store::Chart& chart) {
@@ -59,9 +58,7 @@ class Plotter {
 
   absl::StatusOr<page::v1::Plot> Run() && {
     plot_.set_step_millis(static_cast<double>(step_.count()));
-    for (size_t part = 0; part != kNoMoreParts;) {
-      GAPLESS_ASSIGN_OR_RETURN(part, ChooseSeries(part));
-    }
+    GAPLESS_RETURN_IF_ERROR(ChooseSeries());
     TimeRange rest = held_.Intersect({after_ - kLeadIn, query_.range.before});
     while (!rest.empty() && (samples_ < query_.max_samples || rest.after <= after_)) {
       GAPLESS_ASSIGN_OR_RETURN(rest.after, ReadSome(rest));
@@ -72,35 +69,47 @@ class Plotter {
   }
 
  private:
-  static constexpr size_t kNoMoreParts = SIZE_MAX;
-
   struct Lines {
     DimensionMask chosen = 0;
     std::map<DimensionId, size_t> lines;
   };
 
-  // Takes one turn at the lock, from this part of the chart on, and gives the next part.
-  absl::StatusOr<size_t> ChooseSeries(size_t first) {
+  // Describes the chart, and gives its parts.
+  absl::StatusOr<store::PartSet> FindChart() {
     GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, query_.child));
-    const store::Chart* chart = child->catalog().FindChart(query_.chart);
+    GAPLESS_ASSIGN_OR_RETURN(const store::Chart* chart, child->catalog().FindChart(query_.chart));
     if (chart == nullptr) {
       return absl::NotFoundError(Quoted(query_.child) + " has no chart " +
                                  Quoted(admin::ChartSelector(query_.chart)));
     }
-    if (first == 0) {
-      plot_.set_help(chart->metadata.help);
-      plot_.set_is_counter(IsCounter(*chart));
-      if (query_.is_rate) {
-        quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;
-      }
-      GapDigest digest;
-      digest.AddChart(query::GapsOf(*child, chart, query_.range));
-      digest.PutGroups(*plot_.mutable_gaps());
+    plot_.set_help(chart->metadata.help);
+    plot_.set_is_counter(IsCounter(*chart));
+    if (query_.is_rate) {
+      quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;
     }
-    const size_t end = first + kSeriesSearchedPerTurn / kMaxDimensions;
-    for (size_t i = first; i < std::min(end, chart->parts.size()); ++i) Choose(*chart->parts[i]);
-    return end < chart->parts.size() ? end : kNoMoreParts;
+    store::PartSet parts;
+    for (const PartId id : chart->PartIds()) parts.Add(id);
+    return parts;
+  }
+
+  absl::Status ChooseSeries() {
+    GAPLESS_ASSIGN_OR_RETURN(const store::PartSet parts, FindChart());
+    query::Gaps gaps;
+    const auto visit = [&](const store::ChildStore& /*child*/, const store::Part* part) {
+      if (part != nullptr) {
+        query::AddGapsOf(*part, query_.range, gaps);
+        Choose(*part);
+      }
+      return store::PartCursor::Step::kNext;
+    };
+    store::PartCursor cursor({query_.child, store::NoPart}, {query_.child});
+    cursor.Detour(parts);
+    GAPLESS_RETURN_IF_ERROR(cursor.Walk(store_, visit));
+    GapDigest digest;
+    digest.AddChart(gaps);
+    digest.PutGroups(*plot_.mutable_gaps());
+    return absl::OkStatus();
   }
 
   void Choose(const store::Part& part) {
@@ -123,7 +132,7 @@ class Plotter {
     GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, query_.child));
     std::map<PartId, store::PartImage> images;
     for (const auto& [id, drawn] : parts_) {
-      const store::Part* part = child->catalog().Find(id);
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child->catalog().Find(id));
       if (part != nullptr) images.try_emplace(id, *child, *part, range, drawn.chosen);
     }
     store::Snapshot snapshot = std::move(view).Unlock();

@@ -52,15 +52,14 @@ bool Search::MatchesChild(std::string_view name, const Labels& labels) const {
          selector_.MatchesDimension(labels) && HasWords(labels, name);
 }
 
-bool Search::MatchesChart(std::string_view child, const store::Chart& chart) const {
-  const auto has_match = [&](const store::Part* part) {
-    if (part->dimensions().empty()) return selector_.MatchesDimension({});
-    return std::ranges::any_of(part->dimensions(), [&](const store::Dimension& series) {
-      return selector_.MatchesDimension(series.labels);
-    });
+bool Search::MatchesPart(std::string_view child, const store::Part& part) const {
+  const auto matches = [&](const store::Dimension& series) {
+    return selector_.MatchesDimension(series.labels);
   };
-  return selector_.MatchesChild(child) && selector_.MatchesChart(chart.labels) &&
-         HasWords(chart.labels, "") && std::ranges::any_of(chart.parts, has_match);
+  const Labels& chart = part.chart().labels;
+  return selector_.MatchesChild(child) && selector_.MatchesChart(chart) && HasWords(chart, "") &&
+         (part.dimensions().empty() ? selector_.MatchesDimension({})
+                                    : std::ranges::any_of(part.dimensions(), matches));
 }
 
 bool Search::MatchesSeries(std::string_view child, const Labels& chart,

@@ -21,9 +21,12 @@ class Search {
   // Fails only for a matcher that is whole and invalid, so that any text can be typed bit by bit.
   static absl::StatusOr<Search> Parse(std::string_view text);
 
+  // Without the words.
+  const Selector& selector() const { return selector_; }
+
   bool MatchesChild(std::string_view name, const Labels& labels) const;
   // A matcher on the label of a series finds the charts that have such a series.
-  bool MatchesChart(std::string_view child, const store::Chart& chart) const;
+  bool MatchesPart(std::string_view child, const store::Part& part) const;
   bool MatchesSeries(std::string_view child, const Labels& chart, const Labels& series) const;
 
  private:

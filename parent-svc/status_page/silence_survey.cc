@@ -14,10 +14,16 @@
 namespace gapless::status_page {
 
 struct SurveyedChild {
-  ChartSilences& Of(const store::ChildStore& child, const store::Chart& chart) {
-    ChartSilences& silences = charts[chart.parts.front()->id()];
-    silences.Follow(chart, child.last_change());
-    return silences;
+  // The charts past this many stay unchecked.
+  static constexpr size_t kMaxCharts = 65536;
+
+  // Null for one of those.
+  ChartSilences* Of(const query::ChartOutline& chart) {
+    const PartId first = chart.parts.front().id;
+    if (charts.size() >= kMaxCharts && !charts.contains(first)) return nullptr;
+    ChartSilences& silences = charts[first];
+    silences.Follow(chart);
+    return &silences;
   }
 
   std::string name;
@@ -35,6 +41,7 @@ constexpr size_t kLeastSurveySpansPerChart = 16;
 constexpr size_t kMostSurveySpansPerChart = 4096;
 // A turn ends with any of these, or with kScanBytesPerTurn.
 constexpr size_t kSurveyChartsPerTurn = 128;
+constexpr size_t kSurveyLooksPerTurn = 4096;
 constexpr size_t kSurveyBlocksPerTurn = 512;
 constexpr size_t kSurveySamplesPerTurn = size_t{2} << 20;
 
@@ -45,37 +52,41 @@ class SurveyTurn {
 
   // Returns whether it has reached the last chart.
   absl::StatusOr<bool> Copy(store::Store& store) {
+    const auto overlaps = [&](const store::Summary& parts) { return parts.held.Overlaps(range_); };
+    std::optional<PartId> next;
+    size_t looks = 0;
+    const auto look = [&](const query::ChartOutline& chart) {
+      if (++looks > kSurveyLooksPerTurn || excerpts_.size() == kSurveyChartsPerTurn) {
+        next = chart.place;
+      } else {
+        Ask(chart);
+      }
+      return !next;
+    };
+    GAPLESS_RETURN_IF_ERROR(
+        WalkCharts(store, {.parts = {child_.name, overlaps}, .from = {child_.name, child_.next}},
+                   std::bind_front(&SurveyTurn::Begin, this), look));
+
     GAPLESS_ASSIGN_OR_RETURN(store::ReadView view, store.Read());
     GAPLESS_ASSIGN_OR_RETURN(const store::ChildStore* child, FindShownChild(view, child_.name));
-    const size_t charts = child->catalog().chart_count();
-    // After a clear, the id of a part may stand for other samples.
-    if (!child_.events || child_.events->Has(store::Event::kCleared) ||
-        child_.charts.size() > 2 * charts) {
-      child_.events = child->Watch();
-      child_.charts.clear();
+    for (Excerpt& excerpt : excerpts_) {
+      if (is_over()) break;
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child->catalog().Find(excerpt.part));
+      if (part == nullptr) break;
+      bytes_ += excerpt.image.emplace(*child, *part, excerpt.question.context).bytes();
+      samples_ += part->head_samples();
     }
-    max_spans_ = std::clamp(kSurveySpansPerChild / std::max<size_t>(charts, 1),
-                            kLeastSurveySpansPerChart, kMostSurveySpansPerChart);
-
-    store::PartCursor cursor(child_.name, {child_.name, child_.next});
-    cursor.Turn(view, [&](const store::ChildStore& /*child*/, const store::Part* part) {
-      if (is_over() || excerpts_.size() == kSurveyChartsPerTurn)
-        return store::PartCursor::Step::kStop;
-      if (part->is_first_of_chart()) Ask(*child, *part);
-      return store::PartCursor::Step::kNext;
-    });
-
     store::Snapshot snapshot = std::move(view).Unlock();
     bytes_ = samples_ = 0;
     for (Excerpt& excerpt : excerpts_) {
-      if (is_over()) {
-        child_.next = excerpt.first_part;
-        return false;
+      if (!excerpt.image || is_over()) {
+        next = excerpt.place;
+        break;
       }
-      Read(snapshot, excerpt);
+      Read(snapshot, *excerpt.image, excerpt);
     }
-    child_.next = cursor.is_at_end() ? PartId{} : cursor.position().part.value_or(PartId{});
-    return cursor.is_at_end();
+    child_.next = next.value_or(PartId{});
+    return !next;
   }
 
   // Returns whether there was anything to read.
@@ -89,10 +100,11 @@ class SurveyTurn {
 
  private:
   struct Excerpt {
-    PartId first_part{};
+    PartId place{};  // Of the chart.
+    PartId part{};
     ChartSilences* chart = nullptr;
     ChartSilences::Question question;
-    store::PartImage image;
+    std::optional<store::PartImage> image;
     std::vector<store::PartSlice> slices;
   };
 
@@ -101,24 +113,32 @@ class SurveyTurn {
            samples_ >= kSurveySamplesPerTurn;
   }
 
-  void Ask(const store::ChildStore& child, const store::Part& first) {
-    const store::Chart& chart = first.chart();
-    ChartSilences& silences = child_.Of(child, chart);
-    const auto question =
-        silences.NextQuestion(chart, range_, query::GapsOf(child, &chart, range_), max_spans_);
-    if (!question) return;
-    const store::Part& part = *chart.parts[question->part];
-    excerpts_.push_back({first.id(), &silences, *question, {child, part, question->context}});
-    bytes_ += excerpts_.back().image.bytes();
-    samples_ += part.head_samples();
+  void Begin(const store::ChildStore& child) {
+    const size_t charts = child.catalog().chart_count();
+    // After a clear, the id of a part may stand for other samples.
+    if (!child_.events || child_.events->Has(store::Event::kCleared) ||
+        child_.charts.size() > 2 * charts) {
+      child_.events = child.Watch();
+      child_.charts.clear();
+    }
+    max_spans_ = std::clamp(kSurveySpansPerChild / std::max<size_t>(charts, 1),
+                            kLeastSurveySpansPerChart, kMostSurveySpansPerChart);
   }
 
-  void Read(store::Snapshot& snapshot, Excerpt& excerpt) {
+  void Ask(const query::ChartOutline& chart) {
+    ChartSilences* silences = child_.Of(chart);
+    if (silences == nullptr) return;
+    if (const auto question = silences->NextQuestion(chart, range_, max_spans_)) {
+      excerpts_.push_back({chart.place, chart.parts[question->part].id, silences, *question});
+    }
+  }
+
+  void Read(store::Snapshot& snapshot, const store::PartImage& image, Excerpt& excerpt) {
     const ChartSilences::Question& question = excerpt.question;
     std::vector<store::PartSlice>& slices = excerpt.slices;
     // Up to the first block that reaches into the span, or the reading would not advance.
     for (TimeRange rest = question.context; !rest.empty();) {
-      absl::StatusOr<store::PartSlice> slice = snapshot.Read(excerpt.image, rest);
+      absl::StatusOr<store::PartSlice> slice = snapshot.Read(image, rest);
       if (!slice.ok()) {
         excerpt.chart->GiveUp(question.span);
         return slices.clear();
@@ -149,9 +169,10 @@ class SurveyTurn {
 SilenceSurvey::SilenceSurvey(Millis effort) : effort_(effort) {}
 SilenceSurvey::~SilenceSurvey() = default;
 
-const ChartSilences& SilenceSurvey::Findings::Of(const store::ChildStore& child,
-                                                 const store::Chart& chart) const {
-  return surveyed.Of(child, chart);
+const ChartSilences& SilenceSurvey::Findings::Of(const query::ChartOutline& chart) const {
+  static const ChartSilences kUnchecked;
+  const ChartSilences* silences = surveyed.Of(chart);
+  return silences != nullptr ? *silences : kUnchecked;
 }
 
 absl::Status SilenceSurvey::Advance(store::Store& store, const std::string& child, TimeRange range,

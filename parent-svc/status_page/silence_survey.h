@@ -19,8 +19,8 @@ class SilenceSurvey {
  public:
   // What is known of one child.
   struct Findings {
-    // Call it with the store's lock held.
-    const ChartSilences& Of(const store::ChildStore& child, const store::Chart& chart) const;
+    // The result lasts until the next call.
+    const ChartSilences& Of(const query::ChartOutline& chart) const;
 
     SurveyedChild& surveyed;
     bool is_finished = false;  // False if the time ran out, and another call would find more.

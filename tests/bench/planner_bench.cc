@@ -21,7 +21,7 @@ void PlanRequests(benchmark::State& state) {
   store::WriteTxn transaction = store->Write().value();
   store::ChildStore& child = transaction.FindOrAdd("edge");
   for (size_t i = 0; i < charts; ++i) {
-    store::Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), 0);
+    store::Part& part = child.AddPart(ParseLabels(absl::StrCat("chart_", i)), nullptr, 0);
     child.replica().SetBinding(part, store::Binding{.remote_id = part.id()});
     Ledger ledger;
     if (steps > 0) ledger.Add({Time(), Time(kStep * steps)}, {});
@@ -31,7 +31,7 @@ void PlanRequests(benchmark::State& state) {
     replication::Planner planner(child, kStep, /*streams_all=*/true);
     planner.Start();
     size_t requests = 0;
-    while (planner.Next()) ++requests;
+    while (planner.Next().value()) ++requests;
     GAPLESS_CHECK(requests == charts * steps);
   }
   ReportTimeEach(state, "chart", charts);

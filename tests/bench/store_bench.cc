@@ -7,6 +7,7 @@
 #include "common/store/store.h"
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"
+#include "tests/support/parts.h"
 
 // A child's store on RocksDB, with synced writes, in the directory for temporary files.
 namespace gapless {
@@ -55,7 +56,7 @@ class ScratchStore {
   void ReadAll(Take take) {
     const store::ReadView view = store_->Read().value();
     const store::ChildStore& child = *view.Find("edge");
-    for (const auto& [id, part] : child.catalog().parts()) {
+    for (store::Part* part : PartsOf(child)) {
       for (TimeRange rest = part->extent(); !rest.empty();) {
         const store::PartSlice slice = child.Read(*part, rest, rest.before).value();
         rest.after = slice.covered.before;

@@ -6,15 +6,10 @@
 #include "common/replication/upstream.h"
 #include "common/store/child_store.h"
 #include "tests/simulation/simulation.h"
+#include "tests/support/parts.h"
 
 namespace gapless {
 namespace {
-
-std::vector<store::Part*> ChartsOf(const store::ChildStore& child) {
-  std::vector<store::Part*> parts;
-  for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
-  return parts;
-}
 
 // Only a fault that the simulation has injected may fail an edit.
 void ExpectNoOtherError(const absl::Status& status) {
@@ -150,8 +145,9 @@ void Simulation::Command(Copy copy, std::string_view what,
 }
 
 void Simulation::SealSome() {
-  Edit(SomeCopy(), "seals",
-       [&](store::ChildStore& child) { return child.Seal(dice_.OneOf({1, 10, 10000})).status(); });
+  Edit(SomeCopy(), "seals", [&](store::ChildStore& child) {
+    return child.Seal(dice_.OneOf({1, 10, 10000})).status();
+  });
 }
 
 void Simulation::EvictSome() {
@@ -163,12 +159,12 @@ void Simulation::EvictSome() {
     record.has_removed = true;
     record.evicted_until = std::max(record.evicted_until, until);
     if (reason == GapReason::kExpired) {
-      copy.machine.transaction().SetRetentionTime(
-          std::max(child.store_state().retention_time, until + copy.machine.config.retention));
+      copy.machine.transaction().SetRetentionTime(std::max(
+          child.store_state().retention_time, until + copy.machine.config.retention.usual()));
     }
     const store::EvictionLimits limits{dice_.OneOf<size_t>({1, 1000, 1000}),
                                        dice_.OneOf<size_t>({0, 500, 100'000})};
-    return child.Evict(until, reason, limits).status();
+    return child.Evict(store::Cutoff::At(until), reason, limits).status();
   });
 }
 
@@ -304,14 +300,17 @@ void Simulation::SkipSome() {
   const Copy copy = SomeReplica();
   const TimeRange range = SomeRange(copy.child);
   model_.RecordOf(copy.machine).has_skipped = true;
-  Command(copy, "skips " + ToText(range) + " of",
-          [&](store::ChildStore& child) { replication::Skip(child, ChartsOf(child), range); });
+  Command(copy, "skips " + ToText(range) + " of", [&](store::ChildStore& child) {
+    for (store::Part* part : PartsOf(child)) replication::Skip(child, *part, range);
+  });
 }
 
 void Simulation::ResyncRange(Copy copy, TimeRange range) {
   Command(copy, "resyncs " + ToText(range) + " of", [&](store::ChildStore& child) {
-    replication::Resync(child, ChartsOf(child), range,
-                        child.store_state().retention_time - copy.machine.config.retention);
+    range.after = std::max(
+        range.after, child.store_state().retention_time - copy.machine.config.retention.usual());
+    replication::Readmit(child, range);
+    for (store::Part* part : PartsOf(child)) replication::Refetch(child, *part, range);
   });
 }
 

@@ -3,6 +3,7 @@
 #include "common/maintenance/cap_marks.h"
 #include "tests/simulation/broken.h"
 #include "tests/simulation/simulation.h"
+#include "tests/support/parts.h"
 
 namespace gapless {
 namespace {
@@ -22,13 +23,13 @@ size_t CountNewer(Machine& machine, std::span<Machine* const> children, Time aft
 // How far the store has removed samples by its limits, or will not fetch them.
 Time FloorOfAll(Machine& machine) {
   const store::ReadView view = machine.store().Read().value();
-  Time floor = view.store_state().retention_time - machine.config.retention;
+  Time floor = view.store_state().retention_time - machine.config.retention.usual();
   for (const auto& [name, child] : view.children()) {
     floor = std::max(floor, child.state().evicted_until);
     for (const auto& [range, dropped] : child.state().dropped) {
       if (IsUnwanted(dropped.reason)) floor = std::max(floor, range.before);
     }
-    for (const auto& [id, part] : child.catalog().parts()) {
+    for (store::Part* part : PartsOf(child)) {
       for (const auto& [range, reason] : part->ledger().absent()) {
         const bool is_limit = reason == GapReason::kExpired || reason == GapReason::kEvicted ||
                               reason == GapReason::kTooOld;
@@ -65,7 +66,7 @@ void Simulation::Housekeep(Machine& machine, bool purges) {
   const maintenance::Limits& meant = purges ? limits.wanted : limits.in_force;
   const bool is_judged =
       meant.max_disk_bytes == 0 && machine.disk.unreadable.empty() && (is_remembered || !purges);
-  const Time kept_after = store::ExpiredUntil(machine.wall_clock, meant.retention);
+  const Time kept_after = ExpiredUntil(machine.wall_clock, meant.retention.usual());
   const size_t kept = CountNewer(machine, children_, kept_after);
 
   // The model must see what the tick removes, so the process must outlive it.

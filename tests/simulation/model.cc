@@ -6,6 +6,7 @@
 #include "common/replication/upstream.h"
 #include "tests/simulation/broken.h"
 #include "tests/support/cluster/transcript.h"
+#include "tests/support/parts.h"
 
 namespace gapless {
 namespace {
@@ -13,8 +14,9 @@ namespace {
 // Whether any part of the sample's chart has a gap there, for a reason that `matches`.
 template <typename Predicate>
 bool IsInGap(const store::ChildStore& child, const Labels& labels, Time time, Predicate matches) {
-  const store::Chart* chart = child.catalog().FindChart(labels);
-  return chart != nullptr && std::ranges::any_of(chart->parts, [&](const store::Part* part) {
+  const store::Chart* chart = child.catalog().FindChart(labels).value();
+  return chart != nullptr && std::ranges::any_of(chart->PartIds(), [&](PartId id) {
+           const store::Part* part = child.catalog().Find(id).value();
            const auto covers = [&](const auto& span) { return span.range.Contains(time); };
            const auto& absent = part->ledger().absent();
            const auto gap = std::ranges::find_if(absent, covers);
@@ -60,7 +62,7 @@ class Model::Audit {
  private:
   absl::Status ReadHeld() {
     own_.held.assign(facts_.all.size(), false);
-    for (const auto& [id, part] : child_.catalog().parts()) {
+    for (store::Part* part : PartsOf(child_)) {
       for (const Datum& datum : ReadData(child_, *part)) {
         const std::optional<size_t> number = facts_.Find(datum);
         if (!number || facts_.all[*number].datum != datum || own_.held[*number]) {
@@ -173,7 +175,7 @@ absl::Status Model::CheckStore(Machine& machine) {
     GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, child, account).Run());
 
     bool reports_loss = !child.state().dropped.empty();
-    for (const auto& [id, part] : child.catalog().parts()) {
+    for (store::Part* part : PartsOf(child)) {
       for (const auto& [range, reason] : part->ledger().absent()) {
         reports_loss |= StateOf(reason) == GapState::kLost;
       }
@@ -198,7 +200,7 @@ absl::Status Model::CheckStatus(Machine& machine) {
     }
     const Time complete_until =
         child.completion == 1 ? kAllTime.before : child.complete_until.value_or(Time());
-    for (const auto& [id, part] : view.Find(child.child)->catalog().parts()) {
+    for (store::Part* part : PartsOf(*view.Find(child.child))) {
       for (const auto& [range, reason] : part->ledger().Gaps({Time(), complete_until})) {
         if (StateOf(reason) != GapState::kPending) continue;
         return Broken(machine, "shows ", ToText(range), " of ", child.child, " as complete");

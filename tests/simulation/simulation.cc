@@ -66,6 +66,7 @@ replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
       .max_message_bytes = message_bytes,
       .max_batch_bytes = dice_.OneOf<size_t>({2, 60, 384}),
       .max_live_samples_per_batch = dice_.OneOf<size_t>({1, 5, message_bytes / 40}),
+      .chore_parts = dice_.OneOf<size_t>({1, 1000}),
       .max_requests_in_flight = dice_.OneOf<size_t>({1, 3, 16, 1000}),
   };
 }
@@ -80,6 +81,9 @@ Machine& Simulation::AddMachine(std::string name, bool is_parent) {
   Machine& machine = cluster_.Add(std::move(name), RollConfig(is_parent));
   machine.events_per_step = dice_.OneOf({1, 2, 100, 100});
   machine.housekeeping = RollLimits();
+  // Only the parts that stay in memory count against --max-series.
+  machine.cache = {.bytes = dice_.OneOf<size_t>({0, 2000, 1 << 20, 1 << 20}),
+                   .keeps_alive = machine.config.max_series_per_child != 0};
   machine.Start();
   return machine;
 }
@@ -145,8 +149,7 @@ absl::Status Simulation::Mend(bool resyncs_all) {
     for (const std::string& child : route.children) {
       Command({*route.receiver, child}, "resumes", [&](store::ChildStore& child_store) {
         if (replication::UpstreamOf(child_store).paused) replication::SetPaused(child_store, false);
-        if (replication::UpstreamOf(child_store).forgotten)
-          replication::Resync(child_store, {}, {}, Time());
+        if (replication::UpstreamOf(child_store).forgotten) replication::Readmit(child_store, {});
         // A backup that is restored after a wipe comes back as a duplicate.
         replication::ForgetDuplicates(child_store);
         // As a longer --retention would.

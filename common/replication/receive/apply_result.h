@@ -21,13 +21,16 @@ struct [[nodiscard]] ApplyResult {
     kLocalFailure,
   };
 
-  static ApplyResult NeedsDefinitions() { return {Kind::kNeedsDefinitions}; }
+  ApplyResult() = default;
+  // A plain error is this store's own.
+  ApplyResult(absl::Status status)  // NOLINT(google-explicit-constructor)
+      : kind(status.ok() ? Kind::kApplied : Kind::kLocalFailure), error(std::move(status)) {}
+  ApplyResult(Kind of_kind, absl::Status why) : kind(of_kind), error(std::move(why)) {}
+
+  static ApplyResult NeedsDefinitions() { return {Kind::kNeedsDefinitions, absl::OkStatus()}; }
   static ApplyResult PeerFault(absl::Status why) { return {Kind::kPeerFault, std::move(why)}; }
   static ApplyResult PeerFault(absl::string_view why) {
     return PeerFault(absl::InvalidArgumentError(why));
-  }
-  static ApplyResult LocalFailure(absl::Status why) {
-    return {Kind::kLocalFailure, std::move(why)};
   }
 
   bool ok() const { return kind == Kind::kApplied; }

@@ -45,16 +45,24 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
     return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
 
+  if (!v1::ValueKind_IsValid(definition.kind())) {
+    return absl::InvalidArgumentError(
+        "a part has a kind of value that only a later release stores");
+  }
+
   const store::Catalog& catalog = child.catalog();
-  store::Part* part = catalog.FindPart(labels, definition.number());
-  if (const store::Part* bound = child.replica().FindByRemoteId(remote_id);
-      bound != nullptr && bound != part) {
+  GAPLESS_ASSIGN_OR_RETURN(const store::Chart* chart, catalog.FindChart(labels));
+  GAPLESS_ASSIGN_OR_RETURN(store::Part * part, chart == nullptr
+                                                   ? nullptr
+                                                   : catalog.FindPart(labels, definition.number()));
+  GAPLESS_ASSIGN_OR_RETURN(const store::Part* named, child.replica().FindByRemoteId(remote_id));
+  if (named != nullptr && named != part) {
     return absl::InvalidArgumentError("one id names two charts");
   }
-  const auto find = [&](size_t i) {
-    const store::Chart* chart = catalog.FindChart(labels);
-    return chart == nullptr ? std::nullopt : store::Catalog::FindSeries(*chart, dimensions[i], i);
-  };
+  std::vector<std::optional<store::Series>> found(dimensions.size());
+  for (size_t i = 0; chart != nullptr && i < dimensions.size(); ++i) {
+    GAPLESS_ASSIGN_OR_RETURN(found[i], catalog.FindSeries(*chart, dimensions[i], i));
+  }
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
   const bool is_bound =
       part != nullptr && part->binding() && part->binding()->remote_id == remote_id;
@@ -63,10 +71,10 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   // that this store has, and the latter must go on flowing. So all up to the last known active
   // series is admitted, even past the limit.
   size_t needed = dimensions.size();
-  while (needed > 0 && ((active & MaskOf(needed - 1)) == 0 || !find(needed - 1))) --needed;
+  while (needed > 0 && ((active & MaskOf(needed - 1)) == 0 || !found[needed - 1])) --needed;
   size_t admitted = 0;
   for (; admitted < dimensions.size(); ++admitted) {
-    if ((active & MaskOf(admitted)) == 0 || find(admitted)) continue;
+    if ((active & MaskOf(admitted)) == 0 || found[admitted]) continue;
     if (room.series > 0) {
       --room.series;
     } else if (admitted >= needed) {
@@ -76,29 +84,35 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   const bool is_partial = admitted < dimensions.size();
   if (is_partial && admitted == 0 && part == nullptr) return Bound{.is_partial = true};
 
-  if (part == nullptr) part = &child.AddPart(labels, definition.number());
-  child.Describe(part->chart(), GetMetadata(definition));
+  if (part == nullptr) {
+    part = &child.AddPart(labels, chart, definition.number(),
+                          static_cast<ValueKind>(definition.kind()));
+  }
+  const DimensionMask old_series = part->all_dimensions();
+  GAPLESS_RETURN_IF_ERROR(child.Describe(part->chart(), GetMetadata(definition)));
   store::Binding binding{remote_id, static_cast<uint32_t>(admitted)};
   bool is_numbered_alike = true;
   for (size_t i = 0; i < admitted; ++i) {
-    const auto found = find(i);
     // A new series takes its room now, though its samples may be long in coming.
     const auto active_at = (active & MaskOf(i)) != 0 ? room.active_at : std::nullopt;
-    binding.series.push_back(found ? *found
-                                   : child.AddSeries(labels, dimensions[i], part, active_at));
+    if (!found[i]) {
+      GAPLESS_ASSIGN_OR_RETURN(found[i],
+                               child.AddSeries(part->chart(), dimensions[i], part, active_at));
+    }
+    binding.series.push_back(found[i].value().ref());
     is_numbered_alike &= binding.series[i] == SeriesRef{part->id(), static_cast<DimensionId>(i)};
   }
   if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
 
-  const Bound bound{part, !part->binding(), part->binding() && !is_bound, admitted > known,
-                    is_partial};
+  const Bound bound{part,       !part->binding(), part->binding() && !is_bound, admitted > known,
+                    is_partial, old_series};
   child.replica().SetBinding(*part, std::move(binding));
   return bound;
 }
 
-std::optional<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
-                                                   std::span<const Sample> rows) {
-  const store::Catalog::Parts& bound = child.replica().parts_by_remote_id();
+absl::StatusOr<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
+                                                    std::span<const Sample> rows) {
+  const store::ReplicaState::Parts& bound = child.replica().loaded_by_remote_id();
   std::vector<store::Part*> parts(rows.size());
   auto it = bound.end();
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -106,18 +120,23 @@ std::optional<std::vector<store::Part*>> FindBound(const store::ChildStore& chil
     const PartId id = rows[i].series.part;
     if (it != bound.end() && it->first != id) ++it;
     if (it == bound.end() || it->first != id) it = bound.find(id);
-    if (it == bound.end()) return std::nullopt;
+    if (it == bound.end()) {
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* loaded, child.replica().FindByRemoteId(id));
+      if (loaded == nullptr) return std::vector<store::Part*>();
+      it = bound.find(id);
+    }
     parts[i] = it->second;
   }
   return parts;
 }
 
-std::optional<SeriesRef> LocalSeries(const store::ChildStore& child, const store::Part& part,
-                                     DimensionId remote_dimension) {
+absl::StatusOr<std::optional<SeriesRef>> LocalSeries(const store::ChildStore& child,
+                                                     const store::Part& part,
+                                                     DimensionId remote_dimension) {
   if (IsNumberedAlike(part)) return SeriesRef{part.id(), remote_dimension};
   const SeriesRef series = part.binding()->series[remote_dimension];
-  if (series.part != part.id() && child.catalog().Find(series.part) == nullptr) return std::nullopt;
-  return series;
+  GAPLESS_ASSIGN_OR_RETURN(const store::Part* holder, child.catalog().Find(series.part));
+  return holder == nullptr ? std::nullopt : std::optional(series);
 }
 
 }  // namespace gapless::replication

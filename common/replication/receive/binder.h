@@ -20,6 +20,7 @@ struct Bound {
   bool replaces_another = false;  // It was bound to another of the sender's ids.
   bool has_grown = false;         // The binding has more dimensions than before.
   bool is_partial = false;        // There is no room for its last dimensions.
+  DimensionMask old_series = 0;   // Those that the part had before.
 };
 
 struct SeriesRoom {
@@ -30,13 +31,13 @@ struct SeriesRoom {
 };
 
 // Finds or creates the part and the series of `definition`, in order, as far as there is room.
-// An error says what is wrong with the definition.
+// InvalidArgument says what is wrong with the definition. Any other error is the store's.
 absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
                            const v1::Definition& definition, SeriesRoom room);
 
 // The part of each row. Empty if this store has dropped one of them since it was defined.
-std::optional<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
-                                                   std::span<const Sample> rows);
+absl::StatusOr<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
+                                                    std::span<const Sample> rows);
 
 inline bool IsDefined(const store::Part& part, DimensionId remote_dimension) {
   return part.binding() && remote_dimension < part.binding()->remote_dimensions;
@@ -45,8 +46,10 @@ inline bool IsDefined(const store::Part& part, DimensionId remote_dimension) {
 // Whether each dimension of a bound part has the same number here as at the sender.
 inline bool IsNumberedAlike(const store::Part& part) { return part.binding()->series.empty(); }
 
-// This store's series for a defined dimension. Empty if the part that held it has been dropped.
-std::optional<SeriesRef> LocalSeries(const store::ChildStore& child, const store::Part& part,
-                                     DimensionId remote_dimension);
+// This store's series for a defined dimension, with its part loaded. Empty if the part that held it
+// has been dropped.
+absl::StatusOr<std::optional<SeriesRef>> LocalSeries(const store::ChildStore& child,
+                                                     const store::Part& part,
+                                                     DimensionId remote_dimension);
 
 }  // namespace gapless::replication

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/status.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
@@ -22,7 +23,8 @@ constexpr size_t kFirstRequests = 128;
 ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
   return {.backfill = config.backfill,
           .window = config.window,
-          .max_series = config.max_series_per_child};
+          .max_series = config.max_series_per_child,
+          .chore_parts = config.chore_parts};
 }
 
 }  // namespace
@@ -92,18 +94,28 @@ ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrive
     const auto waited = std::chrono::duration_cast<Millis>(inlet_.clocks.Now() - arrived);
     counters_.clock_skew = ClampedTime(batch.clock()) + waited - inlet_.clocks.WallClock();
   }
+  child().SetClockSkew(counters_.clock_skew.value_or(Millis(0)));
   BatchTotals totals;
   if (auto result = replica_.Apply(batch, now, arrived, *planner_, totals); !result.ok()) {
     return result;
   }
-  if (batch.has_complete_behind() && phase_ != Phase::kReady) EndAnnouncements();
+  EndAnnouncementsIfComplete();
   if (totals.fetched_millis > 0) fetched_millis_.Add(totals.fetched_millis, inlet_.clocks.Now());
   counters_.Count(totals.live_samples > 0 ? Lane::kLive : Lane::kBackfill,
                   totals.live_samples + totals.answered_samples, bytes, arrived);
   return {};
 }
 
-void ChildReceiver::EndAnnouncements() {
+absl::Status ChildReceiver::Work() {
+  if (!replica_.has_chores() || is_void()) return absl::OkStatus();
+  GAPLESS_RETURN_IF_ERROR(replica_.Work(inlet_.clocks.WallClock(), *planner_));
+  has_news_ = true;
+  EndAnnouncementsIfComplete();
+  return absl::OkStatus();
+}
+
+void ChildReceiver::EndAnnouncementsIfComplete() {
+  if (phase_ == Phase::kReady || !replica_.has_completed()) return;
   phase_ = Phase::kReady;
   announcing_took_ = inlet_.clocks.Now() - subscribed_;
   // A recall that came since this subscription began is for the next one.
@@ -112,7 +124,8 @@ void ChildReceiver::EndAnnouncements() {
   }
 }
 
-std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
+absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool may_ask) {
+  was_cut_short_ = false;
   if (phase_ != Phase::kReady) return std::nullopt;
   v1::ChannelFeedback feedback;
   if (events_->Take(store::Event::kReplan)) {
@@ -124,7 +137,9 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   }
   const Destination::Queue queue = inlet_.sink.QueueOf(child().name());
   has_news_ |= std::exchange(reported_needs_after_, queue.needs_after) != queue.needs_after;
-  if (may_ask && queue.has_room && !UpstreamOf(child()).paused) Ask(feedback);
+  if (may_ask && queue.has_room && !UpstreamOf(child()).paused) {
+    GAPLESS_RETURN_IF_ERROR(Ask(feedback));
+  }
   const double completion = CompletionOf(child());
   has_news_ |= std::exchange(reported_completion_, completion) != completion;
   if (!std::exchange(has_news_, false) && feedback.requests().empty()) return std::nullopt;
@@ -139,11 +154,12 @@ std::optional<v1::ChannelFeedback> ChildReceiver::Feedback(bool may_ask) {
   return feedback;
 }
 
-void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
+absl::Status ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
   const size_t answered = requests_made_ - planner_->in_flight();
   const size_t limit = std::min(kFirstRequests + answered, inlet_.config.max_requests_in_flight);
   while (planner_->in_flight() < limit) {
-    const std::optional<Request> request = planner_->Next();
+    GAPLESS_ASSIGN_OR_RETURN(const std::optional<Request> request, planner_->Next());
+    was_cut_short_ = planner_->was_cut_short();
     if (!request) break;
     ++requests_made_;
     v1::RangeRequest& sent = *feedback.add_requests();
@@ -152,6 +168,7 @@ void ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
     sent.set_slack((request->limit - request->range.before).count());
     sent.set_start_streaming(request->start_streaming);
   }
+  return absl::OkStatus();
 }
 
 std::optional<SyncPhase> ChildReceiver::PhaseOf(PartId part) const {
@@ -168,7 +185,7 @@ void ChildReceiver::Describe(ChannelStatus& status) const {
   status.completion = CompletionOf(child());
   if (status.paused) return;
   status.time_left_seconds =
-      fetched_millis_.SecondsFor(child().pending_millis(), inlet_.clocks.Now());
+      fetched_millis_.SecondsFor(child().catalog().pending_millis(), inlet_.clocks.Now());
 }
 
 }  // namespace gapless::replication

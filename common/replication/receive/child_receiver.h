@@ -39,9 +39,13 @@ class ChildReceiver {
 
   ApplyResult Handle(v1::Batch& batch, size_t bytes, Instant arrived);
 
+  // It has work that no message will prompt: call Work, and then Feedback.
+  bool is_busy() const { return replica_.has_chores() || was_cut_short_; }
+  absl::Status Work();
+
   // What to tell the sender, once every batch that was handled is durable. `may_ask` allows new
   // requests.
-  std::optional<v1::ChannelFeedback> Feedback(bool may_ask);
+  absl::StatusOr<std::optional<v1::ChannelFeedback>> Feedback(bool may_ask);
 
   std::optional<SyncPhase> PhaseOf(PartId part) const;
   void Describe(ChannelStatus& status) const;
@@ -54,8 +58,8 @@ class ChildReceiver {
   };
 
   std::unique_ptr<Planner> NewPlanner() const;
-  void EndAnnouncements();
-  void Ask(v1::ChannelFeedback& feedback);
+  void EndAnnouncementsIfComplete();
+  absl::Status Ask(v1::ChannelFeedback& feedback);
 
   const Inlet& inlet_;
   ChannelCounters& counters_;
@@ -70,6 +74,7 @@ class ChildReceiver {
   size_t requests_made_ = 0;
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
+  bool was_cut_short_ = false;
   double reported_completion_ = 0;
   Time reported_needs_after_ = kAllTime.before;
   RateMeter fetched_millis_;

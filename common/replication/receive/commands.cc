@@ -10,28 +10,23 @@ void SetPaused(store::ChildStore& child, bool paused) {
   child.Post(store::Event::kReplan);
 }
 
-Millis Skip(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range) {
-  Millis skipped{0};
-  for (store::Part* part : parts) {
-    const Millis pending = part->ledger().PendingLength();
-    child.EditLedger(*part, range.Intersect(part->extent()),
-                     [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
-    skipped += pending - part->ledger().PendingLength();
-  }
+Millis Skip(store::ChildStore& child, store::Part& part, TimeRange range) {
+  const Millis pending = part.ledger().PendingLength();
+  child.EditLedger(part, range.Intersect(part.extent()),
+                   [&](Ledger& ledger) { ledger.GiveUp(range, GapReason::kOperator); });
   child.Post(store::Event::kReplan);
-  return skipped;
+  return pending - part.ledger().PendingLength();
 }
 
-void CloseGaps(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range,
-               bool also_nameless) {
-  for (store::Part* part : parts) {
-    // Parents above fetch again the whole range of an edit, so each span is edited alone.
-    for (const auto& [span, reason] : part->ledger().absent().Within(range)) {
-      if (!IsListedLoss(reason)) continue;
-      child.EditLedger(*part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
-    }
+void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range) {
+  // Parents above fetch again the whole range of an edit, so each span is edited alone.
+  for (const auto& [span, reason] : part.ledger().absent().Within(range)) {
+    if (!IsListedLoss(reason)) continue;
+    child.EditLedger(part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
   }
-  if (!also_nameless) return;
+}
+
+void CloseNamelessGaps(store::ChildStore& child, TimeRange range) {
   child.EditState().dropped.EraseIf(
       range, [](const store::Dropped& dropped) { return IsListedLoss(dropped.reason); });
 }
@@ -39,7 +34,7 @@ void CloseGaps(store::ChildStore& child, std::span<store::Part* const> parts, Ti
 void Refetch(store::ChildStore& child, store::Part& part, TimeRange range) {
   if (!part.binding() || !part.known_until()) return;
   range = range.Intersect({part.extent().after, *part.known_until()});
-  if (child.pending_parts().empty()) child.replica().EditProgress().fetched_millis = 0;
+  if (!child.catalog().is_pending()) child.replica().EditProgress().fetched_millis = 0;
   child.EditLedger(part, range, [&](Ledger& ledger) {
     ledger.Refetch(range, child.replica().progress().seen_revision);
   });
@@ -52,13 +47,10 @@ void Recall(store::ChildStore& child, TimeRange range) {
   child.Post(store::Event::kRecall);
 }
 
-void Resync(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range,
-            Time expired_until) {
+void Readmit(store::ChildStore& child, TimeRange range) {
   EditUpstream(child).forgotten = false;
   ForgetDuplicates(child);
-  child.EditState().evicted_until = {};
-  range.after = std::max(range.after, expired_until);
-  for (store::Part* part : parts) Refetch(child, *part, range);
+  child.EditState().evicted_until = child.EditState().retained_evicted_until = {};
   Recall(child, range);
 }
 

@@ -1,23 +1,21 @@
 #pragma once
 
-#include <span>
-
 #include "common/base/time.h"
 #include "common/store/child_store.h"
 
 // What an operator can do to a parent's copy of a child. Each edits the store, and the child's
-// receiver follows at its next step.
+// receiver follows at its next step. Those that take a part are for store::EditEachPart.
 namespace gapless::replication {
 
 void SetPaused(store::ChildStore& child, bool paused);
 
-// Gives up what is pending in `range`, and returns its length, summed over the parts.
-Millis Skip(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range);
+// Gives up what is pending in `range`, and returns its length.
+Millis Skip(store::ChildStore& child, store::Part& part, TimeRange range);
 
-// Stops listing what is lost in `range`. With `also_nameless`, that includes the child's gaps that
-// name no part. It works on collected data too.
-void CloseGaps(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range,
-               bool also_nameless);
+// Stops listing what is lost in `range`: of a part, or of the child without naming any. It works on
+// collected data too.
+void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range);
+void CloseNamelessGaps(store::ChildStore& child, TimeRange range);
 
 // Wants `range` of a part again, as far as upstream has it.
 void Refetch(store::ChildStore& child, store::Part& part, TimeRange range);
@@ -26,9 +24,8 @@ void Refetch(store::ChildStore& child, store::Part& part, TimeRange range);
 // this has upstream announce every part again.
 void Recall(store::ChildStore& child, TimeRange range);
 
-// Lifts every refusal of the child, and refetches. Nothing is wanted from before `expired_until`.
-void Resync(store::ChildStore& child, std::span<store::Part* const> parts, TimeRange range,
-            Time expired_until);
+// The start of a Resync: lifts every refusal of the child, and recalls `range`. Then refetch it.
+void Readmit(store::ChildStore& child, TimeRange range);
 
 void Forget(store::ChildStore& child);
 

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "common/base/status.h"
+
 namespace gapless::replication {
 namespace {
 
 // Keeps the work per request small when one part has the whole backlog.
 constexpr size_t kMaxRequestsPerPart = 256;
+constexpr size_t kMaxTurns = 16384;
+constexpr size_t kPagesPerRequest = 64;
 
 }  // namespace
 
@@ -31,13 +35,17 @@ std::optional<Request> NextRange(const IntervalMap<Want>& wanted, std::span<cons
 }
 
 Planner::Plan& Planner::PlanOf(PartId part) {
-  return plans_.try_emplace(part, Plan{.live = streams_all_ ? Live::kOn : Live::kOff})
-      .first->second;
+  const auto [it, is_new] = plans_.try_emplace(part);
+  if (is_new) it->second.live = streams_all_ || streaming_.Remove(part) ? Live::kOn : Live::kOff;
+  return it->second;
 }
 
 SyncPhase Planner::PhaseOf(PartId part) const {
   const auto it = plans_.find(part);
-  if (it == plans_.end()) return streams_all_ ? SyncPhase::kStreaming : SyncPhase::kAnnounced;
+  if (it == plans_.end()) {
+    return streams_all_ || streaming_.Contains(part) ? SyncPhase::kStreaming
+                                                     : SyncPhase::kAnnounced;
+  }
   if (it->second.live == Live::kOn) return SyncPhase::kStreaming;
   return it->second.asked.empty() ? SyncPhase::kAnnounced : SyncPhase::kReplicating;
 }
@@ -55,21 +63,60 @@ std::optional<Request> Planner::NextOf(const store::Part& part, const Plan& plan
   return request;
 }
 
-void Planner::Schedule(PartId id) {
+void Planner::Schedule(PartId id, const store::Part* part, bool may_defer) {
   Plan& plan = PlanOf(id);
-  if (plan.turn) turns_.erase({*std::exchange(plan.turn, std::nullopt), id});
-  const store::Part* part = child_.catalog().Find(id);
-  if (const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan)) {
+  const bool had_turn = plan.turn.has_value();
+  if (had_turn) turns_.erase({*std::exchange(plan.turn, std::nullopt), id});
+  const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
+  const bool is_usual = plan.live == Live::kOn || (!streams_all_ && plan.live == Live::kOff);
+  const bool needs_plan = !plan.asked.empty() || (part != nullptr && !is_usual);
+  if (request && (had_turn || needs_plan || !may_defer || turns_.size() < kMaxTurns)) {
     plan.turn = request->range.after;
     turns_.emplace(request->range.after, id);
-  } else if (plan.asked.empty() && (part == nullptr || (streams_all_ && plan.live == Live::kOn))) {
-    plans_.erase(id);
+    return;
   }
+  if (request) Defer(store::PageOf(id), request->range.after);
+  if (needs_plan) return;
+  if (!streams_all_ && plan.live == Live::kOn && part != nullptr) streaming_.Add(id);
+  plans_.erase(id);
 }
 
+void Planner::Defer(uint32_t page, Time turn) {
+  const auto [it, is_new] = deferred_pages_.try_emplace(page, turn);
+  page_turns_.erase({it->second, page});
+  it->second = std::min(it->second, turn);
+  page_turns_.emplace(it->second, page);
+}
+
+bool Planner::IsPageDue() const {
+  if (page_turns_.empty() || turns_.empty()) return !page_turns_.empty();
+  const auto [turn, id] = *turns_.begin();
+  return *page_turns_.begin() <= std::pair(turn, store::PageOf(id));
+}
+
+absl::Status Planner::SchedulePage() {
+  const auto [turn, page] = *page_turns_.begin();
+  page_turns_.erase(page_turns_.begin());
+  deferred_pages_.erase(page);
+  for (store::PageMask rest = child_.catalog().PartsOf(page); rest != 0; rest &= rest - 1) {
+    const PartId id = store::FirstIn(page, rest);
+    GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(id));
+    // A neighbour that has ended and lacks nothing has no turn to start streaming.
+    if (part->ledger().wanted().empty() && part->known_until() < turn) continue;
+    Schedule(id, part, /*may_defer=*/false);
+  }
+  return absl::OkStatus();
+}
+
+// A part that is not loaded is not active either. If it comes back, it is announced first.
 void Planner::Start() {
-  for (const auto& [id, part] : child_.catalog().parts()) {
-    if (!streams_all_ || !part->ledger().wanted().empty()) Schedule(id);
+  const store::Catalog& catalog = child_.catalog();
+  for (const PartId id : catalog.loaded()) {
+    const store::Part* part = catalog.FindLoaded(id);
+    if (!streams_all_ || !part->ledger().wanted().empty()) Schedule(id, part);
+  }
+  for (const auto& [after, page] : catalog.pending_pages()) {
+    if (catalog.PartsOf(page) != catalog.loaded().In(page)) Defer(page, after);
   }
 }
 
@@ -93,7 +140,7 @@ void Planner::NoteAnnounced(const store::Part& part, bool streaming) {
   } else if (plan.live != Live::kRequested) {
     plan.live = Live::kOff;
   }
-  Schedule(part.id());
+  Schedule(part.id(), &part);
 }
 
 void Planner::NoteAnswered(const store::Part& part, TimeRange covered, bool is_exhausted) {
@@ -109,16 +156,23 @@ void Planner::NoteAnswered(const store::Part& part, TimeRange covered, bool is_e
     if (covered.Contains(range.first())) range.after = covered.before;
   }
   DropAnswered(plan);
-  Schedule(part.id());
+  Schedule(part.id(), &part);
 }
 
-std::optional<Request> Planner::Next() {
-  while (!turns_.empty()) {
+absl::StatusOr<std::optional<Request>> Planner::Next() {
+  was_cut_short_ = false;
+  for (size_t pages = 0; has_more_to_ask();) {
+    if (IsPageDue()) {
+      was_cut_short_ = ++pages > kPagesPerRequest;
+      if (was_cut_short_) break;
+      GAPLESS_RETURN_IF_ERROR(SchedulePage());
+      continue;
+    }
     const auto [turn, id] = *turns_.begin();
     Plan& plan = PlanOf(id);
     if (plan.asked.size() >= kMaxRequestsPerPart) break;
     // Eviction may have changed the part since it took its turn.
-    const store::Part* part = child_.catalog().Find(id);
+    GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(id));
     const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
     const bool is_current = request && request->range.after == turn;
     if (is_current) {
@@ -130,7 +184,7 @@ std::optional<Request> Planner::Next() {
         plan.seam = request->range.before;
       }
     }
-    Schedule(id);
+    Schedule(id, part);
     if (is_current) return request;
   }
   return std::nullopt;

@@ -32,17 +32,19 @@ class Planner {
 
   bool streams_all() const { return streams_all_; }
   size_t in_flight() const { return in_flight_; }
-  bool has_more_to_ask() const { return !turns_.empty(); }
+  bool has_more_to_ask() const { return !turns_.empty() || !page_turns_.empty(); }
+  // The last call of Next gave nothing only because it had read enough for one turn at the lock.
+  bool was_cut_short() const { return was_cut_short_; }
   SyncPhase PhaseOf(PartId part) const;
 
-  // Looks at every part.
+  // Looks at every part that is loaded, and notes the pages of the pending others.
   void Start();
   void NoteAnnounced(const store::Part& part, bool streaming);
   // `is_exhausted` says that the sender has nothing after `covered`.
   void NoteAnswered(const store::Part& part, TimeRange covered, bool is_exhausted);
 
   // Takes the next request as made. Its part is the sender's id.
-  std::optional<Request> Next();
+  absl::StatusOr<std::optional<Request>> Next();
 
  private:
   enum class Live : uint8_t { kOff, kRequested, kOn, kImpossible };
@@ -57,7 +59,11 @@ class Planner {
 
   Plan& PlanOf(PartId part);
   std::optional<Request> NextOf(const store::Part& part, const Plan& plan) const;
-  void Schedule(PartId id);
+  // `part` is null if the store no longer has it.
+  void Schedule(PartId id, const store::Part* part, bool may_defer = true);
+  void Defer(uint32_t page, Time turn);
+  bool IsPageDue() const;
+  absl::Status SchedulePage();
   void DropAnswered(Plan& plan);
   void EndStreamingRequest(Plan& plan, Time end);
 
@@ -66,7 +72,13 @@ class Planner {
   bool streams_all_;
   absl::flat_hash_map<PartId, Plan> plans_;
   absl::btree_set<std::pair<Time, PartId>> turns_;
+  // A backlog may have millions of parts. Those whose turn is far off have no plan, and wait with
+  // their page, for the earliest turn of any of them.
+  absl::flat_hash_map<uint32_t, Time> deferred_pages_;
+  absl::btree_set<std::pair<Time, uint32_t>> page_turns_;
+  store::PartSet streaming_;  // Unless all are: those that have no plan, since they need nothing.
   size_t in_flight_ = 0;
+  bool was_cut_short_ = false;
 };
 
 }  // namespace gapless::replication

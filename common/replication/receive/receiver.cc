@@ -65,7 +65,20 @@ ApplyResult Receiver::HandleBatch(v1::Batch& batch, size_t bytes, Instant arrive
   return it->second.HandleBatch(batch, bytes, arrived);
 }
 
-void Receiver::SendFeedback(const v1::Allowance& allowance) {
+bool Receiver::is_busy() const {
+  return std::ranges::any_of(offers_, [](const auto& entry) {
+    return entry.second.receiver() != nullptr && entry.second.receiver()->is_busy();
+  });
+}
+
+absl::Status Receiver::Work() {
+  for (auto& [id, offer] : offers_) {
+    if (offer.receiver() != nullptr) GAPLESS_RETURN_IF_ERROR(offer.receiver()->Work());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Receiver::SendFeedback(const v1::Allowance& allowance) {
   const bool may_ask = 2 * inlet_.session.WaitingBytes() < inlet_.config.buffer_bytes;
   const bool allowance_changed =
       allowance.backfill_bytes_in_flight() != allowance_.backfill_bytes_in_flight() ||
@@ -88,7 +101,7 @@ void Receiver::SendFeedback(const v1::Allowance& allowance) {
   size_t entries = 0;
   for (auto& [id, offer] : offers_) {
     if (offer.state() != OfferState::kAccepted) continue;
-    auto feedback = offer.receiver()->Feedback(may_ask);
+    GAPLESS_ASSIGN_OR_RETURN(auto feedback, offer.receiver()->Feedback(may_ask));
     if (!feedback) continue;
     entries += 2 + feedback->requests_size();
     *message.mutable_feedback()->add_channels() = *std::move(feedback);
@@ -97,6 +110,7 @@ void Receiver::SendFeedback(const v1::Allowance& allowance) {
     entries = 0;
   }
   if (message.has_feedback() || received_ != acknowledged_) send();
+  return absl::OkStatus();
 }
 
 void Receiver::NoteDisconnect(const Disconnect& why) {

@@ -22,8 +22,12 @@ class Receiver {
   // Never returns kNeedsDefinitions, since the offer subscribes again by itself.
   ApplyResult Handle(Message& message, size_t bytes, Instant arrived);
 
-  // Call it once every batch that was handled is durable.
-  void SendFeedback(const v1::Allowance& allowance);
+  // See ChildReceiver.
+  bool is_busy() const;
+  absl::Status Work();
+
+  // Call it once every batch that was handled is durable. An error is the store's.
+  absl::Status SendFeedback(const v1::Allowance& allowance);
 
   void NoteDisconnect(const Disconnect& why);
 

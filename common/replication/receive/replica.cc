@@ -14,11 +14,6 @@ namespace {
 
 constexpr size_t kPrefetchedRows = 16;
 
-// A reason that only a later release knows still counts as a loss.
-GapReason ReasonFromSender(v1::GapReason reason) {
-  return SeenFromReceiver(GapReasonFrom(reason).value_or(GapReason::kDamaged));
-}
-
 DimensionId HighestDimension(const codec::BlockHeader& header) {
   return static_cast<DimensionId>(std::bit_width(header.dimensions) - 1);
 }
@@ -50,18 +45,6 @@ absl::StatusOr<Announced> GetAnnounced(const v1::Announcement& announcement) {
     announced.changes.Set(range, Revision{change.revision()});
   }
   return announced;
-}
-
-absl::StatusOr<IntervalMap<GapReason>> GetAbsences(const v1::Answer& answer) {
-  if (answer.absences_size() > static_cast<int>(4 * Ledger::kMaxSpans)) {
-    return absl::InvalidArgumentError("an answer has too many absences");
-  }
-  IntervalMap<GapReason> absences;
-  for (const v1::Absence& absence : answer.absences()) {
-    GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(absence.span()));
-    absences.Set(range, ReasonFromSender(absence.reason()));
-  }
-  return absences;
 }
 
 ApplyResult UndefinedDimension() {
@@ -111,9 +94,12 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
     EditUpstream(child_).is_leftover = resume.is_leftover();
 
   // The policy may have changed since these parts were announced.
-  for (store::Part* part : child_.PendingParts()) {
-    EditLedger(*part, part->extent(), [&](Ledger& ledger) { SkipUnwanted(ledger, kAllTime); });
-  }
+  const Time skipped_until = std::max(sink_.Wanted(child_).highest(), SkippedByPolicy());
+  AddChore([&](const store::Summary& parts) { return parts.pending_after < skipped_until; },
+           [this](store::Part& part) {
+             EditLedger(part, part.extent(),
+                        [&](Ledger& ledger) { SkipUnwanted(part, ledger, kAllTime); });
+           });
   ShowExpiredAboveFloor();
   RecheckPending();
   if (!UpstreamOf(child_).rewind) newest_ = child_.replica().progress().announced_until;
@@ -124,49 +110,44 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
 void Replica::RecordNameless(TimeRange range, GapReason reason) {
   if (range.empty()) return;
   child_.AddNamelessLoss(range, reason);
-  if (range.before > sink_.Floor(child_)) counters_.NoteLoss(now_);
+  if (range.before > sink_.Wanted(child_).lowest()) counters_.NoteLoss(now_);
 }
 
-// An expired span is not listed as a gap. Once a longer --retention would keep that time, the span
-// is listed as skipped, so that Resync can fetch it.
-void Replica::ShowExpiredAboveFloor() {
-  const TimeRange kept{sink_.ExpiryFloor(child_), kAllTime.before};
-  for (const auto& [id, part] : child_.catalog().parts()) {
-    if (!part->ledger().absent().Overlaps(kept)) continue;
-    Ledger ledger = part->ledger();
-    ledger.Unexpire(kept);
-    if (ledger != part->ledger()) child_.SetLedger(*part, std::move(ledger));
-  }
+Time Replica::SkippedByPolicy() const {
+  if (!policy_.backfill || !peer_.can_backfill) return kAllTime.before;
+  return policy_.window == Millis(0) ? kAllTime.after : peer_.clock - policy_.window;
 }
 
-// A sender that drops a part does not say which. So ask again for whatever the sender itself was
-// still waiting for, in case it never will have it.
-void Replica::RecheckPending() {
-  for (store::Part* part : child_.PendingParts()) {
-    Ledger ledger = part->ledger();
-    ledger.RecheckPending();
-    if (ledger != part->ledger()) child_.SetLedger(*part, std::move(ledger));
-  }
-}
-
-void Replica::SkipUnwanted(Ledger& ledger, TimeRange range) const {
+void Replica::SkipUnwanted(const store::Part& part, Ledger& ledger, TimeRange range) const {
   const auto give_up = [&](Time until, GapReason reason) {
-    ledger.GiveUp(range.Intersect({kAllTime.after, until}), reason);
+    const TimeRange unwanted = range.Intersect({kAllTime.after, until});
+    if (!unwanted.empty()) ledger.GiveUp(unwanted, reason);
   };
-  give_up(sink_.Floor(child_), GapReason::kTooOld);
-  if (!policy_.backfill || !peer_.can_backfill) {
-    give_up(kAllTime.before, GapReason::kReplicationOff);
-  } else if (policy_.window != Millis(0)) {
-    give_up(peer_.clock - policy_.window, GapReason::kOutsideWindow);
+  const store::Floors floors = sink_.Wanted(child_);
+  if (range.after < floors.highest()) give_up(floors.Of(part), GapReason::kTooOld);
+  const Time until = SkippedByPolicy();
+  give_up(until, until == kAllTime.before ? GapReason::kReplicationOff : GapReason::kOutsideWindow);
+}
+
+// A part may get a series that is kept longer than its others. What was too old for those is not
+// for this one.
+void Replica::WantForRetained(store::Part& part, DimensionMask old_series) {
+  const store::Floors floors = sink_.Wanted(child_);
+  if (old_series == 0 || floors.lowest() == floors.highest()) return;
+  const TimeRange gained{floors.Of(part), floors.Of(part, old_series)};
+  for (const auto& [range, reason] : part.ledger().absent().Within(gained)) {
+    if (reason != GapReason::kExpired && reason != GapReason::kTooOld) continue;
+    child_.NoteThinned(part, {old_series, range.before});
+    EditLedger(part, range, [span = range](Ledger& ledger) { ledger.Refetch(span, {}); });
   }
 }
 
 void Replica::AddWant(store::Part& part, TimeRange range, Want want) {
   if (range.empty()) return;
-  if (child_.pending_parts().empty()) child_.replica().EditProgress().fetched_millis = 0;
+  if (!child_.catalog().is_pending()) child_.replica().EditProgress().fetched_millis = 0;
   EditLedger(part, range, [&](Ledger& ledger) {
     ledger.Add(range, want);
-    SkipUnwanted(ledger, range);
+    SkipUnwanted(part, ledger, range);
   });
   // Even if this store does not want it, a parent above must hear that there is something new.
   child_.Touch(part, range);
@@ -182,6 +163,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   }
   store::Progress& progress = child_.replica().EditProgress();
   progress.seen_revision = std::max(progress.seen_revision, seen);
+  if (batch.has_resume()) GAPLESS_RETURN_IF_ERROR(Work(now, planner));
 
   for (const v1::Announcement& announcement : batch.announcements()) {
     if (auto result = ApplyAnnouncement(announcement, revision, planner); !result.ok())
@@ -190,11 +172,11 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   if (!batch.frame().empty()) {
     if (auto result = ApplyFrame(batch.frame(), arrived, totals); !result.ok()) return result;
   }
-  const double pending = child_.pending_millis();
+  const double pending = child_.catalog().pending_millis();
   for (v1::Answer& answer : *batch.mutable_answers()) {
     if (auto result = ApplyAnswer(answer, revision, planner, totals); !result.ok()) return result;
   }
-  if (const double fetched = pending - child_.pending_millis(); fetched > 0) {
+  if (const double fetched = pending - child_.catalog().pending_millis(); fetched > 0) {
     child_.replica().EditProgress().fetched_millis += fetched;
     totals.fetched_millis = fetched;
   }
@@ -205,10 +187,36 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   }
   if (!batch.dropped().empty()) {
     RecheckPending();
-    planner.Start();
+    must_replan_ = true;
   }
   if (batch.has_complete_behind()) {
-    Complete(Revision{batch.revision() - batch.complete_behind()}, planner);
+    BeginCompletion(Revision{batch.revision() - batch.complete_behind()});
+  }
+  return Work(now, planner);
+}
+
+ApplyResult Replica::Define(const v1::Announcement& announcement, TimeRange extent,
+                            const IntervalMap<Revision>& changes, Revision revision) {
+  const bool was_withholding = gate_.is_withholding();
+  const auto result =
+      gate_.Bind(PartId{announcement.part()}, announcement.definition(), extent, now_);
+  if (absl::IsInvalidArgument(result.status())) return ApplyResult::PeerFault(result.status());
+  GAPLESS_ASSIGN_OR_RETURN(const Bound bound, result);
+  if (gate_.is_withholding() && !was_withholding) {
+    report_(
+        {.is_fault = true, .message = "new series wait at --max-series", .child = child_.name()});
+  }
+  if (const auto rewind = UpstreamOf(child_).rewind; bound.is_new && rewind) {
+    Rewind(*bound.part, IntactUntil(changes, extent, rewind->shared), *rewind);
+    WantWhatCameBack(*bound.part, extent);
+  } else if (bound.replaces_another) {
+    // Upstream has dropped the part and begun it again.
+    Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
+  }
+  if (!bound.has_grown) return {};
+  WantForRetained(*bound.part, bound.old_series);
+  if (!child_.replica().progress().withheld.empty()) {
+    EditLedger(*bound.part, bound.part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
   }
   return {};
 }
@@ -221,26 +229,9 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
 
   const PartId remote_id{announcement.part()};
   if (announcement.has_definition()) {
-    const bool was_withholding = gate_.is_withholding();
-    const auto result = gate_.Bind(remote_id, announcement.definition(), extent, now_);
-    if (!result.ok()) return ApplyResult::PeerFault(result.status());
-    if (gate_.is_withholding() && !was_withholding) {
-      report_(
-          {.is_fault = true, .message = "new series wait at --max-series", .child = child_.name()});
-    }
-    const Bound& bound = *result;
-    if (const auto rewind = UpstreamOf(child_).rewind; bound.is_new && rewind) {
-      Rewind(*bound.part, IntactUntil(changes, extent, rewind->shared), *rewind);
-      WantWhatCameBack(*bound.part, extent);
-    } else if (bound.replaces_another) {
-      // Upstream has dropped the part and begun it again.
-      Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
-    }
-    if (bound.has_grown && !child_.replica().progress().withheld.empty()) {
-      EditLedger(*bound.part, bound.part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
-    }
+    if (auto result = Define(announcement, extent, changes, revision); !result.ok()) return result;
   }
-  store::Part* part = child_.replica().FindByRemoteId(remote_id);
+  GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.replica().FindByRemoteId(remote_id));
   if (part == nullptr) {
     if (!gate_.Withholds(remote_id)) return ApplyResult::NeedsDefinitions();
     gate_.NoteWithheld(nullptr, extent);
@@ -261,7 +252,7 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
 }
 
 ApplyResult Replica::NoteStored(const absl::StatusOr<store::AppendResult>& result) {
-  if (!result.ok()) return ApplyResult::LocalFailure(result.status());
+  if (!result.ok()) return result.status();
   counters_.conflicts += result->conflicts.size();
   return {};
 }
@@ -271,10 +262,9 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
   if (!decoded.ok()) return ApplyResult::PeerFault(decoded.status());
   std::vector<Sample>& rows = *decoded;
   totals.live_samples = rows.size();
-  gate_.Filter(rows);
-  const std::optional<std::vector<store::Part*>> found = FindBound(child_, rows);
-  if (!found) return ApplyResult::NeedsDefinitions();
-  const std::vector<store::Part*>& parts = *found;
+  GAPLESS_RETURN_IF_ERROR(gate_.Filter(rows));
+  GAPLESS_ASSIGN_OR_RETURN(const std::vector<store::Part*> parts, FindBound(child_, rows));
+  if (parts.size() < rows.size()) return ApplyResult::NeedsDefinitions();
 
   bool crosses_parts = false;
   Time newest = newest_;
@@ -287,7 +277,7 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
       series.part = parts[i]->id();
       continue;
     }
-    const std::optional<SeriesRef> local = LocalSeries(child_, *parts[i], series.dimension);
+    GAPLESS_ASSIGN_OR_RETURN(const auto local, LocalSeries(child_, *parts[i], series.dimension));
     if (!local) return ApplyResult::NeedsDefinitions();
     series = *local;
     crosses_parts |= series.part != parts[i]->id();
@@ -309,11 +299,30 @@ ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   for (const auto& [dimension, points] : *columns) {
     if (gate_.Withholds({part.binding()->remote_id, dimension})) continue;
     if (!IsDefined(part, dimension)) return UndefinedDimension();
-    const std::optional<SeriesRef> series = LocalSeries(child_, part, dimension);
+    GAPLESS_ASSIGN_OR_RETURN(const auto series, LocalSeries(child_, part, dimension));
     if (!series) return ApplyResult::NeedsDefinitions();
     for (const Point point : points) samples.push_back({*series, point});
   }
   return NoteStored(sink_.PutBackfill(child_, samples));
+}
+
+absl::StatusOr<IntervalMap<GapReason>> Replica::TakeAbsences(const v1::Answer& answer,
+                                                             store::Part& part) {
+  if (answer.absences_size() > static_cast<int>(8 * Ledger::kMaxSpans)) {
+    return absl::InvalidArgumentError("an answer has too many absences");
+  }
+  IntervalMap<GapReason> absences;
+  for (const v1::Absence& absence : answer.absences()) {
+    GAPLESS_ASSIGN_OR_RETURN(TimeRange range, GetSpan(absence.span()));
+    // Some series lack the span. That is no gap as far as they would have expired here too.
+    if (const DimensionMask series = absence.dimensions(); series != 0 && IsNumberedAlike(part)) {
+      const Time expired_until = std::min(sink_.Wanted(child_).Of(part, series), range.before);
+      if (expired_until > range.after) child_.NoteThinned(part, {series, expired_until});
+      range.after = std::max(range.after, expired_until);
+    }
+    absences.Set(range, ReasonFromSender(absence.reason()));
+  }
+  return absences;
 }
 
 ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner& planner,
@@ -321,10 +330,11 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   const absl::StatusOr<TimeRange> span = GetSpan(answer.covered());
   if (!span.ok()) return ApplyResult::PeerFault(span.status());
   const TimeRange covered = *span;
-  store::Part* bound = child_.replica().FindByRemoteId(PartId{answer.part()});
+  GAPLESS_ASSIGN_OR_RETURN(store::Part * bound,
+                           child_.replica().FindByRemoteId(PartId{answer.part()}));
   if (bound == nullptr) return ApplyResult::NeedsDefinitions();
   store::Part& part = *bound;
-  const auto absences = GetAbsences(answer);
+  const auto absences = TakeAbsences(answer, part);
   if (!absences.ok()) return ApplyResult::PeerFault(absences.status());
 
   TimeRange withheld;
@@ -352,36 +362,6 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   }
   planner.NoteAnswered(part, covered, is_exhausted);
   return {};
-}
-
-void Replica::Complete(Revision revision, Planner& planner) {
-  // During a rewind upstream announces every part, so it no longer has one that is still unbound.
-  if (const auto rewind = UpstreamOf(child_).rewind) {
-    for (const auto& [id, part] : child_.catalog().parts()) {
-      if (!part->binding() && part->known_until()) Rewind(*part, kAllTime.after, *rewind);
-    }
-    EditUpstream(child_).rewind.reset();
-  }
-  const bool had_withheld = !child_.replica().progress().withheld.empty();
-  if (!gate_.is_withholding()) {
-    gate_.WantAllWithheld();
-    store::Progress& progress = child_.replica().EditProgress();
-    progress.complete_revision = revision;
-    progress.announced_until = newest_;
-  }
-  const bool is_first = !std::exchange(has_completed_, true);
-  if (is_first) GiveUpUnbound();
-  if (is_first || (had_withheld && child_.replica().progress().withheld.empty())) planner.Start();
-}
-
-// A repair may want back some of a part that upstream has not announced, and so does not have.
-void Replica::GiveUpUnbound() {
-  for (store::Part* part : child_.PendingParts()) {
-    if (part->binding()) continue;
-    EditLedger(*part, part->extent(),
-               [&](Ledger& ledger) { ledger.GiveUp(kAllTime, GapReason::kDamaged); });
-    counters_.NoteLoss(now_);
-  }
 }
 
 }  // namespace gapless::replication

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +27,7 @@ struct ReplicaPolicy {
   // Backfill reaches this far back from the peer's clock.
   Millis window{0};
   size_t max_series = 0;
+  size_t chore_parts = kChorePartsPerTurn;
 };
 
 // What a batch brought.
@@ -58,7 +61,25 @@ class Replica {
   ApplyResult Apply(v1::Batch& batch, Time now, Instant arrived, Planner& planner,
                     BatchTotals& totals);
 
+  // Some batches call for an edit of every part of some kind, and there may be millions. Apply does
+  // only a share of such a chore. While any is left, call Work between the batches.
+  bool has_chores() const { return !chores_.empty(); }
+  absl::Status Work(Time now, Planner& planner);
+  // A pass of announcements has ended, and all that follows from it is done.
+  bool has_completed() const { return has_completed_; }
+
  private:
+  struct Chore {
+    store::PartSet parts;
+    std::function<void(store::Part&)> edit;
+  };
+  // The end of a pass of announcements, which counts once the chores are done.
+  struct Completion {
+    Revision revision{};
+    Time newest;
+  };
+
+  void AddChore(store::SummaryFilter filter, std::function<void(store::Part&)> edit);
   ApplyResult ApplyAnnouncement(const v1::Announcement& announcement, Revision revision,
                                 Planner& planner);
   ApplyResult ApplyFrame(const std::string& frame, Instant arrived, BatchTotals& totals);
@@ -66,7 +87,11 @@ class Replica {
                           BatchTotals& totals);
   ApplyResult ApplyBlock(store::Part& part, codec::Block block);
   ApplyResult NoteStored(const absl::StatusOr<store::AppendResult>& result);
-  void Complete(Revision revision, Planner& planner);
+  ApplyResult Define(const v1::Announcement& announcement, TimeRange extent,
+                     const IntervalMap<Revision>& changes, Revision revision);
+  absl::StatusOr<IntervalMap<GapReason>> TakeAbsences(const v1::Answer& answer, store::Part& part);
+  void BeginCompletion(Revision revision);
+  void Complete(const Completion& completion);
 
   void BeginRewind(const v1::Resume& resume);
   void Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind);
@@ -77,10 +102,13 @@ class Replica {
   Millis LostLength(const Ledger& ledger) const;
   void EditLedger(store::Part& part, TimeRange range, absl::FunctionRef<void(Ledger&)> edit);
   void AddWant(store::Part& part, TimeRange range, Want want);
-  void SkipUnwanted(Ledger& ledger, TimeRange range) const;
+  // Gives up in `range` of the part what is too old, or not to be fetched at all.
+  void SkipUnwanted(const store::Part& part, Ledger& ledger, TimeRange range) const;
+  Time SkippedByPolicy() const;
+  void WantForRetained(store::Part& part, DimensionMask old_series);
   void ShowExpiredAboveFloor();
   void RecheckPending();
-  void GiveUpUnbound();
+  void GiveUpIfUnbound(store::Part& part);
 
   store::ChildStore& child_;
   ReplicaSink& sink_;
@@ -92,6 +120,9 @@ class Replica {
   codec::FrameDecoder decoder_;
   Time now_;     // As given to the call under way.
   Time newest_;  // Of upstream's samples, as far as this subscription has heard.
+  std::deque<Chore> chores_;
+  std::optional<Completion> completion_;
+  bool must_replan_ = false;  // When the chores are done.
   bool has_completed_ = false;
 };
 

@@ -47,9 +47,7 @@ void Replica::BeginRewind(const v1::Resume& resume) {
   progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
   progress.seen_revision = rewind.shared;
   if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
-  for (const auto& [id, part] : child_.catalog().parts()) {
-    if (part->binding()) child_.replica().SetBinding(*part, std::nullopt);
-  }
+  child_.UnbindAll();
 }
 
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
@@ -66,7 +64,7 @@ void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint re
                    {std::max(intact_until, part.extent().after), part.extent().before},
                    part.known_revision() > rewind.shared,
                    rewind.reason});
-    SkipUnwanted(ledger, kAllTime);
+    SkipUnwanted(part, ledger, kAllTime);
   });
   child_.replica().SetKnown(part, std::min(part.known_until(), {intact_until}),
                             std::min(part.known_revision(), rewind.shared));
@@ -77,7 +75,7 @@ void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint re
 void Replica::WantWhatCameBack(store::Part& part, TimeRange extent) {
   const TimeRange intact =
       extent.Intersect({kAllTime.after, part.known_until().value_or(kAllTime.after)});
-  AddWant(part, intact.Intersect({sink_.Floor(child_), part.extent().after}), {});
+  AddWant(part, intact.Intersect({sink_.Wanted(child_).Of(part), part.extent().after}), {});
   for (const auto& span : child_.state().dropped.Within(intact)) AddWant(part, span.range, {});
 }
 

@@ -13,11 +13,11 @@ class StoringSink final : public ReplicaSink {
  public:
   explicit StoringSink(const ReplicationConfig& config) : config_(config) {}
 
-  Time Floor(const store::ChildStore& child) const override {
-    return store::FloorOf(child, config_.retention);
+  store::Floors Wanted(const store::ChildStore& child) const override {
+    return {child, config_.retention};
   }
-  Time ExpiryFloor(const store::ChildStore& child) const override {
-    return store::FloorOf(child, config_.past_retention.value_or(config_.retention));
+  store::Floors Expired(const store::ChildStore& child) const override {
+    return {child, config_.past_retention ? *config_.past_retention : config_.retention};
   }
   bool IsLoss(GapReason reason) const override { return StateOf(reason) == GapState::kLost; }
 
@@ -56,8 +56,8 @@ class ForwardingSink final : public ReplicaSink {
   explicit ForwardingSink(Destination& destination) : destination_(destination) {}
 
   // A destination gets all that the sender has kept for it, however old that is by now.
-  Time Floor(const store::ChildStore& /*child*/) const override { return kAllTime.after; }
-  Time ExpiryFloor(const store::ChildStore& /*child*/) const override { return kAllTime.after; }
+  store::Floors Wanted(const store::ChildStore& /*child*/) const override { return {}; }
+  store::Floors Expired(const store::ChildStore& /*child*/) const override { return {}; }
   // The sender's retention waits for the destination, so whatever has expired there did so before
   // forwarding began.
   bool IsLoss(GapReason reason) const override {
@@ -69,7 +69,9 @@ class ForwardingSink final : public ReplicaSink {
     GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result, Forward(child, Lane::kLive, rows.samples));
     TimeRange range;
     for (size_t i = 0; i < rows.samples.size(); ++i) {
-      const Time time = rows.samples[i].point.time;
+      const auto& [series, point] = rows.samples[i];
+      const Time time = point.time;
+      if (!rows.crosses_parts) child.NoteActive({rows.parts[i], series.dimension}, point);
       range = range.Hull(TimeRange::Closed(time, time));
       if (i + 1 < rows.samples.size() && rows.parts[i + 1] == rows.parts[i]) continue;
       store::Part& part = *rows.parts[i];

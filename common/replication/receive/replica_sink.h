@@ -9,6 +9,7 @@
 #include "common/replication/config.h"
 #include "common/replication/destination.h"
 #include "common/store/child_store.h"
+#include "common/store/floors.h"
 
 namespace gapless::replication {
 
@@ -28,10 +29,10 @@ class ReplicaSink {
  public:
   virtual ~ReplicaSink() = default;
 
-  // Samples no newer than this are not worth fetching.
-  virtual Time Floor(const store::ChildStore& child) const = 0;
-  // A span no newer than this may have expired by the operator's wish, and so be no gap.
-  virtual Time ExpiryFloor(const store::ChildStore& child) const = 0;
+  // Samples no newer than these are not worth fetching.
+  virtual store::Floors Wanted(const store::ChildStore& child) const = 0;
+  // A span no newer than these may have expired by the operator's wish, and so be no gap.
+  virtual store::Floors Expired(const store::ChildStore& child) const = 0;
   // Whether a gap with this reason should be counted and logged as a loss.
   virtual bool IsLoss(GapReason reason) const = 0;
 

@@ -57,8 +57,8 @@ void SeriesGate::NoteWithheld(store::Part* part, TimeRange range) {
   child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Withhold(range); });
 }
 
-void SeriesGate::Filter(std::vector<Sample>& rows) {
-  if (!is_withholding()) return;
+absl::Status SeriesGate::Filter(std::vector<Sample>& rows) {
+  if (!is_withholding()) return absl::OkStatus();
   absl::btree_map<PartId, TimeRange> left_out;
   std::erase_if(rows, [&](const Sample& row) {
     if (!Withholds(row.series)) return false;
@@ -67,21 +67,14 @@ void SeriesGate::Filter(std::vector<Sample>& rows) {
     return true;
   });
   for (auto [remote_id, range] : left_out) {
-    store::Part* part = child_.replica().FindByRemoteId(remote_id);
+    GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.replica().FindByRemoteId(remote_id));
     // Starting at the part's end joins the spans of successive rows into one.
     if (part != nullptr && !part->extent().empty()) {
       range.after = std::min(range.after, part->extent().before);
     }
     NoteWithheld(part, range);
   }
-}
-
-void SeriesGate::WantAllWithheld() {
-  if (child_.replica().progress().withheld.empty()) return;
-  child_.replica().EditProgress().withheld = {};
-  for (store::Part* part : child_.PendingParts()) {
-    child_.EditLedger(*part, part->extent(), [](Ledger& ledger) { ledger.WantWithheld(); });
-  }
+  return absl::OkStatus();
 }
 
 }  // namespace gapless::replication

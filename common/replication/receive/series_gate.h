@@ -38,10 +38,7 @@ class SeriesGate {
   // Records that samples in `range` were left out. `part` is null if it is held back whole.
   void NoteWithheld(store::Part* part, TimeRange range);
   // Takes the withheld series out of live rows, which carry the sender's ids.
-  void Filter(std::vector<Sample>& rows);
-
-  // Call it once the subscription has admitted every series. It wants all that was left out before.
-  void WantAllWithheld();
+  absl::Status Filter(std::vector<Sample>& rows);
 
  private:
   Time ChildTime(Time now) const;

@@ -12,10 +12,8 @@ namespace {
 constexpr size_t kAnswerOverheadBytes = 24;
 constexpr size_t kMaxAnswerSamples = kMaxBatchSamples / 16;
 
-void AddEncoded(Columns columns, size_t block_bytes, std::vector<codec::Block>& blocks) {
-  for (const Columns& bucket : store::SplitByBucket(std::move(columns))) {
-    std::ranges::move(codec::EncodeBlocks(bucket, block_bytes), std::back_inserter(blocks));
-  }
+void AddEncoded(const Columns& columns, size_t block_bytes, std::vector<codec::Block>& blocks) {
+  std::ranges::move(codec::EncodeBlocks(columns, block_bytes), std::back_inserter(blocks));
 }
 
 // The slice's samples as blocks in order of time, all within what it covers.
@@ -34,8 +32,24 @@ absl::StatusOr<std::vector<codec::Block>> ToBlocks(store::PartSlice slice, size_
     AddEncoded(Merge(Slice(columns, slice.covered), Slice(head, until_here)), block_bytes, blocks);
     head = Slice(head, {range.before, kAllTime.before});
   }
-  AddEncoded(std::move(head), block_bytes, blocks);
+  AddEncoded(head, block_bytes, blocks);
   return blocks;
+}
+
+void AddAbsences(const store::Part& part, TimeRange covered, v1::Answer& answer) {
+  const auto add = [&](TimeRange range, GapReason reason, DimensionMask dimensions) {
+    v1::Absence& absence = *answer.add_absences();
+    PutSpan(range, *absence.mutable_span());
+    absence.set_reason(static_cast<v1::GapReason>(reason));
+    absence.set_dimensions(dimensions);
+  };
+  const IntervalMap<GapReason> gaps = part.ledger().Gaps(covered);
+  for (const auto& [range, reason] : gaps) add(range, reason, 0);
+  const auto [thinned, until] = part.thinning();
+  if (thinned == 0) return;
+  for (const TimeRange range : gaps.Holes(covered.Intersect({part.extent().after, until}))) {
+    add(range, GapReason::kExpired, thinned);
+  }
 }
 
 GapReason WhyDropped(const store::ChildStore& child, TimeRange range) {
@@ -70,12 +84,8 @@ absl::StatusOr<Answered> WriteAnswer(store::ChildStore& child, store::Part* part
       result.samples += block.header.samples;
       answer.add_blocks(std::move(block.bytes));
     }
-    for (const auto& [range, reason] : part->ledger().Gaps(result.covered)) {
-      v1::Absence& absence = *answer.add_absences();
-      PutSpan(range, *absence.mutable_span());
-      absence.set_reason(static_cast<v1::GapReason>(reason));
-      result.bytes += kAnswerOverheadBytes;
-    }
+    AddAbsences(*part, result.covered, answer);
+    result.bytes += kAnswerOverheadBytes * answer.absences_size();
   }
 
   answer.set_part(Raw(request.part));

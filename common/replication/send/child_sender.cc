@@ -48,14 +48,15 @@ std::optional<Time> ResumedAt(const History& known, const History& runs) {
 
 // A parent may store some of a part's series in another, overflow part. The answer for `part`
 // settles the receiver's wait for those samples too, so the overflow must be announced first.
-const store::Part* StaleOverflowOf(const store::Part& part, const store::Catalog& catalog,
-                                   Announcer& announcer) {
-  if (!part.binding()) return nullptr;
+std::optional<PartId> StaleOverflowOf(const store::Part& part, const store::Catalog& catalog,
+                                      const Announcer& announcer) {
+  if (!part.binding()) return std::nullopt;
   for (const SeriesRef series : part.binding()->series) {
-    const store::Part* overflow = series.part == part.id() ? nullptr : catalog.Find(series.part);
-    if (overflow != nullptr && announcer.Of(overflow->id()).is_stale) return overflow;
+    if (series.part != part.id() && announcer.IsStale(series.part) && catalog.Has(series.part)) {
+      return series.part;
+    }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -166,7 +167,7 @@ void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
   counters_.Count(lane, draft.samples, bytes, now);
 }
 
-void ChildSender::SendLive() {
+absl::Status ChildSender::SendLive() {
   const uint64_t acknowledged = outlet_.window.acknowledged();
   while (!answers_in_flight_.empty() && answers_in_flight_.front().first <= acknowledged) {
     answers_in_flight_.pop_front();
@@ -182,15 +183,16 @@ void ChildSender::SendLive() {
     announcer_.Rescan();
     last_backlog_ = child_.last_change();
   }
-  for (const auto& change : feed_->Drain()) SendChange(*change);
+  for (const auto& change : feed_->Drain()) GAPLESS_RETURN_IF_ERROR(SendChange(*change));
+  return absl::OkStatus();
 }
 
 bool ChildSender::MayStream(PartId part) {
   has_overflowed_ |= !outlet_.window.HasRoomForLive();
-  return !has_overflowed_ && (stream_all_ || announcer_.Of(part).is_streaming);
+  return !has_overflowed_ && (stream_all_ || announcer_.IsStreaming(part));
 }
 
-void ChildSender::SendChange(const store::Change& change) {
+absl::Status ChildSender::SendChange(const store::Change& change) {
   const ReplicationConfig& config = outlet_.config;
   const LiveSamples live(change);
   Draft draft = NewDraft(change.revision);
@@ -211,8 +213,8 @@ void ChildSender::SendChange(const store::Change& change) {
 
   for (size_t i = 0; i < change.parts.size(); ++i) {
     const store::Change::Entry& entry = change.parts[i];
-    const store::Part* part = child_.catalog().Find(entry.part);
-    if (part == nullptr) continue;
+    const store::Part* part = child_.catalog().FindLoaded(entry.part);
+    if (part == nullptr && !child_.catalog().Has(entry.part)) continue;
     std::span<const Sample> samples = live.Of(i);
     TimeRange extent = entry.extent;
     if (samples.size() > config.max_live_samples_per_batch) {
@@ -227,24 +229,24 @@ void ChildSender::SendChange(const store::Change& change) {
 
     // A receiver that takes each part in order must fetch this change before any later row. So the
     // part stops streaming, until the receiver's next seam.
-    const bool may_stream = MayStream(part->id()) && (stream_all_ || !samples.empty());
+    const bool may_stream = MayStream(entry.part) && (stream_all_ || !samples.empty());
     if (!may_stream || samples.empty()) last_backlog_ = change.revision;
     if (!may_stream) {
-      announcer_.MarkStale(part->id());
+      announcer_.MarkStale(entry.part);
       continue;
     }
-    Announcer::Told& told = announcer_.Of(part->id());
-    if (samples.empty() || told.is_stale || part->definition_revision() > told.definition) {
+    if (part == nullptr) {
+      GAPLESS_ASSIGN_OR_RETURN(part, child_.catalog().Find(entry.part));
+    }
+    if (samples.empty() || !announcer_.TryStream(*part, change.revision)) {
       draft.bytes += announcer_.Announce(*part, extent, /*streaming=*/true, draft.batch());
-    } else {
-      told.changes = change.revision;
-      told.is_streaming = true;
     }
     rows.insert(rows.end(), samples.begin(), samples.end());
   }
-  if (rows.empty() && draft.bytes == 0) return;
+  if (rows.empty() && draft.bytes == 0) return absl::OkStatus();
   announcer_.CompleteIfCurrent(draft.batch());
   send();
+  return absl::OkStatus();
 }
 
 bool ChildSender::IsPassDue() const {
@@ -259,7 +261,7 @@ std::optional<Instant> ChildSender::WakeAt() const {
 
 absl::StatusOr<bool> ChildSender::SendBackfill() {
   if (IsPassDue()) {
-    SendAnnouncements();
+    GAPLESS_RETURN_IF_ERROR(SendAnnouncements());
     return true;
   }
   if (requests_.empty()) return false;
@@ -272,15 +274,18 @@ size_t ChildSender::AnnouncementBytes() const {
   return std::min(4 * outlet_.window.batch_bytes(), outlet_.config.max_batch_bytes);
 }
 
-void ChildSender::SendAnnouncements() {
+absl::Status ChildSender::SendAnnouncements() {
   const Instant now = outlet_.clocks.Now();
   if (!announcer_.is_in_pass()) pass_started_ = now;
   Draft draft = NewDraft(child_.store_state().revision);
-  announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch());
+  GAPLESS_RETURN_IF_ERROR(
+      announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch()));
   Send(std::move(draft), Lane::kBackfill, now);
-  if (announcer_.is_in_pass()) return;
-  pass_end_batch_ = outlet_.window.sent();
-  next_pass_.reset();
+  if (!announcer_.is_in_pass()) {
+    pass_end_batch_ = outlet_.window.sent();
+    next_pass_.reset();
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ChildSender::SendAnswers() {
@@ -291,9 +296,10 @@ absl::Status ChildSender::SendAnswers() {
   Draft draft = NewDraft(child_.store_state().revision);
   while (!requests_.empty() && draft.bytes < target_bytes && draft.samples < kMaxBatchSamples / 2) {
     const Request request = requests_.front();
-    store::Part* part = child_.catalog().Find(request.part);
-    if (const store::Part* overflow =
-            part == nullptr ? nullptr : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
+    GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.catalog().Find(request.part));
+    if (const auto id =
+            part == nullptr ? std::nullopt : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* overflow, child_.catalog().Find(*id));
       draft.bytes +=
           announcer_.Announce(*overflow, overflow->extent(), streams_all(), draft.batch());
       continue;
@@ -310,7 +316,7 @@ absl::Status ChildSender::SendAnswers() {
 
     // The receiver takes in announcements first, so it knows each dimension and time of the answer.
     const bool starts_streaming = answered.is_last && request.start_streaming;
-    if (part != nullptr && (starts_streaming || announcer_.Of(part->id()).is_stale)) {
+    if (part != nullptr && (starts_streaming || announcer_.IsStale(part->id()))) {
       draft.bytes += announcer_.Announce(*part, part->extent(), starts_streaming || streams_all(),
                                          draft.batch());
     }

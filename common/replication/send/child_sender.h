@@ -43,7 +43,7 @@ class ChildSender {
 
   // Passes on every change since the last call, as live rows or for a later announcement. Call it
   // before SendBackfill in each transaction.
-  void SendLive();
+  absl::Status SendLive();
   // Sends one batch of announcements or answers, if there is any to send.
   absl::StatusOr<bool> SendBackfill();
 
@@ -73,13 +73,13 @@ class ChildSender {
   void Send(Draft draft, Lane lane, Instant committed);
   absl::Status Queue(const v1::RangeRequest& sent);
 
-  void SendChange(const store::Change& change);
+  absl::Status SendChange(const store::Change& change);
   bool streams_all() const { return stream_all_ && !has_overflowed_; }
   bool MayStream(PartId part);
 
   bool IsPassDue() const;
   size_t AnnouncementBytes() const;
-  void SendAnnouncements();
+  absl::Status SendAnnouncements();
   absl::Status SendAnswers();
 
   Outlet& outlet_;

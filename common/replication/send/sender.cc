@@ -21,10 +21,10 @@ constexpr std::string_view kNoChannel = "the stream is at its limit of children:
 std::vector<StoreId> PathOf(const store::ChildStore& child, const ReplicationConfig& config) {
   const store::StoreState& store_state = child.store_state();
   const std::optional<store::Upstream>& upstream = child.state().upstream;
-  const bool is_offered = config.offers_all_children
-                              ? !upstream || !upstream->forgotten
-                              : child.name() == store_state.name ||
-                                    (HasFormerName(child) && !child.catalog().parts().empty());
+  const bool is_offered =
+      config.offers_all_children
+          ? !upstream || !upstream->forgotten
+          : child.name() == store_state.name || (HasFormerName(child) && !child.catalog().empty());
   if (!is_offered) return {};
   std::vector<StoreId> path = upstream ? upstream->path : std::vector<StoreId>();
   path.push_back(store_state.store_id);
@@ -216,7 +216,7 @@ void Sender::Offer(store::ChildStore& child, std::vector<StoreId> path, const Pr
 absl::Status Sender::Pump(store::WriteTxn& transaction, const Presences& presences) {
   UpdateOffers(transaction, presences);
   for (auto& [id, channel] : channels_) {
-    if (channel.sender) channel.sender->SendLive();
+    if (channel.sender) GAPLESS_RETURN_IF_ERROR(channel.sender->SendLive());
   }
 
   const SendWindow& window = outlet_.window;

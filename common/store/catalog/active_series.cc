@@ -29,6 +29,13 @@ size_t ActiveSeries::Count(Time now) const {
   return count;
 }
 
+bool ActiveSeries::HasAny(const Part& part, Time now) {
+  const Mark oldest = MarkOf(std::max(now - kWindow, kAllTime.after));
+  return std::ranges::any_of(part.dimensions(), [&](const Dimension& series) {
+    return IsCounted(series.newest) && series.newest >= oldest;
+  });
+}
+
 DimensionMask ActiveSeries::EndedOf(const Part& part) {
   const Mark oldest = MarkOf(std::max(part.extent().before - kWindow, kAllTime.after));
   DimensionMask ended = 0;

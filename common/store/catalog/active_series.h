@@ -12,7 +12,7 @@ namespace gapless::store {
 
 // Counts the series of one child that are active: the newest sample is recent, and is no stale
 // marker. It goes by the samples' own times, so history and churn count for nothing, and a sender
-// and its receiver come to the same figure.
+// and its receiver come to the same figure. It knows the parts in memory, where the active stay.
 class ActiveSeries {
  public:
   static constexpr Millis kWindow = std::chrono::minutes(15);
@@ -28,6 +28,8 @@ class ActiveSeries {
   void Remove(Part& part);
 
   size_t Count(Time now) const;
+
+  static bool HasAny(const Part& part, Time now);
 
   // The series that had ended by the part's newest time.
   static DimensionMask EndedOf(const Part& part);

@@ -1,54 +1,183 @@
+// Looking up and editing the catalog. catalog_pages.cc has the searching and the saving.
+
 #include "common/store/catalog/catalog.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "common/base/status.h"
+#include "common/store/catalog/several_parts.h"
+#include "common/store/format/records.h"
+
 namespace gapless::store {
 namespace {
 
-void Index(Chart& chart, const Part& part, size_t dimension) {
-  chart.index->emplace(part.dimensions()[dimension].labels,
-                       SeriesRef{part.id(), static_cast<DimensionId>(dimension)});
+std::optional<Series> FindIn(Part& part, const Labels& dimension, size_t hint) {
+  const size_t count = part.dimensions().size();
+  for (size_t n = 0, i = hint < count ? hint : 0; n < count; ++n, i = i + 1 < count ? i + 1 : 0) {
+    if (part.dimensions()[i].labels == dimension) return Series{&part, static_cast<DimensionId>(i)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-Part* Catalog::Find(PartId id) const {
+Catalog::Catalog(tables::WriteBuffer& buffer, ChildId child, Owner& owner)
+    : buffer_(buffer),
+      child_(child),
+      owner_(owner),
+      names_(buffer, child),
+      labels_(buffer, child) {}
+
+Part* Catalog::FindLoaded(PartId id) const {
   const auto it = parts_.find(id);
   return it == parts_.end() ? nullptr : it->second.get();
 }
 
-const Chart* Catalog::FindChart(const Labels& labels) const {
-  const auto it = charts_.find(std::string_view(labels.packed()));
-  return it == charts_.end() ? nullptr : it->second.get();
+Chart* Catalog::FindLoadedChart(const Labels& labels) const {
+  const auto it = charts_.find(labels);
+  return it == charts_.end() ? nullptr : it->get();
 }
 
-Part* Catalog::FindPart(const Labels& labels, uint32_t number) const {
-  const Chart* chart = FindChart(labels);
+absl::StatusOr<Part*> Catalog::Find(PartId id) const {
+  if (Part* part = FindLoaded(id)) return part;
+  if (!Has(id)) return nullptr;
+  absl::StatusOr<Part*> part = Load(id);
+  return part.ok() ? part : buffer_.NoteRead(part.status());
+}
+
+absl::StatusOr<Part*> Catalog::Load(PartId id) const {
+  GAPLESS_ASSIGN_OR_RETURN(SavedDefinition saved, ReadDefinition(buffer_, child_, id));
+  GAPLESS_ASSIGN_OR_RETURN(SavedPartState state, owner_.ReadState(id));
+  const bool is_shared = (pages_.at(PageOf(id)).shared & BitOf(id)) != 0;
+  GAPLESS_ASSIGN_OR_RETURN(Chart * chart, LoadChart(saved.labels, is_shared));
+  if (!is_shared || saved.revision > chart->several_->described) {
+    chart->metadata = std::move(saved.metadata);
+    if (is_shared) chart->several_->described = saved.revision;
+  }
+  Part& part = Attach(id, *chart, saved.number, saved.kind);
+  part.dimensions_.reserve(saved.dimensions.size());
+  for (Labels& labels : saved.dimensions) AttachDimension(part, std::move(labels));
+  unloaded_summaries_.erase(PageOf(id));
+  owner_.NoteLoaded(part, saved.revision, std::move(state));
+  return &part;
+}
+
+absl::StatusOr<Chart*> Catalog::LoadChart(const Labels& labels, bool is_shared) const {
+  if (Chart* chart = FindLoadedChart(labels)) {
+    if (is_shared && chart->several_) return chart;
+    return absl::DataLossError("two charts have the same labels");
+  }
+  auto chart = std::make_unique<Chart>(labels);
+  if (is_shared) {
+    // It has no entry while all of its parts are unindexed, and those add themselves.
+    GAPLESS_ASSIGN_OR_RETURN(ChartEntry entry, names_.FindChart(labels));
+    chart->several_ = std::make_unique<Chart::Several>();
+    chart->several_->parts.insert(entry.parts.begin(), entry.parts.end());
+    chart->several_->described = entry.described;
+    chart->metadata = std::move(entry.metadata);
+  }
+  return charts_.insert(std::move(chart)).first->get();
+}
+
+Part& Catalog::Attach(PartId id, Chart& chart, uint32_t number, ValueKind kind) const {
+  Part& part = *(parts_[id] = std::unique_ptr<Part>(new Part()));
+  part.id_ = id;
+  part.chart_ = &chart;
+  part.number_ = number;
+  part.kind_ = kind;
+  loaded_.Add(id);
+  if (chart.several_) {
+    chart.several_->parts[number] = id;
+    ++chart.several_->loaded_parts;
+  } else {
+    chart.only_ = &part;
+  }
+  return part;
+}
+
+Series Catalog::AttachDimension(Part& part, Labels labels) {
+  const Series series{&part, static_cast<DimensionId>(part.dimensions().size())};
+  // Most parts keep the few dimensions that they start with, so spare capacity would be wasted.
+  part.dimensions_.reserve(part.dimensions().size() + 1);
+  part.dimensions_.push_back({.labels = std::move(labels)});
+  if (part.chart().several_) part.chart_->several_->loaded_series.insert(series);
+  return series;
+}
+
+void Catalog::Detach(Part& part) {
+  Chart& chart = *part.chart_;
+  if (chart.several_) {
+    for (const Dimension& series : part.dimensions()) {
+      chart.several_->loaded_series.erase(series.labels);
+    }
+    --chart.several_->loaded_parts;
+  }
+  if (!chart.several_ || (chart.several_->loaded_parts == 0 && !dirty_charts_.contains(&chart))) {
+    charts_.erase(charts_.find(chart.labels));
+  }
+  const PartId id = part.id();
+  loaded_.Remove(id);
+  parts_.erase(id);
+}
+
+void Catalog::Unload(Part& part) {
+  unloaded_summaries_.erase(PageOf(part.id()));
+  Detach(part);
+  // A burst must not leave its tables behind.
+  constexpr size_t kSpareSlots = 4096;
+  if (parts_.capacity() > 8 * parts_.size() + kSpareSlots) {
+    parts_.rehash(0);
+    charts_.rehash(0);
+  }
+}
+
+absl::StatusOr<const Chart*> Catalog::FindChart(const Labels& labels) const {
+  if (const Chart* chart = FindLoadedChart(labels)) return chart;
+  if (is_all_loaded()) return nullptr;
+  GAPLESS_ASSIGN_OR_RETURN(const ChartEntry entry, names_.FindChart(labels));
+  if (!entry.parts.empty()) GAPLESS_RETURN_IF_ERROR(Find(entry.parts.back().second).status());
+  return FindLoadedChart(labels);
+}
+
+absl::StatusOr<Part*> Catalog::FindPart(const Labels& labels, uint32_t number) const {
+  GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, FindChart(labels));
   if (chart == nullptr) return nullptr;
-  const auto it = std::ranges::lower_bound(chart->parts, number, {}, &Part::number);
-  return it != chart->parts.end() && (*it)->number() == number ? *it : nullptr;
+  if (!chart->several_) return chart->only_->number() == number ? chart->only_ : nullptr;
+  const auto it = chart->several_->parts.find(number);
+  return it == chart->several_->parts.end() ? nullptr : Find(it->second);
 }
 
-std::optional<SeriesRef> Catalog::FindSeries(const SeriesName& name) const {
-  const Chart* chart = FindChart(name.chart);
+absl::StatusOr<Part*> Catalog::FindLastPart(const Chart& chart) const {
+  return chart.several_ ? Find(chart.several_->parts.rbegin()->second) : chart.only_;
+}
+
+absl::StatusOr<std::optional<Series>> Catalog::FindSeries(const SeriesName& name) const {
+  GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, FindChart(name.chart));
   return chart == nullptr ? std::nullopt : FindSeries(*chart, name.dimension);
 }
 
-std::optional<SeriesRef> Catalog::FindSeries(const Chart& chart, const Labels& dimension,
-                                             size_t hint) {
-  if (chart.index) {
-    const auto it = chart.index->find(dimension);
-    return it == chart.index->end() ? std::nullopt : std::optional(it->second);
+absl::StatusOr<std::optional<Series>> Catalog::FindSeries(const Chart& chart,
+                                                          const Labels& dimension,
+                                                          size_t hint) const {
+  if (!chart.several_) return FindIn(*chart.only_, dimension, hint);
+  const Chart::Several& several = *chart.several_;
+  if (const auto it = several.loaded_series.find(dimension); it != several.loaded_series.end()) {
+    return *it;
   }
-  const Part& part = *chart.parts.front();
-  const size_t count = part.dimensions().size();
-  for (size_t n = 0, i = hint < count ? hint : 0; n < count; ++n, i = i + 1 < count ? i + 1 : 0) {
-    if (part.dimensions()[i].labels == dimension) {
-      return SeriesRef{part.id(), static_cast<DimensionId>(i)};
-    }
-  }
-  return std::nullopt;
+  if (several.loaded_parts == several.parts.size()) return std::nullopt;
+  GAPLESS_ASSIGN_OR_RETURN(const auto id, names_.FindSeries(chart.labels, dimension));
+  GAPLESS_ASSIGN_OR_RETURN(Part * part, id ? Find(*id) : nullptr);
+  return part == nullptr || part->chart_ != &chart ? std::nullopt : FindIn(*part, dimension, hint);
+}
+
+absl::StatusOr<Part*> Catalog::LoadByRemoteId(PartId remote_id) const {
+  if (is_all_loaded()) return nullptr;
+  GAPLESS_ASSIGN_OR_RETURN(const auto id, names_.FindRemoteId(remote_id));
+  GAPLESS_ASSIGN_OR_RETURN(Part * part, id ? Find(*id) : nullptr);
+  const bool is_bound =
+      part != nullptr && part->binding() && part->binding()->remote_id == remote_id;
+  return is_bound ? part : nullptr;
 }
 
 bool Catalog::HasRoom(const Part& part, const Labels& dimension) {
@@ -57,50 +186,146 @@ bool Catalog::HasRoom(const Part& part, const Labels& dimension) {
   return part.dimensions().size() < kMaxDimensions && bytes <= kMaxDefinitionBytes;
 }
 
-Part& Catalog::Add(PartId id, const Labels& labels, uint32_t number) {
-  const auto found = charts_.find(std::string_view(labels.packed()));
-  Chart* chart = found == charts_.end() ? nullptr : found->second.get();
-  if (chart == nullptr) {
-    auto created = std::make_unique<Chart>(Chart{.labels = labels});
-    chart = created.get();
-    charts_.emplace(chart->labels.packed(), std::move(created));
-  } else if (!chart->index) {
-    chart->index = std::make_unique<absl::flat_hash_map<Labels, SeriesRef>>();
-    const Part& only = *chart->parts.front();
-    for (size_t i = 0; i < only.dimensions().size(); ++i) Index(*chart, only, i);
-  }
-  auto& part = parts_[id] = std::unique_ptr<Part>(new Part());
-  part->id_ = id;
-  part->chart_ = chart;
-  part->number_ = number;
-  chart->parts.insert(std::ranges::lower_bound(chart->parts, number, {}, &Part::number),
-                      part.get());
-  ordered_.emplace(id, part.get());
-  return *part;
+void Catalog::MarkUnindexed(PartId id) {
+  if (unindexed_.Contains(id)) return;
+  unindexed_.Add(id);
+  dirty_pages_.insert(PageOf(id));
 }
 
-SeriesRef Catalog::AddDimension(Part& part, Labels labels) {
-  const size_t dimension = part.dimensions().size();
-  // Most parts keep the few dimensions that they start with, so spare capacity would be wasted.
-  part.dimensions_.reserve(dimension + 1);
-  part.dimensions_.push_back({.labels = std::move(labels)});
-  if (part.chart().index) Index(*part.chart_, part, dimension);
-  ++series_count_;
-  return {part.id(), static_cast<DimensionId>(dimension)};
+void Catalog::Share(Chart& chart) {
+  Part& only = *std::exchange(chart.only_, nullptr);
+  Chart::Several& several = *(chart.several_ = std::make_unique<Chart::Several>());
+  several.parts[only.number()] = only.id();
+  several.loaded_parts = 1;
+  several.described = only.definition_revision();
+  for (size_t i = 0; i < only.dimensions().size(); ++i) {
+    several.loaded_series.insert(Series{&only, static_cast<DimensionId>(i)});
+  }
+  pages_.at(PageOf(only.id())).shared |= BitOf(only.id());
+  dirty_pages_.insert(PageOf(only.id()));
+  // Its series now need entries of their own.
+  MarkUnindexed(only.id());
+}
+
+Part& Catalog::Add(PartId id, const Labels& labels, const Chart* chart, uint32_t number,
+                   ValueKind kind) {
+  Chart& own = chart != nullptr ? *FindLoadedChart(labels)
+                                : **charts_.insert(std::make_unique<Chart>(labels)).first;
+  Page& page = pages_[PageOf(id)];
+  page.parts |= BitOf(id);
+  if (chart == nullptr) {
+    ++totals_.charts;
+  } else {
+    page.shared |= BitOf(id);
+    if (!own.several_) Share(own);
+  }
+  ++part_count_;
+  MarkUnindexed(id);
+  return Attach(id, own, number, kind);
+}
+
+Series Catalog::AddDimension(Part& part, Labels labels) {
+  ++totals_.series;
+  MarkUnindexed(part.id());
+  return AttachDimension(part, std::move(labels));
+}
+
+absl::StatusOr<Part*> Catalog::Adopt(PartId id, SavedDefinition definition, SavedPartState state) {
+  GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, FindChart(definition.labels));
+  Part& part = Add(id, definition.labels, chart, definition.number, definition.kind);
+  Chart::Several* several = part.chart_->several_.get();
+  if (several == nullptr || definition.revision > several->described) {
+    part.chart_->metadata = std::move(definition.metadata);
+    if (several != nullptr) several->described = definition.revision;
+  }
+  for (Labels& labels : definition.dimensions) AddDimension(part, std::move(labels));
+  NoteLedger(part, state.ledger);
+  owner_.NoteLoaded(part, definition.revision, std::move(state));
+  return &part;
+}
+
+void Catalog::Describe(Part& part, const Metadata& metadata) {
+  Chart& chart = *part.chart_;
+  chart.metadata = metadata;
+  if (!chart.several_) return;
+  chart.several_->described = part.definition_revision();
+  dirty_charts_.insert(&chart);
+}
+
+void Catalog::NoteLedger(const Part& part, const Ledger& ledger) {
+  const Millis before = part.ledger().PendingLength();
+  const Millis after = ledger.PendingLength();
+  totals_.pending_millis += static_cast<double>((after - before).count());
+  totals_.pending_parts += after > Millis(0) ? 1 : 0;
+  totals_.pending_parts -= before > Millis(0) ? 1 : 0;
+  if (!is_pending()) totals_.pending_millis = 0;
+}
+
+void Catalog::NoteBinding(const Part& part, const std::optional<Binding>& binding) {
+  const std::optional<Binding>& old = part.binding();
+  if (old && binding && old->remote_id == binding->remote_id) return;
+  const bool is_indexed = (pages_.at(PageOf(part.id())).indexed & BitOf(part.id())) != 0;
+  if (old && is_indexed) names_.DeleteRemoteId(old->remote_id);
+  if (binding) MarkUnindexed(part.id());
+}
+
+void Catalog::Index(PartId id) {
+  const auto [first, end] = LabelIndexWriter::GroupAround(id);
+  for (auto next = unindexed_.First(first); next && Raw(*next) < end;
+       next = unindexed_.First(*next)) {
+    const Part& part = *FindLoaded(*next);
+    Chart& chart = *part.chart_;
+    labels_.Add(part);
+    if (part.binding()) names_.PutRemoteId(part.binding()->remote_id, part.id());
+    if (chart.several_) {
+      names_.PutSeries(part);
+      dirty_charts_.insert(&chart);
+    } else {
+      names_.PutChart(chart.labels, {.parts = {{part.number(), part.id()}}});
+    }
+    unindexed_.Remove(part.id());
+    pages_.at(PageOf(part.id())).indexed |= BitOf(part.id());
+    dirty_pages_.insert(PageOf(part.id()));
+  }
 }
 
 void Catalog::Remove(Part& part) {
-  series_count_ -= part.dimensions().size();
-  Chart& chart = *part.chart_;
-  chart.parts.erase(std::ranges::find(chart.parts, &part));
-  if (chart.parts.empty()) {
-    charts_.erase(charts_.find(std::string_view(chart.labels.packed())));
-  } else {
-    for (const Dimension& dimension : part.dimensions()) chart.index->erase(dimension.labels);
-  }
   const PartId id = part.id();
-  ordered_.erase(id);
-  parts_.erase(id);
+  Chart& chart = *part.chart_;
+  Page& page = pages_.at(PageOf(id));
+  if ((page.indexed & BitOf(id)) != 0) {
+    labels_.Remove(part);
+    chart.several_ ? names_.DeleteSeries(part) : names_.DeleteChart(chart.labels);
+  }
+  for (PageMask* mask : {&page.parts, &page.indexed, &page.shared}) *mask &= ~BitOf(id);
+  dirty_pages_.insert(PageOf(id));
+  unindexed_.Remove(id);
+  --part_count_;
+  totals_.series -= part.dimensions().size();
+  totals_.charts -= chart.part_count() == 1 ? 1 : 0;
+  if (chart.several_) {
+    chart.several_->parts.erase(part.number());
+    dirty_charts_.insert(&chart);
+    if (chart.part_count() == 0) {
+      names_.DeleteChart(chart.labels);
+      dirty_charts_.erase(&chart);
+    }
+  }
+  Detach(part);
+}
+
+void Catalog::Clear() {
+  labels_.Clear();
+  pages_ = {};
+  pending_pages_ = {};
+  part_count_ = 0;
+  totals_ = saved_totals_ = {};
+  unindexed_ = loaded_ = {};
+  charts_ = decltype(charts_)();
+  parts_ = decltype(parts_)();
+  unloaded_summaries_ = {};
+  dirty_pages_ = {};
+  dirty_charts_ = {};
 }
 
 }  // namespace gapless::store

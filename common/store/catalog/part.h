@@ -7,22 +7,19 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/inlined_vector.h"
 #include "common/codec/series_buffer.h"
 #include "common/model/ids.h"
 #include "common/model/interval_map.h"
 #include "common/model/labels.h"
 #include "common/model/ledger.h"
 #include "common/model/series_name.h"
-#include "common/store/catalog/empty_spans.h"
+#include "common/store/catalog/chart.h"
+#include "common/store/catalog/known_times.h"
 
 // A part's fields come in groups, and each group is a base class with one owner: the friend that
 // alone may write them. So a `Part&` changes nothing by itself. It names the part to an operation
 // of its ChildStore.
 namespace gapless::store {
-
-class Part;
 
 // The labels of a part's dimensions together. It keeps a definition within one message.
 inline constexpr size_t kMaxDefinitionBytes = size_t{64} * 1024;
@@ -34,17 +31,7 @@ struct Dimension {
   // no read.
   codec::SeriesBuffer head;
   TimeRange vacant = kAllTime;
-  uint32_t newest = 0;         // ActiveSeries keeps it.
-  uint32_t active_period = 0;  // SeriesBudget keeps it.
-};
-
-// The series of one metric name, job and instance.
-struct Chart {
-  Labels labels;
-  Metadata metadata;
-  absl::InlinedVector<Part*, 1> parts;  // In order of number.
-  // Only for a chart of several parts. One part is quicker to scan.
-  std::unique_ptr<absl::flat_hash_map<Labels, SeriesRef>> index;
+  uint32_t newest = 0;  // ActiveSeries keeps it.
 };
 
 // How the upstream store names a part.
@@ -56,21 +43,49 @@ struct Binding {
   std::vector<SeriesRef> series;
 };
 
+// Some series of a part have expired up to a time, while --retain keeps others longer. The ledger
+// cannot say that, since it speaks for the whole part.
+struct Thinning {
+  DimensionMask dimensions = 0;
+  Time until;
+};
+
+// Which series of a part were written in a period of SeriesBudget, and in the one before it.
+struct WrittenSeries {
+  uint32_t period = 0;
+  DimensionMask now = 0;
+  DimensionMask earlier = 0;
+};
+
+class PartBudget {
+ public:
+  const WrittenSeries& written() const { return written_; }
+
+ private:
+  friend class SeriesBudget;
+
+  WrittenSeries written_;
+};
+
 class PartBlocks {
  public:
   // Contains every block.
   TimeRange sealed() const { return sealed_; }
   // It tells a repair whether the blocks are all there.
   uint64_t sealed_samples() const { return sealed_samples_; }
+  uint64_t sealed_bytes() const { return sealed_bytes_; }
   // The rows that were logged up to this revision are in blocks.
   Revision sealed_revision() const { return sealed_revision_; }
+  Thinning thinning() const { return thinning_; }
 
  private:
   friend class BlockTable;
 
   TimeRange sealed_;
   uint64_t sealed_samples_ = 0;
+  uint64_t sealed_bytes_ = 0;
   Revision sealed_revision_{};
+  Thinning thinning_;
 };
 
 class PartDefinition {
@@ -79,6 +94,7 @@ class PartDefinition {
   // Among the parts of its chart. Unlike the id, it is the same in every store.
   uint32_t number() const { return number_; }
   PartId id() const { return id_; }
+  ValueKind kind() const { return kind_; }
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
   DimensionMask all_dimensions() const {
     return dimensions_.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions_.size()) - 1;
@@ -89,11 +105,11 @@ class PartDefinition {
   // These write their own fields of each Dimension.
   friend class ActiveSeries;
   friend class Head;
-  friend class SeriesBudget;
 
   Chart* chart_ = nullptr;
   uint32_t number_ = 0;
   PartId id_{};
+  ValueKind kind_{};
   std::vector<Dimension> dimensions_;
 };
 
@@ -106,17 +122,30 @@ class PartHead {
  private:
   friend class Head;
 
-  // From the first write that comes out of order, until the next seal.
-  std::unique_ptr<EmptySpans> empty_spans_;
+  // While writes come out of order.
+  std::unique_ptr<KnownTimes> known_times_;
   TimeRange head_;
   uint32_t head_samples_ = 0;
 };
 
 class PartDirtyFlags {
+ public:
+  // Memory has something of its records that the disk lacks.
+  bool is_unsaved() const { return state_is_unsaved_; }
+
+ private:
   friend class DirtySet;
 
   bool state_is_unsaved_ = false;
   bool definition_is_unsaved_ = false;
+};
+
+class PartCacheEntry {
+  friend class PartCache;
+
+  // It was written shortly before it was last unloaded.
+  bool came_back_ = false;
+  uint64_t ticket_ = 0;  // Its place in the cache's queue, or 0.
 };
 
 // Set only in a copy of a child.
@@ -166,22 +195,25 @@ class PartHistory {
 
 // Up to kMaxDimensions series of one chart: the unit of storage and replication. The order of the
 // bases keeps the fields that a live row touches together, from the dimensions to the ledger.
-class Part final : public PartBlocks,
+class Part final : public PartBudget,
+                   public PartBlocks,
                    public PartDefinition,
                    public PartHead,
                    public PartDirtyFlags,
                    public PartReplica,
-                   public PartHistory {
+                   public PartHistory,
+                   public PartCacheEntry {
  public:
   // Contains every sample that the store has of the part.
   TimeRange held() const { return sealed().Hull(head()); }
-  // A walk over parts meets each chart once if it takes only these.
-  bool is_first_of_chart() const { return chart().parts.front() == this; }
 
  private:
   friend class Catalog;
 
   Part() = default;
 };
+
+inline SeriesRef Series::ref() const { return {part->id(), dimension}; }
+inline const Labels& Series::labels() const { return part->dimensions()[dimension].labels; }
 
 }  // namespace gapless::store

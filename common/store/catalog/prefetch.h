@@ -20,7 +20,7 @@ namespace gapless::store {
   PrefetchBytes(&part.dimensions(), &part.changed());
 }
 [[gnu::always_inline]] inline void Prefetch(const Dimension& dimension) {
-  PrefetchBytes(&dimension.head, &dimension.active_period);
+  PrefetchBytes(&dimension.head, &dimension.newest + 1);
 }
 
 }  // namespace gapless::store

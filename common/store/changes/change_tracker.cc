@@ -25,7 +25,8 @@ Revision ChangeTracker::Join(const Part& part) {
 void ChangeTracker::EndRevision() {
   if (!open_) return;
   Change change = *std::exchange(open_, std::nullopt);
-  for (Change::Entry& entry : change.parts) entry.extent = catalog_.Find(entry.part)->extent();
+  for (Change::Entry& entry : change.parts)
+    entry.extent = catalog_.FindLoaded(entry.part)->extent();
   Publish(std::move(change), open_earliest_);
 }
 
@@ -45,7 +46,7 @@ void ChangeTracker::Touch(Part& part, TimeRange range) {
 }
 
 void ChangeTracker::SetLedger(Part& part, Ledger ledger) {
-  CountPending(part, ledger);
+  catalog_.NoteLedger(part, ledger);
   ShowLedger(part, std::move(ledger));
   dirty_.MarkPart(part);
 }
@@ -53,18 +54,6 @@ void ChangeTracker::SetLedger(Part& part, Ledger ledger) {
 void ChangeTracker::ShowLedger(Part& part, Ledger ledger) {
   part.ledger_unless_empty_ =
       ledger == Ledger() ? nullptr : std::make_unique<const Ledger>(std::move(ledger));
-}
-
-// `ledger` is about to replace the part's.
-void ChangeTracker::CountPending(Part& part, const Ledger& ledger) {
-  if (pending_parts_.empty()) pending_millis_ = 0;
-  const Millis pending = ledger.PendingLength();
-  pending_millis_ += static_cast<double>((pending - part.ledger().PendingLength()).count());
-  if (pending > Millis(0)) {
-    pending_parts_.insert(&part);
-  } else {
-    pending_parts_.erase(&part);
-  }
 }
 
 Revision ChangeTracker::BeginAppend() {
@@ -109,26 +98,20 @@ void ChangeTracker::LoadRevision(Revision revision) {
   last_change_ = std::max(last_change_, revision);
 }
 
-void ChangeTracker::LoadDefinition(Part& part, Revision revision) {
-  part.definition_revision_ = revision;
-  LoadRevision(revision);
-}
-
-void ChangeTracker::Load(Part& part, TimeRange extent, Revision revision,
+void ChangeTracker::Load(Part& part, Revision defined, TimeRange extent, Revision revision,
                          IntervalMap<Revision> changed, Ledger ledger) {
+  part.definition_revision_ = defined;
   part.extent_ = extent;
   part.revision_ = revision;
   part.changed_ = std::move(changed);
-  CountPending(part, ledger);
   ShowLedger(part, std::move(ledger));
-  extent_ = extent_.Hull(extent);
-  LoadRevision(revision);
+  LoadExtent(extent);
+  LoadRevision(part.last_change());
 }
 
 void ChangeTracker::Clear() {
   EndRevision();
   extent_ = {};
-  pending_parts_ = {};
 }
 
 }  // namespace gapless::store

@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 
-#include "absl/container/flat_hash_set.h"
 #include "common/store/catalog/catalog.h"
 #include "common/store/changes/change_feed.h"
 #include "common/store/changes/dirty_set.h"
@@ -22,15 +21,13 @@ inline constexpr size_t kMaxChangedSpans = 8;
 // two appends or commits share one.
 class ChangeTracker {
  public:
-  ChangeTracker(StoreState& store_state, const Catalog& catalog, SubscriberTable& subscribers,
+  ChangeTracker(StoreState& store_state, Catalog& catalog, SubscriberTable& subscribers,
                 DirtySet& dirty)
       : store_state_(store_state), catalog_(catalog), subscribers_(subscribers), dirty_(dirty) {}
 
   // Contains the extent of every part.
   TimeRange extent() const { return extent_; }
   Revision last_change() const { return last_change_; }
-  const absl::flat_hash_set<Part*>& pending_parts() const { return pending_parts_; }
-  double pending_millis() const { return pending_parts_.empty() ? 0 : pending_millis_; }
 
   std::shared_ptr<ChangeFeed> Follow() { return feeds_.Add(); }
   bool is_followed() const { return !feeds_.empty(); }
@@ -53,26 +50,23 @@ class ChangeTracker {
 
   // These take what was read from the disk.
   void LoadRevision(Revision revision);
-  void LoadDefinition(Part& part, Revision revision);
-  void Load(Part& part, TimeRange extent, Revision revision, IntervalMap<Revision> changed,
-            Ledger ledger);
+  void LoadExtent(TimeRange extent) { extent_ = extent_.Hull(extent); }
+  void Load(Part& part, Revision defined, TimeRange extent, Revision revision,
+            IntervalMap<Revision> changed, Ledger ledger);
 
   // Call it before all parts are removed.
   void Clear();
 
  private:
   Revision Join(const Part& part);
-  void CountPending(Part& part, const Ledger& ledger);
 
   StoreState& store_state_;
-  const Catalog& catalog_;
+  Catalog& catalog_;
   SubscriberTable& subscribers_;
   DirtySet& dirty_;
 
   TimeRange extent_;
   Revision last_change_{};
-  absl::flat_hash_set<Part*> pending_parts_;
-  double pending_millis_ = 0;
 
   std::optional<Change> open_;
   Time open_earliest_;

@@ -1,23 +1,26 @@
 #pragma once
 
-#include <string>
 #include <utility>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/store/catalog/catalog.h"
 #include "common/store/format/keys.h"
 #include "common/tables/write_buffer.h"
 
 namespace gapless::store {
 
-// The commit in the making.
+class ChildStore;
+
+// The commit in the making. Children may be edited side by side, so each adds itself under a lock.
 struct PendingCommit {
   explicit PendingCommit(tables::Tables& tables) : buffer(tables) {}
 
   bool empty() const { return edited_children.empty() && buffer.empty(); }
 
   tables::WriteBuffer buffer;
-  std::vector<std::string> edited_children;
+  Mutex editing_mutex;
+  std::vector<ChildStore*> edited_children;
   std::vector<ChildId> cleared_children;
 };
 
@@ -25,11 +28,13 @@ struct PendingCommit {
 // changes here, and each record is encoded once, however often it has changed.
 class DirtySet {
  public:
-  DirtySet(PendingCommit& commit, std::string child) : commit_(commit), child_(std::move(child)) {}
+  DirtySet(PendingCommit& commit, ChildStore& child) : commit_(commit), child_(child) {}
 
   // The commit must visit the child, if only to end its revision.
   void MarkEdited() {
-    if (!std::exchange(is_edited_, true)) commit_.edited_children.push_back(child_);
+    if (std::exchange(is_edited_, true)) return;
+    const MutexLock lock(commit_.editing_mutex);
+    commit_.edited_children.push_back(&child_);
   }
   void MarkState() {
     MarkEdited();
@@ -43,6 +48,8 @@ class DirtySet {
     MarkEdited();
     if (!std::exchange(part.state_is_unsaved_, true)) parts_.push_back(part.id());
   }
+  // For a store that cannot be written. It keeps the part in memory.
+  static void MarkUnsavable(Part& part) { part.state_is_unsaved_ = true; }
   void MarkDefinition(Part& part) {
     part.definition_is_unsaved_ = true;
     MarkPart(part);
@@ -53,7 +60,7 @@ class DirtySet {
   template <typename Save>
   void Drain(const Catalog& catalog, Save save) {
     for (const PartId id : std::exchange(parts_, {})) {
-      Part* part = catalog.Find(id);
+      Part* part = catalog.FindLoaded(id);
       if (part == nullptr) continue;
       if (std::exchange(part->definition_is_unsaved_, false)) {
         save(RecordKind::kPartDefinition, part);
@@ -68,7 +75,7 @@ class DirtySet {
 
  private:
   PendingCommit& commit_;
-  const std::string child_;
+  ChildStore& child_;
   bool is_edited_ = false;
   bool state_is_unsaved_ = false;
   bool progress_is_unsaved_ = false;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "common/store/catalog/catalog.h"
 #include "common/store/changes/dirty_set.h"
 #include "common/store/child_state.h"
@@ -13,13 +14,15 @@ namespace gapless::store {
 // How far the copy of a child has come, and what its parts are called upstream.
 class ReplicaState {
  public:
-  explicit ReplicaState(DirtySet& dirty) : dirty_(dirty) {}
+  using Parts = absl::btree_map<PartId, Part*>;
+
+  ReplicaState(Catalog& catalog, DirtySet& dirty) : catalog_(catalog), dirty_(dirty) {}
 
   const Progress& progress() const { return progress_; }
-  const Catalog::Parts& parts_by_remote_id() const { return by_remote_id_; }
-  Part* FindByRemoteId(PartId remote_id) const {
+  const Parts& loaded_by_remote_id() const { return by_remote_id_; }
+  absl::StatusOr<Part*> FindByRemoteId(PartId remote_id) const {
     const auto it = by_remote_id_.find(remote_id);
-    return it == by_remote_id_.end() ? nullptr : it->second;
+    return it == by_remote_id_.end() ? catalog_.LoadByRemoteId(remote_id) : it->second;
   }
 
   Progress& EditProgress() {
@@ -28,6 +31,7 @@ class ReplicaState {
   }
 
   void SetBinding(Part& part, std::optional<Binding> binding) {
+    catalog_.NoteBinding(part, binding);
     Index(part, std::move(binding));
     dirty_.MarkPart(part);
   }
@@ -58,6 +62,11 @@ class ReplicaState {
     part.known_until_ = known_until;
     part.known_revision_ = known_revision;
   }
+  void Unload(Part& part) { Index(part, std::nullopt); }
+
+  void UnbindLoaded() {
+    for (const auto& [id, part] : std::exchange(by_remote_id_, {})) part->binding_.reset();
+  }
 
   void Clear() {
     by_remote_id_.clear();
@@ -70,9 +79,10 @@ class ReplicaState {
     if (part.binding_) by_remote_id_[part.binding_->remote_id] = &part;
   }
 
+  Catalog& catalog_;
   DirtySet& dirty_;
   Progress progress_;
-  Catalog::Parts by_remote_id_;
+  Parts by_remote_id_;
 };
 
 }  // namespace gapless::store

@@ -1,7 +1,5 @@
 #include "common/store/format/keys.h"
 
-#include <limits>
-
 #include "common/tables/key_bytes.h"
 
 namespace gapless::store {
@@ -9,6 +7,8 @@ namespace {
 
 constexpr size_t kStateKeyBytes = 13;
 constexpr size_t kBlockKeyBytes = 15;
+constexpr size_t kEntryKeyBytes = 15;
+constexpr int kTimeBytes = 6;
 
 int64_t BucketNumber(Time time) { return (time.time_since_epoch() - Millis(1)) / kBucketLength; }
 
@@ -19,9 +19,14 @@ TimeRange BucketOf(Time time) {
   return {after, after + kBucketLength};
 }
 
-std::string StateKey::Encode() const {
+std::string KeyPrefix(RecordKind kind, ChildId child) {
   std::string key(1, Raw(kind));
   tables::AppendBigEndian(key, Raw(child), 4);
+  return key;
+}
+
+std::string StateKey::Encode() const {
+  std::string key = KeyPrefix(kind, child);
   tables::AppendBigEndian(key, number, 8);
   return key;
 }
@@ -34,8 +39,35 @@ std::optional<StateKey> StateKey::Decode(std::string_view key) {
 }
 
 tables::KeyRange StateKey::All(RecordKind kind, ChildId child) {
-  return {tables::Table::kState, StateKey{kind, child, 0}.Encode(),
-          StateKey{kind, child, std::numeric_limits<uint64_t>::max()}.Encode()};
+  return {tables::Table::kState, KeyPrefix(kind, child), KeyPrefix(kind, ChildId{Raw(child) + 1})};
+}
+
+tables::KeyRange StateKey::All(RecordKind kind) {
+  return {tables::Table::kState, std::string(1, Raw(kind)),
+          std::string(1, static_cast<char>(Raw(kind) + 1))};
+}
+
+std::string BlockEntryKey::Encode() const {
+  std::string key = KeyPrefix(RecordKind::kBlockEntry, child);
+  tables::AppendBigEndian(key, Raw(part), 4);
+  tables::AppendBigEndian(key, ToUnixMillis(last), kTimeBytes);
+  return key;
+}
+
+std::optional<BlockEntryKey> BlockEntryKey::Decode(std::string_view key) {
+  if (key.size() != kEntryKeyBytes) return std::nullopt;
+  key.remove_prefix(1);
+  const auto child = static_cast<ChildId>(tables::ConsumeBigEndian(key, 4));
+  const auto part = static_cast<PartId>(tables::ConsumeBigEndian(key, 4));
+  return BlockEntryKey{child, part, Time(Millis(tables::ConsumeBigEndian(key, kTimeBytes)))};
+}
+
+tables::KeyRange BlockEntryKey::EndingIn(ChildId child, PartId part, TimeRange range) {
+  const auto key_after = [&](Time time) {
+    return BlockEntryKey{child, part, std::clamp(time, kAllTime.after, kAllTime.before) + Millis(1)}
+        .Encode();
+  };
+  return {tables::Table::kState, key_after(range.after), key_after(range.before)};
 }
 
 std::string BlockKey::BucketStart(ChildId child, Time time) {

@@ -3,36 +3,13 @@
 #include "common/base/status.h"
 #include "common/store/catalog/active_series.h"
 #include "common/store/format/keys.h"
-#include "gapless/store/v1/records.pb.h"
+#include "common/store/format/proto_fields.h"
 
 namespace gapless::store {
 namespace {
 
-namespace pb = store::v1;
 using Spans = google::protobuf::RepeatedPtrField<pb::Span>;
 using Runs = google::protobuf::RepeatedPtrField<pb::Run>;
-
-absl::Status Malformed(std::string_view what) {
-  return absl::DataLossError(absl::StrCat("a record of type ", ToAbsl(what), " is malformed"));
-}
-
-template <typename Message>
-absl::StatusOr<Message> Parse(std::string_view bytes) {
-  Message message;
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    return Malformed(message.GetTypeName());
-  }
-  return message;
-}
-
-void Put(TimeRange range, pb::Span& span) {
-  span.set_after(ToUnixMillis(range.after));
-  span.set_length(range.length().count());
-}
-
-TimeRange RangeOf(const pb::Span& span) {
-  return {FromUnixMillis(span.after()), FromUnixMillis(span.after() + span.length())};
-}
 
 // A reason from a later release still stands for a loss.
 GapReason ReasonOf(uint32_t number) { return GapReasonFrom(number).value_or(GapReason::kDamaged); }
@@ -59,7 +36,7 @@ template <typename Value>
 void PutMap(const IntervalMap<Value>& map, Spans& spans) {
   for (const auto& [range, value] : map) {
     pb::Span& span = *spans.Add();
-    Put(range, span);
+    PutSpan(range, span);
     Put(value, span);
   }
 }
@@ -142,12 +119,19 @@ absl::StatusOr<Labels> GetLabels(const std::string& packed) {
   return labels;
 }
 
+absl::StatusOr<std::string> ReadOfPart(tables::Reader& reader, const StateKey& key) {
+  GAPLESS_ASSIGN_OR_RETURN(auto bytes, reader.Get(tables::Table::kState, key.Encode()));
+  if (!bytes) return absl::DataLossError("a record of a part is missing");
+  return *std::move(bytes);
+}
+
 }  // namespace
 
 void StageIdentity(const StoreState& store_state, tables::WriteBuffer& buffer) {
   pb::Identity record;
   record.set_store_id(Raw(store_state.store_id));
   record.set_name(store_state.name);
+  record.set_has_derived_records(true);
   PutHistory(store_state.runs, *record.mutable_runs());
   record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
                                           store_state.fleet_subscribers.end());
@@ -163,6 +147,16 @@ absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
   store_state.fleet_subscribers = {record.fleet_subscribers().begin(),
                                    record.fleet_subscribers().end()};
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> IsOfFormat1(tables::Reader& reader) {
+  GAPLESS_ASSIGN_OR_RETURN(
+      const auto bytes,
+      reader.Get(tables::Table::kState, StateKey{.kind = RecordKind::kIdentity}.Encode()));
+  if (!bytes) return false;
+  // A record that is malformed is damage, whatever the format.
+  const auto record = Parse<pb::Identity>(*bytes);
+  return record.ok() && !record->has_derived_records();
 }
 
 void StageCounters(const StoreState& store_state, tables::WriteBuffer& buffer) {
@@ -188,6 +182,8 @@ std::string EncodeChild(const ChildState& state) {
   record.set_labels(state.labels.packed());
   record.set_next_part_id(Raw(state.next_part_id));
   record.set_evicted_until(ToUnixMillis(state.evicted_until));
+  record.set_retained_evicted_until(ToUnixMillis(state.retained_evicted_until));
+  record.set_binding_epoch(state.binding_epoch);
   PutMap(state.dropped, *record.mutable_dropped());
   for (const auto& [name, subscriber] : state.subscribers) {
     pb::Subscriber& saved = (*record.mutable_subscribers())[name];
@@ -207,7 +203,9 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
   ChildState state{.name = record.name(),
                    .next_part_id = PartId{record.next_part_id()},
                    .evicted_until = FromUnixMillis(record.evicted_until()),
-                   .dropped = GetMap<Dropped>(record.dropped())};
+                   .retained_evicted_until = FromUnixMillis(record.retained_evicted_until()),
+                   .dropped = GetMap<Dropped>(record.dropped()),
+                   .binding_epoch = record.binding_epoch()};
   GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));
   for (const auto& [name, subscriber] : record.subscribers()) {
     state.subscribers[name] = {
@@ -227,7 +225,7 @@ std::string EncodeProgress(const Progress& progress) {
   record.set_seen_revision(Raw(progress.seen_revision));
   record.set_announced_until(ToUnixMillis(progress.announced_until));
   record.set_fetched_millis(progress.fetched_millis);
-  if (!progress.withheld.empty()) Put(progress.withheld, *record.mutable_withheld());
+  if (!progress.withheld.empty()) PutSpan(progress.withheld, *record.mutable_withheld());
   return record.SerializeAsString();
 }
 
@@ -242,6 +240,7 @@ std::string EncodeDefinition(const Part& part) {
   pb::PartDefinition record;
   record.set_labels(part.chart().labels.packed());
   record.set_number(part.number());
+  record.set_kind(Raw(part.kind()));
   record.set_type(Raw(part.chart().metadata.type));
   record.set_help(part.chart().metadata.help);
   for (const Dimension& dimension : part.dimensions())
@@ -253,6 +252,9 @@ std::string EncodeDefinition(const Part& part) {
 absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartDefinition>(bytes));
   if (record.dimensions_size() > static_cast<int>(kMaxDimensions)) return Malformed("definition");
+  if (record.kind() != Raw(ValueKind::kFloat)) {
+    return absl::UnimplementedError("a part has a kind of value that only a later release reads");
+  }
   SavedDefinition saved{.number = record.number(),
                         .metadata = {static_cast<MetricType>(record.type()), record.help()},
                         .revision = Revision{record.revision()}};
@@ -263,21 +265,41 @@ absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes) {
   return saved;
 }
 
-std::string EncodePartState(const Part& part) {
+absl::StatusOr<SavedDefinition> ReadDefinition(tables::Reader& reader, ChildId child, PartId id) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string bytes,
+                           ReadOfPart(reader, {RecordKind::kPartDefinition, child, Raw(id)}));
+  return DecodeDefinition(bytes);
+}
+
+absl::StatusOr<SavedPartState> ReadPartState(tables::Reader& reader, ChildId child, PartId id) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string bytes,
+                           ReadOfPart(reader, {RecordKind::kPartState, child, Raw(id)}));
+  return DecodePartState(bytes);
+}
+
+std::string EncodePartState(const Part& part, uint32_t binding_epoch) {
   pb::PartState record;
   record.set_revision(Raw(part.revision()));
   record.set_sealed_revision(Raw(part.sealed_revision()));
-  Put(part.extent(), *record.mutable_extent());
-  Put(part.sealed(), *record.mutable_sealed());
+  PutSpan(part.extent(), *record.mutable_extent());
+  PutSpan(part.sealed(), *record.mutable_sealed());
   record.set_sealed_samples(part.sealed_samples());
+  record.set_sealed_bytes(part.sealed_bytes());
+  record.set_thinned_dimensions(part.thinning().dimensions);
+  record.set_thinned_until(ToUnixMillis(part.thinning().until));
+  record.set_written_period(part.written().period);
+  record.set_written_dimensions(part.written().now);
+  record.set_earlier_dimensions(part.written().earlier);
   record.set_ended_dimensions(ActiveSeries::EndedOf(part));
-  if (!part.head().empty()) Put(part.head(), *record.mutable_unsealed());
+  record.set_has_ended(record.ended_dimensions() == part.all_dimensions());
+  if (!part.head().empty()) PutSpan(part.head(), *record.mutable_unsealed());
   PutMap(part.changed(), *record.mutable_changed());
   PutMap(part.ledger().absent(), *record.mutable_absent());
   PutMap(part.ledger().wanted(), *record.mutable_pending());
   PutMap(part.ledger().doubted(), *record.mutable_doubted());
   if (part.binding()) {
     pb::Binding& binding = *record.mutable_binding();
+    binding.set_epoch(binding_epoch);
     binding.set_remote_id(Raw(part.binding()->remote_id));
     binding.set_remote_dimensions(part.binding()->remote_dimensions);
     for (const SeriesRef series : part.binding()->series) {
@@ -299,9 +321,15 @@ absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes) {
                        GetMap<GapReason>(record.doubted())),
       .sealed = RangeOf(record.sealed()),
       .sealed_samples = record.sealed_samples(),
+      .sealed_bytes = record.sealed_bytes(),
       .sealed_revision = Revision{record.sealed_revision()},
+      .thinning = {record.thinned_dimensions(), FromUnixMillis(record.thinned_until())},
+      .written = {record.written_period(), record.written_dimensions(),
+                  record.earlier_dimensions()},
       .head = RangeOf(record.unsealed()),
       .ended_dimensions = record.ended_dimensions(),
+      .has_ended = record.has_ended(),
+      .binding_epoch = record.binding().epoch(),
       .known_revision = Revision{record.known_revision()}};
   if (record.has_binding()) {
     saved.binding = {PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};

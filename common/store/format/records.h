@@ -11,13 +11,17 @@
 #include "common/codec/frame.h"
 #include "common/store/catalog/part.h"
 #include "common/store/child_state.h"
-#include "common/store/contents.h"
+#include "common/store/format/keys.h"
+#include "common/store/store_state.h"
+#include "common/tables/write_buffer.h"
 
 // The values of the state table. Decoding fails with DataLoss.
 namespace gapless::store {
 
 void StageIdentity(const StoreState& store_state, tables::WriteBuffer& buffer);
 absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state);
+
+absl::StatusOr<bool> IsOfFormat1(tables::Reader& reader);
 
 void StageCounters(const StoreState& store_state, tables::WriteBuffer& buffer);
 absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state);
@@ -31,6 +35,7 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes);
 struct SavedDefinition {
   Labels labels;
   uint32_t number = 0;
+  ValueKind kind{};
   Metadata metadata;
   std::vector<Labels> dimensions;
   Revision revision{};
@@ -38,6 +43,7 @@ struct SavedDefinition {
 
 std::string EncodeDefinition(const Part& part);
 absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes);
+absl::StatusOr<SavedDefinition> ReadDefinition(tables::Reader& reader, ChildId child, PartId id);
 
 // Named like the accessors of Part.
 struct SavedPartState {
@@ -47,16 +53,22 @@ struct SavedPartState {
   Ledger ledger;
   TimeRange sealed;
   uint64_t sealed_samples = 0;
+  uint64_t sealed_bytes = 0;
   Revision sealed_revision{};
+  Thinning thinning;
+  WrittenSeries written;
   TimeRange head;  // As it was at the time. The log rebuilds the head.
   DimensionMask ended_dimensions = 0;
+  bool has_ended = false;
+  uint32_t binding_epoch = 0;
   std::optional<Binding> binding;
   std::optional<Time> known_until;
   Revision known_revision{};
 };
 
-std::string EncodePartState(const Part& part);
+std::string EncodePartState(const Part& part, uint32_t binding_epoch);
 absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes);
+absl::StatusOr<SavedPartState> ReadPartState(tables::Reader& reader, ChildId child, PartId id);
 
 struct NameBackup {
   std::string name;

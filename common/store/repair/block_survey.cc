@@ -1,15 +1,41 @@
 #include "common/store/repair/block_survey.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
+#include <utility>
 
 #include "common/base/status.h"
 
 namespace gapless::store {
 namespace {
 
-// The times at which a block of the part would have its key in `hole`.
-TimeRange LastTimesIn(const tables::KeyRange& hole, ChildId child, PartId part) {
+constexpr size_t kOrphansPerCommit = 4096;
+
+absl::StatusOr<std::vector<BlockEntry>> EntriesIn(const BlockReader& blocks, PartId part,
+                                                  TimeRange range) {
+  std::vector<BlockEntry> entries;
+  GAPLESS_RETURN_IF_ERROR(blocks.ForEach(part, range, [&](const BlockEntry& entry) {
+    entries.push_back(entry);
+    return true;
+  }));
+  return entries;
+}
+
+std::optional<codec::Block> KeepIfValid(tables::WriteBuffer& buffer, const BlockKey& key,
+                                        std::string_view bytes, tables::Damage& damage) {
+  const absl::StatusOr<codec::BlockHeader> header = codec::ValidateBlock(bytes);
+  if (header.ok() && BlockKey::Of(key.child, key.part, header->range).last == key.last) {
+    return codec::Block{*header, std::string(bytes)};
+  }
+  const tables::KeyRange hole = tables::KeyRange::Only(tables::Table::kBlocks, key.Encode());
+  if (!damage.Touches(hole)) damage.holes.push_back(hole);
+  buffer.Delete(tables::Table::kBlocks, hole.begin);
+  return std::nullopt;
+}
+
+// The times that the keys of the part's blocks would have in `hole`.
+TimeRange KeyTimesIn(const tables::KeyRange& hole, ChildId child, PartId part) {
   const auto last_time_below = [&](const std::string& key) {
     const auto times =
         std::views::iota(ToUnixMillis(kAllTime.first()), ToUnixMillis(kAllTime.before) + 1);
@@ -21,213 +47,188 @@ TimeRange LastTimesIn(const tables::KeyRange& hole, ChildId child, PartId part) 
   return {last_time_below(hole.begin), last_time_below(hole.end)};
 }
 
-class Surveyor {
- public:
-  Surveyor(tables::WriteBuffer& buffer, const ChildStores& children,
-           std::map<ChildId, LoadLosses>& losses, const tables::Damage& damage)
-      : buffer_(buffer),
-        losses_(losses),
-        damage_(damage),
-        state_is_damaged_(damage.Touches(tables::Table::kState)) {
-    for (const auto& [name, child] : children) {
-      for (const auto& [id, part] : child.catalog().parts()) Expect(child, *part);
+// The times that a block may have had, if its key was in `hole`.
+TimeRange SuspectsIn(const tables::KeyRange& hole, ChildId child, const Part& part) {
+  if (!hole.Overlaps(BlockKey::All(child))) return {};
+  const TimeRange keys = KeyTimesIn(hole, child, part.id());
+  const TimeRange first_bucket = BucketOf(keys.first());
+  if (keys.empty() || keys.before <= part.sealed().after) return {};
+  // A key at the end of a bucket says nothing of where its block ends.
+  return part.sealed().Intersect(
+      {first_bucket.after, keys.before < first_bucket.before ? keys.before : kAllTime.before});
+}
+
+void Count(const codec::BlockHeader& header, size_t bytes, IntactBlocks& intact) {
+  intact.hull = intact.hull.Hull(header.range);
+  intact.samples += header.samples;
+  intact.bytes += bytes;
+}
+
+void Put(tables::WriteBuffer& buffer, ChildId child, PartId part, const Columns& columns,
+         IntactBlocks& intact) {
+  for (codec::Block& block : codec::EncodeBlocks(columns)) {
+    Count(block.header, block.bytes.size(), intact);
+    PutBlock(buffer, child, part, std::move(block));
+  }
+}
+
+// Deletes the earlier versions of a lost block that have come back, and gives their samples.
+absl::StatusOr<Columns> TakeEarlierVersions(tables::WriteBuffer& buffer, ChildId child, PartId part,
+                                            TimeRange lost) {
+  Columns all;
+  tables::KeyRange rest{tables::Table::kBlocks,
+                        BlockKey{child, part, BucketOf(lost.first()).first()}.Encode(),
+                        BlockKey{child, part, BucketOf(lost.before).before}.Encode() + '\0'};
+  while (true) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto stored, buffer.First(rest));
+    const auto key = stored ? BlockKey::Decode(stored->key) : std::nullopt;
+    if (!key) return Slice(all, lost);
+    if (key->part != part) {
+      const TimeRange bucket = BucketOf(key->last);
+      rest.begin =
+          BlockKey{child, part, (key->part < part ? bucket.after : bucket.before) + Millis(1)}
+              .Encode();
+      continue;
     }
+    rest.begin = stored->key + '\0';
+    absl::StatusOr<Columns> columns = codec::DecodeBlock(stored->value);
+    if (!columns.ok() || !RangeOf(*columns).Overlaps(lost)) continue;
+    all = Merge(std::move(all), *std::move(columns));
+    buffer.Delete(tables::Table::kBlocks, stored->key);
   }
-
-  absl::StatusOr<BlockSurvey> Run(tables::Tables::Cursor& cursor) && {
-    for (cursor.Seek(""); cursor.Valid(); cursor.Next()) Check(cursor.key(), cursor.value());
-    GAPLESS_RETURN_IF_ERROR(cursor.status());
-    return std::move(*this).Finish();
-  }
-
-  absl::StatusOr<BlockSurvey> RunOnHoles(tables::Tables::Cursor& cursor) && {
-    std::erase_if(trails_, [](const auto& entry) {
-      return std::ranges::all_of(entry.second.intact.missing, &TimeRange::empty);
-    });
-    for (auto& [id, trail] : trails_) {
-      // Counting all of a part's samples shows whether it has lost any. That is worth only so much
-      // time at the store's lock. Past it, whatever a hole may have held counts as lost.
-      TimeRange range = trail.part->sealed();
-      trail.is_counted = read_bytes_ < kMaxCountedBytes;
-      if (!trail.is_counted) {
-        range = {};
-        for (const TimeRange missing : trail.intact.missing) range = range.Hull(missing);
-      }
-      GAPLESS_RETURN_IF_ERROR(CheckPart(cursor, id.first, id.second, range));
-    }
-    return std::move(*this).Finish();
-  }
-
- private:
-  static constexpr uint64_t kMaxCountedBytes = uint64_t{32} << 20;
-
-  BlockSurvey Finish() && {
-    EndGroup();
-    for (auto& [id, trail] : trails_) {
-      // The part's record may be older than an eviction, whose span it then does not list.
-      if (state_is_damaged_) {
-        const TimeRange sealed = trail.part->sealed();
-        const TimeRange hull = trail.intact.hull;
-        trail.intact.missing.push_back(hull.empty() ? sealed
-                                                    : sealed.Intersect({sealed.after, hull.after}));
-      }
-      if (!trail.is_counted) {
-        trail.intact.samples = std::max(trail.intact.samples, trail.part->sealed_samples());
-      } else if (trail.intact.samples == trail.part->sealed_samples() && !trail.has_nameless) {
-        trail.intact.missing.clear();
-      }
-      result_.parts[id] = std::move(trail.intact);
-    }
-    return std::move(result_);
-  }
-
-  // Checks the part's blocks in each bucket that overlaps `range`.
-  absl::Status CheckPart(tables::Tables::Cursor& cursor, ChildId child, PartId part,
-                         TimeRange range) {
-    for (TimeRange bucket = BucketOf(range.first()); bucket.after < range.before;) {
-      std::optional<BlockKey> key;
-      for (cursor.Seek(BlockKey{child, part, bucket.first()}.Encode()); cursor.Valid();
-           cursor.Next()) {
-        key = BlockKey::Decode(cursor.key());
-        if (!key || key->child != child || key->part != part || !bucket.Contains(key->last)) break;
-        read_bytes_ += cursor.value().size();
-        Check(cursor.key(), cursor.value());
-      }
-      if (!cursor.Valid() || !key || key->child != child) break;
-      bucket = BucketOf(std::max(key->last, bucket.before + Millis(1)));
-    }
-    return cursor.status();
-  }
-
-  // Follows one part's blocks, which come in order of time.
-  struct Trail {
-    const ChildStore* child = nullptr;
-    const Part* part = nullptr;
-    bool has_nameless = false;
-    bool is_counted = true;  // All of its blocks are read.
-    IntactBlocks intact;
-  };
-
-  void Expect(const ChildStore& child, const Part& part) {
-    Trail& trail = trails_[{child.id(), part.id()}] = {&child, &part};
-    for (const tables::KeyRange& hole : damage_.holes) {
-      if (hole.Overlaps(BlockKey::All(child.id()))) {
-        Suspect(trail, LastTimesIn(hole, child.id(), part.id()));
-      }
-    }
-  }
-
-  // A block whose last sample lies in `last_times` may be lost. It began within its bucket.
-  static void Suspect(Trail& trail, TimeRange last_times) {
-    if (last_times.empty()) return;
-    trail.intact.missing.push_back(
-        trail.part->sealed().Intersect({BucketOf(last_times.first()).after, last_times.before}));
-  }
-
-  void Check(std::string_view encoded_key, std::string_view bytes) {
-    const auto key = BlockKey::Decode(encoded_key);
-    if (key && key->child == kNameBackups) return;
-    if (!key || !Keep(*key, bytes))
-      buffer_.Delete(tables::Table::kBlocks, std::string(encoded_key));
-  }
-
-  bool Keep(const BlockKey& key, std::string_view bytes) {
-    PartId& next_id = result_.next_part_ids[key.child];
-    next_id = std::max(next_id, PartId{Raw(key.part) + 1});
-    const auto header = codec::ReadBlockHeader(bytes);
-    const auto it = trails_.find({key.child, key.part});
-    if (it == trails_.end()) {
-      if (state_is_damaged_ && header.ok()) NoteNameless(key.child, header->range);
-      return false;
-    }
-    Trail& trail = it->second;
-    if (&trail != group_trail_ || BucketOf(key.last) != group_bucket_) EndGroup();
-    group_trail_ = &trail;
-    group_bucket_ = BucketOf(key.last);
-    if (!header.ok() || header->range.before != key.last || !codec::ValidateBlock(bytes).ok()) {
-      Suspect(trail, TimeRange::Closed(key.last, key.last));
-      return false;
-    }
-    // It was evicted, and its deletion was lost.
-    if (!state_is_damaged_ && !header->range.Overlaps(trail.part->sealed())) return false;
-    group_.push_back({*header, std::string(bytes)});
-    return true;
-  }
-
-  void NoteNameless(ChildId child, TimeRange range) {
-    TimeRange& nameless = losses_[child].nameless;
-    nameless = nameless.Hull(range);
-  }
-
-  // A group is the blocks of one part in one bucket.
-  void EndGroup() {
-    if (group_.empty()) return;
-    Trail& trail = *group_trail_;
-    std::vector<codec::Block> blocks = std::exchange(group_, {});
-    const auto overlap = [](const codec::Block& a, const codec::Block& b) {
-      return b.header.range.after < a.header.range.before;
-    };
-    const auto has_nameless = [&](const codec::Block& block) {
-      return (block.header.dimensions & ~trail.part->all_dimensions()) != 0;
-    };
-    if (std::ranges::adjacent_find(blocks, overlap) != blocks.end() ||
-        std::ranges::any_of(blocks, has_nameless)) {
-      for (const codec::Block& block : blocks) {
-        if (!has_nameless(block)) continue;
-        trail.has_nameless = true;
-        trail.intact.missing.push_back(block.header.range);
-        NoteNameless(trail.child->id(), block.header.range);
-      }
-      blocks = Rewrite(trail, blocks);
-    }
-    for (const codec::Block& block : blocks) {
-      trail.intact.samples += block.header.samples;
-      trail.intact.hull = trail.intact.hull.Hull(block.header.range);
-    }
-  }
-
-  // A sample never changes, so the union of a block's versions is right.
-  std::vector<codec::Block> Rewrite(const Trail& trail, const std::vector<codec::Block>& old) {
-    const auto key_of = [&](const codec::Block& block) {
-      return BlockKey{trail.child->id(), trail.part->id(), block.header.range.before}.Encode();
-    };
-    Columns all;
-    for (const codec::Block& block : old) {
-      all = Merge(codec::DecodeBlock(block.bytes, trail.part->all_dimensions()).value(),
-                  std::move(all));
-      buffer_.Delete(tables::Table::kBlocks, key_of(block));
-    }
-    std::vector<codec::Block> blocks = codec::EncodeBlocks(all);
-    for (const codec::Block& block : blocks)
-      buffer_.Put(tables::Table::kBlocks, key_of(block), block.bytes);
-    return blocks;
-  }
-
-  tables::WriteBuffer& buffer_;
-  std::map<ChildId, LoadLosses>& losses_;
-  const tables::Damage& damage_;
-  const bool state_is_damaged_;
-  std::map<std::pair<ChildId, PartId>, Trail> trails_;
-  std::vector<codec::Block> group_;
-  Trail* group_trail_ = nullptr;
-  TimeRange group_bucket_;
-  uint64_t read_bytes_ = 0;
-  BlockSurvey result_;
-};
+}
 
 }  // namespace
 
-absl::StatusOr<BlockSurvey> SurveyBlocks(Contents& contents, std::map<ChildId, LoadLosses>& losses,
-                                         const tables::Damage& damage) {
-  return Surveyor(contents.commit.buffer, contents.children, losses, damage)
-      .Run(*contents.tables.NewCursor(tables::Table::kBlocks));
+absl::Status AdoptBlock(tables::WriteBuffer& buffer, const BlockKey& key, std::string_view bytes,
+                        tables::Damage& damage) {
+  const std::optional<codec::Block> block = KeepIfValid(buffer, key, bytes, damage);
+  if (!block) return absl::OkStatus();
+  const BlockReader blocks(buffer, key.child);
+  std::vector<BlockEntry> others;
+  if (damage.Touches(tables::Table::kBlocks)) {
+    GAPLESS_ASSIGN_OR_RETURN(others, EntriesIn(blocks, key.part, block->header.range));
+  }
+  if (others.empty() || others.front().header == block->header) {
+    if (others.empty()) PutBlockEntry(buffer, key.child, key.part, *block);
+    return absl::OkStatus();
+  }
+  // A sample never changes, so the union of a block's versions is right.
+  GAPLESS_ASSIGN_OR_RETURN(Columns all, codec::DecodeBlock(block->bytes));
+  for (const BlockEntry& other : others) {
+    GAPLESS_ASSIGN_OR_RETURN(Columns columns, blocks.Decode(key.part, other));
+    all = Merge(std::move(all), std::move(columns));
+    DeleteBlock(buffer, key.child, key.part, other.range());
+  }
+  buffer.Delete(tables::Table::kBlocks, key.Encode());
+  for (codec::Block& merged : codec::EncodeBlocks(all)) {
+    PutBlock(buffer, key.child, key.part, std::move(merged));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<BlockSurvey> SurveyHoles(const Contents& contents, tables::WriteBuffer& buffer,
-                                        const tables::Damage& damage) {
-  std::map<ChildId, LoadLosses> none;
-  return Surveyor(buffer, contents.children, none, damage)
-      .RunOnHoles(*contents.tables.NewCursor(tables::Table::kBlocks));
+absl::Status DropIfStray(tables::WriteBuffer& buffer, const BlockKey& key, std::string_view bytes,
+                         tables::Damage& damage) {
+  const std::optional<codec::Block> block = KeepIfValid(buffer, key, bytes, damage);
+  if (!block) return absl::OkStatus();
+  const std::array anywhere{tables::KeyRange::All(tables::Table::kBlocks)};
+  const BlockReader blocks(buffer, key.child, anywhere);
+  GAPLESS_ASSIGN_OR_RETURN(const auto entry, blocks.First(key.part, block->header.range));
+  if (entry && entry->header == block->header) return absl::OkStatus();
+  if (entry && key.last > BucketOf(entry->range().first()).after) {
+    // CheckInHoles takes what is left of a block that is lost.
+    GAPLESS_ASSIGN_OR_RETURN(const auto current, blocks.Read(key.part, *entry));
+    if (!current) return absl::OkStatus();
+  }
+  buffer.Delete(tables::Table::kBlocks, key.Encode());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<IntactBlocks> CountBlocks(tables::WriteBuffer& buffer, ChildId child,
+                                         const Part& part, const tables::Damage& damage) {
+  const BlockReader blocks(buffer, child);
+  const bool state_is_damaged = damage.Touches(tables::Table::kState);
+  IntactBlocks intact;
+  GAPLESS_ASSIGN_OR_RETURN(const auto entries, EntriesIn(blocks, part.id(), kAllTime));
+  for (const BlockEntry& entry : entries) {
+    // What lies outside was evicted, and its deletion was lost.
+    const TimeRange kept = state_is_damaged ? kAllTime : part.sealed();
+    const bool has_nameless = (entry.header.dimensions & ~part.all_dimensions()) != 0;
+    if (kept.Contains(entry.range()) && !has_nameless) {
+      Count(entry.header, entry.bytes, intact);
+      continue;
+    }
+    if (has_nameless) {
+      intact.missing.push_back(entry.range());
+      intact.nameless = intact.nameless.Hull(entry.range());
+    }
+    GAPLESS_ASSIGN_OR_RETURN(const Columns named,
+                             blocks.Decode(part.id(), entry, part.all_dimensions()));
+    DeleteBlock(buffer, child, part.id(), entry.range());
+    Put(buffer, child, part.id(), Slice(named, kept), intact);
+  }
+  if (intact.samples == part.sealed_samples() && intact.nameless.empty()) return intact;
+
+  for (const tables::KeyRange& hole : damage.holes) {
+    intact.missing.push_back(SuspectsIn(hole, child, part));
+  }
+  const TimeRange sealed = part.sealed();
+  // The part's record may be older than an eviction, whose span it then does not list.
+  if (state_is_damaged) {
+    intact.missing.push_back(
+        intact.hull.empty() ? sealed : sealed.Intersect({sealed.after, intact.hull.after}));
+  }
+  std::erase_if(intact.missing, [](TimeRange range) { return range.empty(); });
+  if (intact.missing.empty() && !state_is_damaged && intact.samples < part.sealed_samples()) {
+    intact.missing.push_back(sealed);
+  }
+  return intact;
+}
+
+absl::StatusOr<IntactBlocks> CheckInHoles(tables::WriteBuffer& buffer, ChildId child,
+                                          const Part& part,
+                                          std::span<const tables::KeyRange> holes) {
+  const BlockReader blocks(buffer, child, holes);
+  IntactBlocks intact;
+  GAPLESS_ASSIGN_OR_RETURN(const auto entries, EntriesIn(blocks, part.id(), kAllTime));
+  for (const BlockEntry& entry : entries) {
+    const tables::KeyRange key = tables::KeyRange::Only(
+        tables::Table::kBlocks, BlockKey::Of(child, part.id(), entry.range()).Encode());
+    if (std::ranges::any_of(holes, std::bind_front(&tables::KeyRange::Overlaps, &key))) {
+      GAPLESS_ASSIGN_OR_RETURN(const auto block, blocks.Read(part.id(), entry));
+      if (!block) {
+        GAPLESS_ASSIGN_OR_RETURN(const Columns left,
+                                 TakeEarlierVersions(buffer, child, part.id(), entry.range()));
+        DeleteBlock(buffer, child, part.id(), entry.range());
+        Put(buffer, child, part.id(), left, intact);
+        intact.missing.push_back(entry.range());
+        continue;
+      }
+    }
+    Count(entry.header, entry.bytes, intact);
+  }
+  return intact;
+}
+
+absl::StatusOr<std::optional<PartId>> DropOrphans(tables::WriteBuffer& buffer,
+                                                  const ChildStore& child, PartId from,
+                                                  TimeRange& dropped) {
+  const std::string end = StateKey::All(RecordKind::kBlockEntry, child.id()).end;
+  for (size_t steps = 0; steps < kOrphansPerCommit; ++steps) {
+    GAPLESS_ASSIGN_OR_RETURN(
+        const auto next,
+        buffer.First({tables::Table::kState, BlockEntryKey{child.id(), from}.Encode(), end}));
+    if (!next) return std::nullopt;
+    GAPLESS_ASSIGN_OR_RETURN(const BlockEntry entry, DecodeBlockEntry(next->key, next->value));
+    from = BlockEntryKey::Decode(next->key).value().part;
+    if (child.catalog().Has(from)) {
+      from = After(from);
+    } else {
+      DeleteBlock(buffer, child.id(), from, entry.range());
+      dropped = dropped.Hull(entry.range());
+    }
+  }
+  return from;
 }
 
 }  // namespace gapless::store

@@ -16,6 +16,15 @@ namespace {
 
 // Keeps the head of any one part quick to decode, however many quiet parts surround it.
 constexpr uint32_t kMaxPartHeadSamples = 256 * 1024;
+// A shorter block from upstream goes through the head, to be joined with those around it.
+constexpr size_t kMinKeptRows = 64;
+
+// To seal a part that is written out of order rewrites all of it. So that waits until it has
+// doubled.
+bool HasLargeHead(const Part& part) {
+  return part.head_samples() > kMaxPartHeadSamples &&
+         (!Head::IsShuffled(part) || part.head_samples() > part.sealed_samples());
+}
 
 std::span<const Point> PointsFrom(const Columns& columns, DimensionId dimension, Time time) {
   const auto column = std::ranges::lower_bound(columns, dimension, {}, &Column::dimension);
@@ -43,7 +52,7 @@ class ChildStore::Appender {
       const PartId id = samples_[*begin].series.part;
       const auto end = std::find_if(begin, uncertain.end(),
                                     [&](size_t i) { return samples_[i].series.part != id; });
-      GAPLESS_RETURN_IF_ERROR(CheckAgainstStored(*parts_[*begin], {begin, end}));
+      GAPLESS_RETURN_IF_ERROR(Check(*parts_[*begin], {begin, end}));
       begin = end;
     }
     if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
@@ -62,7 +71,7 @@ class ChildStore::Appender {
     for (size_t i = 0; i < samples_.size(); ++i) {
       const PartId id = samples_[i].series.part;
       const bool is_same = i > 0 && samples_[i - 1].series.part == id;
-      found_parts_.push_back(is_same ? found_parts_.back() : child_.catalog().Find(id));
+      found_parts_.push_back(is_same ? found_parts_.back() : child_.catalog().FindLoaded(id));
     }
     parts_ = found_parts_;
   }
@@ -95,13 +104,52 @@ class ChildStore::Appender {
     return uncertain;
   }
 
-  // `indexes` are sorted by time, then dimension. Holds one decoded block at a time.
-  absl::Status CheckAgainstStored(Part& part, std::span<const size_t> indexes) {
-    DimensionMask wanted = 0;
-    for (const size_t i : indexes) wanted |= MaskOf(samples_[i].series.dimension);
+  // `indexes` are sorted by time, then dimension, here and below.
+  absl::Status Check(Part& part, std::span<const size_t> indexes) {
     const TimeRange span =
         EmptySpanAround(part, TimeRange::Closed(samples_[indexes.front()].point.time,
                                                 samples_[indexes.back()].point.time));
+    const KnownTimes* known = span.empty() ? child_.head_.BeginSearch(part) : nullptr;
+    if (known == nullptr) return CompareWithStored(part, indexes, span);
+    std::vector<size_t> repeated;
+    for (const size_t i : indexes) {
+      const auto& [series, point] = samples_[i];
+      if (known->covered.At(point.time) == nullptr) {
+        GAPLESS_RETURN_IF_ERROR(LearnTimes(part, point.time));
+      }
+      if (known->Has(series.dimension, point.time)) {
+        repeated.push_back(i);
+      } else {
+        Head::Exclude(part, series.dimension, point.time);
+        Accept(part, samples_[i]);
+      }
+    }
+    return repeated.empty() ? absl::OkStatus() : CompareWithStored(part, repeated, {});
+  }
+
+  // Notes the times of the block around `time`, or that there is none.
+  absl::Status LearnTimes(Part& part, Time time) {
+    const BlockReader blocks = child_.blocks_.reader();
+    const Time after = time - Millis(1);
+    GAPLESS_ASSIGN_OR_RETURN(const auto next, blocks.First(part.id(), {after, kAllTime.before}));
+    if (next && next->range().Contains(time)) {
+      GAPLESS_ASSIGN_OR_RETURN(const Columns sealed, blocks.Decode(part.id(), *next));
+      child_.head_.NoteSealedTimes(part, next->range(), sealed);
+      return absl::OkStatus();
+    }
+    GAPLESS_ASSIGN_OR_RETURN(const auto last, blocks.Last(part.id(), {kAllTime.after, after}));
+    child_.head_.NoteSealedTimes(part,
+                                 {last ? last->range().before : kAllTime.after,
+                                  next ? next->range().after : kAllTime.before},
+                                 {});
+    return absl::OkStatus();
+  }
+
+  // The part is known to have no sample in `span`, which is empty or contains all of these. It
+  // holds one decoded block at a time.
+  absl::Status CompareWithStored(Part& part, std::span<const size_t> indexes, TimeRange span) {
+    DimensionMask wanted = 0;
+    for (const size_t i : indexes) wanted |= MaskOf(samples_[i].series.dimension);
     const Columns head = span.empty() ? Head::Decode(part, kAllTime, wanted) : Columns();
     Columns sealed;
     // `sealed` has every sealed sample from here up to it.
@@ -155,7 +203,7 @@ class ChildStore::Appender {
                              child_.blocks_.First(part, {time - Millis(1), kAllTime.before}));
     if (!block) return kAllTime.before;
     if (!block->header.range.Contains(time)) return block->header.range.after;
-    GAPLESS_ASSIGN_OR_RETURN(sealed, codec::DecodeBlock(block->bytes, wanted));
+    GAPLESS_ASSIGN_OR_RETURN(sealed, child_.blocks_.reader().Decode(part.id(), *block, wanted));
     return block->header.range.before;
   }
 
@@ -183,7 +231,7 @@ class ChildStore::Appender {
     child_.changes_.Publish(std::move(change), written.after);
 
     for (const auto& entry : summary.entries()) {
-      if (entry.part->head_samples() <= kMaxPartHeadSamples) continue;
+      if (!HasLargeHead(*entry.part)) continue;
       GAPLESS_RETURN_IF_ERROR(child_.SealPart(*entry.part));
     }
     return absl::OkStatus();
@@ -207,7 +255,7 @@ class ChildStore::Appender {
       change.live = accepted_;
     } else if (live_parts > 0) {
       std::ranges::copy_if(accepted_, std::back_inserter(change.live), [&](const Sample& sample) {
-        return IsLive(summary.EntryOf(*child_.catalog().Find(sample.series.part)));
+        return IsLive(summary.EntryOf(*child_.catalog().FindLoaded(sample.series.part)));
       });
     }
   }
@@ -241,9 +289,10 @@ TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
 
 absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, codec::Block block) {
   const codec::BlockHeader header = block.header;
-  if (BucketOf(header.range.before).Contains(header.range)) {
+  if (header.rows >= kMinKeptRows || part.held().empty()) {
     GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, blocks_.First(part, header.range));
     if (!overlapping && Head::Decode(part, header.range).empty()) {
+      head_.ForgetTimes(part);
       Head::NoteOccupied(part, header.range);
       Head::NoteWrite(part, header.range);
       blocks_.Put(part, std::move(block));

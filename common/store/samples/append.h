@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/time.h"
+#include "common/model/retention.h"
 #include "common/store/catalog/part.h"
 
 // The arguments and results of ChildStore::Ingest and ChildStore::Append.
@@ -12,6 +13,9 @@ namespace gapless::store {
 
 struct IngestPolicy {
   TimeRange accepted = kAllTime;
+  // A series takes no sample that has outlived its retention by this time.
+  Retention retention;
+  Time retention_time;
   // Older samples are history, which parents fetch by range so that it never delays live rows.
   Time live_after;
   size_t max_active_series = 0;  // 0 is no limit.

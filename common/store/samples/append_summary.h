@@ -21,7 +21,7 @@ class AppendSummary {
   };
 
   AppendSummary(const Catalog& catalog, Revision revision, size_t samples) : revision_(revision) {
-    entries_.reserve(std::min(samples, catalog.parts().size()));
+    entries_.reserve(std::min(samples, catalog.loaded().size()));
   }
 
   [[gnu::always_inline]] void Note(Part& part, Time time) {

@@ -3,79 +3,69 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "common/codec/block.h"
 #include "common/store/catalog/part.h"
-#include "common/store/format/keys.h"
-#include "common/tables/write_buffer.h"
+#include "common/store/index/block_index.h"
 
 namespace gapless::store {
 
-// The samples of each bucket that has any, in order.
-std::vector<Columns> SplitByBucket(Columns columns);
+// A block of fewer rows is mostly overhead, so the next seal beside it takes it in.
+inline constexpr size_t kFragmentRows = 256;
 
-// Gives the first entry of the block table at or after a key.
-using SeekBlock = absl::FunctionRef<absl::StatusOr<std::optional<tables::WriteBuffer::Entry>>(
-    std::string_view key)>;
-
-// The first block of a part that overlaps `range`.
-absl::StatusOr<std::optional<codec::Block>> FindBlock(SeekBlock seek, ChildId child, PartId part,
-                                                      TimeRange range);
-
-// The sealed samples of one child. The blocks of a part never overlap in time. Reads see what the
-// pending commit has written.
+// The sealed samples of one child. Reads see what the pending commit has written.
 class BlockTable {
  public:
-  // A block as it lies in the table. The views last until the next call.
-  struct Stored {
-    BlockKey key;
-    std::string_view bytes;
-  };
+  // `holes` are as for BlockReader.
+  BlockTable(tables::WriteBuffer& buffer, ChildId child, const std::vector<tables::KeyRange>& holes)
+      : buffer_(buffer), child_(child), holes_(holes) {}
 
-  BlockTable(tables::WriteBuffer& buffer, ChildId child) : buffer_(buffer), child_(child) {}
-
+  BlockReader reader() const { return {buffer_, child_, holes_}; }
   // The first block of `part` that overlaps `range`.
-  absl::StatusOr<std::optional<codec::Block>> First(const Part& part, TimeRange range) const;
-  // The child's first block from `key` on, in order of bucket, then part, then time.
-  absl::StatusOr<std::optional<Stored>> Seek(std::string_view key) const;
-  // The time of the last sample of the child's first block.
-  absl::StatusOr<std::optional<Time>> OldestEnd() const;
+  absl::StatusOr<std::optional<BlockEntry>> First(const Part& part, TimeRange range) const {
+    return reader().First(part.id(), range.Intersect(part.sealed()));
+  }
+
   // The keys before the child's first block. All that they still take on the disk is garbage.
   absl::StatusOr<tables::KeyRange> DeadKeys() const;
-  // The ranges and sizes of the first `count` blocks of a bucket.
-  absl::StatusOr<std::vector<std::pair<TimeRange, size_t>>> Peek(TimeRange bucket,
-                                                                 size_t count) const;
-  // Of the buckets that overlap `range`.
+  // The first bucket from that of `time` on in which any block starts, with the ranges and sizes of
+  // the first `count` of those.
+  struct Glimpse {
+    TimeRange bucket;
+    std::vector<std::pair<TimeRange, size_t>> blocks;
+  };
+  absl::StatusOr<Glimpse> Peek(Time time, size_t count) const;
+  // Of the blocks that start in the buckets that overlap `range`.
   uint64_t EstimateBytes(TimeRange range) const;
 
-  // Stores a block that lies in one bucket and overlaps no other.
-  void Put(Part& part, codec::Block block);
-  // Stores the part's whole head as of `revision`, rewriting the blocks around its samples.
-  absl::Status Seal(Part& part, Columns head, Revision revision);
+  // Of the blocks that it has stored since it was made.
+  uint64_t put_bytes() const { return put_bytes_; }
 
-  // Eviction first uncounts each block, and then deletes it alone or with a run of others.
-  static void Uncount(Part& part, const codec::BlockHeader& header) {
-    part.sealed_samples_ -= header.samples;
-  }
-  void Delete(const BlockKey& key) { buffer_.Delete(tables::Table::kBlocks, key.Encode()); }
-  void Delete(tables::KeyRange keys) { buffer_.DeleteRange(std::move(keys)); }
+  // Stores a block that overlaps no other.
+  void Put(Part& part, codec::Block block);
+  // Returns the block's key.
+  tables::KeyRange Delete(Part& part, const BlockEntry& entry);
+  // Stores the part's whole head as of `revision`, rewriting the blocks around its samples.
+  absl::Status Seal(Part& part, const Columns& head, Revision revision);
+
   static void NoteRemovedUntil(Part& part, Time time);
-  void Clear() { Delete(BlockKey::All(child_)); }
+  static void SetThinning(Part& part, Thinning thinning) { part.thinning_ = thinning; }
+  void Clear() { buffer_.DeleteRange(BlockKey::All(child_)); }
 
   // Takes what was read from the disk, or what a repair has counted there.
-  static void Load(Part& part, TimeRange sealed, uint64_t samples, Revision revision);
+  static void Load(Part& part, TimeRange sealed, uint64_t samples, uint64_t bytes,
+                   Revision revision);
 
  private:
-  absl::Status AddToBucket(Part& part, Columns columns);
+  // Stores the first of the samples in `range`, and gives the time up to which it has.
+  absl::StatusOr<Time> SealSome(Part& part, const Columns& head, TimeRange range);
 
   tables::WriteBuffer& buffer_;
   const ChildId child_;
+  const std::vector<tables::KeyRange>& holes_;
+  uint64_t put_bytes_ = 0;
 };
 
 }  // namespace gapless::store

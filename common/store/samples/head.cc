@@ -1,6 +1,16 @@
 #include "common/store/samples/head.h"
 
+#include <utility>
+
 namespace gapless::store {
+namespace {
+
+// For one child. That is some millions of rows.
+constexpr size_t kMaxKnownBytes = size_t{96} << 20;
+// One late sample is cheaper to search for than to prepare for.
+constexpr uint32_t kSearchesWithoutTimes = 2;
+
+}  // namespace
 
 void Head::Clear(Part& part) {
   for (Dimension& dimension : part.dimensions_) {
@@ -12,7 +22,48 @@ void Head::Clear(Part& part) {
   samples_ -= part.head_samples();
   part.head_samples_ = 0;
   part.head_ = {};
-  part.empty_spans_.reset();
+  if (part.known_times_ && std::exchange(part.known_times_->searches, 0) == 0) Remove(part);
+}
+
+void Head::Remove(Part& part) {
+  ForgetTimes(part);
+  part.known_times_.reset();
+}
+
+void Head::ForgetTimes(Part& part) {
+  if (!IsShuffled(part)) return;
+  KnownTimes& known = *part.known_times_;
+  known_bytes_ -= known.bytes();
+  shuffled_samples_ -= known.samples;
+  known = {.empty_spans = std::move(known.empty_spans)};
+}
+
+void Head::NoteTime(KnownTimes& known, DimensionId dimension, Time time) {
+  if (!known.has_rows()) return;
+  known_bytes_ -= known.bytes();
+  known.Add(dimension, time);
+  known_bytes_ += known.bytes();
+  ++shuffled_samples_;
+}
+
+const KnownTimes* Head::BeginSearch(Part& part) {
+  KnownTimes& known = *part.known_times_;
+  if (known_bytes_ > kMaxKnownBytes) ForgetTimes(part);
+  ++known.searches;
+  if (known.has_rows()) return &known;
+  if (known.searches <= kSearchesWithoutTimes || known_bytes_ > kMaxKnownBytes / 2) return nullptr;
+  known.covered.Set({kAllTime.after - Millis(1), kAllTime.before}, true);
+  known.covered.Erase(part.sealed());
+  NoteSealedTimes(part, {}, Decode(part, kAllTime));
+  return &known;
+}
+
+void Head::NoteSealedTimes(Part& part, TimeRange range, const Columns& sealed) {
+  KnownTimes& known = *part.known_times_;
+  known.covered.Set(range, true);
+  for (const auto& [dimension, points] : sealed) {
+    for (const Point point : points) NoteTime(known, dimension, point.time);
+  }
 }
 
 void Head::NoteOccupied(Part& part, TimeRange range) {
@@ -22,10 +73,8 @@ void Head::NoteOccupied(Part& part, TimeRange range) {
 }
 
 TimeRange Head::EmptySpanAround(Part& part, TimeRange range) {
-  if (!part.empty_spans_ && part.head_.Overlaps(range)) {
-    part.empty_spans_ = std::make_unique<EmptySpans>();
-  }
-  return part.empty_spans_ ? part.empty_spans_->Around(range) : TimeRange{};
+  if (!part.known_times_) part.known_times_ = std::make_unique<KnownTimes>();
+  return part.known_times_->empty_spans.Around(range);
 }
 
 Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {

@@ -17,6 +17,8 @@ class Head {
   size_t series() const { return series_; }
   size_t samples() const { return samples_; }
   size_t bytes() const { return bytes_; }
+  // The samples whose times are known, of the parts that are being written out of order.
+  size_t shuffled_samples() const { return shuffled_samples_; }
 
   static Columns Decode(const Part& part, TimeRange range, DimensionMask wanted = kAllDimensions);
 
@@ -30,9 +32,12 @@ class Head {
     part.head_ = part.head_.Hull(TimeRange::Closed(point.time, point.time));
     ++part.head_samples_;
     ++samples_;
+    if (part.known_times_) NoteTime(*part.known_times_, dimension, point.time);
   }
 
+  // The part's head has been sealed, or the part goes from memory.
   void Clear(Part& part);
+  void Remove(Part& part);
 
   // Whether the series is known to have no sample at `time`. If so, the caller must add one.
   static bool Occupy(Part& part, DimensionId dimension, Time time) {
@@ -41,6 +46,11 @@ class Head {
     if (!vacant.Contains(time)) return false;
     vacant.after = time;
     return true;
+  }
+  // The series gets a sample at `time` other than through Occupy.
+  static void Exclude(Part& part, DimensionId dimension, Time time) {
+    TimeRange& vacant = part.dimensions_[dimension].vacant;
+    if (vacant.Contains(time)) vacant.after = time;
   }
   static void SetVacant(Part& part, DimensionId dimension, TimeRange vacant) {
     part.dimensions_[dimension].vacant = vacant;
@@ -52,10 +62,25 @@ class Head {
   static TimeRange EmptySpanAround(Part& part, TimeRange range);
   // Call it for each write of samples, before the part is extended.
   static void NoteWrite(Part& part, TimeRange range) {
-    if (part.empty_spans_) part.empty_spans_->NoteWrite(range, part.extent().before);
+    if (part.known_times_) part.known_times_->empty_spans.NoteWrite(range, part.extent().before);
+  }
+
+  // Call it when a write must search the part's samples. If that keeps happening, it gives the
+  // times that are known, and otherwise null. The part has been given to EmptySpanAround.
+  const KnownTimes* BeginSearch(Part& part);
+  // `sealed` has all of the part's sealed samples in `range`.
+  void NoteSealedTimes(Part& part, TimeRange range, const Columns& sealed);
+  // The part has got samples other than by Append.
+  void ForgetTimes(Part& part);
+  static bool IsShuffled(const Part& part) {
+    return part.known_times_ && part.known_times_->has_rows();
   }
 
  private:
+  void NoteTime(KnownTimes& known, DimensionId dimension, Time time);
+
+  size_t known_bytes_ = 0;
+  size_t shuffled_samples_ = 0;
   size_t series_ = 0;
   size_t samples_ = 0;
   size_t bytes_ = 0;
@@ -73,6 +98,9 @@ struct Log {
   std::optional<SealPass> pass;
   size_t records = 0;  // Since the last pass began.
   size_t passes = 0;
+  Revision since{};  // When the last pass began.
+  // They have rows in those records, so a replay would load them.
+  size_t unloaded_parts = 0;
   // Appended in this commit. Sealing keeps pace with it.
   size_t fresh_samples = 0;
 };

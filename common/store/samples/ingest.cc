@@ -12,53 +12,72 @@ class ChildStore::SeriesResolver {
   SeriesResolver(ChildStore& child, const WriteBatch& batch, size_t max_active)
       : child_(child), names_(batch.series), max_active_(max_active), found_(names_.size()) {}
 
-  // Without a part when the series would be one too many.
-  struct Found {
-    Part* part = nullptr;
-    SeriesRef series;
-  };
-
-  Found Resolve(size_t index) {
-    if (found_[index].part == nullptr) found_[index] = Admit(names_[index]);
+  // Its part is null when the series would be one too many.
+  absl::StatusOr<Series> Resolve(size_t index) {
+    if (found_[index].part == nullptr) {
+      GAPLESS_ASSIGN_OR_RETURN(found_[index], Admit(names_[index]));
+    }
     return found_[index];
   }
 
+  // A part without a head will not be sealed, and so must be saved for the budget's sake.
+  void SaveCounts() {
+    for (Part* part : newly_counted_) {
+      if (part->head_samples() == 0) child_.dirty_.MarkPart(*part);
+    }
+  }
+
  private:
-  Found Admit(const SeriesName& name) {
+  absl::StatusOr<Series> Admit(const SeriesName& name) {
     const Catalog& catalog = child_.catalog_;
     // A scrape lists a chart's series together, and in the same order each time.
     if (chart_ == nullptr || chart_->labels != name.chart) {
-      chart_ = catalog.FindChart(name.chart);
+      GAPLESS_ASSIGN_OR_RETURN(chart_, catalog.FindChart(name.chart));
       hint_ = 0;
     }
-    std::optional<SeriesRef> series;
-    if (chart_ != nullptr) series = Catalog::FindSeries(*chart_, name.dimension, hint_);
+    std::optional<Series> series;
+    if (chart_ != nullptr) {
+      GAPLESS_ASSIGN_OR_RETURN(series, catalog.FindSeries(*chart_, name.dimension, hint_));
+    }
 
     SeriesBudget& budget = child_.budget_;
     const bool is_full = max_active_ != 0 && budget.active() >= max_active_;
-    if (is_full && !series) return {};
-    if (!series) series = child_.AddSeries(name.chart, name.dimension);
-    const bool is_in_first_part = chart_ != nullptr && chart_->parts.front()->id() == series->part;
-    Part* const part = is_in_first_part ? chart_->parts.front() : catalog.Find(series->part);
-    if (is_full && !budget.IsActive(part->dimensions()[series->dimension])) return {};
-    budget.Count(*part, series->dimension);
+    if (is_full && !(series && budget.IsActive(*series))) return Series();
+    if (!series) {
+      Part* const first = chart_ != nullptr ? nullptr : &child_.AddPart(name.chart, nullptr, 0);
+      if (first != nullptr) chart_ = &first->chart();
+      GAPLESS_ASSIGN_OR_RETURN(series, child_.AddSeries(*chart_, name.dimension, first));
+    }
+    if (budget.Count(*series)) newly_counted_.push_back(series->part);
     hint_ = series->dimension + 1;
-    return {part, *series};
+    return *series;
   }
 
   ChildStore& child_;
   const std::vector<SeriesName>& names_;
   const size_t max_active_;
-  std::vector<Found> found_;
+  std::vector<Series> found_;
+  std::vector<Part*> newly_counted_;
   const Chart* chart_ = nullptr;
   size_t hint_ = 0;
 };
 
 absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
                                                const IngestPolicy& policy) {
-  budget_.Advance(policy.now);
+  budget_.Advance(policy.now, store_state_.runs.back().id);
   SeriesResolver resolver(*this, batch, policy.max_active_series);
   const TimeRange accepted = policy.accepted.Intersect(kAllTime);
+  const auto floor_of = [&](Millis kept) { return ExpiredUntil(policy.retention_time, kept); };
+  const Time highest_floor = floor_of(policy.retention.shortest());
+  std::vector<std::optional<Time>> floors;
+  const auto has_expired = [&](uint32_t index, Time time) {
+    if (time > highest_floor) return false;
+    floors.resize(batch.series.size());
+    std::optional<Time>& floor = floors[index];
+    const auto& [chart, dimension] = batch.series[index];
+    if (!floor) floor = floor_of(policy.retention.Of(name(), chart, dimension));
+    return time <= *floor;
+  };
   WriteResult result;
   std::vector<Sample> samples;
   std::vector<Part*> parts;
@@ -68,24 +87,29 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
   indexes.reserve(batch.samples.size());
   for (uint32_t i = 0; i < batch.samples.size(); ++i) {
     const auto& [series_index, point] = batch.samples[i];
-    if (!accepted.Contains(point.time)) {
+    if (!accepted.Contains(point.time) || has_expired(series_index, point.time)) {
       result.Refuse(i,
-                    point.time <= accepted.after ? RefusalCause::kTooOld : RefusalCause::kTooNew);
-    } else if (const auto [part, series] = resolver.Resolve(series_index); part != nullptr) {
-      samples.push_back({series, point});
-      parts.push_back(part);
-      indexes.push_back(i);
-    } else {
-      result.Refuse(i, RefusalCause::kSeriesLimit);
+                    point.time > accepted.before ? RefusalCause::kTooNew : RefusalCause::kTooOld);
+      continue;
     }
+    GAPLESS_ASSIGN_OR_RETURN(const Series series, resolver.Resolve(series_index));
+    if (series.part == nullptr) {
+      result.Refuse(i, RefusalCause::kSeriesLimit);
+      continue;
+    }
+    samples.push_back({series.ref(), point});
+    parts.push_back(series.part);
+    indexes.push_back(i);
   }
   for (const auto& [labels, metadata] : batch.descriptions) {
-    if (const Chart* chart = catalog_.FindChart(labels)) Describe(*chart, metadata);
+    GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, catalog_.FindChart(labels));
+    if (chart != nullptr) GAPLESS_RETURN_IF_ERROR(Describe(*chart, metadata));
   }
 
   GAPLESS_ASSIGN_OR_RETURN(
       const AppendResult appended,
       Append(samples, {.live_after = policy.live_after, .now = policy.now, .parts = parts}));
+  resolver.SaveCounts();
   result.stored = appended.stored;
   result.duplicates = appended.duplicates;
   for (const size_t i : appended.conflicts) result.Refuse(indexes[i], RefusalCause::kConflict);

@@ -47,23 +47,32 @@ absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   return Merge(std::move(all), DecodeHead(wanted));
 }
 
-absl::StatusOr<PartSlice> ReadBlocks(
-    absl::FunctionRef<absl::StatusOr<std::optional<codec::Block>>(TimeRange)> first, TimeRange head,
-    TimeRange range, Time limit, ReadBudget budget) {
+absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, TimeRange sealed,
+                                     TimeRange head, TimeRange range, Time limit,
+                                     ReadBudget budget) {
   PartSlice slice{.covered = {range.after, limit}};
-  ReadBudget used{0, 0};
-  for (TimeRange rest = slice.covered;;) {
-    GAPLESS_ASSIGN_OR_RETURN(auto block, first(rest));
-    if (!block) break;
-    used.bytes += block->bytes.size();
-    used.samples += block->header.samples;
-    const bool is_over_budget = used.bytes > budget.bytes || used.samples > budget.samples;
-    if (block->header.range.after >= range.before || (is_over_budget && !slice.blocks.empty())) {
-      slice.covered.before = block->header.range.after;
-      break;
+  // It goes round again only if all that it chose was lost in a hole.
+  for (Time after = range.after; slice.blocks.empty() && after < range.before;
+       after = slice.covered.before) {
+    slice.covered.before = limit;
+    std::vector<BlockEntry> entries;
+    ReadBudget used{0, 0};
+    const auto choose = [&](const BlockEntry& entry) {
+      used.bytes += entry.bytes;
+      used.samples += entry.header.samples;
+      const bool is_over_budget = used.bytes > budget.bytes || used.samples > budget.samples;
+      if (entry.range().after >= range.before || (is_over_budget && !entries.empty())) {
+        slice.covered.before = entry.range().after;
+        return false;
+      }
+      entries.push_back(entry);
+      return true;
+    };
+    GAPLESS_RETURN_IF_ERROR(reader.ForEach(part, sealed.Intersect({after, limit}), choose));
+    for (const BlockEntry& entry : entries) {
+      GAPLESS_ASSIGN_OR_RETURN(auto block, reader.Read(part, entry));
+      if (block) slice.blocks.push_back(*std::move(block));
     }
-    rest.after = block->header.range.before;
-    slice.blocks.push_back(*std::move(block));
   }
 
   const Time data_until = slice.blocks.empty()
@@ -77,8 +86,8 @@ absl::StatusOr<PartSlice> ReadBlocks(
 
 absl::StatusOr<PartSlice> ChildStore::Read(const Part& part, TimeRange range, Time limit,
                                            ReadBudget budget) const {
-  const auto first = [&](TimeRange rest) { return blocks_.First(part, rest); };
-  GAPLESS_ASSIGN_OR_RETURN(PartSlice slice, ReadBlocks(first, part.head(), range, limit, budget));
+  GAPLESS_ASSIGN_OR_RETURN(PartSlice slice, ReadBlocks(blocks_.reader(), part.id(), part.sealed(),
+                                                       part.head(), range, limit, budget));
   if (part.head().Overlaps(slice.covered)) slice.head = HeadCopy::Of(part);
   return slice;
 }

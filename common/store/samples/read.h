@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/codec/block.h"
 #include "common/store/catalog/part.h"
+#include "common/store/index/block_index.h"
 
 namespace gapless::store {
 
@@ -39,10 +39,9 @@ struct ReadBudget {
   size_t samples = codec::kMaxBlockSamples;
 };
 
-// ChildStore::Read without the head's samples, which lie in `head`. `first` gives the part's first
-// block in a range.
-absl::StatusOr<PartSlice> ReadBlocks(
-    absl::FunctionRef<absl::StatusOr<std::optional<codec::Block>>(TimeRange)> first, TimeRange head,
-    TimeRange range, Time limit, ReadBudget budget);
+// ChildStore::Read without the head's samples. `sealed` and `head` are the part's.
+absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, TimeRange sealed,
+                                     TimeRange head, TimeRange range, Time limit,
+                                     ReadBudget budget);
 
 }  // namespace gapless::store

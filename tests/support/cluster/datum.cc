@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "common/base/status.h"
 #include "common/store/child_store.h"
+#include "tests/support/parts.h"
 
 namespace gapless {
 namespace {
@@ -55,7 +56,7 @@ std::vector<Datum> ReadData(const store::ChildStore& child, store::Part& part) {
 
 std::vector<Datum> ReadData(const store::ChildStore& child) {
   std::vector<Datum> data;
-  for (const auto& [id, part] : child.catalog().parts()) {
+  for (store::Part* part : PartsOf(child)) {
     std::ranges::move(ReadData(child, *part), std::back_inserter(data));
   }
   std::ranges::sort(data);

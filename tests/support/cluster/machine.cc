@@ -15,7 +15,7 @@ void Machine::Start() {
   disk.next_write = [this] { return NextWrite(); };
   auto store = store::Store::Open(
       disk, {name_, [this] { return cluster_.NewId(); }, [this] { return wall_clock; },
-             /*collects=*/!config.offers_all_children});
+             /*collects=*/!config.offers_all_children, cache});
   GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
   if (store.ok()) {
     store_ = *std::move(store);

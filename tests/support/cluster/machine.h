@@ -62,6 +62,7 @@ class Machine final : private replication::Environment {
 
   // All three take effect at the next start.
   replication::ReplicationConfig config;
+  store::CacheOptions cache;
   maintenance::HousekeepingOptions housekeeping;
   MemoryDisk disk;
 

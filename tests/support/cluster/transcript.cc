@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/base/status.h"
+#include "tests/support/parts.h"
 
 namespace gapless {
 namespace {
@@ -195,7 +196,7 @@ void Transcript::OnRest(Machine& machine) {
   if (!shows_gaps || !machine.is_up()) return;
   const store::ReadView view = machine.store().Read().value();
   for (const auto& [child, child_store] : view.children()) {
-    for (const auto& [id, part] : child_store.catalog().parts()) {
+    for (store::Part* part : PartsOf(child_store)) {
       const std::string name =
           StrCat(child, "'s ", ToAbsl(part->chart().labels.Get(kNameLabel)), "/", part->number());
       const std::string gaps = ToText(part->ledger().Gaps(kAllTime));

@@ -22,25 +22,33 @@ Mutex& SharingMutex() {
 class MemoryCursor final : public tables::Tables::Cursor {
  public:
   MemoryCursor(std::shared_ptr<const MemoryDisk::Map> map, MemoryDisk::Keys unreadable)
-      : map_(std::move(map)), unreadable_(std::move(unreadable)), it_(map_->end()) {}
+      : map_(std::move(map)), unreadable_(std::move(unreadable)), it_(map_->end()), end_(it_) {}
   ~MemoryCursor() override {
     const MutexLock lock(SharingMutex());
     map_.reset();
   }
 
-  void Seek(std::string_view key) override { it_ = map_->lower_bound(key); }
+  void SeekFirst(std::string_view begin, std::string_view end) override {
+    end_ = map_->lower_bound(end);
+    it_ = begin < end ? map_->lower_bound(begin) : end_;
+  }
+  void SeekLast(std::string_view begin, std::string_view end) override {
+    SeekFirst(begin, end);
+    if (it_ != end_) it_ = std::prev(end_);
+  }
   void Next() override { ++it_; }
-  bool Valid() const override { return it_ != map_->end() && !has_failed(); }
+  bool Valid() const override { return it_ != end_ && !has_failed(); }
   std::string_view key() const override { return it_->first; }
   std::string_view value() const override { return it_->second; }
   absl::Status status() const override { return has_failed() ? BadSector() : absl::OkStatus(); }
 
  private:
-  bool has_failed() const { return it_ != map_->end() && unreadable_.contains(it_->first); }
+  bool has_failed() const { return it_ != end_ && unreadable_.contains(it_->first); }
 
   std::shared_ptr<const MemoryDisk::Map> map_;
   const MemoryDisk::Keys unreadable_;
   MemoryDisk::Map::const_iterator it_;
+  MemoryDisk::Map::const_iterator end_;
 };
 
 class MemoryTables final : public tables::Tables {

@@ -6,6 +6,7 @@
 
 #include "common/base/status.h"
 #include "common/store/child_store.h"
+#include "tests/support/parts.h"
 #include "tests/support/store/rig.h"
 
 namespace gapless {
@@ -16,7 +17,12 @@ constexpr std::array kDimensionsOfMetric{1, 3, 8, 150};
 
 class ModelCheck {
  public:
-  ModelCheck(tables::Disk& disk, uint64_t seed) : rig_(disk), random_(seed) {}
+  ModelCheck(tables::Disk& disk, uint64_t seed) : rig_(disk), random_(seed) {
+    // No part stays, or a few, or all.
+    rig_.cache = {.bytes = std::array<size_t, 3>{0, 20'000, 1 << 20}.at(seed % 3),
+                  .keeps_alive = false};
+    rig_.Reopen();
+  }
 
   void Step() {
     child_ = Below(3) == 0 ? "other" : kChild;
@@ -88,13 +94,12 @@ class ModelCheck {
 
   void PutBlock() {
     rig_.With(child_, [&](store::ChildStore& child) {
-      const store::Catalog::Parts& charts = child.catalog().parts();
-      if (charts.empty()) return;
-      store::Part& part =
-          *std::next(charts.begin(), Below(static_cast<int>(charts.size())))->second;
+      const std::vector<store::Part*> parts = PartsOf(child);
+      if (parts.empty()) return;
+      store::Part& part = *parts[Below(static_cast<int>(parts.size()))];
       const std::string metric(part.chart().labels.Get(kNameLabel));
       const Time first = SomeTime() + std::chrono::seconds(Below(300));
-      const int rows = 1 + Below(12);
+      const int rows = 1 + Below(Below(2) == 0 ? 12 : 90);
       Columns columns;
       size_t stored = 0;
       for (size_t id = 0; id < part.dimensions().size(); id += 1 + Below(9)) {
@@ -125,7 +130,7 @@ class ModelCheck {
     size_t removed = 0;
     for (store::Eviction step; !step.is_done; removed += step.samples) {
       rig_.With(child_, [&](store::ChildStore& child) {
-        step = child.Evict(until, GapReason::kEvicted, limits, step.resume).value();
+        step = child.Evict(store::Cutoff::At(until), GapReason::kEvicted, limits, step).value();
       });
     }
     Model& model = models_[child_];

@@ -46,10 +46,8 @@ absl::Status ReadInto(const store::ChildStore& child, const store::Part& part, S
 bool IsRecorded(const store::ChildStore& child, const Place& place, GapReason reason) {
   const auto covers = [&](const auto& span) { return span.range.Contains(place.time); };
   const SeriesName name = NameOf(place.metric, place.dimension);
-  const store::Chart* chart = child.catalog().FindChart(name.chart);
-  if (const auto series =
-          chart ? store::Catalog::FindSeries(*chart, name.dimension) : std::nullopt) {
-    const auto& absent = child.catalog().Find(series->part)->ledger().absent();
+  if (const auto series = child.catalog().FindSeries(name).value()) {
+    const auto& absent = series->part->ledger().absent();
     const auto span = std::ranges::find_if(absent, covers);
     if (span != absent.end()) return span->value == reason;
   }
@@ -109,9 +107,10 @@ void Rig::Close() {
 }
 
 absl::Status Rig::Open() {
-  GAPLESS_ASSIGN_OR_RETURN(
-      store_, store::Store::Open(
-                  disk_, {.name = kChild, .random = std::ref(random_), .collects = collects}));
+  GAPLESS_ASSIGN_OR_RETURN(store_, store::Store::Open(disk_, {.name = kChild,
+                                                              .random = std::ref(random_),
+                                                              .collects = collects,
+                                                              .cache = cache}));
   housekeeper_ = std::make_unique<maintenance::Housekeeper>(*store_, disk_, options_);
   return absl::OkStatus();
 }
@@ -154,7 +153,8 @@ absl::StatusOr<Samples> Rig::TryRead(const std::string& child) {
   Samples samples;
   const store::ChildStore* child_store = view.Find(child);
   if (child_store == nullptr) return samples;
-  for (const auto& [id, part] : child_store->catalog().parts()) {
+  for (const PartId id : child_store->catalog().Select(store::AnyPart)) {
+    GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_store->catalog().Find(id));
     if (absl::Status status = ReadInto(*child_store, *part, samples); !status.ok()) {
       view.NoteReadFailure(status);
       return status;

@@ -82,7 +82,9 @@ class Rig {
   size_t ExpectHonest(const Samples& written, GapReason reason, const std::string& child = kChild);
   void ExpectRecorded(const Samples& missing, GapReason reason, const std::string& child);
 
-  bool collects = true;  // From the next Open on.
+  // Both from the next Open on.
+  bool collects = true;
+  store::CacheOptions cache;
   Time wall_clock = kStart;
   std::vector<std::string> warnings;
 

@@ -196,7 +196,7 @@ TEST_F(AdmissionTest, ACloneNeverTakesATurnUntilResync) {
   cluster_.Connect(&clone, &parent_);
   Settle();
   EXPECT_EQ(parent_.Read("child"), Rows("a", 1, 10));
-  Command([](store::ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
+  Command([](store::ChildStore& child) { Readmit(child, kAllTime); });
   Settle();
   EXPECT_EQ(parent_.Read("child"), clone.Read("child"));
 }
@@ -361,7 +361,7 @@ TEST_F(AdmissionTest, AForgottenChildStaysGoneUntilResync) {
   Settle();
   EXPECT_THAT(parent_.Read("child"), testing::IsEmpty());
   EXPECT_THAT(AtChild().counters.fault, HasSubstr("was forgotten"));
-  Command([](store::ChildStore& child) { Resync(child, {}, kAllTime, Time()); });
+  Command([](store::ChildStore& child) { Readmit(child, kAllTime); });
   ExpectCaughtUp();
 }
 

@@ -43,7 +43,7 @@ class EphemeralTest : public PairTest {
 
   void RemoveSamples(int64_t until, GapReason reason) {
     Command([&](store::ChildStore& child) {
-      ASSERT_TRUE(child.Evict(FromUnixMillis(until), reason).value().is_done);
+      ASSERT_TRUE(child.Evict(store::Cutoff::At(FromUnixMillis(until)), reason).value().is_done);
     });
   }
 

@@ -66,7 +66,7 @@ ChannelStatus PairTest::AtParent(std::string_view child) {
 
 std::string PairTest::GapsOf(std::string_view metric) {
   const store::ReadView view = parent_.store().Read().value();
-  const store::Part* part = view.Find("child")->catalog().FindPart(ChartLabels(metric), 0);
+  const store::Part* part = view.Find("child")->catalog().FindPart(ChartLabels(metric), 0).value();
   return part == nullptr ? "no such chart" : ToText(part->ledger().Gaps(kAllTime));
 }
 

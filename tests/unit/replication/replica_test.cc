@@ -82,7 +82,7 @@ class ReplicaTest : public testing::Test {
   }
 
   std::string Gaps() {
-    return ToText(child_.catalog().FindPart(ChartLabels("a"), 0)->ledger().Gaps(kAllTime));
+    return ToText(child_.catalog().FindPart(ChartLabels("a"), 0).value()->ledger().Gaps(kAllTime));
   }
 
   MemoryDisk disk_;
@@ -110,7 +110,7 @@ TEST_F(ReplicaTest, CopiesAChildFromBatchesAlone) {
   Subscribe();
   ASSERT_TRUE(Apply(Announce(2, "extent { before: 10 }")).ok());
   EXPECT_EQ(Gaps(), "(0,10] backlog");
-  EXPECT_EQ(planner_.Next(), (Request{PartId{7}, Range(0, 10), FromUnixMillis(10)}));
+  EXPECT_EQ(planner_.Next().value(), (Request{PartId{7}, Range(0, 10), FromUnixMillis(10)}));
   ASSERT_TRUE(Apply(AnswerRows(2, 1, 10)).ok());
   ASSERT_TRUE(Apply(LiveRow(3, 11)).ok());
 

@@ -4,6 +4,7 @@
 
 #include "common/replication/receive/commands.h"
 #include "common/store/child_store.h"
+#include "tests/support/parts.h"
 #include "tests/unit/replication/pair.h"
 
 namespace gapless::replication {
@@ -21,16 +22,16 @@ class RewindTest : public PairTest {
     store::EvictionLimits limits;
     if (!spares_names) limits.emptied_part_bytes = 0;
     const absl::Status status = machine.Edit("child", [&](store::ChildStore& child) {
-      return child.Evict(FromUnixMillis(until), GapReason::kEvicted, limits).status();
+      return child.Evict(store::Cutoff::At(FromUnixMillis(until)), GapReason::kEvicted, limits)
+          .status();
     });
     ASSERT_EQ(status, absl::OkStatus());
   }
 
   void ResyncAll() {
     Command([](store::ChildStore& child) {
-      std::vector<store::Part*> parts;
-      for (const auto& [id, part] : child.catalog().parts()) parts.push_back(part);
-      Resync(child, parts, kAllTime, Time());
+      Readmit(child, kAllTime);
+      for (store::Part* part : PartsOf(child)) Refetch(child, *part, kAllTime);
     });
   }
 
@@ -106,7 +107,7 @@ TEST_F(RewindTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending) 
   {
     store::WriteTxn transaction = parent_.store().Write().value();
     store::ChildStore& child = *transaction.Find("child");
-    store::Part& part = *child.catalog().parts().begin()->second;
+    store::Part& part = *PartsOf(child).front();
     transaction.NoteReadFailure(child.Read(part, kAllTime, kAllTime.before).status());
   }
   parent_.KeepHouse();
@@ -175,7 +176,7 @@ TEST_F(RewindTest, TheLossOfAWholeChartExpiresLikeItsSamples) {
   Connect();
   Settle();
   Command([](store::ChildStore& child) {
-    ASSERT_TRUE(child.Evict(FromUnixMillis(4), GapReason::kExpired).ok());
+    ASSERT_TRUE(child.Evict(store::Cutoff::At(FromUnixMillis(4)), GapReason::kExpired).ok());
     const auto& dropped = child.state().dropped;
     EXPECT_EQ(dropped.Within(Range(0, 4)).at(0).value.reason, GapReason::kExpired);
     EXPECT_EQ(dropped.Within(Range(4, 10)).at(0).value.reason, GapReason::kEvictedAtSource);
@@ -194,7 +195,8 @@ TEST_F(RewindTest, AChartThatIsEvictedWholeKeepsItsNameUntilItsGapIsClosed) {
   EXPECT_EQ(GapsOf("a"), "(0,10] evicted_at_source");
 
   const auto close = [](store::ChildStore& child) {
-    CloseGaps(child, std::array{child.catalog().parts().begin()->second}, kAllTime, true);
+    CloseGaps(child, *PartsOf(child).front(), kAllTime);
+    CloseNamelessGaps(child, kAllTime);
     return absl::OkStatus();
   };
   ASSERT_TRUE(child_.Edit("child", close).ok());
@@ -224,7 +226,7 @@ TEST_F(RewindTest, WhatExpiredUnderAShorterRetentionShowsAsSkipped) {
   Settle();
   Command([&](store::ChildStore& child) {
     parent_.transaction().SetRetentionTime(FromUnixMillis(110));
-    ASSERT_TRUE(child.Evict(FromUnixMillis(10), GapReason::kExpired).ok());
+    ASSERT_TRUE(child.Evict(store::Cutoff::At(FromUnixMillis(10)), GapReason::kExpired).ok());
   });
   parent_.config.retention = Millis(106);
   Restart(parent_);

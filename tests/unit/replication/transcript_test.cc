@@ -103,7 +103,7 @@ TEST_F(TranscriptTest, EveryRequestGetsAnAnswer) {
                   .Edit("child",
                         [](store::ChildStore& child) {
                           return child
-                              .Evict(FromUnixMillis(15), GapReason::kEvicted,
+                              .Evict(store::Cutoff::At(FromUnixMillis(15)), GapReason::kEvicted,
                                      {.emptied_part_bytes = 0})
                               .status();
                         })

@@ -8,6 +8,7 @@
 #include "common/base/status.h"
 #include "common/rocks/archives.h"
 #include "common/rocks/table_file.h"
+#include "tests/support/parts.h"
 #include "tests/support/store/rig.h"
 #include "tests/unit/rocks/faulty_files.h"
 
@@ -101,7 +102,7 @@ class Damaged : public testing::Test {
   Millis MarkedLength() {
     Millis length{0};
     rig_->With(kChild, [&](store::ChildStore& child) {
-      for (const auto& [id, part] : child.catalog().parts()) {
+      for (store::Part* part : PartsOf(child)) {
         length += part->ledger().absent().TotalLength();
       }
     });
@@ -299,11 +300,15 @@ TEST_P(DamagedLog, AmidCommitsOfSeveralLogBlocksIsRepaired) {
   Rows rows{.count = 1500};
   Samples first_commit;
   rows.AddTo(first_commit);
-  for (int i = 0; i < 4; ++i, rows.after = rows.last()) Add(rows);
+  const fs::path log = ListFiles(files_.tables(), ".log").back();
+  std::vector<uint64_t> ends;
+  for (int i = 0; i < 4; ++i, rows.after = rows.last()) {
+    Add(rows);
+    ends.push_back(FileBytes(log));
+  }
   const StoreId store_id = rig_->store().stats().store_id;
   rig_->Close();
-  const fs::path log = ListFiles(files_.tables(), ".log").back();
-  Flip(log, FileBytes(log) * 9 / 20);
+  Flip(log, (ends[0] + ends[1]) / 2);
 
   ASSERT_OK(rig_->Open());
   EXPECT_TRUE(Exists(ListArchives(files_.data()).at(0) / "tables" / log.filename()));
@@ -335,7 +340,7 @@ TEST_F(Damaged, OnAParentIsWantedAgain) {
 
   std::vector<std::pair<Place, uint64_t>> fetched;
   rig_->With(kChild, [&](store::ChildStore& child) {
-    for (const store::Part* part : child.PendingParts()) {
+    for (const store::Part* part : PartsOf(child)) {
       for (const auto& [place, bits] : written_) {
         if (place.metric == part->chart().labels.Get(kNameLabel) &&
             part->ledger().wanted().Overlaps(TimeRange::Closed(place.time, place.time))) {

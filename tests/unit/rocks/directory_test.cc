@@ -53,8 +53,8 @@ TEST_F(Directory, IsRefusedWhenForeign) {
 }
 
 TEST_F(Directory, IsRefusedWhenOfANewerFormat) {
-  std::ofstream(files_.root() / "FORMAT") << "gapless store format 2\n";
-  ExpectRefused(files_.root(), "has format 2, and this release reads format 1");
+  std::ofstream(files_.root() / "FORMAT") << "gapless store format 3\n";
+  ExpectRefused(files_.root(), "has format 3, and this release reads 1 to 2");
 }
 
 TEST_F(Directory, IsRefusedWhenUnwritable) {

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/files.h"
 #include "common/rocks/commit_chain.h"
@@ -88,7 +89,7 @@ class DamageTrial {
     if (file.extension() != ".sst") return 0;
     size_t samples = 0;
     const auto count = [&](std::string_view key, std::string_view value) {
-      const auto block = store::BlockKey::Decode(key);
+      const auto block = absl::ascii_islower(key[0]) ? std::nullopt : store::BlockKey::Decode(key);
       // Any samples may depend on a record of the state table.
       if (!block) samples = written_.size();
       if (block && block->child != store::kNameBackups)
@@ -103,7 +104,7 @@ class DamageTrial {
   void EvictUntil(Time until) {
     evicted_until_ = std::max(evicted_until_, until);
     ASSERT_OK(rig_.Edit(kChild, [&](store::ChildStore& child) {
-      return child.Evict(until, GapReason::kEvicted).status();
+      return child.Evict(store::Cutoff::At(until), GapReason::kEvicted).status();
     }));
   }
 

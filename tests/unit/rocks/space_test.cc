@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/base/status.h"
+#include "tests/support/parts.h"
 #include "tests/support/store/rig.h"
 #include "tests/support/trace.h"
 #include "tests/unit/rocks/faulty_files.h"
@@ -66,7 +67,7 @@ class Cap : public testing::Test {
   TimeRange HeldRange(const std::string& child = kChild) {
     TimeRange held;
     rig_.With(child, [&](store::ChildStore& child_store) {
-      for (const auto& [id, part] : child_store.catalog().parts()) {
+      for (store::Part* part : PartsOf(child_store)) {
         held = held.Hull(part->sealed()).Hull(part->head());
       }
     });
@@ -93,7 +94,7 @@ TEST_P(CapUnderImport, HoldsAndKeepsTheNewest) {
   EXPECT_EQ(rig_.housekeeper().stats().evicted_samples,
             (held.after - kStart) / rows.interval * samples_per_row);
   rig_.With(kChild, [&](store::ChildStore& child) {
-    for (const auto& [id, part] : child.catalog().parts()) {
+    for (store::Part* part : PartsOf(child)) {
       ASSERT_EQ(part->ledger().absent().size(), 1);
       EXPECT_EQ(part->ledger().absent().front().range.after, part->extent().after);
       EXPECT_EQ(part->ledger().absent().front().value, GapReason::kEvicted);

@@ -4,6 +4,7 @@
 
 #include "common/admin/lists.h"
 #include "tests/support/cluster/cluster.h"
+#include "tests/support/parts.h"
 
 namespace gapless::server {
 namespace {
@@ -28,7 +29,7 @@ TEST(ListGapsTest, LetsWritersInWhileItWalksAHealthyCatalog) {
   std::jthread writer([&] {
     store::WriteTxn transaction = machine.store().Write().value();
     store::ChildStore& child = *transaction.Find("edge");
-    child.EditLedger(*child.catalog().parts().rbegin()->second, range,
+    child.EditLedger(*PartsOf(child).back(), range,
                      [&](Ledger& ledger) { ledger.MarkAbsent(range, GapReason::kDamaged); });
     EXPECT_TRUE(transaction.Commit().ok());
   });

@@ -14,6 +14,7 @@
 #include "common/runtime/digest_exchange.h"
 #include "common/verify/comparison.h"
 #include "tests/support/cluster/datum.h"
+#include "tests/support/parts.h"
 #include "tests/unit/server/memory_call.h"
 
 namespace gapless::server {
@@ -37,7 +38,7 @@ class TemporaryDirectory {
 struct Core {
   Core(runtime::ServiceKind kind, std::string name)
       : options{
-            .kind = kind, .name = std::move(name), .retention = 24h, .max_disk_bytes = 1 << 30} {
+            .kind = kind, .name = std::move(name), .retention = {24h}, .max_disk_bytes = 1 << 30} {
     digests.Start(replicator);
   }
   ~Core() { digests.Stop(); }
@@ -58,8 +59,7 @@ struct Core {
     store::WriteTxn transaction = runner->store().Write().value();
     store::ChildStore* child = transaction.Find(kEdge);
     if (child == nullptr) return;
-    for (const auto& [id, part] : child->catalog().parts())
-      replication::Refetch(*child, *part, kAllTime);
+    for (store::Part* part : PartsOf(*child)) replication::Refetch(*child, *part, kAllTime);
     EXPECT_EQ(transaction.Commit(), absl::OkStatus());
   }
 

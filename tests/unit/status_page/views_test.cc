@@ -25,7 +25,7 @@ class ViewsTest : public testing::Test {
  protected:
   void MarkAbsent(std::string_view chart, TimeRange range, GapReason reason) {
     rig_.With(kChild, [&](store::ChildStore& child) {
-      child.EditLedger(*child.catalog().FindPart(ChartNamed(chart), 0), range,
+      child.EditLedger(*child.catalog().FindPart(ChartNamed(chart), 0).value(), range,
                        [&](Ledger& ledger) { ledger.MarkAbsent(range, reason); });
     });
   }

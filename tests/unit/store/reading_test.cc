@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/store/part_cursor.h"
+#include "tests/support/parts.h"
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
@@ -20,7 +21,7 @@ class Reading : public testing::Test {
   std::pair<PartImage, Snapshot> PinFirstPart() {
     ReadView view = rig_.store().Read().value();
     const ChildStore& child = *view.Find(kChild);
-    PartImage image(child, *child.catalog().parts().begin()->second, kAllTime);
+    PartImage image(child, *PartsOf(child).front(), kAllTime);
     return {std::move(image), std::move(view).Unlock()};
   }
 
@@ -40,7 +41,8 @@ TEST_F(Reading, ASnapshotLetsWritersGoOnAndSeesNothingOfThem) {
   rig_.Add({.metrics = 1, .after = unsealed.last(), .count = 100});
   rig_.Seal();
   rig_.With(kChild, [&](ChildStore& child) {
-    EXPECT_TRUE(child.Evict(unsealed.last(), GapReason::kEvicted).value().is_done);
+    EXPECT_TRUE(
+        child.Evict(store::Cutoff::At(unsealed.last()), GapReason::kEvicted).value().is_done);
   });
 
   const Columns columns = snapshot.Read(image, kAllTime).value().Decode().value();
@@ -83,23 +85,21 @@ TEST_F(Reading, ACursorMeetsEachPartOnceOverSeveralTurns) {
     met.emplace_back(child.name(), part == nullptr ? -1 : static_cast<int>(Raw(part->id())));
     return child.name() == "b" ? PartCursor::Step::kSkipChild : PartCursor::Step::kNext;
   };
-  int turns = 0;
-  for (PartCursor cursor; !cursor.is_at_end(); ++turns) {
-    cursor.Turn(rig_.store().Read().value(), visit);
-  }
+  PartCursor cursor;
+  ASSERT_OK(cursor.Walk(rig_.store(), visit));
 
   std::vector<std::pair<std::string, int>> expected;
   for (int part = -1; part < kParts; ++part) expected.emplace_back("a", part);
   expected.emplace_back("b", -1);
   for (int part = -1; part < kParts; ++part) expected.emplace_back("c", part);
   EXPECT_TRUE(Same(met, expected));
-  EXPECT_GE(turns, 3);
+  EXPECT_GE(cursor.turns(), 3);
 }
 
 TEST_F(Reading, ACursorGoesOnWhereItWasStopped) {
   for (const char* child : {"a", "b", "c"}) rig_.Add({.metrics = 3}, child);
   std::vector<uint32_t> met;
-  PartCursor cursor("b");
+  PartCursor cursor({"b"});
   for (size_t wanted = 1; !cursor.is_at_end(); ++wanted) {
     ASSERT_OK(cursor.Walk(rig_.store(), [&](const ChildStore& child, const Part* part) {
       EXPECT_EQ(child.name(), "b");

@@ -156,7 +156,7 @@ TEST_F(Retention, ChurnLevelsOff) {
       rig_->With(kChild, [&](ChildStore& child) {
         // A parent may be told of a chart and never get a sample of it.
         const SeriesName name = Rows{.prefix = "empty" + prefix}.Batch().series.front();
-        child.AddSeries(name.chart, name.dimension);
+        ASSERT_OK(child.FindOrAddSeries(name).status());
       });
       Collect(2, 5min, prefix);
     }

@@ -63,7 +63,7 @@ class ComparisonTest : public testing::Test {
   static void Expire(Machine& machine, int until) {
     const auto edit = [&](store::ChildStore& child) {
       machine.transaction().SetRetentionTime(At(until) + kRetention);
-      return child.Evict(At(until), GapReason::kExpired).status();
+      return child.Evict(store::Cutoff::At(At(until)), GapReason::kExpired).status();
     };
     ASSERT_TRUE(machine.Edit("edge", edit).ok());
   }

@@ -1,0 +1,181 @@
+#include "common/store/index/label_index.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "common/base/status.h"
+#include "common/store/format/derived_records.h"
+#include "common/tables/key_bytes.h"
+
+namespace gapless::store {
+namespace {
+
+constexpr uint32_t kGroupParts = 4096;
+constexpr int kGroupBytes = 3;
+// A longer value is cut, and told from others by a hash.
+constexpr size_t kMaxValueBytes = 200;
+// UTF-8 has neither byte.
+constexpr char kCutMark = '\xfe';
+constexpr char kEndMark = '\xff';
+// It is quicker to load this many parts than to read another label's keys.
+constexpr size_t kFewParts = 32;
+
+uint32_t GroupOf(PartId id) { return Raw(id) / kGroupParts; }
+
+std::string NamePrefix(ChildId child, std::string_view name) {
+  return KeyPrefix(RecordKind::kLabel, child).append(name) + kEndMark;
+}
+
+void AppendValue(std::string_view value, std::string& key) {
+  key += value.substr(0, kMaxValueBytes);
+  if (value.size() > kMaxValueBytes) {
+    key += kCutMark;
+    tables::AppendBigEndian(key, XXH3_64bits(value.data(), value.size()), 8);
+  }
+  key += kEndMark;
+}
+
+// One need, and the keys that may meet it.
+class Lookup {
+ public:
+  Lookup(ChildId child, const Selector::Need& need)
+      : need_(&need), prefix_(NamePrefix(child, need.name)), value_start_(prefix_.size()) {
+    if (is_exact()) {
+      AppendValue(need.value, prefix_);
+    } else {
+      prefix_ += need.value.substr(0, kMaxValueBytes);
+    }
+  }
+
+  bool is_exact() const { return !need_->accepts; }
+
+  // Gives nothing once it has met more than `max_keys` keys or found more than `max_parts` parts.
+  absl::StatusOr<std::optional<PartSet>> Read(tables::Reader& reader, size_t max_keys,
+                                              size_t max_parts) const {
+    PartSet parts;
+    size_t keys = 0;
+    absl::Status status;
+    const auto is_within = [&] { return keys <= max_keys && parts.size() <= max_parts; };
+    const auto visit = [&](std::string_view key, std::string_view postings) {
+      ++keys;
+      if (Accepts(key)) status = AddPostings(postings, parts);
+      return status.ok() && is_within();
+    };
+    const std::string end = prefix_ + std::string(2, kEndMark);  // No group starts with that byte.
+    GAPLESS_RETURN_IF_ERROR(reader.Scan({tables::Table::kState, prefix_, end}, visit));
+    GAPLESS_RETURN_IF_ERROR(status);
+    return is_within() ? std::optional(std::move(parts)) : std::nullopt;
+  }
+
+  // For an exact need: reads only the groups of `candidates`.
+  absl::StatusOr<PartSet> Narrow(tables::Reader& reader, const PartSet& candidates) const {
+    PartSet parts;
+    for (auto id = candidates.First(); id;) {
+      std::string key = prefix_;
+      tables::AppendBigEndian(key, GroupOf(*id), kGroupBytes);
+      GAPLESS_ASSIGN_OR_RETURN(const auto postings, reader.Get(tables::Table::kState, key));
+      GAPLESS_RETURN_IF_ERROR(AddPostings(postings.value_or(""), parts));
+      const uint64_t end = LabelIndexWriter::GroupAround(*id).second;
+      id = end > UINT32_MAX ? std::nullopt : candidates.First(static_cast<PartId>(end));
+    }
+    return parts.Intersect(candidates);
+  }
+
+ private:
+  bool Accepts(std::string_view key) const {
+    if (is_exact()) return true;
+    key.remove_prefix(value_start_);
+    const std::string_view value = key.substr(0, key.find(kEndMark));
+    return value.size() > kMaxValueBytes || need_->accepts(value);
+  }
+
+  static absl::Status AddPostings(std::string_view postings, PartSet& parts) {
+    GAPLESS_ASSIGN_OR_RETURN(const std::vector<PartId> ids, DecodePostings(postings));
+    for (const PartId id : ids) parts.Add(id);
+    return absl::OkStatus();
+  }
+
+  const Selector::Need* need_;
+  std::string prefix_;
+  size_t value_start_;
+};
+
+// Nothing says which need is met by the fewest parts. So all are tried with a growing allowance,
+// which costs a small multiple of the best choice.
+absl::StatusOr<PartSet> TakeNarrowest(tables::Reader& reader, std::vector<Lookup>& lookups) {
+  for (size_t allowance = lookups.size() == 1 ? SIZE_MAX : kFewParts;; allowance *= 4) {
+    for (auto lookup = lookups.begin(); lookup != lookups.end(); ++lookup) {
+      GAPLESS_ASSIGN_OR_RETURN(auto parts, lookup->Read(reader, allowance, allowance));
+      if (!parts) continue;
+      lookups.erase(lookup);
+      return *std::move(parts);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<PartSet>> LookUpLabels(tables::Reader& reader, ChildId child,
+                                                    std::span<const Selector::Need> needs) {
+  if (needs.empty()) return std::nullopt;
+  std::vector<Lookup> lookups;
+  for (const Selector::Need& need : needs) lookups.emplace_back(child, need);
+  std::ranges::stable_partition(lookups, &Lookup::is_exact);
+  GAPLESS_ASSIGN_OR_RETURN(PartSet parts, TakeNarrowest(reader, lookups));
+  for (const Lookup& lookup : lookups) {
+    if (parts.size() <= kFewParts) break;
+    if (lookup.is_exact()) {
+      GAPLESS_ASSIGN_OR_RETURN(parts, lookup.Narrow(reader, parts));
+      continue;
+    }
+    GAPLESS_ASSIGN_OR_RETURN(const auto others,
+                             lookup.Read(reader, kFewParts * parts.size(), SIZE_MAX));
+    if (others) parts = parts.Intersect(*others);
+  }
+  return parts;
+}
+
+std::pair<PartId, uint64_t> LabelIndexWriter::GroupAround(PartId id) {
+  const uint32_t first = GroupOf(id) * kGroupParts;
+  return {PartId{first}, uint64_t{first} + kGroupParts};
+}
+
+void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list) {
+  const std::string prefix = KeyPrefix(RecordKind::kLabel, child_);
+  std::string key;
+  const auto note = [&](const Labels& labels) {
+    for (const Label label : labels) {
+      key.assign(prefix).append(label.name) += kEndMark;
+      AppendValue(label.value, key);
+      tables::AppendBigEndian(key, GroupOf(part.id()), kGroupBytes);
+      std::vector<PartId>& ids = changes_[key].*list;
+      if (ids.empty() || ids.back() != part.id()) ids.push_back(part.id());
+    }
+  };
+  note(part.chart().labels);
+  for (const Dimension& series : part.dimensions()) note(series.labels);
+}
+
+absl::Status LabelIndexWriter::Save() {
+  if (changes_.empty()) return absl::OkStatus();
+  for (auto& [key, change] : std::exchange(changes_, {})) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto postings, buffer_.Get(tables::Table::kState, key));
+    GAPLESS_ASSIGN_OR_RETURN(const std::vector<PartId> old, DecodePostings(postings.value_or("")));
+    std::vector<PartId>& all = change.added;
+    all.insert(all.end(), old.begin(), old.end());
+    std::ranges::sort(all);
+    all.erase(std::ranges::unique(all).begin(), all.end());
+    std::ranges::sort(change.removed);
+    std::erase_if(all, [&removed = change.removed](PartId id) {
+      return std::ranges::binary_search(removed, id);
+    });
+    if (all == old) continue;
+    all.empty() ? buffer_.Delete(tables::Table::kState, key)
+                : buffer_.Put(tables::Table::kState, key, EncodePostings(all));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gapless::store

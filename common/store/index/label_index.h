@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "common/model/selector.h"
+#include "common/store/catalog/part.h"
+#include "common/store/catalog/part_set.h"
+#include "common/store/format/keys.h"
+#include "common/tables/write_buffer.h"
+
+// The label index lists, for each label of a child, the parts that have a series with it. One key
+// has those of a group of consecutive ids. Ids rise with time, so new parts and expiring ones each
+// touch few groups.
+namespace gapless::store {
+
+// Of the indexed parts, it has all in which a series meets `needs`, and maybe others. It gives
+// nothing if the index cannot narrow them down. The reader may hold no lock, as it can take long.
+absl::StatusOr<std::optional<PartSet>> LookUpLabels(tables::Reader& reader, ChildId child,
+                                                    std::span<const Selector::Need> needs);
+
+class LabelIndexWriter {
+ public:
+  LabelIndexWriter(tables::WriteBuffer& buffer, ChildId child) : buffer_(buffer), child_(child) {}
+
+  // The first id of the group, and the number after its last.
+  static std::pair<PartId, uint64_t> GroupAround(PartId id);
+
+  void Add(const Part& part) { Note(part, &Change::added); }
+  void Remove(const Part& part) { Note(part, &Change::removed); }
+  // Stages the changes, with one write for each key.
+  absl::Status Save();
+  void Clear() { changes_ = {}; }
+
+ private:
+  struct Change {
+    std::vector<PartId> added;
+    std::vector<PartId> removed;
+  };
+
+  void Note(const Part& part, std::vector<PartId> Change::*list);
+
+  tables::WriteBuffer& buffer_;
+  const ChildId child_;
+  absl::flat_hash_map<std::string, Change> changes_;  // By key.
+};
+
+}  // namespace gapless::store
