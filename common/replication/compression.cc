@@ -29,12 +29,16 @@ absl::StatusOr<std::string> ZstdCompress(std::string_view bytes) {
   return frame;
 }
 
+// The codes for an unknown size and for an error are the largest numbers.
+uint64_t ZstdContentBytes(std::string_view frame) {
+  return ZSTD_getFrameContentSize(frame.data(), frame.size());
+}
+
 absl::StatusOr<std::string> ZstdDecompress(std::string_view frame, size_t max_bytes) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                   ZSTD_freeDCtx);
   if (!context) return absl::ResourceExhaustedError("zstd: out of memory");
-  // The codes for an unknown size and for an error are the largest numbers.
-  const uint64_t declared = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  const uint64_t declared = ZstdContentBytes(frame);
   if (declared > max_bytes) {
     return absl::DataLossError(absl::StrCat("zstd: not a frame of at most ", max_bytes, " bytes"));
   }

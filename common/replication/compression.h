@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,8 @@ namespace gapless::replication {
 absl::StatusOr<std::string> ZstdCompress(std::string_view bytes);
 
 absl::StatusOr<std::string> ZstdDecompress(std::string_view frame, size_t max_bytes);
+
+// What the frame says that it holds. That is huge if it does not say.
+uint64_t ZstdContentBytes(std::string_view frame);
 
 }  // namespace gapless::replication

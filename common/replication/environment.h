@@ -87,6 +87,7 @@ class Clocks {
   virtual Time WallClock() = 0;
 };
 
+// Calls about different streams may come side by side. See Node.
 class Environment : public Clocks {
  public:
   // Delivers in order, or breaks the stream. It never waits.

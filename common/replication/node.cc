@@ -12,21 +12,6 @@ namespace {
 
 constexpr size_t kMaxUncompressedPeers = 4096;
 constexpr size_t kMaxRemovalsPerCommit = 256;
-// A commit is in memory several times over. So when many children catch up at once, their batches
-// go to the disk in pieces of this size.
-constexpr size_t kMaxCommitBytes = size_t{1} << 20;
-
-const std::string& CompressionKey(const Session& session) {
-  return session.dialled() ? session.address() : session.peer().name;
-}
-
-Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
-  const auto* const name = std::ranges::find(kDisconnectReasonNames, goodbye.reason());
-  const auto reason = name == kDisconnectReasonNames.end()
-                          ? DisconnectReason::kLink
-                          : static_cast<DisconnectReason>(name - kDisconnectReasonNames.begin());
-  return {reason, "the peer says: " + PeerText(goodbye.detail())};
-}
 
 }  // namespace
 
@@ -37,40 +22,77 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
     return std::nullopt;
   }
   EndAllIfReopened(*transaction);
+  agenda_.NoteCommits(store_.stats().commits);
 
-  absl::Status status;
-  for (size_t handled_bytes = 0; status.ok() && !events.empty();) {
-    StreamEvent event = std::move(events.front());
-    events = events.subspan(1);
-    status = Handle(event, *transaction);
-    if (const auto* received = std::get_if<MessageReceived>(&event.what)) {
-      // The size on the wire is too low for a compressed message, and the size now is too low for
-      // one whose blocks were moved out.
-      handled_bytes += std::max(received->bytes, received->message.ByteSizeLong());
-    }
-    if (!status.ok() || handled_bytes < kMaxCommitBytes) continue;
-    status = sink_->Flush();
-    if (status.ok()) status = transaction->Commit();
-    handled_bytes = 0;
-  }
-  for (auto& [id, session] : sessions_) {
-    if (status.ok() && session.receiver() && !session.ended()) status = session.receiver()->Work();
-  }
-  if (status.ok()) status = sink_->Flush();
-  std::optional<Instant> next;
-  if (status.ok()) {
-    next = AdmitOffers(sessions_, config_, *transaction, children_, environment_.Now());
-    status = transaction->Commit();
-  }
+  absl::Status status = HandleAll(events, *transaction);
+  const bool is_sweep = status.ok() && BeginSweepIfDue();
+  if (status.ok()) status = WorkAndCommit(is_sweep, *transaction);
   if (!status.ok()) {
     transaction->Abandon(status);
     FailSessions(events, status);
     return std::nullopt;
   }
-  next = Earlier(next, AdmitWaitingParents());
-  next = Earlier(next, SendDue(*transaction));
+  if (is_sweep) agenda_.ReviewBy(AdmitWaitingParents());
+  // Feedback takes the channels that it settles off the agenda, so list their children first.
+  std::vector<Source> changed;
+  if (!DueSessions(Role::kSender).empty()) {
+    changed = is_sweep ? AllSources(*transaction) : DueSources();
+  }
+  std::optional<Instant> next = SendFeedback(*transaction);
+  next = Earlier(next, PumpSenders(changed, *transaction));
   DropEnded();
-  return next;
+  agenda_.NoteOwnCommits(store_.stats().commits);
+  return Earlier(next, agenda_.review_at());
+}
+
+bool Node::BeginSweepIfDue() {
+  for (const StreamId id : agenda_.due()) {
+    const auto it = sessions_.find(id);
+    if (it == sessions_.end()) continue;
+    Session& session = it->second;
+    if (session.ended() || (session.receiver() && session.receiver()->AwaitsAdmission())) {
+      agenda_.RequestSweep();
+    }
+  }
+  if (!agenda_.BeginSweepIfDue(environment_.Now())) return false;
+  for (auto& [id, session] : sessions_) {
+    agenda_.Add(id);
+    if (session.receiver()) session.receiver()->MarkAllDue();
+  }
+  return true;
+}
+
+std::vector<Session*> Node::DueSessions(Role role) {
+  std::vector<Session*> due;
+  for (const StreamId id : agenda_.due()) {
+    const auto it = sessions_.find(id);
+    if (it == sessions_.end() || it->second.ended()) continue;
+    Session& session = it->second;
+    if (role == Role::kSender ? session.sender() != nullptr : session.receiver() != nullptr) {
+      due.push_back(&session);
+    }
+  }
+  return due;
+}
+
+absl::Status Node::InParallel(std::span<Session* const> sessions, store::WriteTxn& transaction,
+                              absl::FunctionRef<absl::Status(Session&)> work) {
+  std::vector<absl::Status> results(sessions.size());
+  transaction.parallel_for()(sessions.size(), [&](size_t i) { results[i] = work(*sessions[i]); });
+  for (const absl::Status& result : results) GAPLESS_RETURN_IF_ERROR(result);
+  return absl::OkStatus();
+}
+
+absl::Status Node::WorkAndCommit(bool is_sweep, store::WriteTxn& transaction) {
+  std::vector<Session*> busy = DueSessions(Role::kReceiver);
+  std::erase_if(busy, [](const Session* session) { return !session->receiver()->is_busy(); });
+  GAPLESS_RETURN_IF_ERROR(
+      InParallel(busy, transaction, [](Session& session) { return session.receiver()->Work(); }));
+  GAPLESS_RETURN_IF_ERROR(sink_->Flush());
+  if (is_sweep) {
+    agenda_.ReviewBy(AdmitOffers(sessions_, config_, transaction, children_, environment_.Now()));
+  }
+  return transaction.Commit();
 }
 
 void Node::FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault) {
@@ -83,7 +105,10 @@ void Node::FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fa
 }
 
 void Node::EndAll(const Disconnect& why) {
-  for (auto& [id, session] : sessions_) session.End(why);
+  for (auto& [id, session] : sessions_) {
+    session.End(why);
+    agenda_.Add(id);
+  }
   DropEnded();
 }
 
@@ -122,93 +147,25 @@ absl::Status Node::RemoveDeparted() {
   return absl::OkStatus();
 }
 
+// It also takes off the agenda what has no work left. A sender stays, for the receivers' news.
 void Node::DropEnded() {
-  std::erase_if(sessions_, [&](const auto& entry) {
-    const Session& session = entry.second;
-    if (!session.ended()) return false;
-    const bool compression_failed =
-        session.compressor_failed() || session.ended()->reason == DisconnectReason::kCompression;
-    if (compression_failed && uncompressed_.size() < kMaxUncompressedPeers) {
-      uncompressed_.insert(CompressionKey(session));
+  for (const StreamId id : std::vector(agenda_.due().begin(), agenda_.due().end())) {
+    const auto it = sessions_.find(id);
+    const Session* session = it == sessions_.end() ? nullptr : &it->second;
+    if (session != nullptr && session->ended()) {
+      const bool compression_failed = session->compressor_failed() ||
+                                      session->ended()->reason == DisconnectReason::kCompression;
+      if (compression_failed && uncompressed_.size() < kMaxUncompressedPeers) {
+        uncompressed_.insert(session->route());
+      }
+      sessions_.erase(it);
+      session = nullptr;
+      agenda_.RequestSweep();
     }
-    return true;
-  });
-}
-
-absl::Status Node::Handle(StreamEvent& event, store::WriteTxn& transaction) {
-  if (auto* opened = std::get_if<StreamOpened>(&event.what)) {
-    Session& session =
-        sessions_.try_emplace(event.stream, environment_, config_, event.stream, std::move(*opened))
-            .first->second;
-    if (session.dialled()) SendHello(session, transaction.store_state());
-    return absl::OkStatus();
-  }
-  const auto it = sessions_.find(event.stream);
-  if (it == sessions_.end() || it->second.ended()) return absl::OkStatus();
-  Session& session = it->second;
-  if (auto* why = std::get_if<Disconnect>(&event.what)) {
-    session.End(std::move(*why), /*by_this_side=*/false);
-    return absl::OkStatus();
-  }
-  return HandleMessage(session, std::get<MessageReceived>(event.what), transaction);
-}
-
-absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
-                                 store::WriteTxn& transaction) {
-  Message& message = received.message;
-  session.NoteHeard(received.arrived, received.bytes);
-  if (const absl::Status status = session.Unwrap(message); !status.ok()) {
-    session.End({DisconnectReason::kCompression, MessageOf(status)});
-  } else if (message.body_case() == Message::BODY_NOT_SET) {
-    // The message is of a kind that only a later release knows.
-  } else if (message.has_hello()) {
-    HandleHello(session, message.hello(), transaction.store_state());
-  } else if (message.has_goodbye()) {
-    session.End(FromGoodbye(message.goodbye()), /*by_this_side=*/false);
-  } else if (message.has_heartbeat()) {
-    session.HandleHeartbeat(message.heartbeat());
-  } else if (message.has_digest_request() || message.has_digest_reply()) {
-    HandleDigest(session, std::move(message));
-  } else if (Sender* sender = session.sender()) {
-    const absl::Status fault = sender->Handle(message, received.arrived, transaction);
-    if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
-  } else if (Receiver* receiver = session.receiver()) {
-    const ApplyResult result = receiver->Handle(message, received.bytes, received.arrived);
-    if (result.kind == ApplyResult::Kind::kLocalFailure) return result.error;
-    if (!result.ok()) session.End({DisconnectReason::kProtocol, MessageOf(result.error)});
-  } else {
-    session.End({DisconnectReason::kProtocol, "a stream must start with a hello"});
-  }
-  return absl::OkStatus();
-}
-
-void Node::HandleDigest(Session& session, Message message) {
-  const bool is_request = message.has_digest_request();
-  if (is_request ? session.sender() == nullptr : session.receiver() == nullptr) {
-    session.End({DisconnectReason::kProtocol, "a digest goes the wrong way"});
-  } else if (is_request && !session.MayCarry(message.digest_request().child())) {
-    session.End({DisconnectReason::kProtocol, "a digest is asked of a child that is not offered"});
-  } else {
-    environment_.HandleDigest(session.id(), std::move(message));
-  }
-}
-
-void Node::SendHello(Session& session, const store::StoreState& store_state) {
-  const bool failed_last_time = uncompressed_.erase(CompressionKey(session)) > 0;
-  session.SendHello(store_state, config_.compression && !failed_last_time);
-}
-
-void Node::HandleHello(Session& session, const v1::Hello& hello,
-                       const store::StoreState& store_state) {
-  if (std::optional<Disconnect> why = session.HandleHello(hello, store_state.store_id)) {
-    return session.End(*std::move(why));
-  }
-  if (!session.dialled()) SendHello(session, store_state);
-  session.Report({.message = "connected"});
-  if (session.role() == Role::kSender) {
-    AdmitParent(session, sessions_, config_, environment_, parents_);
-  } else {
-    session.Start(std::make_unique<Receiver>(Inlet{session, config_, environment_, *sink_}));
+    const bool has_work =
+        session != nullptr &&
+        (session->sender() != nullptr || (session->receiver() && session->receiver()->has_due()));
+    if (!has_work) agenda_.Remove(id);
   }
 }
 
@@ -259,29 +216,30 @@ v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
   return allowance;
 }
 
-std::optional<Instant> Node::SendDue(store::WriteTxn& transaction) {
+std::optional<Instant> Node::SendFeedback(store::WriteTxn& transaction) {
+  const std::vector<Session*> receiving = DueSessions(Role::kReceiver);
   size_t catching_up = 0;
-  for (const auto& [id, session] : sessions_) {
-    if (session.receiver() && !session.ended())
-      catching_up += session.receiver()->CountCatchingUp();
-  }
+  for (const Session* session : receiving) catching_up += session->receiver()->CountCatchingUp();
+  transaction.parallel_for()(receiving.size(), [&](size_t i) {
+    Receiver& receiver = *receiving[i]->receiver();
+    const absl::Status status =
+        receiver.SendFeedback(ShareOfBudget(receiver.CountCatchingUp(), catching_up));
+    if (!status.ok()) receiving[i]->End({DisconnectReason::kStore, MessageOf(status)});
+  });
+  const bool is_busy = std::ranges::any_of(
+      receiving, [](const Session* session) { return session->receiver()->is_busy(); });
+  return is_busy ? std::optional(environment_.Now()) : std::nullopt;
+}
+
+std::optional<Instant> Node::PumpSenders(std::span<const Source> changed,
+                                         store::WriteTxn& transaction) {
   std::optional<Instant> next;
-  std::optional<Presences> presences;
-  for (auto& [id, session] : sessions_) {
-    if (session.ended()) continue;
-    if (session.receiver()) {
-      const absl::Status status = session.receiver()->SendFeedback(
-          ShareOfBudget(session.receiver()->CountCatchingUp(), catching_up));
-      if (!status.ok()) session.End({DisconnectReason::kStore, MessageOf(status)});
-      if (session.receiver()->is_busy()) next = environment_.Now();
-    }
-    if (session.sender() == nullptr) continue;
-    if (!presences) presences = PresencesOf(transaction);
-    if (const absl::Status status = session.sender()->Pump(transaction, *presences); !status.ok()) {
+  for (Session* session : DueSessions(Role::kSender)) {
+    if (const absl::Status status = session->sender()->Pump(transaction, changed); !status.ok()) {
       transaction.NoteReadFailure(status);
-      session.End({DisconnectReason::kStore, MessageOf(status)});
+      session->End({DisconnectReason::kStore, MessageOf(status)});
     } else {
-      next = Earlier(next, session.sender()->WakeAt());
+      next = Earlier(next, session->sender()->WakeAt());
     }
   }
   return next;

@@ -8,8 +8,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "common/replication/agenda.h"
 #include "common/replication/receive/admission.h"
 #include "common/replication/receive/receiver.h"
 #include "common/replication/receive/replica_sink.h"
@@ -19,7 +22,8 @@
 namespace gapless::replication {
 
 // One service's side of all of its replication sessions. It has no threads, sockets or clock of its
-// own: events go in, and messages and commits come out. Use it from one thread.
+// own: events go in, and messages and commits come out. Use it from one thread. It shares out the
+// receiving sessions by the store's ParallelFor, whose threads then call the environment too.
 class Node {
  public:
   Node(store::Store& store, ReplicationConfig config, Environment& environment)
@@ -60,7 +64,10 @@ class Node {
   }
 
  private:
-  // Both fail only if the transaction must be abandoned. A fault of the peer's ends its session.
+  // These fail only if the transaction must be abandoned. A fault of the peer's ends its session.
+  // HandleAll leaves in `events` those that it has not come to.
+  absl::Status HandleAll(std::span<StreamEvent>& events, store::WriteTxn& transaction);
+  absl::Status WorkAndCommit(bool is_sweep, store::WriteTxn& transaction);
   absl::Status Handle(StreamEvent& event, store::WriteTxn& transaction);
   absl::Status HandleMessage(Session& session, MessageReceived& received,
                              store::WriteTxn& transaction);
@@ -68,13 +75,23 @@ class Node {
   void HandleDigest(Session& session, Message message);
   void SendHello(Session& session, const store::StoreState& store_state);
   std::optional<Instant> AdmitWaitingParents();
-  std::optional<Instant> SendDue(store::WriteTxn& transaction);
+  bool BeginSweepIfDue();
+  // Those on the agenda that have begun and not ended.
+  std::vector<Session*> DueSessions(Role role);
+  // Returns the first error.
+  static absl::Status InParallel(std::span<Session* const> sessions, store::WriteTxn& transaction,
+                                 absl::FunctionRef<absl::Status(Session&)> work);
+  std::optional<Instant> PumpSenders(std::span<const Source> changed, store::WriteTxn& transaction);
+  std::optional<Instant> SendFeedback(store::WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
   void EndAllIfReopened(const store::ReadView& view);
   // The offer by which each child is being received.
   absl::flat_hash_map<std::string_view, const ChildOffer*> ReceivedChildren() const;
   void LoadContacts(const store::ReadView& view);
-  Presences PresencesOf(const store::ReadView& view) const;
+  Presence PresenceOf(const store::ChildStore& child, const ChildOffer* offer) const;
+  std::vector<Source> AllSources(const store::ReadView& view) const;
+  // The children that the receivers on the agenda may have changed.
+  std::vector<Source> DueSources();
   void DropEnded();
   std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
@@ -89,10 +106,10 @@ class Node {
   // The sessions point into the store, so a reload must end them.
   const std::shared_ptr<store::EventQueue> store_events_ = store_.Watch();
   Sessions sessions_;
+  Agenda agenda_;
   CountersByChild children_;
   CountersByParent parents_;
-  // Peers whose next connection goes without compression: the address that was dialled, or else
-  // the name.
+  // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };
 

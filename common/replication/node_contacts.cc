@@ -58,32 +58,49 @@ absl::Status Node::SaveContacts(Millis tolerance) {
 
 // A parent above cannot tell from its own session whether the child is connected further down. So
 // each parent passes on what it knows.
-Presences Node::PresencesOf(const store::ReadView& view) const {
-  const auto received = ReceivedChildren();
-  Presences presences;
-  for (const auto& [name, child] : view.children()) {
-    Presence presence;
-    if (const auto it = received.find(name); it != received.end()) {
-      presence = it->second->presence();
-    } else if (const auto counters = children_.find(name); counters != children_.end()) {
-      presence.away = {
-          counters->second.last_contact.value_or(Time()),
-          absl::StrCat(Quoted(child.store_state().name), " has no link to it",
-                       counters->second.fault.empty() ? "" : ": ", counters->second.fault)};
-    } else if (child.state().upstream) {
-      presence.away = {Time(), Quoted(child.store_state().name) + " has no link to it"};
-    } else if (child.store_state().is_read_only) {
-      presence.away = {child.extent().before, "its store is served with --read-only"};
-    } else if (HasFormerName(child)) {
-      presence.away = {child.extent().before, "it now runs as " + Quoted(child.store_state().name)};
-    }
-    if (const TimeRange withheld = child.replica().progress().withheld; !withheld.empty()) {
-      presence.lacks_series_after =
-          std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
-    }
-    if (presence != Presence()) presences.emplace(name, std::move(presence));
+Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offer) const {
+  const std::string& here = child.store_state().name;
+  Presence presence;
+  if (offer != nullptr) {
+    presence = offer->presence();
+  } else if (const auto counters = children_.find(child.name()); counters != children_.end()) {
+    presence.away = {
+        counters->second.last_contact.value_or(Time()),
+        absl::StrCat(Quoted(here), " has no link to it", counters->second.fault.empty() ? "" : ": ",
+                     counters->second.fault)};
+  } else if (child.state().upstream) {
+    presence.away = {Time(), Quoted(here) + " has no link to it"};
+  } else if (child.store_state().is_read_only) {
+    presence.away = {child.extent().before, "its store is served with --read-only"};
+  } else if (HasFormerName(child)) {
+    presence.away = {child.extent().before, "it now runs as " + Quoted(here)};
   }
-  return presences;
+  if (const TimeRange withheld = child.replica().progress().withheld; !withheld.empty()) {
+    presence.lacks_series_after =
+        std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
+  }
+  return presence;
+}
+
+std::vector<Source> Node::AllSources(const store::ReadView& view) const {
+  const auto received = ReceivedChildren();
+  std::vector<Source> sources;
+  for (const auto& [name, child] : view.children()) {
+    const auto it = received.find(name);
+    sources.push_back({&child, PresenceOf(child, it == received.end() ? nullptr : it->second)});
+  }
+  return sources;
+}
+
+std::vector<Source> Node::DueSources() {
+  std::vector<Source> sources;
+  for (const Session* session : DueSessions(Role::kReceiver)) {
+    for (const ChildOffer* offer : session->receiver()->DueOffers()) {
+      const store::ChildStore& child = offer->receiver()->child();
+      sources.push_back({&child, PresenceOf(child, offer)});
+    }
+  }
+  return sources;
 }
 
 }  // namespace gapless::replication

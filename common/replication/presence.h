@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
@@ -25,9 +24,6 @@ struct Presence {
 
   friend bool operator==(const Presence&, const Presence&) = default;
 };
-
-// By child, without the default ones.
-using Presences = std::map<std::string, Presence, std::less<>>;
 
 void PutPresence(const Presence& presence, v1::Presence& message);
 Presence GetPresence(const v1::Presence& message);

@@ -34,6 +34,8 @@ class Session {
   Role role() const { return opened_.role; }
   bool dialled() const { return opened_.dialled; }
   const std::string& address() const { return opened_.address; }
+  // The address that was dialled, or else the peer's name. Its next connection will have the same.
+  const std::string& route() const { return dialled() ? address() : peer_.name; }
   // Whether the same side dialled the same address for both sessions. A second session with one run
   // of a peer is a reconnect if so, and otherwise a second route to that peer.
   bool HasSameRoute(const Session& other) const;

@@ -1,10 +1,13 @@
 #include "common/runtime/store_runner.h"
 
+#include <algorithm>
 #include <random>
+#include <thread>
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
+#include "common/runtime/thread_pool.h"
 
 namespace gapless::runtime {
 namespace {
@@ -27,6 +30,14 @@ store::RebuildProgress ProgressLog() {
                                                    : "repairing the store",
             {{"stage", stage}, {"percent", static_cast<int64_t>(100 * done)}});
   };
+}
+
+// Only a parent's own store has children enough to share out. Past a few threads, the commit that
+// they all wait for takes most of the time.
+size_t HelperThreads(const ServiceOptions& options) {
+  constexpr unsigned kMaxThreads = 8;
+  if (options.kind == ServiceKind::kChild || options.replication.destination != nullptr) return 0;
+  return std::clamp(std::thread::hardware_concurrency(), 1U, kMaxThreads) - 1;
 }
 
 uint64_t RandomId() {
@@ -62,6 +73,7 @@ absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(tables::Disk& dis
                                             .cache = {.bytes = options.kind == ServiceKind::kChild
                                                                    ? kChildCacheBytes
                                                                    : kParentCacheBytes},
+                                            .parallel_for = NewThreadPool(HelperThreads(options)),
                                             .report_progress = ProgressLog()}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }

@@ -50,15 +50,10 @@ absl::Status Contents::Commit() {
   GAPLESS_RETURN_IF_ERROR(cache.Prepare());
   const std::vector<ChildStore*> edited = std::exchange(commit.edited_children, {});
   std::vector<absl::Status> saved(edited.size());
-  const auto save = [&](size_t i) {
+  parallel_for(edited.size(), [&](size_t i) {
     saved[i] = edited[i]->SealAlongside();
     if (saved[i].ok()) saved[i] = edited[i]->Save();
-  };
-  if (parallel_for) {
-    parallel_for(edited.size(), save);
-  } else {
-    for (size_t i = 0; i < edited.size(); ++i) save(i);
-  }
+  });
   for (size_t i = 0; i < edited.size(); ++i) {
     GAPLESS_RETURN_IF_ERROR(saved[i]);
     StageNameBackup(*edited[i]);

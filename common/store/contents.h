@@ -1,20 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "common/base/parallel_for.h"
 #include "common/store/child_store.h"
 #include "common/tables/tables.h"
 
 namespace gapless::store {
-
-// Calls `work` for each number below `count`, perhaps on several threads, and waits for all.
-using ParallelFor = std::function<void(size_t count, absl::FunctionRef<void(size_t)> work)>;
 
 // Of one child, or of all.
 struct Sizes {
@@ -50,7 +46,7 @@ struct Contents {
   Repairs repairs;
   absl::Status write_fault;
   uint64_t counted_bytes = 0;  // Of the buffer's, in StoreStats::written_bytes.
-  ParallelFor parallel_for;    // May be empty.
+  ParallelFor parallel_for = SerialFor;
 
  private:
   void StageNameBackup(const ChildStore& child);

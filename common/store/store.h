@@ -27,7 +27,7 @@ struct StoreOptions {
   // collected under the former one. Any other store takes a new id then.
   bool collects = false;
   CacheOptions cache;
-  ParallelFor parallel_for;  // May be empty.
+  ParallelFor parallel_for = SerialFor;
   // Called now and then while a migration or a repair reads the whole store.
   RebuildProgress report_progress;
 };

@@ -96,8 +96,7 @@ def describe_machine(directory: Path) -> str:
 
 
 def version_of(system: str) -> str:
-    text = subprocess.check_output(SYSTEMS[system].version_command(), text=True)
-    return str(re.findall(r"\d+\.\d+\.\d+", text)[0])
+    return str(re.findall(r"\d+\.\d+\.\d+", SYSTEMS[system].version())[0])
 
 
 def measure_once(scenario: str, system: str, settings: Settings, measured: Measured) -> None:

@@ -5,6 +5,9 @@ from functools import partial
 from typing import Callable, Optional, Sequence
 
 from bench import scenarios
+from bench.ended import ended_series
+from bench.fleet import live_fleet
+from bench.growth import growth, late_sample
 from bench.live_lag import live_lag
 from bench.systems.gapless import Gapless
 from bench.systems.netdata import Netdata
@@ -17,6 +20,7 @@ SYSTEMS: dict[str, type[Pair]] = {
     "gapless": Gapless, "netdata": Netdata, "victoria": Victoria, "prometheus": Prometheus}
 EVERY = tuple(SYSTEMS)
 ALONE = ("gapless",)
+WITH_VICTORIA = ("gapless", "victoria")
 BUT_PROMETHEUS = tuple(name for name in EVERY if name != "prometheus")
 
 
@@ -31,6 +35,7 @@ class Row:
     times: Optional[float] = None  # A target for the ratio.
     rival: str = ""  # The one peer that the ratio is taken against.
     rival_scenario: str = ""  # Where the peers' figures come from, if not from this scenario.
+    rival_figure: str = ""  # Its name there.
     in_chart: str = ""  # The title of its panel.
 
 
@@ -53,14 +58,19 @@ _SIDES = (Row("child_cpu", "of which the child"), Row("parent_cpu", "of which th
 _MEMORY = (Row("child_memory", "child's peak memory, MiB"),
            Row("parent_memory", "parent's peak memory, MiB"))
 _STATISTICS = {"median": "median", "p99": "99th percentile", "max": "maximum"}
-_BRIEF = (_rate(), _cpu(), _wire(), _EXACT)
+
+
+def _brief(times: Optional[float] = None, in_chart: str = "") -> Sequence[Row]:
+    rival = "victoria" if times else ""
+    return _rate(times=times, rival=rival, in_chart=in_chart), _cpu(), _wire(), _EXACT
+
 
 SCENARIOS = {
     "catch-up": Scenario(
         "Catch-up of 108M samples", partial(scenarios.catch_up, data=scenarios.LONG_BACKLOG),
         BUT_PROMETHEUS,
         [Row("seconds", "seconds"),
-         _rate(times=30, in_chart="Catch-up of 108M samples"),
+         _rate(times=177, rival="victoria", in_chart="Catch-up of 108M samples"),
          _cpu(times=20, in_chart="CPU of both sides for that"), *_SIDES,
          _wire(times=10, rival="netdata", in_chart="Network for that"), *_MEMORY, _EXACT]),
     "catch-up-100ms": Scenario(
@@ -75,16 +85,33 @@ SCENARIOS = {
         partial(scenarios.catch_up, data=scenarios.BACKLOG, round_trip_ms=100), EVERY, [_rate()]),
     "noisy": Scenario(
         "Catch-up of 10.8M samples of noisy gauges",
-        partial(scenarios.catch_up, data=scenarios.NOISY_BACKLOG), EVERY, _BRIEF),
+        partial(scenarios.catch_up, data=scenarios.NOISY_BACKLOG), EVERY, _brief(60)),
     "15s": Scenario(
         "Catch-up of 10.8M samples that lie 15 s apart",
-        partial(scenarios.catch_up, data=scenarios.SLOW_BACKLOG), BUT_PROMETHEUS, _BRIEF),
+        partial(scenarios.catch_up, data=scenarios.SLOW_BACKLOG), BUT_PROMETHEUS, _brief(100)),
+    "churn": Scenario(
+        "Catch-up of 10.8M samples of pods that come and go",
+        partial(scenarios.catch_up, data=scenarios.CHURN), WITH_VICTORIA,
+        _brief(50, in_chart="Catch-up under churn")),
+    "charts": Scenario(
+        "Catch-up of 10.8M samples in 100,000 charts",
+        partial(scenarios.catch_up, data=scenarios.SMALL_CHARTS), WITH_VICTORIA, _brief()),
+    "hourly": Scenario(
+        "Catch-up of 90 days of hourly samples",
+        partial(scenarios.catch_up, data=scenarios.HOURLY), WITH_VICTORIA, _brief()),
     "trace": Scenario(
-        "Catch-up of the trace", partial(scenarios.catch_up, data=scenarios.TRACE), EVERY, _BRIEF),
+        "Catch-up of the trace", partial(scenarios.catch_up, data=scenarios.TRACE), EVERY,
+        _brief()),
     "disk": Scenario(
-        "The trace on disk", scenarios.disk, EVERY,
-        [Row("disk", "bytes a sample", bound=0.38, times=1, rival="victoria",
+        "The trace on disk", partial(scenarios.disk, data=scenarios.TRACE), EVERY,
+        [Row("disk", "bytes a sample", bound=0.25, times=1, rival="victoria",
              in_chart="The trace on disk"), _EXACT], is_timed=False),
+    "disk-hourly": Scenario(
+        "The hourly samples on disk", partial(scenarios.disk, data=scenarios.HOURLY), WITH_VICTORIA,
+        [Row("disk", "bytes a sample", times=1), _EXACT], is_timed=False),
+    "late": Scenario(
+        "One late sample in a noisy chart of 20 series", late_sample, ALONE,
+        [Row("wire", "wire bytes", bound=1024)], is_timed=False),
     "live-wire": Scenario(
         "The trace, live at a row a second", partial(scenarios.collect, data=scenarios.TRACE),
         EVERY, [_wire(bound=1, in_chart="Network, live")], is_timed=False),
@@ -100,18 +127,37 @@ SCENARIOS = {
         [Row("core_share", "% of a core, scaled to a row a second", bound=0.5),
          _anonymous(bound=20)]),
     "fleet": Scenario(
-        "A parent of 200 children × 2,000 series", scenarios.live_fleet, ALONE,
-        [_cpu_rate("paced_cpu_rate", "million samples a CPU second, in real time"),
+        "A parent of 200 children × 2,000 series", live_fleet, ALONE,
+        [_cpu_rate("paced_cpu_rate", "million samples a CPU second, in real time", times=5,
+                   rival_scenario="remote-write", rival_figure="cpu_rate"),
          Row("paced_batches", "with batches in a synced write", more_is_better=True),
          _cpu_rate("hurried_cpu_rate", "million samples a CPU second, at full speed"),
          Row("hurried_batches", "with batches in a synced write", more_is_better=True),
-         Row("series_memory", "peak memory, bytes a series", bound=1024)]),
+         Row("speedup", "at full speed, two cores over one", more_is_better=True, bound=1.6),
+         Row("series_memory", "peak memory, bytes a series", bound=512)]),
+    "ended": Scenario(
+        "20,000 active series and 10M ended ones", ended_series, WITH_VICTORIA,
+        [Row("child_memory", "child's peak anonymous memory, MiB", bound=150),
+         Row("parent_memory", "parent's peak anonymous memory, MiB", bound=150,
+             in_chart="Memory with 10M ended series"),
+         Row("child_copying", "the child's while the parent copies them, MiB"),
+         Row("parent_copying", "the parent's then, MiB"), Row("seconds", "seconds for that copy"),
+         Row("child_start", "child's start-up, ms"),
+         Row("parent_start", "parent's start-up, ms", times=1),
+         Row("parent_start_cpu", "CPU seconds for that"),
+         Row("lookup", "one series by its labels, ms", bound=10),
+         Row("disk", "parent's disk, bytes a series")]),
+    "growth": Scenario(
+        "CPU at ten times the size, times as much", growth, ALONE,
+        [Row("charts_growth", "a parent's catch-up of charts", bound=12),
+         Row("years_growth", "a parent's catch-up of years of daily samples", bound=12),
+         Row("shuffled_growth", "an import in shuffled order", bound=12)]),
     "import": Scenario(
         "Import of 10.8M samples", partial(scenarios.take_in, form="text"),
-        ["gapless", "victoria"], [_rate(times=1, in_chart="Import"), _cpu()]),
+        WITH_VICTORIA, [_rate(times=1, in_chart="Import"), _cpu()]),
     "remote-write": Scenario(
         "Remote write of 10.8M samples", partial(scenarios.take_in, form="write"),
-        ["gapless", "victoria"], [_rate(times=1, in_chart="Remote write"), _cpu()]),
+        WITH_VICTORIA, [_rate(times=1, in_chart="Remote write"), _cpu()]),
     "history": Scenario(
         "At ten times the history", scenarios.history, ALONE,
         [row for side in ("child", "parent") for row in (

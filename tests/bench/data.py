@@ -9,7 +9,7 @@ from typing import Iterable, Iterator, Self
 
 from harness.paths import ROOT, binary, clean_environment
 from harness.processes import spawn
-from harness.timing import HOUR, MINUTE, now
+from harness.timing import DAY, HOUR, MINUTE, SECOND, now
 
 
 def tool_path() -> Path:
@@ -63,6 +63,10 @@ class DataSet:
         return self.series * (self.first_rows or self.rows)
 
     @property
+    def days(self) -> int:
+        return self.rows * self.interval * SECOND // DAY
+
+    @property
     def key(self) -> str:
         return f"{self.kind}-{self.series}x{self.rows}-{self.interval}s"
 
@@ -84,8 +88,11 @@ class DataSet:
         return self.tool("names").finish().decode().splitlines()
 
     def bodies(self, form: str, rows_each: int = 1) -> Iterator[bytes]:
-        """`form` is text, page, write or write-by-series."""
-        with contextlib.closing(self.tool("bodies", form, rows_each)) as tool:
+        """`form` is text, shuffled, page, write or write-by-series."""
+        return self.printed_bodies("bodies", form, rows_each)
+
+    def printed_bodies(self, *arguments: object) -> Iterator[bytes]:
+        with contextlib.closing(self.tool(*arguments)) as tool:
             while length := tool.output.readline():
                 yield tool.output.read(int(length))
             tool.finish()

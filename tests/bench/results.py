@@ -51,7 +51,8 @@ class Results:
         systems = self.by_scenario.get(row.rival_scenario or scenario, {}).items()
         chosen = {name: measured for name, measured in systems
                   if name != "gapless" and (not ours or measured.scale == ours.scale)}
-        values = {name: [run[row.figure] for run in measured.runs if row.figure in run]
+        figure = dict.fromkeys(chosen, row.rival_figure or row.figure) | {"gapless": row.figure}
+        values = {name: [run[figure[name]] for run in measured.runs if figure[name] in run]
                   for name, measured in ({"gapless": ours} | chosen).items() if measured}
         return {name: figures for name, figures in values.items() if figures}
 

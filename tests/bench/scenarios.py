@@ -4,17 +4,18 @@ import contextlib
 import os
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Union
 
-from bench.client import WRITE_PATH, metric_total, opened, post_files
-from bench.data import DataSet, Tool, tool_path
+from bench.client import WRITE_PATH, opened, post_files
+from bench.data import DataSet, tool_path
 from bench.probes import (MIB, cpu_seconds, forget_peak_memory, memory_bytes, seconds_until,
                           wait_quiet)
 from bench.systems.gapless import Gapless
 from bench.systems.pair import Intake, Pair
 from bench.trial import Trial
+from harness.peers import Peer
 from harness.service import Service
 from harness.timing import wait_until
 
@@ -25,14 +26,12 @@ LONG_BACKLOG = replace(BACKLOG, rows=10 * BACKLOG.rows)
 SLOW_BACKLOG = replace(BACKLOG, interval=15)
 NOISY_BACKLOG = replace(BACKLOG, kind="noisy")
 TRACE = DataSet("trace", series=851, rows=1800)
+CHURN = DataSet("churn", series=20_000, rows=540, interval=60)
+SMALL_CHARTS = DataSet("charts", series=100_000, rows=108, interval=15)
+HOURLY = DataSet("noisy", series=2000, rows=90 * 24, interval=3600)
 MANY_CHARTS = DataSet("charts", series=50_000, rows=60)
 
-FLEET_CHILDREN = 200
-# With fewer, the processor could learn the branches of the frames that it decodes.
-FLEET_VARIANTS = 10
 SEAL_ROWS = 1024
-# A parent seals its children in 16 groups, so this many rows have their share of the sealing.
-PACED_ROWS = SEAL_ROWS // 16
 WARM_UP_ROWS = 15
 COLLECTED_ROWS = 60
 # As vmagent sends on two cores.
@@ -41,11 +40,11 @@ WRITE_CONNECTIONS = 4
 STARTS = 5
 
 
-def _shortened(trial: Trial, data: DataSet) -> DataSet:
+def shortened(trial: Trial, data: DataSet) -> DataSet:
     return replace(data, rows=trial.scaled(data.rows))
 
 
-def _connect(pair: Pair, data: DataSet) -> Figures:
+def connect(pair: Pair, data: DataSet) -> Figures:
     """Opens the link, and measures until the parent has all of `data`."""
     sides = pair.child, pair.parent
     wait_quiet(*sides)
@@ -70,13 +69,13 @@ def _connect(pair: Pair, data: DataSet) -> Figures:
 
 def catch_up(system: type[Pair], trial: Trial, data: DataSet, round_trip_ms: int = 0) -> Figures:
     pair = system(trial, round_trip_ms)
-    data = pair.start_behind(_shortened(trial, data))
-    return _connect(pair, data) | pair.check(data)
+    data = pair.start_behind(shortened(trial, data))
+    return connect(pair, data) | pair.check(data)
 
 
-def disk(system: type[Pair], trial: Trial) -> Figures:
+def disk(system: type[Pair], trial: Trial, data: DataSet) -> Figures:
     pair = system(trial)
-    data = pair.load_store(_shortened(trial, TRACE))
+    data = pair.load_store(shortened(trial, data))
     return pair.check(data) | {"disk": pair.bytes_at_rest() / data.samples}
 
 
@@ -122,7 +121,7 @@ def take_in(system: type[Pair], trial: Trial, form: str) -> Figures:
             with (directory / f"{number if form == 'write' else 0:06}").open("ab") as file:
                 file.write(body)
 
-    data, directory = trial.prepared(form, _shortened(trial, BACKLOG), tool_path(), write_bodies)
+    data, directory = trial.prepared(form, shortened(trial, BACKLOG), tool_path(), write_bodies)
     files = sorted(directory.iterdir())
     for path in files:
         path.read_bytes()  # Into the kernel's cache.
@@ -138,82 +137,39 @@ def take_in(system: type[Pair], trial: Trial, form: str) -> Figures:
         seconds = time.monotonic() - began
         wait_quiet(pair.parent)
         cpu = cpu_seconds(pair.parent) - used
-    return {"rate": data.samples / seconds / 1e6, "cpu": cpu} | pair.check(data)
+    return {"rate": data.samples / seconds / 1e6, "cpu": cpu,
+            "cpu_rate": data.samples / cpu / 1e6} | pair.check(data)
 
 
-def live_fleet(_: type[Pair], trial: Trial) -> Figures:
-    """The first sealing of each child comes early, so what is measured begins after it."""
-    def variant(data: DataSet, child: int) -> DataSet:
-        """Another length gives other values."""
-        return replace(data, rows=data.rows + child % FLEET_VARIANTS)
-
-    def record(data: DataSet, directory: Path) -> None:
-        directory.mkdir()
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            recordings = pool.map(lambda child: variant(data, child).tool("record").finish(),
-                                  range(FLEET_VARIANTS))
-            for number, recording in enumerate(recordings):
-                (directory / f"{number:03}").write_bytes(recording)
-
-    children = trial.scaled(FLEET_CHILDREN)
-    warm_up = SEAL_ROWS + WARM_UP_ROWS
-    all_rows = warm_up + PACED_ROWS + SEAL_ROWS
-    data, recordings = trial.prepared("fleet", replace(BACKLOG, rows=all_rows), tool_path(), record)
-    pair = Gapless(trial)
-    parent = pair.parent = pair.cluster.parent()
-    fleet = trial.enter_context(contextlib.closing(
-        Tool("fleet", parent.address.split(":")[1], children, *sorted(recordings.iterdir()))))
-
-    def commits() -> float:
-        return metric_total(parent.http_address, "gapless_store_commits_total")
-
-    def send(name: str, rows: int, pace_ms: int) -> Figures:
-        commits_before, used = commits(), cpu_seconds(parent)
-        fleet.ask(f"{rows} {pace_ms}")
-        cpu, commit_count = cpu_seconds(parent) - used, commits() - commits_before
-        return {f"{name}_cpu_rate": children * data.series * rows / cpu / 1e6,
-                f"{name}_batches": children * rows / commit_count}
-
-    fleet.ask(f"{warm_up} 0")
-    with trial.profiled(parent):
-        figures = send("hurried", SEAL_ROWS, pace_ms=0) | send("paced", PACED_ROWS, pace_ms=1000)
-    figures["series_memory"] = memory_bytes(parent, "VmHWM") / (children * data.series)
-    sent = children * data.series * all_rows
-    if (live := parent.replication("samples_total", path="live")) != sent:
-        raise AssertionError(f"{live} samples came live, and not {sent}")
-    for child in {0, children // 2 + 3, children - 1} & set(range(children)):
-        pair.selector = f'{{child="child-{child}"}}'
-        figures |= pair.check(replace(variant(data, child), first_rows=all_rows))
-    return figures
-
-
-def _start_up(service: Service) -> tuple[float, float]:
+def start_up(service: Service) -> tuple[float, float]:
     """The median time to readiness in milliseconds, and the peak memory by then in MiB."""
+    times = [start_millis(service, service.http_address, "/readyz") for _ in range(STARTS)]
+    return statistics.median(times), memory_bytes(service, "VmHWM") / MIB
+
+
+def start_millis(process: Union[Service, Peer], address: str, ready_path: str) -> float:
+    """Stops it cleanly, and times its next start."""
     def is_ready() -> bool:
-        with contextlib.suppress(ConnectionError, AssertionError), \
-                opened(service.http_address, "/readyz"):
+        with contextlib.suppress(ConnectionError, AssertionError), opened(address, ready_path):
             return True
         return False
 
-    times = []
-    for _ in range(STARTS):
-        service.stop()
-        began = time.monotonic()
-        service.launch()
-        times.append(1000 * seconds_until(is_ready, began, pause=0.001, timeout=60))
-    return statistics.median(times), memory_bytes(service, "VmHWM") / MIB
+    process.stop()
+    began = time.monotonic()
+    process.launch()
+    return 1000 * seconds_until(is_ready, began, pause=0.001, timeout=60)
 
 
 def history(_: type[Pair], trial: Trial) -> Figures:
     """Each figure at the long backlog, over the same at the short one."""
     def measure(data: DataSet) -> Figures:
         pair = Gapless(trial)
-        data = pair.start_behind(_shortened(trial, data))
-        copied = _connect(pair, data)
+        data = pair.start_behind(shortened(trial, data))
+        copied = connect(pair, data)
         pair.link.cut()
         figures = {}
         for side, service in (("child", pair.child), ("parent", pair.parent)):
-            figures[f"{side}_start"], memory = _start_up(service)
+            figures[f"{side}_start"], memory = start_up(service)
             figures[f"{side}_memory"] = max(memory, copied[f"{side}_memory"])
         pair.check(data)
         pair.cluster.close()
@@ -227,7 +183,7 @@ def history(_: type[Pair], trial: Trial) -> Figures:
 def reconnect(_: type[Pair], trial: Trial) -> Figures:
     pair = Gapless(trial)
     data = pair.start_behind(replace(MANY_CHARTS, series=trial.scaled(MANY_CHARTS.series)))
-    figures = {"first": _connect(pair, data)["seconds"]}
+    figures = {"first": connect(pair, data)["seconds"]}
     for name in ("after_cut", "after_restart"):
         pair.link.cut()
         if name == "after_restart":
@@ -235,5 +191,5 @@ def reconnect(_: type[Pair], trial: Trial) -> Figures:
             pair.parent.restart()
         wait_until(lambda: not pair.replication("connected") + pair.replication("completion_ratio"),
                    "the parent to miss its child")
-        figures[name] = _connect(pair, data)["seconds"]
+        figures[name] = connect(pair, data)["seconds"]
     return figures | pair.check(data)

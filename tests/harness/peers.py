@@ -31,6 +31,13 @@ class Release:
     def program(self, name: str) -> str:
         return str(self.directory / name) if self.directory else name
 
+    def version(self, package: str) -> str:
+        """Debian's builds do not all know their own."""
+        if self.directory is None:
+            return subprocess.check_output(["dpkg-query", "-Wf", "${Version}", package], text=True)
+        unpacked = (self.directory.parents[1] / "versions").read_text()
+        return dict(line.split() for line in unpacked.splitlines())[package]
+
     def fault(self) -> str:
         """Why these programs do not run here. Empty if they do."""
         for name in ("prometheus", "victoria-metrics"):
@@ -72,10 +79,14 @@ class Peer:
             self._process.wait()
         self._port.release()
 
-    def start(self) -> None:
+    def launch(self) -> subprocess.Popen[bytes]:
         with (self.home / "log").open("ab") as log:
-            process = self._process = spawn(self._command, env=clean_environment(), cwd=self.home,
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._process = spawn(self._command, env=clean_environment(), cwd=self.home,
+                                  stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        return self._process
+
+    def start(self) -> None:
+        process = self.launch()
 
         def is_ready() -> bool:
             if process.poll() is not None:

@@ -102,18 +102,23 @@ double ScaleOf(const std::vector<uint64_t>& values) {
   return scale;
 }
 
-std::vector<uint64_t> Extend(const std::vector<uint64_t>& recorded, size_t rows,
+std::vector<uint64_t> Extend(const std::vector<uint64_t>& recorded, size_t rows, size_t interval,
                              std::mt19937_64& random) {
   const bool is_counter = IsCounter(recorded);
   // Sums are taken in the counter's own unit, as its source takes them, so no rounding builds up.
   const double scale = is_counter ? ScaleOf(recorded) : 1;
   const auto units = [&](size_t row) { return std::round(FromBits(recorded[row]) * scale); };
   double total = units(0);
-  std::vector<uint64_t> values(rows);
-  for (size_t row = 0, from = 0; row < rows; ++row, ++from) {
-    if (row % kPieceRows == 0) from = 1 + random() % (recorded.size() - kPieceRows);
-    total += units(from) - units(from - 1);
-    values[row] = is_counter ? ToBits(total / scale) : recorded[from];
+  std::vector<uint64_t> values;
+  values.reserve(rows);
+  for (size_t start = 0; start < rows * interval; start += kPieceRows) {
+    const size_t from = 1 + random() % (recorded.size() - kPieceRows);
+    while (values.size() < rows && values.size() * interval < start + kPieceRows) {
+      const size_t row = from + values.size() * interval - start;
+      values.push_back(is_counter ? ToBits((total + (units(row) - units(from - 1))) / scale)
+                                  : recorded[row]);
+    }
+    if (is_counter) total += units(from + kPieceRows - 1) - units(from - 1);
   }
   return values;
 }
@@ -163,21 +168,21 @@ const Trace& RecordedTrace() {
   return trace;
 }
 
-Trace MakeBacklog(size_t series, size_t rows) {
+Trace MakeBacklog(size_t series, size_t rows, size_t interval_seconds) {
   const Trace& recorded = RecordedTrace();
   const size_t charts = recorded.Charts().size();
-  std::mt19937_64 random(series * rows);
+  std::mt19937_64 random(series * rows * interval_seconds);
   Trace backlog;
   const Time start = std::chrono::floor<std::chrono::seconds>(recorded.times.front());
   for (size_t row = 0; row < rows; ++row) {
-    backlog.times.push_back(start + std::chrono::seconds(row));
+    backlog.times.push_back(start + std::chrono::seconds(row * interval_seconds));
   }
   for (size_t i = 0; i < series; ++i) {
     const size_t copy = i / recorded.series.size();
-    const auto& [name, ref, values] = recorded.series[i % recorded.series.size()];
+    const auto& [name, ref, values, first_row] = recorded.series[i % recorded.series.size()];
     backlog.series.push_back({absl::StrCat("copy", copy, "_", name),
                               {static_cast<PartId>(copy * charts + Raw(ref.part)), ref.dimension},
-                              Extend(values, rows, random)});
+                              Extend(values, rows, interval_seconds, random)});
   }
   return backlog;
 }

@@ -18,12 +18,15 @@ enum class Arrival : uint8_t {
   kSubsets,  // Each row in pieces that are drawn anew.
 };
 
-// Series that all have a value at each of the same times.
+// Series with values at the same times. The methods below are for series that have every row.
 struct Trace {
   struct Series {
     std::string name;  // As in Prometheus's text format, with its labels.
     SeriesRef ref;     // Charts count from 0.
     std::vector<uint64_t> values;
+    size_t first_row = 0;
+
+    size_t end_row() const { return first_row + values.size(); }
   };
 
   std::vector<Time> times;
@@ -38,8 +41,9 @@ struct Trace {
 // tests/data/host-1s.csv.xz: 1,800 scrapes of node_exporter and Prometheus, one second apart.
 const Trace& RecordedTrace();
 
-// A longer and wider trace at an exact interval of one second. Each series is made of random 20 s
-// pieces of a recorded one or, for a counter, of its increments. The recorded charts repeat.
-Trace MakeBacklog(size_t series, size_t rows);
+// A longer and wider trace at an exact interval. Each series is made of random 20 s pieces of a
+// recorded one or, for a counter, of its increments. A longer interval sees the same machine less
+// often, so its values differ more. The recorded charts repeat.
+Trace MakeBacklog(size_t series, size_t rows, size_t interval_seconds = 1);
 
 }  // namespace gapless

@@ -42,6 +42,10 @@ class ChildReceiver {
   // It has work that no message will prompt: call Work, and then Feedback.
   bool is_busy() const { return replica_.has_chores() || was_cut_short_; }
   absl::Status Work();
+  // Feedback has nothing to say until a batch comes or the store changes.
+  bool is_settled() const {
+    return !is_catching_up() && !is_busy() && reported_needs_after_ == kAllTime.before;
+  }
 
   // What to tell the sender, once every batch that was handled is durable. `may_ask` allows new
   // requests.

@@ -9,10 +9,28 @@
 
 namespace gapless::replication {
 
-size_t Receiver::CountCatchingUp() const {
-  return std::ranges::count_if(offers_, [](const auto& entry) {
-    return entry.second.receiver() != nullptr && entry.second.receiver()->is_catching_up();
+void Receiver::MarkAllDue() {
+  for (const auto& [channel, offer] : offers_) due_.insert(due_.end(), channel);
+}
+
+std::vector<const ChildOffer*> Receiver::DueOffers() const {
+  std::vector<const ChildOffer*> due;
+  for (const uint32_t channel : due_) {
+    if (const ChildOffer& offer = offers_.at(channel); offer.receiver()) due.push_back(&offer);
+  }
+  return due;
+}
+
+bool Receiver::AwaitsAdmission() const {
+  return std::ranges::any_of(due_, [&](uint32_t channel) {
+    const ChildOffer& offer = offers_.at(channel);
+    return offer.receiver() ? offer.receiver()->is_void() : offer.state() == OfferState::kUndecided;
   });
+}
+
+size_t Receiver::CountCatchingUp() const {
+  return std::ranges::count_if(
+      DueOffers(), [](const ChildOffer* offer) { return offer->receiver()->is_catching_up(); });
 }
 
 ApplyResult Receiver::Handle(Message& message, size_t bytes, Instant arrived) {
@@ -27,6 +45,7 @@ ApplyResult Receiver::Handle(Message& message, size_t bytes, Instant arrived) {
     it->second.NotePresence(message.presence(), arrived);
   } else if (message.has_decline()) {
     offers_.erase(message.decline().channel());
+    due_.erase(message.decline().channel());
   } else {
     return ApplyResult::PeerFault("a receiver cannot take this message");
   }
@@ -62,19 +81,17 @@ ApplyResult Receiver::HandleBatch(v1::Batch& batch, size_t bytes, Instant arrive
   }
   const auto it = offers_.find(batch.channel());
   if (it == offers_.end()) return ApplyResult::PeerFault("a batch is for no offered channel");
+  due_.insert(batch.channel());
   return it->second.HandleBatch(batch, bytes, arrived);
 }
 
 bool Receiver::is_busy() const {
-  return std::ranges::any_of(offers_, [](const auto& entry) {
-    return entry.second.receiver() != nullptr && entry.second.receiver()->is_busy();
-  });
+  return std::ranges::any_of(DueOffers(),
+                             [](const ChildOffer* offer) { return offer->receiver()->is_busy(); });
 }
 
 absl::Status Receiver::Work() {
-  for (auto& [id, offer] : offers_) {
-    if (offer.receiver() != nullptr) GAPLESS_RETURN_IF_ERROR(offer.receiver()->Work());
-  }
+  for (const ChildOffer* offer : DueOffers()) GAPLESS_RETURN_IF_ERROR(offer->receiver()->Work());
   return absl::OkStatus();
 }
 
@@ -99,9 +116,8 @@ absl::Status Receiver::SendFeedback(const v1::Allowance& allowance) {
     *message.mutable_feedback()->mutable_allowance() = allowance_ = allowance;
   }
   size_t entries = 0;
-  for (auto& [id, offer] : offers_) {
-    if (offer.state() != OfferState::kAccepted) continue;
-    GAPLESS_ASSIGN_OR_RETURN(auto feedback, offer.receiver()->Feedback(may_ask));
+  for (const ChildOffer* offer : DueOffers()) {
+    GAPLESS_ASSIGN_OR_RETURN(auto feedback, offer->receiver()->Feedback(may_ask));
     if (!feedback) continue;
     entries += 2 + feedback->requests_size();
     *message.mutable_feedback()->add_channels() = *std::move(feedback);
@@ -110,6 +126,10 @@ absl::Status Receiver::SendFeedback(const v1::Allowance& allowance) {
     entries = 0;
   }
   if (message.has_feedback() || received_ != acknowledged_) send();
+  std::erase_if(due_, [&](uint32_t channel) {
+    const ChildReceiver* receiver = offers_.at(channel).receiver();
+    return receiver == nullptr || receiver->is_settled();
+  });
   return absl::OkStatus();
 }
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "common/replication/receive/budget_share.h"
 #include "common/replication/receive/child_offer.h"
@@ -16,6 +18,14 @@ class Receiver {
 
   std::map<uint32_t, ChildOffer>& offers() { return offers_; }
   const std::map<uint32_t, ChildOffer>& offers() const { return offers_; }
+
+  // A channel is due from a batch or a sweep, until its feedback leaves it with nothing to do.
+  bool has_due() const { return !due_.empty(); }
+  void MarkAllDue();
+  // The accepted ones.
+  std::vector<const ChildOffer*> DueOffers() const;
+  // Some due channel must subscribe afresh.
+  bool AwaitsAdmission() const;
   size_t CountCatchingUp() const;
   const AllowanceMeter& allowance_meter() const { return allowance_meter_; }
 
@@ -37,7 +47,8 @@ class Receiver {
 
   const Inlet inlet_;
   std::map<uint32_t, ChildOffer> offers_;
-  uint64_t received_ = 0;  // Batches.
+  std::set<uint32_t> due_;  // Keys of `offers_`.
+  uint64_t received_ = 0;   // Batches.
   uint64_t acknowledged_ = 0;
   Instant last_arrived_;
   std::optional<uint64_t> stamp_;

@@ -49,6 +49,10 @@ class ChildSender {
 
   // When SendBackfill next has work that no message will prompt.
   std::optional<Instant> WakeAt() const;
+  // It has nothing to do until a message comes or the child changes.
+  bool is_settled() const {
+    return !WakeAt() && next_pass_ && answers_in_flight_.empty() && !has_overflowed_;
+  }
   void Describe(ChannelStatus& status) const;
 
  private:

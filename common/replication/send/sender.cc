@@ -67,6 +67,7 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   store::ChildStore& child = *channel.child;
   const std::string detail = PeerText(decline.detail());
   channel.sender.reset();
+  due_.erase(decline.channel());
   channel.cause = v1::Decline::Cause_IsValid(decline.cause()) ? decline.cause()
                                                               : v1::Decline::CAUSE_UNSPECIFIED;
   const bool is_refusal = channel.cause == v1::Decline::CAUSE_UNSPECIFIED;
@@ -106,6 +107,7 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& 
     if (transaction.writable().ok()) child.subscribers().Remove(subscriber());
     return absl::OkStatus();
   }
+  due_.insert(subscribe.channel());
   channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
   channel.counters->fault.clear();
   return transaction.writable().ok() ? KeepDataForSubscriber(transaction, child) : absl::OkStatus();
@@ -141,35 +143,33 @@ absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrive
   for (const v1::ChannelFeedback& entry : feedback.channels()) {
     const auto it = channels_.find(entry.channel());
     if (it == channels_.end() || !it->second.sender) continue;
+    due_.insert(entry.channel());
     it->second.counters->last_contact = outlet_.clocks.WallClock();
     GAPLESS_RETURN_IF_ERROR(it->second.sender->Handle(entry, may_edit));
   }
   return absl::OkStatus();
 }
 
-void Sender::UpdateOffers(store::WriteTxn& transaction, const Presences& presences) {
-  for (const auto& [name, child] : transaction.children()) {
-    if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) continue;
-    std::vector<StoreId> path = PathOf(child, outlet_.config);
-    const auto unusual = presences.find(name);
-    const Presence presence = unusual == presences.end() ? Presence() : unusual->second;
-    if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
-      const Channel& channel = channels_.at(it->second);
-      if (channel.path == path && channel.labels == child.state().labels) {
-        TellPresence(it->second, presence);
-        continue;
-      }
-      Withdraw(name);
+void Sender::UpdateOffer(store::WriteTxn& transaction, const Source& source) {
+  const std::string& name = source.child->name();
+  if (!outlet_.session.MayCarry(name) || superseded_.contains(name)) return;
+  std::vector<StoreId> path = PathOf(*source.child, outlet_.config);
+  if (const auto it = channel_by_child_.find(name); it != channel_by_child_.end()) {
+    const Channel& channel = channels_.at(it->second);
+    if (channel.path == path && channel.labels == source.child->state().labels) {
+      if (channel.sender) due_.insert(it->second);
+      return TellPresence(it->second, source.presence);
     }
-    if (path.empty()) continue;
-    if (channels_.size() < outlet_.config.max_channels) {
-      Offer(*transaction.Find(name), std::move(path), presence);
-    } else if (ChannelCounters& counters = all_counters_[{subscriber(), name}];
-               counters.fault != kNoChannel) {
-      counters.fault = kNoChannel;
-      outlet_.session.Report(
-          {.is_fault = true, .message = "a child is not passed on", .detail = counters.fault});
-    }
+    Withdraw(name);
+  }
+  if (path.empty()) return;
+  if (channels_.size() < outlet_.config.max_channels) {
+    Offer(*transaction.Find(name), std::move(path), source.presence);
+  } else if (ChannelCounters& counters = all_counters_[{subscriber(), name}];
+             counters.fault != kNoChannel) {
+    counters.fault = kNoChannel;
+    outlet_.session.Report(
+        {.is_fault = true, .message = "a child is not passed on", .detail = counters.fault});
   }
 }
 
@@ -190,6 +190,7 @@ void Sender::Withdraw(std::string_view child) {
   message.mutable_decline()->set_channel(it->second);
   outlet_.session.Send(std::move(message));
   channels_.erase(it->second);
+  due_.erase(it->second);
   channel_by_child_.erase(it);
 }
 
@@ -213,35 +214,29 @@ void Sender::Offer(store::ChildStore& child, std::vector<StoreId> path, const Pr
   outlet_.session.Send(std::move(message));
 }
 
-absl::Status Sender::Pump(store::WriteTxn& transaction, const Presences& presences) {
-  UpdateOffers(transaction, presences);
-  for (auto& [id, channel] : channels_) {
-    if (channel.sender) GAPLESS_RETURN_IF_ERROR(channel.sender->SendLive());
-  }
+absl::Status Sender::Pump(store::WriteTxn& transaction, std::span<const Source> changed) {
+  for (const Source& source : changed) UpdateOffer(transaction, source);
+  for (const uint32_t id : due_) GAPLESS_RETURN_IF_ERROR(channels_.at(id).sender->SendLive());
 
   const SendWindow& window = outlet_.window;
   int batches = 0;
-  for (size_t idle = 0; idle < channels_.size() && batches < kBackfillBatchesPerTurn;) {
+  for (size_t idle = 0; idle < due_.size() && batches < kBackfillBatchesPerTurn;) {
     if (!window.HasRoomForBackfill() || window.paced_until() > outlet_.clocks.Now()) break;
-    auto it = channels_.lower_bound(next_turn_);
-    if (it == channels_.end()) it = channels_.begin();
-    next_turn_ = it->first + 1;
-    bool has_sent = false;
-    if (it->second.sender) {
-      GAPLESS_ASSIGN_OR_RETURN(has_sent, it->second.sender->SendBackfill());
-    }
+    auto it = due_.lower_bound(next_turn_);
+    if (it == due_.end()) it = due_.begin();
+    next_turn_ = *it + 1;
+    GAPLESS_ASSIGN_OR_RETURN(const bool has_sent, channels_.at(*it).sender->SendBackfill());
     idle = has_sent ? 0 : idle + 1;
     batches += has_sent ? 1 : 0;
   }
+  std::erase_if(due_, [&](uint32_t id) { return channels_.at(id).sender->is_settled(); });
   return absl::OkStatus();
 }
 
 std::optional<Instant> Sender::WakeAt() const {
   if (!outlet_.window.HasRoomForBackfill()) return std::nullopt;
   std::optional<Instant> earliest;
-  for (const auto& [id, channel] : channels_) {
-    if (channel.sender) earliest = Earlier(earliest, channel.sender->WakeAt());
-  }
+  for (const uint32_t id : due_) earliest = Earlier(earliest, channels_.at(id).sender->WakeAt());
   if (!earliest) return std::nullopt;
   return std::max(*earliest, outlet_.window.paced_until());
 }

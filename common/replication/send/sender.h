@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,12 @@ namespace gapless::replication {
 
 // By the names of the parent and the child.
 using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
+
+// A child of the store, as a sender offers it.
+struct Source {
+  const store::ChildStore* child = nullptr;
+  Presence presence;
+};
 
 // The sending half of one session: it offers the store's children, and shares the window among
 // them.
@@ -28,8 +35,9 @@ class Sender {
   // An error says which rule the peer has broken.
   absl::Status Handle(const Message& message, Instant arrived, store::WriteTxn& transaction);
 
-  // Sends what there is room for, of what `transaction` has committed.
-  absl::Status Pump(store::WriteTxn& transaction, const Presences& presences);
+  // Sends what there is room for, of what `transaction` has committed. `changed` has each child
+  // that is new or may have changed since the last call.
+  absl::Status Pump(store::WriteTxn& transaction, std::span<const Source> changed);
   std::optional<Instant> WakeAt() const;
 
   // Takes back the offer of a child, if there is one.
@@ -50,7 +58,7 @@ class Sender {
     v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
   };
 
-  void UpdateOffers(store::WriteTxn& transaction, const Presences& presences);
+  void UpdateOffer(store::WriteTxn& transaction, const Source& source);
   void Offer(store::ChildStore& child, std::vector<StoreId> path, const Presence& presence);
   void TellPresence(uint32_t id, const Presence& presence);
   absl::Status KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child);
@@ -62,6 +70,8 @@ class Sender {
   CountersByParent& all_counters_;
   std::map<uint32_t, Channel> channels_;
   std::map<std::string, uint32_t, std::less<>> channel_by_child_;
+  // The channels that may have something to send. Each has a sender.
+  std::set<uint32_t> due_;
   uint32_t next_channel_ = 0;
   // Children that are no longer collected here, and that the receiver has had from elsewhere since.
   std::set<std::string, std::less<>> superseded_;

@@ -2,14 +2,15 @@
 
 import contextlib
 import shutil
+import subprocess
 import urllib.parse
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
 from bench.client import WRITE_PATH, download, metric_total, post_each
 from bench.data import DataSet
 from bench.probes import wait_quiet
-from bench.systems.pair import OWN_SERIES, SCRAPE_JOB, Intake
+from bench.systems.pair import OWN_SERIES, SCRAPE_JOB, Intake, retention_days
 from bench.trial import Trial
 from harness.cluster import Cluster
 from harness.paths import binary
@@ -22,6 +23,10 @@ LOAD_SAMPLES_EACH = 64_000
 def load(child: Service, data: DataSet) -> None:
     rows_each = max(1, LOAD_SAMPLES_EACH // data.series)
     post_each(child.http_address, WRITE_PATH, data.bodies("write-by-series", rows_each))
+
+
+def _retention(days: int) -> dict[str, Any]:
+    return {"retention": f"{days}d"} if days else {}
 
 
 class Gapless(Intake):
@@ -38,16 +43,20 @@ class Gapless(Intake):
         self._wire_bytes = 0
 
     @staticmethod
-    def version_command() -> list[str]:
-        return [str(binary("child")), "--version"]
+    def version() -> str:
+        return subprocess.check_output([binary("child"), "--version"], text=True)
 
     def start_behind(self, data: DataSet) -> DataSet:
         data, directory = self.trial.prepared("gapless", data, binary("child"), self._prepare)
-        self.child = self.cluster.child(start=False)
+        self.start_from(directory, retention_days(data))
+        return data
+
+    def start_from(self, directory: Path, days: int = 0) -> None:
+        """The child has a copy of `directory`, and the parent nothing."""
+        self.child = self.cluster.child(start=False, **_retention(days))
         self.child.replace_data(directory)
         self.child.start()
-        self._start_parent()
-        return data
+        self._start_parent(days)
 
     def has_all(self, data: DataSet) -> bool:
         """/metrics costs the parent more than a batch does, so it is asked only in a lull."""
@@ -68,13 +77,13 @@ class Gapless(Intake):
         self.link.open()
         return lambda: exporter.served
 
-    def start_store(self) -> str:
-        self.parent = self.cluster.child()
+    def start_store(self, days: int = 0) -> str:
+        self.parent = self.cluster.child(**_retention(days))
         return self.parent.http_address
 
     def load_store(self, data: DataSet) -> DataSet:
         data = data.in_the_past()
-        self.start_store()
+        self.start_store(retention_days(data))
         load(self.parent, data)
         return data
 
@@ -95,12 +104,12 @@ class Gapless(Intake):
         query = urllib.parse.urlencode({"match[]": self.selector})
         return download(self.parent.http_address, f"/api/v1/export?{query}")
 
-    def _start_parent(self) -> None:
+    def _start_parent(self, days: int = 0) -> None:
         self.link.target = self.child.address
-        self.parent = self.cluster.parent(self.link)
+        self.parent = self.cluster.parent(self.link, **_retention(days))
 
     def _prepare(self, data: DataSet, directory: Path) -> None:
-        child = self.cluster.child()
+        child = self.cluster.child(**_retention(retention_days(data)))
         load(child, data)
         wait_quiet(child)
         child.stop()

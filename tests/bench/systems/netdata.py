@@ -1,6 +1,7 @@
 """A Netdata child that streams to a Netdata parent, both with dbengine."""
 
 import json
+import subprocess
 import uuid
 from typing import Callable, Iterator
 
@@ -27,8 +28,8 @@ class Netdata(Pair):
         self._live_since = 0
 
     @staticmethod
-    def version_command() -> list[str]:
-        return [PROGRAM, "-v"]
+    def version() -> str:
+        return subprocess.check_output([PROGRAM, "-v"], text=True)
 
     def start_behind(self, data: DataSet) -> DataSet:
         return self._load(data, self._start_parent())

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import functools
 from typing import Callable, ClassVar, Iterator
 
 from bench.data import DataSet
@@ -9,12 +10,24 @@ from bench.exporter import Exporter
 from bench.link import Link
 from bench.probes import Process
 from bench.trial import Trial
+from harness.peers import CURRENT, INSTALLED, Release
 
 # The job of the series that a scraper adds to a target's own.
 SCRAPE_JOB = "bench"
 OWN_SERIES = f'{{job=~".+",job!="{SCRAPE_JOB}"}}'
 # A peer's copy may lack or misstate this share of the samples before its run counts as failed.
 PEER_TOLERANCE = 0.01
+
+
+@functools.cache
+def peers_release() -> Release:
+    """The current Prometheus and VictoriaMetrics, unless they do not run here."""
+    return INSTALLED if CURRENT.fault() else CURRENT
+
+
+def retention_days(data: DataSet) -> int:
+    """What a system needs to keep all of `data`, or 0 if its default will do."""
+    return data.days + 7 if data.days > 7 else 0
 
 
 def scrape_config(exporter: Exporter) -> str:
@@ -38,7 +51,8 @@ class Pair(abc.ABC):
 
     @staticmethod
     @abc.abstractmethod
-    def version_command() -> list[str]: ...
+    def version() -> str:
+        """Text with the version's three numbers in it."""
 
     @abc.abstractmethod
     def start_behind(self, data: DataSet) -> DataSet:
@@ -87,7 +101,7 @@ class Intake(Pair):
     import_path: ClassVar[str]
 
     @abc.abstractmethod
-    def start_store(self) -> str:
+    def start_store(self, days: int = 0) -> str:
         """Starts an empty store as `parent`, and returns its HTTP address."""
 
     def finish_writes(self, data: DataSet) -> None:

@@ -6,7 +6,7 @@ from typing import Callable, Iterator
 from bench.client import WRITE_PATH, metric_total, post_each
 from bench.data import DataSet
 from bench.probes import file_bytes
-from bench.systems.pair import Pair, scrape_config
+from bench.systems.pair import Pair, peers_release, scrape_config
 from harness import peers
 from harness.samples import series_name
 from harness.timing import DAY, MINUTE, SECOND, now
@@ -23,8 +23,8 @@ class Prometheus(Pair):
     _appended = -1.0
 
     @staticmethod
-    def version_command() -> list[str]:
-        return ["prometheus", "--version"]
+    def version() -> str:
+        return peers_release().version("prometheus")
 
     def start_behind(self, data: DataSet) -> DataSet:
         """An agent sends nothing from before its start, so this backlog lies in the future."""
@@ -70,12 +70,12 @@ class Prometheus(Pair):
                 yield f"{series_name(series['metric'])} {','.join(values)} {millis}\n".encode()
 
     def _start_server(self) -> None:
-        self.parent = self.trial.enter_context(
-            peers.Prometheus(self.trial.new_path(), flags=["--web.enable-admin-api"]))
+        self.parent = self.trial.enter_context(peers.Prometheus(
+            self.trial.new_path(), flags=["--web.enable-admin-api"], release=peers_release()))
 
     def _start_both(self, config: str = "") -> None:
         self._start_server()
         self.link.target = self.parent.address
         config += f"remote_write: [{{url: 'http://{self.link.address}{WRITE_PATH}'}}]\n"
         self.child = self.trial.enter_context(
-            peers.Prometheus(self.trial.new_path(), config, is_agent=True))
+            peers.Prometheus(self.trial.new_path(), config, is_agent=True, release=peers_release()))

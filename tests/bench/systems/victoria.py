@@ -11,12 +11,16 @@ from urllib.parse import urlencode
 from bench.client import WRITE_PATH, metric_total, opened, post_each
 from bench.data import DataSet
 from bench.probes import file_bytes, seconds_until, wait_quiet
-from bench.systems.pair import OWN_SERIES, Intake, scrape_config
+from bench.systems.pair import OWN_SERIES, Intake, peers_release, retention_days, scrape_config
 from harness.peers import VictoriaMetrics, Vmagent
 from harness.samples import series_name
 from harness.timing import wait_until
 
 _EXPORTED = re.compile(rb'\{"metric":(.*\}),"values":\[([^]]*)\],"timestamps":\[([^]]*)\]')
+
+
+def program(name: str) -> Path:
+    return Path(shutil.which(peers_release().program(name)) or name)
 
 
 class Victoria(Intake):
@@ -26,14 +30,12 @@ class Victoria(Intake):
     parent: VictoriaMetrics
 
     @staticmethod
-    def version_command() -> list[str]:
-        """Debian's build does not know its own."""
-        return ["dpkg-query", "-W", "victoria-metrics"]
+    def version() -> str:
+        return peers_release().version("victoria-metrics")
 
     def start_behind(self, data: DataSet) -> DataSet:
-        program = Path(shutil.which("vmagent") or "vmagent")
-        data, queue = self.trial.prepared("victoria", data, program, self._prepare)
-        self.link.target = self.start_store()
+        data, queue = self.trial.prepared("victoria", data, program("vmagent"), self._prepare)
+        self.link.target = self.start_store(retention_days(data))
         self._start_agent()
         self.child.stop()
         shutil.copytree(queue, self._queue(), dirs_exist_ok=True)
@@ -54,8 +56,10 @@ class Victoria(Intake):
         self.link.open()
         return lambda: exporter.served
 
-    def start_store(self) -> str:
-        self.parent = self.trial.enter_context(VictoriaMetrics(self.trial.new_path(), stock=True))
+    def start_store(self, days: int = 0) -> str:
+        flags = [f"-retentionPeriod={days}d"] if days else []
+        self.parent = self.trial.enter_context(
+            VictoriaMetrics(self.trial.new_path(), flags, stock=True, release=peers_release()))
         return self.parent.address
 
     def finish_writes(self, data: DataSet) -> None:
@@ -63,7 +67,7 @@ class Victoria(Intake):
 
     def load_store(self, data: DataSet) -> DataSet:
         data = data.in_the_past()
-        self._import(self.start_store(), data)
+        self._import(self.start_store(retention_days(data)), data)
         self.finish_writes(data)
         return data
 
@@ -89,7 +93,7 @@ class Victoria(Intake):
     def _start_agent(self, config: str = "") -> None:
         flags = [f"-remoteWrite.url=http://{self.link.address}{WRITE_PATH}"]
         self.child = self.trial.enter_context(
-            Vmagent(self.trial.new_path(), config, flags, stock=True))
+            Vmagent(self.trial.new_path(), config, flags, stock=True, release=peers_release()))
 
     def _queue(self) -> Path:
         """Its name is a hash of the URL."""
@@ -98,7 +102,7 @@ class Victoria(Intake):
 
     def _import(self, address: str, data: DataSet) -> None:
         """A row at a time, so that the queue holds what scrapes would have left there."""
-        post_each(address, self.import_path, data.bodies("text", rows_each=100))
+        post_each(address, self.import_path, data.bodies("text", max(1, 200_000 // data.series)))
 
     def _prepare(self, data: DataSet, directory: Path) -> None:
         self._start_agent()

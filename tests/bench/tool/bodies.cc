@@ -1,6 +1,9 @@
 #include "tests/bench/tool/bodies.h"
 
+#include <algorithm>
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
+#include <random>
 #include <set>
 
 #include "common/base/status.h"
@@ -13,10 +16,26 @@ std::string ImportText(const Trace& trace, size_t first, size_t last) {
   std::string text;
   for (size_t row = first; row < last; ++row) {
     for (const Trace::Series& series : trace.series) {
-      query::AppendSampleLine(series.name, {trace.times[row], series.values[row]}, text);
+      if (row < series.first_row || row >= series.end_row()) continue;
+      query::AppendSampleLine(series.name,
+                              {trace.times[row], series.values[row - series.first_row]}, text);
     }
   }
   return text;
+}
+
+std::vector<std::string> ShuffledText(const Trace& trace, size_t lines_each) {
+  std::vector<size_t> order(trace.samples());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::mt19937_64(order.size()));
+  std::vector<std::string> bodies((order.size() + lines_each - 1) / lines_each);
+  for (size_t i = 0; i < order.size(); ++i) {
+    const Trace::Series& series = trace.series[order[i] % trace.series.size()];
+    const size_t row = order[i] / trace.series.size();
+    query::AppendSampleLine(series.name, {trace.times[row], series.values[row]},
+                            bodies[i / lines_each]);
+  }
+  return bodies;
 }
 
 std::string ExporterPage(const Trace& trace, size_t row) {
@@ -56,11 +75,14 @@ std::string WriteRequests::BySeries(size_t first, size_t last) const {
   std::string request;
   std::string series;
   for (size_t i = 0; i < trace_.series.size(); ++i) {
+    const Trace::Series& given = trace_.series[i];
+    if (last <= given.first_row || first >= given.end_row()) continue;
     series = label_fields_[i];
     protozero::pbf_writer fields(series);
-    for (size_t row = first; row < last; ++row) {
+    for (size_t row = std::max(first, given.first_row); row < std::min(last, given.end_row());
+         ++row) {
       protozero::pbf_writer sample(fields, 2);
-      sample.add_fixed64(1, trace_.series[i].values[row]);
+      sample.add_fixed64(1, given.values[row - given.first_row]);
       sample.add_int64(2, ToUnixMillis(trace_.times[row]));
     }
     protozero::pbf_writer(request).add_message(1, series);

@@ -12,6 +12,9 @@ namespace gapless {
 // Prometheus text with timestamps, a row at a time.
 std::string ImportText(const Trace& trace, size_t first, size_t last);
 
+// The same for all rows, with the lines in a random order.
+std::vector<std::string> ShuffledText(const Trace& trace, size_t lines_each);
+
 // What an exporter serves: one row without timestamps, with HELP and TYPE lines.
 std::string ExporterPage(const Trace& trace, size_t row);
 

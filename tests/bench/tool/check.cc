@@ -67,15 +67,18 @@ class Checker {
   std::string Report() const {
     size_t missing = 0;
     size_t missing_nans = 0;
-    size_t index = 0;
-    for (const Trace::Series& series : trace_.series) {
+    size_t samples = 0;
+    for (size_t i = 0; i < trace_.series.size(); ++i) {
+      const Trace::Series& series = trace_.series[i];
+      samples += series.values.size();
+      size_t index = i * trace_.times.size() + series.first_row;
       for (const uint64_t bits : series.values) {
         if (!seen_[index++]) ++(std::isnan(FromBits(bits)) ? missing_nans : missing);
       }
     }
-    return absl::StrCat(R"({"samples":)", trace_.samples(), R"(,"exact":)", exact_,
-                        R"(,"rounded":)", rounded_, R"(,"wrong":)", wrong_, R"(,"missing":)",
-                        missing, R"(,"missing_nans":)", missing_nans, R"(,"repeated":)", repeated_,
+    return absl::StrCat(R"({"samples":)", samples, R"(,"exact":)", exact_, R"(,"rounded":)",
+                        rounded_, R"(,"wrong":)", wrong_, R"(,"missing":)", missing,
+                        R"(,"missing_nans":)", missing_nans, R"(,"repeated":)", repeated_,
                         R"(,"unexpected":)", unexpected_, "}\n");
   }
 
@@ -88,7 +91,9 @@ class Checker {
       if (found == times.end() || *found != time) return std::nullopt;
       next = found - times.begin();
     }
-    return next < times.size() ? std::optional(next++) : std::nullopt;
+    const Trace::Series& series = trace_.series[*series_];
+    if (next < series.first_row || next >= series.end_row()) return std::nullopt;
+    return next++;
   }
 
   void TakeSample(Time time, double value) {
@@ -99,7 +104,8 @@ class Checker {
       return;
     }
     auto seen = seen_[*series_ * trace_.times.size() + *row];
-    const double wanted = FromBits(trace_.series[*series_].values[*row]);
+    const Trace::Series& series = trace_.series[*series_];
+    const double wanted = FromBits(series.values[*row - series.first_row]);
     if (seen) {
       ++repeated_;
     } else if (ToBits(value) == ToBits(wanted) || (std::isnan(value) && std::isnan(wanted))) {

@@ -5,16 +5,10 @@
 
 #include "child-svc/input/series_text.h"
 #include "common/base/status.h"
+#include "tests/bench/tool/pods.h"
 
 namespace gapless {
 namespace {
-
-template <typename T>
-void KeepEvery(size_t stride, std::vector<T>& items) {
-  for (size_t i = 0; i < items.size() / stride; ++i) items[i] = items[i * stride];
-  items.resize(items.size() / stride);
-  items.shrink_to_fit();
-}
 
 void KeepFirst(size_t rows, Trace& trace) {
   GAPLESS_CHECK(rows <= trace.times.size());
@@ -39,11 +33,18 @@ Trace Unshifted(const DataSet& data) {
     KeepFirst(data.rows, trace);
     return trace;
   }
-  // A longer interval sees the same machine less often, so its values differ more.
-  Trace trace = MakeBacklog(data.series, data.rows * data.interval_seconds);
-  KeepEvery(data.interval_seconds, trace.times);
-  for (Trace::Series& series : trace.series) KeepEvery(data.interval_seconds, series.values);
-  if (data.kind == "noisy") MakeNoisy(trace);
+  // Values that are replaced need not be made for each second.
+  const bool is_noisy = data.kind == "noisy" || data.kind == "chart";
+  const size_t interval = is_noisy ? 1 : data.interval_seconds;
+  Trace trace = MakeBacklog(data.series, data.rows, interval);
+  for (size_t row = 0; row < data.rows; ++row) {
+    trace.times[row] = trace.times[0] + std::chrono::seconds(row * data.interval_seconds);
+  }
+  if (data.kind == "churn") return WithChurn(trace);
+  if (is_noisy) MakeNoisy(trace);
+  for (size_t i = 0; data.kind == "chart" && i < trace.series.size(); ++i) {
+    trace.series[i].name = absl::StrCat(R"(reading{job="sensors",sensor=")", i, "\"}");
+  }
   for (size_t i = 0; data.kind == "charts" && i < trace.series.size(); ++i) {
     trace.series[i].name = absl::StrCat("chart_", i, "{job=\"wide\"}");
     trace.series[i].ref = {static_cast<PartId>(i)};

@@ -13,8 +13,8 @@ namespace gapless {
 
 // The same fields always give the same samples.
 struct DataSet {
-  // "backlog", "noisy", "trace" (whose shape and interval are its own), or "charts", in which each
-  // series is a chart.
+  // "backlog", "noisy", "trace" (whose shape and interval are its own), "chart" (one noisy chart),
+  // "charts" (each series is a chart), or "churn" (so many series are active at a time).
   std::string kind = "backlog";
   size_t series = 2000;
   size_t rows = 5400;

@@ -1,6 +1,7 @@
 #include <snappy.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
 #include "tests/bench/tool/bodies.h"
@@ -8,6 +9,7 @@
 #include "tests/bench/tool/data_set.h"
 #include "tests/bench/tool/fleet.h"
 #include "tests/bench/tool/netdata_plugin.h"
+#include "tests/bench/tool/pods.h"
 #include "tests/bench/tool/recording.h"
 #include "tests/bench/tool/relay.h"
 
@@ -15,21 +17,40 @@ namespace gapless {
 namespace {
 
 // Each body follows a line with its length.
+void PrintBody(const std::string& body) { std::cout << body.size() << '\n' << body; }
+
+void PrintRequest(const std::string& request) {
+  std::string body;
+  snappy::Compress(request.data(), request.size(), &body);
+  PrintBody(body);
+}
+
 void PrintBodies(const Trace& trace, const std::string& format, size_t rows_per_body) {
+  if (format == "shuffled") {
+    std::ranges::for_each(ShuffledText(trace, rows_per_body * trace.series.size()), PrintBody);
+    return;
+  }
   const WriteRequests requests(trace);
   for (size_t first = 0; first < trace.times.size(); first += rows_per_body) {
     const size_t last = std::min(first + rows_per_body, trace.times.size());
-    std::string body;
     if (format == "text") {
-      body = ImportText(trace, first, last);
+      PrintBody(ImportText(trace, first, last));
     } else if (format == "page") {
-      body = ExporterPage(trace, first);
+      PrintBody(ExporterPage(trace, first));
     } else {
-      const std::string request =
-          format == "write" ? requests.ByRow(first, last) : requests.BySeries(first, last);
-      snappy::Compress(request.data(), request.size(), &body);
+      PrintRequest(format == "write" ? requests.ByRow(first, last)
+                                     : requests.BySeries(first, last));
     }
-    std::cout << body.size() << '\n' << body;
+  }
+}
+
+// Each request's pods live ten minutes after those of the one before.
+void PrintEndedPods(size_t pods, Time end) {
+  constexpr size_t kPodsEach = 100;
+  for (size_t first = 0; first < pods; first += kPodsEach) {
+    const Time time = end - std::chrono::minutes((pods - 1 - first) / kPodsEach * 10);
+    const Trace trace = BriefPods(first, std::min(kPodsEach, pods - first), time);
+    PrintRequest(WriteRequests(trace).BySeries(0, trace.times.size()));
   }
 }
 
@@ -39,7 +60,7 @@ int RunTool(int argc, char** argv) {
   app.require_subcommand(1)->fallthrough();
   DataSet data;
   app.add_option("--kind", data.kind)
-      ->check(CLI::IsMember({"backlog", "noisy", "trace", "charts"}));
+      ->check(CLI::IsMember({"backlog", "noisy", "trace", "chart", "charts", "churn"}));
   app.add_option("--series", data.series)->check(CLI::PositiveNumber);
   app.add_option("--rows", data.rows)->check(CLI::PositiveNumber);
   app.add_option("--interval", data.interval_seconds, "Seconds")->check(CLI::PositiveNumber);
@@ -56,9 +77,21 @@ int RunTool(int argc, char** argv) {
   CLI::App* bodies = app.add_subcommand("bodies", "Prints the data as HTTP bodies");
   bodies->add_option("format", format)
       ->required()
-      ->check(CLI::IsMember({"text", "page", "write", "write-by-series"}));
+      ->check(CLI::IsMember({"text", "shuffled", "page", "write", "write-by-series"}));
   bodies->add_option("rows-per-body", rows_per_body)->check(CLI::PositiveNumber);
   bodies->callback([&] { PrintBodies(Generate(data), format, rows_per_body); });
+
+  app.add_subcommand("ended", "Prints remote-write bodies of --series that have ended")
+      ->callback(
+          [&] { PrintEndedPods(data.series / kSeriesPerPod, FromUnixMillis(data.end_millis)); });
+  size_t first_pod = 0;
+  CLI::App* pods = app.add_subcommand("pods", "Prints --series of pods");
+  pods->add_option("first", first_pod)->required();
+  pods->callback([&] {
+    for (size_t pod = 0; pod < data.series / kSeriesPerPod; ++pod) {
+      for (const std::string& name : PodSeries(first_pod + pod)) std::cout << name << '\n';
+    }
+  });
 
   bool by_order = false;
   CLI::App* check = app.add_subcommand("check", "Compares standard input with the data");
