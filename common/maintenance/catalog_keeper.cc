@@ -13,6 +13,8 @@ constexpr Millis kReviewInterval = std::chrono::minutes(1);
 constexpr size_t kReviewedPerStep = 8192;
 // Each query looks at them all, which takes about a millisecond.
 constexpr size_t kMaxUnindexedParts = 4096;
+// Indexing holds the store, so a short burst of new parts is let through first.
+constexpr Millis kIndexingDelay = std::chrono::seconds(3);
 constexpr size_t kIndexedPerStep = 1024;
 constexpr uint64_t kUnloadedPerReturn = 4096;
 
@@ -26,6 +28,8 @@ absl::Status CatalogKeeper::Tick(Instant now) {
     reviewed_child_.clear();
     next_review_ = now + kReviewInterval;
   }
+  if (store_.stats().unindexed_parts <= kMaxUnindexedParts) index_from_ = now + kIndexingDelay;
+  may_index_ = now >= index_from_;
   for (const auto job : {&CatalogKeeper::Review, &CatalogKeeper::Unload, &CatalogKeeper::Index}) {
     // Reviews are much the quickest.
     const size_t limit = job == &CatalogKeeper::Review ? kMaxStepsPerTick : kMaxStepsPerTick / 8;
@@ -68,7 +72,7 @@ absl::StatusOr<bool> CatalogKeeper::Unload() {
 }
 
 absl::StatusOr<bool> CatalogKeeper::Index() {
-  if (store_.stats().unindexed_parts <= kMaxUnindexedParts) return false;
+  if (!may_index_ || store_.stats().unindexed_parts <= kMaxUnindexedParts) return false;
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   size_t indexed = 0;

@@ -27,6 +27,8 @@ class CatalogKeeper {
   bool is_reviewing_ = false;
   std::string reviewed_child_;
   PartId reviewed_part_{};
+  Instant index_from_;
+  bool may_index_ = false;
   std::string indexed_child_;
   uint64_t unloaded_ = 0;
   uint64_t unloaded_at_return_ = 0;

@@ -1,7 +1,7 @@
 #include "common/model/labels.h"
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -26,6 +26,17 @@ absl::Status CheckLabel(Label label) {
   return absl::OkStatus();
 }
 
+absl::Status CheckSize(size_t labels, size_t bytes) {
+  if (labels > kMaxLabels) {
+    return absl::InvalidArgumentError(absl::StrCat(labels, " labels, and the limit is ", kMaxLabels));
+  }
+  if (bytes > kMaxLabelBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(bytes, " bytes of labels, and the limit is ", kMaxLabelBytes));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Labels::Iterator::Iterator(std::string_view rest) : rest_(rest) {
@@ -38,10 +49,7 @@ Labels::Iterator& Labels::Iterator::operator++() {
 }
 
 absl::StatusOr<Labels> Labels::From(std::span<Label> labels) {
-  if (labels.size() > kMaxLabels) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(labels.size(), " labels, and the limit is ", kMaxLabels));
-  }
+  GAPLESS_RETURN_IF_ERROR(CheckSize(labels.size(), 0));
   const auto is_unordered = [](const Label& a, const Label& b) { return a.name >= b.name; };
   if (std::ranges::adjacent_find(labels, is_unordered) != labels.end()) {
     std::ranges::sort(labels, {}, &Label::name);
@@ -59,10 +67,7 @@ absl::StatusOr<Labels> Labels::From(std::span<Label> labels) {
     bytes += own_bytes;
     if (!label.value.empty()) packed_bytes += own_bytes + 2;
   }
-  if (bytes > kMaxLabelBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(bytes, " bytes of labels, and the limit is ", kMaxLabelBytes));
-  }
+  GAPLESS_RETURN_IF_ERROR(CheckSize(labels.size(), bytes));
   Labels result;
   result.packed_ = std::string(packed_bytes, kSeparator);
   char* next = result.packed_.data();
@@ -75,13 +80,19 @@ absl::StatusOr<Labels> Labels::From(std::span<Label> labels) {
 }
 
 absl::StatusOr<Labels> Labels::FromPacked(std::string_view packed) {
-  std::vector<Label> labels;
-  for (std::string_view rest = packed; !rest.empty() && labels.size() <= kMaxLabels;) {
+  size_t count = 0;
+  bool is_packed = packed.empty() || packed.ends_with(kSeparator);
+  Label last;
+  for (std::string_view rest = packed; is_packed && !rest.empty(); ++count) {
     const std::string_view name = TakeField(rest);
-    labels.push_back({name, TakeField(rest)});
+    const Label label{name, TakeField(rest)};
+    GAPLESS_RETURN_IF_ERROR(CheckLabel(label));
+    is_packed = !label.value.empty() && std::exchange(last, label).name < label.name;
   }
-  GAPLESS_ASSIGN_OR_RETURN(Labels result, From(labels));
-  if (result.packed_ != packed) return absl::InvalidArgumentError("labels are not packed in order");
+  if (!is_packed) return absl::InvalidArgumentError("labels are not packed in order");
+  GAPLESS_RETURN_IF_ERROR(CheckSize(count, packed.size() - 2 * count));
+  Labels result;
+  result.packed_ = std::string(packed);
   return result;
 }
 

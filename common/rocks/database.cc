@@ -134,9 +134,10 @@ rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOption
       std::max(std::min(options.max_fresh_files, 4), options.max_fresh_files / 8);
   family.level0_slowdown_writes_trigger = options.max_fresh_files;
   family.level0_stop_writes_trigger = options.max_fresh_files;
-  // Blocks and the log are compressed already. The catalog is not, and it settles at the bottom.
+  // Blocks and the log are compressed already. But the catalog is not, and the blocks of one target
+  // repeat its times. Only what has settled at the bottom is worth the work.
   family.compression = rocksdb::kNoCompression;
-  if (table == tables::Table::kState) family.bottommost_compression = rocksdb::kZSTD;
+  family.bottommost_compression = rocksdb::kZSTD;
   return family;
 }
 

@@ -16,8 +16,8 @@ constexpr Millis kHousekeepingPause = std::chrono::seconds(1);
 // A third of what a stop may take.
 constexpr Millis kTidyingTime{1500};
 
-constexpr size_t kChildCacheBytes = size_t{16} << 20;
-constexpr size_t kParentCacheBytes = size_t{32} << 20;
+// About 60,000 parts. A catch-up of more loads each twice: to announce it, and to answer.
+constexpr size_t kCacheBytes = size_t{48} << 20;
 constexpr Millis kProgressPause = std::chrono::seconds(5);
 
 // Logs the start of each stage, and its progress every few seconds.
@@ -70,9 +70,7 @@ absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(tables::Disk& dis
                                             .random = RandomId,
                                             .wall_clock = WallNow,
                                             .collects = options.kind == ServiceKind::kChild,
-                                            .cache = {.bytes = options.kind == ServiceKind::kChild
-                                                                   ? kChildCacheBytes
-                                                                   : kParentCacheBytes},
+                                            .cache = {.bytes = kCacheBytes},
                                             .parallel_for = NewThreadPool(HelperThreads(options)),
                                             .report_progress = ProgressLog()}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));

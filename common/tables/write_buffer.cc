@@ -36,8 +36,26 @@ Tables::Cursor& WriteBuffer::CursorOf(Table table) {
   return *cursor;
 }
 
+Tables::Cursor* WriteBuffer::FollowRun(const KeyRange& range) {
+  if (range.empty() || range.begin.empty()) return nullptr;
+  Run& run = runs_[{range.table, range.table == Table::kState ? range.begin.front() : '\0'}];
+  if (!run.detector.Continues(range.begin)) return nullptr;
+  if (!run.cursor) {
+    run.cursor =
+        layers_.at(Raw(range.table)).NewCursor(NewSteppingCursor(tables_.NewCursor(range.table)));
+  }
+  run.cursor->SeekFirst(range.begin, range.end);
+  // The fault may lie in a neighbour, so leave it to a plain lookup.
+  if (!run.cursor->status().ok()) run = {};
+  return run.cursor.get();
+}
+
 absl::Status WriteBuffer::Scan(const KeyRange& range, Visit visit) {
   const MutexLock lock(mutex_);
+  if (Tables::Cursor* cursor = FollowRun(range)) {
+    while (cursor->Valid() && visit(cursor->key(), cursor->value())) cursor->Next();
+    return NoteRead(cursor->status());
+  }
   return NoteRead(Reader::Scan(CursorOf(range.table), range, visit));
 }
 
@@ -53,6 +71,9 @@ absl::StatusOr<std::optional<std::string>> WriteBuffer::Get(Table table, std::st
   {
     const MutexLock lock(mutex_);
     if (const std::optional<std::string>* staged = layers_.at(Raw(table)).Find(key)) return *staged;
+    if (const Tables::Cursor* cursor = FollowRun(KeyRange::Only(table, key))) {
+      return cursor->Valid() ? std::optional<std::string>(cursor->value()) : std::nullopt;
+    }
   }
   auto value = tables_.Get(table, key);
   return value.ok() ? std::move(value) : NoteRead(value.status());
@@ -77,11 +98,13 @@ bool WriteBuffer::empty() const {
 void WriteBuffer::CloseCursors() {
   const MutexLock lock(mutex_);
   cursors_ = {};
+  runs_.clear();
 }
 
 absl::Status WriteBuffer::Commit() {
   const MutexLock lock(mutex_);
   cursors_ = {};
+  runs_.clear();
   std::vector<Mutation> mutations;
   for (const Table table : {Table::kState, Table::kBlocks}) {
     layers_.at(Raw(table)).Drain(table, mutations);

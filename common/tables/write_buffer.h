@@ -6,11 +6,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <map>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "common/base/mutex.h"
 #include "common/tables/layer.h"
 #include "common/tables/reader.h"
+#include "common/tables/key_run.h"
 
 namespace gapless::tables {
 
@@ -45,6 +48,13 @@ class WriteBuffer final : public Reader {
   void CloseCursors();
 
  private:
+  struct Run {
+    RunDetector detector;
+    std::unique_ptr<Tables::Cursor> cursor;
+  };
+
+  // A cursor at the start of `range`, if that continues a run.
+  Tables::Cursor* FollowRun(const KeyRange& range) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Stage(Mutation mutation);
   Tables::Cursor& CursorOf(Table table) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -53,6 +63,8 @@ class WriteBuffer final : public Reader {
   mutable Mutex mutex_;
   std::array<Layer, 2> layers_ ABSL_GUARDED_BY(mutex_);
   std::array<std::unique_ptr<Tables::Cursor>, 2> cursors_ ABSL_GUARDED_BY(mutex_);
+  // By the table, and in the state table by the first letter.
+  std::map<std::pair<Table, char>, Run> runs_ ABSL_GUARDED_BY(mutex_);
   Mutex damage_mutex_;
   absl::Status damage_ ABSL_GUARDED_BY(damage_mutex_);
 };

@@ -159,6 +159,7 @@ absl::Status Loader::ReplayLogs() {
       losses_[child.id()].breaks.push_back({replayed_[child.id()], kEndOfLog});
     }
   }
+  saved_until_ = {};
   has_replayed_ = true;
   return absl::OkStatus();
 }
@@ -172,14 +173,20 @@ absl::Status Loader::Replay(ChildStore& child, Revision revision, std::string_vi
   if (follows_hole) losses_[child.id()].breaks.push_back({replayed_[child.id()], revision});
 
   AppendSummary summary(child.catalog(), revision, record.samples.size());
+  if (child.log_.records == 0) saved_until_ = {};
   Part* part = nullptr;
   for (const auto& [series, point] : record.samples) {
     if (part == nullptr || part->id() != series.part) {
+      // Otherwise a part that is sealed would be loaded and unloaded for each of its rows.
+      const auto saved = saved_until_.find(series.part);
+      if (saved != saved_until_.end() && revision <= saved->second) continue;
       const absl::StatusOr<Part*> found = child.catalog().Find(series.part);
       GAPLESS_RETURN_IF_ERROR(failed_load_ = found.status());
       part = *found;
       if (part != nullptr && damage_ != nullptr) {
         GAPLESS_RETURN_IF_ERROR(failed_load_ = WholeUntil(child, *part).status());
+      } else if (part != nullptr && revision <= part->sealed_revision()) {
+        saved_until_[series.part] = std::min(part->sealed_revision(), part->revision());
       }
     }
     if (part == nullptr || series.dimension >= part->dimensions().size()) {

@@ -73,6 +73,8 @@ class Loader {
   std::map<ChildId, LogLosses> losses_;
   std::map<ChildId, ChildStore*> by_id_;
   std::map<ChildId, Revision> replayed_;
+  // Of the parts of the child under way that the log has named: the rows up to here add nothing.
+  absl::flat_hash_map<PartId, Revision> saved_until_;
   codec::FrameDecoder decoder_;
   bool rejected_last_ = false;
   bool has_replayed_ = false;

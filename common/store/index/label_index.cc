@@ -142,7 +142,7 @@ std::pair<PartId, uint64_t> LabelIndexWriter::GroupAround(PartId id) {
   return {PartId{first}, uint64_t{first} + kGroupParts};
 }
 
-void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list) {
+void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list, bool is_new_group) {
   const std::string prefix = KeyPrefix(RecordKind::kLabel, child_);
   std::string key;
   const auto note = [&](const Labels& labels) {
@@ -150,7 +150,7 @@ void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list)
       key.assign(prefix).append(label.name) += kEndMark;
       AppendValue(label.value, key);
       tables::AppendBigEndian(key, GroupOf(part.id()), kGroupBytes);
-      std::vector<PartId>& ids = changes_[key].*list;
+      std::vector<PartId>& ids = changes_.try_emplace(key, Change{is_new_group}).first->second.*list;
       if (ids.empty() || ids.back() != part.id()) ids.push_back(part.id());
     }
   };
@@ -161,8 +161,11 @@ void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list)
 absl::Status LabelIndexWriter::Save() {
   if (changes_.empty()) return absl::OkStatus();
   for (auto& [key, change] : std::exchange(changes_, {})) {
-    GAPLESS_ASSIGN_OR_RETURN(const auto postings, buffer_.Get(tables::Table::kState, key));
-    GAPLESS_ASSIGN_OR_RETURN(const std::vector<PartId> old, DecodePostings(postings.value_or("")));
+    std::vector<PartId> old;
+    if (!change.is_new_key) {
+      GAPLESS_ASSIGN_OR_RETURN(const auto postings, buffer_.Get(tables::Table::kState, key));
+      GAPLESS_ASSIGN_OR_RETURN(old, DecodePostings(postings.value_or("")));
+    }
     std::vector<PartId>& all = change.added;
     all.insert(all.end(), old.begin(), old.end());
     std::ranges::sort(all);

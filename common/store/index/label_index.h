@@ -32,19 +32,21 @@ class LabelIndexWriter {
   // The first id of the group, and the number after its last.
   static std::pair<PartId, uint64_t> GroupAround(PartId id);
 
-  void Add(const Part& part) { Note(part, &Change::added); }
-  void Remove(const Part& part) { Note(part, &Change::removed); }
+  // `is_new_group` says that no part of its group is in the index, which spares Save the reading.
+  void Add(const Part& part, bool is_new_group) { Note(part, &Change::added, is_new_group); }
+  void Remove(const Part& part) { Note(part, &Change::removed, /*is_new_group=*/false); }
   // Stages the changes, with one write for each key.
   absl::Status Save();
   void Clear() { changes_ = {}; }
 
  private:
   struct Change {
+    bool is_new_key = false;
     std::vector<PartId> added;
     std::vector<PartId> removed;
   };
 
-  void Note(const Part& part, std::vector<PartId> Change::*list);
+  void Note(const Part& part, std::vector<PartId> Change::*list, bool is_new_group);
 
   tables::WriteBuffer& buffer_;
   const ChildId child_;
