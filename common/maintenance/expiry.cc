@@ -48,14 +48,6 @@ Time RoundToStep(Time until, Millis retention) {
   return std::max(kAllTime.after, Time(until.time_since_epoch() / step * step));
 }
 
-// How many of `samples`, spread evenly over `span`, lie in `range`. It rounds up.
-uint64_t ShareIn(TimeRange range, TimeRange span, uint64_t samples) {
-  if (!span.Overlaps(range)) return 0;
-  const double share =
-      std::chrono::duration<double>(span.Intersect(range).length()) / span.length();
-  return static_cast<uint64_t>(std::ceil(share * static_cast<double>(samples)));
-}
-
 // All series move in the steps of the shortest retention, so that one sweep serves them all.
 store::Cutoff CutoffOf(const store::ChildStore& child, const Retention& retention,
                        Time needed_after) {
@@ -105,23 +97,32 @@ absl::StatusOr<uint64_t> EstimateSum(
   return sum;
 }
 
-// As if the part's series had equal shares of its samples.
+// As if the part's series had samples at one steady rate, for as long as each is held.
 absl::StatusOr<uint64_t> CountExpiring(const store::ChildStore& child, const store::Part& part,
                                        const store::Cutoff& cutoff) {
   if (!part.held().Overlaps({kAllTime.after, cutoff.latest})) return 0;
   // The sealed span starts at the last sample that has expired, and not at the next.
   GAPLESS_ASSIGN_OR_RETURN(const auto first, child.blocks().First(part, kAllTime));
   const TimeRange sealed{first ? first->range().after : part.sealed().before, part.sealed().before};
-  uint64_t sum = 0;
-  for (size_t i = 0; i < part.dimensions().size(); ++i) {
-    const bool is_thinned = (part.thinning().dimensions & MaskOf(i)) != 0;
-    const TimeRange doomed{is_thinned ? part.thinning().until : kAllTime.after,
-                           cutoff.of_series(part, part.dimensions()[i].labels)};
-    sum += ShareIn(doomed, part.head(), part.head_samples()) +
-           ShareIn(doomed, sealed, part.sealed_samples());
+  double sum = 0;
+  for (const auto& [span, samples] :
+       {std::pair<TimeRange, uint64_t>(part.head(), part.head_samples()),
+        {sealed, part.sealed_samples()}}) {
+    Millis held{0};
+    Millis doomed{0};
+    for (size_t i = 0; i < part.dimensions().size(); ++i) {
+      const bool is_thinned = (part.thinning().dimensions & MaskOf(i)) != 0;
+      const TimeRange own =
+          span.Intersect({is_thinned ? part.thinning().until : kAllTime.after, kAllTime.before});
+      held += own.length();
+      doomed += own.Intersect({kAllTime.after, cutoff.of_series(part, part.dimensions()[i].labels)})
+                    .length();
+    }
+    if (held > Millis(0))
+      sum += static_cast<double>(samples) * static_cast<double>(doomed.count()) /
+             static_cast<double>(held.count());
   }
-  const size_t series = std::max<size_t>(part.dimensions().size(), 1);
-  return (sum + series - 1) / series;
+  return static_cast<uint64_t>(std::ceil(sum));
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ class Comparer {
       if (part == nullptr) {
         floor = scope_.metric.empty() ? floors.highest() : floors.lowest();
       } else if (IsInScope(*part)) {
-        floor = std::max(floor, floors.Of(*part));
+        floor = std::max({floor, floors.Of(*part), part->thinning().until});
         for (const auto& [range, reason] : part->ledger().absent()) {
           if (reason == GapReason::kEvicted) floor = std::max(floor, range.before);
         }

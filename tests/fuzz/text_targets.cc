@@ -10,6 +10,7 @@
 #include "common/access/credentials.h"
 #include "common/base/file_descriptor.h"
 #include "common/base/status.h"
+#include "common/model/retention.h"
 #include "common/model/selector.h"
 #include "common/query/api_time.h"
 #include "common/query/sample_text.h"
@@ -68,6 +69,9 @@ void FuzzScrape(std::string_view input) {
 void FuzzQuery(std::string_view input) {
   if (const auto selector = Selector::Parse(input); selector.ok())
     (void)selector->MatchesChild(input);
+  if (const auto rule = RetentionRule::Parse(input); rule.ok()) {
+    GAPLESS_CHECK(RetentionRule::Of(rule->text, rule->duration) == rule);
+  }
   if (const auto range = query::ParseApiRange(input, ""); range.ok()) {
     GAPLESS_CHECK(range->empty() || kAllTime.Overlaps(*range));
   }

@@ -38,14 +38,14 @@ def last_line(results):
 
 
 @pytest.mark.parametrize("results, cells", [
-    (results_of("catch-up", "rate", gapless=[50, 66, 60], netdata=[1, 1, 9], victoria=[2, 2.5, 2]),
-     ["60.0 (50.0–66.0)", "1.00 (1.00–9.00)", "2.00 (2.00–2.50)", "30.0× (20.0–33.0)", "30×: met"]),
+    (results_of("import", "rate", gapless=[50, 66, 60], netdata=[1, 1, 9], victoria=[2, 2.5, 2]),
+     ["60.0 (50.0–66.0)", "1.00 (1.00–9.00)", "2.00 (2.00–2.50)", "30.0× (20.0–33.0)", "1×: met"]),
     (results_of("catch-up", "cpu", gapless=[1], netdata=[19], victoria=[40]),
      ["1.00", "19.0", "40.0", "19.0×", "20×: **missed**"]),
-    (results_of("disk", "disk", gapless=[0.3], netdata=[0.1], victoria=[0.36]),
-     ["0.300", "0.100", "0.360", "1.20× VictoriaMetrics", "≤ 0.38, 1×: met"]),
-    (results_of("disk", "disk", gapless=[0.3]), ["0.300", "", "≤ 0.38, 1×"]),
-    (results_of("fleet", "paced_cpu_rate", gapless=[2.9]), ["2.90", "", "≥ 3: **missed**"]),
+    (results_of("disk", "disk", gapless=[0.2], netdata=[0.1], victoria=[0.24]),
+     ["0.200", "0.100", "0.240", "1.20× VictoriaMetrics", "≤ 0.25, 1×: met"]),
+    (results_of("disk", "disk", gapless=[0.2]), ["0.200", "", "≤ 0.25, 1×"]),
+    (results_of("fleet", "hurried_cpu_rate", gapless=[2.9]), ["2.90", "", "≥ 3: **missed**"]),
 ], ids=["more is better", "less is better", "a named rival", "no rival, no verdict", "a bound"])
 def test_a_row_is_judged_by_the_medians(results, cells):
     assert last_line(results) == cells
@@ -91,6 +91,12 @@ def test_the_lag_scenario_gives_each_of_its_figures(tmp_path):
     with Trial("live-lag", Settings(tmp_path, scale=0.001)) as trial:
         figures = live_lag.live_lag(Gapless, trial)
     assert figures.keys() >= {row.figure for row in SCENARIOS["live-lag"].rows}
+
+
+def test_a_row_may_be_judged_by_another_figure_of_another_scenario():
+    results = results_of("fleet", "paced_cpu_rate", gapless=[6])
+    results.by_scenario |= results_of("remote-write", "cpu_rate", victoria=[1.5]).by_scenario
+    assert "| 6.00    | 1.50            | 4.00×        | ≥ 3, 5×: **missed** |" in table(results)
 
 
 def test_the_lag_probe_writes_on_through_a_stall_and_reports_it(tmp_path):

@@ -60,6 +60,25 @@ def test_it_opens_whole_and_stays_so(upgraded, role):
 
 
 @pytest.mark.parametrize("role", ["child", "parent"])
+def test_it_is_migrated_once_and_not_while_it_is_only_read(upgraded, role):
+    def files():
+        return {path: path.read_bytes() for path in service.data_dir.rglob("*") if path.is_file()}
+
+    service = getattr(upgraded, role)
+    before = files()
+    service.start(read_only=True, forward=[])
+    assert_same(held_by(service), upgraded.record.samples[role])
+    service.stop()
+    assert files() == before
+
+    service.start(read_only=None)
+    assert (service.data_dir / "FORMAT").read_text() == "gapless store format 2\n"
+    reports = service.log().count("migrating the store to format 2")
+    service.restart()
+    assert 0 < reports == service.log().count("migrating the store to format 2")
+
+
+@pytest.mark.parametrize("role", ["child", "parent"])
 def test_a_retention_that_it_does_not_remember_waits(upgraded, role):
     service = getattr(upgraded, role)
     service.start(retention="1h")

@@ -175,6 +175,8 @@ void Machine::Close(replication::StreamId stream, const replication::Disconnect&
 }
 
 size_t Machine::Waiting(replication::StreamId stream) {
+  visited_streams.insert(stream);
+
   size_t bytes = 0;
   for (const Arrival& arrival : inbox_) {
     const auto* packet = std::get_if<Packet>(&arrival.event);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -68,6 +69,8 @@ class Machine final : private replication::Environment {
 
   Time wall_clock;
   std::optional<WriteFault> write_fault;
+  // The receiving streams that its steps have looked at.
+  std::set<replication::StreamId> visited_streams;
   bool compressor_fails = false;
   // Each write takes this long, so time passes within a step.
   Millis sync_time{0};

@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <deque>
 #include <filesystem>
+#include <latch>
 #include <thread>
 
 #include "child-svc/store_sink.h"
@@ -12,6 +14,7 @@
 #include "common/replication/receive/commands.h"
 #include "common/rocks/rocks_disk.h"
 #include "common/runtime/digest_exchange.h"
+#include "common/runtime/thread_pool.h"
 #include "common/verify/comparison.h"
 #include "tests/support/cluster/datum.h"
 #include "tests/support/parts.h"
@@ -43,9 +46,9 @@ struct Core {
   }
   ~Core() { digests.Stop(); }
 
-  std::vector<Datum> Read() const {
+  std::vector<Datum> Read(const std::string& name = kEdge) const {
     const store::ReadView view = runner->store().Read().value();
-    const store::ChildStore* child = view.Find(kEdge);
+    const store::ChildStore* child = view.Find(name);
     return child == nullptr ? std::vector<Datum>() : ReadData(*child);
   }
 
@@ -110,9 +113,10 @@ class DaemonThreads : public testing::Test {
         absl::OkStatus());
   }
 
-  static void AwaitCopy(const Core& core, const std::vector<Datum>& expected) {
+  static void AwaitCopy(const Core& core, const std::vector<Datum>& expected,
+                        const std::string& name = kEdge) {
     const Instant deadline = MonotonicNow() + 2min;
-    while (core.Read() != expected) {
+    while (core.Read(name) != expected) {
       ASSERT_LT(MonotonicNow(), deadline) << core.options.name << " has not caught up";
       std::this_thread::sleep_for(10ms);
     }
@@ -126,6 +130,43 @@ class DaemonThreads : public testing::Test {
   std::atomic<int> writing_ = kWriters;
   std::atomic<int> calls_ = 0;
 };
+
+TEST_F(DaemonThreads, AParentTakesSeveralChildrenSideBySide) {
+  const auto local_stream = above_.replicator.ReceiveFrom(parent_.replicator);
+  std::deque<Core> children;
+  std::deque<MemoryCall> calls;
+  for (int i = 0; i < 6; ++i) {
+    Core& child = children.emplace_back(runtime::ServiceKind::kChild, "edge" + std::to_string(i));
+    calls.emplace_back(child.replicator.switchboard(), parent_.replicator.switchboard());
+  }
+  {
+    std::vector<std::jthread> writers;
+    writers.reserve(children.size());
+    for (Core& child : children) {
+      writers.emplace_back([&] {
+        child::StoreSink sink(*child.runner, child.options);
+        for (int row = 0; row < kRows; ++row) {
+          EXPECT_EQ(sink.Write(ToWriteBatch(Row(row % 20, row)), "test").value().stored, 2);
+        }
+      });
+    }
+  }
+  for (const Core& child : children) {
+    AwaitCopy(parent_, child.Read(child.options.name), child.options.name);
+    AwaitCopy(above_, child.Read(child.options.name), child.options.name);
+  }
+}
+
+TEST(ThreadPool, DoesEachPieceOnceAndSomeAtTheSameTime) {
+  const ParallelFor parallel_for = runtime::NewThreadPool(3);
+  for (size_t count = 0; count < 200; ++count) {
+    std::vector<int> done(count);
+    parallel_for(count, [&](size_t i) { ++done[i]; });
+    EXPECT_EQ(done, std::vector<int>(count, 1));
+  }
+  std::latch all_begun(4);
+  parallel_for(4, [&](size_t /*i*/) { all_begun.arrive_and_wait(); });
+}
 
 TEST_F(DaemonThreads, WritersCutsAndOperatorsLeaveEqualCopies) {
   const auto local_stream = above_.replicator.ReceiveFrom(parent_.replicator);
