@@ -21,12 +21,15 @@ constexpr uint64_t kUnloadedPerReturn = 4096;
 }  // namespace
 
 absl::Status CatalogKeeper::Tick(Instant now) {
-  if (!is_reviewing_ && now >= next_review_) {
+  {
     GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
-    transaction.cache().BeginReview(transaction.store_state().revision);
-    is_reviewing_ = true;
-    reviewed_child_.clear();
-    next_review_ = now + kReviewInterval;
+    transaction.cache().Age();
+    if (!is_reviewing_ && now >= next_review_) {
+      transaction.cache().BeginReview(transaction.store_state().revision);
+      is_reviewing_ = true;
+      reviewed_child_.clear();
+      next_review_ = now + kReviewInterval;
+    }
   }
   if (store_.stats().unindexed_parts <= kMaxUnindexedParts) index_from_ = now + kIndexingDelay;
   may_index_ = now >= index_from_;

@@ -28,7 +28,8 @@ absl::Status CheckLabel(Label label) {
 
 absl::Status CheckSize(size_t labels, size_t bytes) {
   if (labels > kMaxLabels) {
-    return absl::InvalidArgumentError(absl::StrCat(labels, " labels, and the limit is ", kMaxLabels));
+    return absl::InvalidArgumentError(
+        absl::StrCat(labels, " labels, and the limit is ", kMaxLabels));
   }
   if (bytes > kMaxLabelBytes) {
     return absl::InvalidArgumentError(

@@ -112,7 +112,10 @@ uint64_t MemoryLimit(const std::filesystem::path& root) {
 
 // A freed chunk in a fast bin still separates its neighbours from the end of a thread's heap.
 // malloc_trim joins them to that end, and then trims the end of the main heap alone.
-void ConfigureAllocator() { mallopt(M_MXFAST, 0); }
+void ConfigureAllocator(int heaps) {
+  mallopt(M_MXFAST, 0);
+  mallopt(M_ARENA_MAX, heaps);
+}
 
 void ReturnFreedMemory() { malloc_trim(0); }
 

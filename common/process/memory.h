@@ -11,8 +11,9 @@ namespace gapless::process {
 // `root` has the directories proc and sys.
 uint64_t MemoryLimit(const std::filesystem::path& root = "/");
 
-// Call it at start-up. Without it, ReturnFreedMemory can miss most of what was freed.
-void ConfigureAllocator();
+// Call it at start-up. Without it, ReturnFreedMemory can miss most of what was freed. Each heap
+// keeps the most that its threads ever needed, so ask for no more than threads work at once.
+void ConfigureAllocator(int heaps);
 // Gives the system the pages that the allocator keeps for later. It takes up to some milliseconds.
 void ReturnFreedMemory();
 

@@ -27,7 +27,10 @@ namespace gapless::replication {
 class Node {
  public:
   Node(store::Store& store, ReplicationConfig config, Environment& environment)
-      : store_(store), config_(config), environment_(environment), sink_(NewReplicaSink(config_)) {}
+      : store_(store),
+        config_(std::move(config)),
+        environment_(environment),
+        sink_(NewReplicaSink(config_)) {}
 
   // Handles the events and commits what they bring. Batches and feedback go out only after that
   // commit, since they vouch for what is durable. Messages that promise nothing, such as hellos,

@@ -156,9 +156,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const RocksOptions& 
 
 // Debian's RocksDB opens a database into a plain pointer, and current ones only into a unique_ptr.
 template <typename Db>
-concept OpensUniquePtr = requires(std::unique_ptr<Db> db) {
-  Db::Open({}, "", &db);
-};
+concept OpensUniquePtr = requires(std::unique_ptr<Db> db) { Db::Open({}, "", &db); };
 template <typename Db = rocksdb::DB>
 using OpenedDb = std::conditional_t<OpensUniquePtr<Db>, std::unique_ptr<Db>, Db*>;
 

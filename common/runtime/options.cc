@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <thread>
 
 #include "common/base/status.h"
 #include "common/flags/flag_types.h"
@@ -92,6 +94,14 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
   flags.Add("log-format", "The format of the log", "text",
             flags::ChoiceFlag<LogFormat>({{"text", LogFormat::kText}, {"json", LogFormat::kJson}}),
             &options.log_format);
+}
+
+// Only a parent's own store has children enough to share out. Past a few threads, the commit that
+// they all wait for takes most of the time.
+int ServiceOptions::replication_threads() const {
+  constexpr int kMaxThreads = 8;
+  if (kind == ServiceKind::kChild || replication.destination != nullptr) return 1;
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
 }
 
 }  // namespace gapless::runtime

@@ -20,6 +20,8 @@ inline std::string_view NameOf(ServiceKind kind) {
 
 // The settings that both services have. A limit of 0 is none.
 struct ServiceOptions {
+  int replication_threads() const;
+
   ServiceKind kind{};
   std::string name;
   std::string data_directory;

@@ -1,8 +1,6 @@
 #include "common/runtime/store_runner.h"
 
-#include <algorithm>
 #include <random>
-#include <thread>
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -32,14 +30,6 @@ store::RebuildProgress ProgressLog() {
   };
 }
 
-// Only a parent's own store has children enough to share out. Past a few threads, the commit that
-// they all wait for takes most of the time.
-size_t HelperThreads(const ServiceOptions& options) {
-  constexpr unsigned kMaxThreads = 8;
-  if (options.kind == ServiceKind::kChild || options.replication.destination != nullptr) return 0;
-  return std::clamp(std::thread::hardware_concurrency(), 1U, kMaxThreads) - 1;
-}
-
 uint64_t RandomId() {
   std::random_device device;
   return std::uniform_int_distribution<uint64_t>()(device);
@@ -66,13 +56,14 @@ absl::StatusOr<std::unique_ptr<StoreRunner>> StoreRunner::Open(tables::Disk& dis
   disk.FitTo(maintenance::RememberedLimits::Resolve(disk, HousekeepingOf(options).asked())
                  .in_force.max_disk_bytes);
   GAPLESS_ASSIGN_OR_RETURN(
-      auto store, store::Store::Open(disk, {.name = options.name,
-                                            .random = RandomId,
-                                            .wall_clock = WallNow,
-                                            .collects = options.kind == ServiceKind::kChild,
-                                            .cache = {.bytes = kCacheBytes},
-                                            .parallel_for = NewThreadPool(HelperThreads(options)),
-                                            .report_progress = ProgressLog()}));
+      auto store,
+      store::Store::Open(disk, {.name = options.name,
+                                .random = RandomId,
+                                .wall_clock = WallNow,
+                                .collects = options.kind == ServiceKind::kChild,
+                                .cache = {.bytes = kCacheBytes},
+                                .parallel_for = NewThreadPool(options.replication_threads() - 1),
+                                .report_progress = ProgressLog()}));
   return std::unique_ptr<StoreRunner>(new StoreRunner(std::move(store), disk, options));
 }
 

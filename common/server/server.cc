@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "absl/synchronization/mutex.h"
@@ -31,7 +32,7 @@ int FailToStart(const absl::Status& reason) {
 int RunServer(const runtime::ServiceOptions& options,
               const std::function<std::unique_ptr<Server>(access::Access&)>& make) {
   ConfigureLog(options.log_level, options.log_format);
-  process::ConfigureAllocator();
+  process::ConfigureAllocator(std::max(options.replication_threads(), 2));
   process::ExitWhenOutOfMemory(options.log_format);
   const process::ShutdownSignal signal;
   // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times

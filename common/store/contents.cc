@@ -39,7 +39,7 @@ void Contents::Measure(const ChildStore& child) {
   const Sizes now{catalog.chart_count(), catalog.series_count(), catalog.unindexed().size(),
                   child.head().bytes()};
   const Sizes old = std::exchange(child_sizes_[child.id()], now);
-  for (size_t Sizes::*size :
+  for (size_t Sizes::* size :
        {&Sizes::charts, &Sizes::series, &Sizes::unindexed_parts, &Sizes::head_bytes}) {
     sizes.*size += now.*size - old.*size;
   }

@@ -10,6 +10,10 @@ namespace gapless::store {
 namespace {
 
 constexpr size_t kRecentReviews = ActiveSeries::kWindow / std::chrono::minutes(1);
+constexpr size_t kYoungAges = 5;
+constexpr size_t kShareForOld = 6;
+// Many grow old at once, and the store's lock is held meanwhile.
+constexpr size_t kOldPerTrim = 4096;
 // One commit prepares these, and keeps pace with a writer that brings more.
 constexpr size_t kPreparedPerCommit = 1024;
 constexpr size_t kSealedPerCommit = size_t{1} << 20;
@@ -89,6 +93,16 @@ void PartCache::Retire(const Entry& entry, Part& part) {
   ++unloaded_;
 }
 
+bool PartCache::is_over_size() const {
+  return queued_bytes_ > options_.bytes ||
+         (queued_bytes_ > options_.bytes / kShareForOld && queue_.begin()->first < ages_.front());
+}
+
+void PartCache::Age() {
+  ages_.push_back(next_ticket_);
+  if (ages_.size() > kYoungAges) ages_.pop_front();
+}
+
 void PartCache::Trim() {
   {
     const MutexLock lock(fresh_mutex_);
@@ -99,7 +113,8 @@ void PartCache::Trim() {
   for (const Entry& entry : std::exchange(prepared_, {})) {
     if (Part* part = FindWaiting(entry)) Retire(entry, *part);
   }
-  while (queued_bytes_ > options_.bytes) {
+  for (size_t old = 0; is_over_size();) {
+    if (queued_bytes_ <= options_.bytes && ++old > kOldPerTrim) break;
     const auto [ticket, entry] = *queue_.begin();
     queue_.erase(queue_.begin());
     queued_bytes_ -= entry.bytes;

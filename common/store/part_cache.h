@@ -16,7 +16,8 @@ namespace gapless::store {
 class ChildStore;
 
 struct CacheOptions {
-  // For the parts that are not alive. Those that are stay in memory, whatever they take.
+  // For the parts that are not alive. Those that are stay in memory, whatever they take. All but a
+  // sixth of it is only for parts that came in the last few seconds.
   size_t bytes = size_t{16} << 20;
   // Tests turn it off, so that every part comes and goes.
   bool keeps_alive = true;
@@ -45,6 +46,8 @@ class PartCache {
   // From now on a part with a head stays.
   void StopSealing() { may_seal_ = false; }
 
+  // Call it once a second.
+  void Age();
   // Call it once a minute, and when the store has been read. Then call Review for each loaded part.
   void BeginReview(Revision now);
   void Review(ChildStore& child, Part& part);
@@ -62,6 +65,7 @@ class PartCache {
   static constexpr uint64_t kWaitingTicket = std::numeric_limits<uint64_t>::max();
 
   bool IsAlive(const ChildStore& child, const Part& part) const;
+  bool is_over_size() const;
   void Enqueue(ChildStore& child, Part& part);
   // Unloads the part, or else says where it goes.
   void Retire(const Entry& entry, Part& part);
@@ -76,6 +80,8 @@ class PartCache {
 
   absl::btree_map<uint64_t, Entry> queue_;  // By ticket.
   uint64_t next_ticket_ = 1;
+  // The next ticket at each of the last calls of Age. What is earlier than the first is old.
+  std::deque<uint64_t> ages_{0};
   size_t queued_bytes_ = 0;
   std::deque<Entry> unready_;
   size_t newly_unready_ = 0;

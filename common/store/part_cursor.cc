@@ -82,11 +82,10 @@ absl::StatusOr<PartCursor::Outcome> PartCursor::VisitChild(const ChildStore& chi
 
 absl::Status PartCursor::LookUp(ReadView view, const ChildStore& child) {
   const ChildId id = child.id();
-  const std::string name = child.name();
   PartSet candidates = child.catalog().unindexed();
   Snapshot snapshot = std::move(view).Unlock();
   for (const Selector& selector : scope_.selectors) {
-    if (!selector.MatchesChild(name)) continue;
+    if (!selector.MatchesChild(position_.child)) continue;
     GAPLESS_ASSIGN_OR_RETURN(const auto parts, snapshot.LookUp(id, selector.Needs()));
     if (!parts) {
       scope_.selectors = {};

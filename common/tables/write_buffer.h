@@ -2,18 +2,18 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <map>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "common/base/mutex.h"
+#include "common/tables/key_run.h"
 #include "common/tables/layer.h"
 #include "common/tables/reader.h"
-#include "common/tables/key_run.h"
 
 namespace gapless::tables {
 

@@ -42,7 +42,7 @@ parent:
   # What one parent is sized for. Its memory limit follows from these.
   memory:
     children: 50
-    # Of all its children together. It is also --max-series, which bounds each child.
+    # The active ones, of all its children together. It is also --max-series, which bounds each child.
     series: 200000
     bufferMiB: 8
     backfillBudgetMiB: 64

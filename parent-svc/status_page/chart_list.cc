@@ -53,8 +53,8 @@ absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQ
       .chooses = [&](const store::ChildStore& child, const store::Part& part) {
         return query.search.MatchesPart(child.name(), part);
       }};
-  GAPLESS_RETURN_IF_ERROR(WalkCharts(
-      store, scope, [](const store::ChildStore& /*child*/) {}, visit));
+  GAPLESS_RETURN_IF_ERROR(
+      WalkCharts(store, scope, [](const store::ChildStore& /*child*/) {}, visit));
 
   const size_t earlier_pages = first.empty() ? 0 : (first.size() - 1) / query.page_size;
   list.set_page(earlier_pages + 1);

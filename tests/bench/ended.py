@@ -29,6 +29,8 @@ ACTIVE_SERIES = 20_000
 ACTIVE_ROWS = 30
 SERIES_PER_POD = 100
 LOOKUPS = 40
+# For the caches to let go of what the copy has loaded.
+SETTLING_SECONDS = 15
 
 
 def _series_of_pods(first: int, series: int) -> list[str]:
@@ -76,8 +78,8 @@ def _lookup_millis(address: str, ended: DataSet) -> float:
 def _starts(side: str, process: Union[Service, Peer], address: str, ready_path: str) -> Figures:
     runs = [(start_millis(process, address, ready_path), cpu_seconds(process))
             for _ in range(STARTS)]
-    millis, cpu = map(statistics.median, zip(*runs))
-    return {f"{side}_start": millis, f"{side}_start_cpu": cpu}
+    return {f"{side}_start": statistics.median(millis for millis, _ in runs),
+            f"{side}_start_cpu": statistics.median(cpu for _, cpu in runs)}
 
 
 def _of_gapless(trial: Trial, data: DataSet) -> Figures:
@@ -90,13 +92,15 @@ def _of_gapless(trial: Trial, data: DataSet) -> Figures:
         child.stop()
         shutil.move(child.data_dir, directory)
 
-    pair, figures = Gapless(trial), Figures()
+    pair = Gapless(trial)
+    figures: Figures = {}
     data, directory = trial.prepared("gapless-ended", data, binary("child"), prepare)
     pair.start_from(directory)
     child, parent = pair.child, pair.parent
     with _peak_anonymous(child, "child_copying", figures), \
             _peak_anonymous(parent, "parent_copying", figures):
         figures["seconds"] = connect(pair, data)["seconds"]
+    time.sleep(SETTLING_SECONDS)
     with _peak_anonymous(child, "child_memory", figures), \
             _peak_anonymous(parent, "parent_memory", figures):
         _write_active(child.http_address, pair.import_path, data)
@@ -118,7 +122,8 @@ def _of_victoria(trial: Trial, data: DataSet) -> Figures:
         pair.parent.stop()
         shutil.move(pair.parent.home / "data", directory)
 
-    pair, figures = victoria.Victoria(trial), Figures()
+    pair = victoria.Victoria(trial)
+    figures: Figures = {}
     data, directory = trial.prepared("victoria-ended", data, victoria.program("victoria-metrics"),
                                      prepare)
     address = pair.start_store()
@@ -131,7 +136,8 @@ def _of_victoria(trial: Trial, data: DataSet) -> Figures:
     with _peak_anonymous(store, "parent_memory", figures):
         _write_active(address, pair.import_path, data)
         figures["lookup"] = _lookup_millis(address, data)
-    figures["disk"] = file_bytes(store.home / "data/data", store.home / "data/indexdb") / data.series
+    stored = file_bytes(store.home / "data/data", store.home / "data/indexdb")
+    figures["disk"] = stored / data.series
     return figures | _starts("parent", store, address, store.ready_path)
 
 

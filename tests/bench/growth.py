@@ -44,7 +44,7 @@ def _shuffled_cpu(trial: Trial, data: DataSet) -> float:
 
 
 def growth(_: type[Pair], trial: Trial) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for name, measure, data, field in (("charts", _catch_up_cpu, CHARTS, "series"),
                                        ("years", _catch_up_cpu, DAILY, "rows"),
                                        ("shuffled", _shuffled_cpu, SHUFFLED, "rows")):

@@ -145,9 +145,8 @@ void Simulation::Command(Copy copy, std::string_view what,
 }
 
 void Simulation::SealSome() {
-  Edit(SomeCopy(), "seals", [&](store::ChildStore& child) {
-    return child.Seal(dice_.OneOf({1, 10, 10000})).status();
-  });
+  Edit(SomeCopy(), "seals",
+       [&](store::ChildStore& child) { return child.Seal(dice_.OneOf({1, 10, 10000})).status(); });
 }
 
 void Simulation::EvictSome() {

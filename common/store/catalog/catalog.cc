@@ -271,9 +271,9 @@ void Catalog::NoteBinding(const Part& part, const std::optional<Binding>& bindin
 
 void Catalog::Index(PartId id) {
   const auto [first, end] = LabelIndexWriter::GroupAround(id);
-  const bool is_new_group = std::all_of(
-      pages_.lower_bound(PageOf(first)), pages_.upper_bound(PageOf(static_cast<PartId>(end - 1))),
-      [](const auto& page) { return page.second.indexed == 0; });
+  const bool is_new_group = std::all_of(pages_.lower_bound(PageOf(first)),
+                                        pages_.upper_bound(PageOf(static_cast<PartId>(end - 1))),
+                                        [](const auto& page) { return page.second.indexed == 0; });
   for (auto next = unindexed_.First(first); next && Raw(*next) < end;
        next = unindexed_.First(*next)) {
     const Part& part = *FindLoaded(*next);

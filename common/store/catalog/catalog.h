@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "common/store/catalog/by_labels.h"
 #include "common/store/catalog/page.h"
 #include "common/store/catalog/part.h"
 #include "common/store/index/label_index.h"
@@ -114,17 +115,6 @@ class Catalog {
   absl::StatusOr<Part*> Adopt(PartId id, SavedDefinition definition, SavedPartState state);
 
  private:
-  // Lets a set of charts be searched by their labels.
-  struct ByLabels {
-    using is_transparent = void;
-
-    static const Labels& Of(const Labels& labels) { return labels; }
-    static const Labels& Of(const std::unique_ptr<Chart>& chart) { return chart->labels; }
-
-    size_t operator()(const auto& key) const { return absl::Hash<Labels>()(Of(key)); }
-    bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
-  };
-
   bool is_all_loaded() const { return loaded_.size() == part_count_; }
   PageMask Match(uint32_t number, const Page& page, SummaryFilter filter) const;
   Chart* FindLoadedChart(const Labels& labels) const;

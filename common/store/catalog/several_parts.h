@@ -6,23 +6,13 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "common/store/catalog/by_labels.h"
 #include "common/store/catalog/part.h"
 
 namespace gapless::store {
 
 // What the catalog keeps of a chart that has, or has had, more than one part.
 struct Chart::Several {
-  // Lets a set of series be searched by their labels, so that it need not store those again.
-  struct ByLabels {
-    using is_transparent = void;
-
-    static const Labels& Of(const Labels& labels) { return labels; }
-    static const Labels& Of(const Series& series) { return series.labels(); }
-
-    size_t operator()(const auto& key) const { return absl::Hash<Labels>()(Of(key)); }
-    bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
-  };
-
   absl::btree_map<uint32_t, PartId> parts;  // By number.
   size_t loaded_parts = 0;
   absl::flat_hash_set<Series, ByLabels, ByLabels> loaded_series;

@@ -142,7 +142,8 @@ std::pair<PartId, uint64_t> LabelIndexWriter::GroupAround(PartId id) {
   return {PartId{first}, uint64_t{first} + kGroupParts};
 }
 
-void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list, bool is_new_group) {
+void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::* list,
+                            bool is_new_group) {
   const std::string prefix = KeyPrefix(RecordKind::kLabel, child_);
   std::string key;
   const auto note = [&](const Labels& labels) {
@@ -150,7 +151,8 @@ void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::*list,
       key.assign(prefix).append(label.name) += kEndMark;
       AppendValue(label.value, key);
       tables::AppendBigEndian(key, GroupOf(part.id()), kGroupBytes);
-      std::vector<PartId>& ids = changes_.try_emplace(key, Change{is_new_group}).first->second.*list;
+      std::vector<PartId>& ids =
+          changes_.try_emplace(key, Change{is_new_group}).first->second.*list;
       if (ids.empty() || ids.back() != part.id()) ids.push_back(part.id());
     }
   };

@@ -46,7 +46,7 @@ class LabelIndexWriter {
     std::vector<PartId> removed;
   };
 
-  void Note(const Part& part, std::vector<PartId> Change::*list, bool is_new_group);
+  void Note(const Part& part, std::vector<PartId> Change::* list, bool is_new_group);
 
   tables::WriteBuffer& buffer_;
   const ChildId child_;

@@ -33,6 +33,7 @@ std::vector<TimeRange> PiecesOf(TimeRange range, size_t rows) {
   const auto count = static_cast<int64_t>(std::max<size_t>(
       std::min(static_cast<size_t>(std::sqrt(cuts)), rows / kFragmentRows / 2), 1));
   std::vector<TimeRange> pieces;
+  pieces.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
     pieces.push_back(
         {range.after + range.length() * i / count, range.after + range.length() * (i + 1) / count});

@@ -28,9 +28,9 @@
 {{- $values := .root.Values -}}
 {{- $memory := (get $values .role).memory -}}
 {{- $steady := 0 -}}
-{{- $burst := add 192 (div $memory.maxReadSamples 65536) -}}
+{{- $burst := add 288 (div $memory.maxReadSamples 65536) -}}
 {{- if eq .role "parent" -}}
-  {{- $steady = add 128 (div (mul $memory.series 3) 1024) -}}
+  {{- $steady = add 128 (div (mul $memory.series 2) 1024) -}}
   {{- $burst = add $burst $memory.backfillBudgetMiB (mul $memory.children $memory.bufferMiB) -}}
 {{- else -}}
   {{- $parents := len $values.child.upstream.addresses | default $values.parent.copies -}}

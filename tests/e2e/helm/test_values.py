@@ -54,7 +54,7 @@ def container(objects, kind, role):
      "must differ"),
     ({"parent": {"tls": {"name": "gapless-child.default"}}}, "must differ"),
     ({"child": {"config": {"max_series": 5}}}, "child.config.max_series would have no effect"),
-    ({"child": {"resources": {"limits": {"memory": "0.25Gi"}}}}, "child.memory need 472Mi"),
+    ({"child": {"resources": {"limits": {"memory": "0.25Gi"}}}}, "child.memory need 568Mi"),
 ])
 def test_wrong_values_are_refused_by_name(render, values, complaint):
     with pytest.raises(AssertionError, match=complaint):
@@ -73,7 +73,7 @@ def test_the_limits_follow_the_settings_as_the_docs_say(render):
     memory = {"series": 1 << 20, "bufferMiB": 4, "maxReadSamples": 1 << 20}
     assert sizes({"parent": {"memory": memory | {"children": 100, "backfillBudgetMiB": 32}},
                   "child": {"memory": memory}}) == [
-        f"{size}Mi" for size in (3200, 3200 + 192 + 16 + 400 + 32, 8224, 8224 + 192 + 16 + 8)]
+        f"{size}Mi" for size in (2176, 2176 + 288 + 16 + 400 + 32, 8224, 8224 + 288 + 16 + 8)]
     assert sizes({"parent": {"resources": {"requests": {"memory": "2Gi"}}},
                   "child": {"resources": {"limits": {"memory": "1G"}}}}) == [
         "2Gi", "2048Mi", "188Mi", "1G"]

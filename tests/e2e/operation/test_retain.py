@@ -53,7 +53,8 @@ def test_one_series_of_a_chart_outlives_the_others(cluster):
 
 def test_a_child_takes_old_samples_only_of_what_it_keeps(cluster):
     child, old = cluster.child(retain=KEEP_METER), now() - 400 * DAY
-    response = child.request("POST", "/api/v1/import", f"{METER} 1 {old}\n{OTHER} 1 {old}\n".encode())
+    body = f"{METER} 1 {old}\n{OTHER} 1 {old}\n"
+    response = child.request("POST", "/api/v1/import", body.encode())
     assert response.status == 400 and "line 2" in response.text
     assert child.export().keys() == {METER}
 
@@ -88,7 +89,7 @@ def test_a_rule_may_shorten_too(cluster):
 
 @pytest.mark.parametrize("flags, is_lost", [({"retention": "10d", "retain": KEEP_METER}, False),
                                             ({"retention": "90d"}, True)])
-def test_what_a_child_has_thinned_is_a_loss_only_if_the_parent_would_keep_it(cluster, flags, is_lost):
+def test_what_a_child_has_thinned_is_lost_only_if_the_parent_keeps_it(cluster, flags, is_lost):
     child, samples = thinned_child(cluster)
     parent = cluster.parent(child, **flags)
     wait_until(lambda: parent.export() and holds_only_the_meters_past(parent, samples), "the copy")
@@ -117,8 +118,9 @@ def test_the_cap_takes_first_from_what_is_not_retained(cluster):
     noise = random.Random(1)
     for day in range(12, 0, -1):
         times = past(5000, ending=day * DAY)
-        child.import_samples({f'noise{{n="{n}"}}': dict(zip(times, to_bits(noise.random() for _ in times)))
-                              for n in range(40)})
+        columns = (to_bits(noise.random() for _ in times) for _ in range(40))
+        child.import_samples({f'noise{{n="{n}"}}': dict(zip(times, values))
+                              for n, values in enumerate(columns)})
     wait_until(lambda: child.metrics().get("gapless_store_removed_samples_total"), "eviction")
     assert_same(child.export(["power"]), kept)
 

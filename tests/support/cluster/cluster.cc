@@ -8,7 +8,7 @@ namespace gapless {
 
 Machine& Cluster::Add(std::string name, replication::ReplicationConfig config) {
   return machines_.emplace_back(*this, std::move(name), absl::StrCat("host", machines_.size()),
-                                config);
+                                std::move(config));
 }
 
 FakeConnection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality quality,

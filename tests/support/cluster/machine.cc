@@ -8,7 +8,10 @@ namespace gapless {
 
 Machine::Machine(Cluster& cluster, std::string name, std::string address,
                  replication::ReplicationConfig initial)
-    : config(initial), cluster_(cluster), name_(std::move(name)), address_(std::move(address)) {}
+    : config(std::move(initial)),
+      cluster_(cluster),
+      name_(std::move(name)),
+      address_(std::move(address)) {}
 
 void Machine::Start() {
   GAPLESS_CHECK(!is_up());

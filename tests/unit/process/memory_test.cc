@@ -60,7 +60,7 @@ TEST(Allocator, ReturnsWhatAThreadHasFreedBelowASmallChunk) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "a sanitizer has an allocator of its own";
 #endif
-  ConfigureAllocator();
+  ConfigureAllocator(/*heaps=*/2);
   std::thread([] {
     const auto anonymous_bytes = [] { return ReadProcessStats().value().anonymous_bytes; };
     const uint64_t idle = anonymous_bytes();

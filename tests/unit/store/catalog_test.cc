@@ -59,6 +59,14 @@ TEST_F(EndedCharts, LeaveMemoryAndStayReadable) {
   EXPECT_LT(CountLoaded(), 200);
 }
 
+TEST_F(EndedCharts, TheCacheShrinksSoonAfterABurstOfReads) {
+  rig_.Read();
+  const size_t after_burst = CountLoaded();
+  Rest();
+  EXPECT_GT(after_burst, 60);
+  EXPECT_LT(CountLoaded(), after_burst / 5);
+}
+
 TEST_F(EndedCharts, AreNotReadByAStart) {
   rig_.Finish();
   rig_.Reopen();
