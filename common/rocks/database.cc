@@ -18,6 +18,9 @@
 namespace gapless::rocks {
 namespace {
 
+// Writes wait for a flush once they are this far ahead of it.
+constexpr size_t kBuffersBehindAFlush = 3;
+
 // RocksDB's own log would take a share of a small disk, and its errors reach us as statuses.
 class NoLogger final : public rocksdb::Logger {
  public:
@@ -123,7 +126,7 @@ rocksdb::ColumnFamilyOptions TableOptions(tables::Table table, const RocksOption
   // Database::Write starts the flushes. When one that RocksDB 7.8 starts for a full buffer cannot
   // create its file, it leaks a reference, and aborts the process at close.
   family.write_buffer_size = size_t{4} << 30;
-  // Eviction flushes too, and commits must go on while its flush waits behind an ordinary one.
+  // With fewer, RocksDB would slow the writes during each flush.
   family.max_write_buffer_number = 4;
   family.arena_block_size = options.write_buffer_bytes / 16;
   family.target_file_size_base = options.file_bytes;
@@ -238,19 +241,29 @@ std::vector<std::pair<std::filesystem::path, tables::KeyRange>> Database::FilesO
 }
 
 absl::Status Database::Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch) {
-  if (buffered_bytes_ >= buffer_bytes_) GAPLESS_RETURN_IF_ERROR(Flush(/*waits=*/false));
+  const bool is_flushing =
+      background_flush_.valid() &&
+      background_flush_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  if (buffered_bytes_ >= buffer_bytes_ * (is_flushing ? kBuffersBehindAFlush : 1)) {
+    if (background_flush_.valid()) GAPLESS_RETURN_IF_ERROR(background_flush_.get());
+    background_flush_ = std::async(std::launch::async, [this] { return Flush(); });
+  }
   buffered_bytes_ += batch.GetDataSize();
   return ToStatus(db_->Write(options, &batch));
 }
 
-absl::Status Database::Flush(bool waits) {
+// In RocksDB 7.8, an atomic flush that follows a failed one may wait for it for ever, and closing
+// then hangs too. So flushes go one at a time, and none follows a failure.
+absl::Status Database::Flush() {
+  const MutexLock lock(flush_mutex_);
+  GAPLESS_RETURN_IF_ERROR(flush_failure_);
   buffered_bytes_ = 0;
   rocksdb::FlushOptions options;
-  options.wait = waits;
   options.allow_write_stall = true;
-  return OnceWritesFlow(*db_, [&] {
-    return db_->Flush(options, {family(tables::Table::kState), family(tables::Table::kBlocks)});
-  });
+  return flush_failure_ = OnceWritesFlow(*db_, [&] {
+           return db_->Flush(options,
+                             {family(tables::Table::kState), family(tables::Table::kBlocks)});
+         });
 }
 
 absl::Status Database::Compact(const tables::KeyRange& range) {

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/base/mutex.h"
 #include "common/rocks/rocks_options.h"
 #include "common/tables/tables.h"
 
@@ -55,9 +57,10 @@ class Database {
   std::vector<std::pair<std::filesystem::path, tables::KeyRange>> FilesOf(
       tables::Table table) const;
   bool has_skipped_commits() const { return has_skipped_commits_; }
+  // From one thread at a time. It starts a flush in the background when the buffer is full.
   absl::Status Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch);
   // Moves the write-ahead log into table files.
-  absl::Status Flush(bool waits = true);
+  absl::Status Flush();
   absl::Status Compact(const tables::KeyRange& range);
 
  private:
@@ -69,6 +72,9 @@ class Database {
   std::unique_ptr<rocksdb::WalFilter> filter_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families_;
+  Mutex flush_mutex_;
+  absl::Status flush_failure_ ABSL_GUARDED_BY(flush_mutex_);
+  std::future<absl::Status> background_flush_;  // Last: its destructor waits for the flush.
 };
 
 }  // namespace gapless::rocks

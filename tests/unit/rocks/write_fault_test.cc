@@ -113,6 +113,8 @@ TEST(FullDisk, ExpiryFreesSpace) {
   rig.Tick(7h);
   rig.Tick();
   EXPECT_GT(rig.housekeeper().stats().expired_samples, 0);
+  // A compaction that is under way may still hold some of the expired files.
+  for (int i = 0; i < 3 && !rig.Write(rows.Batch(), "new").ok(); ++i) rig.Tick();
   EXPECT_OK(rig.Write(rows.Batch(), "new").status());
 }
 
