@@ -104,9 +104,18 @@ absl::Status DiskCap::Enforce() {
 }
 
 absl::Status DiskCap::EvictIfOver() {
-  if (is_stuck_ || !MayBeOver(store_.stats()) || Measure() <= marks().high) return absl::OkStatus();
+  const store::StoreStats stats = store_.stats();
+  if (is_stuck_ || !MayBeOver(stats)) return absl::OkStatus();
+  // The headroom is for one large write. So the last one must not still await its flush and its
+  // compaction, which need its size again.
+  const uint64_t unsettled =
+      stats.written_bytes - std::exchange(checked_written_, stats.written_bytes);
+  if (Measure() + std::min(unsettled, CapMarks::kMinHeadroomBytes) <= marks().high)
+    return absl::OkStatus();
+  const bool is_over = used_bytes_ > marks().high;
   // The write-ahead log and the sealed part of the store's own log cost no data.
   GAPLESS_RETURN_IF_ERROR(ReclaimState(store_));
+  if (!is_over && Measure() <= marks().high) return absl::OkStatus();
 
   // Stopping just under the high mark would bring the next write here again.
   while (Measure() > marks().low + (marks().high - marks().low) / 2) {

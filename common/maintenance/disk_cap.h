@@ -43,8 +43,8 @@ class DiskCap {
   bool MayBeOver(const store::StoreStats& stats) const;
   bool HasLargeHead(const store::StoreStats& stats) const;
   absl::Status Enforce() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status EvictIfOver();
-  absl::Status SealLargestHead();
+  absl::Status EvictIfOver() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status SealLargestHead() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Collect(const EvictionQuota& quota, tables::KeyRange& garbage);
 
   store::Store& store_;
@@ -55,6 +55,8 @@ class DiskCap {
 
   Mutex mutex_;  // Held while making room.
   Instant next_measure_ ABSL_GUARDED_BY(mutex_);
+  // The store's written bytes at the last check.
+  uint64_t checked_written_ ABSL_GUARDED_BY(mutex_) = 0;
   // Eviction did not help, so it waits for the next tick.
   std::atomic<bool> is_stuck_ = false;
   std::atomic<bool> is_making_room_ = false;

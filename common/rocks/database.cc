@@ -20,6 +20,7 @@ namespace {
 
 // Writes wait for a flush once they are this far ahead of it.
 constexpr size_t kBuffersBehindAFlush = 3;
+constexpr std::chrono::microseconds kSwitchPause{100};
 
 // RocksDB's own log would take a share of a small disk, and its errors reach us as statuses.
 class NoLogger final : public rocksdb::Logger {
@@ -241,15 +242,23 @@ std::vector<std::pair<std::filesystem::path, tables::KeyRange>> Database::FilesO
 }
 
 absl::Status Database::Write(const rocksdb::WriteOptions& options, rocksdb::WriteBatch& batch) {
-  const bool is_flushing =
-      background_flush_.valid() &&
-      background_flush_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
-  if (buffered_bytes_ >= buffer_bytes_ * (is_flushing ? kBuffersBehindAFlush : 1)) {
-    if (background_flush_.valid()) GAPLESS_RETURN_IF_ERROR(background_flush_.get());
-    background_flush_ = std::async(std::launch::async, [this] { return Flush(); });
+  if (buffered_bytes_ >= buffer_bytes_ * (is_flushing_ ? kBuffersBehindAFlush : 1)) {
+    GAPLESS_RETURN_IF_ERROR(StartFlush());
   }
   buffered_bytes_ += batch.GetDataSize();
   return ToStatus(db_->Write(options, &batch));
+}
+
+// It returns once the flush has taken the buffer. If the next write slipped in before, the log
+// would keep both until they are flushed, for which --max-disk leaves no room.
+absl::Status Database::StartFlush() {
+  if (background_flush_.valid()) GAPLESS_RETURN_IF_ERROR(background_flush_.get());
+  background_flush_ = std::async(std::launch::async, [this] { return Flush(); });
+  for (uint64_t entries = 1; entries > 0;) {
+    if (background_flush_.wait_for(kSwitchPause) == std::future_status::ready) break;
+    db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kNumEntriesActiveMemTable, &entries);
+  }
+  return absl::OkStatus();
 }
 
 // In RocksDB 7.8, an atomic flush that follows a failed one may wait for it for ever, and closing
@@ -260,10 +269,12 @@ absl::Status Database::Flush() {
   buffered_bytes_ = 0;
   rocksdb::FlushOptions options;
   options.allow_write_stall = true;
-  return flush_failure_ = OnceWritesFlow(*db_, [&] {
-           return db_->Flush(options,
-                             {family(tables::Table::kState), family(tables::Table::kBlocks)});
-         });
+  is_flushing_ = true;
+  flush_failure_ = OnceWritesFlow(*db_, [&] {
+    return db_->Flush(options, {family(tables::Table::kState), family(tables::Table::kBlocks)});
+  });
+  is_flushing_ = false;
+  return flush_failure_;
 }
 
 absl::Status Database::Compact(const tables::KeyRange& range) {

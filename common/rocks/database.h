@@ -66,12 +66,15 @@ class Database {
  private:
   explicit Database(size_t buffer_bytes);
 
+  absl::Status StartFlush();
+
   const size_t buffer_bytes_;
   std::atomic<size_t> buffered_bytes_ = 0;
   std::atomic<bool> has_skipped_commits_ = false;
   std::unique_ptr<rocksdb::WalFilter> filter_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families_;
+  std::atomic<bool> is_flushing_ = false;
   Mutex flush_mutex_;
   absl::Status flush_failure_ ABSL_GUARDED_BY(flush_mutex_);
   std::future<absl::Status> background_flush_;  // Last: its destructor waits for the flush.
