@@ -18,6 +18,8 @@ from harness.service import Service
 
 # All series go in together, as they do when they are collected, so the blocks come out alike.
 LOAD_SAMPLES_EACH = 64_000
+# Heartbeats go on after a catch-up, and the polls of a long one are seconds apart.
+LULL_BYTES = 4096
 
 
 def load(child: Service, data: DataSet) -> None:
@@ -61,7 +63,8 @@ class Gapless(Intake):
     def has_all(self, data: DataSet) -> bool:
         """/metrics costs the parent more than a batch does, so it is asked only in a lull."""
         before, self._wire_bytes = self._wire_bytes, self.link.traffic().bytes
-        return before == self._wire_bytes and self.replication("completion_ratio") == 1
+        is_lull = self._wire_bytes - before < LULL_BYTES
+        return is_lull and self.replication("completion_ratio") == 1
 
     def replication(self, suffix: str) -> float:
         return metric_total(self.parent.http_address, f"gapless_replication_{suffix}")
