@@ -137,7 +137,8 @@ absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool 
   }
   const Destination::Queue queue = inlet_.sink.QueueOf(child().name());
   has_news_ |= std::exchange(reported_needs_after_, queue.needs_after) != queue.needs_after;
-  if (may_ask && queue.has_room && !UpstreamOf(child()).paused) {
+  // A chore may be about to want something earlier than any request now.
+  if (may_ask && !replica_.has_chores() && queue.has_room && !UpstreamOf(child()).paused) {
     GAPLESS_RETURN_IF_ERROR(Ask(feedback));
   }
   const double completion = CompletionOf(child());
