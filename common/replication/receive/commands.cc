@@ -4,6 +4,24 @@
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
+namespace {
+
+// Upstream no longer has the part, so what was skipped of it is lost. But it may get the part
+// again, and then the span must not be unwanted any more.
+void ForgetSkips(store::ChildStore& child, store::Part& part, TimeRange range) {
+  // Upstream may be about to name it.
+  if (UpstreamOf(child).rewind || child.replica().progress().complete_revision == Revision{0})
+    return;
+  for (const auto& [span, reason] : part.ledger().absent().Within(range)) {
+    if (!IsUnwanted(reason)) continue;
+    child.EditLedger(part, span, [skipped = span](Ledger& ledger) {
+      ledger.Refetch(skipped, {});
+      ledger.GiveUp(skipped, GapReason::kExpiredAtSource);
+    });
+  }
+}
+
+}  // namespace
 
 void SetPaused(store::ChildStore& child, bool paused) {
   EditUpstream(child).paused = paused;
@@ -32,7 +50,8 @@ void CloseNamelessGaps(store::ChildStore& child, TimeRange range) {
 }
 
 void Refetch(store::ChildStore& child, store::Part& part, TimeRange range) {
-  if (!part.binding() || !part.known_until()) return;
+  if (!part.binding()) return ForgetSkips(child, part, range);
+  if (!part.known_until()) return;
   range = range.Intersect({part.extent().after, *part.known_until()});
   if (!child.catalog().is_pending()) child.replica().EditProgress().fetched_millis = 0;
   child.EditLedger(part, range, [&](Ledger& ledger) {

@@ -301,5 +301,26 @@ TEST_F(RewindTest, SamplesThatOverflowIntoAnotherPartAreAnnouncedBeforeTheWantEn
   EXPECT_TRUE(has_wanted);
 }
 
+TEST_F(RewindTest, ResyncUndoesASkipOfAChartThatTheChildGetsBackLater) {
+  parent_.config.backfill = false;
+  Restart(parent_);
+  Import(Rows("a", 1, 10));
+  Connect();
+  Settle();
+  child_.Crash();
+  child_.disk = MemoryDisk();
+  child_.Start();
+  Import(Rows("b", 1, 10));
+  parent_.config.backfill = true;
+  Restart(parent_);
+  Connect();
+  Settle();
+  Command([](store::ChildStore& child) {
+    for (store::Part* part : PartsOf(child)) Refetch(child, *part, kAllTime);
+  });
+  Import(Rows("a", 1, 10));
+  ExpectCaughtUp();
+}
+
 }  // namespace
 }  // namespace gapless::replication
