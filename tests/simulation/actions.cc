@@ -133,7 +133,13 @@ void Simulation::Edit(Copy copy, std::string_view what,
                       const std::function<absl::Status(store::ChildStore&)>& edit) {
   if (!copy.machine.is_up()) return;
   Remark(copy.machine, absl::StrCat(ToAbsl(what), " ", copy.child));
-  ExpectNoOtherError(copy.machine.Edit(copy.child, edit));
+  absl::Status status = copy.machine.Edit(copy.child, edit);
+  // Its commit may be the first to meet a bad sector. An operator would then try again.
+  while (is_mending_ && absl::IsDataLoss(status)) {
+    copy.machine.Recover();
+    status = copy.machine.Edit(copy.child, edit);
+  }
+  ExpectNoOtherError(status);
 }
 
 void Simulation::Command(Copy copy, std::string_view what,

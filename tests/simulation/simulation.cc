@@ -133,6 +133,7 @@ absl::Status Simulation::Run() {
 
 absl::Status Simulation::Mend(bool resyncs_all) {
   steps_ = 0;
+  is_mending_ = true;
   for (Machine& machine : cluster_.machines()) {
     Remark(machine, "is mended");
     machine.write_fault.reset();

@@ -114,6 +114,7 @@ class Simulation {
   std::vector<Route> routes_;
   std::map<std::string, std::vector<Backup>> backups_;
   int steps_ = 0;
+  bool is_mending_ = false;
   absl::Status housekeeping_verdict_;
 };
 

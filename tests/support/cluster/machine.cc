@@ -75,8 +75,10 @@ MemoryDisk::Outcome Machine::NextWrite() {
 }
 
 void Machine::Rest() {
-  // The write that reopens a store may fail too, and then only a second try brings it back.
-  if (is_up() && !is_dying_ && !store_->Read().ok()) store_->Recover();
+  // The write that reopens or repairs a store may fail too, and only another try brings it back.
+  for (int tries = 0; tries < 2 && is_up() && !is_dying_ && !store_->Read().ok(); ++tries) {
+    store_->Recover();
+  }
   if (is_dying_) Crash();
   // Observers see all that is on the disk.
   disk.reads_fail = false;
