@@ -15,7 +15,8 @@ constexpr size_t kReviewedPerStep = 8192;
 constexpr size_t kMaxUnindexedParts = 4096;
 // Indexing holds the store, so a short burst of new parts is let through first.
 constexpr Millis kIndexingDelay = std::chrono::seconds(3);
-constexpr size_t kIndexedPerStep = 1024;
+// Some milliseconds, for which live rows wait.
+constexpr size_t kIndexedPerStep = 64;
 constexpr uint64_t kUnloadedPerReturn = 4096;
 
 }  // namespace
@@ -34,8 +35,8 @@ absl::Status CatalogKeeper::Tick(Instant now) {
   if (store_.stats().unindexed_parts <= kMaxUnindexedParts) index_from_ = now + kIndexingDelay;
   may_index_ = now >= index_from_;
   for (const auto job : {&CatalogKeeper::Review, &CatalogKeeper::Unload, &CatalogKeeper::Index}) {
-    // Reviews are much the quickest.
-    const size_t limit = job == &CatalogKeeper::Review ? kMaxStepsPerTick : kMaxStepsPerTick / 8;
+    // Unloading also seals, and is much the slowest.
+    const size_t limit = job == &CatalogKeeper::Unload ? kMaxStepsPerTick / 8 : kMaxStepsPerTick;
     bool has_more = true;
     for (size_t steps = 0; has_more && steps < limit; ++steps) {
       GAPLESS_ASSIGN_OR_RETURN(has_more, (this->*job)());
@@ -83,7 +84,8 @@ absl::StatusOr<bool> CatalogKeeper::Index() {
   while (it != transaction.children().end() && indexed < kIndexedPerStep) {
     const store::PartSet& unindexed = it->second.catalog().unindexed();
     const size_t before = unindexed.size();
-    if (!unindexed.empty()) transaction.Find(it->first)->Index(*unindexed.begin());
+    if (!unindexed.empty())
+      transaction.Find(it->first)->Index(*unindexed.begin(), kIndexedPerStep - indexed);
     indexed += before - unindexed.size();
     if (unindexed.empty()) ++it;
   }

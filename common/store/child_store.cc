@@ -86,9 +86,9 @@ absl::Status ChildStore::Describe(const Chart& chart, const Metadata& metadata) 
   return absl::OkStatus();
 }
 
-void ChildStore::Index(PartId id) {
+void ChildStore::Index(PartId id, size_t limit) {
   dirty_.MarkEdited();
-  catalog_.Index(id);
+  catalog_.Index(id, limit);
 }
 
 void ChildStore::NoteThinned(Part& part, Thinning more) {

@@ -118,7 +118,7 @@ class ChildStore final : private Catalog::Owner {
   absl::StatusOr<Series> FindOrAddSeries(const SeriesName& name);
   absl::Status Describe(const Chart& chart, const Metadata& metadata);
   // Catalog::Index.
-  void Index(PartId id);
+  void Index(PartId id, size_t limit = SIZE_MAX);
 
   // Recording gaps.
 

@@ -57,21 +57,23 @@ absl::StatusOr<PartCursor::Outcome> PartCursor::VisitChild(const ChildStore& chi
     const bool has_index = catalog.unindexed().size() < catalog.part_count();
     if (has_index && !scope_.selectors.empty() && !candidates_) return Outcome::kNeedsIndex;
     const auto filter = std::bind_front(&PartCursor::Filter, this);
-    remaining_ = candidates_ ? catalog.Select(filter, *candidates_)
-                             : catalog.Select(filter, *position_.part);
+    remaining_ = catalog.SelectRoughly(filter, candidates_ ? &*candidates_ : nullptr);
     remaining_->RemoveBefore(*position_.part);
-    cost_ += std::min(catalog.loaded().size(), candidates_ ? candidates_->size() : SIZE_MAX);
+    cost_ += remaining_->pages().size();
   }
   while (step == Step::kNext && !(remaining_->empty() && detour_.empty())) {
     is_on_detour_ = !detour_.empty();
     const PartId id = *(is_on_detour_ ? detour_ : *remaining_).begin();
     if (!is_on_detour_) position_.part = id;
     if (cost_ > kCostPerTurn) return Outcome::kTurnIsOver;
-    if (catalog.FindLoaded(id) == nullptr) cost_ += kLoadCost;
+    const bool is_loaded = catalog.loaded().Contains(id);
+    if (!is_loaded) cost_ += kLoadCost;
     GAPLESS_ASSIGN_OR_RETURN(const Part* part, catalog.Find(id));
     if (part != nullptr) {
       cost_ += CostOf(*part);
-      step = visit(child, part);
+      const bool is_in_scope =
+          !is_loaded || is_on_detour_ || !scope_.filter || scope_.filter(Summary::Of(*part));
+      if (is_in_scope) step = visit(child, part);
     }
     if (step == Step::kStop) break;
     remaining_->Remove(id);

@@ -269,13 +269,13 @@ void Catalog::NoteBinding(const Part& part, const std::optional<Binding>& bindin
   if (binding) MarkUnindexed(part.id());
 }
 
-void Catalog::Index(PartId id) {
+void Catalog::Index(PartId id, size_t limit) {
   const auto [first, end] = LabelIndexWriter::GroupAround(id);
   const bool is_new_group = std::all_of(pages_.lower_bound(PageOf(first)),
                                         pages_.upper_bound(PageOf(static_cast<PartId>(end - 1))),
                                         [](const auto& page) { return page.second.indexed == 0; });
-  for (auto next = unindexed_.First(first); next && Raw(*next) < end;
-       next = unindexed_.First(*next)) {
+  for (auto next = unindexed_.First(first); next && Raw(*next) < end && limit > 0;
+       next = unindexed_.First(*next), --limit) {
     const Part& part = *FindLoaded(*next);
     Chart& chart = *part.chart_;
     labels_.Add(part, is_new_group);

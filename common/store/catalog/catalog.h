@@ -60,8 +60,9 @@ class Catalog {
   // `from`, and ends with the page that brings it to `limit`.
   PartSet Select(SummaryFilter filter, PartId from = {},
                  size_t limit = std::numeric_limits<size_t>::max()) const;
-  // The same among `candidates`.
-  PartSet Select(SummaryFilter filter, const PartSet& candidates) const;
+  // Like Select, but it looks at no part, and so also has all that are loaded. With `candidates`,
+  // it has only those.
+  PartSet SelectRoughly(SummaryFilter filter, const PartSet* candidates) const;
   Summary Summarize() const;
   // Of each page with a pending part, in order: the earliest time, and the page.
   const absl::btree_set<std::pair<Time, uint32_t>>& pending_pages() const { return pending_pages_; }
@@ -100,8 +101,9 @@ class Catalog {
   void Remove(Part& part);
   void Clear();
 
-  // Indexes the unindexed parts that share their keys of the label index with `id`.
-  void Index(PartId id);
+  // Indexes the first `limit` of the unindexed parts that share their keys of the label index with
+  // `id`.
+  void Index(PartId id, size_t limit);
   // The part is indexed and saved.
   void Unload(Part& part);
 

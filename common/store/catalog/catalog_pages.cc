@@ -39,11 +39,18 @@ PartSet Catalog::Select(SummaryFilter filter, PartId from, size_t limit) const {
   return chosen;
 }
 
-PartSet Catalog::Select(SummaryFilter filter, const PartSet& candidates) const {
+PartSet Catalog::SelectRoughly(SummaryFilter filter, const PartSet* candidates) const {
   PartSet chosen;
-  for (const auto& [number, mask] : candidates.pages()) {
-    const auto page = pages_.find(number);
-    if (page != pages_.end()) chosen.Add(number, mask & Match(number, page->second, filter));
+  const auto add = [&](uint32_t number, const Page& page, PageMask mask) {
+    chosen.Add(number, mask & (filter(page.summary) ? page.parts : loaded_.In(number)));
+  };
+  if (candidates == nullptr) {
+    for (const auto& [number, page] : pages_) add(number, page, page.parts);
+    return chosen;
+  }
+  for (const auto& [number, mask] : candidates->pages()) {
+    if (const auto page = pages_.find(number); page != pages_.end())
+      add(number, page->second, mask);
   }
   return chosen;
 }

@@ -96,6 +96,18 @@ TEST_F(Reading, ACursorMeetsEachPartOnceOverSeveralTurns) {
   EXPECT_GE(cursor.turns(), 3);
 }
 
+TEST_F(Reading, ACursorLetsGoOfTheLockAmongPartsThatItPassesOver) {
+  rig_.Add({.metrics = 2 * PartCursor::kCostPerTurn}, "a");
+  size_t met = 0;
+  PartCursor cursor({.filter = NoPart});
+  ASSERT_OK(cursor.Walk(rig_.store(), [&](const ChildStore& /*child*/, const Part* part) {
+    met += part == nullptr ? 0 : 1;
+    return PartCursor::Step::kNext;
+  }));
+  EXPECT_EQ(met, 0);
+  EXPECT_GE(cursor.turns(), 4);
+}
+
 TEST_F(Reading, ACursorGoesOnWhereItWasStopped) {
   for (const char* child : {"a", "b", "c"}) rig_.Add({.metrics = 3}, child);
   std::vector<uint32_t> met;
