@@ -57,6 +57,7 @@ class DataSet:
     interval: int = 1
     end: int = 0
     first_rows: int = 0
+    squeeze: int = 1
 
     @property
     def samples(self) -> int:

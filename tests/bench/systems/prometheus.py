@@ -1,6 +1,7 @@
 """Prometheus in agent mode, which sends its write-ahead log to a Prometheus server."""
 
 import json
+from dataclasses import replace
 from typing import Callable, Iterator
 
 from bench.client import WRITE_PATH, metric_total, post_each
@@ -9,9 +10,11 @@ from bench.probes import file_bytes
 from bench.systems.pair import Pair, peers_release, scrape_config
 from harness import peers
 from harness.samples import series_name
-from harness.timing import DAY, MINUTE, SECOND, now
+from harness.timing import DAY, SECOND, now
 
 LOAD_ROWS_EACH = 5
+SQUEEZE = 10
+LEAD = 10 * SECOND
 
 
 class Prometheus(Pair):
@@ -27,9 +30,10 @@ class Prometheus(Pair):
         return peers_release().version("prometheus")
 
     def start_behind(self, data: DataSet) -> DataSet:
-        """An agent sends nothing from before its start, so this backlog lies in the future."""
+        """An agent sends nothing from before its start, and takes nothing over 10 minutes ahead."""
         self._start_both()
-        data = data.ending((now() + MINUTE) // SECOND * SECOND + data.rows * data.interval * SECOND)
+        span = data.rows * data.interval * SECOND // SQUEEZE
+        data = replace(data, squeeze=SQUEEZE).ending(now() // SECOND * SECOND + LEAD + span)
         post_each(self.child.address, WRITE_PATH, data.bodies("write", LOAD_ROWS_EACH))
         return data
 

@@ -56,6 +56,8 @@ Trace Unshifted(const DataSet& data) {
 
 Trace Generate(const DataSet& data) {
   Trace trace = Unshifted(data);
+  const Time first = trace.times.front();
+  for (Time& time : trace.times) time = first + (time - first) / data.squeeze;
   if (data.end_millis != 0) {
     const Millis shift = FromUnixMillis(data.end_millis) - trace.times.back();
     for (Time& time : trace.times) time += shift;

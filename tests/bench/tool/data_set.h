@@ -19,6 +19,7 @@ struct DataSet {
   size_t series = 2000;
   size_t rows = 5400;
   size_t interval_seconds = 1;
+  int squeeze = 1;         // The rows lie this many times closer together, with the same values.
   int64_t end_millis = 0;  // The time of the last row. 0 keeps the trace's own times.
   size_t first_rows = 0;   // Unless 0, the rows after these are left out.
 };

@@ -64,6 +64,7 @@ int RunTool(int argc, char** argv) {
   app.add_option("--series", data.series)->check(CLI::PositiveNumber);
   app.add_option("--rows", data.rows)->check(CLI::PositiveNumber);
   app.add_option("--interval", data.interval_seconds, "Seconds")->check(CLI::PositiveNumber);
+  app.add_option("--squeeze", data.squeeze)->check(CLI::PositiveNumber);
   app.add_option("--end", data.end_millis, "The last row's time in Unix milliseconds");
   app.add_option("--first-rows", data.first_rows, "Leave out the rows after these");
 
