@@ -47,7 +47,8 @@ def test_series_that_end_with_stale_markers_do_not_count(cluster, child, writer)
         writer.write([now()], ["bytes"], pods)
         end_series(writer, "bytes", pods)
     wait_for_copy(parent, child, writer.confirmed)
-    assert active_series(parent) == 0
+    # An export shows no markers, so the last ones may still be on their way.
+    wait_until(lambda: active_series(parent) == 0, "the last series to end")
 
 
 @pytest.mark.parametrize("relief", ["limit", "ending"])

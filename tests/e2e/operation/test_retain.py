@@ -84,7 +84,8 @@ def test_a_rule_may_shorten_too(cluster):
     child, samples = cluster.child(retention="90d"), history()
     child.import_samples(samples)
     parent = cluster.parent(child, retain=['{room="other"}=10d', "load=10d"])
-    wait_until(lambda: parent.export() and holds_only_the_meters_past(parent, samples), "the copy")
+    wait_complete(parent, child)
+    wait_until(lambda: holds_only_the_meters_past(parent, samples), "the copy")
 
 
 @pytest.mark.parametrize("flags, is_lost", [({"retention": "10d", "retain": KEEP_METER}, False),
@@ -92,8 +93,8 @@ def test_a_rule_may_shorten_too(cluster):
 def test_what_a_child_has_thinned_is_lost_only_if_the_parent_keeps_it(cluster, flags, is_lost):
     child, samples = thinned_child(cluster)
     parent = cluster.parent(child, **flags)
-    wait_until(lambda: parent.export() and holds_only_the_meters_past(parent, samples), "the copy")
     wait_complete(parent, child)
+    wait_until(lambda: holds_only_the_meters_past(parent, samples), "the copy")
     gaps = [gap for page in parent.admin.pages("ListGaps") for gap in page.gaps]
     assert any(gap.chart == "power" for gap in gaps) == is_lost, gaps
 
@@ -129,7 +130,8 @@ def test_a_longer_rule_lets_a_parent_fetch_what_it_had_skipped(cluster):
     child, samples = cluster.child(retention="90d"), history()
     child.import_samples(samples)
     parent = cluster.parent(child, retention="10d", retain=KEEP_METER)
-    wait_until(lambda: parent.export() and holds_only_the_meters_past(parent, samples), "the copy")
+    wait_complete(parent, child)
+    wait_until(lambda: holds_only_the_meters_past(parent, samples), "the copy")
     parent.restart(retain="power=5y")
     wait_complete(parent, child)
     parent.admin("Resync", child=child.name)
