@@ -6,13 +6,17 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "child-svc/bundle_routes.h"
 #include "child-svc/input/importer.h"
 #include "child-svc/input_metrics.h"
 #include "child-svc/write_rpc.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/maintenance/expiry.h"
 #include "common/replication/ephemeral.h"
+#include "common/store/priority.h"
 
 namespace gapless::child {
 namespace {
@@ -20,6 +24,8 @@ namespace {
 constexpr uint64_t kMaxImportBytes = uint64_t{64} << 30;
 constexpr int kMaxImports = 16;
 constexpr int kMaxRemoteWrites = 32;
+// A clock may be wrong by a time zone, or go back to when it was last saved.
+constexpr Millis kClockTolerance = std::chrono::days(1);
 
 // The time for those lines of an import that have no timestamp.
 absl::StatusOr<Time> DefaultTimeOf(const http::HttpRequest& request) {
@@ -76,10 +82,12 @@ absl::Status ChildServer::Start() {
   GAPLESS_RETURN_IF_ERROR(service_.Open());
   GAPLESS_ASSIGN_OR_RETURN(const std::optional<Time> newest_stored,
                            RegisterChild(service_.runner().store(), name(), labels_));
+  if (store::Store& store = service_.runner().store(); store.stats().fault.ok()) {
+    GAPLESS_RETURN_IF_ERROR(store::ChoosePriorityParts(store, name(), options_.priority));
+  }
   GAPLESS_RETURN_IF_ERROR(OpenInputs(newest_stored));
   GAPLESS_RETURN_IF_ERROR(
-      service_.Serve({.add_metrics = [this](const runtime::ServiceStatus&,
-                                            metrics::MetricsPage& page) { AddMetrics(page); },
+      service_.Serve({.add_metrics = std::bind_front(&ChildServer::AddMetrics, this),
                       .ingest = std::bind_front(&ChildServer::Write, this)}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
@@ -96,10 +104,11 @@ void ChildServer::AddRoutes() {
       "/api/v1/write", access::Right::kWrite,
       [this](http::HttpRequest& request) { return remote_write_->Receive(request); },
       kMaxRemoteWrites);
+  AddBundleRoutes(service_);
 }
 
 absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
-  sink_.emplace(service_.runner(), service_.options());
+  sink_.emplace(service_.runner(), service_.options(), options_.priority, options_.sync_interval);
   const auto observe = [this](const WriteBatch& batch) {
     if (options_.host_metrics) exporters_.Observe(batch);
   };
@@ -107,12 +116,40 @@ absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
   remote_write_.emplace(*intake_);
   if (options_.service.read_only) return absl::OkStatus();
 
+  GAPLESS_RETURN_IF_ERROR(OpenDating(newest_stored));
+  own_intake_.emplace(Intake{name(), options_.filter, *dating_, omissions_, observe});
   Collection::Options options{.data_directory = options_.service.data_directory,
                               .targets = options_.targets,
-                              .ticks = {options_.interval, newest_stored}};
+                              .ticks = {options_.interval, newest_stored},
+                              .sync_interval = options_.sync_interval};
   if (options_.host_metrics) options.proc_directory = options_.proc_directory;
   GAPLESS_ASSIGN_OR_RETURN(
-      collection_, Collection::Open(options, service_.runner().store(), *intake_, exporters_));
+      collection_, Collection::Open(options, service_.runner().store(), *own_intake_, exporters_));
+  return absl::OkStatus();
+}
+
+absl::Status ChildServer::OpenDating(std::optional<Time> newest_stored) {
+  store::Store& store = service_.runner().store();
+  Time last_run;
+  {
+    GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+    GAPLESS_ASSIGN_OR_RETURN(last_run, maintenance::LatestTrustedTime(view));
+  }
+  last_run = std::min(last_run, newest_stored.value_or(Time()));
+  // It may be the last run's clock that was wrong.
+  const auto agrees_with_a_parent = [this] {
+    const auto agrees = [](const replication::ChannelStatus& parent) {
+      return parent.connected && parent.counters.clock_skew &&
+             std::chrono::abs(*parent.counters.clock_skew) < kMaxTimeAhead;
+    };
+    return WallNow() >= BuildTime() - kClockTolerance &&
+           std::ranges::any_of(service_.replicator().Status()->parents, agrees);
+  };
+  GAPLESS_ASSIGN_OR_RETURN(
+      dating_,
+      DatingSink::Open({name(), BootClock::OfThisMachine(),
+                        std::max(BuildTime(), last_run) - kClockTolerance, agrees_with_a_parent},
+                       store, *sink_));
   return absl::OkStatus();
 }
 
@@ -134,13 +171,21 @@ absl::Status ChildServer::Write(const v1::WriteRequest& request, v1::WriteRespon
   return WriteCharts(sink, name(), WallNow(), request, response);
 }
 
-void ChildServer::AddMetrics(metrics::MetricsPage& page) const {
+void ChildServer::AddMetrics(const runtime::ServiceStatus& status,
+                             metrics::MetricsPage& page) const {
   page.Add("gapless_child_info", "This child's name, and whether it is ephemeral. Always 1.",
            {{"child", name()}, {"ephemeral", replication::IsEphemeral(labels_) ? "true" : "false"}},
            1);
+  page.Add("gapless_link_metered", "Whether only --priority series cross the link.", {},
+           status.link.is_metered);
+  page.Add("gapless_link_budget_available_bytes", "What --link-budget allows to be spent at once.",
+           {}, status.link.budget_bytes);
   sink_->AddMetrics(page);
   AddOmissionMetrics(omissions_, page);
-  if (collection_) AddCollectionMetrics(*collection_, page);
+  if (!collection_) return;
+  AddCollectionMetrics(*collection_, page);
+  page.Add("gapless_clock_set", "0 while what is collected waits for the clock to be set.", {},
+           dating_->is_clock_set());
 }
 
 }  // namespace gapless::child

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "child-svc/clock/dating_sink.h"
 #include "child-svc/collection/collection.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/local_exporters.h"
@@ -32,9 +33,10 @@ class ChildServer final : public server::Server {
 
   void AddRoutes();
   absl::Status OpenInputs(std::optional<Time> newest_stored);
+  absl::Status OpenDating(std::optional<Time> newest_stored);
   absl::StatusOr<http::HttpResponse> Import(http::HttpRequest& request);
   absl::Status Write(const v1::WriteRequest& request, v1::WriteResponse& response);
-  void AddMetrics(metrics::MetricsPage& page) const;
+  void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) const;
 
   const ChildOptions& options_;
   server::Service service_;
@@ -46,7 +48,10 @@ class ChildServer final : public server::Server {
   std::optional<StoreSink> sink_;
   std::optional<Intake> intake_;
   std::optional<RemoteWriteReceiver> remote_write_;
-  std::unique_ptr<Collection> collection_;  // Null under --read-only.
+  // These are absent under --read-only.
+  std::unique_ptr<DatingSink> dating_;
+  std::optional<Intake> own_intake_;
+  std::unique_ptr<Collection> collection_;
 };
 
 }  // namespace gapless::child

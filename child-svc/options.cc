@@ -1,5 +1,8 @@
 #include "child-svc/options.h"
 
+#include <algorithm>
+
+#include "common/base/units.h"
 #include "common/flags/flag_types.h"
 
 namespace gapless::child {
@@ -16,6 +19,23 @@ flags::FlagType<Pair> LabelFlag() {
           }};
 }
 
+flags::FlagType<replication::LinkBudget> BudgetFlag() {
+  // A thirty-second of the least must pay for a handshake and some data.
+  constexpr uint64_t kLeastBytes = 500'000;
+  return {"SIZE/DURATION", [](std::string_view text) -> absl::StatusOr<replication::LinkBudget> {
+            if (text == "none") return replication::LinkBudget();
+            const size_t slash = std::min(text.find('/'), text.size());
+            const auto bytes = ParseSize(text.substr(0, slash));
+            const auto period = ParseDuration(text.substr(std::min(slash + 1, text.size())));
+            if (!bytes || !period || *bytes < kLeastBytes || *period < std::chrono::seconds(1) ||
+                *period > std::chrono::days(366)) {
+              return flags::Expected("none, or at least 500kB for 1s to 366d, such as 50MB/30d",
+                                     text);
+            }
+            return replication::LinkBudget{*bytes, *period};
+          }};
+}
+
 }  // namespace
 
 void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
@@ -24,6 +44,9 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
             "on", flags::OnOffFlag(), &options.host_metrics);
   flags.Add("interval", "How often to collect and to scrape", "1s", IntervalFlag(),
             &options.interval);
+  flags.Add("sync-interval",
+            "How often what it collects by itself goes to the disk. A power cut loses the rest",
+            "1s", flags::DurationFlag({.max = std::chrono::minutes(10)}), &options.sync_interval);
   flags.Add("proc-dir", "Where this machine's /proc is mounted", "/proc", flags::TextFlag("DIR"),
             &options.proc_directory);
   AddScrapeFlag(flags, &options.targets);
@@ -39,6 +62,18 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
                   &options.ephemeral);
   flags.AddList("parent", "A parent to dial, for a child that parents cannot reach",
                 flags::PeerAddressFlag(), &options.parents);
+  replication::LinkOptions& link = options.service.replication.link;
+  flags.AddList("priority", "Series that are sent first and evicted last", selector,
+                &options.priority);
+  flags.Add("metered", "Whether only --priority series cross the link", "off", flags::OnOffFlag(),
+            &link.metered);
+  flags.Add(
+      "send-interval", "Gathers rows, and sends them this often", "0",
+      flags::DurationFlag(
+          {.min = std::chrono::seconds(1), .max = replication::kLongestAbsence, .or_zero = true}),
+      &link.send_interval);
+  flags.Add("link-budget", "All bytes to and from parents, paced over the period", "none",
+            BudgetFlag(), &link.budget);
 }
 
 }  // namespace gapless::child

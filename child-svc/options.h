@@ -14,6 +14,8 @@ struct ChildOptions {
   runtime::ServiceOptions service{.kind = runtime::ServiceKind::kChild};
   bool host_metrics = true;
   Millis interval{0};
+  Millis sync_interval{0};
+  std::vector<Selector> priority;
   std::string proc_directory;
   std::vector<ScrapeTarget> targets;
   SeriesFilter filter;

@@ -44,7 +44,7 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
   {
     const MutexLock lock(mutex_);
     for (const Request& request : requests) {
-      waiting_.push_back(&own.emplace_back(Waiting{.batch = request.batch}));
+      waiting_.push_back(&own.emplace_back(Waiting{.request = request}));
     }
   }
   const MutexLock committing(commit_mutex_);
@@ -72,9 +72,9 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
 std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
   const MutexLock lock(mutex_);
   auto end = waiting_.begin();
-  size_t samples = (*end)->batch.samples.size();
+  size_t samples = (*end)->request.batch.samples.size();
   for (++end; end != waiting_.end(); ++end) {
-    samples += (*end)->batch.samples.size();
+    samples += (*end)->request.batch.samples.size();
     if (samples > kBatchSamples) break;
   }
   std::vector<Waiting*> group(waiting_.begin(), end);
@@ -84,16 +84,20 @@ std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
 
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
   size_t samples = 0;
-  for (const Waiting* waiting : group) samples += waiting->batch.samples.size();
+  for (const Waiting* waiting : group) samples += waiting->request.batch.samples.size();
   if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
   store::ChildStore& child = transaction.FindOrAdd(options_.name);
-  const store::IngestPolicy policy = PolicyFor(transaction.store_state(), options_,
-                                               runner_.housekeeper().limits().wanted.retention);
+  store::IngestPolicy policy = PolicyFor(transaction.store_state(), options_,
+                                         runner_.housekeeper().limits().wanted.retention);
+  policy.live_after -= sync_interval_;
+  policy.priority = priority_;
   std::vector<WriteResult> results;
   for (const Waiting* waiting : group) {
-    auto result = child.Ingest(waiting->batch, policy);
+    const auto& [batch, origin, other_child] = waiting->request;
+    auto result =
+        (other_child.empty() ? child : transaction.FindOrAdd(other_child)).Ingest(batch, policy);
     if (!result.ok()) {
       transaction.Abandon(result.status());
       return result.status();

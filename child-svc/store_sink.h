@@ -8,6 +8,7 @@
 
 #include "common/base/mutex.h"
 #include "common/metrics/metrics_page.h"
+#include "common/model/selector.h"
 #include "common/model/write_batch.h"
 #include "common/runtime/store_runner.h"
 
@@ -18,8 +19,13 @@ namespace gapless::child {
 // other writers' batches too, so all that arrive during one sync share the next.
 class StoreSink final : public SampleSink {
  public:
-  StoreSink(runtime::StoreRunner& runner, const runtime::ServiceOptions& options)
-      : runner_(runner), options_(options) {}
+  // Rows may have waited for `sync_interval` before they get here, and are still live.
+  StoreSink(runtime::StoreRunner& runner, const runtime::ServiceOptions& options,
+            std::vector<Selector> priority = {}, Millis sync_interval = {})
+      : runner_(runner),
+        options_(options),
+        priority_(std::move(priority)),
+        sync_interval_(sync_interval) {}
 
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) override;
   std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests) override;
@@ -28,7 +34,7 @@ class StoreSink final : public SampleSink {
 
  private:
   struct Waiting {
-    const WriteBatch& batch;
+    Request request;
     std::optional<absl::StatusOr<WriteResult>> result;  // Guarded by `commit_mutex_`.
   };
 
@@ -47,6 +53,8 @@ class StoreSink final : public SampleSink {
 
   runtime::StoreRunner& runner_;
   const runtime::ServiceOptions& options_;
+  const std::vector<Selector> priority_;
+  const Millis sync_interval_;
 
   Mutex commit_mutex_
       ABSL_ACQUIRED_BEFORE(mutex_);  // Held by the writer that commits for the group.

@@ -66,11 +66,15 @@ void AddParentFlags(flags::FlagSet& flags, ParentOptions& options) {
   flags.Add("replication-step", "How much of one chart a request asks for", "2h",
             flags::DurationFlag({.min = std::chrono::seconds(1), .max = kAllTime.length()}),
             &replication.step);
-  flags.Add(
-      "catch-up", "Whether live rows flow at once, or after each chart's past", "live-first",
-      flags::ChoiceFlag<replication::CatchUp>({{"live-first", replication::CatchUp::kLiveFirst},
-                                               {"in-order", replication::CatchUp::kInOrder}}),
-      &replication.catch_up);
+  flags.Add("catch-up",
+            "Whether live rows flow at once, or after each chart's past. newest-first also fetches "
+            "the past backwards",
+            "live-first",
+            flags::ChoiceFlag<replication::CatchUp>(
+                {{"live-first", replication::CatchUp::kLiveFirst},
+                 {"in-order", replication::CatchUp::kInOrder},
+                 {"newest-first", replication::CatchUp::kNewestFirst}}),
+            &replication.catch_up);
   flags.Add("max-backfill-rate", "Bytes of backfill a second, shared by all children", "0",
             flags::SizeFlag({.min = 1024, .or_zero = true}),
             &replication.backfill_bytes_per_second);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "parent-svc/bundle_route.h"
 #include "parent-svc/status_page/routes.h"
 
 namespace gapless::parent {
@@ -19,6 +20,7 @@ ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
 
 absl::Status ParentServer::Start() {
   status_page::AddStatusPage(service_, [this]() -> status_page::LedgerSurvey& { return *survey_; });
+  AddBundleRoute(service_);
   GAPLESS_RETURN_IF_ERROR(service_.Open());
   GAPLESS_ASSIGN_OR_RETURN(forwarding_, forward::Forwarding::Open(service_, options_.forwards));
   survey_.emplace(service_.runner().store());

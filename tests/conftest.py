@@ -6,6 +6,7 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.credentials import Authority
+from harness.far_link import FarLink
 from harness.paths import clean_environment
 from harness.peers import CURRENT, INSTALLED
 from harness.writer import Writer
@@ -38,6 +39,16 @@ def writer(child):
 @pytest.fixture
 def authority(tmp_path):
     return Authority(tmp_path)
+
+
+@pytest.fixture
+def far_link(needs):
+    try:
+        link = FarLink()
+    except OSError as fault:
+        needs(f"network namespaces and /dev/net/tun: {fault}")
+    yield link
+    link.close()
 
 
 @pytest.fixture

@@ -49,7 +49,8 @@ Collection::Collection(const Options& options, store::Store& store, const Intake
       exporter_file_(options.data_directory / kExporterFile),
       ended_(store, intake, LabelsOfCollectors(options, intake.child),
              options.data_directory / kSeriesFile),
-      queue_(options.targets.size() + 1, kMaxQueuedBytes,
+      queue_({options.targets.size() + (options.proc_directory ? 1 : 0), kMaxQueuedBytes,
+              options.sync_interval},
              [this](std::span<const WriteQueue::Rows> all) { return Write(all); }) {
   for (const ScrapeTarget& target : options.targets) {
     scrapers_.emplace_back(target, intake, SinkOf(scrapers_.size()), options.ticks);

@@ -24,6 +24,7 @@ class Collection {
     std::span<const ScrapeTarget> targets;
     std::optional<std::string> proc_directory;  // Absent without host metrics.
     TickerOptions ticks;
+    Millis sync_interval{0};
   };
 
   // Reads what the last run collected, so call this before the child accepts writes. The targets

@@ -1,12 +1,20 @@
 #include "child-svc/collection/write_queue.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "common/base/clock.h"
 
 namespace gapless::child {
 namespace {
 
 // An estimate of the memory that a row's callback takes.
 constexpr size_t kBytesPerRow = 256;
+// Collectors tick together. A sync waits this long for the slower ones, which otherwise take the
+// next.
+constexpr Millis kLongestGathering{250};
+// Rows that lie further apart may be from either side of a step of the clock.
+constexpr Millis kLongestJoinedPause = std::chrono::hours(1);
 
 size_t BytesBesideSamples(const WriteBatch& batch) {
   size_t bytes = 0;
@@ -21,7 +29,10 @@ size_t BytesBesideSamples(const WriteBatch& batch) {
 }
 
 bool CanJoin(const WriteBatch& batch, const WriteBatch& row) {
-  return batch.samples.size() + row.samples.size() <= kBatchSamples &&
+  const bool is_near = batch.samples.empty() || row.samples.empty() ||
+                       std::chrono::abs(row.samples.back().point.time -
+                                        batch.samples.back().point.time) <= kLongestJoinedPause;
+  return is_near && batch.samples.size() + row.samples.size() <= kBatchSamples &&
          (batch.IsKnownToHave(row.series_version) || batch.series == row.series);
 }
 
@@ -36,10 +47,10 @@ void CopyOver(WriteBatch& copy, const WriteBatch& row) {
 
 }  // namespace
 
-WriteQueue::WriteQueue(size_t collectors, size_t max_bytes, Writer writer)
-    : max_bytes_(max_bytes),
+WriteQueue::WriteQueue(Options options, Writer writer)
+    : options_(options),
       writer_(std::move(writer)),
-      collectors_(collectors),
+      collectors_(options.collectors),
       thread_([this] { Run(); }) {}
 
 WriteQueue::~WriteQueue() {
@@ -54,7 +65,7 @@ WriteQueue::~WriteQueue() {
 void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten written) {
   const MutexLock lock(mutex_);
   CollectorState& state = collectors_.at(collector);
-  while (queued_bytes_ >= max_bytes_ && state.newest) has_room_.Wait(mutex_);
+  while (queued_bytes_ >= options_.max_bytes && state.newest) has_room_.Wait(mutex_);
   if (state.newest && CanJoin(queued_[*state.newest].batch, row)) {
     WriteBatch& batch = queued_[*state.newest].batch;
     batch.samples.insert(batch.samples.end(), row.samples.begin(), row.samples.end());
@@ -65,6 +76,7 @@ void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten writte
     const size_t bytes = BytesBesideSamples(copy);
     mutex_.Lock();
     queued_bytes_ += bytes;
+    queued_collectors_ += state.newest ? 0 : 1;
     state.newest = queued_.size();
     queued_.push_back({collector, std::move(copy), {}});
   }
@@ -73,13 +85,27 @@ void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten writte
   has_work_.NotifyOne();
 }
 
+void WriteQueue::AwaitSync(Instant period_start) {
+  const Instant latest = std::max(period_start, MonotonicNow()) +
+                         std::min(options_.sync_interval / 4, kLongestGathering);
+  while (!is_stopping_ && 2 * queued_bytes_ < options_.max_bytes) {
+    const Instant due = queued_collectors_ == collectors_.size() ? period_start : latest;
+    if (MonotonicNow() >= due) return;
+    has_work_.WaitUntil(mutex_, due);
+  }
+}
+
 void WriteQueue::Run() {
   const MutexLock lock(mutex_);
-  while (true) {
+  for (Instant next_period;;) {
     while (queued_.empty() && !is_stopping_) has_work_.Wait(mutex_);
     if (queued_.empty()) return;
+    AwaitSync(next_period);
+    if (const Millis period = options_.sync_interval; period > Millis(0)) {
+      next_period = MonotonicNow() + period - WallNow().time_since_epoch() % period;
+    }
     std::vector<Rows> taken = std::exchange(queued_, {});
-    queued_bytes_ = 0;
+    queued_bytes_ = queued_collectors_ = 0;
     for (CollectorState& state : collectors_) state.newest.reset();
     has_room_.NotifyAll();
 

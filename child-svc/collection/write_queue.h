@@ -12,8 +12,8 @@
 
 namespace gapless::child {
 
-// Holds the rows of a child's collectors while the disk is busy, so that a slow sync delays no
-// tick. A thread of its own writes all that has gathered at once.
+// Holds the rows of a child's collectors until their next sync, so that they share it, and a slow
+// one delays no tick. A thread of its own writes all that has gathered at once.
 class WriteQueue {
  public:
   // Rows of one collector that have the same series.
@@ -25,7 +25,14 @@ class WriteQueue {
   // Returns one result for each Rows.
   using Writer = std::function<std::vector<absl::StatusOr<WriteResult>>(std::span<const Rows>)>;
 
-  WriteQueue(size_t collectors, size_t max_bytes, Writer writer);
+  struct Options {
+    size_t collectors = 0;
+    size_t max_bytes = 0;
+    // There is one write in each such period of the wall clock, unless the queue gets half full.
+    Millis sync_interval{0};
+  };
+
+  WriteQueue(Options options, Writer writer);
   // Writes the rows that are still queued.
   ~WriteQueue();
 
@@ -42,8 +49,9 @@ class WriteQueue {
   };
 
   void Run();
+  void AwaitSync(Instant period_start) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const size_t max_bytes_;
+  const Options options_;
   const Writer writer_;
 
   Mutex mutex_;
@@ -51,6 +59,7 @@ class WriteQueue {
   CondVar has_room_;
   std::vector<CollectorState> collectors_ ABSL_GUARDED_BY(mutex_);
   std::vector<Rows> queued_ ABSL_GUARDED_BY(mutex_);
+  size_t queued_collectors_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;

@@ -290,6 +290,29 @@ absl::Status Admin::Purge(const v1::PurgeRequest& /*request*/, v1::PurgeResponse
   return absl::OkStatus();
 }
 
+absl::Status Admin::SetMetered(const v1::SetMeteredRequest& request,
+                               v1::SetMeteredResponse& /*response*/) {
+  if (options_.kind != runtime::ServiceKind::kChild) {
+    return absl::FailedPreconditionError("only a child has a metered link: make this call there");
+  }
+  if (!request.has_metered()) return absl::InvalidArgumentError("metered is required");
+  if (request.metered() && request.free()) {
+    return absl::InvalidArgumentError("a link cannot be both metered and free");
+  }
+  using enum store::Metering;
+  const store::Metering metering = request.metered() ? kOn : (request.free() ? kFree : kOff);
+  const auto set = [metering](replication::Node& node) { return node.SetMetering(metering); };
+  GAPLESS_RETURN_IF_ERROR(replicator_.Post(set).get());
+  LogInfo(metering == kOn     ? "the link is metered"
+          : metering == kFree ? "the link is free"
+                              : "the link is not metered");
+  // The protocol acts on it in its next step.
+  GAPLESS_RETURN_IF_ERROR(
+      replicator_.Post([](replication::Node& /*node*/) { return absl::OkStatus(); }).get());
+  replicator_.switchboard().DialAtOnce();
+  return absl::OkStatus();
+}
+
 absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse& response) {
   if (request.directory().empty()) return absl::InvalidArgumentError("directory is required");
   if (request.directory().find('\0') != std::string::npos) {

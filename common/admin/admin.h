@@ -40,6 +40,8 @@ class Admin final : public transport::AdminApi {
                          v1::CloseGapsResponse& response) override;
   absl::Status Purge(const v1::PurgeRequest& request, v1::PurgeResponse& response,
                      const std::function<bool()>& is_cancelled) override;
+  absl::Status SetMetered(const v1::SetMeteredRequest& request,
+                          v1::SetMeteredResponse& response) override;
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
 
   // GetStatus without the lists of children and parents.

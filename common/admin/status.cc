@@ -59,6 +59,10 @@ void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
   out.set_other_shard(status.other_shard);
   out.set_standby(status.standby);
   out.set_ephemeral(status.ephemeral);
+  if (status.deferred_for) out.set_deferred_for(static_cast<v1::GapReason>(*status.deferred_for));
+  if (counters.expected_by != Time() && !status.connected) {
+    PutTime(counters.expected_by, *out.mutable_expected_by());
+  }
   out.set_compressed(status.compressed);
   out.set_fault(replication::PeerText(counters.fault));
 }
@@ -66,6 +70,8 @@ void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
 void PutPeers(const replication::NodeStatus& status, v1::GetStatusResponse& response) {
   PutWorstFirst(status.children, status.taken, *response.mutable_children());
   PutWorstFirst(status.parents, status.taken, *response.mutable_parents());
+  response.set_metered(status.link.is_metered);
+  if (status.link.budget_bytes) response.set_budget_available_bytes(*status.link.budget_bytes);
 }
 
 void PutStoreStatus(const store::StoreStats& stats,

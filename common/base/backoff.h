@@ -8,15 +8,16 @@
 
 namespace gapless {
 
-// Pauses that double up to a limit. Peers that failed together would all retry together, so each
+// Pauses that grow up to a limit. Peers that failed together would all retry together, so each
 // pause is cut by up to a half at random.
 class Backoff {
  public:
-  Backoff(Millis first, Millis longest) : first_(first), longest_(longest), next_(first) {}
+  Backoff(Millis first, Millis longest, int growth = 2)
+      : first_(first), longest_(longest), growth_(growth), next_(first) {}
 
   // `jitter` is between 0 and 1.
   Millis Next(double jitter) {
-    const Millis pause = std::exchange(next_, std::min(2 * next_, longest_));
+    const Millis pause = std::exchange(next_, std::min(growth_ * next_, longest_));
     return std::chrono::duration_cast<Millis>(pause * (1 - jitter / 2));
   }
 
@@ -25,6 +26,7 @@ class Backoff {
  private:
   Millis first_;
   Millis longest_;
+  int growth_;
   Millis next_;
 };
 

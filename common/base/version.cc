@@ -4,4 +4,6 @@ namespace gapless {
 
 std::string_view Version() { return GAPLESS_VERSION; }
 
+Time BuildTime() { return Time(std::chrono::seconds(GAPLESS_BUILD_TIME)); }
+
 }  // namespace gapless

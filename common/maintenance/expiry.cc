@@ -127,6 +127,11 @@ absl::StatusOr<uint64_t> CountExpiring(const store::ChildStore& child, const sto
 
 }  // namespace
 
+absl::StatusOr<Time> LatestTrustedTime(const store::ReadView& view) {
+  GAPLESS_ASSIGN_OR_RETURN(const RetentionClock clock, ReadClock(view, Time()));
+  return clock.trusted;
+}
+
 absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
   {
     GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
@@ -143,16 +148,16 @@ absl::Status Expiry::AdvanceClock(Time wall_clock, Instant now) {
     if (events_->Take(store::Event::kReloaded)) sweeps_.clear();
   }
   if (now < next_save_) return absl::OkStatus();
-  GAPLESS_RETURN_IF_ERROR(SaveClock());
+  GAPLESS_RETURN_IF_ERROR(SaveClock(/*may_wait=*/now < next_save_ + kSaveInterval));
   next_save_ = now + kSaveInterval;
   return absl::OkStatus();
 }
 
-absl::Status Expiry::SaveClock() {
+absl::Status Expiry::SaveClock(bool may_wait) {
   if (!clock_) return absl::OkStatus();
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  transaction.SaveRetentionClock(EncodeClock(*clock_));
+  transaction.SaveRetentionClock(EncodeClock(*clock_), may_wait);
   return transaction.Commit();
 }
 
@@ -163,6 +168,7 @@ void Expiry::set_retention(const Retention& retention) {
 }
 
 Time Expiry::NeededAfter(const store::ChildStore& child) const {
+  if (child.state().undated) return kAllTime.after;
   Time after = kAllTime.before;
   for (const auto& [name, subscriber] : child.state().subscribers) {
     if (subscriber.needs_after < child.extent().before) {

@@ -15,6 +15,9 @@
 
 namespace gapless::maintenance {
 
+// The latest time of any run that retention has believed. The epoch for a new store.
+absl::StatusOr<Time> LatestTrustedTime(const store::ReadView& view);
+
 // Keeps StoreState::retention_time, and removes what is older than the retention.
 class Expiry {
  public:
@@ -23,7 +26,7 @@ class Expiry {
 
   // Also works while the store cannot be written.
   absl::Status AdvanceClock(Time wall_clock, Instant now);
-  absl::Status SaveClock();
+  absl::Status SaveClock(bool may_wait = false);
 
   void set_retention(const Retention& retention);
 

@@ -71,7 +71,7 @@ std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t byte
 
 absl::StatusOr<std::optional<store::Cutoff>> PlanCut(const store::ChildStore& child,
                                                      const Retention& retention, uint64_t bytes) {
-  if (KeepsLess(retention.usual(), retention.longest())) {
+  if (KeepsLess(retention.usual(), retention.longest()) || !child.catalog().priority().empty()) {
     // Before this time, there is nothing but what is retained.
     const Time usual_floor =
         std::max({ExpiredUntil(child.store_state().retention_time, retention.usual()),
@@ -85,7 +85,7 @@ absl::StatusOr<std::optional<store::Cutoff>> PlanCut(const store::ChildStore& ch
       const auto of_series = [retention, name = child.name(), until = *cut](
                                  const store::Part& part, const Labels& /*series*/) {
         const Millis kept = store::RetentionOf(name, retention, part);
-        return KeepsLess(retention.usual(), kept) ? kAllTime.after : until;
+        return part.is_priority() || KeepsLess(retention.usual(), kept) ? kAllTime.after : until;
       };
       return store::Cutoff{kAllTime.after, *cut, of_series};
     }

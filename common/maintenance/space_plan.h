@@ -21,8 +21,8 @@ struct EvictionQuota {
 std::vector<EvictionQuota> PlanQuotas(const store::ReadView& view, uint64_t bytes);
 
 // Evicting up to the result frees about `bytes`, or less. Nothing when the child has no data. It
-// spares the parts that `retention` keeps longer than usual, while they take under half of the
-// room.
+// spares the priority parts, and those that `retention` keeps longer than usual, while they take
+// under half of the room.
 absl::StatusOr<std::optional<store::Cutoff>> PlanCut(const store::ChildStore& child,
                                                      const Retention& retention, uint64_t bytes);
 

@@ -27,6 +27,15 @@ void AddEitherSide(const replication::ChannelStatus& status, const LabelList& la
            status.queue_size);
   page.Add("gapless_replication_connected", "Whether the peer is connected.", labels,
            status.connected);
+  page.Add(
+      "gapless_replication_deferred",
+      "Whether the child holds back all but its priority series, by --metered or --link-budget.",
+      labels, status.deferred_for.has_value());
+  if (const Time by = status.counters.expected_by; by != Time() && !status.connected) {
+    page.Add("gapless_replication_expected_by_timestamp_seconds",
+             "The child is away by its schedule, and is to be back by this time.", labels,
+             UnixSeconds(by));
+  }
   page.Add("gapless_replication_buffer_used_ratio", "How full the send or the receive buffer is.",
            labels, status.buffer_used_ratio);
   for (const auto& [lane, name] : kLaneNames) {

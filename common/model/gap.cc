@@ -18,7 +18,7 @@ using enum GapReason;
 using enum GapState;
 
 // In the order of GapReason.
-constexpr std::array<Traits, Raw(kSeriesLimit)> kTraits{{
+constexpr std::array<Traits, Raw(kNotInBundle)> kTraits{{
     {kPending, kBacklogAtSource, false, "yet to be fetched"},
     {kPending, kBacklogAtSource, false, "the source is yet to fetch it"},
     {kSkipped, kSkippedAtSource, true, "given up by Skip; Resync fetches it"},
@@ -36,6 +36,9 @@ constexpr std::array<Traits, Raw(kSeriesLimit)> kTraits{{
     {kLost, kDamagedAtSource, false, "it was found damaged"},
     {kLost, kSourceChanged, false, "the child now comes by another way, which has not had it"},
     {kPending, kBacklogAtSource, false, "new series wait for room under --max-series"},
+    {kPending, kBacklogAtSource, false, "the link is metered, so only --priority series cross"},
+    {kPending, kBacklogAtSource, false, "it waits for room in the child's --link-budget"},
+    {kPending, kBacklogAtSource, false, "a bundle left it out; one made after a receipt has it"},
 }};
 
 const Traits& TraitsOf(GapReason reason) { return kTraits.at(Raw(reason) - 1); }

@@ -26,6 +26,9 @@ enum class GapReason : uint8_t {
   kDamaged = 15,
   kSourceChanged = 16,
   kSeriesLimit = 17,
+  kMetered = 18,
+  kLinkBudget = 19,
+  kNotInBundle = 20,
 };
 
 enum class GapState : uint8_t { kPending = 1, kSkipped = 2, kLost = 3 };

@@ -23,7 +23,7 @@ size_t WriteResult::total_refused() const { return std::reduce(refused.begin(), 
 std::vector<absl::StatusOr<WriteResult>> SampleSink::WriteAll(std::span<const Request> requests) {
   std::vector<absl::StatusOr<WriteResult>> results;
   results.reserve(requests.size());
-  for (const auto& [batch, origin] : requests) results.push_back(Write(batch, origin));
+  for (const auto& [batch, origin, child] : requests) results.push_back(Write(batch, origin));
   return results;
 }
 

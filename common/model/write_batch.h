@@ -76,6 +76,7 @@ class SampleSink {
   struct Request {
     const WriteBatch& batch;
     std::string_view origin;
+    std::string_view child;  // The name to store it under. Empty for the service's own.
   };
 
   virtual ~SampleSink() = default;

@@ -24,6 +24,9 @@ Gaps NamelessGapsOf(const store::ChildStore& child, TimeRange range) {
     AddGap(span, dropped.reason, gaps);
   }
   AddGap(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit, gaps);
+  if (const auto& deferral = child.replica().progress().deferral) {
+    AddGap(child.DeferredSpan().Intersect(range), deferral->reason, gaps);
+  }
   return gaps;
 }
 

@@ -1,3 +1,3 @@
-gapless_library(replication gapless_store gapless_replication_protos)
-gapless_add_folders(replication receive send)
-target_link_libraries(gapless_replication PRIVATE PkgConfig::libzstd)
+gapless_library(replication gapless_store gapless_bundle_protos)
+gapless_add_folders(replication bundle receive send)
+target_link_libraries(gapless_replication PRIVATE PkgConfig::libzstd PkgConfig::xxhash)

@@ -14,7 +14,19 @@ namespace gapless::replication {
 
 class Destination;
 
-enum class CatchUp : uint8_t { kLiveFirst, kInOrder };
+enum class CatchUp : uint8_t { kLiveFirst, kInOrder, kNewestFirst };
+
+struct LinkBudget {
+  uint64_t bytes = 0;  // 0 is no limit.
+  Millis period{0};
+};
+
+// What a child may do with its link to its parents.
+struct LinkOptions {
+  bool metered = false;
+  Millis send_interval{0};
+  LinkBudget budget;
+};
 
 // A limit of 0 is none.
 struct ReplicationConfig {
@@ -23,6 +35,9 @@ struct ReplicationConfig {
   bool compression = true;
   // A parent offers every child that it holds, and a child only what it has collected itself.
   bool offers_all_children = false;
+
+  // The sender.
+  LinkOptions link;
 
   // The receiver.
   Shard shard;

@@ -30,18 +30,23 @@ enum class DisconnectReason : uint8_t {
   kProtocol,
   kCompression,
   kStore,
+  kSchedule,
 };
 
 // The values of the `reason` label, in the order of DisconnectReason.
-inline constexpr std::array<std::string_view, 8> kDisconnectReasonNames{
-    "link", "timeout", "shutdown", "replaced", "refused", "protocol", "compression", "store"};
+inline constexpr std::array<std::string_view, 9> kDisconnectReasonNames{
+    "link",     "timeout",     "shutdown", "replaced", "refused",
+    "protocol", "compression", "store",    "schedule"};
 
 struct Disconnect {
   // The message that tells the peer why.
   Message ToGoodbye() const;
+  // The peer's own account.
+  static Disconnect From(const v1::Goodbye& goodbye);
 
   DisconnectReason reason{};
   std::string detail;
+  Millis back_in{0};  // For kSchedule: nobody dials before then.
 };
 
 struct StreamOpened {
@@ -97,14 +102,18 @@ class Environment : public Clocks {
   // The bytes that have arrived on the stream and are yet to be handed over.
   virtual size_t Waiting(StreamId stream) = 0;
 
+  // All that the streams have ever put on the link or taken off it, with headers and handshakes.
+  // It may be a second out of date, and is asked for only under a budget.
+  virtual uint64_t LinkBytes() = 0;
+
   virtual void Report(const Notice& notice) = 0;
 
   // Hashing a history would hold up live rows, so another thread handles digest messages. Its own
   // go out through Node::SendDigest.
   virtual void HandleDigest(StreamId stream, Message message) = 0;
 
-  virtual absl::StatusOr<std::string> Compress(std::string_view bytes) {
-    return ZstdCompress(bytes);
+  virtual absl::StatusOr<std::string> Compress(std::string_view bytes, std::string_view history) {
+    return ZstdCompress(bytes, history);
   }
 };
 

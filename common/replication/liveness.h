@@ -2,50 +2,64 @@
 
 #include <cstdint>
 
-#include "common/replication/protocol.h"
+#include "common/replication/environment.h"
 
 namespace gapless::replication {
 
-// Decides when a stream needs a heartbeat, and when its peer is gone. The transport runs this apart
-// from the protocol's thread, so that a service with a slow disk is not taken for dead.
+// Some load balancers forget a connection after 4 idle minutes.
+inline constexpr Millis kLongestIdleness = std::chrono::seconds(230);
+
+// Decides when a stream needs a heartbeat, and when its peer is gone. Each message promises when
+// the next will come, going by how often data has come lately, and silence counts from then. The
+// transport runs this apart from the protocol's thread, so that a service with a slow disk is not
+// taken for dead.
 class Liveness {
  public:
-  explicit Liveness(Instant now) : sent_(now), heard_(now), message_heard_(now) {}
+  Liveness(Role role, Instant now);
 
-  void NoteSent(Instant now) { sent_ = now; }
-  void NoteHeard(Instant now) {
-    heard_ = message_heard_ = now;
-    is_counting_ = false;
-  }
+  // Puts the promise into a message that is about to be sent.
+  void Stamp(Message& message, Instant now);
+  void NoteHeard(const Message& message, Instant now);
+  // This side is not listening, so it cannot blame the peer.
+  void Excuse(Instant now);
 
-  // No whole message has come for a while, so one may be trickling in. Call NoteReceived then.
+  // The peer's message is overdue, so it may be trickling in. Call NoteTraffic then.
   bool MayBeInMessage(Instant now) const {
-    return is_counting_ || now - heard_ >= 2 * kHeartbeatInterval;
+    return is_counting_ || now >= hear_by_ + kShortestPromise;
   }
-  // `bytes` counts all that has ever arrived on the connection.
-  void NoteReceived(uint64_t bytes, Instant now) {
-    const bool has_grown = is_counting_ && bytes >= received_ + kBytesThatShowLife;
-    if (has_grown && now - message_heard_ < kLongestMessage) heard_ = now;
-    if (has_grown || !is_counting_ || bytes < received_) received_ = bytes;
-    is_counting_ = true;
-  }
+  // `received` counts all bytes that have ever arrived on the connection.
+  void NoteTraffic(uint64_t received, Millis round_trip, Instant now);
 
-  bool NeedsHeartbeat(Instant now) const { return now - sent_ >= kHeartbeatInterval; }
-  bool HasTimedOut(Instant now) const { return now - heard_ >= kSilenceTimeout; }
+  bool NeedsHeartbeat(Instant now) const { return now >= speak_by_; }
+  // The next data is expected so late that something else must keep the way open.
+  bool NeedsKeepalive(Instant now) const {
+    return role_ == Role::kSender && speak_by_ > now + kLongestIdleness;
+  }
+  bool HasTimedOut(Instant now) const { return now >= hear_by_ + grace_; }
+  Instant last_heard() const { return last_heard_; }
 
  private:
-  // A proxy may answer heartbeats with pings though the peer behind it is gone. So only more bytes
-  // than those pings count as a sign of life.
-  static constexpr uint64_t kBytesThatShowLife = 512;
-  // The bytes may belong to another stream on the connection, so they keep this stream alive only
-  // for so long. The largest message takes 7 minutes at 9.6 kbit/s.
-  static constexpr Millis kLongestMessage = std::chrono::minutes(10);
+  void NoteData(Instant now);
 
-  Instant sent_;
-  Instant heard_;
-  Instant message_heard_;
+  Role role_;
+  bool has_spoken_ = false;
+  bool may_be_quiet_ = false;
+  Instant speak_by_;
+  Instant last_data_;  // The last message of this side's that was no heartbeat.
+  // The silence before the present burst of data.
+  Millis pause_{0};
+  Instant pause_ended_;
+  Instant delivered_by_;  // What this side has sent has crossed even the thinnest link by then.
+
+  Instant last_heard_;
+  Instant hear_by_;
+  Millis grace_ = kSilenceTimeout - kShortestPromise;
   bool is_counting_ = false;
+  Instant counting_since_;
   uint64_t received_ = 0;
 };
+
+// How soon the sender of `message` will send another.
+Millis PromiseOf(const Message& message);
 
 }  // namespace gapless::replication

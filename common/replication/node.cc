@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/replication/bundle/importer.h"
 #include "common/replication/ephemeral.h"
 #include "common/replication/send/parent_admission.h"
 
@@ -24,6 +25,8 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   EndAllIfReopened(*transaction);
   agenda_.NoteCommits(store_.stats().commits);
 
+  senders_.link.Advance(*transaction, environment_);
+
   absl::Status status = HandleAll(events, *transaction);
   const bool is_sweep = status.ok() && BeginSweepIfDue();
   if (status.ok()) status = WorkAndCommit(is_sweep, *transaction);
@@ -42,7 +45,20 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   next = Earlier(next, PumpSenders(changed, *transaction));
   DropEnded();
   agenda_.NoteOwnCommits(store_.stats().commits);
-  return Earlier(next, agenda_.review_at());
+  return Earlier(Earlier(next, agenda_.review_at()), senders_.link.WakeAt());
+}
+
+absl::Status Node::SetMetering(store::Metering metering) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
+  return senders_.link.SetMetering(metering, transaction);
+}
+
+absl::Status Node::Import(BundleImporter& importer, const v1::BundleRecord& record) {
+  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
+  EndAllIfReopened(transaction);
+  const auto is_connected = [this](std::string_view child) { return ReceiverOf(child) != nullptr; };
+  return importer.Take(record,
+                       {transaction, config_, environment_, *sink_, children_, is_connected});
 }
 
 bool Node::BeginSweepIfDue() {
@@ -143,7 +159,8 @@ absl::Status Node::RemoveDeparted() {
                          .child = child});
     children_.erase(child);
   }
-  std::erase_if(parents_, [&](const auto& entry) { return departed.contains(entry.first.second); });
+  std::erase_if(senders_.counters,
+                [&](const auto& entry) { return departed.contains(entry.first.second); });
   return absl::OkStatus();
 }
 
@@ -173,7 +190,7 @@ std::optional<Instant> Node::AdmitWaitingParents() {
   std::optional<Instant> next;
   for (auto& [id, session] : sessions_) {
     if (!session.parent_contest().has_begun() || session.ended()) continue;
-    next = Earlier(next, AdmitParent(session, sessions_, config_, environment_, parents_));
+    next = Earlier(next, AdmitParent(session, sessions_, config_, environment_, senders_));
   }
   return next;
 }

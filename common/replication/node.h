@@ -19,7 +19,13 @@
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
 
+namespace gapless::v1 {
+class BundleRecord;
+}
+
 namespace gapless::replication {
+
+class BundleImporter;
 
 // One service's side of all of its replication sessions. It has no threads, sockets or clock of its
 // own: events go in, and messages and commits come out. Use it from one thread. It shares out the
@@ -43,6 +49,14 @@ class Node {
     config_.retention = std::move(retention);
     config_.past_retention = std::move(past_retention);
   }
+
+  // Lasts across restarts, until --metered changes.
+  absl::Status SetMetering(store::Metering metering);
+  // Set while the budget is spent, and nothing may be dialled.
+  std::optional<Instant> link_closed_until() const { return senders_.link.closed_until(); }
+
+  // Takes the next record of a bundle.
+  absl::Status Import(BundleImporter& importer, const v1::BundleRecord& record);
 
   // Says goodbye on every session.
   void EndAll(const Disconnect& why);
@@ -111,7 +125,7 @@ class Node {
   Sessions sessions_;
   Agenda agenda_;
   CountersByChild children_;
-  CountersByParent parents_;
+  Senders senders_{config_.link};
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

@@ -29,6 +29,7 @@ void Node::LoadContacts(const store::ReadView& view) {
                                                                  ? std::nullopt
                                                                  : std::optional(saved.last_loss),
                                                 .last_contact = saved.time,
+                                                .expected_by = saved.expected_by,
                                                 .fault = saved.fault});
   }
 }
@@ -49,8 +50,12 @@ absl::Status Node::SaveContacts(Millis tolerance) {
     const bool is_recent =
         it != received.end() && tolerance > Millis(0) &&
         heard.time_since_epoch() / tolerance == saved.time.time_since_epoch() / tolerance;
-    store::Contact contact{counters.peer, counters.address, is_recent ? saved.time : heard,
-                           PeerText(counters.fault), counters.last_loss.value_or(Time())};
+    store::Contact contact{counters.peer,
+                           counters.address,
+                           is_recent ? saved.time : heard,
+                           PeerText(counters.fault),
+                           counters.last_loss.value_or(Time()),
+                           counters.expected_by};
     if (contact != saved) EditUpstream(*child).contact = std::move(contact);
   }
   return transaction.Commit();
@@ -67,7 +72,8 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
     presence.away = {
         counters->second.last_contact.value_or(Time()),
         absl::StrCat(Quoted(here), " has no link to it", counters->second.fault.empty() ? "" : ": ",
-                     counters->second.fault)};
+                     counters->second.fault),
+        counters->second.expected_by};
   } else if (child.state().upstream) {
     presence.away = {Time(), Quoted(here) + " has no link to it"};
   } else if (child.store_state().is_read_only) {
@@ -78,6 +84,11 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
   if (const TimeRange withheld = child.replica().progress().withheld; !withheld.empty()) {
     presence.lacks_series_after =
         std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
+  }
+  if (const auto& deferral = child.replica().progress().deferral) {
+    presence.lacks_series_after =
+        std::min(deferral->after, presence.lacks_series_after.value_or(deferral->after));
+    presence.deferred_for = deferral->reason;
   }
   return presence;
 }

@@ -29,14 +29,6 @@ bool MayConcernOthers(const Message& message) {
   return !message.has_batch() && !message.has_feedback();
 }
 
-Disconnect FromGoodbye(const v1::Goodbye& goodbye) {
-  const auto* const name = std::ranges::find(kDisconnectReasonNames, goodbye.reason());
-  const auto reason = name == kDisconnectReasonNames.end()
-                          ? DisconnectReason::kLink
-                          : static_cast<DisconnectReason>(name - kDisconnectReasonNames.begin());
-  return {reason, "the peer says: " + PeerText(goodbye.detail())};
-}
-
 }  // namespace
 
 absl::Status Node::HandleAll(std::span<StreamEvent>& events, store::WriteTxn& transaction) {
@@ -94,7 +86,7 @@ absl::Status Node::Handle(StreamEvent& event, store::WriteTxn& transaction) {
 absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
                                  store::WriteTxn& transaction) {
   Message& message = received.message;
-  session.NoteHeard(received.arrived, received.bytes);
+  session.NoteHeard(received);
   const absl::Status unwrapped = session.Unwrap(message);
   if (MayConcernOthers(message)) agenda_.RequestSweep();
   if (!unwrapped.ok()) {
@@ -104,7 +96,7 @@ absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
   } else if (message.has_hello()) {
     HandleHello(session, message.hello(), transaction.store_state());
   } else if (message.has_goodbye()) {
-    session.End(FromGoodbye(message.goodbye()), /*by_this_side=*/false);
+    session.End(Disconnect::From(message.goodbye()), /*by_this_side=*/false);
   } else if (message.has_heartbeat()) {
     session.HandleHeartbeat(message.heartbeat());
   } else if (message.has_digest_request() || message.has_digest_reply()) {
@@ -146,7 +138,7 @@ void Node::HandleHello(Session& session, const v1::Hello& hello,
   if (!session.dialled()) SendHello(session, store_state);
   session.Report({.message = "connected"});
   if (session.role() == Role::kSender) {
-    AdmitParent(session, sessions_, config_, environment_, parents_);
+    AdmitParent(session, sessions_, config_, environment_, senders_);
   } else {
     session.Start(std::make_unique<Receiver>(Inlet{session, config_, environment_, *sink_}));
   }

@@ -15,9 +15,13 @@ void ShowPresence(const Presence& presence, ChannelStatus& child) {
   }
   if (presence.lacks_series_after && child.completion == 1) {
     child.completion = kAlmostComplete;
-    child.counters.fault = "a parent in between holds series back at its --max-series";
+    if (!presence.deferred_for) {
+      child.counters.fault = "a parent in between holds series back at its --max-series";
+    }
   }
+  if (presence.deferred_for) child.deferred_for = presence.deferred_for;
   if (!presence.away) return;
+  child.counters.expected_by = presence.away->expected_by;
   child.connected = false;
   child.counters.fault = presence.away->reason;
   // Nobody knows what the child has collected since.
@@ -37,7 +41,7 @@ double EstimateCompletion(const store::ChildStore& child, const store::Subscribe
 }  // namespace
 
 NodeStatus Node::Status() {
-  NodeStatus status{.taken = environment_.Now()};
+  NodeStatus status{.taken = environment_.Now(), .link = senders_.link.status()};
   const absl::StatusOr<store::ReadView> view = store_.Read();
   if (!view.ok()) return status;
   EndAllIfReopened(*view);
@@ -56,6 +60,9 @@ void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
     if (config_.max_series_per_child != 0) child.max_series = config_.max_series_per_child;
     if (const Time until = CompleteUntil(child_store); until > kAllTime.after)
       child.complete_until = until;
+    if (const auto& deferral = child_store.replica().progress().deferral) {
+      child.deferred_for = deferral->reason;
+    }
     child.pending_seconds = child_store.catalog().pending_millis() / 1000;
   }
   std::vector<BudgetShare> shares;
@@ -96,13 +103,13 @@ void Node::DescribeParents(const store::ReadView& view, NodeStatus& status) {
   // that has refused a child is no subscriber, and is listed only while it is connected.
   for (const auto& [name, child_store] : view.children()) {
     for (const auto& [parent, subscriber] : child_store.state().subscribers)
-      parents_[{parent, name}];
+      senders_.counters[{parent, name}];
   }
   std::multimap<std::string_view, const Sender*> senders;
   for (const auto& [id, session] : sessions_) {
     if (session.sender()) senders.emplace(session.sender()->subscriber(), session.sender());
   }
-  std::erase_if(parents_, [&](const auto& entry) {
+  std::erase_if(senders_.counters, [&](const auto& entry) {
     const auto& [parent, child] = entry.first;
     const store::ChildStore* child_store = view.Find(child);
     return child_store == nullptr ||
@@ -110,7 +117,7 @@ void Node::DescribeParents(const store::ReadView& view, NodeStatus& status) {
                                             !child_store->state().subscribers.contains(parent))) ||
            (!child_store->state().subscribers.contains(parent) && !senders.contains(parent));
   });
-  for (const auto& [names, counters] : parents_) {
+  for (const auto& [names, counters] : senders_.counters) {
     const auto& [parent, child] = names;
     const store::ChildStore* child_store = view.Find(child);
     const auto subscriber = child_store->state().subscribers.find(parent);

@@ -19,6 +19,7 @@ struct Peer {
   size_t buffer_bytes = 0;
   bool can_backfill = false;
   bool can_digest = false;
+  bool keeps_history = false;
   std::string dialled_address;
 
   RunId run_id() const { return runs.back().id; }

@@ -12,6 +12,7 @@ struct Presence {
   struct Away {
     Time last_contact;  // The epoch stands for unknown.
     std::string reason;
+    Time expected_by;  // The epoch unless the child keeps a schedule.
 
     friend bool operator==(const Away&, const Away&) = default;
   };
@@ -19,8 +20,10 @@ struct Presence {
   // Set while nothing new can come: a connection on the child's route is down, or it has been
   // renamed.
   std::optional<Away> away;
-  // Set while a parent on the way holds series back at its --max-series.
+  // Set while series are held back: by a parent on the way at its --max-series, or by the child,
+  // for the second field.
   std::optional<Time> lacks_series_after;
+  std::optional<GapReason> deferred_for;
 
   friend bool operator==(const Presence&, const Presence&) = default;
 };

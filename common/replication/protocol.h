@@ -37,8 +37,11 @@ inline constexpr size_t kMaxChannels = 16384;
 inline constexpr size_t kMaxPathLength = 16;
 inline constexpr size_t kRunsInHello = 16;
 
-inline constexpr Millis kHeartbeatInterval = std::chrono::seconds(2);
+// Of a busy stream: how soon a side speaks again, and when its peer gives it up. See Liveness.
+inline constexpr Millis kShortestPromise = std::chrono::seconds(2);
 inline constexpr Millis kSilenceTimeout = std::chrono::seconds(12);
+// The most that a side may ask to be left alone for.
+inline constexpr Millis kLongestAbsence = std::chrono::days(90);
 inline constexpr Millis kProbeTimeout = std::chrono::seconds(3);
 
 enum class Lane : uint8_t { kLive, kBackfill };

@@ -5,6 +5,7 @@
 
 #include "common/base/status.h"
 #include "common/model/series_name.h"
+#include "common/replication/liveness.h"
 #include "common/replication/receive/receiver.h"
 #include "common/replication/send/sender.h"
 
@@ -38,6 +39,8 @@ void Session::SendHello(const store::StoreState& store_state, bool offer_compres
   hello.set_version(kProtocolVersion);
   hello.set_oldest_version(kProtocolVersion);
   if (offer_compression) hello.add_capabilities(v1::CAPABILITY_ZSTD);
+  if (offer_compression && role() == Role::kReceiver)
+    hello.add_capabilities(v1::CAPABILITY_HISTORY);
   if (role() == Role::kSender || config_.backfill) hello.add_capabilities(v1::CAPABILITY_BACKFILL);
   hello.add_capabilities(v1::CAPABILITY_DIGEST);
   hello.set_name(store_state.name);
@@ -84,6 +87,7 @@ absl::Status Session::ReadPeer(const v1::Hello& hello) {
   peer_.buffer_bytes = hello.buffer_bytes();
   peer_.can_backfill = Has(hello, v1::CAPABILITY_BACKFILL);
   peer_.can_digest = Has(hello, v1::CAPABILITY_DIGEST);
+  peer_.keeps_history = Has(hello, v1::CAPABILITY_HISTORY);
   peer_.dialled_address = PeerText(hello.dialled_address());
   peer_takes_compression_ = Has(hello, v1::CAPABILITY_ZSTD);
   return absl::OkStatus();
@@ -96,17 +100,21 @@ void Session::Start(std::unique_ptr<Sender> sender) {
 
 void Session::Start(std::unique_ptr<Receiver> receiver) { receiver_ = std::move(receiver); }
 
-size_t Session::Send(Message message) {
+size_t Session::Send(Message message, bool is_link_thin) {
   size_t bytes = message.ByteSizeLong();
   if (is_compressed() && !compressor_failed_ && bytes >= kMinCompressedBytes) {
-    auto frame = environment_.Compress(message.SerializeAsString());
+    const bool joins_history = is_link_thin && peer_.keeps_history;
+    const std::string plain = message.SerializeAsString();
+    auto frame = environment_.Compress(plain, joins_history ? history_ : std::string_view());
     if (!frame.ok()) {
       compressor_failed_ = true;
       Report({.is_fault = true,
               .message = "compression failed and is turned off",
               .detail = MessageOf(frame.status())});
-    } else if (frame->size() + frame->size() / 64 + 8 < bytes) {
+    } else if (joins_history || frame->size() + frame->size() / 64 + 8 < bytes) {
       message.set_zstd(*std::move(frame));
+      message.set_joins_history(joins_history);
+      if (joins_history) AddToHistory(plain, history_);
       bytes = message.ByteSizeLong();
     }
   }
@@ -114,11 +122,13 @@ size_t Session::Send(Message message) {
   return bytes;
 }
 
-absl::Status Session::Unwrap(Message& message) const {
+absl::Status Session::Unwrap(Message& message) {
   if (!message.has_zstd()) return absl::OkStatus();
   if (!is_compressed()) return absl::DataLossError("a message is compressed against the agreement");
   GAPLESS_ASSIGN_OR_RETURN(const std::string bytes,
-                           ZstdDecompress(message.zstd(), kMaxMessageBytes));
+                           ZstdDecompress(message.zstd(), kMaxMessageBytes,
+                                          message.joins_history() ? history_ : std::string_view()));
+  if (message.joins_history()) AddToHistory(bytes, history_);
   if (!message.ParseFromString(bytes) || message.has_zstd()) {
     return absl::DataLossError("a compressed message is malformed");
   }
@@ -140,12 +150,13 @@ void Session::HandleHeartbeat(const v1::Heartbeat& heartbeat) {
   Send(std::move(reply));
 }
 
-void Session::NoteHeard(Instant arrived, size_t bytes) {
+void Session::NoteHeard(const MessageReceived& received) {
   constexpr size_t kLargeMessageBytes = 512;
-  if (bytes >= kLargeMessageBytes && last_heard_ != Instant()) {
-    slowness_ = std::max<Instant::duration>(slowness_, arrived - last_heard_ - kHeartbeatInterval);
+  if (received.bytes >= kLargeMessageBytes && last_heard_ != Instant()) {
+    slowness_ = std::max(slowness_, received.arrived - hear_by_);
   }
-  last_heard_ = arrived;
+  last_heard_ = received.arrived;
+  hear_by_ = last_heard_ + PromiseOf(received.message);
 }
 
 Time Session::LastContact() const {
@@ -167,7 +178,8 @@ void Session::End(Disconnect why, bool by_this_side) {
   if (by_this_side) environment_.Send(id_, why.ToGoodbye());
   // The transport logs a call that never reached a peer.
   if (by_this_side || !peer_.name.empty() || why.reason != DisconnectReason::kLink) {
-    Report({.is_fault = why.reason != DisconnectReason::kShutdown,
+    Report({.is_fault = why.reason != DisconnectReason::kShutdown &&
+                        why.reason != DisconnectReason::kSchedule,
             .message = "disconnected",
             .detail = std::string(reason) + ": " + why.detail});
   }

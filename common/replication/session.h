@@ -59,9 +59,9 @@ class Session {
   NameContest& parent_contest() { return parent_contest_; }
 
   // Returns the size on the wire.
-  size_t Send(Message message);
+  size_t Send(Message message, bool is_link_thin = false);
   // Decompresses `message` in place, if it is compressed.
-  absl::Status Unwrap(Message& message) const;
+  absl::Status Unwrap(Message& message);
   bool is_compressed() const { return offers_compression_ && peer_takes_compression_; }
   bool compressor_failed() const { return compressor_failed_; }
 
@@ -69,11 +69,13 @@ class Session {
   uint64_t Probe();
   bool HasAnswered(uint64_t probe) const { return probes_answered_ >= probe; }
   void HandleHeartbeat(const v1::Heartbeat& heartbeat);
-  void NoteHeard(Instant arrived, size_t bytes);
+  void NoteHeard(const MessageReceived& received);
   Instant last_heard() const { return last_heard_; }
-  // The same moment by the wall clock.
+  // When the peer has promised to be heard again.
+  Instant hear_by() const { return hear_by_; }
+  // `last_heard` by the wall clock.
   Time LastContact() const;
-  // The most by which a large message has come later than a heartbeat would have.
+  // The most by which a large message has come later than was promised.
   Instant::duration slowness() const { return slowness_; }
   // The bytes that have arrived and that the node has yet to see.
   size_t WaitingBytes() const { return environment_.Waiting(id_); }
@@ -98,8 +100,10 @@ class Session {
   bool offers_compression_ = false;
   bool peer_takes_compression_ = false;
   bool compressor_failed_ = false;
+  std::string history_;  // For compression. Only a sender's messages join it.
 
   Instant last_heard_;
+  Instant hear_by_;
   Instant::duration slowness_{};
   uint64_t probes_sent_ = 0;
   uint64_t probes_answered_ = 0;

@@ -7,12 +7,19 @@ void ChannelCounters::NoteConnected(const Peer& to, const std::string& at_addres
   address = at_address;
   last_contact = now;
   clock_skew = to.clock_skew;
+  expected_by = {};
   fault.clear();
 }
 
-void ChannelCounters::NoteDisconnected(const Disconnect& why) {
+void ChannelCounters::NoteDisconnected(const Disconnect& why, Time now) {
   ++disconnects.at(Raw(why.reason));
+  if (why.reason == DisconnectReason::kSchedule) return ExpectBack(now, why.back_in);
   fault = why.detail;
+}
+
+// A thin link may take some tries.
+void ChannelCounters::ExpectBack(Time now, Millis back_in) {
+  expected_by = now + back_in + back_in / 10;
 }
 
 void ChannelCounters::NoteLoss(Time now) {

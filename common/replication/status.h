@@ -16,7 +16,9 @@ namespace gapless::replication {
 // What has happened to one child's replication with one peer since this process began.
 struct ChannelCounters {
   void NoteConnected(const Peer& to, const std::string& at_address, Time now);
-  void NoteDisconnected(const Disconnect& why);
+  void NoteDisconnected(const Disconnect& why, Time now);
+  // The child has said that it will be back after so long.
+  void ExpectBack(Time now, Millis back_in);
   void NoteLoss(Time now);
   void Count(Lane lane, size_t sample_count, size_t byte_count, Instant now) {
     samples.at(Raw(lane)) += sample_count;
@@ -40,6 +42,7 @@ struct ChannelCounters {
   RateMeter backfill_samples;
   RateMeter backfill_bytes;
   std::optional<Time> last_contact;
+  Time expected_by;  // The epoch unless the peer is away by its schedule.
   std::optional<Millis> clock_skew;
   std::string fault;
 };
@@ -57,6 +60,7 @@ struct ChannelStatus {
   // Reasons for which nothing flows, and nothing is wrong.
   bool other_shard = false;
   bool standby = false;
+  std::optional<GapReason> deferred_for;  // Why only priority series cross.
   std::optional<double> completion;
   size_t queue_size = 0;
   std::optional<double> buffer_used_ratio;
@@ -77,11 +81,17 @@ struct DeniedOffer {
   std::string reason;
 };
 
+struct LinkStatus {
+  bool is_metered = false;
+  std::optional<int64_t> budget_bytes;  // What may be spent now. Below 0 while in debt.
+};
+
 struct NodeStatus {
   Instant taken;
   std::vector<ChannelStatus> children;  // Those that this node receives, in order of name.
   std::vector<ChannelStatus> parents;   // Those that it sends to, once for each child.
   std::vector<DeniedOffer> denied;
+  LinkStatus link;
 };
 
 // The highest completion of anything that is not complete.

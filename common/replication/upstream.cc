@@ -28,11 +28,14 @@ Time CompleteUntil(const store::ChildStore& child) {
   const store::Progress& progress = child.replica().progress();
   Time until = progress.announced_until;
   if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
+  if (progress.deferral) until = std::min(until, progress.deferral->after);
   return std::min(until, child.catalog().pending_after().value_or(until));
 }
 
 double CompletionOf(const store::ChildStore& child) {
-  const auto withheld = static_cast<double>(child.replica().progress().withheld.length().count());
+  const auto withheld = static_cast<double>(
+      std::max(child.replica().progress().withheld.length(), child.DeferredSpan().length())
+          .count());
   if (!child.catalog().is_pending() && withheld == 0) return 1;
   const double fetched = child.replica().progress().fetched_millis;
   const double pending = std::max({child.catalog().pending_millis(), withheld, 1.0});

@@ -17,7 +17,8 @@ const store::Upstream& UpstreamOf(const store::ChildStore& child);
 
 // The samples were collected into this store, while it had another name than now.
 inline bool HasFormerName(const store::ChildStore& child) {
-  return !child.state().upstream && child.name() != child.store_state().name;
+  return !child.state().upstream && !child.state().undated &&
+         child.name() != child.store_state().name;
 }
 
 // The samples were collected into this store, and no more will be. The child may go on elsewhere.

@@ -63,6 +63,10 @@ Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
                    options.kind == ServiceKind::kParent ? replication::Role::kReceiver
                                                         : replication::Role::kSender),
       node_(runner.store(), ConfigOf(options), *this) {
+  if (options.replication.link.budget.bytes != 0) {
+    switchboard_.CountLinkBytes();
+    switchboard_.DialNothingUntil(Instant::max());
+  }
   status_ = SnapshotStatus(node_);
   runner.store().OnChange([this] {
     if (!is_protocol_thread) inbox_.Wake();
@@ -82,8 +86,11 @@ void Replicator::Stop() {
     for (const auto& stream : local_streams_) stream->Close(Shutdown());
   }
   inbox_.Wake();
-  if (thread_.joinable()) thread_.join();
+  if (!thread_.joinable()) return;
+  thread_.join();
   switchboard_.Stop();
+  // What a stream has cost is known only after its end, and the budget must not forget it.
+  if (switchboard_.link_bytes() > 0) node_.Step({});
 }
 
 // While the disk cap is being enforced, the streams that bring a backlog wait, and the others go
@@ -106,9 +113,10 @@ bool Replicator::PutBackWhatLacksRoom(std::vector<replication::StreamEvent>& eve
 
 void Replicator::Run() {
   is_protocol_thread = true;
-  std::optional<Instant> wake_at;
+  std::optional<Instant> wake_at = Instant();
   Instant gather_until;
   Instant next_removal;
+  std::optional<Instant> closed_until = Instant::max();
   for (bool is_stopping = false; !is_stopping;) {
     std::vector<replication::StreamEvent> events = inbox_.Drain(wake_at, gather_until);
     gather_until = Now() + GatheringTime(node_.stream_count());
@@ -132,6 +140,9 @@ void Replicator::Run() {
       next_removal = Now() + kRemovalPause;
     }
     wake_at = replication::Earlier(node_.Step(events), next_removal);
+    if (const auto until = node_.link_closed_until(); std::exchange(closed_until, until) != until) {
+      switchboard_.DialNothingUntil(until.value_or(Instant()));
+    }
     for (Task& task : tasks) task.done.set_value(task.run(node_));
   }
   node_.SaveContacts(Millis(0)).IgnoreError();

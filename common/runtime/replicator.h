@@ -64,6 +64,7 @@ class Replicator final : private replication::Environment {
   void Send(replication::StreamId stream, replication::Message message) override;
   void Close(replication::StreamId stream, const replication::Disconnect& why) override;
   size_t Waiting(replication::StreamId stream) override;
+  uint64_t LinkBytes() override { return switchboard_.link_bytes(); }
   void Report(const replication::Notice& notice) override;
   void HandleDigest(replication::StreamId stream, replication::Message message) override;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
@@ -23,6 +24,12 @@ struct Dropped {
   friend bool operator==(const Dropped&, const Dropped&) = default;
 };
 
+// A receipt may come weeks after its bundle, and vouches for nothing that was written in between.
+struct SentBundle {
+  Revision revision{};
+  Time earliest_since = kAllTime.before;
+};
+
 // A parent that copies a child from this store, as it last reported.
 struct Subscriber {
   // Retention spares what is newer.
@@ -33,6 +40,7 @@ struct Subscriber {
   bool is_presumed = false;
   // The latest run of evictions that took what it still needed.
   TimeRange evicted;
+  std::vector<SentBundle> bundles;  // The latest, oldest first.
 };
 
 using SubscriberMap = std::map<std::string, Subscriber, std::less<>>;
@@ -51,6 +59,7 @@ struct Contact {
   Time time;
   std::string fault;
   Time last_loss;
+  Time expected_by;
 
   friend bool operator==(const Contact&, const Contact&) = default;
 };
@@ -76,13 +85,22 @@ struct Upstream {
   Contact contact;
 };
 
+// The samples of a child that has this were collected by a clock that had not been set. They wait
+// apart from the others, and neither expire nor leave the store.
+struct Undated {
+  std::string boot_id;
+  Time boot_time;  // By that clock.
+  // What to add to their times, once the clock has been set.
+  std::optional<Millis> correction;
+};
+
 // What is stored about a child, apart from its parts. It changes seldom.
 struct ChildState {
   std::string name;
   Labels labels;
   PartId next_part_id{};
-  // --max-disk has removed everything up to here, but for the parts that --retain keeps longer.
-  // Those it has removed up to the second time.
+  // --max-disk has removed everything up to here, but for the priority parts and those that
+  // --retain keeps longer. Those it has removed up to the second time.
   Time evicted_until;
   Time retained_evicted_until;
   IntervalMap<Dropped> dropped;
@@ -91,10 +109,34 @@ struct ChildState {
   SubscriberMap subscribers;
   // Absent for a child whose samples were collected here.
   std::optional<Upstream> upstream;
+  std::optional<Undated> undated;
+};
+
+// The upstream holds back what it has after a time, and has not even announced it.
+struct Deferral {
+  Time after;
+  GapReason reason{};
+
+  friend bool operator==(const Deferral&, const Deferral&) = default;
+};
+
+// How far a pass of announcements had come. The next subscription goes on from there.
+struct PassMark {
+  // Each change up to this revision is known, of the upstream's parts before `next_part`.
+  Revision revision{};
+  PartId next_part{};
+  Time newest;  // The child's newest time then.
 };
 
 // How far a parent has come with a child, in upstream revisions. It changes with each batch.
 struct Progress {
+  // Claims no more of any later revision.
+  void GoBackTo(Revision revision) {
+    complete_revision = std::min(complete_revision, revision);
+    priority_revision = std::min(priority_revision, revision);
+    pass.reset();
+  }
+
   // Every sample of this revision is held or in a ledger.
   Revision complete_revision{};
   // Nothing that is saved here came from a later revision.
@@ -105,6 +147,12 @@ struct Progress {
   double fetched_millis = 0;
   // Contains the samples of the series that are held back at --max-series.
   TimeRange withheld;
+  // As `complete_revision`, for the priority parts alone.
+  Revision priority_revision{};
+  // As `seen_revision`, for the live rows of all other parts.
+  Revision rows_revision{};
+  std::optional<Deferral> deferral;
+  std::optional<PassMark> pass;
 };
 
 }  // namespace gapless::store

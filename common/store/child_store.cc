@@ -35,6 +35,12 @@ ChildStore::ChildStore(Contents& contents, ChildId id, ChildState state)
 
 ChildStore::~ChildStore() { Post(Event::kCleared); }
 
+TimeRange ChildStore::DeferredSpan() const {
+  const std::optional<Deferral>& deferral = replica_.progress().deferral;
+  if (!deferral) return {};
+  return {deferral->after, std::max({deferral->after + Millis(1), extent().before, Now()})};
+}
+
 ChildState& ChildStore::EditState() {
   dirty_.MarkState();
   return state_;
@@ -55,14 +61,27 @@ Part& ChildStore::AddPart(const Labels& labels, const Chart* chart, uint32_t num
   return part;
 }
 
+void ChildStore::SetPriority(Part& part, bool is_priority) {
+  if (part.is_priority() == is_priority) return;
+  NoteDefined(part);
+  catalog_.SetPriority(part, is_priority);
+}
+
+absl::StatusOr<Part*> ChildStore::FindRoom(const Chart& chart, const Labels& dimension,
+                                           bool is_priority) {
+  GAPLESS_ASSIGN_OR_RETURN(Part * alike, catalog_.FindLastPart(chart, is_priority));
+  if (alike != nullptr && Catalog::HasRoom(*alike, dimension)) return alike;
+  GAPLESS_ASSIGN_OR_RETURN(const Part* last, catalog_.FindLastPart(chart));
+  Part& added = AddPart(chart.labels, &chart, last->number() + 1);
+  SetPriority(added, is_priority);
+  return &added;
+}
+
 absl::StatusOr<Series> ChildStore::AddSeries(const Chart& chart, const Labels& dimension,
-                                             Part* preferred, std::optional<Time> active_at) {
-  Part* part = preferred;
-  if (part == nullptr || !Catalog::HasRoom(*part, dimension)) {
-    GAPLESS_ASSIGN_OR_RETURN(part, catalog_.FindLastPart(chart));
-    if (!Catalog::HasRoom(*part, dimension)) {
-      part = &AddPart(chart.labels, &chart, part->number() + 1);
-    }
+                                             Part& preferred, std::optional<Time> active_at) {
+  Part* part = &preferred;
+  if (!Catalog::HasRoom(*part, dimension)) {
+    GAPLESS_ASSIGN_OR_RETURN(part, FindRoom(chart, dimension, preferred.is_priority()));
   }
   NoteDefined(*part);
   const Series series = catalog_.AddDimension(*part, dimension);
@@ -70,11 +89,20 @@ absl::StatusOr<Series> ChildStore::AddSeries(const Chart& chart, const Labels& d
   return series;
 }
 
+absl::StatusOr<Series> ChildStore::AddSeries(const SeriesName& name, const Chart* chart,
+                                             bool is_priority) {
+  GAPLESS_ASSIGN_OR_RETURN(Part * part, chart == nullptr
+                                            ? &AddPart(name.chart, nullptr, 0)
+                                            : FindRoom(*chart, name.dimension, is_priority));
+  SetPriority(*part, is_priority);
+  return AddSeries(part->chart(), name.dimension, *part);
+}
+
 absl::StatusOr<Series> ChildStore::FindOrAddSeries(const SeriesName& name) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto series, catalog_.FindSeries(name));
+  if (series) return *series;
   GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, catalog_.FindChart(name.chart));
-  if (chart == nullptr) chart = &AddPart(name.chart, nullptr, 0).chart();
-  GAPLESS_ASSIGN_OR_RETURN(const auto series, catalog_.FindSeries(*chart, name.dimension));
-  return series ? *series : AddSeries(*chart, name.dimension);
+  return AddSeries(name, chart, /*is_priority=*/false);
 }
 
 absl::Status ChildStore::Describe(const Chart& chart, const Metadata& metadata) {
@@ -160,8 +188,8 @@ void ChildStore::AddDropped(TimeRange range, Dropped dropped) {
 }
 
 absl::StatusOr<SavedPartState> ChildStore::ReadState(PartId id) const {
-  GAPLESS_ASSIGN_OR_RETURN(SavedPartState saved, ReadPartState(commit_.buffer, id_, id));
-  if (saved.binding_epoch != state_.binding_epoch) saved.binding.reset();
+  absl::StatusOr<SavedPartState> saved = ReadPartState(commit_.buffer, id_, id);
+  if (saved.ok() && saved->binding_epoch != state_.binding_epoch) saved->binding.reset();
   return saved;
 }
 

@@ -61,6 +61,9 @@ class ChildStore final : private Catalog::Owner {
   // By the child's own clock, which its samples carry.
   Time Now() const { return store_state_.retention_time + clock_skew_; }
 
+  // Contains what the upstream holds back. It is empty without a deferral.
+  TimeRange DeferredSpan() const;
+
   // Reads from the start of `range` with the lock held, and sees this transaction's edits. The
   // slice ends just before the first data that it leaves out, so it may run past `range`, but never
   // past `limit`. Queries read from a Snapshot instead.
@@ -111,11 +114,15 @@ class ChildStore final : private Catalog::Owner {
   // `chart` is what the catalog has for `labels`, or null.
   Part& AddPart(const Labels& labels, const Chart* chart, uint32_t number,
                 ValueKind kind = ValueKind::kFloat);
-  // Adds a series that `chart` lacks, to `preferred` if that has room. With `active_at`, the series
-  // counts as active then, though it has no samples yet.
-  absl::StatusOr<Series> AddSeries(const Chart& chart, const Labels& dimension,
-                                   Part* preferred = nullptr, std::optional<Time> active_at = {});
+  // Adds a series that `chart` lacks, to `preferred` if that has room, and otherwise to a part with
+  // the same priority. With `active_at`, the series counts as active then, though it has no samples
+  // yet.
+  absl::StatusOr<Series> AddSeries(const Chart& chart, const Labels& dimension, Part& preferred,
+                                   std::optional<Time> active_at = {});
+  // `chart` is what the catalog has for `name`, or null.
+  absl::StatusOr<Series> AddSeries(const SeriesName& name, const Chart* chart, bool is_priority);
   absl::StatusOr<Series> FindOrAddSeries(const SeriesName& name);
+  void SetPriority(Part& part, bool is_priority);
   absl::Status Describe(const Chart& chart, const Metadata& metadata);
   // Catalog::Index.
   void Index(PartId id, size_t limit = SIZE_MAX);
@@ -164,6 +171,7 @@ class ChildStore final : private Catalog::Owner {
   class Evictor;
   class SeriesResolver;
 
+  absl::StatusOr<Part*> FindRoom(const Chart& chart, const Labels& dimension, bool is_priority);
   void AddDropped(TimeRange range, Dropped dropped);
   // An append and its replay from the log both end here, so they leave the same state. Returns a
   // range that contains all of the samples.

@@ -60,9 +60,17 @@ absl::Status Contents::Commit() {
     Measure(*edited[i]);
   }
   StageCounters(state, commit.buffer);
+  StageClock();
   GAPLESS_RETURN_IF_ERROR(commit.buffer.Commit());
   cache.Trim();
   return absl::OkStatus();
+}
+
+void Contents::StageClock() {
+  if (auto record = std::exchange(unsaved_clock, std::nullopt)) {
+    commit.buffer.Put(tables::Table::kState, StateKey{.kind = RecordKind::kRetentionClock}.Encode(),
+                      *std::move(record));
+  }
 }
 
 void Contents::StageNameBackup(const ChildStore& child) {

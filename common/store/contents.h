@@ -32,12 +32,14 @@ struct Contents {
 
   // Writes and syncs all edits, and then trims the cache. After an error, reload the contents.
   absl::Status Commit();
+  void StageClock();
   // Brings `sizes` up to date for a child.
   void Measure(const ChildStore& child);
 
   tables::Tables& tables;
   StoreState state;
   PendingCommit commit;
+  std::optional<std::string> unsaved_clock;  // A RetentionClock that waits for a commit.
   PartCache cache;
   // Of the block table, in a store that cannot record what they held.
   std::vector<tables::KeyRange> unrecorded_holes;

@@ -4,24 +4,27 @@
 
 namespace gapless::store {
 
-Time Floors::KeptFor(Millis kept) const {
+Time Floors::KeptFor(Millis kept, bool is_priority) const {
   const ChildState& state = child_->state();
-  return std::max(
-      ExpiredUntil(child_->store_state().retention_time, kept),
-      KeepsLess(retention_->usual(), kept) ? state.retained_evicted_until : state.evicted_until);
+  return std::max(ExpiredUntil(child_->store_state().retention_time, kept),
+                  is_priority || KeepsLess(retention_->usual(), kept) ? state.retained_evicted_until
+                                                                      : state.evicted_until);
 }
 
 Time Floors::Of(const Part& part, DimensionMask series) const {
-  return child_ == nullptr ? kAllTime.after
-                           : KeptFor(RetentionOf(child_->name(), *retention_, part, series));
+  return child_ == nullptr
+             ? kAllTime.after
+             : KeptFor(RetentionOf(child_->name(), *retention_, part, series), part.is_priority());
 }
 
 Time Floors::lowest() const {
-  return child_ == nullptr ? kAllTime.after : KeptFor(retention_->longest());
+  return child_ == nullptr ? kAllTime.after
+                           : KeptFor(retention_->longest(), !child_->catalog().priority().empty());
 }
 
 Time Floors::highest() const {
-  return child_ == nullptr ? kAllTime.after : KeptFor(retention_->shortest());
+  return child_ == nullptr ? kAllTime.after
+                           : KeptFor(retention_->shortest(), /*is_priority=*/false);
 }
 
 Millis RetentionOf(std::string_view child, const Retention& retention, const Part& part,

@@ -24,7 +24,7 @@ class Floors {
   Time highest() const;
 
  private:
-  Time KeptFor(Millis kept) const;
+  Time KeptFor(Millis kept, bool is_priority) const;
 
   const ChildStore* child_ = nullptr;
   const Retention* retention_ = nullptr;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -19,6 +21,22 @@ inline constexpr size_t kMaxRuns = 4096;
 struct Repairs {
   uint64_t count = 0;
   std::string last;  // Its cause and what was lost, for people.
+};
+
+enum class Metering : uint8_t {
+  kOff,
+  kOn,
+  kFree,  // Off, with no budget and no gathering of rows.
+};
+
+// What must outlast a restart of a child's link to its parents.
+struct LinkState {
+  // What was left of the budget at this time. The epoch before there has been one.
+  Time budget_time;
+  int64_t budget_bytes = 0;
+  // What SetMetered last said. It holds for as long as --metered stays as it was then.
+  std::optional<Metering> metering;
+  bool metered_flag = false;
 };
 
 // What all children of one store share: its identity and its counters.
@@ -53,6 +71,7 @@ struct StoreState {
   // Above the part ids of every removed child. If such a child comes back, a subscriber that knows
   // its old ids cannot mistake a new part for an old one.
   PartId first_part_id{};
+  LinkState link;
 };
 
 }  // namespace gapless::store

@@ -44,10 +44,14 @@ bool WriteTxn::ForgetSubscribers(absl::FunctionRef<bool(std::string_view)> is_ch
   return found;
 }
 
-void WriteTxn::SaveRetentionClock(std::string record) {
-  contents_->commit.buffer.Put(tables::Table::kState,
-                               StateKey{.kind = RecordKind::kRetentionClock}.Encode(),
-                               std::move(record));
+void WriteTxn::SaveRetentionClock(std::string record, bool may_wait) {
+  const bool has_waited = std::exchange(contents_->unsaved_clock, std::move(record)).has_value();
+  if (has_waited || !may_wait) contents_->StageClock();
+}
+
+void WriteTxn::SetLinkState(const LinkState& link, bool is_edit) {
+  contents_->state.link = link;
+  if (is_edit) StageCounters(store_state(), contents_->commit.buffer);
 }
 
 absl::Status WriteTxn::Commit() {

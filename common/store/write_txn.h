@@ -31,7 +31,10 @@ class WriteTxn : public ReadView {
 
   // The next commit saves it. It is no edit in itself, so it works on a store that is only read.
   void SetRetentionTime(Time time) { contents_->state.retention_time = time; }
-  void SaveRetentionClock(std::string record);
+  // Likewise, unless `is_edit`.
+  void SetLinkState(const LinkState& link, bool is_edit);
+  // Likewise if it `may_wait`, unless the last record is still waiting.
+  void SaveRetentionClock(std::string record, bool may_wait);
 
   PartCache& cache() { return contents_->cache; }
   // For work on different children, which share nothing that an edit touches.

@@ -31,6 +31,7 @@ class AdminApi {
   virtual absl::Status CloseGaps(const v1::CloseGapsRequest&, v1::CloseGapsResponse&) = 0;
   virtual absl::Status Purge(const v1::PurgeRequest&, v1::PurgeResponse&,
                              const std::function<bool()>& is_cancelled) = 0;
+  virtual absl::Status SetMetered(const v1::SetMeteredRequest&, v1::SetMeteredResponse&) = 0;
   virtual absl::Status Backup(const v1::BackupRequest&, v1::BackupResponse&) = 0;
 };
 

@@ -12,19 +12,24 @@
 namespace gapless::transport {
 namespace {
 
-// Leaves time for both certificates to cross a link of 9.6 kbit/s. Meanwhile the kernel repeats its
-// first packet at least every 4 s.
-constexpr int kConnectTimeoutMillis = 10000;
+// Leaves time for both certificates to cross a link of 2.4 kbit/s. A call on which no bytes arrive
+// ends much sooner, by its Liveness.
+constexpr int kConnectTimeoutMillis = 60000;
 
-// A channel serves one call, so that no dead connection and no back-off of gRPC's outlives it.
-std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const access::Access& access) {
+// A channel serves one stream, so that no dead connection and no back-off of gRPC's outlives it.
+std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, replication::Role role,
+                                          const access::Access& access,
+                                          const TlsSessions& sessions) {
   grpc::ChannelArguments arguments;
+  sessions.UseIn(arguments);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMillis);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, address.IsLoopback() ? 0 : 1);
+  // gRPC pings after each message that it gets, to size its window. A sender gets only small ones.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, role == replication::Role::kReceiver ? 1 : 0);
   arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
   if (const std::string& name = access.options().server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
@@ -33,35 +38,52 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, const access:
                                    DiallerCredentials(*access.policy()), arguments);
 }
 
-// Adds the likely cause to gRPC's account of a call that failed before the peer was heard.
-std::string ExplainFailedDial(const std::string& failure, bool uses_tls) {
+struct FailedDial {
+  std::string explanation;
+  replication::DisconnectReason reason{};
+  Reach reach = Reach::kHost;
+};
+
+// Finds the likely cause in gRPC's account of a call that failed before the peer was heard.
+FailedDial Diagnose(const std::string& failure, bool uses_tls) {
+  using enum replication::DisconnectReason;
   const auto says = [&](const char* words) { return absl::StrContains(failure, words); };
   if (says("not in peer certificate")) {
-    return failure + "; dial a name that the certificate has, or give --tls-server-name";
+    return {failure + "; dial a name that the certificate has, or give --tls-server-name",
+            kRefused};
   }
   if (says("Ssl handshake failed")) {
-    return failure +
-           "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca";
+    return {
+        failure + "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca",
+        kRefused};
   }
   if (says("Socket closed") || says("Connection reset") || says("Handshake read failed")) {
-    return failure + (uses_tls ? "; the peer hung up: it is down, or has no --tls-cert"
-                               : "; if the peer has --tls-cert, give --tls-ca here");
+    return {failure + (uses_tls ? "; the peer hung up: it is down, or has no --tls-cert"
+                                : "; if the peer has --tls-cert, give --tls-ca here")};
   }
-  return "unreachable: " + failure;
+  return {"unreachable: " + failure, kLink,
+          says("Connection refused") ? Reach::kHost : Reach::kNothing};
 }
 
 class GrpcClientPipe final : public ClientPipe,
                              grpc::ClientBidiReactor<replication::Message, replication::Message> {
  public:
   GrpcClientPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
-                 const HostPort& address, replication::Role role, const access::Access& access)
+                 const HostPort& address, replication::Role role, const access::Access& access,
+                 std::shared_ptr<grpc::Channel> channel)
       : ClientPipe(id, inbox, buffer_bytes),
         opened_{role, address.ToString(), /*dialled=*/true},
         access_(access),
         uses_tls_(!access.options().ca_file.empty()),
         checks_peer_(uses_tls_ || !access.options().token_file.empty()),
         hides_tokens_(uses_tls_ || address.IsLoopback()),
-        stub_(NewChannel(address, access)) {}
+        channel_(std::move(channel)),
+        stub_(channel_) {}
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  bool MayCallAgain() const override {
+    return is_refused_ && channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+  }
 
   void Dial() override {
     if (const std::string token = access_.policy()->TokenForPeers(); !token.empty()) {
@@ -91,7 +113,9 @@ class GrpcClientPipe final : public ClientPipe,
     RemoveHold();
   }
   void Cancel() override { context_.TryCancel(); }
-  std::string SocketAddress() const override { return AddressOfUri(context_.peer()); }
+  std::string SocketAddress(bool has_heard) const override {
+    return has_heard ? AddressOfUri(context_.peer()) : opened_.address;
+  }
 
   // Whoever answers must prove its right too, before it is told or believed anything.
   void OnReadInitialMetadataDone(bool ok) override {
@@ -116,10 +140,14 @@ class GrpcClientPipe final : public ClientPipe,
     const std::string words = replication::PeerText(status.error_message());
     if (status.error_code() == grpc::UNAUTHENTICATED ||
         status.error_code() == grpc::PERMISSION_DENIED) {
+      is_refused_ = true;
       return OnEnded("the peer says: " + words, replication::DisconnectReason::kRefused);
     }
-    const bool never_connected = status.error_code() == grpc::UNAVAILABLE && !has_heard();
-    OnEnded(never_connected ? ExplainFailedDial(words, uses_tls_) : words);
+    if (status.error_code() != grpc::UNAVAILABLE || has_heard()) {
+      return OnEnded(words, replication::DisconnectReason::kLink, Reach::kNothing);
+    }
+    auto [explanation, reason, reach] = Diagnose(words, uses_tls_);
+    OnEnded(std::move(explanation), reason, reach);
   }
 
   const replication::StreamOpened opened_;
@@ -127,6 +155,8 @@ class GrpcClientPipe final : public ClientPipe,
   const bool uses_tls_;
   const bool checks_peer_;
   const bool hides_tokens_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  std::atomic<bool> is_refused_ = false;
   v1::Replication::Stub stub_;
   grpc::ClientContext context_;
 };
@@ -135,9 +165,13 @@ class GrpcClientPipe final : public ClientPipe,
 
 std::shared_ptr<ClientPipe> ClientPipe::Create(replication::StreamId id, Inbox& inbox,
                                                size_t buffer_bytes, const HostPort& address,
-                                               replication::Role role,
-                                               const access::Access& access) {
-  return std::make_shared<GrpcClientPipe>(id, inbox, buffer_bytes, address, role, access);
+                                               replication::Role role, const access::Access& access,
+                                               const TlsSessions& sessions,
+                                               const ClientPipe* refused) {
+  const auto* earlier = dynamic_cast<const GrpcClientPipe*>(refused);
+  return std::make_shared<GrpcClientPipe>(
+      id, inbox, buffer_bytes, address, role, access,
+      earlier == nullptr ? NewChannel(address, role, access, sessions) : earlier->channel());
 }
 
 }  // namespace gapless::transport

@@ -10,6 +10,7 @@
 
 #include "common/base/mutex.h"
 #include "common/base/status.h"
+#include "common/transport/tls_sessions.h"
 
 namespace gapless::transport {
 namespace {
@@ -99,13 +100,15 @@ access::Proof ProofOf(const std::multimap<grpc::string_ref, grpc::string_ref>& m
     proof.token = access::TokenOfHeader({header->second.data(), header->second.size()});
   }
   if (context == nullptr) return proof;
-  // Only the first is the certificate whose key has signed the handshake.
-  for (const char* name :
-       {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
+  const auto property = [&](const char* name) {
     const std::vector<grpc::string_ref> values = context->FindPropertyValues(name);
-    if (values.empty()) break;
-    proof.chain_pem.append(values.front().data(), values.front().size());
-  }
+    return values.empty() ? "" : std::string(values.front().data(), values.front().size());
+  };
+  // Only this is the certificate whose key has signed the handshake.
+  const std::string certificate = property(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+  if (certificate.empty()) return proof;
+  proof.chain_pem =
+      certificate + RecallChain(certificate, property(GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME));
   return proof;
 }
 

@@ -53,6 +53,7 @@ class AdminService final : public v1::Admin::Service {
   GAPLESS_ADMIN_CALL(CloseGaps, access::Right::kAdmin)
   GAPLESS_CALL(Purge, access::Right::kAdmin,
                api_.Purge(*request, *response, [&] { return context->IsCancelled(); }))
+  GAPLESS_ADMIN_CALL(SetMetered, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(Backup, access::Right::kAdmin)
   GAPLESS_CALL(Verify, access::Right::kAdmin,
                api_.Verify(*request, *response, [&] { return context->IsCancelled(); }))

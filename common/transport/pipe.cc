@@ -8,6 +8,15 @@ namespace {
 
 constexpr Millis kCloseGrace = std::chrono::seconds(1);
 
+// A socket is gone before its call has ended, so what it did last must be estimated, from above.
+constexpr uint64_t kBytesAroundMessage = 200;
+constexpr uint64_t kClosingBytes = 600;
+constexpr uint64_t kBytesOfNoAnswer = 300;
+
+uint64_t EstimateLinkBytes(size_t message_bytes) {
+  return message_bytes + message_bytes / 8 + kBytesAroundMessage;
+}
+
 }  // namespace
 
 void Pipe::Start(replication::StreamOpened opened, std::optional<access::Permit> permit) {
@@ -15,7 +24,8 @@ void Pipe::Start(replication::StreamOpened opened, std::optional<access::Permit>
   if (cancel_at_) return;
   if (permit) opened.only_child = permit->only_child();
   permit_ = std::move(permit);
-  liveness_.NoteHeard(MonotonicNow());
+  liveness_ = {opened.role, MonotonicNow()};
+  is_started_ = true;
   inbox_.Push({id_, std::move(opened)});
   Read(incoming_);
 }
@@ -53,8 +63,10 @@ void Pipe::Send(replication::Message message) {
 }
 
 void Pipe::Enqueue(replication::Message message) {
-  liveness_.NoteSent(MonotonicNow());
-  outgoing_bytes_ += message.ByteSizeLong();
+  liveness_.Stamp(message, MonotonicNow());
+  const size_t bytes = message.ByteSizeLong();
+  outgoing_bytes_ += bytes;
+  unseen_bytes_ += EstimateLinkBytes(bytes);
   outgoing_.push_back(std::move(message));
   if (outgoing_.size() == 1) WriteNext();
 }
@@ -80,10 +92,13 @@ void Pipe::OnRead(bool ok) {
   const MutexLock lock(mutex_);
   if (!ok) return BeginClosing(std::nullopt);
   const Instant now = MonotonicNow();
-  liveness_.NoteHeard(now);
+  liveness_.NoteHeard(incoming_, now);
   has_heard_ = true;
   if (is_finished_) return;
   const size_t bytes = incoming_.ByteSizeLong();
+  unseen_bytes_ += EstimateLinkBytes(bytes);
+  // The call may end before the protocol has read why.
+  if (incoming_.has_goodbye() && !why_) why_ = replication::Disconnect::From(incoming_.goodbye());
   // A listener takes larger messages, for the sake of its other calls.
   if (bytes > replication::kMaxMessageBytes) {
     return SayGoodbye({replication::DisconnectReason::kProtocol,
@@ -118,31 +133,54 @@ void Pipe::BeginClosing(std::optional<replication::Disconnect> why) {
 
 void Pipe::ReviewTraffic(SocketTraffic& traffic, Instant now) {
   const MutexLock lock(mutex_);
-  if (has_ended_ || cancel_at_ || !has_heard_ || !liveness_.MayBeInMessage(now)) return;
-  liveness_.NoteReceived(traffic.BytesFrom(SocketAddress()), now);
+  if (has_ended_ || cancel_at_) return;
+  if (liveness_.NeedsKeepalive(now) && !std::exchange(has_keepalive_, true)) {
+    traffic.KeepAlive(SocketAddress(has_heard_), replication::kLongestIdleness);
+  }
+  if (!liveness_.MayBeInMessage(now)) return;
+  const SocketTraffic::Figures figures = traffic.With(SocketAddress(has_heard_));
+  liveness_.NoteTraffic(figures.received, figures.round_trip, now);
+}
+
+uint64_t Pipe::TakeLinkBytes(SocketTraffic& traffic) {
+  const MutexLock lock(mutex_);
+  if (has_ended_) {
+    if (reach_ == Reach::kNothing) return kBytesOfNoAnswer;
+    const bool has_shaken_hands =
+        has_heard_ || why_.value().reason != replication::DisconnectReason::kLink;
+    return (link_bytes_ == 0 && has_shaken_hands ? kHandshakeBytes : 0) +
+           std::exchange(unseen_bytes_, 0) + kClosingBytes;
+  }
+  const uint64_t total = has_heard_ ? traffic.With(SocketAddress(true)).on_link : 0;
+  if (total <= link_bytes_) return 0;
+  unseen_bytes_ = 0;
+  return total - std::exchange(link_bytes_, total);
 }
 
 void Pipe::Tick(Instant now) {
   const MutexLock lock(mutex_);
   if (has_ended_) return;
-  if (is_reading_paused_) liveness_.NoteHeard(now);
+  if (is_reading_paused_) liveness_.Excuse(now);
+  const auto silence = std::chrono::floor<std::chrono::seconds>(now - liveness_.last_heard());
   if (!cancel_at_ && liveness_.HasTimedOut(now)) {
     BeginClosing(replication::Disconnect{
         replication::DisconnectReason::kTimeout,
-        absl::StrCat("nothing heard for ", replication::kSilenceTimeout.count() / 1000, " s")});
+        absl::StrCat(has_heard_ ? "" : "unreachable: ", "nothing heard for ", silence.count(),
+                     " s")});
     cancel_at_ = now;
   }
   if (cancel_at_) {
     if (now >= *cancel_at_) Cancel();
-  } else if (outgoing_.empty() && liveness_.NeedsHeartbeat(now)) {
+  } else if (is_started_ && outgoing_.empty() && liveness_.NeedsHeartbeat(now)) {
     replication::Message heartbeat;
     heartbeat.mutable_heartbeat();
     Enqueue(std::move(heartbeat));
   }
 }
 
-void Pipe::OnEnded(std::string detail, replication::DisconnectReason reason) {
+void Pipe::OnEnded(std::string detail, replication::DisconnectReason reason, Reach reach) {
   const MutexLock lock(mutex_);
+  reach_ = has_heard_ ? Reach::kPeer : reach;
   if (!why_) why_ = replication::Disconnect{reason, std::move(detail)};
   inbox_.Push({id_, *why_});
   // A dial that is refused here ends without a call, so there is none to finish.
@@ -157,7 +195,7 @@ bool Pipe::has_heard() const {
 std::optional<Pipe::Outcome> Pipe::outcome() const {
   const MutexLock lock(mutex_);
   if (!has_ended_ || !why_) return std::nullopt;
-  return Outcome{*why_, has_heard_};
+  return Outcome{*why_, reach_};
 }
 
 }  // namespace gapless::transport

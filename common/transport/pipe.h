@@ -10,6 +10,7 @@
 #include "common/base/mutex.h"
 #include "common/replication/liveness.h"
 #include "common/transport/inbox.h"
+#include "common/transport/redial.h"
 #include "common/transport/socket_traffic.h"
 
 namespace gapless::transport {
@@ -18,9 +19,12 @@ namespace gapless::transport {
 // heartbeats and the time-out. A subclass supplies the call. Safe from any thread.
 class Pipe {
  public:
+  // What a call costs at most before its first message, with a certificate on either side.
+  static constexpr uint64_t kHandshakeBytes = 6000;
+
   struct Outcome {
     replication::Disconnect why;
-    bool has_heard = false;  // From the peer.
+    Reach reach{};
   };
 
   Pipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes)
@@ -37,6 +41,9 @@ class Pipe {
   void Tick(Instant now);
   // Counts the bytes of an unfinished message as a sign of life. Call it about once a second.
   void ReviewTraffic(SocketTraffic& traffic, Instant now);
+  // What the stream has cost on the link since the last call. Call it about once a second, and once
+  // after the end.
+  uint64_t TakeLinkBytes(SocketTraffic& traffic);
   // Ends the stream if the peer's credential has been revoked.
   void ReviewPermit();
 
@@ -51,8 +58,8 @@ class Pipe {
   // At most once, with no write under way. No read or write follows.
   virtual void Finish(const replication::Disconnect& why) = 0;
   virtual void Cancel() = 0;
-  // The peer's numeric HOST:PORT. Called only once the peer has been heard.
-  virtual std::string SocketAddress() const = 0;
+  // The peer's HOST:PORT, which is numeric once it has been heard.
+  virtual std::string SocketAddress(bool has_heard) const = 0;
 
   // Nothing is read before this, and the protocol does not know of the stream.
   void Start(replication::StreamOpened opened, std::optional<access::Permit> permit);
@@ -62,7 +69,8 @@ class Pipe {
   void OnWritten(bool ok);
   // `detail` is gRPC's account of how the call ended.
   void OnEnded(std::string detail,
-               replication::DisconnectReason reason = replication::DisconnectReason::kLink);
+               replication::DisconnectReason reason = replication::DisconnectReason::kLink,
+               Reach reach = Reach::kHost);
 
  private:
   void Enqueue(replication::Message message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -77,12 +85,18 @@ class Pipe {
   const size_t buffer_bytes_;
 
   mutable Mutex mutex_;
-  replication::Liveness liveness_ ABSL_GUARDED_BY(mutex_){MonotonicNow()};
+  replication::Liveness liveness_ ABSL_GUARDED_BY(mutex_){{}, MonotonicNow()};
   std::optional<access::Permit> permit_ ABSL_GUARDED_BY(mutex_);
   replication::Message incoming_ ABSL_GUARDED_BY(mutex_);
   std::deque<replication::Message> outgoing_
       ABSL_GUARDED_BY(mutex_);  // The first is being written.
   size_t outgoing_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // What TakeLinkBytes has given, and the messages since it last saw the socket.
+  uint64_t link_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t unseen_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Reach reach_ ABSL_GUARDED_BY(mutex_){};
+  bool has_keepalive_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_started_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_heard_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_reading_paused_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<Instant> cancel_at_ ABSL_GUARDED_BY(mutex_);  // Set while closing.

@@ -33,7 +33,7 @@ class ServerPipe final : public Pipe, public Reactor {
     Reactor::Finish({is_callers_fault ? grpc::INVALID_ARGUMENT : grpc::UNAVAILABLE, why.detail});
   }
   void Cancel() override { context_.TryCancel(); }
-  std::string SocketAddress() const override { return AddressOf(context_); }
+  std::string SocketAddress(bool /*has_heard*/) const override { return AddressOf(context_); }
 
   void OnReadDone(bool ok) override {
     // A goodbye in the place of a hello is the caller's refusal of this side's proof.
@@ -78,7 +78,10 @@ class ReplicationService final : public v1::Replication::CallbackService {
   Reactor* Answer(grpc::CallbackServerContext& context, replication::Role role,
                   access::Right right) {
     absl::StatusOr<access::Permit> permit = gate_.AdmitStream(context, CallOf(role), right);
-    if (!permit.ok()) return new RefusedCall(ToGrpc(permit.status()));
+    if (!permit.ok()) {
+      switchboard_.NoteRefusedCall();
+      return new RefusedCall(ToGrpc(permit.status()));
+    }
     Reactor* reactor = nullptr;
     const bool is_adopted =
         switchboard_.Adopt([&](replication::StreamId id, Inbox& inbox, size_t buffer_bytes) {

@@ -5,9 +5,12 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
+#include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -32,8 +35,17 @@ std::string PeerOfSocket(int fd) {
   return absl::StrCat(is_ipv4 ? "" : "[", name, is_ipv4 ? ":" : "]:", port.data());
 }
 
-std::map<std::string, uint64_t> CountReceivedBytes() {
-  std::map<std::string, uint64_t> bytes;
+void Add(const tcp_info& info, bool is_ipv6, SocketTraffic::Figures& figures) {
+  // With TCP's timestamps, and some room for its other options.
+  const uint64_t header_bytes = is_ipv6 ? 76 : 56;
+  figures.received += info.tcpi_bytes_received;
+  figures.on_link += info.tcpi_bytes_received + info.tcpi_bytes_sent +
+                     header_bytes * (uint64_t{info.tcpi_segs_in} + info.tcpi_segs_out);
+  figures.round_trip = std::chrono::floor<Millis>(std::chrono::microseconds(info.tcpi_rtt));
+}
+
+std::map<std::string, SocketTraffic::Figures> ReadAllSockets() {
+  std::map<std::string, SocketTraffic::Figures> figures;
   std::error_code error;
   for (std::filesystem::directory_iterator it("/proc/self/fd", error), end; !error && it != end;
        it.increment(error)) {
@@ -42,18 +54,39 @@ std::map<std::string, uint64_t> CountReceivedBytes() {
     socklen_t size = sizeof(info);
     if (absl::SimpleAtoi(it->path().filename().native(), &fd) &&
         ::getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0) {
-      bytes[PeerOfSocket(fd)] += info.tcpi_bytes_received;
+      const std::string peer = PeerOfSocket(fd);
+      Add(info, peer.starts_with('['), figures[peer]);
+      figures[peer].sockets.push_back(fd);
     }
   }
-  return bytes;
+  return figures;
 }
 
 }  // namespace
 
-uint64_t SocketTraffic::BytesFrom(const std::string& peer) {
-  if (!bytes_) bytes_ = CountReceivedBytes();
-  const auto it = bytes_->find(peer);
-  return it == bytes_->end() ? 0 : it->second;
+SocketTraffic::Figures SocketTraffic::With(const std::string& peer) {
+  if (!figures_) figures_ = ReadAllSockets();
+  if (const auto it = figures_->find(peer); it != figures_->end()) return it->second;
+  if (peer.starts_with('[') || std::ranges::none_of(peer, absl::ascii_isalpha)) return {};
+  const std::string port = peer.substr(peer.rfind(':') + 1);
+  const auto it = std::ranges::find_if(
+      *figures_, [&](const auto& entry) { return entry.first.ends_with(":" + port); });
+  return it == figures_->end() ? Figures() : it->second;
+}
+
+void SocketTraffic::KeepAlive(const std::string& peer, Millis idleness) {
+  constexpr int kSecondsBetweenTries = 20;
+  for (const int fd : With(peer).sockets) {
+    // Without one, the next round finds the connection gone and dials again.
+    const auto set = [fd](int level, int option, int value) {
+      std::ignore = ::setsockopt(fd, level, option, &value, sizeof(value));
+    };
+    set(IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(idleness / std::chrono::seconds(1)));
+    set(IPPROTO_TCP, TCP_KEEPINTVL, kSecondsBetweenTries);
+    // gRPC's listeners set this, and then one lost probe would end the connection.
+    set(IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  }
 }
 
 }  // namespace gapless::transport

@@ -4,19 +4,32 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "common/base/time.h"
 
 namespace gapless::transport {
 
-// How many bytes have arrived on this process's TCP connections. gRPC hands over only whole
-// messages, and on a thin link one of those can take longer than a silent peer is waited for.
-// The sockets are looked at once, when they are first asked about.
+// What the kernel knows of this process's TCP connections. gRPC hands over only whole messages, and
+// says nothing of what they cost. The sockets are looked at once, when they are first asked about.
 class SocketTraffic {
  public:
-  // `peer` is HOST:PORT with a numeric host. Several connections to it are added up.
-  uint64_t BytesFrom(const std::string& peer);
+  struct Figures {
+    uint64_t received = 0;
+    // In both directions, with what was sent again, and with the headers of TCP and IP.
+    uint64_t on_link = 0;
+    Millis round_trip{0};
+    std::vector<int> sockets;
+  };
+
+  // `peer` is HOST:PORT, and several connections to it are added up. A host that is a name stands
+  // for any host.
+  Figures With(const std::string& peer);
+  // Has TCP probe those connections after each such silence, for a quarter of a heartbeat's bytes.
+  void KeepAlive(const std::string& peer, Millis idleness);
 
  private:
-  std::optional<std::map<std::string, uint64_t>> bytes_;
+  std::optional<std::map<std::string, Figures>> figures_;
 };
 
 }  // namespace gapless::transport

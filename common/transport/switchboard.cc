@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "common/transport/client_pipe.h"
 
 namespace gapless::transport {
 namespace {
@@ -12,29 +11,15 @@ using std::chrono::seconds;
 
 constexpr Millis kTick{200};
 constexpr Millis kTickWhileStopping{10};
-constexpr Millis kFirstPause{100};
-constexpr Millis kLongestPause = seconds(2);
-// A connection that lasted this long was sound, so its end starts the pauses afresh.
-constexpr Millis kStableConnection = seconds(2);
+
+// A resumed TLS session may be what was refused. Calls that are this rare can afford a new one.
+constexpr Millis kPauseBeforeFullHandshake = std::chrono::minutes(10);
 
 // A dial takes 2 ms over TLS, with the lock held, so a fleet that is down could starve the rest.
 constexpr Millis kDialTime{25};
 constexpr Millis kDialRest{50};
 // After a reload, a fleet's certificates are verified again over several ticks.
 constexpr Millis kReviewTimePerTick{50};
-
-// After these reasons, dialling again at once would only end the same way.
-Millis ExtraPause(replication::DisconnectReason reason) {
-  switch (reason) {
-    case replication::DisconnectReason::kReplaced:
-      return seconds(60);
-    case replication::DisconnectReason::kRefused:
-    case replication::DisconnectReason::kProtocol:
-      return seconds(2);
-    default:
-      return Millis(0);
-  }
-}
 
 }  // namespace
 
@@ -57,9 +42,10 @@ void Switchboard::SetTargets(const std::vector<HostPort>& addresses) {
   std::map<HostPort, Target> old = std::exchange(targets_, {});
   for (const HostPort& address : addresses) {
     targets_.insert(old.extract(address));
-    targets_.try_emplace(address, Target{.backoff = {kFirstPause, kLongestPause}});
+    targets_.try_emplace(address);
   }
-  for (const auto& [address, target] : old) {
+  for (auto& [address, target] : old) {
+    Retire(target);
     if (target.pipe)
       target.pipe->Close({replication::DisconnectReason::kShutdown, "no longer a target"});
   }
@@ -74,6 +60,20 @@ std::vector<TargetStatus> Switchboard::Targets() const {
     statuses.push_back({address, target.pipe && target.pipe->has_heard(), target.last_error});
   }
   return statuses;
+}
+
+void Switchboard::DialNothingUntil(Instant until) {
+  const MutexLock lock(mutex_);
+  held_until_ = until;
+}
+
+void Switchboard::DialAtOnce() {
+  const MutexLock lock(mutex_);
+  for (auto& [address, target] : targets_) {
+    // A stream may be ending just now.
+    target.skips_pause = target.pipe != nullptr;
+    if (!target.pipe) target.dial_at = MonotonicNow();
+  }
 }
 
 bool Switchboard::Adopt(const MakePipe& make) {
@@ -106,6 +106,7 @@ void Switchboard::Stop() {
   {
     const MutexLock lock(mutex_);
     is_stopping_ = true;
+    for (auto& [address, target] : targets_) Retire(target);
     targets_.clear();
     for (const auto& [id, pipe] : pipes_)
       pipe->Close({replication::DisconnectReason::kShutdown, "stopping"});
@@ -120,18 +121,19 @@ void Switchboard::Run() {
     // may be waiting for the lock in Adopt.
     std::vector<std::shared_ptr<Pipe>> ended;
     const MutexLock lock(mutex_);
-    if (is_stopping_ && pipes_.empty()) return;
+    if (is_stopping_ && pipes_.empty() && retired_.empty()) return;
     const Instant now = MonotonicNow();
     ended = TickPipes(now);
     for (auto& [address, target] : targets_) NoteOutcome(address, target, now);
-    const Millis tick = DialDue() ? kTick : kDialRest;
+    ReviewCredentials(now);
+    const Millis tick = now < held_until_ || DialDue() ? kTick : kDialRest;
     if (!ended.empty()) continue;
     changed_.WaitUntil(mutex_, MonotonicNow() + (is_stopping_ ? kTickWhileStopping : tick));
   }
 }
 
 std::vector<std::shared_ptr<Pipe>> Switchboard::TickPipes(Instant now) {
-  std::vector<std::shared_ptr<Pipe>> ended;
+  std::vector<std::shared_ptr<Pipe>> ended = std::exchange(retired_, {});
   SocketTraffic traffic;
   const bool reviews_traffic = now >= next_traffic_review_;
   if (reviews_traffic) next_traffic_review_ = now + seconds(1);
@@ -139,23 +141,49 @@ std::vector<std::shared_ptr<Pipe>> Switchboard::TickPipes(Instant now) {
     if (reviews_traffic) entry.second->ReviewTraffic(traffic, now);
     entry.second->Tick(now);
     if (MonotonicNow() < now + kReviewTimePerTick) entry.second->ReviewPermit();
-    if (!entry.second->outcome()) return false;
-    ended.push_back(entry.second);
-    return true;
+    const bool has_ended = entry.second->outcome().has_value();
+    if (counts_link_bytes_ && (reviews_traffic || has_ended)) {
+      link_bytes_ += entry.second->TakeLinkBytes(traffic);
+    }
+    if (has_ended) ended.push_back(entry.second);
+    return has_ended;
   });
   return ended;
 }
 
 void Switchboard::NoteOutcome(const HostPort& address, Target& target, Instant now) {
   if (const auto outcome = target.pipe ? target.pipe->outcome() : std::nullopt) {
-    if (outcome->has_heard && now - target.dial_at >= kStableConnection) target.backoff.Reset();
-    if (!outcome->has_heard) {
+    if (outcome->reach != Reach::kPeer) {
       LogWarn("cannot connect", {{"address", address.ToString()}, {"reason", outcome->why.detail}});
     }
+    if (target.pipe->MayCallAgain()) target.refused = target.pipe;
     target.pipe.reset();
+    // A proxy that closes each connection makes no call cheap.
+    const Reach reach =
+        target.refused && !target.has_lost_connection ? Reach::kOpenConnection : outcome->reach;
     target.last_error = outcome->why.detail;
-    target.dial_at = now + ExtraPause(outcome->why.reason) +
-                     target.backoff.Next(std::uniform_real_distribution()(random_));
+    target.dial_at = now + target.redial.PauseAfter(outcome->why, reach, target.dial_at, now,
+                                                    std::uniform_real_distribution()(random_));
+    if (std::exchange(target.skips_pause, false)) target.dial_at = now;
+    if (target.redial.is_refused() && target.dial_at >= now + kPauseBeforeFullHandshake)
+      target.sessions = {};
+  }
+}
+
+void Switchboard::Retire(Target& target) {
+  if (target.refused) retired_.push_back(std::move(target.refused));
+}
+
+// A changed file may end a refusal, and no session may outlive the certificate that it proved.
+void Switchboard::ReviewCredentials(Instant now) {
+  if (targets_.empty() || access_->policy() == policy_) return;
+  policy_ = access_->policy();
+  for (auto& [address, target] : targets_) {
+    target.sessions = {};
+    Retire(target);
+    if (!target.redial.is_refused()) continue;
+    target.redial = {};
+    if (!target.pipe) target.dial_at = now;
   }
 }
 
@@ -169,8 +197,12 @@ bool Switchboard::DialDue() {
   std::ranges::sort(due, {}, [](const auto* entry) { return entry->second.dial_at; });
   for (auto* entry : due) {
     auto& [address, target] = *entry;
-    const auto pipe = ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_,
-                                         address, dialling_role_, *access_);
+    target.has_lost_connection = target.refused && !target.refused->MayCallAgain();
+    if (target.has_lost_connection) Retire(target);
+    const auto pipe =
+        ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_, address,
+                           dialling_role_, *access_, target.sessions, target.refused.get());
+    Retire(target);
     pipes_[pipe->id()] = target.pipe = pipe;
     pipe->Dial();
     target.dial_at = MonotonicNow();

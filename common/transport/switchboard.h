@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -9,10 +10,9 @@
 #include <thread>
 #include <vector>
 
-#include "common/base/backoff.h"
 #include "common/base/host_port.h"
 #include "common/base/mutex.h"
-#include "common/transport/pipe.h"
+#include "common/transport/client_pipe.h"
 
 namespace gapless::transport {
 
@@ -39,6 +39,15 @@ class Switchboard {
   void SetTargets(const std::vector<HostPort>& addresses);
   std::vector<TargetStatus> Targets() const;
 
+  // From now on it keeps `link_bytes`, which is Environment::LinkBytes.
+  void CountLinkBytes() { counts_link_bytes_ = true; }
+  uint64_t link_bytes() const { return link_bytes_; }
+  // For a call that came in, and got no stream.
+  void NoteRefusedCall() { link_bytes_ += Pipe::kHandshakeBytes; }
+  void DialNothingUntil(Instant until);
+  // Ends the pause before each target's next call.
+  void DialAtOnce();
+
   // Takes a call that has come in. False when there are too many, or after Stop.
   using MakePipe =
       std::function<std::shared_ptr<Pipe>(replication::StreamId, Inbox&, size_t buffer_bytes)>;
@@ -53,9 +62,14 @@ class Switchboard {
 
  private:
   struct Target {
-    Backoff backoff;
-    std::shared_ptr<Pipe> pipe;
-    Instant dial_at;  // Or, with a pipe, when it was dialled.
+    Redial redial;
+    TlsSessions sessions;
+    std::shared_ptr<ClientPipe> pipe;
+    std::shared_ptr<ClientPipe>
+        refused;                       // The last one, while it keeps its connection for the next.
+    bool has_lost_connection = false;  // Of such a one, before the present call.
+    Instant dial_at;                   // Or, with a pipe, when it was dialled.
+    bool skips_pause = false;          // After the present call.
     std::string last_error;
   };
 
@@ -65,6 +79,8 @@ class Switchboard {
   std::vector<std::shared_ptr<Pipe>> TickPipes(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteOutcome(const HostPort& address, Target& target, Instant now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Retire(Target& target) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ReviewCredentials(Instant now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Dials the targets that are due, the longest waiting first. False if it ran out of time, and
   // must rest before it goes on.
   bool DialDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -72,13 +88,18 @@ class Switchboard {
   Inbox& inbox_;
   const size_t buffer_bytes_;
   const replication::Role dialling_role_;
+  std::atomic<bool> counts_link_bytes_ = false;
+  std::atomic<uint64_t> link_bytes_ = 0;
 
   mutable Mutex mutex_;
   CondVar changed_;
   std::map<replication::StreamId, std::shared_ptr<Pipe>> pipes_ ABSL_GUARDED_BY(mutex_);
   std::map<HostPort, Target> targets_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Pipe>> retired_ ABSL_GUARDED_BY(mutex_);  // For Run to destroy.
   const access::Access* access_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::shared_ptr<const access::Policy> policy_ ABSL_GUARDED_BY(mutex_);  // As last seen.
   Instant dial_from_ ABSL_GUARDED_BY(mutex_);
+  Instant held_until_ ABSL_GUARDED_BY(mutex_);
   Instant next_traffic_review_ ABSL_GUARDED_BY(mutex_);
   uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 0;
   std::minstd_rand random_ ABSL_GUARDED_BY(mutex_){std::random_device()()};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/admin/status.h"
+#include "common/base/clock.h"
 
 namespace gapless::status_page {
 
@@ -10,16 +11,21 @@ page::v1::ChildState StateOfChild(const replication::ChannelStatus& child) {
   if (child.other_shard) return page::v1::CHILD_STATE_OTHER_SHARD;
   if (child.has_duplicate) return page::v1::CHILD_STATE_FAULTY;
   if (!child.connected) {
+    if (child.counters.expected_by > WallNow()) return page::v1::CHILD_STATE_ON_SCHEDULE;
     return child.ephemeral ? page::v1::CHILD_STATE_ENDED : page::v1::CHILD_STATE_DISCONNECTED;
   }
   if (!child.counters.fault.empty()) return page::v1::CHILD_STATE_FAULTY;
   if (child.completion == 1) return page::v1::CHILD_STATE_UP_TO_DATE;
+  if (child.deferred_for) return page::v1::CHILD_STATE_HELD_BACK;
   return child.paused ? page::v1::CHILD_STATE_PAUSED : page::v1::CHILD_STATE_CATCHING_UP;
 }
 
 std::optional<double> LagSeconds(const replication::ChannelStatus& child, Time now) {
-  if (!child.complete_until || StateOfChild(child) > page::v1::CHILD_STATE_UP_TO_DATE)
+  const page::v1::ChildState state = StateOfChild(child);
+  if (!child.complete_until || state == page::v1::CHILD_STATE_OTHER_SHARD ||
+      state == page::v1::CHILD_STATE_ENDED) {
     return std::nullopt;
+  }
   const Millis lag = now + child.counters.clock_skew.value_or(Millis(0)) - *child.complete_until;
   return std::chrono::duration<double>(std::max(lag, Millis(0))).count();
 }

@@ -13,7 +13,9 @@ namespace {
 constexpr size_t kMaxFleetBytes = size_t{4} << 20;
 
 struct Member {
-  bool is_behind() const { return state < page::v1::CHILD_STATE_UP_TO_DATE; }
+  bool is_behind() const {
+    return state < page::v1::CHILD_STATE_UP_TO_DATE || state >= page::v1::CHILD_STATE_HELD_BACK;
+  }
   // An ephemeral child is not expected back, so what it had yet to send is as good as lost.
   bool ended_early() const {
     return state == page::v1::CHILD_STATE_ENDED && status->pending_seconds > 0;

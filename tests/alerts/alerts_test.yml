@@ -28,6 +28,31 @@ tests:
               runbook_url: docs/runbook.md#gaplesschildgone
       - {alertname: GaplessChildGone, eval_time: 31m}
 
+  - name: a child that misses its schedule
+    interval: 1m
+    input_series:
+      - {series: 'gapless_replication_connected{instance="hub",child="ship"}', values: 0x60}
+      - {series: 'gapless_replication_expected_by_timestamp_seconds{instance="hub",child="ship"}', values: 1800x60}
+    alert_rule_test:
+      - {alertname: GaplessChildGone, eval_time: 39m}
+      - alertname: GaplessChildGone
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub, child: ship}
+            exp_annotations:
+              summary: ship is not connected to the parent hub
+              runbook_url: docs/runbook.md#gaplesschildgone
+
+  - name: a backlog that is held back on purpose
+    interval: 1m
+    input_series:
+      - {series: 'gapless_replication_connected{instance="hub",child="ship"}', values: 1x40}
+      - {series: 'gapless_replication_completion_ratio{instance="hub",child="ship"}', values: 0.4x40}
+      - {series: 'gapless_replication_deferred{instance="hub",child="ship"}', values: 1x40}
+      - {series: 'gapless_replication_samples_total{instance="hub",child="ship",path="backfill"}', values: 9x40}
+    alert_rule_test:
+      - {alertname: GaplessCatchUpStalled, eval_time: 30m}
+
   - name: a backlog that stops moving
     interval: 1m
     input_series:

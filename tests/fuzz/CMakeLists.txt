@@ -1,5 +1,5 @@
-add_library(gapless_fuzz_targets STATIC binary_targets.cc protocol_target.cc service_targets.cc
-            text_targets.cc)
+add_library(gapless_fuzz_targets STATIC binary_targets.cc bundle_target.cc protocol_target.cc
+            service_targets.cc text_targets.cc)
 target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child gapless_parent
                       Snappy::snappy)
 

@@ -11,6 +11,7 @@ namespace gapless {
 void FuzzBlock(std::string_view input);
 void FuzzFrame(std::string_view input);
 void FuzzRemoteWrite(std::string_view input);
+void FuzzBundle(std::string_view input);
 void FuzzProtocol(std::string_view input);
 void FuzzImport(std::string_view input);
 void FuzzScrape(std::string_view input);
@@ -26,10 +27,11 @@ struct FuzzTarget {
   void (*run)(std::string_view input);
 };
 
-inline constexpr std::array<FuzzTarget, 12> kFuzzTargets{{
+inline constexpr std::array<FuzzTarget, 13> kFuzzTargets{{
     {"block", FuzzBlock},
     {"frame", FuzzFrame},
     {"remote_write", FuzzRemoteWrite},
+    {"bundle", FuzzBundle},
     {"protocol", FuzzProtocol},
     {"import", FuzzImport},
     {"scrape", FuzzScrape},

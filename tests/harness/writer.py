@@ -1,6 +1,7 @@
 """Writes to a child, and keeps its own record of what was confirmed."""
 
 import contextlib
+import random
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from typing import Callable, Iterator, Sequence
 from harness.rpc import RpcError
 from harness.samples import Samples, to_bits
 from harness.service import Service
-from harness.timing import now, timestamp, wait_until
+from harness.timing import DAY, now, past, timestamp, wait_until
 
 MAX_REQUEST_SAMPLES = 100_000
 # What a call to a process that is down, or dies meanwhile, can end with.
@@ -95,3 +96,14 @@ def repeating(step: Callable[[], None], interval: float) -> Iterator[None]:
 
 def chart_names(number: int, prefix: str = "chart") -> list[str]:
     return [f"{prefix}_{index}" for index in range(number)]
+
+
+def fill_until_eviction(child: Service) -> None:
+    """Imports more than 16 MiB of noise, over the last twelve days."""
+    noise = random.Random(1)
+    for day in range(12, 0, -1):
+        times = past(5000, ending=day * DAY)
+        columns = (to_bits(noise.random() for _ in times) for _ in range(40))
+        child.import_samples({f'noise{{n="{n}"}}': dict(zip(times, values))
+                              for n, values in enumerate(columns)})
+    wait_until(lambda: child.metrics().get("gapless_store_removed_samples_total"), "eviction")

@@ -23,6 +23,7 @@ void ExpectNoOtherError(const absl::Status& status) {
 std::vector<Simulation::Action> Simulation::RollActions() {
   const auto sometimes = [&](int one_in, int weight) { return dice_.OneIn(one_in) ? weight : 0; };
   const int restores = sometimes(3, 3);
+  const int bundles = sometimes(3, 4);
   return {
       {20, &Simulation::Collect},
       {sometimes(4, 2), &Simulation::CollectBurst},
@@ -51,6 +52,10 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {sometimes(4, 3), &Simulation::SkipSome},
       {sometimes(4, 3), &Simulation::ResyncSome},
       {sometimes(6, 1), &Simulation::ForgetChild},
+      {has_link_policies_ ? 3 : 0, &Simulation::SwitchMetering},
+      {bundles, &Simulation::MakeBundle},
+      {bundles, &Simulation::CarryBundle},
+      {bundles, &Simulation::CarryReceipt},
   };
 }
 
@@ -180,7 +185,9 @@ void Simulation::Revive() {
     if (dice_.OneIn(3)) machine.housekeeping = RollLimits();
     Remark(machine, "starts");
     machine.config.catch_up =
-        dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder});
+        dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder,
+                     replication::CatchUp::kNewestFirst});
+    if (!machine.config.offers_all_children && dice_.OneIn(2)) RollLinkPolicy(machine);
     machine.Start();
   }
   for (Route& route : routes_) {

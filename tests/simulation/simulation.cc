@@ -28,7 +28,9 @@ bool IsAtRest(const replication::ChannelStatus& status) {
 Simulation::Simulation(uint64_t seed, bool keeps_transcript)
     : dice_(seed),
       interval_(dice_.OneOf<Millis>({Millis(1), Millis(10), minutes(20)})),
-      has_wide_charts_(dice_.OneIn(8)) {
+      has_wide_charts_(dice_.OneIn(8)),
+      has_link_policies_(dice_.OneIn(3)),
+      wire_rules_(has_link_policies_) {
   cluster_.observers() = {&model_, &wire_rules_};
   if (keeps_transcript) transcript_.emplace(cluster_).shows_gaps = true;
 
@@ -56,7 +58,8 @@ replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
       .compression = dice_.OneIn(3),
       .offers_all_children = is_parent,
       .backfill = !dice_.OneIn(20),
-      .catch_up = dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder}),
+      .catch_up = dice_.OneOf({replication::CatchUp::kLiveFirst, replication::CatchUp::kInOrder,
+                               replication::CatchUp::kNewestFirst}),
       .window = dice_.OneIn(10) ? dice_.Between(1, 20) * interval_ : Millis(0),
       .step = dice_.OneOf({2, 5, 16, 1000}) * interval_ - Millis(dice_.Between(0, 1)),
       .retention = std::chrono::days(1),
@@ -84,6 +87,7 @@ Machine& Simulation::AddMachine(std::string name, bool is_parent) {
   // Only the parts that stay in memory count against --max-series.
   machine.cache = {.bytes = dice_.OneOf<size_t>({0, 2000, 1 << 20, 1 << 20}),
                    .keeps_alive = machine.config.max_series_per_child != 0};
+  if (!is_parent) RollLinkPolicy(machine);
   machine.Start();
   return machine;
 }
@@ -139,6 +143,9 @@ absl::Status Simulation::Mend(bool resyncs_all) {
     machine.write_fault.reset();
     machine.sync_time = std::min(machine.sync_time, Millis(50));
     if (std::exchange(machine.config.max_series_per_child, 0) != 0) machine.Crash();
+    const replication::LinkOptions link = machine.config.link;
+    machine.config.link = {.metered = link.metered};
+    if (link.send_interval != Millis(0)) machine.Crash();
     if (!machine.is_up()) machine.Start();
     machine.Recover();
   }
@@ -174,9 +181,15 @@ absl::Status Simulation::Mend(bool resyncs_all) {
 absl::Status Simulation::Converge() {
   for (int round = 0; round < kMaxRounds; ++round) {
     const uint64_t messages = wire_rules_.messages();
-    for (Machine& machine : cluster_.machines()) machine.Recover();
+    for (Machine& machine : cluster_.machines()) {
+      machine.Recover();
+      // It fails while a store cannot write.
+      if (has_link_policies_) machine.SetMetering(store::Metering::kFree).IgnoreError();
+    }
     for (Route& route : routes_) Dial(route, RollLink());
     GAPLESS_RETURN_IF_ERROR(RunFor(minutes(1)));
+    // A goodbye that a slow disk has held up may only now have ended a stream.
+    for (Route& route : routes_) Dial(route, RollLink());
     // After a pass of announcements over a slow link, the next one may be minutes away.
     const bool is_silent = round > 0 && wire_rules_.messages() == messages;
     if (is_silent && !cluster_.Step(cluster_.now() + std::chrono::days(1))) return absl::OkStatus();

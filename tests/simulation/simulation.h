@@ -30,6 +30,9 @@ class Simulation {
     std::vector<std::string> children;
     replication::Role dialler{};
     FakeConnection* connection = nullptr;
+    // All that were ever made. Any may arrive, at any time and any number of times.
+    std::vector<std::string> bundles;
+    std::vector<std::string> receipts;
   };
   struct Backup {
     MemoryDisk disk;
@@ -96,6 +99,14 @@ class Simulation {
   void ResyncSome();
   void ForgetChild();
 
+  // links.cc
+  void RollLinkPolicy(Machine& child);
+  Route& SomeRouteOfAChild();
+  void SwitchMetering();
+  void MakeBundle();
+  void CarryBundle();
+  void CarryReceipt();
+
   // housekeeping.cc
   maintenance::HousekeepingOptions RollLimits();
   void Housekeep(Machine& machine, bool purges);
@@ -105,6 +116,7 @@ class Simulation {
   Dice dice_;
   const Millis interval_;
   const bool has_wide_charts_;
+  const bool has_link_policies_;
   Model model_;
   WireRules wire_rules_;
   Cluster cluster_;

@@ -39,13 +39,20 @@ absl::Status WireRules::CheckRequests(const Endpoint& from, const v1::ChannelFee
   if (std::cmp_greater(feedback.requests_size(), machine.config.max_requests_in_flight)) {
     return Broken(machine, "made too many requests");
   }
-  Time start;
+  const bool newest_first = machine.config.catch_up == replication::CatchUp::kNewestFirst;
+  std::optional<TimeRange> last;
+  // The requests for priority parts come first, and have an order of their own.
+  int fresh_starts = has_priorities_ ? 1 : 0;
   for (const v1::RangeRequest& request : feedback.requests()) {
     GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, replication::GetSpan(request.span()));
-    if (range.after < std::exchange(start, range.after)) {
+    if (last && (newest_first ? range.before > last->before : range.after < last->after) &&
+        --fresh_starts < 0) {
       return Broken(machine, "asked out of order for " + ToText(range));
     }
-    if (range.length() > machine.config.step) return Broken(machine, "asked for over a step");
+    last = range;
+    if (!newest_first && range.length() > machine.config.step) {
+      return Broken(machine, "asked for over a step");
+    }
     if (asked[request.part()].Overlaps(range)) {
       return Broken(machine, "asked twice for " + ToText(range));
     }

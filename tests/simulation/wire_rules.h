@@ -12,6 +12,8 @@ namespace gapless {
 // Checks the rules that show on the wire, with books of its own.
 class WireRules final : public Observer {
  public:
+  explicit WireRules(bool has_priorities) : has_priorities_(has_priorities) {}
+
   // The first broken rule.
   const absl::Status& verdict() const { return verdict_; }
   uint64_t messages() const { return messages_; }
@@ -34,6 +36,7 @@ class WireRules final : public Observer {
   absl::Status CheckBatch(const Endpoint& from, const Packet& packet);
   absl::Status CheckRequests(const Endpoint& from, const v1::ChannelFeedback& feedback);
 
+  const bool has_priorities_;
   absl::Status verdict_;
   uint64_t messages_ = 0;
   bool has_vouched_ = false;  // In this step, for what is on the disk.

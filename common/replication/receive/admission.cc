@@ -38,10 +38,11 @@ OfferVerdict ComesFromAnotherSender() {
   return {OfferState::kOtherSender, "it comes from another sender"};
 }
 
-OfferVerdict DuplicateName(Claim clone, std::string_view first_address) {
+OfferVerdict DuplicateName(const std::string& child, const std::string& address,
+                           std::string_view first_address) {
   return {OfferState::kDuplicate,
-          absl::StrCat("duplicate name: the child at ", clone.session->address(), " calls itself ",
-                       Quoted(clone.offer->child()), ", as does the one at ",
+          absl::StrCat("duplicate name: the child at ", address, " calls itself ", Quoted(child),
+                       ", as does the one at ",
                        first_address.empty() ? "another address" : ToAbsl(first_address),
                        ". Restart one of them with another --name; if it is meant to take the "
                        "other's place, stop that and call Resync")};
@@ -97,49 +98,16 @@ class Admission {
  private:
   // The verdict if no other session held the name.
   OfferVerdict JudgeAlone(Claim claim) const {
-    const auto refuse = [](std::string why) {
-      return OfferVerdict{OfferState::kRefused, std::move(why)};
-    };
     const Session& session = *claim.session;
     const std::string& name = claim.offer->child();
-    const std::vector<StoreId>& path = claim.offer->path();
-    if (!config_.shard.Owns(name)) {
-      return {OfferState::kOtherShard,
-              "it belongs to another shard than " + config_.shard.ToString()};
-    }
     const store::ChildStore* child = transaction_.Find(name);
-    if (child != nullptr && IsStale(UpstreamOf(*child), claim)) return ComesFromAnotherSender();
-    if (!session.MayCarry(name)) {
-      return refuse(
-          absl::StrCat("the credential is bound to the child ", Quoted(session.only_child()),
-                       " and cannot supply ", Quoted(name),
-                       ": change its child= in the parent's --token-file, or the child's --name"));
+    if (config_.shard.Owns(name) && child != nullptr && IsStale(UpstreamOf(*child), claim)) {
+      return ComesFromAnotherSender();
     }
-    const StoreId own_id = transaction_.store_state().store_id;
-    if (std::ranges::count(path, own_id) > 0) {
-      const auto hex = [](std::string* out, StoreId id) {
-        absl::StrAppendFormat(out, "%016x", Raw(id));
-      };
-      return refuse(absl::StrFormat("cycle: %s would come back here by the stores %s -> %016x",
-                                    Quoted(name), absl::StrJoin(path, " -> ", hex), Raw(own_id)));
-    }
-    if (!transaction_.writable().ok()) {
-      return refuse("the parent cannot write: " + MessageOf(transaction_.writable()));
-    }
-    if (child == nullptr) {
-      if (transaction_.children().size() < config_.max_children) return {OfferState::kAccepted};
-      return refuse(
-          absl::StrCat("the parent has reached its limit of ", config_.max_children, " children"));
-    }
-    if (!child->state().upstream) {
-      return refuse(Quoted(name) + " was collected into the parent's own data directory");
-    }
-    const store::Upstream& upstream = UpstreamOf(*child);
-    if (upstream.forgotten) return refuse(Quoted(name) + " was forgotten; Resync takes it back");
-    if (IsDuplicate(upstream, path, session.peer().runs)) {
-      return DuplicateName(claim, all_counters_[name].address);
-    }
-    return {OfferState::kAccepted};
+    const auto known = all_counters_.find(name);
+    return JudgeSupplier(
+        {name, claim.offer->path(), session.peer().runs, session.address(), session.only_child()},
+        config_, transaction_, known == all_counters_.end() ? "" : known->second.address);
   }
 
   // Made when first needed, since most steps have no offer to review.
@@ -191,7 +159,7 @@ class Admission {
     if (!is_reconnect) {
       // A standby is reviewed every second, and needs no new probe while the holder is heard.
       if (offer.state() == StandbyState(claim, holder) &&
-          now_ < holder.session->last_heard() + kProbeTimeout) {
+          now_ < holder.session->hear_by() + kProbeTimeout - kShortestPromise) {
         return offer.verdict();
       }
       const NameContest::Outcome outcome = offer.Contest(*holder.session, now_);
@@ -212,7 +180,7 @@ class Admission {
     }
     // The clone is remembered, or it would take over whenever the first child's connection drops.
     NoteClone(holder.offer->receiver()->child(), claim.session->peer().run_id());
-    return DuplicateName(claim, first_address);
+    return DuplicateName(claim.offer->child(), claim.session->address(), first_address);
   }
 
   Sessions& sessions_;
@@ -224,6 +192,45 @@ class Admission {
 };
 
 }  // namespace
+
+OfferVerdict JudgeSupplier(const Supplier& supplier, const ReplicationConfig& config,
+                           const store::ReadView& view, std::string_view known_address) {
+  const auto refuse = [](std::string why) {
+    return OfferVerdict{OfferState::kRefused, std::move(why)};
+  };
+  const auto& [name, path, runs, address, only_child] = supplier;
+  if (!config.shard.Owns(name)) {
+    return {OfferState::kOtherShard, "it belongs to another shard than " + config.shard.ToString()};
+  }
+  if (!only_child.empty() && only_child != name) {
+    return refuse(absl::StrCat(
+        "the credential is bound to the child ", Quoted(only_child), " and cannot supply ",
+        Quoted(name), ": change its child= in the parent's --token-file, or the child's --name"));
+  }
+  const StoreId own_id = view.store_state().store_id;
+  if (std::ranges::count(path, own_id) > 0) {
+    const auto hex = [](std::string* out, StoreId id) {
+      absl::StrAppendFormat(out, "%016x", Raw(id));
+    };
+    return refuse(absl::StrFormat("cycle: %s would come back here by the stores %s -> %016x",
+                                  Quoted(name), absl::StrJoin(path, " -> ", hex), Raw(own_id)));
+  }
+  if (!view.writable().ok())
+    return refuse("the parent cannot write: " + MessageOf(view.writable()));
+  const store::ChildStore* child = view.Find(name);
+  if (child == nullptr) {
+    if (view.children().size() < config.max_children) return {OfferState::kAccepted};
+    return refuse(
+        absl::StrCat("the parent has reached its limit of ", config.max_children, " children"));
+  }
+  if (!child->state().upstream) {
+    return refuse(Quoted(name) + " was collected into the parent's own data directory");
+  }
+  const store::Upstream& upstream = UpstreamOf(*child);
+  if (upstream.forgotten) return refuse(Quoted(name) + " was forgotten; Resync takes it back");
+  if (IsDuplicate(upstream, path, runs)) return DuplicateName(name, address, known_address);
+  return {OfferState::kAccepted};
+}
 
 std::optional<Instant> AdmitOffers(Sessions& sessions, const ReplicationConfig& config,
                                    store::WriteTxn& transaction, CountersByChild& all_counters,

@@ -67,6 +67,8 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   const bool is_bound =
       part != nullptr && part->binding() && part->binding()->remote_id == remote_id;
   const size_t known = is_bound ? part->binding()->remote_dimensions : 0;
+  // A bundle may be older than what has come since.
+  if (dimensions.size() < known) return Bound{.part = part, .old_series = part->all_dimensions()};
   // A binding covers a prefix of the dimensions. A wiped child may number new series before those
   // that this store has, and the latter must go on flowing. So all up to the last known active
   // series is admitted, even past the limit.
@@ -88,6 +90,7 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
     part = &child.AddPart(labels, chart, definition.number(),
                           static_cast<ValueKind>(definition.kind()));
   }
+  child.SetPriority(*part, definition.is_priority());
   const DimensionMask old_series = part->all_dimensions();
   GAPLESS_RETURN_IF_ERROR(child.Describe(part->chart(), GetMetadata(definition)));
   store::Binding binding{remote_id, static_cast<uint32_t>(admitted)};
@@ -97,7 +100,7 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
     const auto active_at = (active & MaskOf(i)) != 0 ? room.active_at : std::nullopt;
     if (!found[i]) {
       GAPLESS_ASSIGN_OR_RETURN(found[i],
-                               child.AddSeries(part->chart(), dimensions[i], part, active_at));
+                               child.AddSeries(part->chart(), dimensions[i], *part, active_at));
     }
     binding.series.push_back(found[i].value().ref());
     is_numbered_alike &= binding.series[i] == SeriesRef{part->id(), static_cast<DimensionId>(i)};

@@ -20,6 +20,19 @@ constexpr int kRestPerAnnouncing = 20;
 // in flight starts here, and grows by one with each that is answered.
 constexpr size_t kFirstRequests = 128;
 
+// A pass that breaks off may go on, unless each new subscription has its own need of definitions.
+bool MayResumePasses(const store::ChildStore& child, bool announce_all) {
+  return !announce_all && !UpstreamOf(child).is_recalled &&
+         child.replica().progress().withheld.empty();
+}
+
+ReplicaPolicy WithMarks(ReplicaPolicy policy, bool marks_passes) {
+  policy.marks_passes = marks_passes;
+  return policy;
+}
+
+}  // namespace
+
 ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
   return {.backfill = config.backfill,
           .window = config.window,
@@ -27,7 +40,23 @@ ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
           .chore_parts = config.chore_parts};
 }
 
-}  // namespace
+v1::Subscribe SubscriptionOf(const store::ChildStore& child, bool announce_all) {
+  const store::Upstream& upstream = UpstreamOf(child);
+  const store::Progress& progress = child.replica().progress();
+  v1::Subscribe subscribe;
+  if (upstream.store_id) subscribe.set_store_id(Raw(*upstream.store_id));
+  PutRuns(upstream.runs, *subscribe.mutable_runs());
+  subscribe.set_complete_revision(Raw(progress.complete_revision));
+  subscribe.set_priority_revision(Raw(progress.priority_revision));
+  subscribe.set_seen_revision(Raw(progress.seen_revision));
+  const bool may_resume = MayResumePasses(child, announce_all);
+  subscribe.set_announce_all(!may_resume || upstream.rewind);
+  if (progress.pass && may_resume) {
+    subscribe.mutable_pass()->set_revision(Raw(progress.pass->revision));
+    subscribe.mutable_pass()->set_next_part(Raw(progress.pass->next_part));
+  }
+  return subscribe;
+}
 
 ChildReceiver::ChildReceiver(const Inlet& inlet, store::ChildStore& child,
                              ChannelCounters& counters, uint32_t channel, uint32_t attempt,
@@ -36,33 +65,30 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, store::ChildStore& child,
       counters_(counters),
       channel_(channel),
       attempt_(attempt),
-      replica_(child, inlet.sink, PolicyOf(inlet.config), inlet.session.peer(), counters,
+      replica_(child, inlet.sink,
+               WithMarks(PolicyOf(inlet.config), MayResumePasses(child, announce_all)),
+               inlet.session.peer(), counters,
                [&session = inlet.session](const Notice& notice) { session.Report(notice); }),
       planner_(NewPlanner()),
       events_(child.Watch()),
       subscribed_(inlet.clocks.Now()) {
-  const store::Upstream& upstream = UpstreamOf(child);
   Message message;
-  v1::Subscribe& subscribe = *message.mutable_subscribe();
+  v1::Subscribe& subscribe = *message.mutable_subscribe() = SubscriptionOf(child, announce_all);
   subscribe.set_channel(channel);
   subscribe.set_attempt(attempt);
-  if (upstream.store_id) subscribe.set_store_id(Raw(*upstream.store_id));
-  PutRuns(upstream.runs, *subscribe.mutable_runs());
-  subscribe.set_complete_revision(Raw(child.replica().progress().complete_revision));
-  subscribe.set_seen_revision(Raw(child.replica().progress().seen_revision));
   subscribe.set_step(inlet.config.step.count());
   subscribe.set_start_streaming(planner_->streams_all());
-  subscribe.set_announce_all(announce_all || upstream.rewind || upstream.is_recalled ||
-                             !child.replica().progress().withheld.empty());
+  subscribe.set_newest_first(inlet.config.catch_up == CatchUp::kNewestFirst);
   inlet.session.Send(std::move(message));
 }
 
 std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
   const ReplicationConfig& config = inlet_.config;
   // Live rows never wait for a backfill that is not going to happen.
-  const bool streams_all = config.catch_up == CatchUp::kLiveFirst || !config.backfill ||
+  const bool streams_all = config.catch_up != CatchUp::kInOrder || !config.backfill ||
                            !inlet_.session.peer().can_backfill || UpstreamOf(child()).paused;
-  return std::make_unique<Planner>(child(), config.step, streams_all);
+  return std::make_unique<Planner>(child(), config.step, streams_all,
+                                   config.catch_up == CatchUp::kNewestFirst);
 }
 
 bool ChildReceiver::is_void() const {
@@ -77,8 +103,9 @@ bool ChildReceiver::is_void() const {
 bool ChildReceiver::is_catching_up() const {
   // A span that the sender itself still waits for cannot be fetched yet. So a child with only such
   // spans needs no share of the budget.
-  const bool may_ask = planner_->has_more_to_ask() || events_->Has(store::Event::kReplan);
-  return phase_ != Phase::kReady || planner_->in_flight() > 0 ||
+  const bool may_ask =
+      planner_->HasMoreToAsk(asks_only_priority()) || events_->Has(store::Event::kReplan);
+  return (phase_ != Phase::kReady && !replica_.deferral()) || planner_->in_flight() > 0 ||
          (may_ask && !UpstreamOf(child()).paused);
 }
 
@@ -96,6 +123,8 @@ ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrive
   }
   child().SetClockSkew(counters_.clock_skew.value_or(Millis(0)));
   BatchTotals totals;
+  // The sender would hold the requests that are out, and they would take the room of others.
+  if (batch.has_deferral() && !replica_.deferral()) events_->Push(store::Event::kReplan);
   if (auto result = replica_.Apply(batch, now, arrived, *planner_, totals); !result.ok()) {
     return result;
   }
@@ -124,9 +153,18 @@ void ChildReceiver::EndAnnouncementsIfComplete() {
   }
 }
 
+// Before the announcements have ended, the completion is known only to be short of 1.
+bool ChildReceiver::may_report() const {
+  return phase_ == Phase::kReady || (replica_.deferral() && child().replica().progress().deferral);
+}
+
+double ChildReceiver::completion() const {
+  return std::min(CompletionOf(child()), replica_.is_behind() ? kAlmostComplete : 1);
+}
+
 absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool may_ask) {
   was_cut_short_ = false;
-  if (phase_ != Phase::kReady) return std::nullopt;
+  if (!may_report() && !replica_.has_completed_priority()) return std::nullopt;
   v1::ChannelFeedback feedback;
   if (events_->Take(store::Event::kReplan)) {
     planner_ = NewPlanner();
@@ -141,14 +179,17 @@ absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool 
   if (may_ask && !replica_.has_chores() && queue.has_room && !UpstreamOf(child()).paused) {
     GAPLESS_RETURN_IF_ERROR(Ask(feedback));
   }
-  const double completion = CompletionOf(child());
-  has_news_ |= std::exchange(reported_completion_, completion) != completion;
+  // While series are held back it falls by the second, which is no news.
+  const double completion = this->completion();
+  has_news_ |=
+      std::exchange(reported_completion_, completion) != completion && !replica_.deferral();
   if (!std::exchange(has_news_, false) && feedback.requests().empty()) return std::nullopt;
 
   feedback.set_channel(channel_);
   if (replica_.gate().is_withholding() && reported_fault_ != counters_.fault) {
     feedback.set_fault(reported_fault_ = counters_.fault);
   }
+  if (!may_report()) return feedback;
   feedback.set_completion(completion);
   feedback.set_complete_until(ToUnixMillis(std::min(CompleteUntil(child()), queue.needs_after)));
   feedback.set_complete_revision(Raw(child().replica().progress().complete_revision));
@@ -158,8 +199,15 @@ absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool 
 absl::Status ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
   const size_t answered = requests_made_ - planner_->in_flight();
   const size_t limit = std::min(kFirstRequests + answered, inlet_.config.max_requests_in_flight);
-  while (planner_->in_flight() < limit) {
-    GAPLESS_ASSIGN_OR_RETURN(const std::optional<Request> request, planner_->Next());
+  // Requests for priority parts have room of their own, so that they never wait for the others.
+  const size_t most = std::min(limit + kFirstRequests, inlet_.config.max_requests_in_flight);
+  const size_t most_others = child().catalog().priority().empty()
+                                 ? limit
+                                 : std::max<size_t>(std::min(limit, most - most / 8), 1);
+  while (planner_->in_flight() < most) {
+    GAPLESS_ASSIGN_OR_RETURN(
+        const std::optional<Request> request,
+        planner_->Next(asks_only_priority() || planner_->in_flight() >= most_others));
     was_cut_short_ = planner_->was_cut_short();
     if (!request) break;
     ++requests_made_;
@@ -182,9 +230,10 @@ void ChildReceiver::Describe(ChannelStatus& status) const {
   status.compressed = inlet_.session.is_compressed();
   status.active_series = replica_.gate().CountActive(inlet_.clocks.WallClock());
   status.queue_size = planner_->in_flight();
-  if (phase_ != Phase::kReady) return;
-  status.completion = CompletionOf(child());
-  if (status.paused) return;
+  if (replica_.deferral()) status.deferred_for = replica_.deferral();
+  if (!may_report()) return;
+  status.completion = completion();
+  if (status.paused || status.deferred_for) return;
   status.time_left_seconds =
       fetched_millis_.SecondsFor(child().catalog().pending_millis(), inlet_.clocks.Now());
 }

@@ -19,6 +19,10 @@ struct Inlet {
   ReplicaSink& sink;
 };
 
+// What a receiver has of `child`, as it tells a sender. With `announce_all` it lacks definitions.
+v1::Subscribe SubscriptionOf(const store::ChildStore& child, bool announce_all);
+ReplicaPolicy PolicyOf(const ReplicationConfig& config);
+
 // Receives one child from one sender, from one Subscribe to the next. Its replica applies the
 // batches, and its planner chooses the requests.
 class ChildReceiver {
@@ -63,6 +67,9 @@ class ChildReceiver {
 
   std::unique_ptr<Planner> NewPlanner() const;
   void EndAnnouncementsIfComplete();
+  bool asks_only_priority() const { return phase_ != Phase::kReady || replica_.deferral(); }
+  bool may_report() const;
+  double completion() const;
   absl::Status Ask(v1::ChannelFeedback& feedback);
 
   const Inlet& inlet_;

@@ -1,6 +1,7 @@
 #include "common/replication/receive/planner.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "common/base/status.h"
 
@@ -11,6 +12,21 @@ namespace {
 constexpr size_t kMaxRequestsPerPart = 256;
 constexpr size_t kMaxTurns = 16384;
 constexpr size_t kPagesPerRequest = 64;
+// The turn of a page whose latest pending time is not known yet.
+constexpr Time kUnseen = kAllTime.after;
+
+// An answer runs forwards over empty time, and cannot run backwards. So requests grow with their
+// distance from the newest sample, and a sparse year takes tens of them, not thousands.
+std::optional<Request> LatestRange(const IntervalMap<Want>& wanted, Time newest, Millis step) {
+  if (wanted.empty()) return std::nullopt;
+  auto span = std::prev(wanted.end());
+  TimeRange stretch = span->range;
+  while (span != wanted.begin() && (--span)->range.before == stretch.after) {
+    stretch.after = span->range.after;
+  }
+  const Millis length = std::min(std::max(step, (newest - stretch.before) / 4), stretch.length());
+  return Request{.range = {stretch.before - length, stretch.before}, .limit = stretch.before};
+}
 
 }  // namespace
 
@@ -52,7 +68,11 @@ SyncPhase Planner::PhaseOf(PartId part) const {
 
 std::optional<Request> Planner::NextOf(const store::Part& part, const Plan& plan) const {
   if (!part.binding()) return std::nullopt;
-  std::optional<Request> request = NextRange(part.ledger().wanted(), plan.asked, step_);
+  // A sender would merge two requests that touch, and serve the older half first.
+  if (newest_first_ && !plan.asked.empty()) return std::nullopt;
+  const IntervalMap<Want>& wanted = part.ledger().wanted();
+  std::optional<Request> request = newest_first_ ? LatestRange(wanted, part.extent().before, step_)
+                                                 : NextRange(wanted, plan.asked, step_);
   if (!streams_all_ && plan.live == Live::kOff) {
     Time seam = part.known_until().value_or(kAllTime.after);
     if (!plan.asked.empty()) seam = std::max(seam, plan.asked.back().before);
@@ -63,19 +83,28 @@ std::optional<Request> Planner::NextOf(const store::Part& part, const Plan& plan
   return request;
 }
 
+Time Planner::TurnOf(const Request& request) const {
+  return newest_first_ ? kAllTime.after + (kAllTime.before - request.range.before) + Millis(1)
+                       : request.range.after;
+}
+
 void Planner::Schedule(PartId id, const store::Part* part, bool may_defer) {
   Plan& plan = PlanOf(id);
   const bool had_turn = plan.turn.has_value();
-  if (had_turn) turns_.erase({*std::exchange(plan.turn, std::nullopt), id});
+  if (const auto turn = std::exchange(plan.turn, std::nullopt)) {
+    turns_.erase({*turn, id});
+    priority_turns_.erase({*turn, id});
+  }
   const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
   const bool is_usual = plan.live == Live::kOn || (!streams_all_ && plan.live == Live::kOff);
   const bool needs_plan = !plan.asked.empty() || (part != nullptr && !is_usual);
-  if (request && (had_turn || needs_plan || !may_defer || turns_.size() < kMaxTurns)) {
-    plan.turn = request->range.after;
-    turns_.emplace(request->range.after, id);
+  if (request &&
+      (had_turn || needs_plan || !may_defer || part->is_priority() || turns_.size() < kMaxTurns)) {
+    plan.turn = TurnOf(*request);
+    (part->is_priority() ? priority_turns_ : turns_).emplace(TurnOf(*request), id);
     return;
   }
-  if (request) Defer(store::PageOf(id), request->range.after);
+  if (request) Defer(store::PageOf(id), TurnOf(*request));
   if (needs_plan) return;
   if (!streams_all_ && plan.live == Live::kOn && part != nullptr) streaming_.Add(id);
   plans_.erase(id);
@@ -102,8 +131,8 @@ absl::Status Planner::SchedulePage() {
     const PartId id = store::FirstIn(page, rest);
     GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(id));
     // A neighbour that has ended and lacks nothing has no turn to start streaming.
-    if (part->ledger().wanted().empty() && part->known_until() < turn) continue;
-    Schedule(id, part, /*may_defer=*/false);
+    if (part->ledger().wanted().empty() && (newest_first_ || part->known_until() < turn)) continue;
+    Schedule(id, part, /*may_defer=*/newest_first_ && turn == kUnseen);
   }
   return absl::OkStatus();
 }
@@ -116,7 +145,9 @@ void Planner::Start() {
     if (!streams_all_ || !part->ledger().wanted().empty()) Schedule(id, part);
   }
   for (const auto& [after, page] : catalog.pending_pages()) {
-    if (catalog.PartsOf(page) != catalog.loaded().In(page)) Defer(page, after);
+    if (catalog.PartsOf(page) == catalog.loaded().In(page)) continue;
+    Defer(page, newest_first_ ? kUnseen : after);
+    unloaded_priority_.Add(page, catalog.priority().In(page) & ~catalog.loaded().In(page));
   }
 }
 
@@ -159,25 +190,36 @@ void Planner::NoteAnswered(const store::Part& part, TimeRange covered, bool is_e
   Schedule(part.id(), &part);
 }
 
-absl::StatusOr<std::optional<Request>> Planner::Next() {
+absl::StatusOr<std::optional<Request>> Planner::Next(bool only_priority) {
   was_cut_short_ = false;
-  for (size_t pages = 0; has_more_to_ask();) {
-    if (IsPageDue()) {
-      was_cut_short_ = ++pages > kPagesPerRequest;
-      if (was_cut_short_) break;
-      GAPLESS_RETURN_IF_ERROR(SchedulePage());
+  for (size_t loaded = 0; HasMoreToAsk(only_priority);) {
+    was_cut_short_ = loaded > kPagesPerRequest * store::kPageParts;
+    if (was_cut_short_) break;
+    if (const auto id = unloaded_priority_.First()) {
+      unloaded_priority_.Remove(*id);
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(*id));
+      if (part != nullptr && (!streams_all_ || !part->ledger().wanted().empty()))
+        Schedule(*id, part);
+      ++loaded;
       continue;
     }
-    const auto [turn, id] = *turns_.begin();
+    if (priority_turns_.empty() && IsPageDue()) {
+      GAPLESS_RETURN_IF_ERROR(SchedulePage());
+      loaded += store::kPageParts;
+      continue;
+    }
+    const auto [turn, id] = *(priority_turns_.empty() ? turns_ : priority_turns_).begin();
     Plan& plan = PlanOf(id);
     if (plan.asked.size() >= kMaxRequestsPerPart) break;
     // Eviction may have changed the part since it took its turn.
     GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(id));
     const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
-    const bool is_current = request && request->range.after == turn;
+    const bool is_current = request && TurnOf(*request) == turn;
     if (is_current) {
-      const TimeRange asked{turn, request->start_streaming ? Time::max() : request->range.before};
-      plan.asked.insert(std::ranges::upper_bound(plan.asked, turn, {}, &TimeRange::after), asked);
+      const TimeRange asked{request->range.after,
+                            request->start_streaming ? Time::max() : request->range.before};
+      plan.asked.insert(std::ranges::upper_bound(plan.asked, asked.after, {}, &TimeRange::after),
+                        asked);
       ++in_flight_;
       if (request->start_streaming) {
         plan.live = Live::kRequested;

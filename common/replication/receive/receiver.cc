@@ -137,7 +137,7 @@ void Receiver::NoteDisconnect(const Disconnect& why) {
   for (auto& [id, offer] : offers_) {
     if (offer.state() != OfferState::kAccepted) continue;
     offer.UpdateLastContact();
-    offer.receiver()->counters().NoteDisconnected(why);
+    offer.receiver()->counters().NoteDisconnected(why, inlet_.clocks.WallClock());
   }
 }
 

@@ -47,7 +47,9 @@ absl::StatusOr<Announced> GetAnnounced(const v1::Announcement& announcement) {
   return announced;
 }
 
-ApplyResult UndefinedDimension() {
+// An old bundle may have brought the definition, so the next subscription asks for all of them.
+ApplyResult UndefinedDimension(store::ChildStore& child) {
+  EditUpstream(child).is_recalled = true;
   return ApplyResult::PeerFault("a sample is of a dimension that was never defined");
 }
 
@@ -103,6 +105,10 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
   ShowExpiredAboveFloor();
   RecheckPending();
   if (!UpstreamOf(child_).rewind) newest_ = child_.replica().progress().announced_until;
+  if (!policy_.marks_passes && child_.replica().progress().pass) {
+    child_.replica().EditProgress().pass.reset();
+  }
+  resumed_pass_ = child_.replica().progress().pass;
 }
 
 // Records a loss that belongs to no known part. A loss too old to count here is recorded too, since
@@ -158,7 +164,8 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   now_ = now;
   const Revision revision{batch.revision()};
   const Revision seen{batch.revision() + batch.ahead()};
-  if (seen < revision || batch.complete_behind() > batch.revision()) {
+  if (seen < revision || std::max({batch.complete_behind(), batch.priority_behind(),
+                                   batch.pass().revision()}) > batch.revision()) {
     return ApplyResult::PeerFault("a batch has impossible revisions");
   }
   store::Progress& progress = child_.replica().EditProgress();
@@ -189,8 +196,9 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
     RecheckPending();
     must_replan_ = true;
   }
+  NoteProgress(batch);
   if (batch.has_complete_behind()) {
-    BeginCompletion(Revision{batch.revision() - batch.complete_behind()});
+    BeginCompletion(Revision{batch.revision() - batch.complete_behind()}, revision);
   }
   return Work(now, planner);
 }
@@ -242,7 +250,9 @@ ApplyResult Replica::ApplyAnnouncement(const v1::Announcement& announcement, Rev
   for (const auto& [range, changed] : changes.Within(extent)) {
     if (changed > part->known_revision()) AddWant(*part, range, {std::min(changed, revision)});
   }
-  child_.replica().SetKnown(*part, part->known_until(), revision);
+  child_.replica().SetKnown(
+      *part, part->known_until(),
+      policy_.may_be_outdated ? std::max(revision, part->known_revision()) : revision);
   if (!extent.empty()) {
     child_.replica().AdvanceKnown(*part, extent.before);
     newest_ = std::max(newest_, extent.before);
@@ -266,13 +276,17 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<store::Part*> parts, FindBound(child_, rows));
   if (parts.size() < rows.size()) return ApplyResult::NeedsDefinitions();
 
+  if (!std::ranges::all_of(parts, &store::Part::is_priority)) {
+    store::Progress& progress = child_.replica().EditProgress();
+    progress.rows_revision = progress.seen_revision;
+  }
   bool crosses_parts = false;
   Time newest = newest_;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kPrefetchedRows < rows.size()) store::Prefetch(*parts[i + kPrefetchedRows]);
     newest = std::max(newest, rows[i].point.time);
     SeriesRef& series = rows[i].series;
-    if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension();
+    if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension(child_);
     if (IsNumberedAlike(*parts[i])) {
       series.part = parts[i]->id();
       continue;
@@ -289,7 +303,7 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
 ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   const DimensionId highest = HighestDimension(block.header);
   const bool is_whole = !gate_.Withholds({part.binding()->remote_id, highest});
-  if (is_whole && !IsDefined(part, highest)) return UndefinedDimension();
+  if (is_whole && !IsDefined(part, highest)) return UndefinedDimension(child_);
   if (is_whole && IsNumberedAlike(part)) {
     return NoteStored(sink_.PutBlock(child_, part, std::move(block)));
   }
@@ -298,7 +312,7 @@ ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   std::vector<Sample> samples;
   for (const auto& [dimension, points] : *columns) {
     if (gate_.Withholds({part.binding()->remote_id, dimension})) continue;
-    if (!IsDefined(part, dimension)) return UndefinedDimension();
+    if (!IsDefined(part, dimension)) return UndefinedDimension(child_);
     GAPLESS_ASSIGN_OR_RETURN(const auto series, LocalSeries(child_, part, dimension));
     if (!series) return ApplyResult::NeedsDefinitions();
     for (const Point point : points) samples.push_back({*series, point});
@@ -323,6 +337,13 @@ absl::StatusOr<IntervalMap<GapReason>> Replica::TakeAbsences(const v1::Answer& a
     absences.Set(range, ReasonFromSender(absence.reason()));
   }
   return absences;
+}
+
+// The samples of such an answer are as good as any. But the ledger may stand for later ones too.
+bool Replica::IsOutdated(const store::Part& part, Revision revision) const {
+  const store::Progress& progress = child_.replica().progress();
+  const Revision rows = part.is_priority() ? progress.seen_revision : progress.rows_revision;
+  return policy_.may_be_outdated && revision < std::max(part.known_revision(), rows);
 }
 
 ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner& planner,
@@ -351,6 +372,7 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
     if (auto result = ApplyBlock(part, {*header, std::move(bytes)}); !result.ok()) return result;
   }
 
+  if (IsOutdated(part, revision)) return {};
   EditLedger(part, covered.Intersect(part.extent()),
              [&](Ledger& ledger) { ledger.Settle(covered, revision, *absences); });
   if (!withheld.empty()) gate_.NoteWithheld(&part, withheld);

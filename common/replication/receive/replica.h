@@ -28,6 +28,10 @@ struct ReplicaPolicy {
   Millis window{0};
   size_t max_series = 0;
   size_t chore_parts = kChorePartsPerTurn;
+  // Whether a pass that breaks off may go on in the next subscription.
+  bool marks_passes = true;
+  // The batches are those of a bundle, so a stream may have told of later things.
+  bool may_be_outdated = false;
 };
 
 // What a batch brought.
@@ -67,6 +71,11 @@ class Replica {
   absl::Status Work(Time now, Planner& planner);
   // A pass of announcements has ended, and all that follows from it is done.
   bool has_completed() const { return has_completed_; }
+  bool has_completed_priority() const { return has_completed_priority_; }
+  // That pass began in an earlier subscription, so much may have changed since.
+  bool is_behind() const { return is_behind_; }
+  // Why upstream serves only the priority parts at present.
+  std::optional<GapReason> deferral() const { return deferral_; }
 
  private:
   struct Chore {
@@ -90,7 +99,10 @@ class Replica {
   ApplyResult Define(const v1::Announcement& announcement, TimeRange extent,
                      const IntervalMap<Revision>& changes, Revision revision);
   absl::StatusOr<IntervalMap<GapReason>> TakeAbsences(const v1::Answer& answer, store::Part& part);
-  void BeginCompletion(Revision revision);
+  void NoteProgress(const v1::Batch& batch);
+  bool IsOutdated(const store::Part& part, Revision revision) const;
+  // `present` is the revision of the batch that says so.
+  void BeginCompletion(Revision revision, Revision present);
   void Complete(const Completion& completion);
 
   void BeginRewind(const v1::Resume& resume);
@@ -124,6 +136,10 @@ class Replica {
   std::optional<Completion> completion_;
   bool must_replan_ = false;  // When the chores are done.
   bool has_completed_ = false;
+  bool has_completed_priority_ = false;
+  std::optional<store::PassMark> resumed_pass_;
+  bool is_behind_ = false;
+  std::optional<GapReason> deferral_;
 };
 
 }  // namespace gapless::replication

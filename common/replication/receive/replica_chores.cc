@@ -68,9 +68,38 @@ void Replica::GiveUpIfUnbound(store::Part& part) {
   counters_.NoteLoss(now_);
 }
 
-void Replica::BeginCompletion(Revision revision) {
+void Replica::NoteProgress(const v1::Batch& batch) {
+  store::Progress& progress = child_.replica().EditProgress();
+  // A subscription begins with nothing held back.
+  if (const v1::Deferral& deferral = batch.deferral(); batch.has_deferral() || batch.has_resume()) {
+    deferral_ = GapReasonFrom(deferral.reason());
+    if (deferral_ && StateOf(*deferral_) != GapState::kPending)
+      deferral_ = GapReason::kBacklogAtSource;
+    if (deferral_ && deferral.has_after()) {
+      progress.deferral = {ClampedTime(deferral.after()), *deferral_};
+    } else if (progress.deferral) {
+      progress.deferral->reason = deferral_.value_or(GapReason::kBacklog);
+    }
+  }
+  if (batch.has_priority_behind()) must_replan_ |= !std::exchange(has_completed_priority_, true);
+  // Series that are held back must be announced again.
+  if (gate_.is_withholding()) return progress.pass.reset();
+  if (batch.has_priority_behind()) {
+    progress.priority_revision = Revision{batch.revision() - batch.priority_behind()};
+  }
+  if (batch.has_pass() && policy_.marks_passes) {
+    const Revision revision{batch.pass().revision()};
+    const bool goes_on = progress.pass && progress.pass->revision == revision;
+    progress.pass = {revision, PartId{batch.pass().next_part()},
+                     goes_on ? progress.pass->newest : newest_};
+  }
+}
+
+void Replica::BeginCompletion(Revision revision, Revision present) {
+  is_behind_ = resumed_pass_ && resumed_pass_->revision == revision && revision < present;
+  const Completion completion{revision, is_behind_ ? resumed_pass_->newest : newest_};
   // A later pass takes the place of one that still waits.
-  if (std::exchange(completion_, Completion{revision, newest_})) return;
+  if (std::exchange(completion_, completion)) return;
   const bool wants_withheld =
       !gate_.is_withholding() && !child_.replica().progress().withheld.empty();
   const auto rewind = UpstreamOf(child_).rewind;
@@ -94,6 +123,15 @@ void Replica::Complete(const Completion& completion) {
   has_completed_ = true;
   if (gate_.is_withholding()) return;
   store::Progress& progress = child_.replica().EditProgress();
+  if (policy_.may_be_outdated && completion.revision < progress.complete_revision) return;
+  // What a stream holds back goes on after a bundle's end.
+  if (policy_.may_be_outdated && progress.deferral &&
+      progress.deferral->reason != GapReason::kNotInBundle) {
+    progress.deferral->after = std::max(progress.deferral->after, completion.newest);
+  } else if (!is_behind_) {
+    progress.deferral.reset();
+  }
+  progress.pass.reset();
   progress.withheld = {};
   progress.complete_revision = completion.revision;
   progress.announced_until = completion.newest;

@@ -44,8 +44,8 @@ void Replica::BeginRewind(const v1::Resume& resume) {
     }
   }
   store::Progress& progress = child_.replica().EditProgress();
-  progress.complete_revision = std::min(progress.complete_revision, rewind.shared);
-  progress.seen_revision = rewind.shared;
+  progress.GoBackTo(rewind.shared);
+  progress.seen_revision = progress.rows_revision = rewind.shared;
   if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
   child_.UnbindAll();
 }

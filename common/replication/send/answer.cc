@@ -59,7 +59,7 @@ GapReason WhyDropped(const store::ChildStore& child, TimeRange range) {
 
 }  // namespace
 
-absl::StatusOr<Answered> WriteAnswer(store::ChildStore& child, store::Part* part,
+absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store::Part* part,
                                      const Request& request, const AnswerLimits& limits,
                                      v1::Answer& answer) {
   const Time after = request.range.after;

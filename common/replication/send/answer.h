@@ -9,6 +9,8 @@
 
 namespace gapless::replication {
 
+inline constexpr size_t kBlocksPerMessage = kMaxMessageBytes / codec::kMaxBlockBytes;
+
 struct AnswerLimits {
   Millis step;
   // The answer stops at the first block past this, but has at least one.
@@ -25,7 +27,7 @@ struct Answered {
 };
 
 // Answers the start of `request`, or all of it. `part` is null when the store does not have it.
-absl::StatusOr<Answered> WriteAnswer(store::ChildStore& child, store::Part* part,
+absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store::Part* part,
                                      const Request& request, const AnswerLimits& limits,
                                      v1::Answer& answer);
 

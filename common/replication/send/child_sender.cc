@@ -1,11 +1,12 @@
 #include "common/replication/send/child_sender.h"
 
 #include <algorithm>
-#include <ranges>
+#include <numeric>
 
 #include "common/base/status.h"
 #include "common/replication/send/answer.h"
 #include "common/replication/send/live_samples.h"
+#include "common/replication/send/resume.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
@@ -17,34 +18,6 @@ constexpr Millis kClockInterval = std::chrono::seconds(10);
 constexpr double kResumeLiveBelow = 0.25;
 // Announcements take at most a fifth of the link's time, when parts keep changing.
 constexpr int kPauseBetweenPasses = 4;
-constexpr size_t kBlocksPerMessage = kMaxMessageBytes / codec::kMaxBlockBytes;
-
-// The revision to which the receiver must go back, if it has seen what this store lacks.
-std::optional<Revision> RewindRevisionOf(const v1::Subscribe& subscribe, const History& runs,
-                                         const store::StoreState& store_state) {
-  const Revision seen{subscribe.seen_revision()};
-  const Revision shared = StoreId{subscribe.store_id()} == store_state.store_id
-                              ? SharedRevision(runs, seen, store_state.runs, store_state.revision)
-                              : Revision{0};
-  // A receiver in the middle of a rewind must start it afresh if this store has been restored
-  // again.
-  const bool is_outdated = subscribe.announce_all() && !runs.empty() &&
-                           std::ranges::count(store_state.runs, runs.back().id, &Run::id) == 0;
-  if (shared == seen && !is_outdated) return std::nullopt;
-  // The receiver finds what is intact from the marks in Part::changed, and of a run's appends only
-  // the first leaves a mark. So the rewind goes back to the start of a run.
-  return store_state.RunStart(Revision{Raw(shared) + 1});
-}
-
-// When the first run began that follows all those that the receiver knows.
-std::optional<Time> ResumedAt(const History& known, const History& runs) {
-  std::optional<Time> started;
-  for (const Run& run : std::views::reverse(runs)) {
-    if (std::ranges::count(known, run.id, &Run::id) > 0) break;
-    if (run.started != Time()) started = run.started;
-  }
-  return started;
-}
 
 // A parent may store some of a part's series in another, overflow part. The answer for `part`
 // settles the receiver's wait for those samples too, so the overflow must be announced first.
@@ -59,45 +32,59 @@ std::optional<PartId> StaleOverflowOf(const store::Part& part, const store::Cata
   return std::nullopt;
 }
 
+Knowledge KnowledgeOf(const v1::Subscribe& subscribe, const v1::Resume& resume) {
+  const Revision complete{subscribe.complete_revision()};
+  if (resume.has_shared_revision()) {
+    return {.complete = std::min(complete, Revision{resume.shared_revision()}),
+            .lacks_definitions = true};
+  }
+  Knowledge knowledge{.complete = complete,
+                      .priority = Revision{subscribe.priority_revision()},
+                      .lacks_definitions = subscribe.announce_all()};
+  if (const v1::PassMark& pass = subscribe.pass(); Revision{pass.revision()} > complete) {
+    knowledge.pass = {Revision{pass.revision()}, PartId{pass.next_part()}};
+  }
+  return knowledge;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ChildSender>> ChildSender::Start(Outlet& outlet,
                                                                 store::ChildStore& child,
                                                                 ChannelCounters& counters,
                                                                 const v1::Subscribe& subscribe) {
-  GAPLESS_ASSIGN_OR_RETURN(const History runs, GetRuns(subscribe.runs()));
-  if (subscribe.step() <= 0 || subscribe.complete_revision() > subscribe.seen_revision()) {
+  const store::StoreState& state = child.store_state();
+  GAPLESS_ASSIGN_OR_RETURN(v1::Resume resume,
+                           ResumeFor(subscribe, state.store_id, state.runs, state.revision));
+  const uint64_t claimed = std::max(
+      {subscribe.complete_revision(), subscribe.priority_revision(), subscribe.pass().revision()});
+  if (subscribe.step() <= 0 || claimed > subscribe.seen_revision()) {
     return absl::InvalidArgumentError("a subscription has no step, or impossible progress");
   }
-  const std::optional<Revision> shared = RewindRevisionOf(subscribe, runs, child.store_state());
-  std::unique_ptr<ChildSender> sender(new ChildSender(outlet, child, counters, subscribe, shared));
-  if (const auto resumed_at = shared ? ResumedAt(runs, child.store_state().runs) : std::nullopt) {
-    sender->resume_->set_resumed_at(ToUnixMillis(*resumed_at));
-  }
-  return sender;
+  resume.set_is_leftover(IsNoLongerCollected(child));
+  return std::unique_ptr<ChildSender>(
+      new ChildSender(outlet, child, counters, subscribe, std::move(resume)));
 }
 
 ChildSender::ChildSender(Outlet& outlet, store::ChildStore& child, ChannelCounters& counters,
-                         const v1::Subscribe& subscribe, std::optional<Revision> shared)
+                         const v1::Subscribe& subscribe, v1::Resume resume)
     : outlet_(outlet),
       child_(child),
       counters_(counters),
       channel_(subscribe.channel()),
       step_(std::min(Millis(subscribe.step()), kAllTime.length())),
+      resume_(std::move(resume)),
       feed_(child.Follow()),
-      announcer_(child,
-                 std::min(Revision{subscribe.complete_revision()},
-                          shared.value_or(child.store_state().revision)),
-                 subscribe.announce_all() || shared),
-      stream_all_(subscribe.start_streaming()) {
-  v1::Resume& resume = resume_.emplace();
-  resume.set_attempt(subscribe.attempt());
-  resume.set_is_leftover(IsNoLongerCollected(child));
-  if (shared) resume.set_shared_revision(Raw(*shared));
-}
+      announcer_(child, KnowledgeOf(subscribe, resume_.value())),
+      stream_all_(subscribe.start_streaming()),
+      round_(outlet.link.round()),
+      classes_{{{Announcer::Scope::kPriority, RequestQueue(subscribe.newest_first())},
+                {Announcer::Scope::kAll, RequestQueue(subscribe.newest_first())}}} {}
 
 absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_edit) {
-  if (feedback.withdraw()) requests_ = {};
+  for (Class& parts : classes_) {
+    if (feedback.withdraw()) parts.requests.Clear();
+  }
   if (feedback.has_fault()) {
     fault_ = PeerText(feedback.fault());
     outlet_.session.Report({.is_fault = true,
@@ -108,7 +95,8 @@ absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_e
   if (feedback.has_start_streaming()) stream_all_ = feedback.start_streaming();
   for (const v1::RangeRequest& request : feedback.requests())
     GAPLESS_RETURN_IF_ERROR(Queue(request));
-  if (requests_.size() > 2 * kMaxRequestsInFlight) {
+  is_sending_ |= !feedback.requests().empty();
+  if (classes_[0].requests.size() + classes_[1].requests.size() > 2 * kMaxRequestsInFlight) {
     return absl::InvalidArgumentError(
         absl::StrCat("more than ", kMaxRequestsInFlight, " requests"));
   }
@@ -143,7 +131,7 @@ absl::Status ChildSender::Queue(const v1::RangeRequest& sent) {
     request.range.before = std::max(request.range.before, request.range.after);
     if (request.range.empty() && !request.start_streaming) return absl::OkStatus();
   }
-  requests_.Add(request);
+  classes_.at(child_.catalog().priority().Contains(request.part) ? 0 : 1).requests.Add(request);
   return absl::OkStatus();
 }
 
@@ -162,7 +150,9 @@ void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
     draft.batch().set_clock(ToUnixMillis(outlet_.clocks.WallClock()));
     outlet_.clock_sent = now;
   }
-  const size_t bytes = outlet_.session.Send(std::move(draft.message));
+  const size_t bytes =
+      outlet_.session.Send(std::move(draft.message), outlet_.window.is_link_thin());
+  outlet_.link.NoteSent(bytes);
   outlet_.window.NoteSent(lane, bytes, committed, now);
   counters_.Count(lane, draft.samples, bytes, now);
 }
@@ -173,48 +163,115 @@ absl::Status ChildSender::SendLive() {
     answers_in_flight_.pop_front();
   }
   if (answers_in_flight_.empty()) last_answers_.clear();
-  if (!next_pass_ && pass_end_batch_ <= acknowledged) {
+  for (Class& parts : classes_) {
+    if (parts.next_pass || parts.pass_end_batch > acknowledged) continue;
     const Instant now = outlet_.clocks.Now();
-    next_pass_ = now + kPauseBetweenPasses * (now - pass_started_);
+    parts.next_pass = now + kPauseBetweenPasses * (now - parts.pass_started);
   }
   if (outlet_.window.used_ratio() < kResumeLiveBelow) has_overflowed_ = false;
 
+  const LinkPolicy& link = outlet_.link;
+  is_sending_ |= round_ != link.round();
+  round_ = link.round();
+  if (feed_->overflowed()) gathering_.GiveUp();
   if (feed_->overflowed()) {
     announcer_.Rescan();
     last_backlog_ = child_.last_change();
   }
-  for (const auto& change : feed_->Drain()) GAPLESS_RETURN_IF_ERROR(SendChange(*change));
+  if (!is_sending_) {
+    Gather();
+    return absl::OkStatus();
+  }
+  Gathering::Changes changes = gathering_.Take();
+  std::ranges::move(feed_->Drain(), std::back_inserter(changes));
+  Draft draft;
+  for (const auto& change : changes) {
+    GAPLESS_RETURN_IF_ERROR(AddChange(*change, draft));
+    if (!link.gathers() || change == changes.back()) {
+      if (draft.rows.empty() && draft.bytes == 0) continue;
+      announcer_.CompleteIfCurrent(draft.batch());
+      SendRows(draft);
+    }
+  }
+  TellDeferral();
   return absl::OkStatus();
 }
 
-bool ChildSender::MayStream(PartId part) {
-  has_overflowed_ |= !outlet_.window.HasRoomForLive();
-  return !has_overflowed_ && (stream_all_ || announcer_.IsStreaming(part));
+void ChildSender::Gather() {
+  for (auto& change : feed_->Drain()) {
+    last_backlog_ = std::max(last_backlog_, change->revision);
+    gathering_.Add(std::move(change), outlet_.link.deferral().has_value());
+  }
 }
 
-absl::Status ChildSender::SendChange(const store::Change& change) {
-  const ReplicationConfig& config = outlet_.config;
-  const LiveSamples live(change);
-  Draft draft = NewDraft(change.revision);
-  std::vector<Sample> rows;
-  const auto send = [&] {
-    Instant committed = outlet_.clocks.Now();
-    if (!rows.empty()) {
-      // A writer reads the clock before it waits for the store, which may be before the session
-      // began.
-      committed = std::max(change.committed, outlet_.epoch);
-      draft.samples = rows.size();
-      draft.batch().set_frame(encoder_.Encode(rows));
-      draft.batch().set_stamp((committed - outlet_.epoch) / std::chrono::microseconds(1));
+void ChildSender::TellDeferral() {
+  const std::optional<GapReason> reason = outlet_.link.deferral();
+  std::optional<Time> after;
+  if (reason && announcer_.has_stale_without_priority()) {
+    const auto subscriber = child_.state().subscribers.find(outlet_.subscriber);
+    after = child_.extent().after;
+    if (subscriber != child_.state().subscribers.end()) {
+      after = std::max(*after, subscriber->second.needs_after);
     }
-    Send(std::exchange(draft, NewDraft(change.revision)), Lane::kLive, committed);
-    rows.clear();
-  };
+    // The receiver's report echoes this time, so one that could rise might never settle.
+    after = std::min(*after, deferred_after_.value_or(*after));
+  }
+  if ((reason == deferral_ && after == deferred_after_) || !outlet_.window.HasRoomForLive()) return;
+  Draft draft = NewDraft(child_.store_state().revision);
+  v1::Deferral& deferral = *draft.batch().mutable_deferral();
+  if (reason) deferral.set_reason(static_cast<v1::GapReason>(*reason));
+  if (after) deferral.set_after(ToUnixMillis(*after));
+  Send(std::move(draft), Lane::kBackfill, outlet_.clocks.Now());
+  deferral_ = reason;
+  deferred_after_ = after;
+}
 
-  for (size_t i = 0; i < change.parts.size(); ++i) {
+bool ChildSender::MayStream(PartId part) {
+  const bool is_priority = child_.catalog().priority().Contains(part);
+  has_overflowed_ |= !outlet_.window.HasRoomForLive();
+  return !has_overflowed_ && outlet_.link.room(is_priority) > 0 &&
+         (is_priority || !outlet_.window.IsCongested()) &&
+         (stream_all_ || announcer_.IsStreaming(part));
+}
+
+// It leaves `draft` empty, and of the same revision.
+void ChildSender::SendRows(Draft& draft) {
+  Instant committed = outlet_.clocks.Now();
+  if (!draft.rows.empty()) {
+    // A writer reads the clock before it waits for the store, which may be before the session
+    // began.
+    committed = std::max(draft.committed, outlet_.epoch);
+    draft.samples = draft.rows.size();
+    draft.batch().set_frame(encoder_.Encode(draft.rows));
+    draft.batch().set_stamp((committed - outlet_.epoch) / std::chrono::microseconds(1));
+  }
+  Draft next = NewDraft(Revision{draft.batch().revision()});
+  Send(std::exchange(draft, std::move(next)), Lane::kLive, committed);
+}
+
+absl::Status ChildSender::AddChange(const store::Change& change, Draft& draft) {
+  const ReplicationConfig& config = outlet_.config;
+  const store::Catalog& catalog = child_.catalog();
+  const LiveSamples live(change);
+  // An announcement vouches for its part up to the batch's revision, so no later change may join
+  // it.
+  if (draft.bytes > 0) SendRows(draft);
+  // A receiver takes in a batch's announcements first, and would ask for the rows that follow them.
+  bool has_earlier_change = !draft.rows.empty();
+  draft.batch().set_channel(channel_);
+  draft.batch().set_revision(Raw(change.revision));
+  draft.batch().set_ahead(Raw(child_.store_state().revision) - Raw(change.revision));
+
+  std::vector<size_t> order(change.parts.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!catalog.priority().empty()) {
+    std::ranges::stable_partition(
+        order, [&](size_t i) { return catalog.priority().Contains(change.parts[i].part); });
+  }
+  for (const size_t i : order) {
     const store::Change::Entry& entry = change.parts[i];
-    const store::Part* part = child_.catalog().FindLoaded(entry.part);
-    if (part == nullptr && !child_.catalog().Has(entry.part)) continue;
+    const store::Part* part = catalog.FindLoaded(entry.part);
+    if (part == nullptr && !catalog.Has(entry.part)) continue;
     std::span<const Sample> samples = live.Of(i);
     TimeRange extent = entry.extent;
     if (samples.size() > config.max_live_samples_per_batch) {
@@ -222,9 +279,10 @@ absl::Status ChildSender::SendChange(const store::Change& change) {
         extent = extent.Hull(TimeRange::Closed(point.time, point.time));
       }
     }
-    if (rows.size() + samples.size() > config.max_live_samples_per_batch ||
-        draft.bytes >= AnnouncementBytes() / 2) {
-      send();
+    if (draft.rows.size() + samples.size() > config.max_live_samples_per_batch ||
+        draft.bytes >= AnnouncementBytes(outlet_.window.batch_bytes()) / 2) {
+      SendRows(draft);
+      has_earlier_change = false;
     }
 
     // A receiver that takes each part in order must fetch this change before any later row. So the
@@ -236,66 +294,105 @@ absl::Status ChildSender::SendChange(const store::Change& change) {
       continue;
     }
     if (part == nullptr) {
-      GAPLESS_ASSIGN_OR_RETURN(part, child_.catalog().Find(entry.part));
+      GAPLESS_ASSIGN_OR_RETURN(part, catalog.Find(entry.part));
     }
     if (samples.empty() || !announcer_.TryStream(*part, change.revision)) {
+      if (std::exchange(has_earlier_change, false)) SendRows(draft);
       draft.bytes += announcer_.Announce(*part, extent, /*streaming=*/true, draft.batch());
     }
-    rows.insert(rows.end(), samples.begin(), samples.end());
+    if (draft.rows.empty()) draft.committed = change.committed;
+    draft.rows.insert(draft.rows.end(), samples.begin(), samples.end());
   }
-  if (rows.empty() && draft.bytes == 0) return absl::OkStatus();
-  announcer_.CompleteIfCurrent(draft.batch());
-  send();
   return absl::OkStatus();
 }
 
-bool ChildSender::IsPassDue() const {
-  if (announcer_.is_in_pass()) return true;
-  return announcer_.HasNews() && next_pass_ && *next_pass_ <= outlet_.clocks.Now();
+// A pass over all parts needs no room while it would name none but priority parts.
+bool ChildSender::MayAnnounce(const Class& parts) const {
+  return outlet_.link.room(parts.is_priority() || !announcer_.has_stale_without_priority()) > 0;
+}
+
+std::optional<Instant> ChildSender::WakeAt(const Class& parts) const {
+  if (!parts.requests.empty() && outlet_.link.room(parts.is_priority()) > 0) return Instant();
+  if (!MayAnnounce(parts)) return std::nullopt;
+  if (announcer_.IsInPass(parts.scope)) return Instant();
+  return announcer_.HasNews(parts.scope) ? parts.next_pass : std::nullopt;
 }
 
 std::optional<Instant> ChildSender::WakeAt() const {
-  if (announcer_.is_in_pass() || !requests_.empty()) return Instant();
-  return announcer_.HasNews() ? next_pass_ : std::nullopt;
+  return is_sending_ ? Earlier(WakeAt(classes_[0]), WakeAt(classes_[1])) : std::nullopt;
+}
+
+bool ChildSender::is_settled() const {
+  return !WakeAt() && classes_[0].next_pass && classes_[1].next_pass &&
+         answers_in_flight_.empty() && !has_overflowed_;
 }
 
 absl::StatusOr<bool> ChildSender::SendBackfill() {
-  if (IsPassDue()) {
-    GAPLESS_RETURN_IF_ERROR(SendAnnouncements());
-    return true;
+  if (!is_sending_) return false;
+  for (Class& parts : classes_) {
+    const bool is_pass_due =
+        announcer_.IsInPass(parts.scope) || (announcer_.HasNews(parts.scope) && parts.next_pass &&
+                                             *parts.next_pass <= outlet_.clocks.Now());
+    if (is_pass_due && MayAnnounce(parts)) {
+      GAPLESS_RETURN_IF_ERROR(SendAnnouncements(parts));
+      return true;
+    }
+    if (!parts.requests.empty() && outlet_.link.room(parts.is_priority()) > 0) {
+      GAPLESS_RETURN_IF_ERROR(SendAnswers(parts));
+      return true;
+    }
   }
-  if (requests_.empty()) return false;
-  GAPLESS_RETURN_IF_ERROR(SendAnswers());
-  return true;
+  return false;
+}
+
+void ChildSender::EndRoundIfDone() {
+  if (outlet_.link.gathers() && is_settled()) is_sending_ = false;
+}
+
+// A batch of a few bytes would be all headers, so the last one may run the budget into debt.
+size_t ChildSender::Room(const Class& parts) const {
+  constexpr size_t kLeastBytes = 1024;
+  return std::max(outlet_.link.room(parts.is_priority()), kLeastBytes);
+}
+
+size_t ChildSender::BatchBytes(const Class& parts) const {
+  return std::min(outlet_.window.batch_bytes(), Room(parts));
 }
 
 // How many bytes of announcements go in one batch. They shrink severalfold when compressed.
-size_t ChildSender::AnnouncementBytes() const {
-  return std::min(4 * outlet_.window.batch_bytes(), outlet_.config.max_batch_bytes);
+size_t ChildSender::AnnouncementBytes(size_t batch_bytes) const {
+  return std::min((outlet_.session.is_compressed() ? 4 : 1) * batch_bytes,
+                  outlet_.config.max_batch_bytes);
 }
 
-absl::Status ChildSender::SendAnnouncements() {
+absl::Status ChildSender::SendAnnouncements(Class& parts) {
   const Instant now = outlet_.clocks.Now();
-  if (!announcer_.is_in_pass()) pass_started_ = now;
+  if (!announcer_.IsInPass(parts.scope) || parts.pass_started == Instant())
+    parts.pass_started = now;
   Draft draft = NewDraft(child_.store_state().revision);
-  GAPLESS_RETURN_IF_ERROR(
-      announcer_.ContinuePass(AnnouncementBytes(), streams_all(), draft.batch()));
+  GAPLESS_RETURN_IF_ERROR(announcer_.ContinuePass(parts.scope, AnnouncementBytes(BatchBytes(parts)),
+                                                  streams_all(), draft.batch()));
   Send(std::move(draft), Lane::kBackfill, now);
-  if (!announcer_.is_in_pass()) {
-    pass_end_batch_ = outlet_.window.sent();
-    next_pass_.reset();
+  if (!announcer_.IsInPass(parts.scope)) {
+    parts.pass_end_batch = outlet_.window.sent();
+    parts.next_pass.reset();
   }
   return absl::OkStatus();
 }
 
-absl::Status ChildSender::SendAnswers() {
+absl::Status ChildSender::SendAnswers(Class& parts) {
   const SendWindow& window = outlet_.window;
-  const size_t target_bytes = window.batch_bytes();
+  RequestQueue& requests = parts.requests;
+  const size_t target_bytes = BatchBytes(parts);
   const size_t block_bytes =
-      std::min(window.flight_limit(), outlet_.config.max_message_bytes / kBlocksPerMessage);
+      std::min({std::max(target_bytes, window.flight_limit() / 2),
+                outlet_.config.max_message_bytes / kBlocksPerMessage, Room(parts)});
   Draft draft = NewDraft(child_.store_state().revision);
-  while (!requests_.empty() && draft.bytes < target_bytes && draft.samples < kMaxBatchSamples / 2) {
-    const Request request = requests_.front();
+  // An answer has at least one block, however little room is left. So stop if one like the last
+  // would not fit.
+  for (size_t last_bytes = 0; !requests.empty() && draft.bytes + last_bytes < target_bytes &&
+                              draft.samples < kMaxBatchSamples / 2;) {
+    const Request request = requests.front();
     GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.catalog().Find(request.part));
     if (const auto id =
             part == nullptr ? std::nullopt : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
@@ -308,10 +405,11 @@ absl::Status ChildSender::SendAnswers() {
         const Answered answered,
         WriteAnswer(child_, part, request, {step_, target_bytes - draft.bytes, block_bytes},
                     *draft.batch().add_answers()));
+    last_bytes = answered.bytes;
     draft.bytes += answered.bytes;
     draft.samples += answered.samples;
-    if (answered.is_last) requests_.PopFront();
-    requests_.Trim(request.part, answered.covered);
+    if (answered.is_last) requests.PopFront();
+    requests.Trim(request.part, answered.covered);
     last_answers_[request.part] = {answered.covered, window.sent() + 1};
 
     // The receiver takes in announcements first, so it knows each dimension and time of the answer.
@@ -327,7 +425,8 @@ absl::Status ChildSender::SendAnswers() {
 }
 
 void ChildSender::Describe(ChannelStatus& status) const {
-  status.queue_size = requests_.size();
+  status.queue_size = classes_[0].requests.size() + classes_[1].requests.size();
+  status.deferred_for = deferral_;
   status.counters.fault = fault_;
   for (const auto& [batch, answers] : answers_in_flight_) status.queue_size += answers;
   if (!completion_) return;

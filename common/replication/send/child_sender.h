@@ -1,14 +1,18 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "common/codec/frame.h"
 #include "common/replication/send/announcer.h"
+#include "common/replication/send/gathering.h"
+#include "common/replication/send/link_policy.h"
 #include "common/replication/send/request_queue.h"
 #include "common/replication/send/send_window.h"
 #include "common/replication/session.h"
@@ -21,6 +25,7 @@ struct Outlet {
   Session& session;
   const ReplicationConfig& config;
   Clocks& clocks;
+  LinkPolicy& link;
   SendWindow window;
   std::string subscriber;  // The receiver's name among the store's subscribers.
   Instant epoch;           // Stamps count from here.
@@ -49,10 +54,11 @@ class ChildSender {
 
   // When SendBackfill next has work that no message will prompt.
   std::optional<Instant> WakeAt() const;
-  // It has nothing to do until a message comes or the child changes.
-  bool is_settled() const {
-    return !WakeAt() && next_pass_ && answers_in_flight_.empty() && !has_overflowed_;
-  }
+  // It has nothing to do until a message comes, or the child or the link's policy changes.
+  bool is_settled() const;
+  // Under --send-interval, it gathers rows once it has sent all that this round had.
+  void EndRoundIfDone();
+  bool is_gathering() const { return !is_sending_; }
   void Describe(ChannelStatus& status) const;
 
  private:
@@ -60,6 +66,8 @@ class ChildSender {
     Message message;
     size_t bytes = 0;
     size_t samples = 0;
+    std::vector<Sample> rows;
+    Instant committed;  // Of the first row.
 
     v1::Batch& batch() { return *message.mutable_batch(); }
   };
@@ -70,21 +78,38 @@ class ChildSender {
     uint64_t batch = 0;
   };
 
+  // The priority parts, or the others.
+  struct Class {
+    Announcer::Scope scope{};
+    RequestQueue requests;
+    Instant pass_started;
+    uint64_t pass_end_batch = 0;
+    std::optional<Instant> next_pass = Instant();  // Unknown until the last is acknowledged.
+
+    bool is_priority() const { return scope == Announcer::Scope::kPriority; }
+  };
+
   ChildSender(Outlet& outlet, store::ChildStore& child, ChannelCounters& counters,
-              const v1::Subscribe& subscribe, std::optional<Revision> shared);
+              const v1::Subscribe& subscribe, v1::Resume resume);
 
   Draft NewDraft(Revision revision) const;
   void Send(Draft draft, Lane lane, Instant committed);
   absl::Status Queue(const v1::RangeRequest& sent);
 
-  absl::Status SendChange(const store::Change& change);
+  void Gather();
+  void TellDeferral();
+  absl::Status AddChange(const store::Change& change, Draft& draft);
+  void SendRows(Draft& draft);
   bool streams_all() const { return stream_all_ && !has_overflowed_; }
   bool MayStream(PartId part);
 
-  bool IsPassDue() const;
-  size_t AnnouncementBytes() const;
-  absl::Status SendAnnouncements();
-  absl::Status SendAnswers();
+  bool MayAnnounce(const Class& parts) const;
+  std::optional<Instant> WakeAt(const Class& parts) const;
+  size_t Room(const Class& parts) const;
+  size_t BatchBytes(const Class& parts) const;
+  size_t AnnouncementBytes(size_t batch_bytes) const;
+  absl::Status SendAnnouncements(Class& parts);
+  absl::Status SendAnswers(Class& parts);
 
   Outlet& outlet_;
   store::ChildStore& child_;
@@ -95,15 +120,17 @@ class ChildSender {
 
   std::shared_ptr<store::ChangeFeed> feed_;
   Announcer announcer_;
+  Gathering gathering_{child_.catalog(), announcer_};
   codec::FrameEncoder encoder_;
   bool stream_all_;
   bool has_overflowed_ = false;
 
-  Instant pass_started_;
-  uint64_t pass_end_batch_ = 0;
-  std::optional<Instant> next_pass_ = Instant();  // Unknown until the last is acknowledged.
+  uint64_t round_ = 0;
+  bool is_sending_ = true;
+  std::optional<GapReason> deferral_;  // As the receiver has been told.
+  std::optional<Time> deferred_after_;
 
-  RequestQueue requests_;
+  std::array<Class, 2> classes_;  // In the order in which they are served.
   absl::flat_hash_map<PartId, LastAnswer> last_answers_;
   std::deque<std::pair<uint64_t, size_t>> answers_in_flight_;  // Each batch, and its answers.
 

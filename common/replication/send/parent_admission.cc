@@ -44,8 +44,7 @@ std::string ParentCloneRefusal(const Session& clone, const Session& first) {
 }  // namespace
 
 std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
-                                   const ReplicationConfig& config, Clocks& clocks,
-                                   CountersByParent& all_counters) {
+                                   const ReplicationConfig& config, Clocks& clocks, Senders& all) {
   const Instant now = clocks.Now();
   while (Session* old = FindOtherRun(session.peer(), sessions)) {
     const NameContest::Outcome outcome = session.parent_contest().Review(*old, session, now);
@@ -57,7 +56,7 @@ std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
     old->End({DisconnectReason::kReplaced, "the parent has started again"});
   }
   session.Start(std::make_unique<Sender>(session, config, clocks,
-                                         NameSubscriber(session.peer(), sessions), all_counters));
+                                         NameSubscriber(session.peer(), sessions), all));
   return std::nullopt;
 }
 

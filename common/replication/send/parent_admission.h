@@ -11,7 +11,6 @@ namespace gapless::replication {
 // both are probed: a dead session is replaced, and a live one shows `session` to be a clone's.
 // Returns when to call it again, if the probes are still out.
 std::optional<Instant> AdmitParent(Session& session, Sessions& sessions,
-                                   const ReplicationConfig& config, Clocks& clocks,
-                                   CountersByParent& all_counters);
+                                   const ReplicationConfig& config, Clocks& clocks, Senders& all);
 
 }  // namespace gapless::replication

@@ -7,7 +7,7 @@
 namespace gapless::replication {
 
 Request RequestQueue::front() const {
-  const auto [after, part] = *order_.begin();
+  const auto [after, part] = first();
   return by_part_.at({part, after});
 }
 
@@ -36,7 +36,7 @@ void RequestQueue::Add(Request request) {
 }
 
 void RequestQueue::PopFront() {
-  const auto [after, part] = *order_.begin();
+  const auto [after, part] = first();
   Erase(by_part_.find({part, after}));
 }
 

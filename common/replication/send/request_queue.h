@@ -11,9 +11,13 @@
 
 namespace gapless::replication {
 
-// The requests that a sender has yet to answer, earliest start first.
+// The requests that a sender has yet to answer, earliest start first unless it says
+// otherwise.
 class RequestQueue {
  public:
+  explicit RequestQueue(bool newest_first = false) : newest_first_(newest_first) {}
+
+  void Clear() { *this = RequestQueue(newest_first_); }
   bool empty() const { return order_.empty(); }
   size_t size() const { return order_.size(); }
   Request front() const;
@@ -30,6 +34,11 @@ class RequestQueue {
 
   ByPart::iterator Erase(ByPart::iterator it);
 
+  std::pair<Time, PartId> first() const {
+    return newest_first_ ? *order_.rbegin() : *order_.begin();
+  }
+
+  bool newest_first_;
   ByPart by_part_;
   absl::btree_set<std::pair<Time, PartId>> order_;
 };

@@ -10,16 +10,32 @@
 
 namespace gapless::replication {
 
+// What a sender has measured of the link to one receiver. It outlasts the stream.
+struct LinkMeasure {
+  // The backfill in flight that fills the link. It starts at what the thinnest link carries in a
+  // few seconds, and doubles with each round trip.
+  size_t flight_bytes = size_t{4} * 1024;
+  // With more than this in flight, new rows would be stale when they arrive. Unknown until the link
+  // has once been that slow.
+  std::optional<size_t> congested_bytes;
+  bool is_thin = false;  // Small batches of backfill have queued on it.
+};
+
 // The send buffer: batches that were sent and are not acknowledged, wherever they sit. Live rows
-// wait behind all of them, so backfill is held to what the link carries in under a second.
+// wait behind all of them, so backfill is held to what the link carries in under a second, or in a
+// few if it is very thin.
 class SendWindow {
  public:
   using Duration = Instant::duration;
 
-  SendWindow(const ReplicationConfig& config, size_t capacity)
-      : config_(config), capacity_(capacity) {}
+  // `measure` must outlive the window.
+  SendWindow(const ReplicationConfig& config, size_t capacity, LinkMeasure& measure);
 
   bool HasRoomForLive() const { return used_ + config_.max_message_bytes <= capacity_; }
+  bool IsCongested() const {
+    return measure_.congested_bytes && used_ - backfill_used_ > *measure_.congested_bytes;
+  }
+  bool is_link_thin() const { return measure_.is_thin; }
   bool HasRoomForBackfill() const {
     return 2 * used_ < capacity_ && backfill_used_ < flight_limit();
   }
@@ -54,14 +70,13 @@ class SendWindow {
 
   const ReplicationConfig& config_;
   const size_t capacity_;
+  LinkMeasure& measure_;
   std::deque<Batch> in_flight_;
   uint64_t acknowledged_ = 0;
   uint64_t delivered_ = 0;
   size_t used_ = 0;
   size_t backfill_used_ = 0;
 
-  // It starts at what the thinnest link carries in a few seconds, and doubles with each round trip.
-  size_t link_limit_ = size_t{4} * 1024;
   Duration shortest_delay_ = Duration::max();
   size_t allowed_bytes_ = 0;
   size_t allowed_rate_ = 0;

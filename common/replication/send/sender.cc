@@ -15,6 +15,9 @@ using Seconds = std::chrono::duration<double>;
 // The store stays locked while a stream is served, so others get a turn after this many.
 constexpr int kBackfillBatchesPerTurn = 4;
 
+// A receiver may have more to ask for, a moment after its last acknowledgement.
+constexpr Millis kLinger = std::chrono::seconds(2);
+
 constexpr std::string_view kNoChannel = "the stream is at its limit of children: add a shard";
 
 // Empty for a child that is not to be offered.
@@ -25,7 +28,7 @@ std::vector<StoreId> PathOf(const store::ChildStore& child, const ReplicationCon
       config.offers_all_children
           ? !upstream || !upstream->forgotten
           : child.name() == store_state.name || (HasFormerName(child) && !child.catalog().empty());
-  if (!is_offered) return {};
+  if (!is_offered || child.state().undated) return {};
   std::vector<StoreId> path = upstream ? upstream->path : std::vector<StoreId>();
   path.push_back(store_state.store_id);
   return path;
@@ -39,15 +42,17 @@ std::chrono::microseconds Micros(uint64_t count) {
 }  // namespace
 
 Sender::Sender(Session& session, const ReplicationConfig& config, Clocks& clocks,
-               std::string subscriber, CountersByParent& all_counters)
+               std::string subscriber, Senders& all)
     : outlet_{.session = session,
               .config = config,
               .clocks = clocks,
-              .window = {config, std::min(config.buffer_bytes, session.peer().buffer_bytes)},
+              .link = all.link,
+              .window = {config, std::min(config.buffer_bytes, session.peer().buffer_bytes),
+                         all.measures[subscriber]},
               .subscriber = std::move(subscriber),
               .epoch = clocks.Now(),
               .clock_sent = clocks.Now()},
-      all_counters_(all_counters) {}
+      all_counters_(all.counters) {}
 
 absl::Status Sender::Handle(const Message& message, Instant arrived, store::WriteTxn& transaction) {
   if (message.has_subscribe()) return Subscribe(message.subscribe(), transaction);
@@ -67,6 +72,7 @@ void Sender::HandleDecline(const v1::Decline& decline, bool may_edit) {
   store::ChildStore& child = *channel.child;
   const std::string detail = PeerText(decline.detail());
   channel.sender.reset();
+  channel.is_answered = true;
   due_.erase(decline.channel());
   channel.cause = v1::Decline::Cause_IsValid(decline.cause()) ? decline.cause()
                                                               : v1::Decline::CAUSE_UNSPECIFIED;
@@ -108,6 +114,7 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& 
     return absl::OkStatus();
   }
   due_.insert(subscribe.channel());
+  channel.is_answered = true;
   channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
   channel.counters->fault.clear();
   return transaction.writable().ok() ? KeepDataForSubscriber(transaction, child) : absl::OkStatus();
@@ -134,6 +141,7 @@ absl::Status Sender::KeepDataForSubscriber(store::WriteTxn& transaction, store::
 absl::Status Sender::HandleFeedback(const v1::Feedback& feedback, Instant arrived, bool may_edit) {
   GAPLESS_RETURN_IF_ERROR(
       outlet_.window.Acknowledge(feedback.acknowledged(), Micros(feedback.held_micros()), arrived));
+  last_feedback_ = arrived;
   if (feedback.has_stamp()) {
     const Seconds lag = arrived - outlet_.epoch - Micros(feedback.stamp());
     if (lag < Seconds(0)) return absl::InvalidArgumentError("a stamp lies in the future");
@@ -216,6 +224,13 @@ void Sender::Offer(store::ChildStore& child, std::vector<StoreId> path, const Pr
 
 absl::Status Sender::Pump(store::WriteTxn& transaction, std::span<const Source> changed) {
   for (const Source& source : changed) UpdateOffer(transaction, source);
+  const LinkPolicy& link = outlet_.link;
+  const std::tuple policy(link.round(), link.deferral(), link.closed_until().has_value());
+  if (std::exchange(policy_, policy) != policy) {
+    for (const auto& [id, channel] : channels_) {
+      if (channel.sender) due_.insert(id);
+    }
+  }
   for (const uint32_t id : due_) GAPLESS_RETURN_IF_ERROR(channels_.at(id).sender->SendLive());
 
   const SendWindow& window = outlet_.window;
@@ -229,11 +244,37 @@ absl::Status Sender::Pump(store::WriteTxn& transaction, std::span<const Source> 
     idle = has_sent ? 0 : idle + 1;
     batches += has_sent ? 1 : 0;
   }
+  for (const uint32_t id : due_) channels_.at(id).sender->EndRoundIfDone();
   std::erase_if(due_, [&](uint32_t id) { return channels_.at(id).sender->is_settled(); });
+  HangUpIfDone();
   return absl::OkStatus();
 }
 
+void Sender::HangUpIfDone() {
+  const LinkPolicy& link = outlet_.link;
+  const Instant now = outlet_.clocks.Now();
+  hang_up_at_.reset();
+  // What is on its way has been paid for.
+  if (outlet_.window.oldest() || (!link.gathers() && !link.closed_until())) return;
+  const auto hang_up = [&](Instant until, std::string why) {
+    outlet_.session.End(
+        {DisconnectReason::kSchedule, std::move(why), std::chrono::ceil<Millis>(until - now)});
+  };
+  size_t active_parts = 0;
+  for (const auto& [id, channel] : channels_) {
+    if (!channel.is_answered) return;
+    if (channel.sender && !channel.sender->is_gathering() && !link.closed_until()) return;
+    const store::Catalog& catalog = channel.child->catalog();
+    active_parts += (link.deferral() ? catalog.priority() : catalog.loaded()).size();
+  }
+  if (const auto until = link.closed_until()) return hang_up(*until, "--link-budget is spent");
+  if (!link.IsHangingUpCheaper(active_parts)) return;
+  if (now >= last_feedback_ + kLinger) return hang_up(link.next_round(), "until --send-interval");
+  hang_up_at_ = last_feedback_ + kLinger;
+}
+
 std::optional<Instant> Sender::WakeAt() const {
+  if (hang_up_at_) return hang_up_at_;
   if (!outlet_.window.HasRoomForBackfill()) return std::nullopt;
   std::optional<Instant> earliest;
   for (const uint32_t id : due_) earliest = Earlier(earliest, channels_.at(id).sender->WakeAt());
@@ -243,7 +284,8 @@ std::optional<Instant> Sender::WakeAt() const {
 
 void Sender::NoteDisconnect(const Disconnect& why) {
   for (auto& [id, channel] : channels_) {
-    if (channel.cause == v1::Decline::CAUSE_UNSPECIFIED) channel.counters->NoteDisconnected(why);
+    if (channel.cause == v1::Decline::CAUSE_UNSPECIFIED)
+      channel.counters->NoteDisconnected(why, outlet_.clocks.WallClock());
   }
 }
 

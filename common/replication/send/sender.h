@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "common/replication/presence.h"
@@ -16,6 +17,15 @@ namespace gapless::replication {
 
 // By the names of the parent and the child.
 using CountersByParent = std::map<std::pair<std::string, std::string>, ChannelCounters>;
+
+// What a node's senders share, and what outlasts each of them.
+struct Senders {
+  explicit Senders(const LinkOptions& options) : link(options) {}
+
+  LinkPolicy link;
+  CountersByParent counters;
+  std::map<std::string, LinkMeasure> measures;  // By parent.
+};
 
 // A child of the store, as a sender offers it.
 struct Source {
@@ -28,7 +38,7 @@ struct Source {
 class Sender {
  public:
   Sender(Session& session, const ReplicationConfig& config, Clocks& clocks, std::string subscriber,
-         CountersByParent& all_counters);
+         Senders& all);
 
   const std::string& subscriber() const { return outlet_.subscriber; }
 
@@ -55,12 +65,14 @@ class Sender {
     Labels labels;
     Presence presence;
     std::unique_ptr<ChildSender> sender;  // Null until the receiver subscribes.
-    v1::Decline::Cause cause{};           // Why the receiver has declined it, if that is no fault.
+    bool is_answered = false;
+    v1::Decline::Cause cause{};  // Why the receiver has declined it, if that is no fault.
   };
 
   void UpdateOffer(store::WriteTxn& transaction, const Source& source);
   void Offer(store::ChildStore& child, std::vector<StoreId> path, const Presence& presence);
   void TellPresence(uint32_t id, const Presence& presence);
+  void HangUpIfDone();
   absl::Status KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child);
   absl::Status Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& transaction);
   void HandleDecline(const v1::Decline& decline, bool may_edit);
@@ -77,6 +89,10 @@ class Sender {
   std::set<std::string, std::less<>> superseded_;
   uint32_t next_turn_ = 0;  // The channel that backfills next.
   std::optional<double> lag_seconds_;
+  // Of the link's policy, as at the last call of Pump.
+  std::tuple<uint64_t, std::optional<GapReason>, bool> policy_;
+  Instant last_feedback_;
+  std::optional<Instant> hang_up_at_;
 };
 
 }  // namespace gapless::replication

@@ -3,6 +3,7 @@
 #include "common/store/catalog/catalog.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "common/base/status.h"
@@ -86,6 +87,7 @@ Part& Catalog::Attach(PartId id, Chart& chart, uint32_t number, ValueKind kind) 
   part.chart_ = &chart;
   part.number_ = number;
   part.kind_ = kind;
+  part.is_priority_ = priority_.Contains(id);
   loaded_.Add(id);
   if (chart.several_) {
     chart.several_->parts[number] = id;
@@ -150,6 +152,14 @@ absl::StatusOr<Part*> Catalog::FindPart(const Labels& labels, uint32_t number) c
 
 absl::StatusOr<Part*> Catalog::FindLastPart(const Chart& chart) const {
   return chart.several_ ? Find(chart.several_->parts.rbegin()->second) : chart.only_;
+}
+
+absl::StatusOr<Part*> Catalog::FindLastPart(const Chart& chart, bool is_priority) const {
+  if (!chart.several_) return chart.only_->is_priority() == is_priority ? chart.only_ : nullptr;
+  for (const auto& [number, id] : std::views::reverse(chart.several_->parts)) {
+    if (priority_.Contains(id) == is_priority) return Find(id);
+  }
+  return nullptr;
 }
 
 absl::StatusOr<std::optional<Series>> Catalog::FindSeries(const SeriesName& name) const {
@@ -239,9 +249,17 @@ absl::StatusOr<Part*> Catalog::Adopt(PartId id, SavedDefinition definition, Save
     if (several != nullptr) several->described = definition.revision;
   }
   for (Labels& labels : definition.dimensions) AddDimension(part, std::move(labels));
+  SetPriority(part, definition.is_priority);
   NoteLedger(part, state.ledger);
   owner_.NoteLoaded(part, definition.revision, std::move(state));
   return &part;
+}
+
+void Catalog::SetPriority(Part& part, bool is_priority) {
+  if (std::exchange(part.is_priority_, is_priority) == is_priority) return;
+  if (!priority_.Remove(part.id())) priority_.Add(part.id());
+  pages_.at(PageOf(part.id())).priority ^= BitOf(part.id());
+  dirty_pages_.insert(PageOf(part.id()));
 }
 
 void Catalog::Describe(Part& part, const Metadata& metadata) {
@@ -300,6 +318,7 @@ void Catalog::Remove(Part& part) {
     labels_.Remove(part);
     chart.several_ ? names_.DeleteSeries(part) : names_.DeleteChart(chart.labels);
   }
+  SetPriority(part, false);
   for (PageMask* mask : {&page.parts, &page.indexed, &page.shared}) *mask &= ~BitOf(id);
   dirty_pages_.insert(PageOf(id));
   unindexed_.Remove(id);
@@ -323,7 +342,7 @@ void Catalog::Clear() {
   pending_pages_ = {};
   part_count_ = 0;
   totals_ = saved_totals_ = {};
-  unindexed_ = loaded_ = {};
+  unindexed_ = loaded_ = priority_ = {};
   charts_ = decltype(charts_)();
   parts_ = decltype(parts_)();
   unloaded_summaries_ = {};

@@ -67,6 +67,7 @@ class Catalog {
   // Of each page with a pending part, in order: the earliest time, and the page.
   const absl::btree_set<std::pair<Time, uint32_t>>& pending_pages() const { return pending_pages_; }
 
+  const PartSet& priority() const { return priority_; }
   const PartSet& loaded() const { return loaded_; }
   // A lookup in the label index misses these.
   const PartSet& unindexed() const { return unindexed_; }
@@ -77,6 +78,7 @@ class Catalog {
   absl::StatusOr<Part*> Find(PartId id) const;
   absl::StatusOr<Part*> FindPart(const Labels& labels, uint32_t number) const;
   absl::StatusOr<Part*> FindLastPart(const Chart& chart) const;
+  absl::StatusOr<Part*> FindLastPart(const Chart& chart, bool is_priority) const;
   absl::StatusOr<const Chart*> FindChart(const Labels& labels) const;
   absl::StatusOr<std::optional<Series>> FindSeries(const SeriesName& name) const;
   // `hint` is the dimension to try first.
@@ -91,6 +93,7 @@ class Catalog {
   // `chart` is what FindChart gives for `labels`.
   Part& Add(PartId id, const Labels& labels, const Chart* chart, uint32_t number, ValueKind kind);
   Series AddDimension(Part& part, Labels labels);
+  void SetPriority(Part& part, bool is_priority);
   // Describes the whole chart of a part that has just been defined anew.
   void Describe(Part& part, const Metadata& metadata);
   // Call each before the part changes in that way.
@@ -141,6 +144,7 @@ class Catalog {
   size_t part_count_ = 0;
   Totals totals_;
   PartSet unindexed_;
+  PartSet priority_;
 
   // What is loaded.
   mutable absl::flat_hash_set<std::unique_ptr<Chart>, ByLabels, ByLabels> charts_;

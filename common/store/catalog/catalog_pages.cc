@@ -136,6 +136,7 @@ absl::Status Catalog::Open() {
     pages_.emplace_hint(pages_.end(), number, page);
     part_count_ += std::popcount(page.parts);
     unindexed_.Add(number, unindexed & page.parts);
+    priority_.Add(number, page.priority);
     if (page.summary.is_pending()) pending_pages_.emplace(page.summary.pending_after, number);
     return true;
   };

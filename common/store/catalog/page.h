@@ -14,6 +14,7 @@ struct Page {
   PageMask shared = 0;   // Their chart has had other parts too.
   // As of the last time that one of them was saved. Only a part in memory can be ahead of it.
   Summary summary;
+  PageMask priority = 0;
 };
 
 // Of all of a child's parts.

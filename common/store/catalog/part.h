@@ -95,6 +95,8 @@ class PartDefinition {
   uint32_t number() const { return number_; }
   PartId id() const { return id_; }
   ValueKind kind() const { return kind_; }
+  // Its series are sent and fetched first, and evicted last.
+  bool is_priority() const { return is_priority_; }
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
   DimensionMask all_dimensions() const {
     return dimensions_.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions_.size()) - 1;
@@ -110,6 +112,7 @@ class PartDefinition {
   uint32_t number_ = 0;
   PartId id_{};
   ValueKind kind_{};
+  bool is_priority_ = false;
   std::vector<Dimension> dimensions_;
 };
 

@@ -40,6 +40,11 @@ class DirtySet {
     MarkEdited();
     state_is_unsaved_ = true;
   }
+  // For what may be lost in a crash, and is not worth a sync of its own. The child's next commit
+  // saves it, and only a second mark before then asks for a commit.
+  void MarkStateForLater() {
+    if (std::exchange(state_is_unsaved_, true)) MarkEdited();
+  }
   void MarkProgress() {
     MarkEdited();
     progress_is_unsaved_ = true;

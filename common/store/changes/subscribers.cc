@@ -7,6 +7,7 @@ namespace gapless::store {
 namespace {
 
 constexpr size_t kMaxRecentWrites = 256;
+constexpr size_t kMaxBundles = 16;
 // A subscriber that keeps up reports every second. Saving that would only wear the disk.
 constexpr Millis kSubscriberSaveStep = std::chrono::seconds(30);
 
@@ -40,23 +41,41 @@ void SubscriberTable::NoteReport(std::string_view name, Revision complete_revisi
     needs_after = std::min(needs_after, write->second);
   }
   if (complete_revision < recent_since_) {
-    needs_after = std::min(needs_after, subscriber.needs_after);
+    Time unwritten_until = subscriber.needs_after;
+    for (const auto& [revision, earliest_since] : subscriber.bundles) {
+      if (revision <= complete_revision)
+        unwritten_until = std::max(unwritten_until, earliest_since);
+    }
+    needs_after = std::min(needs_after, unwritten_until);
   }
 
-  const bool worth_saving = needs_after < subscriber.needs_after ||
-                            (completion == 1) != (subscriber.completion == 1) ||
-                            needs_after.time_since_epoch() / kSubscriberSaveStep !=
-                                subscriber.needs_after.time_since_epoch() / kSubscriberSaveStep;
-  subscriber = {needs_after, complete_revision, completion, /*is_presumed=*/false,
-                subscriber.evicted};
-  if (worth_saving) dirty_.MarkState();
+  if (needs_after < subscriber.needs_after || (completion == 1) != (subscriber.completion == 1)) {
+    dirty_.MarkState();
+  } else if (needs_after.time_since_epoch() / kSubscriberSaveStep !=
+             subscriber.needs_after.time_since_epoch() / kSubscriberSaveStep) {
+    dirty_.MarkStateForLater();
+  }
+  subscriber = {needs_after,           complete_revision,  completion,
+                /*is_presumed=*/false, subscriber.evicted, std::move(subscriber.bundles)};
+}
+
+void SubscriberTable::NoteBundle(const std::string& name, Revision revision) {
+  std::vector<SentBundle>& bundles = subscribers_.at(name).bundles;
+  // The oldest stays, since it serves for the receipt of any later bundle, if less well.
+  if (bundles.size() >= kMaxBundles) bundles.erase(bundles.begin() + 1);
+  bundles.push_back({revision});
+  dirty_.MarkState();
 }
 
 void SubscriberTable::NoteWrite(Revision revision, Time earliest) {
-  for (auto& [name, subscriber] : subscribers_) {
-    if (earliest >= subscriber.needs_after) continue;
-    subscriber.needs_after = earliest;
+  const auto lower = [&](Time& time) {
+    if (earliest >= time) return;
+    time = earliest;
     dirty_.MarkState();
+  };
+  for (auto& [name, subscriber] : subscribers_) {
+    lower(subscriber.needs_after);
+    for (SentBundle& bundle : subscriber.bundles) lower(bundle.earliest_since);
   }
   recent_writes_.emplace_back(revision, earliest);
   if (recent_writes_.size() > kMaxRecentWrites) {

@@ -35,6 +35,8 @@ class SubscriberTable {
   // A subscriber says that at `complete_revision` it lacked nothing up to `complete_until`.
   void NoteReport(std::string_view name, Revision complete_revision, Time complete_until,
                   double completion);
+  // A bundle of `revision` is being made for a subscriber that the table has.
+  void NoteBundle(const std::string& name, Revision revision);
   // Nothing that `revision` wrote is earlier than `earliest`.
   void NoteWrite(Revision revision, Time earliest);
   void NoteEvicted(TimeRange range);

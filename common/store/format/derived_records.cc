@@ -41,6 +41,7 @@ std::string EncodePage(const Page& page, PageMask unindexed) {
   record.set_indexed(page.indexed);
   record.set_unindexed(unindexed);
   record.set_shared(page.shared);
+  record.set_priority(page.priority);
   record.set_last_change(Raw(summary.last_change));
   PutSpan(summary.extent, *record.mutable_extent());
   PutSpan(summary.held, *record.mutable_held());
@@ -69,8 +70,9 @@ std::optional<std::pair<Page, PageMask>> DecodePage(std::string_view bytes) {
                         .has_gaps = record->has_gaps(),
                         .waits_for_source = record->waits_for_source(),
                         .waits_unbound = record->waits_unbound()};
-  return std::pair(Page{record->parts(), record->indexed(), record->shared(), summary},
-                   record->unindexed());
+  return std::pair(
+      Page{record->parts(), record->indexed(), record->shared(), summary, record->priority()},
+      record->unindexed());
 }
 
 std::string EncodeTotals(const Totals& totals) {

@@ -91,6 +91,7 @@ void PutUpstream(const Upstream& upstream, pb::Upstream& record) {
   contact.set_time(ToUnixMillis(upstream.contact.time));
   contact.set_fault(upstream.contact.fault);
   contact.set_last_loss(ToUnixMillis(upstream.contact.last_loss));
+  contact.set_expected_by(ToUnixMillis(upstream.contact.expected_by));
 }
 
 Upstream GetUpstream(const pb::Upstream& record) {
@@ -108,8 +109,12 @@ Upstream GetUpstream(const pb::Upstream& record) {
   for (const uint64_t id : record.clone_runs()) upstream.clone_runs.push_back(RunId{id});
   for (const uint64_t id : record.former_origins()) upstream.former_origins.push_back(StoreId{id});
   const pb::Contact& contact = record.contact();
-  upstream.contact = {contact.peer(), contact.address(), FromUnixMillis(contact.time()),
-                      contact.fault(), FromUnixMillis(contact.last_loss())};
+  upstream.contact = {contact.peer(),
+                      contact.address(),
+                      FromUnixMillis(contact.time()),
+                      contact.fault(),
+                      FromUnixMillis(contact.last_loss()),
+                      FromUnixMillis(contact.expected_by())};
   return upstream;
 }
 
@@ -164,6 +169,11 @@ void StageCounters(const StoreState& store_state, tables::WriteBuffer& buffer) {
   record.set_revision(Raw(store_state.revision));
   record.set_retention_time(ToUnixMillis(store_state.retention_time));
   record.set_first_part_id(Raw(store_state.first_part_id));
+  const LinkState& link = store_state.link;
+  record.set_budget_time(ToUnixMillis(link.budget_time));
+  record.set_budget_bytes(link.budget_bytes);
+  if (link.metering) record.set_metering(Raw(*link.metering));
+  record.set_metered_flag(link.metered_flag);
   buffer.Put(tables::Table::kState, StateKey{.kind = RecordKind::kCounters}.Encode(),
              record.SerializeAsString());
 }
@@ -173,6 +183,10 @@ absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
   store_state.revision = Revision{record.revision()};
   store_state.retention_time = FromUnixMillis(record.retention_time());
   store_state.first_part_id = PartId{record.first_part_id()};
+  store_state.link = {.budget_time = FromUnixMillis(record.budget_time()),
+                      .budget_bytes = record.budget_bytes(),
+                      .metered_flag = record.metered_flag()};
+  if (record.has_metering()) store_state.link.metering = static_cast<Metering>(record.metering());
   return absl::OkStatus();
 }
 
@@ -193,8 +207,19 @@ std::string EncodeChild(const ChildState& state) {
     saved.set_is_presumed(subscriber.is_presumed);
     saved.set_evicted_after(ToUnixMillis(subscriber.evicted.after));
     saved.set_evicted_before(ToUnixMillis(subscriber.evicted.before));
+    for (const auto& [revision, earliest_since] : subscriber.bundles) {
+      pb::Span& bundle = *saved.add_bundles();
+      bundle.set_revision(Raw(revision));
+      bundle.set_after(ToUnixMillis(earliest_since));
+    }
   }
   if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
+  if (state.undated) {
+    pb::Undated& saved = *record.mutable_undated();
+    saved.set_boot_id(state.undated->boot_id);
+    saved.set_boot_time(ToUnixMillis(state.undated->boot_time));
+    if (state.undated->correction) saved.set_correction_millis(state.undated->correction->count());
+  }
   return record.SerializeAsString();
 }
 
@@ -214,8 +239,17 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
         subscriber.completion(),
         subscriber.is_presumed(),
         {FromUnixMillis(subscriber.evicted_after()), FromUnixMillis(subscriber.evicted_before())}};
+    for (const pb::Span& bundle : subscriber.bundles()) {
+      state.subscribers[name].bundles.push_back(
+          {Revision{bundle.revision()}, FromUnixMillis(bundle.after())});
+    }
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
+  if (const pb::Undated& saved = record.undated(); record.has_undated()) {
+    state.undated = {saved.boot_id(), FromUnixMillis(saved.boot_time())};
+    if (saved.has_correction_millis())
+      state.undated->correction = Millis(saved.correction_millis());
+  }
   return state;
 }
 
@@ -226,14 +260,37 @@ std::string EncodeProgress(const Progress& progress) {
   record.set_announced_until(ToUnixMillis(progress.announced_until));
   record.set_fetched_millis(progress.fetched_millis);
   if (!progress.withheld.empty()) PutSpan(progress.withheld, *record.mutable_withheld());
+  record.set_priority_revision(Raw(progress.priority_revision));
+  record.set_rows_behind(Raw(progress.seen_revision) - Raw(progress.rows_revision));
+  if (progress.deferral) {
+    record.set_deferred_after(ToUnixMillis(progress.deferral->after));
+    record.set_deferred_for(Raw(progress.deferral->reason));
+  }
+  if (progress.pass) {
+    record.set_pass_revision(Raw(progress.pass->revision));
+    record.set_pass_next_part(Raw(progress.pass->next_part));
+    record.set_pass_newest(ToUnixMillis(progress.pass->newest));
+  }
   return record.SerializeAsString();
 }
 
 absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Progress>(bytes));
-  return Progress{Revision{record.complete_revision()}, Revision{record.seen_revision()},
-                  FromUnixMillis(record.announced_until()), record.fetched_millis(),
-                  RangeOf(record.withheld())};
+  Progress progress{Revision{record.complete_revision()},
+                    Revision{record.seen_revision()},
+                    FromUnixMillis(record.announced_until()),
+                    record.fetched_millis(),
+                    RangeOf(record.withheld()),
+                    Revision{record.priority_revision()},
+                    Revision{record.seen_revision() - record.rows_behind()}};
+  if (record.deferred_for() != 0) {
+    progress.deferral = {FromUnixMillis(record.deferred_after()), ReasonOf(record.deferred_for())};
+  }
+  if (record.pass_revision() != 0) {
+    progress.pass = {Revision{record.pass_revision()}, PartId{record.pass_next_part()},
+                     FromUnixMillis(record.pass_newest())};
+  }
+  return progress;
 }
 
 std::string EncodeDefinition(const Part& part) {
@@ -241,6 +298,7 @@ std::string EncodeDefinition(const Part& part) {
   record.set_labels(part.chart().labels.packed());
   record.set_number(part.number());
   record.set_kind(Raw(part.kind()));
+  record.set_is_priority(part.is_priority());
   record.set_type(Raw(part.chart().metadata.type));
   record.set_help(part.chart().metadata.help);
   for (const Dimension& dimension : part.dimensions())
@@ -258,6 +316,7 @@ absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes) {
   SavedDefinition saved{.number = record.number(),
                         .metadata = {static_cast<MetricType>(record.type()), record.help()},
                         .revision = Revision{record.revision()}};
+  saved.is_priority = record.is_priority();
   GAPLESS_ASSIGN_OR_RETURN(saved.labels, GetLabels(record.labels()));
   for (const std::string& packed : record.dimensions()) {
     GAPLESS_ASSIGN_OR_RETURN(saved.dimensions.emplace_back(), GetLabels(packed));

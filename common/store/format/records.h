@@ -39,6 +39,7 @@ struct SavedDefinition {
   Metadata metadata;
   std::vector<Labels> dimensions;
   Revision revision{};
+  bool is_priority = false;
 };
 
 std::string EncodeDefinition(const Part& part);

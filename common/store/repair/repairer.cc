@@ -68,7 +68,7 @@ absl::Status Repairer::Finish(const LogLosses& losses) {
   // Any record may be older than the others, so both peers start from the first revision.
   if (state_is_damaged) {
     child_.subscribers().ForgetReports();
-    child_.replica().EditProgress().complete_revision = {};
+    child_.replica().EditProgress().GoBackTo({});
     child_.replica().EditProgress().announced_until = {};
   }
   // The log may name series that are gone, and whose numbers will be used again.

@@ -6,6 +6,7 @@
 
 #include "common/base/time.h"
 #include "common/model/retention.h"
+#include "common/model/selector.h"
 #include "common/store/catalog/part.h"
 
 // The arguments and results of ChildStore::Ingest and ChildStore::Append.
@@ -18,7 +19,8 @@ struct IngestPolicy {
   Time retention_time;
   // Older samples are history, which parents fetch by range so that it never delays live rows.
   Time live_after;
-  size_t max_active_series = 0;  // 0 is no limit.
+  size_t max_active_series = 0;        // 0 is no limit.
+  std::span<const Selector> priority;  // Chooses among new series.
   Instant now;
 };
 

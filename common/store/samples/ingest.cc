@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -9,8 +10,8 @@ namespace gapless::store {
 // Finds or creates the series of one batch, each at most once.
 class ChildStore::SeriesResolver {
  public:
-  SeriesResolver(ChildStore& child, const WriteBatch& batch, size_t max_active)
-      : child_(child), names_(batch.series), max_active_(max_active), found_(names_.size()) {}
+  SeriesResolver(ChildStore& child, const WriteBatch& batch, const IngestPolicy& policy)
+      : child_(child), names_(batch.series), policy_(policy), found_(names_.size()) {}
 
   // Its part is null when the series would be one too many.
   absl::StatusOr<Series> Resolve(size_t index) {
@@ -41,12 +42,15 @@ class ChildStore::SeriesResolver {
     }
 
     SeriesBudget& budget = child_.budget_;
-    const bool is_full = max_active_ != 0 && budget.active() >= max_active_;
+    const bool is_full =
+        policy_.max_active_series != 0 && budget.active() >= policy_.max_active_series;
     if (is_full && !(series && budget.IsActive(*series))) return Series();
     if (!series) {
-      Part* const first = chart_ != nullptr ? nullptr : &child_.AddPart(name.chart, nullptr, 0);
-      if (first != nullptr) chart_ = &first->chart();
-      GAPLESS_ASSIGN_OR_RETURN(series, child_.AddSeries(*chart_, name.dimension, first));
+      const bool is_priority = std::ranges::any_of(policy_.priority, [&](const Selector& selector) {
+        return selector.Matches(child_.name(), name.chart, name.dimension);
+      });
+      GAPLESS_ASSIGN_OR_RETURN(series, child_.AddSeries(name, chart_, is_priority));
+      chart_ = &series->part->chart();
     }
     if (budget.Count(*series)) newly_counted_.push_back(series->part);
     hint_ = series->dimension + 1;
@@ -55,7 +59,7 @@ class ChildStore::SeriesResolver {
 
   ChildStore& child_;
   const std::vector<SeriesName>& names_;
-  const size_t max_active_;
+  const IngestPolicy& policy_;
   std::vector<Series> found_;
   std::vector<Part*> newly_counted_;
   const Chart* chart_ = nullptr;
@@ -65,7 +69,7 @@ class ChildStore::SeriesResolver {
 absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
                                                const IngestPolicy& policy) {
   budget_.Advance(policy.now, store_state_.runs.back().id);
-  SeriesResolver resolver(*this, batch, policy.max_active_series);
+  SeriesResolver resolver(*this, batch, policy);
   const TimeRange accepted = policy.accepted.Intersect(kAllTime);
   const auto floor_of = [&](Millis kept) { return ExpiredUntil(policy.retention_time, kept); };
   const Time highest_floor = floor_of(policy.retention.shortest());

@@ -8,6 +8,7 @@ groups:
         expr: |
           gapless_replication_connected{parent=""} == 0
           unless gapless_replication_ephemeral == 1
+          unless gapless_replication_expected_by_timestamp_seconds > time()
         for: 10m
         labels:
           severity: critical
@@ -22,6 +23,7 @@ groups:
             gapless_replication_connected{parent=""} == 1
             unless gapless_replication_completion_ratio == 1
             unless gapless_replication_paused == 1
+            unless gapless_replication_deferred == 1
             unless (gapless_replication_queue_size == 0 and on (child) gapless_replication_paused == 1)
           )
           and ignoring (path) increase(gapless_replication_samples_total{path="backfill"}[5m]) == 0

@@ -10,6 +10,8 @@ export const STATES = [
   {id: "CHILD_STATE_DISCONNECTED", name: "Disconnected", tone: "bad", isBehind: true},
   {id: "CHILD_STATE_PAUSED", name: "Paused", tone: "warning", isBehind: true},
   {id: "CHILD_STATE_CATCHING_UP", name: "Catching up", tone: "busy", isBehind: true},
+  {id: "CHILD_STATE_HELD_BACK", name: "Priority only", tone: "busy", isBehind: true},
+  {id: "CHILD_STATE_ON_SCHEDULE", name: "Away as planned", tone: "quiet", isBehind: true},
   {id: "CHILD_STATE_UP_TO_DATE", name: "Up to date", tone: "good", isBehind: false},
   {id: "CHILD_STATE_OTHER_SHARD", name: "Other shard", tone: "quiet", isBehind: false},
   {id: "CHILD_STATE_ENDED", name: "Ended", tone: "quiet", isBehind: false},
@@ -46,7 +48,7 @@ export function timeLeftOf(row) {
 export function lastContactOf({replication: {lastContact, connected}}) {
   if (!lastContact) return UNKNOWN;
   const seconds = (parentNow() - Date.parse(lastContact)) / SECOND;
-  // Heartbeats come every two seconds.
+  // A busy stream is heard every two seconds.
   return connected && seconds < 5 ? "now" : `${formatSeconds(seconds)} ago`;
 }
 

@@ -51,7 +51,9 @@ function headline(fleet, behind, total) {
 
 /** @param {Fleet} fleet @param {number} behind */
 function showTimeLeft(fleet, behind) {
-  const stuck = behind - (fleet.states.CHILD_STATE_CATCHING_UP ?? 0);
+  const {states} = fleet;
+  const stuck = behind - (states.CHILD_STATE_CATCHING_UP ?? 0) -
+    (states.CHILD_STATE_HELD_BACK ?? 0) - (states.CHILD_STATE_ON_SCHEDULE ?? 0);
   if (behind === 0) {
     showFigure("#fleet-left", UNKNOWN, fleet.silentAddresses ? "" : "nothing to fetch");
   } else if (stuck === behind) {

@@ -48,6 +48,7 @@ class RecordedSide final : public replication::Environment {
     FailCheck(why.detail.c_str(), __FILE__, __LINE__);
   }
   size_t Waiting(replication::StreamId /*stream*/) override { return 0; }
+  uint64_t LinkBytes() override { return 0; }
   void Report(const replication::Notice& /*notice*/) override {}
   void HandleDigest(replication::StreamId /*stream*/, replication::Message /*message*/) override {}
 

@@ -22,11 +22,14 @@ NEEDS = {
     "Replicate": "pull", "Attach": "supply", "Write": "write",
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
     **dict.fromkeys(["Verify", "Pause", "Resume", "Skip", "Resync", "Forget", "Backup"], "admin"),
-    **dict.fromkeys(["Resend", "Purge", "CloseGaps"], "admin"), "ListForwardGaps": "read",
+    **dict.fromkeys(["Resend", "Purge", "CloseGaps", "SetMetered"], "admin"),
+    "ListForwardGaps": "read",
     **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "POST /api/v1/read"], "read"),
     **{f"GET /status/{view}": "read" for view in ("fleet", "child", "charts", "plot")},
     **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write"], "write"),
+    **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
+    "POST /api/v1/bundle": "supply",
 }
 NOT_SERVED = {"child": "Attach", "parent": "Write"}
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}
@@ -193,7 +196,7 @@ def test_a_bound_credential_reads_only_its_child_over_http(fleet):
 
 
 def test_a_bound_credential_writes_only_to_its_child(fleet):
-    for route in (route for route in routes_of(fleet.child) if NEEDS[route] == "write"):
+    for route in (route for route in routes_of(fleet.child) if NEEDS[route] in ("write", "pull")):
         assert fleet.http_code(fleet.child, route, OF_DB) == 403
         assert fleet.http_code(fleet.child, route, OF_EDGE) in (204, 400)
     for api, method in (("Ingest", "Write"), ("Admin", "GetStatus")):

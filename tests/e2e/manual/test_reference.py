@@ -80,7 +80,8 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
     exported = set()
     with unhealthy_fleet(cluster) as fleet, contextlib.suppress(TimeoutError):
         def has_shown_all():
-            exported.update(*map(exported_metrics, (fleet.child, fleet.parent, lowered, *secured)))
+            exported.update(*map(exported_metrics,
+                                 (fleet.child, fleet.parent, fleet.ship, lowered, *secured)))
             return documented <= exported
 
         wait_until(has_shown_all, "every metric")

@@ -82,7 +82,7 @@ def demand_data(server, expressions):
 def firing(server, rule):
     """The labels of each series that the rule's expression has given so far."""
     # A rule could still fire with a misspelt exception, so each selector is tried alone too.
-    expression = rule["expr"].replace("[5m]", "[1s]")  # A stall is a pause between two batches.
+    expression = rule["expr"].replace("[5m]", "[500ms]")  # A stall is a pause between batches.
     demand_data(server, [expression, *selectors(rule["expr"])])
     found = list(map(parse_series, server.query_range(expression, now() - 2 * MINUTE, now(), 200)))
     used = set(re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"]))

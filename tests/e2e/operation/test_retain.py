@@ -1,13 +1,12 @@
 """--retain, which keeps some series longer or shorter than the rest."""
 
-import random
-
 import pytest
 
 from harness.cluster import wait_complete, wait_for_copy
 from harness.failed_start import refusal
 from harness.samples import assert_same, between, count, merged, to_bits
 from harness.timing import DAY, HOUR, holds_for, now, past, wait_until
+from harness.writer import fill_until_eviction
 
 # The first two share a chart.
 METER, OTHER, LOAD = 'power{room="meter"}', 'power{room="other"}', "load"
@@ -116,13 +115,7 @@ def test_the_cap_takes_first_from_what_is_not_retained(cluster):
     child = cluster.child(retention="30d", retain=KEEP_METER, max_disk="16MiB")
     kept = only(history(), METER)
     child.import_samples(kept)
-    noise = random.Random(1)
-    for day in range(12, 0, -1):
-        times = past(5000, ending=day * DAY)
-        columns = (to_bits(noise.random() for _ in times) for _ in range(40))
-        child.import_samples({f'noise{{n="{n}"}}': dict(zip(times, values))
-                              for n, values in enumerate(columns)})
-    wait_until(lambda: child.metrics().get("gapless_store_removed_samples_total"), "eviction")
+    fill_until_eviction(child)
     assert_same(child.export(["power"]), kept)
 
 

@@ -19,13 +19,16 @@ class UnhealthyFleet:
     child: Service
     parent: Service
     gone: Service
+    ship: Service  # Away by its schedule, which is no trouble.
 
 
 @contextlib.contextmanager
 def unhealthy_fleet(cluster: Cluster) -> Iterator[UnhealthyFleet]:
     """The child is behind, cloned, short of room and wrong about the time, and has lost data."""
     child, clone, gone = cluster.child(), cluster.child(start=False), cluster.child("gone")
-    (cluster.directory / "children").write_text(f"{clone.address}\n{gone.address}\n")
+    ship = cluster.child("ship", send_interval="1d", link_budget="50MB/30d")
+    (cluster.directory / "children").write_text(
+        "".join(f"{one.address}\n" for one in (clone, gone, ship)))
     parent = cluster.parent(child, children_file=cluster.directory / "children")
     wait_complete(parent, child)
     wait_complete(parent, gone)
@@ -53,4 +56,5 @@ def unhealthy_fleet(cluster: Cluster) -> Iterator[UnhealthyFleet]:
         wait_until(lambda: parent.replication("completion_ratio"), "the catch-up to begin")
         clone.start()
         wait_until(lambda: parent.replication("duplicate_name"), "the clone to be refused")
-        yield UnhealthyFleet(child, parent, gone)
+        wait_until(lambda: parent.replication("expected_by_timestamp_seconds"), "the ship to leave")
+        yield UnhealthyFleet(child, parent, gone, ship)

@@ -10,6 +10,8 @@ namespace gapless {
 void Endpoint::Open(Endpoint& peer, bool dialled) {
   peer_ = &peer;
   if (machine_ == nullptr) return;
+  constexpr uint64_t kHandshakeBytes = 4000;
+  machine_->link_bytes += kHandshakeBytes;
   std::string address = peer.machine_ == nullptr ? "puppet" : peer.machine_->address();
   machine_->Arrive(*this, replication::StreamOpened{role_, std::move(address), dialled});
 }
@@ -18,13 +20,21 @@ void Endpoint::Send(const replication::Message& message) {
   if (!is_open_) return;
   Packet packet{message.SerializeAsString(), message, message.has_zstd()};
   if (packet.is_compressed) {
-    const auto bytes = replication::ZstdDecompress(message.zstd(), replication::kMaxMessageBytes);
+    const auto bytes =
+        replication::ZstdDecompress(message.zstd(), replication::kMaxMessageBytes,
+                                    message.joins_history() ? history_ : std::string_view());
+    if (bytes.ok() && message.joins_history()) replication::AddToHistory(*bytes, history_);
     // The fuzzer sends bytes that are no message.
     if (bytes.ok()) std::ignore = packet.plain.ParseFromString(*bytes);
   }
   for (Observer* observer : cluster_.observers()) observer->OnSend(*this, packet);
   if (machine_ != nullptr) peer_->busy_until_ = std::max(peer_->busy_until_, machine_->Now());
   const size_t bytes = packet.bytes.size();
+  // HTTP/2 and TLS, and for each segment its headers and those of its acknowledgement.
+  const uint64_t on_link = bytes + 36 + (bytes / 1400 + 1) * 104;
+  for (Machine* end : {machine_, peer_->machine_}) {
+    if (end != nullptr) end->link_bytes += on_link;
+  }
   peer_->Carry(std::move(packet), bytes);
 }
 

@@ -57,6 +57,7 @@ class Endpoint {
   Endpoint* peer_ = nullptr;
   bool is_open_ = true;
   bool is_cut_ = false;
+  std::string history_;
   Instant busy_until_;  // Of the link that leads here.
   std::deque<std::pair<Instant, Event>> incoming_;
 };

@@ -1,7 +1,11 @@
 #include "tests/support/cluster/machine.h"
 
 #include "common/base/status.h"
+#include "common/replication/bundle/importer.h"
+#include "common/replication/bundle/receipt.h"
+#include "common/replication/bundle/writer.h"
 #include "common/store/child_store.h"
+#include "common/store/priority.h"
 #include "tests/support/cluster/cluster.h"
 
 namespace gapless {
@@ -22,9 +26,12 @@ void Machine::Start() {
   GAPLESS_CHECK(store.ok() || absl::IsUnavailable(store.status()));
   if (store.ok()) {
     store_ = *std::move(store);
+    link_bytes_at_start_ = link_bytes;
+    store::ChoosePriorityParts(*store_, name_, priority).IgnoreError();
     node_ = std::make_unique<replication::Node>(*store_, config,
                                                 static_cast<replication::Environment&>(*this));
     housekeeper_ = std::make_unique<maintenance::Housekeeper>(*store_, disk, housekeeping);
+    wake_at_ = Now();
   }
   Rest();
 }
@@ -115,8 +122,9 @@ absl::StatusOr<WriteResult> Machine::Write(std::span<const Datum> data, Time liv
   WriteResult result;
   GAPLESS_RETURN_IF_ERROR(Transact([&](store::WriteTxn& transaction) {
     GAPLESS_ASSIGN_OR_RETURN(
-        result, transaction.FindOrAdd(name_).Ingest(ToWriteBatch(data),
-                                                    {.live_after = live_after, .now = Now()}));
+        result,
+        transaction.FindOrAdd(name_).Ingest(
+            ToWriteBatch(data), {.live_after = live_after, .priority = priority, .now = Now()}));
     return absl::OkStatus();
   }));
   return result;
@@ -135,6 +143,47 @@ std::vector<Datum> Machine::Read(std::string_view child) {
   const store::ReadView view = store_->Read().value();
   const store::ChildStore* child_store = view.Find(child);
   return child_store == nullptr ? std::vector<Datum>() : ReadData(*child_store);
+}
+
+absl::Status Machine::SetMetering(store::Metering metering) {
+  absl::Status status = absl::UnavailableError("the machine is down");
+  Do([&] { status = node_->SetMetering(metering); });
+  return status;
+}
+
+absl::StatusOr<std::string> Machine::MakeBundle(const std::string& parent) {
+  const auto make = [&]() -> absl::StatusOr<std::string> {
+    GAPLESS_ASSIGN_OR_RETURN(auto writer,
+                             replication::BundleWriter::Begin(*store_, parent, config, wall_clock));
+    for (std::string bundle;;) {
+      GAPLESS_ASSIGN_OR_RETURN(const std::string piece, writer.Next());
+      if (piece.empty()) return bundle;
+      bundle += piece;
+    }
+  };
+  absl::StatusOr<std::string> bundle = absl::UnavailableError("the machine is down");
+  Do([&] { bundle = make(); });
+  return bundle;
+}
+
+absl::StatusOr<std::string> Machine::TakeBundle(std::string_view bundle) {
+  replication::RecordReader reader("bundle");
+  replication::BundleImporter importer("a stick", /*only_child=*/"");
+  for (reader.Feed(bundle);;) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto record, reader.Next());
+    if (!record) break;
+    absl::Status status = absl::UnavailableError("the machine is down");
+    Do([&] { status = node_->Import(importer, *record); });
+    GAPLESS_RETURN_IF_ERROR(status);
+  }
+  GAPLESS_RETURN_IF_ERROR(reader.Finish());
+  return importer.receipt();
+}
+
+absl::Status Machine::TakeReceipt(std::string_view receipt) {
+  absl::Status status = absl::UnavailableError("the machine is down");
+  Do([&] { status = replication::TakeReceipt(*store_, receipt).status(); });
+  return status;
 }
 
 void Machine::Arrive(Endpoint& endpoint, Endpoint::Event event) {
@@ -175,7 +224,8 @@ void Machine::Send(replication::StreamId stream, replication::Message message) {
   if (!is_dying_) cluster_.EndpointOf(stream).Send(message);
 }
 
-void Machine::Close(replication::StreamId stream, const replication::Disconnect& /*why*/) {
+void Machine::Close(replication::StreamId stream, const replication::Disconnect& why) {
+  back_at = Now() + why.back_in;
   cluster_.EndpointOf(stream).Close();
 }
 
@@ -195,9 +245,9 @@ void Machine::Report(const replication::Notice& notice) {
   for (Observer* observer : cluster_.observers()) observer->OnNotice(*this, notice);
 }
 
-absl::StatusOr<std::string> Machine::Compress(std::string_view bytes) {
+absl::StatusOr<std::string> Machine::Compress(std::string_view bytes, std::string_view history) {
   if (compressor_fails) return absl::InternalError("the compressor is broken");
-  return replication::ZstdCompress(bytes);
+  return replication::ZstdCompress(bytes, history);
 }
 
 }  // namespace gapless

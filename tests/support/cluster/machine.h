@@ -61,13 +61,23 @@ class Machine final : private replication::Environment {
   // Sorted.
   std::vector<Datum> Read(std::string_view child);
 
-  // All three take effect at the next start.
+  absl::Status SetMetering(store::Metering metering);
+  absl::StatusOr<std::string> MakeBundle(const std::string& parent);
+  // Returns the receipt.
+  absl::StatusOr<std::string> TakeBundle(std::string_view bundle);
+  absl::Status TakeReceipt(std::string_view receipt);
+
+  // All four take effect at the next start.
+  std::vector<Selector> priority;
   replication::ReplicationConfig config;
   store::CacheOptions cache;
   maintenance::HousekeepingOptions housekeeping;
   MemoryDisk disk;
 
   Time wall_clock;
+  // What its streams have cost, with headers and handshakes, since it was added.
+  uint64_t link_bytes = 0;
+  Instant back_at;  // When it last asked to be dialled again.
   std::optional<WriteFault> write_fault;
   // The receiving streams that its steps have looked at.
   std::set<replication::StreamId> visited_streams;
@@ -98,9 +108,10 @@ class Machine final : private replication::Environment {
   void Send(replication::StreamId stream, replication::Message message) override;
   void Close(replication::StreamId stream, const replication::Disconnect& why) override;
   size_t Waiting(replication::StreamId stream) override;
+  uint64_t LinkBytes() override { return link_bytes - link_bytes_at_start_; }
   void Report(const replication::Notice& notice) override;
   void HandleDigest(replication::StreamId /*stream*/, replication::Message /*message*/) override {}
-  absl::StatusOr<std::string> Compress(std::string_view bytes) override;
+  absl::StatusOr<std::string> Compress(std::string_view bytes, std::string_view history) override;
 
   Cluster& cluster_;
   const std::string name_;
@@ -111,6 +122,7 @@ class Machine final : private replication::Environment {
   std::unique_ptr<maintenance::Housekeeper> housekeeper_;
   std::deque<Arrival> inbox_;
   std::optional<Instant> wake_at_;
+  uint64_t link_bytes_at_start_ = 0;
   Instant stalled_until_;
   Instant busy_until_;
   bool is_dying_ = false;  // Nothing that it does has any effect, until the call in hand returns.

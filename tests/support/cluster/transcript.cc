@@ -43,9 +43,15 @@ std::string ToText(const v1::Hello& hello) {
   return text;
 }
 
+std::string ToText(const v1::PassMark& pass) {
+  return pass.revision() == 0 ? "" : StrCat(" pass=", pass.revision(), "#", pass.next_part());
+}
+
 std::string ToText(const v1::Subscribe& subscribe) {
+  const uint64_t priority = subscribe.priority_revision();
   return StrCat("subscribe channel=", subscribe.channel(),
                 " complete=", subscribe.complete_revision(), " seen=", subscribe.seen_revision(),
+                priority == 0 ? "" : StrCat(" priority=", priority), ToText(subscribe.pass()),
                 subscribe.start_streaming() ? " start_streaming" : "",
                 subscribe.announce_all() ? " announce_all" : "");
 }
@@ -56,7 +62,8 @@ std::string ToText(const v1::Announcement& announcement) {
     const v1::Definition& definition = announcement.definition();
     const Labels labels = Labels::FromPacked(definition.labels()).value_or(Labels());
     StrAppend(&text, " is ", ToAbsl(labels.Get(kNameLabel)), "/", definition.number(),
-              " dimensions=", definition.dimensions_size());
+              " dimensions=", definition.dimensions_size(),
+              definition.is_priority() ? " priority" : "");
   }
   for (const v1::Change& change : announcement.changes()) {
     StrAppend(&text, " changed ", ToText(change.span()), "@", change.revision());
@@ -100,6 +107,14 @@ std::string ToText(const v1::Batch& batch, codec::FrameDecoder& decoder) {
   }
   if (batch.has_complete_behind()) {
     StrAppend(&text, " complete=", batch.revision() - batch.complete_behind());
+  }
+  if (batch.has_priority_behind()) {
+    StrAppend(&text, " priority=", batch.revision() - batch.priority_behind());
+  }
+  text += ToText(batch.pass());
+  if (const v1::Deferral& deferral = batch.deferral(); batch.has_deferral()) {
+    StrAppend(&text, " deferral=", ToText(deferral.reason()));
+    if (deferral.has_after()) StrAppend(&text, " after=", deferral.after());
   }
   for (const v1::Announcement& announcement : batch.announcements()) text += ToText(announcement);
   if (!batch.frame().empty()) {

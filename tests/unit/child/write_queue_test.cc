@@ -14,15 +14,17 @@ using ::testing::ElementsAre;
 class WriteQueueTest : public testing::Test {
  protected:
   void Stall(size_t max_bytes) {
-    queue_.emplace(2, max_bytes, [this](std::span<const WriteQueue::Rows> all) {
-      std::vector<size_t>& sizes = writes_.emplace_back();
-      for (const WriteQueue::Rows& rows : all) sizes.push_back(rows.batch.samples.size());
-      if (writes_.size() == 1) {
-        stalled_.set_value();
-        released_.get_future().wait();
-      }
-      return std::vector<absl::StatusOr<WriteResult>>(all.size(), WriteResult());
-    });
+    queue_.emplace(WriteQueue::Options{2, max_bytes},
+                   [this](std::span<const WriteQueue::Rows> all) {
+                     std::vector<size_t>& sizes = writes_.emplace_back();
+                     for (const WriteQueue::Rows& rows : all)
+                       sizes.push_back(rows.batch.samples.size());
+                     if (writes_.size() == 1) {
+                       stalled_.set_value();
+                       released_.get_future().wait();
+                     }
+                     return std::vector<absl::StatusOr<WriteResult>>(all.size(), WriteResult());
+                   });
     Push(0, 0);
     stalled_.get_future().wait();
   }

@@ -1,1 +1,1 @@
-gapless_test(replication gapless_cluster)
+gapless_test(replication gapless_cluster gapless_query)

@@ -144,7 +144,7 @@ TEST_F(AdmissionTest, TheDirectWayWaitsUntilTheRelayHasSentItsPast) {
     cluster_.RunFor(Millis(100));
   }
   EXPECT_THAT(transcript_.text(), HasSubstr("already comes from " + relay.address()));
-  EXPECT_EQ(AtParent().counters.peer, "relay");
+  EXPECT_TRUE(parent_.Read("child") == relay.Read("child")) << "the relay was left too soon";
   Settle();
   EXPECT_EQ(AtParent().counters.peer, "child");
 }

@@ -52,7 +52,8 @@ class ModelledLink {
 
  private:
   const Millis round_trip_;
-  SendWindow window_{kConfig, kCapacity};
+  LinkMeasure measure_;
+  SendWindow window_{kConfig, kCapacity, measure_};
   Instant now_ = kStart;
   Instant busy_until_;
   std::deque<std::pair<Instant, size_t>> acks_;
@@ -87,7 +88,8 @@ TEST(SendWindow, KeepsToTheReceiversRate) {
 }
 
 TEST(SendWindow, LeavesHalfOfTheBufferToLiveRows) {
-  SendWindow window(kConfig, kMinBufferBytes);
+  LinkMeasure measure;
+  SendWindow window(kConfig, kMinBufferBytes, measure);
   window.NoteSent(Lane::kLive, kMinBufferBytes / 2 - 1, kStart, kStart);
   EXPECT_TRUE(window.HasRoomForBackfill());
   window.NoteSent(Lane::kLive, 1, kStart, kStart);
@@ -99,7 +101,8 @@ TEST(SendWindow, LeavesHalfOfTheBufferToLiveRows) {
 }
 
 TEST(SendWindow, RefusesAnAcknowledgementOfWhatIsNotInFlight) {
-  SendWindow window(kConfig, kCapacity);
+  LinkMeasure measure;
+  SendWindow window(kConfig, kCapacity, measure);
   window.NoteSent(Lane::kLive, 10, kStart, kStart);
   EXPECT_FALSE(window.Acknowledge(2, {}, kStart).ok());
   EXPECT_TRUE(window.Acknowledge(1, {}, kStart).ok());

@@ -32,7 +32,7 @@ class MemoryCall::End final : public transport::Pipe {
     Change([&] { writing = &message; });
   }
   void Finish(const replication::Disconnect& /*why*/) override { Cancel(); }
-  std::string SocketAddress() const override { return {}; }
+  std::string SocketAddress(bool /*has_heard*/) const override { return {}; }
   void Cancel() override {
     Change([&] { call_.is_cut_ = true; });
   }

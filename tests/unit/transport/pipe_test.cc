@@ -30,7 +30,7 @@ class FakePipe final : public Pipe {
   }
   void Finish(const replication::Disconnect& /*why*/) override { calls.emplace_back("finish"); }
   void Cancel() override { calls.emplace_back("cancel"); }
-  std::string SocketAddress() const override { return {}; }
+  std::string SocketAddress(bool /*has_heard*/) const override { return {}; }
 
   replication::Message* reading_ = nullptr;
 };
@@ -55,17 +55,6 @@ TEST(Pipe, EndsTheStreamAtAMessagePastTheLimit) {
   EXPECT_THAT(pipe.calls,
               ElementsAre("a message of 524289 bytes, and the limit is 524288", "finish"));
   EXPECT_EQ(inbox.Drain(std::nullopt, {}).size(), 2) << "the opening and the first message";
-}
-
-TEST(Liveness, BytesWithoutAMessageCountForTenMinutes) {
-  const Instant start = MonotonicNow();
-  replication::Liveness liveness(start);
-  std::chrono::seconds waited{0};
-  for (; !liveness.HasTimedOut(start + waited); ++waited) {
-    ASSERT_LT(waited, std::chrono::hours(1));
-    liveness.NoteReceived(1000 * waited.count(), start + waited);
-  }
-  EXPECT_EQ(waited, std::chrono::seconds(599) + replication::kSilenceTimeout);
 }
 
 }  // namespace

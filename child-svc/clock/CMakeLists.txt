@@ -1,0 +1,1 @@
+gapless_library(child_clock gapless_store)
