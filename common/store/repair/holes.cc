@@ -108,11 +108,8 @@ absl::Status RepairHoles(Contents& contents) {
     repairer.RecordLostBlocks(*part, intact);
     lost = lost.Hull(repairer.lost());
     child->Post(Event::kReplan);
-    // Only the end of a pass of announcements shows that upstream no longer has a part.
-    if (may_write && child->state().upstream && !part->binding()) {
-      child->EditState().upstream->is_recalled = true;
-      child->Post(Event::kRecall);
-    }
+    if (!part->binding()) repairer.Recall();
+    GAPLESS_RETURN_IF_ERROR(repairer.WantFromOtherParts());
   }
   contents.repairs = StageRepair(buffer, "an unreadable block was set aside", damage, lost);
   return absl::OkStatus();

@@ -279,6 +279,7 @@ class Rebuilder {
         repairer.Repair(*part, intact, whole_until);
         from = After(id);
       }
+      GAPLESS_RETURN_IF_ERROR(repairer.WantFromOtherParts());
       GAPLESS_RETURN_IF_ERROR(commit(child.id(), from));
     }
     for (std::optional<PartId> next = PartId{}; next && is_repair();) {

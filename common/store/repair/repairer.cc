@@ -102,6 +102,32 @@ void Repairer::Lose(Part& part, TimeRange range) {
     ledger.MarkAbsent(range, GapReason::kDamaged);
     if (is_replica_) ledger.Add(range, {});
   });
+  if (!is_replica_ || part.chart().part_count() == 1) return;
+  TimeRange& of_chart = lost_of_charts_[part.chart().PartIds().front()];
+  of_chart = of_chart.Hull(range);
+}
+
+// After a wipe, upstream may have a series in another part of its chart than this store has. So
+// what one part has lost may come only in the answer for another.
+absl::Status Repairer::WantFromOtherParts() {
+  for (const auto& [first, lost] : std::exchange(lost_of_charts_, {})) {
+    GAPLESS_ASSIGN_OR_RETURN(const Part* member, child_.catalog().Find(first));
+    for (const PartId id : member->chart().PartIds()) {
+      GAPLESS_ASSIGN_OR_RETURN(Part * part, child_.catalog().Find(id));
+      const TimeRange range = lost.Intersect(part->extent());
+      if (range.empty() || (part->binding() && part->binding()->series.empty())) continue;
+      child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Add(range, {}); });
+      if (!part->binding()) Recall();
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Only the end of a pass of announcements shows that upstream no longer has a part.
+void Repairer::Recall() {
+  if (!may_write_ || !is_replica_) return;
+  child_.EditState().upstream.value().is_recalled = true;
+  child_.Post(Event::kRecall);
 }
 
 // As with an eviction, a parent that has the span need not hear of it, and any other will ask.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -27,6 +28,10 @@ class Repairer {
   void Repair(Part& part, const IntactBlocks& intact, std::optional<Time> whole_until);
   void RecordLostBlocks(Part& part, const IntactBlocks& intact);
   void RecordNameless(TimeRange range);
+  // For a loss in a part that is not bound.
+  void Recall();
+  // Call it before each commit.
+  absl::Status WantFromOtherParts();
   // Call it after each part's Repair.
   absl::Status Finish(const LogLosses& losses);
 
@@ -42,6 +47,8 @@ class Repairer {
   const bool is_replica_;
   const TimeRange extent_;
   TimeRange lost_;
+  // What a copy has lost of each chart of several parts, by the first of them.
+  std::map<PartId, TimeRange> lost_of_charts_;
 };
 
 absl::StatusOr<Repairs> ReadRepairs(tables::WriteBuffer& buffer);

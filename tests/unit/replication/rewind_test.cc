@@ -137,6 +137,32 @@ TEST_F(RewindTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
   EXPECT_EQ(GapsOf("a"), "(0,20] damaged_at_source");
 }
 
+TEST_F(RewindTest, ALostBlockIsFetchedThoughItsSeriesIsInAnotherPartSinceAWipe) {
+  const auto wipe = [&](const char* priority) {
+    child_.Crash();
+    child_.disk = MemoryDisk();
+    child_.priority = {Selector::Parse(priority).value()};
+    child_.Start();
+  };
+  wipe(R"({n="1"})");
+  Import(Rows("a", 1, 10, /*dimensions=*/2));
+  Connect();
+  Settle();
+  wipe("nothing");
+  Import(Rows("a", 11, 20, /*dimensions=*/2));
+  Connect();
+  Settle();
+  const std::vector<Datum> held = parent_.Read("child");
+  ASSERT_TRUE(parent_.Seal("child").ok());
+  parent_.Crash();
+  parent_.disk.Damage(tables::Table::kBlocks, 1, 1);
+  parent_.Start();
+  ASSERT_LT(parent_.Read("child").size(), held.size());
+  Connect();
+  Settle();
+  EXPECT_TRUE(std::ranges::includes(parent_.Read("child"), child_.Read("child")));
+}
+
 TEST_F(RewindTest, ALateLiveRowThatBothSidesLoseStaysAGap) {
   Connect();
   Collect(Rows("a", 11, 20));
