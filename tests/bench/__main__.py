@@ -70,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
         help="earlier results, which those of this run replace or add to")
     add("--save", type=Path, metavar="JSON",
         help="with the chart beside it (default: DIR/results.json)")
-    add("--publish", action="store_true", help="write the table and the chart into docs/")
+    add("--publish", action="store_true", help="write the tables and the chart into docs/")
     arguments = parser.parse_args()
     if arguments.runs < 0 or not 0 < arguments.scale <= 1:
         parser.error("--runs must be at least 0, and --scale above 0 and at most 1")
@@ -117,6 +117,7 @@ def measure_once(scenario: str, system: str, settings: Settings, measured: Measu
 
 def measure(scenario: str, system: str, runs: int, builds: list[Build]) -> None:
     """The builds take turns at going first, so that a drift of the machine favours neither."""
+    runs = min(runs, SCENARIOS[scenario].max_runs or runs)
     for run in range(runs):
         for build in builds[::-1] if run % 2 else builds:
             os.environ["GAPLESS_BIN_DIR"] = str(build.bin_dir)
@@ -189,7 +190,7 @@ def main() -> int:
         faults.append("there is nothing to show")
     if arguments.publish:
         try:
-            publish(results, ROOT / "docs/performance.md")
+            publish(results, ROOT / "docs")
         except ValueError as fault:
             faults.append(f"not published: {fault}")
     for text in faults:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional, Sequence
 
-from bench import scenarios
+from bench import far_links, scenarios
 from bench.ended import ended_series
+from bench.flash import flash
 from bench.fleet import live_fleet
 from bench.growth import growth, late_sample
 from bench.live_lag import live_lag
@@ -46,6 +47,8 @@ class Scenario:
     systems: Sequence[str]
     rows: Sequence[Row]
     is_timed: bool = True  # One that only counts bytes can share the machine.
+    page: str = "performance.md"  # Of docs/, which shows its figures.
+    max_runs: Optional[int] = None
 
 
 _rate = partial(Row, "rate", "million samples a second", more_is_better=True)
@@ -57,6 +60,8 @@ _EXACT = Row("exact", "values exact, %", more_is_better=True)
 _SIDES = (Row("child_cpu", "of which the child"), Row("parent_cpu", "of which the parent"))
 _MEMORY = (Row("child_memory", "child's peak memory, MiB"),
            Row("parent_memory", "parent's peak memory, MiB"))
+# These wait for up to an hour, and count bytes.
+_of_a_link = partial(Scenario, is_timed=False, page="links.md", max_runs=1)
 _STATISTICS = {"median": "median", "p99": "99th percentile", "max": "maximum"}
 
 
@@ -175,4 +180,23 @@ SCENARIOS = {
          for figure, label in _STATISTICS.items()]
         + [Row("export_seconds", "seconds for that export"),
            Row("list_seconds", "seconds for that list")]),
+    "quiet": _of_a_link(
+        "5 series a minute, by default", far_links.quiet, WITH_VICTORIA,
+        [Row("payload", "KB an hour", times=2),
+         Row("on_link", "with the headers of TCP and IP", times=2)]),
+    "satellite": _of_a_link(
+        "20 priority series a minute, sent every 15 minutes", far_links.satellite, ALONE,
+        [Row("month", "MB a month, with TLS and all headers", bound=5)]),
+    "refused": _of_a_link(
+        "A child with a wrong token", far_links.refused, ALONE,
+        [Row("hour", "KB in its first hour, with TLS and all headers", bound=30)]),
+    "thin": _of_a_link(
+        "% of 9.6 kbit/s that carries new samples in a catch-up", far_links.thin, ALONE,
+        [Row("noisy", "noisy gauges", more_is_better=True, bound=80),
+         Row("lossy", "the same, with 2% of the packets lost", more_is_better=True),
+         Row("trace", "the trace", more_is_better=True, bound=80)]),
+    "flash": _of_a_link(
+        "Writes to disk, with ten targets and the host's metrics", flash, ALONE,
+        [Row("usual", "MB a day", bound=550),
+         Row("spaced", "with `--sync-interval 30s`", bound=30)]),
 }

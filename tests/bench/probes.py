@@ -28,6 +28,12 @@ def forget_peak_memory(process: Process) -> None:
     Path(f"/proc/{process.pid}/clear_refs").write_text("5")
 
 
+def written_bytes(process: Process) -> int:
+    """The pages that it has sent on their way to a disk. The file system's journal is not in it."""
+    figures = Path(f"/proc/{process.pid}/io").read_text()
+    return int(figures.partition("\nwrite_bytes:")[2].split()[0])
+
+
 def file_bytes(*directories: Path) -> int:
     return sum(path.stat().st_size for directory in directories
                for path in directory.rglob("*") if path.is_file())

@@ -30,10 +30,10 @@ def retention_days(data: DataSet) -> int:
     return data.days + 7 if data.days > 7 else 0
 
 
-def scrape_config(exporter: Exporter) -> str:
+def scrape_config(exporter: Exporter, interval: str = "1s") -> str:
     """For Prometheus and vmagent."""
-    return (f"scrape_configs: [{{job_name: {SCRAPE_JOB}, scrape_interval: 1s, honor_labels: true,\n"
-            f"                  static_configs: [{{targets: ['{exporter.address}']}}]}}]\n")
+    return (f"scrape_configs: [{{job_name: {SCRAPE_JOB}, scrape_interval: {interval},\n"
+            f"  honor_labels: true, static_configs: [{{targets: ['{exporter.address}']}}]}}]\n")
 
 
 class Pair(abc.ABC):
