@@ -75,7 +75,7 @@ endfunction()
 
 add_subdirectory(protos)
 foreach(module base process flags http model access codec tables rocks store maintenance replication
-               query verify transport runtime metrics admin server)
+               query coverage verify transport runtime metrics admin server)
   add_subdirectory(common/${module})
 endforeach()
 add_subdirectory(child-svc)

@@ -20,7 +20,7 @@ LAYERS = [
     ["common/tables"],
     ["common/rocks", "common/store"],
     ["common/maintenance", "common/query", "common/replication"],
-    ["common/verify"],
+    ["common/coverage", "common/verify"],
     ["common/transport"],
     ["common/runtime"],
     ["common/metrics"],

@@ -1,1 +1,1 @@
-gapless_library(admin gapless_metrics gapless_runtime)
+gapless_library(admin gapless_coverage gapless_metrics gapless_runtime)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/admin/access_report.h"
+#include "common/admin/coverage.h"
 #include "common/admin/fields.h"
 #include "common/admin/lists.h"
 #include "common/admin/samples.h"
@@ -112,6 +113,12 @@ absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
                                     v1::ListForwardGapsResponse& response) {
   GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
   return forwarding->ListGaps(request, response);
+}
+
+absl::Status Admin::Coverage(const v1::CoverageRequest& request, v1::CoverageResponse& response,
+                             const std::function<bool()>& is_cancelled) {
+  return ListCoverage(runner_.store(), *replicator_.Status(), read_memory_, request, response,
+                      is_cancelled);
 }
 
 absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& response) {

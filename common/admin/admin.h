@@ -27,6 +27,8 @@ class Admin final : public transport::AdminApi {
                         v1::ListGapsResponse& response) override;
   absl::Status ListForwardGaps(const v1::ListForwardGapsRequest& request,
                                v1::ListForwardGapsResponse& response) override;
+  absl::Status Coverage(const v1::CoverageRequest& request, v1::CoverageResponse& response,
+                        const std::function<bool()>& is_cancelled) override;
   absl::Status Query(const v1::QueryRequest& request, v1::QueryResponse& response) override;
   absl::Status Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
                       const std::function<bool()>& is_cancelled) override;

@@ -13,4 +13,8 @@ namespace gapless::query {
 absl::Status Export(store::Store& store, Query query,
                     const std::function<absl::Status(std::string_view)>& write);
 
+// Likewise as CSV, with a row for each sample.
+absl::Status ExportCsv(store::Store& store, Query query,
+                       const std::function<absl::Status(std::string_view)>& write);
+
 }  // namespace gapless::query

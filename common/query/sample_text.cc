@@ -25,6 +25,16 @@ void AppendQuoted(std::string_view text, std::string& out) {
   out += '"';
 }
 
+void AppendLabel(Label label, std::string& out) {
+  if (IsPlainName(label.name, NameKind::kLabel)) {
+    out += label.name;
+  } else {
+    AppendQuoted(label.name, out);
+  }
+  out += '=';
+  AppendQuoted(label.value, out);
+}
+
 char* WriteValue(double value, char* out) {
   if (std::isnan(value)) return std::copy_n("NaN", 3, out);
   if (std::isinf(value)) return std::copy_n(value > 0 ? "+Inf" : "-Inf", 4, out);
@@ -54,16 +64,24 @@ std::string SeriesPrefix(std::span<const Label> labels) {
   for (const Label& label : labels) {
     if (label.name == kNameLabel) continue;
     prefix += std::exchange(separator, ',');
-    if (IsPlainName(label.name, NameKind::kLabel)) {
-      prefix += label.name;
-    } else {
-      AppendQuoted(label.name, prefix);
-    }
-    prefix += '=';
-    AppendQuoted(label.value, prefix);
+    AppendLabel(label, prefix);
   }
   if (separator == ',') prefix += '}';
   return prefix;
+}
+
+std::string LabelsText(const Labels& labels) {
+  std::string text;
+  for (const Label label : labels) {
+    text += text.empty() ? '{' : ',';
+    AppendLabel(label, text);
+  }
+  return text.empty() ? text : text + '}';
+}
+
+void AppendValue(double value, std::string& out) {
+  std::array<char, kMaxNumberBytes> number;
+  out.append(number.data(), WriteValue(value, number.data()));
 }
 
 void AppendSampleLine(std::string_view prefix, Point point, std::string& out) {

@@ -63,9 +63,22 @@ absl::StatusOr<std::string> SingleParam(const http::HttpRequest& request, const 
   return values.empty() ? "" : std::move(values.front());
 }
 
-absl::StatusOr<http::HttpResponse> ServeExport(store::Store& store, query::ReadMemory& memory,
-                                               const http::HttpRequest& request,
-                                               const std::string& only_child) {
+absl::StatusOr<bool> AsksForCsv(const http::HttpRequest& request, std::string_view usual) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string format, SingleParam(request, "format"));
+  if (format.empty() || format == usual || format == "csv") return format == "csv";
+  return absl::InvalidArgumentError(
+      absl::StrCat("format is ", Quoted(format), ": expected ", ToAbsl(usual), " or csv"));
+}
+
+void OfferAsCsv(std::string_view file_name, http::HttpResponse& response) {
+  response.content_type = "text/csv; charset=utf-8; header=present";
+  response.headers.emplace_back("Content-Disposition",
+                                absl::StrCat("attachment; filename=\"", ToAbsl(file_name), "\""));
+}
+
+absl::StatusOr<ChargedQuery> QueryParams(store::Store& store, query::ReadMemory& memory,
+                                         const http::HttpRequest& request,
+                                         const std::string& only_child, size_t working_bytes) {
   query::Query query;
   GAPLESS_ASSIGN_OR_RETURN(query.child, ExportedChild(store, request, only_child));
   std::vector<std::string> selectors = request.Params("match[]");
@@ -77,13 +90,24 @@ absl::StatusOr<http::HttpResponse> ServeExport(store::Store& store, query::ReadM
   const query::ReadAccount account = AccountOf(memory, request);
   const auto regexes = std::make_shared<query::Charge>(account);
   const auto working = std::make_shared<query::Charge>(account);
-  GAPLESS_RETURN_IF_ERROR(working->RaiseTo(query::Scan::kWorkingBytes));
+  GAPLESS_RETURN_IF_ERROR(working->RaiseTo(working_bytes));
   GAPLESS_RETURN_IF_ERROR(query.SetSelectors(selectors, *regexes));
-  return http::HttpResponse{
-      .content_type = kPrometheusText,
-      .stream = [&store, regexes, working, query = std::move(query)](
-                    const http::ByteSink& write) { return query::Export(store, query, write); },
-      .is_in_the_way = [&memory] { return memory.is_short(); }};
+  return ChargedQuery{regexes, working, std::move(query)};
+}
+
+absl::StatusOr<http::HttpResponse> ServeExport(store::Store& store, query::ReadMemory& memory,
+                                               const http::HttpRequest& request,
+                                               const std::string& only_child) {
+  GAPLESS_ASSIGN_OR_RETURN(const bool is_csv, AsksForCsv(request, "text"));
+  GAPLESS_ASSIGN_OR_RETURN(ChargedQuery asked, QueryParams(store, memory, request, only_child,
+                                                           query::Scan::kWorkingBytes));
+  http::HttpResponse response{.content_type = kPrometheusText,
+                              .is_in_the_way = [&memory] { return memory.is_short(); }};
+  if (is_csv) OfferAsCsv("gapless-export.csv", response);
+  response.stream = [&store, asked = std::move(asked), is_csv](const http::ByteSink& write) {
+    return (is_csv ? query::ExportCsv : query::Export)(store, asked.query, write);
+  };
+  return response;
 }
 
 absl::StatusOr<http::HttpResponse> ServeRemoteRead(store::Store& store, query::ReadMemory& memory,

@@ -7,6 +7,7 @@
 #include "common/metrics/metrics.h"
 #include "common/process/memory.h"
 #include "common/rocks/rocks_disk.h"
+#include "common/server/coverage_route.h"
 #include "common/server/read_routes.h"
 
 namespace gapless::server {
@@ -14,6 +15,7 @@ namespace {
 
 // Requests at once, including those that wait for memory.
 constexpr int kMaxExports = 32;
+constexpr int kMaxCoverageReports = 8;
 constexpr int kMaxRemoteReads = 128;
 
 void AddReadMetrics(const query::ReadMemory::Usage& usage, metrics::MetricsPage& page) {
@@ -62,6 +64,13 @@ void Service::AddRoutes() {
         return ServeExport(runner_->store(), read_memory_, request, only_child);
       },
       kMaxExports);
+  Get(
+      "/api/v1/coverage", access::Right::kRead,
+      [this](http::HttpRequest& request, const std::string& only_child) {
+        return ServeCoverage(runner_->store(), replicator_->Status(), read_memory_, request,
+                             only_child);
+      },
+      kMaxCoverageReports);
   Post(
       "/api/v1/read", access::Right::kRead,
       [this](http::HttpRequest& request, const std::string& only_child) {

@@ -40,21 +40,43 @@ Snapshot::~Snapshot() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   if (store_->repair_epoch_ == repair_epoch_) store_->NoteReadFailure(read_failure_);
 }
 
-absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
-                                         ReadBudget budget) {
-  absl::StatusOr<PartSlice> slice =
-      ReadBlocks({*tables_, part.child_, holes_}, part.part_, part.sealed_, part.head_range_, range,
-                 range.before, budget);
-  if (!slice.ok()) {
-    read_failure_ = slice.status();
-    return slice;
-  }
+absl::Status Snapshot::Check(const absl::Status& read) {
+  if (!read.ok()) return read_failure_ = read;
   // A block that was set aside since reads as empty, and the caller's ledger does not list it.
   if (store_->repair_epoch_ != repair_epoch_) {
     return absl::UnavailableError("the store was repaired during the read");
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
+                                         ReadBudget budget) {
+  absl::StatusOr<PartSlice> slice = ReadBlocks(BlocksOf(part), part.part_, part.sealed_,
+                                               part.head_range_, range, range.before, budget);
+  GAPLESS_RETURN_IF_ERROR(Check(slice.status()));
   if (part.head_range_.Overlaps(slice->covered)) slice->head = part.head_;
   return slice;
+}
+
+absl::Status Snapshot::ForEachBlock(const PartImage& part, TimeRange range,
+                                    absl::FunctionRef<bool(const BlockEntry&)> visit) {
+  return Check(BlocksOf(part).ForEach(part.part_, part.sealed_.Intersect(range), visit));
+}
+
+absl::StatusOr<std::optional<BlockEntry>> Snapshot::LastBlock(const PartImage& part,
+                                                              TimeRange range) {
+  range = part.sealed_.Intersect(range);
+  if (range.empty()) return std::nullopt;
+  auto entry = BlocksOf(part).Last(part.part_, range);
+  GAPLESS_RETURN_IF_ERROR(Check(entry.status()));
+  return entry;
+}
+
+absl::StatusOr<Columns> Snapshot::DecodeBlock(const PartImage& part, const BlockEntry& entry,
+                                              DimensionMask wanted) {
+  auto columns = BlocksOf(part).Decode(part.part_, entry, wanted);
+  GAPLESS_RETURN_IF_ERROR(Check(columns.status()));
+  return columns;
 }
 
 absl::StatusOr<std::optional<PartSet>> Snapshot::LookUp(ChildId child,

@@ -21,6 +21,9 @@ class PartImage {
 
   // The memory that it takes, roughly.
   size_t bytes() const { return sizeof(*this) + head_.bytes(); }
+  // Contains every unsealed sample.
+  TimeRange head_range() const { return head_range_; }
+  const HeadCopy& head() const { return head_; }
 
  private:
   friend class Snapshot;
@@ -44,6 +47,12 @@ class Snapshot {
 
   // Reads from the start of `range`, as far as the budget goes.
   absl::StatusOr<PartSlice> Read(const PartImage& part, TimeRange range, ReadBudget budget = {});
+  // As BlockReader's ForEach, Last and Decode.
+  absl::Status ForEachBlock(const PartImage& part, TimeRange range,
+                            absl::FunctionRef<bool(const BlockEntry&)> visit);
+  absl::StatusOr<std::optional<BlockEntry>> LastBlock(const PartImage& part, TimeRange range);
+  absl::StatusOr<Columns> DecodeBlock(const PartImage& part, const BlockEntry& entry,
+                                      DimensionMask wanted);
   // LookUpLabels, of the label index.
   absl::StatusOr<std::optional<PartSet>> LookUp(ChildId child,
                                                 std::span<const Selector::Need> needs);
@@ -52,6 +61,10 @@ class Snapshot {
   friend class ReadView;
 
   Snapshot(Store& store, tables::Tables& tables, std::vector<tables::KeyRange> holes);
+
+  BlockReader BlocksOf(const PartImage& part) const { return {*tables_, part.child_, holes_}; }
+  // Notes a read that failed, and fails one that a repair has overtaken.
+  absl::Status Check(const absl::Status& read);
 
   Store* store_;
   std::unique_ptr<tables::FrozenReader> tables_;

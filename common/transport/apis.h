@@ -19,6 +19,8 @@ class AdminApi {
   virtual absl::Status ListGaps(const v1::ListGapsRequest&, v1::ListGapsResponse&) = 0;
   virtual absl::Status ListForwardGaps(const v1::ListForwardGapsRequest&,
                                        v1::ListForwardGapsResponse&) = 0;
+  virtual absl::Status Coverage(const v1::CoverageRequest&, v1::CoverageResponse&,
+                                const std::function<bool()>& is_cancelled) = 0;
   virtual absl::Status Query(const v1::QueryRequest&, v1::QueryResponse&) = 0;
   virtual absl::Status Verify(const v1::VerifyRequest&, v1::VerifyResponse&,
                               const std::function<bool()>& is_cancelled) = 0;

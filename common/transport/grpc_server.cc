@@ -44,6 +44,8 @@ class AdminService final : public v1::Admin::Service {
   GAPLESS_ADMIN_CALL(ListCharts, access::Right::kRead)
   GAPLESS_ADMIN_CALL(ListGaps, access::Right::kRead)
   GAPLESS_ADMIN_CALL(ListForwardGaps, access::Right::kRead)
+  GAPLESS_CALL(Coverage, access::Right::kRead,
+               api_.Coverage(*request, *response, [&] { return context->IsCancelled(); }))
   GAPLESS_ADMIN_CALL(Query, access::Right::kRead)
   GAPLESS_ADMIN_CALL(Pause, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(Resume, access::Right::kAdmin)

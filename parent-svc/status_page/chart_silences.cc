@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "common/base/status.h"
-#include "parent-svc/status_page/cadence.h"
+#include "common/coverage/cadence.h"
 #include "parent-svc/status_page/span_set.h"
 
 namespace gapless::status_page {
@@ -30,7 +30,7 @@ DimensionMask DimensionsIn(const store::PartSlice& slice) {
 
 // Adds the spans over which the series is present.
 void AddRuns(std::span<const Point> points, std::vector<TimeRange>& runs) {
-  Cadence cadence;
+  coverage::Cadence cadence;
   bool is_running = false;
   for (size_t i = 0; i < points.size(); ++i) {
     const Point point = points[i];

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "common/coverage/cadence.h"
 #include "common/model/sample.h"
-#include "parent-svc/status_page/cadence.h"
 
 namespace gapless::status_page {
 
@@ -57,7 +57,7 @@ class Downsampler {
   const PlotQuantity quantity_;
   std::vector<PlotStep> steps_;
   Time next_step_;
-  Cadence cadence_;
+  coverage::Cadence cadence_;
   Point previous_{.bits = kStaleMarkerBits};
   bool was_finite_ = false;  // The quantity at the previous sample.
 };

@@ -1,0 +1,1 @@
+gapless_library(coverage gapless_query gapless_replication)
