@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 #include <utility>
 
 #include "common/base/status.h"
 #include "common/coverage/cadence.h"
 #include "common/coverage/runs.h"
-#include "common/query/scan.h"
+#include "common/query/slice_reader.h"
 
 namespace gapless::coverage {
 namespace {
@@ -53,28 +54,36 @@ class UpSeries {
   TimeRange open_;
 };
 
+// The first part of the target's `up`, if it has any. More than one series is rare already.
+absl::StatusOr<std::shared_ptr<const query::PartNames>> FindUp(store::Store& store,
+                                                               const std::string& child_name,
+                                                               const Labels& up) {
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
+  const store::ChildStore* child = view.Find(child_name);
+  if (child == nullptr) return nullptr;
+  GAPLESS_ASSIGN_OR_RETURN(const store::Chart* chart, child->catalog().FindChart(up));
+  if (chart == nullptr) return nullptr;
+  GAPLESS_ASSIGN_OR_RETURN(const store::Part* part,
+                           child->catalog().Find(chart->PartIds().front()));
+  if (part == nullptr) return nullptr;
+  return query::PartNames::Of(*child, *part, /*chosen=*/0);
+}
+
 absl::StatusOr<std::vector<TimeRange>> ReadOutages(store::Store& store, const std::string& child,
-                                                   const std::string& job,
-                                                   const std::string& instance, TimeRange range) {
-  const std::array matchers{Matcher{std::string(kNameLabel), MatchOperator::kEqual, "up"},
-                            Matcher{std::string(kJobLabel), MatchOperator::kEqual, job},
-                            Matcher{std::string(kInstanceLabel), MatchOperator::kEqual, instance}};
-  GAPLESS_ASSIGN_OR_RETURN(Selector selector, Selector::From(matchers));
+                                                   const Labels& up, TimeRange range) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto part, FindUp(store, child, up));
+  if (part == nullptr) return std::vector<TimeRange>();
   const TimeRange read = kAllTime.Intersect({range.after - kContext, range.before + kContext});
-  query::Scan scan(store, {.child = child, .selectors = {std::move(selector)}, .range = read});
+  query::SliceReader reader(store, {{part.get(), kAllDimensions}}, {.range = read});
   Runs down(range);
-  std::optional<PartId> part;
   std::map<DimensionId, UpSeries> series;
   while (true) {
-    GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
-    if (!rows || rows->names->id != part) {
-      for (auto& [dimension, up] : series) up.End(down);
-      series.clear();
-    }
-    if (!rows) break;
-    part = rows->names->id;
-    for (const auto& [dimension, points] : rows->columns) series[dimension].Take(points, down);
+    GAPLESS_ASSIGN_OR_RETURN(const auto slice, reader.Next());
+    if (!slice) break;
+    GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice->samples.Decode());
+    for (const auto& [dimension, points] : columns) series[dimension].Take(points, down);
   }
+  for (auto& [dimension, one] : series) one.End(down);
   std::vector<TimeRange> outages;
   for (const Run& run : down.Joined()) outages.push_back(TimeRange::Closed(run.first, run.last));
   return outages;
@@ -84,19 +93,22 @@ absl::StatusOr<std::vector<TimeRange>> ReadOutages(store::Store& store, const st
 
 absl::StatusOr<std::span<const TimeRange>> Outages::Of(const std::string& child,
                                                        const Labels& chart, TimeRange range) {
-  const std::string job(chart.Get(kJobLabel));
-  const std::string instance(chart.Get(kInstanceLabel));
+  const std::string_view job = chart.Get(kJobLabel);
+  const std::string_view instance = chart.Get(kInstanceLabel);
   if (range.empty() || (job.empty() && instance.empty())) return std::span<const TimeRange>();
   if (bytes_ > kMaxRememberedBytes) {
     known_.clear();
     bytes_ = 0;
   }
-  Known& known = known_[{child, job, instance}];
+  std::array<Label, 3> labels{{{kNameLabel, "up"}, {kJobLabel, job}, {kInstanceLabel, instance}}};
+  // With labels that are too long for it, no target has an `up`.
+  const Labels up = Labels::From(labels).value_or(Labels());
+  Known& known = known_[{child, up}];
   if (!known.range.Contains(range)) {
     // With too many outages, a wider range would lose those that are asked for.
     known.range = known.outages.size() < kMaxSpansPerChart ? known.range.Hull(range) : range;
-    GAPLESS_ASSIGN_OR_RETURN(known.outages, ReadOutages(store_, child, job, instance, known.range));
-    bytes_ += kBytesPerTarget + child.size() + job.size() + instance.size() +
+    GAPLESS_ASSIGN_OR_RETURN(known.outages, ReadOutages(store_, child, up, known.range));
+    bytes_ += kBytesPerTarget + child.size() + up.packed().size() +
               known.outages.size() * sizeof(TimeRange);
   }
   return std::span<const TimeRange>(known.outages);

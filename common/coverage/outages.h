@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -31,7 +31,7 @@ class Outages {
   };
 
   store::Store& store_;
-  std::map<std::tuple<std::string, std::string, std::string>, Known> known_;
+  std::map<std::pair<std::string, Labels>, Known> known_;  // By child and `up` chart.
   size_t bytes_ = 0;
 };
 

@@ -13,13 +13,13 @@ namespace {
 
 constexpr size_t kCsvPieceBytes = size_t{64} * 1024;
 
-// Spreadsheets pass over blanks and quotes, and some take the full-width signs too.
+// Spreadsheets pass over these on their way to a formula.
+bool IsBlankOrQuote(char c) { return c == '"' || static_cast<unsigned char>(c) <= ' '; }
+
+// Some take the full-width signs too.
 bool BeginsFormula(std::string_view text) {
   constexpr std::array<std::string_view, 8> kSigns{"=",      "+",      "-",      "@",
                                                    "\uff1d", "\uff0b", "\uff0d", "\uff20"};
-  const auto start = std::ranges::find_if(
-      text, [](char c) { return c != '"' && static_cast<unsigned char>(c) > ' '; });
-  text.remove_prefix(start - text.begin());
   return std::ranges::any_of(kSigns, [&](std::string_view sign) { return text.starts_with(sign); });
 }
 
@@ -39,8 +39,10 @@ void AppendPadded(int64_t number, size_t digits, char then, std::string& out) {
 CsvText::CsvText(std::string_view text) {
   const bool needs_quotes = text.find_first_of("\",;\t\r\n") != std::string_view::npos;
   if (needs_quotes) cell_ += '"';
-  for (size_t i = 0; i < text.size(); ++i) {
-    if ((i == 0 || MayEndCell(text[i - 1])) && BeginsFormula(text.substr(i))) cell_ += '\'';
+  for (size_t i = 0, sign = 0; i < text.size(); ++i) {
+    sign = std::max(sign, i);
+    while (sign < text.size() && IsBlankOrQuote(text[sign])) ++sign;
+    if ((i == 0 || MayEndCell(text[i - 1])) && BeginsFormula(text.substr(sign))) cell_ += '\'';
     if (text[i] == '"') cell_ += '"';
     cell_ += text[i];
   }

@@ -23,6 +23,10 @@ def from_bits(bits: int) -> float:
     return float(struct.unpack("<d", struct.pack("<Q", bits))[0])
 
 
+def ones(series: str, times: Iterable[int]) -> Samples:
+    return {series: dict.fromkeys(times, to_bits([1.0])[0])}
+
+
 def _escape(text: str) -> str:
     return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 

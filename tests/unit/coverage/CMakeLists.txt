@@ -1,0 +1,1 @@
+gapless_test(coverage gapless_coverage gapless_test_store)
