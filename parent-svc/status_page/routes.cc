@@ -13,6 +13,7 @@
 #include "parent-svc/status_page/assets.h"
 #include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/child_view.h"
+#include "parent-svc/status_page/coverage_view.h"
 #include "parent-svc/status_page/parameters.h"
 
 namespace gapless::status_page {
@@ -133,6 +134,17 @@ absl::StatusOr<http::HttpResponse> ServeChild(server::Service& service, SilenceS
   return JsonResponse(detail);
 }
 
+absl::StatusOr<http::HttpResponse> ServeCoverageSummary(server::Service& service,
+                                                        const http::HttpRequest& request,
+                                                        const std::string& only_child) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string child, ChildParam(request, only_child));
+  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, RangeParams(request));
+  GAPLESS_ASSIGN_OR_RETURN(const page::v1::CoverageSummary summary,
+                           SumUpCoverage(service.runner().store(), *service.replicator().Status(),
+                                         child, range, WallNow()));
+  return JsonResponse(summary);
+}
+
 absl::StatusOr<http::HttpResponse> ServeCharts(server::Service& service,
                                                const http::HttpRequest& request,
                                                const std::string& only_child) {
@@ -170,6 +182,7 @@ void AddStatusPage(server::Service& service, const std::function<LedgerSurvey&()
                            http::HttpRequest& request, const std::string& only_child) {
     return ServeChild(service, *silences, request, only_child);
   });
+  add("/status/coverage", std::bind_front(ServeCoverageSummary, std::ref(service)));
   add("/status/charts", std::bind_front(ServeCharts, std::ref(service)));
   add("/status/plot", std::bind_front(ServePlot, std::ref(service)));
 }

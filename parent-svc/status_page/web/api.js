@@ -76,6 +76,32 @@ async function fetchText(url, signal) {
 }
 
 /**
+ * Beside the page, so that it works under a proxy's prefix.
+ * @param {string} path
+ * @param {Record<string, string | number | undefined>} parameters
+ */
+export function urlOf(path, parameters) {
+  const url = new URL(path, location.origin + location.pathname);
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value !== undefined && value !== "") url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+/**
+ * Fetches a file with the token, and has the browser save it.
+ * @param {string} url
+ * @param {string} name
+ */
+export async function download(url, name) {
+  const response = await fetch(url, {headers: headers()});
+  if (!response.ok) throw new ApiError(response.status, (await response.text()).trim());
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), {href, download: name}).click();
+  setTimeout(() => URL.revokeObjectURL(href), TIMEOUT);
+}
+
+/**
  * @template {keyof Routes} Route
  * @param {Route} route
  * @param {Record<string, string | number | undefined>} parameters
@@ -83,11 +109,7 @@ async function fetchText(url, signal) {
  * @returns {Promise<Routes[Route]>}
  */
 export async function get(route, parameters, signal) {
-  // Beside the page, so that it works under a proxy's prefix.
-  const url = new URL(`status/${route}`, location.origin + location.pathname);
-  for (const [name, value] of Object.entries(parameters)) {
-    if (value !== undefined && value !== "") url.searchParams.set(name, String(value));
-  }
+  const url = urlOf(`status/${route}`, parameters);
   const sent = Date.now();
   const {status, text} = await fetchText(url, signal);
   signal.throwIfAborted();

@@ -1,4 +1,4 @@
-// One child: its figures, its timeline and gaps, its charts and a plot.
+// One child: its figures, its timeline and gaps, its coverage, its charts and a plot.
 
 import {ApiError, get, rangeParameters} from "./api.js";
 import {ChartListView} from "./chart_list.js";
@@ -6,6 +6,7 @@ import {
   faultOf, lastContactOf, showFigure, showStatus, strandedSecondsOf, timeLeftOf,
 } from "./child_status.js";
 import {showAnswered, showRecalled} from "./connection.js";
+import {CoverageView} from "./coverage_view.js";
 import {find, setNotice, setText} from "./dom.js";
 import {
   UNKNOWN, counted, formatCount, formatPercent, formatSeconds, formatTime, formatValue, listed,
@@ -86,6 +87,7 @@ export class ChildView {
     this.controls = new RangeControls();
     this.timeline = new TimelineView();
     this.plot = new PlotView(() => chosenRange(this.preset, this.extent));
+    this.coverage = new CoverageView(() => chosenRange(this.preset, this.extent));
     this.charts = new ChartListView(() => this.plot.bringIntoView());
     find("#gaps").addEventListener("click", ({target}) => {
       const place = target instanceof HTMLAnchorElement ? target.hash.slice(1) : "";
@@ -119,6 +121,7 @@ export class ChildView {
       setText(find(".state", this.root), "");
       setNotice(find("#child-error"), "");
       this.charts.clear();
+      this.coverage.clear();
       find("#child-history").hidden = true;
       find("#child-body").hidden = !row;
       if (row) this.showRow(row);
@@ -143,11 +146,13 @@ export class ChildView {
   showCharts() {
     this.charts.show();
     this.plot.show();
+    this.coverage.show();
   }
 
   stopCharts() {
     this.charts.poller.stop();
     this.plot.poller.stop();
+    this.coverage.poller.stop();
     this.preset = "";
   }
 

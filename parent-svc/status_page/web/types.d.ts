@@ -109,6 +109,21 @@ interface ChildDetail {
   gaps: GapGroup[];
 }
 
+interface CoverageGroup {
+  state: string;
+  explanation: string;
+  charts: number;
+  seconds: number;
+  spans: Span[];
+}
+
+interface CoverageSummary {
+  charts: number;
+  samples: string;
+  groups: CoverageGroup[];
+  isPartial: boolean;
+}
+
 interface ChartRow {
   name: string;
   job: string;
@@ -151,6 +166,7 @@ interface Plot {
 interface Routes {
   fleet: Fleet;
   child: ChildDetail;
+  coverage: CoverageSummary;
   charts: ChartList;
   plot: Plot;
 }

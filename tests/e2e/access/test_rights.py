@@ -23,10 +23,10 @@ NEEDS = {
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
     **dict.fromkeys(["Verify", "Pause", "Resume", "Skip", "Resync", "Forget", "Backup"], "admin"),
     **dict.fromkeys(["Resend", "Purge", "CloseGaps", "SetMetered"], "admin"),
-    "ListForwardGaps": "read",
+    **dict.fromkeys(["ListForwardGaps", "Coverage"], "read"),
     **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
-    **dict.fromkeys(["GET /api/v1/export", "POST /api/v1/read"], "read"),
-    **{f"GET /status/{view}": "read" for view in ("fleet", "child", "charts", "plot")},
+    **dict.fromkeys(["GET /api/v1/export", "GET /api/v1/coverage", "POST /api/v1/read"], "read"),
+    **{f"GET /status/{view}": "read" for view in ("fleet", "child", "coverage", "charts", "plot")},
     **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write"], "write"),
     **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
     "POST /api/v1/bundle": "supply",
@@ -177,6 +177,8 @@ def test_a_bound_credential_can_name_no_other_child_in_any_call(fleet):
     assert admin("Verify", child="edge").identical
     assert {chart.child for chart in admin.list("charts")} == {"edge"}
     assert {series.labels["child"] for series in admin("Query").series} == {"edge"}
+    assert {chart.child for chart in admin("Coverage").charts} == {"edge"}
+    assert not admin("Coverage", match=['{child="db"}']).charts
     assert not admin("Query", match=['{child="db"}']).series
 
 
@@ -184,6 +186,11 @@ def test_a_bound_credential_reads_only_its_child_over_http(fleet):
     with fleet.calling(fleet.parent, OF_EDGE) as parent:
         assert parent.export_all().keys() == {"edge"}
         assert not parent.export_all(['{child="db"}'])
+        for path in ("export?format=csv&", "coverage?", "coverage?format=csv&"):
+            text = parent.request("GET", f"/api/v1/{path}start=0").text
+            assert "of_edge" in text and "of_db" not in text
+            assert parent.request("GET", f"/api/v1/{path}child=db").status == 403
+        assert parent.request("GET", "/status/coverage?child=db").status == 403
         for response_type in (0, 1):
             request = message_type("ReadRequest", "prompb")(
                 accepted_response_types=[response_type],

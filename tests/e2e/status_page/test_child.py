@@ -5,7 +5,7 @@ from selenium.webdriver import Keys
 
 from harness.cluster import wait_complete, wait_for_copy
 from harness.rpc import enum_name
-from harness.samples import merged, to_bits
+from harness.samples import merged, ones
 from harness.timing import DAY, MINUTE, SECOND, past, timestamp, wait_until
 from harness.writer import Writer, chart_names
 
@@ -13,10 +13,6 @@ ROW = "#children tbody tr"
 CHART = "#chart-list bdi"
 
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-def ones(name, times):
-    return {name: dict.fromkeys(times, to_bits([1.0])[0])}
 
 
 def timeline_at(browser, percent):

@@ -190,7 +190,7 @@ def test_credentials(cluster, browser, tmp_path):
         return parent.request("GET", f"/status/{route}?{query}",
                               headers=Caller(token).headers())
 
-    for route in ("child", "charts", "plot"):
+    for route in ("child", "coverage", "charts", "plot"):
         cases = [("mine", None), ("mine", tokens["writer"]), ("mine", tokens["one"]),
                  ("theirs", tokens["one"]), ("nobody", tokens["one"])]
         assert [answer(route, *case).status for case in cases] == [401, 403, 200, 403, 403]
@@ -213,7 +213,7 @@ def test_the_routes_refuse_bad_input_by_name(cluster, child, writer):
             ("charts", {"child": "x"}, 404, "no child"), ("plot", {"job": "x"}, 404, "no chart"),
             ("plot", {"chart": b"\xff"}, 400, "UTF-8"), ("plot", {"resume": "x"}, 400, "resume"),
             ("plot", {"view": "x"}, 400, "view is"), ("charts", {"reason": 99}, 400, "reason is"),
-            ("charts", {"page": 0}, 400, "page is"),
+            ("charts", {"page": 0}, 400, "page is"), ("coverage", {"child": "x"}, 404, "no child"),
             ("charts", {"search": 'a=~"("'}, 400, "regular expression")]:
         answer = parent.request("GET", f"/status/{route}?{urllib.parse.urlencode(good | bad)}")
         assert answer.status == status and cause in answer.text, (route, bad, answer)
