@@ -12,3 +12,7 @@ foreach(name codec_bench parser_bench planner_bench store_bench)
 endforeach()
 target_link_libraries(parser_bench PRIVATE gapless_child_remote_write gapless_child_scrape)
 target_link_libraries(store_bench PRIVATE gapless_rocks)
+
+add_executable(fleet_month fleet_month.cc)
+target_link_libraries(fleet_month PRIVATE gapless_rocks gapless_store)
+add_dependencies(benchmarks fleet_month)
