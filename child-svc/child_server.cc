@@ -91,7 +91,7 @@ absl::Status ChildServer::Start() {
                       .ingest = std::bind_front(&ChildServer::Write, this)}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
-  service_.replicator().switchboard().SetTargets(options_.parents);
+  service_.replicator().switchboard().SetTargets(transport::Call::kAttach, options_.parents);
   collection_->Start();
   return absl::OkStatus();
 }

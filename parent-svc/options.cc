@@ -9,7 +9,7 @@ namespace {
 
 void AddDiscoveryFlags(flags::FlagSet& flags, discovery::DiscoveryOptions& options) {
   flags.AddList("child", "A child, or another parent, to copy from", flags::PeerAddressFlag(),
-                &options.children);
+                &options.addresses);
   flags.AddList("children-dns", "A DNS name, each of whose addresses is a child",
                 flags::FlagType<HostPort>{"NAME:PORT", flags::PeerAddressFlag().parse},
                 &options.dns_names);
@@ -18,7 +18,23 @@ void AddDiscoveryFlags(flags::FlagSet& flags, discovery::DiscoveryOptions& optio
             &options.dns_interval);
   flags.Add("children-file", "A watched file with one child's HOST:PORT a line", "",
             flags::TextFlag("FILE"), &options.file);
-  flags.AddCheck([&options] { return discovery::CheckDiscovery(options); });
+  flags.AddCheck([&options] { return discovery::CheckDiscovery(options, "children"); });
+}
+
+void AddSiblingFlags(flags::FlagSet& flags, ParentOptions& options) {
+  discovery::DiscoveryOptions& siblings = options.siblings;
+  flags.AddList("sibling",
+                "A parent from which to fill holes. This parent's own address is ignored",
+                flags::PeerAddressFlag(), &siblings.addresses);
+  flags.AddList("siblings-dns", "A DNS name, each of whose addresses is a sibling",
+                flags::FlagType<HostPort>{"NAME:PORT", flags::PeerAddressFlag().parse},
+                &siblings.dns_names);
+  flags.AddCheck([&] {
+    siblings.dns_interval = options.discovery.dns_interval;
+    options.service.replication.has_siblings =
+        !siblings.addresses.empty() || !siblings.dns_names.empty();
+    return discovery::CheckDiscovery(siblings, "siblings");
+  });
 }
 
 // Takes "2/3", and also "gapless-2/3": before Kubernetes 1.28, a StatefulSet's pod can learn its
@@ -56,6 +72,7 @@ void AddParentFlags(flags::FlagSet& flags, ParentOptions& options) {
   runtime::AddServiceFlags(flags, options.service);
   replication::ReplicationConfig& replication = options.service.replication;
   AddDiscoveryFlags(flags, options.discovery);
+  AddSiblingFlags(flags, options);
   AddShardFlags(flags, replication.shard);
   flags.AddTables("forward", "A remote-write URL to send all samples to", forward::ReceiverFlag(),
                   forward::AddReceiverKeys, &options.forwards);

@@ -11,6 +11,7 @@ namespace gapless::parent {
 struct ParentOptions {
   runtime::ServiceOptions service{.kind = runtime::ServiceKind::kParent};
   discovery::DiscoveryOptions discovery;
+  discovery::DiscoveryOptions siblings;
   std::vector<forward::ReceiverOptions> forwards;
 };
 

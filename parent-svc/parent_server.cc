@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -14,9 +15,14 @@ namespace gapless::parent {
 ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
     : options_(options),
       service_(options.service, access),
-      discovery_(options.discovery, [this](const std::vector<HostPort>& targets) {
-        service_.replicator().switchboard().SetTargets(targets);
-      }) {}
+      children_(options.discovery, DiallerOf(transport::Call::kReplicate)),
+      siblings_(options.siblings, DiallerOf(transport::Call::kMend)) {}
+
+discovery::Discovery::SetTargets ParentServer::DiallerOf(transport::Call call) {
+  return [this, call](const std::vector<HostPort>& targets) {
+    service_.replicator().switchboard().SetTargets(call, targets);
+  };
+}
 
 absl::Status ParentServer::Start() {
   status_page::AddStatusPage(service_, [this]() -> status_page::LedgerSurvey& { return *survey_; });
@@ -26,26 +32,53 @@ absl::Status ParentServer::Start() {
   survey_.emplace(service_.runner().store());
   GAPLESS_RETURN_IF_ERROR(service_.Serve(
       {.add_metrics = std::bind_front(&ParentServer::AddMetrics, this),
-       .takes_attach = true,
        .parent_admin = {.add_status = std::bind_front(&ParentServer::AddStatus, this),
                         .forwarding = forwarding_.get()}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor forwarded.
-  discovery_.Start();
+  siblings_.Start();
+  children_.Start();
   forwarding_->Start();
   return absl::OkStatus();
 }
 
-void ParentServer::AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) {
-  // A child that has never answered has no name yet, so gapless_targets alone counts it.
+std::vector<discovery::DiscoveryStatus> ParentServer::DiscoverySources() const {
+  std::vector<discovery::DiscoveryStatus> sources = children_.Status();
+  for (discovery::DiscoveryStatus& source : siblings_.Status()) {
+    source.source.insert(0, "siblings-");
+    sources.push_back(std::move(source));
+  }
+  return sources;
+}
+
+// A peer that has never answered has no name yet, so these metrics alone count it.
+void ParentServer::AddTargetMetrics(const runtime::ServiceStatus& status,
+                                    metrics::MetricsPage& page) {
+  std::set<std::string_view> retired;
+  for (const replication::ChannelStatus& child : status.children) {
+    if (child.retired && child.counters.peer == child.child) retired.insert(child.counters.address);
+  }
   const std::vector<transport::TargetStatus> targets =
       service_.replicator().switchboard().Targets();
-  const auto connected = std::ranges::count(targets, true, &transport::TargetStatus::connected);
-  for (const auto& [state, count] :
-       {std::pair("connected", connected), {"unreachable", std::ssize(targets) - connected}}) {
-    page.Add("gapless_targets", "Addresses that this parent dials.", {{"state", state}}, count);
+  for (const bool connected : {true, false}) {
+    const auto count = [&](bool is_sibling) {
+      return std::ranges::count_if(targets, [&](const transport::TargetStatus& target) {
+        return target.is_sibling == is_sibling && target.connected == connected &&
+               (connected || !retired.contains(target.address.ToString()));
+      });
+    };
+    const char* const state = connected ? "connected" : "unreachable";
+    page.Add("gapless_targets", "Addresses that this parent dials for children.",
+             {{"state", state}}, count(false));
+    if (!options_.service.replication.has_siblings) continue;
+    page.Add("gapless_siblings", "Addresses of siblings, without this parent's own.",
+             {{"state", state}}, count(true));
   }
-  for (const auto& [source, addresses, fault] : discovery_.Status()) {
+}
+
+void ParentServer::AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) {
+  AddTargetMetrics(status, page);
+  for (const auto& [source, addresses, fault] : DiscoverySources()) {
     page.Add("gapless_discovery_addresses", "Addresses in a DNS name's or a file's last answer.",
              {{"source", source}}, addresses);
     page.Add("gapless_discovery_up", "0 while a lookup or a read fails, or a line is bad.",
@@ -58,7 +91,7 @@ void ParentServer::AddStatus(const runtime::ServiceStatus& status,
                              v1::GetStatusResponse& response) const {
   response.set_shard(options_.service.replication.shard.ToString());
   response.set_copies(options_.service.replication.shard.copies);
-  for (const auto& [source, addresses, fault] : discovery_.Status()) {
+  for (const auto& [source, addresses, fault] : DiscoverySources()) {
     v1::DiscoverySource& entry = *response.add_discovery();
     entry.set_source(source);
     entry.set_addresses(addresses);

@@ -13,7 +13,7 @@
 
 namespace gapless::parent {
 
-// A parent: a Service, with the discovery of children, forwarding and the status page.
+// A parent: a Service, with the discovery of children and siblings, forwarding and the status page.
 class ParentServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
@@ -23,6 +23,9 @@ class ParentServer final : public server::Server {
   absl::Status Start() override;
 
  private:
+  discovery::Discovery::SetTargets DiallerOf(transport::Call call);
+  std::vector<discovery::DiscoveryStatus> DiscoverySources() const;
+  void AddTargetMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page);
   void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page);
   void AddStatus(const runtime::ServiceStatus& status, v1::GetStatusResponse& response) const;
 
@@ -30,7 +33,8 @@ class ParentServer final : public server::Server {
   server::Service service_;
   // `forwarding_` and `survey_` need the store, so Start makes them.
   std::unique_ptr<forward::Forwarding> forwarding_;
-  discovery::Discovery discovery_;
+  discovery::Discovery children_;
+  discovery::Discovery siblings_;
   std::optional<status_page::LedgerSurvey> survey_;
 };
 

@@ -34,6 +34,8 @@ std::string ExplainRefusal(RefusalCause cause, Time time) {
       }
       return absl::StrCat(FormatTime(time),
                           " is more than 10 minutes ahead of this machine; check both clocks");
+    case RefusalCause::kDeleted:
+      return absl::StrCat("Delete has removed the series at ", FormatTime(time), " for good");
     case RefusalCause::kSeriesLimit:
       break;
   }

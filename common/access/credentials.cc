@@ -112,8 +112,8 @@ absl::StatusOr<Rights> ParseRights(absl::string_view list) {
       rights.set(known - kRightNames.begin());
     } else {
       return absl::InvalidArgumentError(
-          "expected rights among supply, pull, write, read, admin and all, with commas and no "
-          "spaces between them");
+          "expected rights among supply, pull, sibling, delete, write, read, admin and all, with "
+          "commas and no spaces between them");
     }
   }
   return rights;

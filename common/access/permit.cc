@@ -20,4 +20,13 @@ absl::Status Permit::Review() {
   return absl::OkStatus();
 }
 
+std::function<bool(std::string_view)> Permit::CheckFor(Right right) const {
+  return [access = access_, proof = proof_, right, generation = uint64_t{0},
+          only_child = absl::StatusOr<std::string>()](std::string_view child) mutable {
+    const uint64_t present = access->generation();
+    if (std::exchange(generation, present) != present) only_child = access->Authorize(proof, right);
+    return only_child.ok() && (only_child->empty() || *only_child == child);
+  };
+}
+
 }  // namespace gapless::access

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "common/access/access.h"
 
@@ -19,6 +21,10 @@ class Permit {
   // Fails if the policy no longer grants this permit. Costs one atomic load unless the policy has
   // changed.
   absl::Status Review();
+
+  // Tells whether the same proof has `right` too, over a given child. It is meant for a right that
+  // a stream seldom needs: the work is done at the first call, and again after the policy changes.
+  std::function<bool(std::string_view child)> CheckFor(Right right) const;
 
  private:
   Permit(const Access& access, Proof proof, Right right)

@@ -42,7 +42,7 @@ absl::Status UnknownCredential(const Proof& proof, const CertificateNames& names
   return absl::UnauthenticatedError(absl::StrCat(
       proof.token.empty() ? "no token was shown" : "the token is not listed", ", and ", certificate,
       ": show a credential that --token-file lists with the right ", ToAbsl(NameOf(right)),
-      right == Right::kSupply || right == Right::kPull
+      right == Right::kSupply || right == Right::kPull || right == Right::kSibling
           ? " (a peer shows its --peer-token-file and its --tls-cert)"
           : " (send the header \"authorization: Bearer TOKEN\")"));
 }

@@ -9,11 +9,11 @@
 namespace gapless::access {
 
 // The rights are independent: kAdmin, for example, does not include kRead.
-enum class Right : uint8_t { kSupply, kPull, kWrite, kRead, kAdmin };
+enum class Right : uint8_t { kSupply, kPull, kWrite, kRead, kAdmin, kSibling, kDelete };
 
 // As the token file spells them, in the order of Right.
-inline constexpr std::array<std::string_view, 5> kRightNames{"supply", "pull", "write", "read",
-                                                             "admin"};
+inline constexpr std::array<std::string_view, 7> kRightNames{"supply", "pull",    "write", "read",
+                                                             "admin",  "sibling", "delete"};
 
 using Rights = std::bitset<kRightNames.size()>;
 

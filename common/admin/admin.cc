@@ -8,6 +8,7 @@
 #include "common/admin/coverage.h"
 #include "common/admin/fields.h"
 #include "common/admin/lists.h"
+#include "common/admin/removal.h"
 #include "common/admin/samples.h"
 #include "common/admin/status.h"
 #include "common/base/clock.h"
@@ -27,21 +28,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxListedTargets = 4096;
-
-absl::StatusOr<store::ChildStore*> FindChild(store::WriteTxn& transaction,
-                                             const std::string& child) {
-  if (child.empty()) return absl::InvalidArgumentError("child is required");
-  GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
-  return transaction.Find(child);
-}
-
-absl::StatusOr<store::ChildStore*> FindCopy(store::WriteTxn& transaction,
-                                            const std::string& child) {
-  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindChild(transaction, child));
-  if (child_store->state().upstream) return child_store;
-  return absl::FailedPreconditionError(Quoted(child) +
-                                       " is collected here: make this call on a parent");
-}
 
 // Edits each part of the query's child that it chooses and `filter` takes.
 absl::Status EditChosen(store::Store& store, const query::Query& query,
@@ -90,6 +76,7 @@ void Admin::DescribeService(const runtime::ServiceStatus& node, v1::GetStatusRes
   for (const transport::TargetStatus& status : targets) {
     v1::Target& target = *response.add_targets();
     target.set_address(status.address.ToString());
+    target.set_sibling(status.is_sibling);
     target.set_connected(status.connected);
     if (!status.connected) target.set_last_error(replication::PeerText(status.last_error));
   }
@@ -198,8 +185,10 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
-  GAPLESS_RETURN_IF_ERROR(EditCopy(request.child(), [](store::ChildStore& /*child*/) {}));
   Millis skipped{0};
+  GAPLESS_RETURN_IF_ERROR(EditCopy(request.child(), [&](store::ChildStore& child) {
+    if (query.selectors.empty()) skipped = replication::SkipAwaited(child, query.range);
+  }));
   GAPLESS_RETURN_IF_ERROR(EditChosen(runner_.store(), query, &store::Summary::is_pending,
                                      [&](store::ChildStore& child, store::Part& part) {
                                        skipped += replication::Skip(child, part, query.range);
@@ -252,41 +241,25 @@ absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse&
   return forwarding->Resend(request, response);
 }
 
-absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse& /*response*/) {
+absl::Status Admin::Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) {
   if (request.child().empty() == request.parent().empty()) {
     return absl::InvalidArgumentError("exactly one of child and parent is required");
   }
-  return request.child().empty() ? ForgetParent(request.parent()) : ForgetChild(request.child());
-}
-
-absl::Status Admin::ForgetChild(const std::string& child) {
-  if (options_.kind == runtime::ServiceKind::kChild && child == options_.name) {
+  if (options_.kind == runtime::ServiceKind::kChild && request.child() == options_.name) {
     return absl::FailedPreconditionError(
         "a child cannot forget itself: make this call on a parent");
   }
-  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
-  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindChild(transaction, child));
-  GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  LogInfo("child forgotten", {{"child", child}});
-  replication::Forget(*child_store);
-  return transaction.Commit();
+  return (request.child().empty() ? ForgetParent : ForgetChild)(
+      runner_.store(), *replicator_.Status(), request, response);
 }
 
-absl::Status Admin::ForgetParent(const std::string& parent) {
-  const auto status = replicator_.Status();
-  for (const replication::ChannelStatus& channel : status->parents) {
-    if (channel.connected && channel.counters.peer == parent) {
-      return absl::FailedPreconditionError(Quoted(parent) + " is connected: stop it first");
-    }
-  }
-  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
-  GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  if (!transaction.ForgetSubscribers(
-          [&](std::string_view subscriber) { return subscriber == parent; })) {
-    return absl::NotFoundError("no parent is named " + Quoted(parent));
-  }
-  LogInfo("parent forgotten", {{"parent", parent}});
-  return transaction.Commit();
+absl::Status Admin::Delete(const v1::DeleteRequest& request, v1::DeleteResponse& response,
+                           const std::function<bool()>& is_cancelled) {
+  return admin::Delete(runner_, request, response, is_cancelled);
+}
+
+absl::Status Admin::Retire(const v1::RetireRequest& request, v1::RetireResponse& response) {
+  return admin::Retire(runner_.store(), *replicator_.Status(), request, response);
 }
 
 absl::Status Admin::Purge(const v1::PurgeRequest& /*request*/, v1::PurgeResponse& response,

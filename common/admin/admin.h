@@ -38,6 +38,9 @@ class Admin final : public transport::AdminApi {
   absl::Status Resync(const v1::ResyncRequest& request, v1::ResyncResponse& response) override;
   absl::Status Resend(const v1::ResendRequest& request, v1::ResendResponse& response) override;
   absl::Status Forget(const v1::ForgetRequest& request, v1::ForgetResponse& response) override;
+  absl::Status Delete(const v1::DeleteRequest& request, v1::DeleteResponse& response,
+                      const std::function<bool()>& is_cancelled) override;
+  absl::Status Retire(const v1::RetireRequest& request, v1::RetireResponse& response) override;
   absl::Status CloseGaps(const v1::CloseGapsRequest& request,
                          v1::CloseGapsResponse& response) override;
   absl::Status Purge(const v1::PurgeRequest& request, v1::PurgeResponse& response,
@@ -53,8 +56,6 @@ class Admin final : public transport::AdminApi {
   // Commits `edit` to this service's copy of a child.
   absl::Status EditCopy(const std::string& child,
                         const std::function<void(store::ChildStore&)>& edit);
-  absl::Status ForgetChild(const std::string& child);
-  absl::Status ForgetParent(const std::string& parent);
 
   const runtime::ServiceOptions& options_;
   runtime::StoreRunner& runner_;

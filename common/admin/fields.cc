@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 #include "common/query/sample_text.h"
 #include "common/replication/protocol.h"
+#include "common/store/child_store.h"
 
 namespace gapless::admin {
 
@@ -70,6 +71,21 @@ absl::Status CheckChild(const store::ReadView& view, const std::string& child) {
 absl::Status CheckChild(store::Store& store, const std::string& child) {
   GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store.Read());
   return CheckChild(view, child);
+}
+
+absl::StatusOr<store::ChildStore*> FindChild(store::WriteTxn& transaction,
+                                             const std::string& child) {
+  if (child.empty()) return absl::InvalidArgumentError("child is required");
+  GAPLESS_RETURN_IF_ERROR(CheckChild(transaction, child));
+  return transaction.Find(child);
+}
+
+absl::StatusOr<store::ChildStore*> FindCopy(store::WriteTxn& transaction,
+                                            const std::string& child) {
+  GAPLESS_ASSIGN_OR_RETURN(store::ChildStore * child_store, FindChild(transaction, child));
+  if (child_store->state().upstream) return child_store;
+  return absl::FailedPreconditionError(Quoted(child) +
+                                       " is collected here: make this call on a parent");
 }
 
 std::string ChartSelector(const Labels& labels) {

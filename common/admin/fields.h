@@ -58,6 +58,11 @@ absl::StatusOr<query::ScanPosition> FromPageToken(const std::string& token);
 absl::Status CheckChild(const store::ReadView& view, const std::string& child);
 absl::Status CheckChild(store::Store& store, const std::string& child);
 
+// For a call that changes a child. FindCopy takes only one that is not collected here.
+absl::StatusOr<store::ChildStore*> FindChild(store::WriteTxn& transaction,
+                                             const std::string& child);
+absl::StatusOr<store::ChildStore*> FindCopy(store::WriteTxn& transaction, const std::string& child);
+
 // A chart's labels as a selector, such as up{job="node"}.
 std::string ChartSelector(const Labels& labels);
 

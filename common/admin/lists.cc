@@ -21,9 +21,7 @@ void PutChild(const store::ChildStore& child, const replication::NodeStatus& sta
   entry.set_charts(child.catalog().chart_count());
   entry.set_series(child.catalog().series_count());
   PutHeldRange(child.catalog().Summarize().held, entry);
-  const auto copy = std::ranges::lower_bound(status.children, child.name(), {},
-                                             &replication::ChannelStatus::child);
-  if (copy != status.children.end() && copy->child == child.name()) {
+  if (const replication::ChannelStatus* copy = status.FindChild(child.name())) {
     PutReplicationStatus(*copy, status.taken, *entry.mutable_replication());
   }
 }

@@ -20,13 +20,25 @@ void PutWorstFirst(const std::vector<replication::ChannelStatus>& statuses, Inst
   order.reserve(statuses.size());
   for (const replication::ChannelStatus& status : statuses) order.push_back(&status);
   std::ranges::stable_sort(order, {}, [](const replication::ChannelStatus* status) {
-    return std::tuple(status->other_shard || status->standby,
+    return std::tuple(status->other_shard || status->standby || status->retired,
                       status->ephemeral && !status->connected, status->connected,
                       status->completion);
   });
   order.resize(std::min(order.size(), kMaxListedPeers));
   for (const replication::ChannelStatus* status : order)
     PutReplicationStatus(*status, now, *out.Add());
+}
+
+void PutSibling(const replication::SiblingStatus& sibling, v1::SiblingStatus& out) {
+  out.set_name(sibling.name);
+  out.set_address(sibling.address);
+  out.set_connected(sibling.connected);
+  out.set_children(sibling.children);
+  out.set_queue_size(sibling.queue_size);
+  out.set_samples(sibling.samples);
+  out.set_bytes(sibling.bytes);
+  out.set_conflicts(sibling.conflicts);
+  out.set_lacks_deletions(sibling.lacks_deletions);
 }
 
 }  // namespace
@@ -63,6 +75,9 @@ void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
   if (counters.expected_by != Time() && !status.connected) {
     PutTime(counters.expected_by, *out.mutable_expected_by());
   }
+  out.set_retired(status.retired);
+  out.set_lacks_deletions(status.lacks_deletions);
+  out.mutable_copied_by()->Add(status.copied_by.begin(), status.copied_by.end());
   out.set_compressed(status.compressed);
   out.set_fault(replication::PeerText(counters.fault));
 }
@@ -70,6 +85,9 @@ void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
 void PutPeers(const replication::NodeStatus& status, v1::GetStatusResponse& response) {
   PutWorstFirst(status.children, status.taken, *response.mutable_children());
   PutWorstFirst(status.parents, status.taken, *response.mutable_parents());
+  for (const replication::SiblingStatus& sibling : status.siblings) {
+    PutSibling(sibling, *response.add_siblings());
+  }
   response.set_metered(status.link.is_metered);
   if (status.link.budget_bytes) response.set_budget_available_bytes(*status.link.budget_bytes);
 }

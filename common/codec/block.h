@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/model/fingerprint.h"
 #include "common/model/sample.h"
 
 // A block holds the samples of one part over a span of time: columnar, lossless, checksummed and
@@ -41,8 +43,16 @@ absl::StatusOr<BlockHeader> ReadBlockHeader(std::string_view block);
 // Succeeds exactly when DecodeBlock would, which includes that the header tells the truth.
 absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block);
 
-// The longest time between two rows of a valid block.
-Millis LongestSilence(std::string_view block);
+// What the times of a valid block's rows come to.
+struct RowTimes {
+  Millis longest_silence{0};
+  uint64_t hash = 0;  // That of their Fingerprint.
+};
+RowTimes DescribeRows(std::string_view block);
+
+// Adds the times in `range` of each column to the fingerprint of its dimension.
+absl::Status AddTimes(std::string_view block, TimeRange range,
+                      std::span<Fingerprint, kMaxDimensions> times);
 
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted = kAllDimensions);
 

@@ -2,7 +2,9 @@
 #include <bit>
 #include <bitset>
 #include <functional>
+#include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "common/base/status.h"
@@ -47,16 +49,27 @@ class Timeline {
     return timeline;
   }
 
+  bool IsFull(size_t column) const { return present_.empty() || present_[column].empty(); }
+
+  Fingerprint FingerprintOf(size_t column, size_t samples, TimeRange range) const {
+    const bool is_full = IsFull(column);
+    Fingerprint times;
+    for (size_t i = 0; i < samples; ++i) {
+      const Time time = TimeOf(is_full ? i : present_[column][i]);
+      if (range.Contains(time)) times.AddTime(time);
+    }
+    return times;
+  }
+
   void SetTimes(size_t column, std::span<Point> points) const {
-    const bool is_full = present_.empty() || present_[column].empty();
+    const bool is_full = IsFull(column);
     if (is_full && offsets_.empty()) {
       Time next = first_;
       for (Point& point : points) point.time = std::exchange(next, next + Millis(interval_));
       return;
     }
     for (size_t i = 0; i < points.size(); ++i) {
-      const size_t row = is_full ? i : present_[column][i];
-      points[i].time = first_ + Millis(offsets_.empty() ? row * interval_ : offsets_[row]);
+      points[i].time = TimeOf(is_full ? i : present_[column][i]);
     }
   }
 
@@ -76,6 +89,10 @@ class Timeline {
   }
 
  private:
+  Time TimeOf(size_t row) const {
+    return first_ + Millis(offsets_.empty() ? row * interval_ : offsets_[row]);
+  }
+
   bool ReadTimes(const BlockLayout& layout) {
     const BlockHeader& header = layout.header;
     first_ = header.range.first();
@@ -124,8 +141,34 @@ absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block) {
   return layout.header;
 }
 
-Millis LongestSilence(std::string_view block) {
-  return Timeline::OfRows(ReadLayout(block).value()).LongestSilence();
+RowTimes DescribeRows(std::string_view block) {
+  // As in DecodeOffsets, the last block mostly had the same times.
+  thread_local std::tuple<TimeRange, size_t, std::string> last;
+  thread_local RowTimes described;
+  const BlockLayout layout = ReadLayout(block).value();
+  const auto& [range, dimensions, rows, samples] = layout.header;
+  if (last != std::tie(range, rows, layout.times)) {
+    const Timeline timeline = Timeline::OfRows(layout);
+    described = {timeline.LongestSilence(), timeline.FingerprintOf(0, rows, range).hash};
+    last = std::tie(range, rows, layout.times);
+  }
+  return described;
+}
+
+absl::Status AddTimes(std::string_view block, TimeRange range,
+                      std::span<Fingerprint, kMaxDimensions> times) {
+  GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
+  GAPLESS_ASSIGN_OR_RETURN(const Timeline timeline, Timeline::Of(layout));
+  std::optional<Fingerprint> of_all_rows;
+  DimensionMask rest = layout.header.dimensions;
+  for (size_t i = 0; rest != 0; ++i, rest &= rest - 1) {
+    const Fingerprint column = timeline.IsFull(i) && of_all_rows
+                                   ? *of_all_rows
+                                   : timeline.FingerprintOf(i, layout.columns[i].samples, range);
+    if (timeline.IsFull(i)) of_all_rows = column;
+    times[std::countr_zero(rest)] += column;
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted) {

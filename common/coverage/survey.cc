@@ -15,13 +15,6 @@ constexpr size_t kPartsPerTurn = 64;
 constexpr int64_t kSamplesPerTurn = int64_t{2} << 20;
 constexpr size_t kRunsPerTurn = kMaxSpansPerChart;
 
-const replication::ChannelStatus* StatusOf(const replication::NodeStatus& status,
-                                           const std::string& child) {
-  const auto found =
-      std::ranges::lower_bound(status.children, child, {}, &replication::ChannelStatus::child);
-  return found != status.children.end() && found->child == child ? &*found : nullptr;
-}
-
 }  // namespace
 
 Survey::Job::Job(const query::ChartOutline& chart, TimeRange range)
@@ -72,7 +65,7 @@ absl::StatusOr<bool> Survey::BeginChild() {
     const auto& upstream = child.state().upstream;
     if (!query.MatchesChild(name) || (upstream && upstream->forgotten)) continue;
     child_ = name;
-    facts_ = ChildFacts::Of(child, StatusOf(status_, name), query.range, question_.now);
+    facts_ = ChildFacts::Of(child, status_.FindChild(name), query.range, question_.now);
     const PartId from = name == next_child_.child ? next_child_.part : PartId{};
     if (from == PartId{}) nameless_ = facts_.causes.Within(facts_.range);
     if (!facts_.range.empty()) next_chart_ = PartId{std::max<uint32_t>(Raw(from), 1) - 1};

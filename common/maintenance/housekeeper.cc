@@ -31,6 +31,7 @@ Housekeeper::Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOp
           [this] { return limits().in_force.retention; },
           std::bind_front(&Housekeeper::Warn, this)),
       expiry_(store, limits().in_force.retention, options_.spares_wanted),
+      eraser_(store, /*keeps_samples=*/!options_.spares_wanted),
       sealer_(store),
       catalog_keeper_(store),
       reclaimer_(store),
@@ -46,6 +47,7 @@ void Housekeeper::Tick(Time wall_clock, Instant now) {
   if (store_.stats().fault.ok()) {
     if (std::exchange(frees_space_, false)) expiry_.FreeSpace(reclaimer_).IgnoreError();
     Expire().IgnoreError();
+    if (eraser_.Tick(now, /*at_once=*/false).value_or(false)) eraser_.CleanFiles().IgnoreError();
     reclaimer_.Tick(now).IgnoreError();
     sealer_.Tick(now).IgnoreError();
     catalog_keeper_.Tick(now).IgnoreError();
@@ -144,6 +146,15 @@ absl::StatusOr<uint64_t> Housekeeper::Purge(const std::function<bool()>& is_canc
   return removed() - before;
 }
 
+absl::Status Housekeeper::Erase(const std::function<bool()>& is_cancelled) {
+  const MutexLock lock(tick_mutex_);
+  for (bool is_done = false; !is_done;) {
+    if (is_cancelled()) return absl::CancelledError("the deletion goes on in the background");
+    GAPLESS_ASSIGN_OR_RETURN(is_done, eraser_.Tick(Instant(), /*at_once=*/true));
+  }
+  return absl::OkStatus();
+}
+
 // What is left undone is still in the log.
 void Housekeeper::Finish(const std::function<bool()>& is_late) {
   const MutexLock lock(tick_mutex_);
@@ -157,8 +168,9 @@ void Housekeeper::Finish(const std::function<bool()>& is_late) {
 HousekeepingStats Housekeeper::stats() const {
   const int64_t free_bytes = free_bytes_;
   return {cap_.used_bytes(),
-          ABSL_TS_UNCHECKED_READ(expiry_).expired_samples(),  // It is atomic.
+          ABSL_TS_UNCHECKED_READ(expiry_).expired_samples(),  // Both are atomic.
           cap_.evicted_samples(),
+          ABSL_TS_UNCHECKED_READ(eraser_).erased_samples(),
           cap_.seconds_until_loss(),
           free_bytes < 0 ? std::nullopt : std::optional<uint64_t>(free_bytes),
           limits(),

@@ -11,6 +11,7 @@
 #include "common/maintenance/archive_merger.h"
 #include "common/maintenance/catalog_keeper.h"
 #include "common/maintenance/disk_cap.h"
+#include "common/maintenance/eraser.h"
 #include "common/maintenance/expiry.h"
 #include "common/maintenance/idle_sealer.h"
 #include "common/maintenance/limit_guard.h"
@@ -43,6 +44,7 @@ struct HousekeepingStats {
   uint64_t disk_bytes = 0;
   uint64_t expired_samples = 0;
   uint64_t evicted_samples = 0;
+  uint64_t deleted_samples = 0;
   // How long until --max-disk removes data that a parent lacks, if it is heading there.
   std::optional<double> seconds_until_loss;
   std::optional<uint64_t> free_bytes;  // On the volume.
@@ -50,8 +52,8 @@ struct HousekeepingStats {
   std::optional<PendingRemoval> pending_removal;
 };
 
-// The store's background work: sealing, indexing, retention, the disk cap and recovery. Safe from
-// any thread.
+// The store's background work: sealing, indexing, retention, deletions, the disk cap and recovery.
+// Safe from any thread.
 class Housekeeper {
  public:
   Housekeeper(store::Store& store, tables::Disk& disk, HousekeepingOptions options);
@@ -71,6 +73,10 @@ class Housekeeper {
   // Removes now what a lowered limit is waiting to remove, unless `is_cancelled()` first. Returns
   // the number of samples.
   absl::StatusOr<uint64_t> Purge(const std::function<bool()>& is_cancelled);
+
+  // Removes now the samples that are deleted, unless `is_cancelled()` first. The files are cleaned
+  // in the next tick.
+  absl::Status Erase(const std::function<bool()>& is_cancelled);
 
   // Seals and tidies until `is_late()`, so that the next start is quick and the directory small.
   void Finish(const std::function<bool()>& is_late);
@@ -96,6 +102,7 @@ class Housekeeper {
 
   Mutex tick_mutex_;
   Expiry expiry_ ABSL_GUARDED_BY(tick_mutex_);
+  Eraser eraser_ ABSL_GUARDED_BY(tick_mutex_);
   IdleSealer sealer_ ABSL_GUARDED_BY(tick_mutex_);
   CatalogKeeper catalog_keeper_ ABSL_GUARDED_BY(tick_mutex_);
   Reclaimer reclaimer_ ABSL_GUARDED_BY(tick_mutex_);

@@ -30,7 +30,10 @@ void AddEitherSide(const replication::ChannelStatus& status, const LabelList& la
   page.Add(
       "gapless_replication_deferred",
       "Whether the child holds back all but its priority series, by --metered or --link-budget.",
-      labels, status.deferred_for.has_value());
+      labels, status.deferred_for && status.deferred_for != GapReason::kAtSibling);
+  page.Add("gapless_replication_lacks_deletions",
+           "Whether the peer has yet to confirm a deletion of the child's samples.", labels,
+           status.lacks_deletions);
   if (const Time by = status.counters.expected_by; by != Time() && !status.connected) {
     page.Add("gapless_replication_expected_by_timestamp_seconds",
              "The child is away by its schedule, and is to be back by this time.", labels,
@@ -86,6 +89,24 @@ void AddReceiver(const replication::ChannelStatus& status, const LabelList& labe
            status.max_series);
 }
 
+void AddSibling(const replication::SiblingStatus& sibling, MetricsPage& page) {
+  const LabelList labels{{"sibling", sibling.name}};
+  page.Add("gapless_sibling_connected", "Whether the sibling is connected.", labels,
+           sibling.connected);
+  page.Add("gapless_sibling_children", "How many of this parent's children the sibling holds.",
+           labels, sibling.children);
+  page.Add("gapless_sibling_queue_size", "Parts and spans that wait for the sibling's answer.",
+           labels, sibling.queue_size);
+  page.Add("gapless_sibling_samples_total", "Samples that were lacking, and came from the sibling.",
+           labels, sibling.samples);
+  page.Add("gapless_sibling_bytes_total", "Bytes of the sibling's answers, as compressed.", labels,
+           sibling.bytes);
+  page.Add("gapless_sibling_conflicts_total", "Samples for which the sibling has another value.",
+           labels, sibling.conflicts);
+  page.Add("gapless_sibling_lacks_deletions", "Whether the sibling has yet to confirm a deletion.",
+           labels, sibling.lacks_deletions);
+}
+
 }  // namespace
 
 void AddReplicationMetrics(const replication::NodeStatus& status, bool names_children,
@@ -95,12 +116,15 @@ void AddReplicationMetrics(const replication::NodeStatus& status, bool names_chi
     page.Add("gapless_replication_other_shard",
              "Whether a child that this parent holds now belongs to another shard.", labels,
              child.other_shard);
-    // This parent is not meant to receive another shard's child, and the metrics below would look
-    // like an outage.
-    if (child.other_shard) continue;
+    page.Add("gapless_replication_retired", "Whether the child is gone for good, by Retire.",
+             labels, child.retired);
+    // This parent is not meant to receive such a child, and the metrics below would look like an
+    // outage.
+    if (child.other_shard || child.retired) continue;
     AddEitherSide(child, labels, page);
     AddReceiver(child, labels, page);
   }
+  for (const replication::SiblingStatus& sibling : status.siblings) AddSibling(sibling, page);
   for (const replication::ChannelStatus& parent : status.parents) {
     if (parent.other_shard || parent.standby) continue;
     LabelList labels{{"parent", parent.counters.peer}};
@@ -129,7 +153,8 @@ void AddStoreMetrics(const store::StoreStats& store,
            store.repairs.count);
   page.Add("gapless_store_writable", "Whether the store takes writes.", {}, store.fault.ok());
   for (const auto& [reason, samples] : {std::pair("retention", housekeeping.expired_samples),
-                                        {"max_disk", housekeeping.evicted_samples}}) {
+                                        {"max_disk", housekeeping.evicted_samples},
+                                        {"delete", housekeeping.deleted_samples}}) {
     page.Add("gapless_store_removed_samples_total", "Samples removed.", {{"reason", reason}},
              samples);
   }

@@ -1,1 +1,2 @@
 gapless_library(model gapless_base PkgConfig::libre2)
+target_link_libraries(gapless_model PRIVATE OpenSSL::Crypto)

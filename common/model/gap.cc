@@ -18,7 +18,7 @@ using enum GapReason;
 using enum GapState;
 
 // In the order of GapReason.
-constexpr std::array<Traits, Raw(kNotInBundle)> kTraits{{
+constexpr std::array<Traits, Raw(kLostAtSibling)> kTraits{{
     {kPending, kBacklogAtSource, false, "yet to be fetched"},
     {kPending, kBacklogAtSource, false, "the source is yet to fetch it"},
     {kSkipped, kSkippedAtSource, true, "given up by Skip; Resync fetches it"},
@@ -39,6 +39,8 @@ constexpr std::array<Traits, Raw(kNotInBundle)> kTraits{{
     {kPending, kBacklogAtSource, false, "the link is metered, so only --priority series cross"},
     {kPending, kBacklogAtSource, false, "it waits for room in the child's --link-budget"},
     {kPending, kBacklogAtSource, false, "a bundle left it out; one made after a receipt has it"},
+    {kPending, kBacklogAtSource, false, "a sibling has it, or is yet to fetch it"},
+    {kLost, kLostAtSibling, false, "a sibling lost it before it was copied"},
 }};
 
 const Traits& TraitsOf(GapReason reason) { return kTraits.at(Raw(reason) - 1); }

@@ -29,6 +29,8 @@ enum class GapReason : uint8_t {
   kMetered = 18,
   kLinkBudget = 19,
   kNotInBundle = 20,
+  kAtSibling = 21,
+  kLostAtSibling = 22,
 };
 
 enum class GapState : uint8_t { kPending = 1, kSkipped = 2, kLost = 3 };
@@ -48,6 +50,16 @@ bool IsUnwanted(GapReason reason);
 // is not listed.
 inline bool IsListedLoss(GapReason reason) {
   return StateOf(reason) == GapState::kLost && reason != GapReason::kExpired;
+}
+
+// Whether the loss is of a history that the child has left behind, and knows nothing of.
+inline bool IsOfFormerLife(GapReason reason) {
+  return reason == GapReason::kSourceWiped || reason == GapReason::kSourceRestored;
+}
+
+// Whether a sibling is asked for the span. Only upstream can name the series that are held back.
+inline bool IsMendable(GapReason reason) {
+  return !IsUnwanted(reason) && reason != GapReason::kSeriesLimit;
 }
 
 std::string_view Explain(GapReason reason);

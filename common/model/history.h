@@ -15,6 +15,7 @@ struct Run {
   RunId id{};
   Revision start{};  // The store's revision when the run began.
   Time started;      // The Unix epoch if unknown, as it is for a peer's runs.
+  Time down_since;   // The last sign of life of the run before, likewise.
 
   friend bool operator==(const Run&, const Run&) = default;
 };

@@ -32,6 +32,9 @@ inline constexpr size_t kMaxDimensions = 64;
 using DimensionMask = uint64_t;
 inline constexpr DimensionMask kAllDimensions = ~DimensionMask{0};
 constexpr DimensionMask MaskOf(size_t dimension) { return DimensionMask{1} << dimension; }
+constexpr DimensionMask MaskOfFirst(size_t count) {
+  return count >= kMaxDimensions ? kAllDimensions : MaskOf(count) - 1;
+}
 
 struct SeriesRef {
   PartId part{};

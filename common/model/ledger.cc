@@ -81,6 +81,10 @@ void Ledger::GiveUp(TimeRange range, GapReason reason) {
   for (const auto& span : absent_.Within(range)) {
     if (StateOf(span.value) == GapState::kPending) absent_.Set(span.range, reason);
   }
+  // An upstream that has not come to a span yet has not lost it.
+  for (const auto& [span, old] : absent_.Within(range)) {
+    if (old == GapReason::kSourceChanged && IsOfFormerLife(reason)) wanted_.Erase(span);
+  }
   for (const auto& span : wanted_.Within(range)) {
     if (!span.value.recheck) Cover(span.range, reason);
   }
@@ -92,7 +96,13 @@ void Ledger::Settle(TimeRange range, Revision revision, const IntervalMap<GapRea
   for (const auto& [span, want] : wanted_.Within(range)) {
     if (want.revision > revision) continue;
     wanted_.Erase(span);
-    if (want.recheck) continue;
+    if (want.recheck) {
+      // What the upstream is yet to fetch may hold news, and it will announce that.
+      for (const auto& [pending, reason] : at_source.Within(span)) {
+        if (StateOf(reason) == GapState::kPending) Inherit(pending, reason);
+      }
+      continue;
+    }
     absent_.EraseIf(span, IsProvisional);
     for (const auto& absence : absent_.Within(span)) {
       if (absence.value == GapReason::kDamaged) Uncover(absence.range);
@@ -119,8 +129,7 @@ void Ledger::Rewind(const SourceLoss& loss) {
   if (reason != GapReason::kSourceChanged) doubted_.Set({kAllTime.after, gone.before}, reason);
   for (const auto& [range, old] : absent_.Within(kAllTime)) {
     // Such a loss may be known only to a parent in between. The child itself would report no gap.
-    if (old == GapReason::kSourceWiped || old == GapReason::kSourceRestored)
-      doubted_.Set(range, old);
+    if (IsOfFormerLife(old)) doubted_.Set(range, old);
     if (IsLostAtSource(old) || old == GapReason::kExpired) continue;
     // A skipped span becomes lost too, since Resync can no longer fetch it.
     absent_.Set(IsProvisional(old) && (was_announced_since || StateOf(old) == GapState::kPending)
@@ -133,6 +142,52 @@ void Ledger::Rewind(const SourceLoss& loss) {
     if (!want.recheck) absent_.Set(want.revision > shared ? range : range.Intersect(gone), reason);
   }
   for (const auto& span : absent_.Within(intact)) Add(span.range, {});
+  Bound();
+}
+
+void Ledger::Reroute(TimeRange known, TimeRange extent, Time held_after, Revision revision) {
+  const IntervalMap<Want> wanted = std::exchange(wanted_, {});
+  for (const auto& [range, reason] : absent_.Within(kAllTime)) {
+    if (IsOfFormerLife(reason)) doubted_.Set(range, reason);
+  }
+  Add(known.Intersect(extent).Intersect({held_after, kAllTime.before}), {revision, true});
+  IntervalMap<bool> held;
+  held.Set(known, true);
+  for (const auto& span : absent_) held.Erase(span.range);
+  for (const auto& [range, want] : wanted) {
+    if (!want.recheck) held.Erase(range);
+  }
+  for (const TimeRange range : held.Holes(extent)) Add(range, {revision});
+
+  // The new upstream has not heard of these, so no answer would end them.
+  for (const TimeRange outside : {TimeRange{kAllTime.after, extent.after},
+                                  {std::max(extent.after, extent.before), kAllTime.before}}) {
+    for (const auto& [range, reason] : absent_.Within(outside)) {
+      if (StateOf(reason) == GapState::kPending) absent_.Set(range, GapReason::kSourceChanged);
+    }
+    for (const auto& [range, want] : wanted.Within(outside)) {
+      if (!want.recheck) Inherit(range, GapReason::kSourceChanged);
+    }
+  }
+  Bound();
+}
+
+void Ledger::Mend(TimeRange range, bool ends_doubt) {
+  if (ends_doubt) doubted_.Erase(range);
+  IntervalMap<GapReason> staying = doubted_;
+  for (const auto& [span, reason] : absent_.Within(range)) {
+    if (!IsMendable(reason)) staying.Set(span, reason);
+  }
+  for (const TimeRange mended : staying.Holes(range)) {
+    wanted_.Erase(mended);
+    absent_.Erase(mended);
+  }
+  Bound();
+}
+
+void Ledger::Inherit(TimeRange range, GapReason reason) {
+  for (const TimeRange hole : absent_.Holes(range)) absent_.Set(hole, reason);
+  if (IsOfFormerLife(reason)) doubted_.Set(range, reason);
   Bound();
 }
 

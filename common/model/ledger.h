@@ -16,7 +16,7 @@ struct Want {
   // change, so only one that was read at this revision or later settles the span.
   Revision revision{};
   // The span is fetched only to make sure, as after Resync. The receiver believes that it holds the
-  // samples, so it records no gap if the upstream lacks them.
+  // samples, so it records no loss if the upstream lacks them.
   bool recheck = false;
 
   friend bool operator==(const Want&, const Want&) = default;
@@ -84,6 +84,17 @@ class Ledger {
   // longer has, become lost. Gaps in the intact span are wanted again, since the upstream's earlier
   // state may have those samples.
   void Rewind(const SourceLoss& loss);
+
+  // Turns to another upstream of the same child, which has lost nothing and announces `extent` at
+  // `revision`. The former one had told of `known`. What the store holds there is only rechecked,
+  // and only after `held_after`, where the samples of the new one begin.
+  void Reroute(TimeRange known, TimeRange extent, Time held_after, Revision revision);
+
+  // The store now has every sample of `range`, from a sibling. That ends what is wanted there, and
+  // each gap that IsMendable takes. A doubted span stays a gap, unless `ends_doubt`.
+  void Mend(TimeRange range, bool ends_doubt);
+  // Takes over a gap of a sibling's, where this ledger has none.
+  void Inherit(TimeRange range, GapReason reason);
 
   // If the upstream's revisions have gone back, no answer could settle the wanted spans. This lets
   // an answer of any revision settle them.

@@ -45,6 +45,10 @@ absl::StatusOr<SeriesName> SeriesName::From(std::span<Label> labels, std::string
   GAPLESS_ASSIGN_OR_RETURN(name.chart, Labels::From(labels.first(chart_labels)));
   GAPLESS_ASSIGN_OR_RETURN(name.dimension, Labels::From(labels.subspan(chart_labels)));
   if (name.chart.Get(kNameLabel).empty()) return CheckChartLabels(name.chart);
+  if (!name.dimension.Get(kErasedLabel).empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the label ", ToAbsl(kErasedLabel), " is reserved"));
+  }
   size_t bytes = 0;
   for (const Label& label : labels) bytes += label.name.size() + label.value.size();
   if (bytes > kMaxLabelBytes) return Labels::From(labels).status();

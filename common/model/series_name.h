@@ -17,6 +17,8 @@ inline constexpr std::string_view kNameLabel = "__name__";
 inline constexpr std::string_view kJobLabel = "job";
 inline constexpr std::string_view kInstanceLabel = "instance";
 inline constexpr std::string_view kChildLabel = "child";
+// The one label of a series whose own have been erased. No input may have it.
+inline constexpr std::string_view kErasedLabel = "__gapless_erased__";
 
 // Whether a label is one of the three that identify a chart. The other labels of a series identify
 // its dimension within the chart.

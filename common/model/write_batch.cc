@@ -7,7 +7,7 @@ namespace gapless {
 
 std::string_view NameOf(RefusalCause cause) {
   constexpr std::array<std::string_view, kRefusalCauses> kNames{"conflict", "too_old", "too_new",
-                                                                "series_limit"};
+                                                                "series_limit", "deleted"};
   return kNames.at(Raw(cause));
 }
 

@@ -47,8 +47,8 @@ struct WriteBatch {
   bool IsKnownToHave(uint64_t version) const { return version != 0 && version == series_version; }
 };
 
-enum class RefusalCause : uint8_t { kConflict, kTooOld, kTooNew, kSeriesLimit };
-inline constexpr size_t kRefusalCauses = 4;
+enum class RefusalCause : uint8_t { kConflict, kTooOld, kTooNew, kSeriesLimit, kDeleted };
+inline constexpr size_t kRefusalCauses = 5;
 
 // The value of the `cause` label.
 std::string_view NameOf(RefusalCause cause);

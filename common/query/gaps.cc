@@ -24,6 +24,7 @@ Gaps NamelessGapsOf(const store::ChildStore& child, TimeRange range) {
     AddGap(span, dropped.reason, gaps);
   }
   AddGap(child.replica().progress().withheld.Intersect(range), GapReason::kSeriesLimit, gaps);
+  AddGap(child.AwaitedSpan().Intersect(range), GapReason::kAtSibling, gaps);
   if (const auto& deferral = child.replica().progress().deferral) {
     AddGap(child.DeferredSpan().Intersect(range), deferral->reason, gaps);
   }

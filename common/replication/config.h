@@ -53,6 +53,7 @@ struct ReplicationConfig {
   // Shared equally by the children that are catching up.
   size_t backfill_bytes_per_second = 0;
   size_t backfill_bytes_in_flight = size_t{64} << 20;
+  bool has_siblings = false;
   // When set, samples are forwarded there and not stored.
   Destination* destination = nullptr;
 
@@ -64,6 +65,10 @@ struct ReplicationConfig {
   size_t max_children = 100000;  // Forgotten children count too.
   size_t chore_parts = kChorePartsPerTurn;
   size_t max_requests_in_flight = kMaxRequestsInFlight;
+  // A span in which siblings differ is sent whole once either holds no more than this there.
+  size_t max_resent_samples = 4096;
+  // The least time between two comparisons of a child with one sibling.
+  Millis comparison_pause = std::chrono::seconds(10);
 };
 
 }  // namespace gapless::replication

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +39,9 @@ inline constexpr std::array<std::string_view, 9> kDisconnectReasonNames{
     "link",     "timeout",     "shutdown", "replaced", "refused",
     "protocol", "compression", "store",    "schedule"};
 
+// The detail with which a parent ends a call to itself, as one of its own siblings.
+inline constexpr std::string_view kOwnAddress = "it is this parent's own address";
+
 struct Disconnect {
   // The message that tells the peer why.
   Message ToGoodbye() const;
@@ -55,6 +59,11 @@ struct StreamOpened {
   bool dialled = false;  // By this side.
   // The one child that the peer's credential is for. Every child, when empty.
   std::string only_child;
+  // The stream is between siblings. The receiver asks, and the sender lends.
+  bool is_sibling = false;
+  // Whether the peer may pass on a deletion of a child's samples. It always may, when this is
+  // empty.
+  std::function<bool(std::string_view child)> may_delete;
 };
 
 struct MessageReceived {

@@ -7,12 +7,22 @@
 #include "common/replication/bundle/importer.h"
 #include "common/replication/ephemeral.h"
 #include "common/replication/send/parent_admission.h"
+#include "common/replication/siblings/lender.h"
+#include "common/replication/upstream.h"
 
 namespace gapless::replication {
 namespace {
 
 constexpr size_t kMaxUncompressedPeers = 4096;
 constexpr size_t kMaxRemovalsPerCommit = 256;
+
+// Forget refuses a child from then on. That must not keep out a child that the former owner has
+// only let go, should the shards change again.
+bool IsLetGo(const store::ChildStore& child, const Shard& shard) {
+  const store::Erasure& erasure = child.state().erasure;
+  return UpstreamOf(child).forgotten && !shard.Owns(child.name()) &&
+         !erasure.has_samples_in_files && !erasure.has_labels_in_files;
+}
 
 }  // namespace
 
@@ -38,12 +48,14 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   if (is_sweep) agenda_.ReviewBy(AdmitWaitingParents());
   // Feedback takes the channels that it settles off the agenda, so list their children first.
   std::vector<Source> changed;
-  if (!DueSessions(Role::kSender).empty()) {
+  if (!DueSessions(Role::kSender).empty() || HasDueLender()) {
     changed = is_sweep ? AllSources(*transaction) : DueSources();
   }
-  std::optional<Instant> next = SendFeedback(*transaction);
+  std::optional<Instant> next = SendRequests(*transaction);
   next = Earlier(next, PumpSenders(changed, *transaction));
-  DropEnded();
+  PumpLenders(changed, is_sweep, *transaction);
+  if (is_sweep) TellDecisions(*transaction);
+  if (DropEnded() && config_.has_siblings) next = environment_.Now();
   agenda_.NoteOwnCommits(store_.stats().commits);
   return Earlier(Earlier(next, agenda_.review_at()), senders_.link.WakeAt());
 }
@@ -62,6 +74,7 @@ absl::Status Node::Import(BundleImporter& importer, const v1::BundleRecord& reco
 }
 
 bool Node::BeginSweepIfDue() {
+  if (mender_.TakeNews()) agenda_.RequestSweep();
   for (const StreamId id : agenda_.due()) {
     const auto it = sessions_.find(id);
     if (it == sessions_.end()) continue;
@@ -91,6 +104,13 @@ std::vector<Session*> Node::DueSessions(Role role) {
   return due;
 }
 
+bool Node::HasDueLender() const {
+  return std::ranges::any_of(agenda_.due(), [&](StreamId id) {
+    const auto it = sessions_.find(id);
+    return it != sessions_.end() && it->second.lender() != nullptr;
+  });
+}
+
 absl::Status Node::InParallel(std::span<Session* const> sessions, store::WriteTxn& transaction,
                               absl::FunctionRef<absl::Status(Session&)> work) {
   std::vector<absl::Status> results(sessions.size());
@@ -107,6 +127,15 @@ absl::Status Node::WorkAndCommit(bool is_sweep, store::WriteTxn& transaction) {
   GAPLESS_RETURN_IF_ERROR(sink_->Flush());
   if (is_sweep) {
     agenda_.ReviewBy(AdmitOffers(sessions_, config_, transaction, children_, environment_.Now()));
+    for (auto& [id, session] : sessions_) {
+      if (!session.ended()) session.decisions().Apply(session, transaction, confirmed_deletions_);
+    }
+    mender_.ReviewAll(transaction);
+  } else if (config_.has_siblings) {
+    for (const Session* session : DueSessions(Role::kReceiver)) {
+      for (const ChildOffer* offer : session->receiver()->DueOffers())
+        mender_.Review(offer->child(), transaction);
+    }
   }
   return transaction.Commit();
 }
@@ -140,7 +169,7 @@ absl::Status Node::RemoveDeparted() {
   EndAllIfReopened(transaction);
   std::set<std::string> departed;
   for (const auto& [name, child_store] : transaction.children()) {
-    if (IsSpent(child_store)) departed.insert(name);
+    if (IsSpent(child_store) || IsLetGo(child_store, config_.shard)) departed.insert(name);
   }
   if (departed.empty()) return absl::OkStatus();
   for (const auto& [child, offer] : ReceivedChildren()) departed.erase(std::string(child));
@@ -154,7 +183,9 @@ absl::Status Node::RemoveDeparted() {
   }
   GAPLESS_RETURN_IF_ERROR(transaction.Commit());
   for (const std::string& child : departed) {
-    environment_.Report({.message = "an ephemeral child has no data left, so it is forgotten",
+    environment_.Report({.message = config_.shard.Owns(child)
+                                        ? "an ephemeral child has no data left, so it is forgotten"
+                                        : "no trace is left of another shard's child",
                          .address = children_[child].address,
                          .child = child});
     children_.erase(child);
@@ -165,7 +196,8 @@ absl::Status Node::RemoveDeparted() {
 }
 
 // It also takes off the agenda what has no work left. A sender stays, for the receivers' news.
-void Node::DropEnded() {
+bool Node::DropEnded() {
+  const size_t count = sessions_.size();
   for (const StreamId id : std::vector(agenda_.due().begin(), agenda_.due().end())) {
     const auto it = sessions_.find(id);
     const Session* session = it == sessions_.end() ? nullptr : &it->second;
@@ -175,15 +207,17 @@ void Node::DropEnded() {
       if (compression_failed && uncompressed_.size() < kMaxUncompressedPeers) {
         uncompressed_.insert(session->route());
       }
+      mender_.Remove(*session);
       sessions_.erase(it);
       session = nullptr;
       agenda_.RequestSweep();
     }
     const bool has_work =
-        session != nullptr &&
-        (session->sender() != nullptr || (session->receiver() && session->receiver()->has_due()));
+        session != nullptr && (session->sender() != nullptr || session->lender() != nullptr ||
+                               (session->receiver() && session->receiver()->has_due()));
     if (!has_work) agenda_.Remove(id);
   }
+  return sessions_.size() < count;
 }
 
 std::optional<Instant> Node::AdmitWaitingParents() {
@@ -233,10 +267,13 @@ v1::Allowance Node::ShareOfBudget(size_t children, size_t of_all) const {
   return allowance;
 }
 
-std::optional<Instant> Node::SendFeedback(store::WriteTxn& transaction) {
+std::optional<Instant> Node::SendRequests(store::WriteTxn& transaction) {
   const std::vector<Session*> receiving = DueSessions(Role::kReceiver);
   size_t catching_up = 0;
   for (const Session* session : receiving) catching_up += session->receiver()->CountCatchingUp();
+  const std::optional<Instant> next = mender_.Pump(
+      transaction, ShareOfBudget(1, catching_up + std::max<size_t>(mender_.CountBusy(), 1)));
+  catching_up += mender_.CountBusy();
   transaction.parallel_for()(receiving.size(), [&](size_t i) {
     Receiver& receiver = *receiving[i]->receiver();
     const absl::Status status =
@@ -245,7 +282,31 @@ std::optional<Instant> Node::SendFeedback(store::WriteTxn& transaction) {
   });
   const bool is_busy = std::ranges::any_of(
       receiving, [](const Session* session) { return session->receiver()->is_busy(); });
-  return is_busy ? std::optional(environment_.Now()) : std::nullopt;
+  return is_busy ? std::optional(environment_.Now()) : next;
+}
+
+void Node::TellDecisions(const store::ReadView& view) {
+  const bool has_any = std::ranges::any_of(
+      view.children(), [](const auto& child) { return !child.second.state().decisions.empty(); });
+  for (auto& [id, session] : sessions_) {
+    if (!session.ended() && (has_any || session.decisions().has_heard()))
+      session.decisions().Tell(session, view);
+  }
+}
+
+void Node::PumpLenders(std::span<const Source> changed, bool is_all, store::WriteTxn& transaction) {
+  std::vector<const store::ChildStore*> children;
+  for (const StreamId id : agenda_.due()) {
+    const auto it = sessions_.find(id);
+    if (it == sessions_.end() || it->second.ended() || it->second.lender() == nullptr) continue;
+    if (children.empty())
+      std::ranges::transform(changed, std::back_inserter(children), &Source::child);
+    if (const absl::Status status = it->second.lender()->Pump(transaction, children, is_all);
+        !status.ok()) {
+      transaction.NoteReadFailure(status);
+      it->second.End({DisconnectReason::kStore, MessageOf(status)});
+    }
+  }
 }
 
 std::optional<Instant> Node::PumpSenders(std::span<const Source> changed,

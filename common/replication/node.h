@@ -18,6 +18,7 @@
 #include "common/replication/receive/replica_sink.h"
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
+#include "common/replication/siblings/mender.h"
 
 namespace gapless::v1 {
 class BundleRecord;
@@ -61,7 +62,8 @@ class Node {
   // Says goodbye on every session.
   void EndAll(const Disconnect& why);
 
-  // Removes the ephemeral children that are away and whose data has expired.
+  // Removes the ephemeral children that are away and whose data has expired, and the forgotten
+  // children of other shards.
   absl::Status RemoveDeparted();
 
   // Saves each child's address, fault and last contact, so that they outlast a restart. To spare
@@ -95,11 +97,15 @@ class Node {
   bool BeginSweepIfDue();
   // Those on the agenda that have begun and not ended.
   std::vector<Session*> DueSessions(Role role);
+  bool HasDueLender() const;
   // Returns the first error.
   static absl::Status InParallel(std::span<Session* const> sessions, store::WriteTxn& transaction,
                                  absl::FunctionRef<absl::Status(Session&)> work);
   std::optional<Instant> PumpSenders(std::span<const Source> changed, store::WriteTxn& transaction);
-  std::optional<Instant> SendFeedback(store::WriteTxn& transaction);
+  void PumpLenders(std::span<const Source> changed, bool is_all, store::WriteTxn& transaction);
+  void TellDecisions(const store::ReadView& view);
+  // To siblings and to upstreams, who share one budget.
+  std::optional<Instant> SendRequests(store::WriteTxn& transaction);
   v1::Allowance ShareOfBudget(size_t children, size_t of_all) const;
   void EndAllIfReopened(const store::ReadView& view);
   // The offer by which each child is being received.
@@ -109,11 +115,14 @@ class Node {
   std::vector<Source> AllSources(const store::ReadView& view) const;
   // The children that the receivers on the agenda may have changed.
   std::vector<Source> DueSources();
-  void DropEnded();
+  // Returns whether there were any.
+  bool DropEnded();
   std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
 
   void DescribeChildren(const store::ReadView& view, NodeStatus& status);
+  void DescribeDecisions(const store::ReadView& view, NodeStatus& status) const;
+  void DescribeSiblings(const store::ReadView& view, NodeStatus& status);
   void DescribeParents(const store::ReadView& view, NodeStatus& status);
 
   store::Store& store_;
@@ -126,6 +135,9 @@ class Node {
   Agenda agenda_;
   CountersByChild children_;
   Senders senders_{config_.link};
+  ConfirmedDeletions confirmed_deletions_;
+  ReferralDesk referrals_{config_.has_siblings};
+  Mender mender_{config_, environment_, *sink_, referrals_};
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

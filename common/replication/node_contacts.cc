@@ -85,6 +85,11 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
     presence.lacks_series_after =
         std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
   }
+  if (const TimeRange awaited = child.AwaitedSpan(); !awaited.empty()) {
+    presence.lacks_series_after =
+        std::min(awaited.after, presence.lacks_series_after.value_or(awaited.after));
+    presence.deferred_for = GapReason::kAtSibling;
+  }
   if (const auto& deferral = child.replica().progress().deferral) {
     presence.lacks_series_after =
         std::min(deferral->after, presence.lacks_series_after.value_or(deferral->after));

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/replication/node.h"
 #include "common/replication/send/parent_admission.h"
+#include "common/replication/siblings/lender.h"
 
 namespace gapless::replication {
 namespace {
@@ -26,7 +27,8 @@ size_t BytesOf(const StreamEvent& event) {
 
 bool MayConcernOthers(const Message& message) {
   if (message.has_heartbeat()) return message.heartbeat().reply();
-  return !message.has_batch() && !message.has_feedback();
+  return !message.has_batch() && !message.has_feedback() && !message.has_errand() &&
+         !message.has_delivery() && !message.has_inventory();
 }
 
 }  // namespace
@@ -101,11 +103,19 @@ absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
     session.HandleHeartbeat(message.heartbeat());
   } else if (message.has_digest_request() || message.has_digest_reply()) {
     HandleDigest(session, std::move(message));
+  } else if (message.has_decisions() && !session.peer().runs.empty()) {
+    const absl::Status fault = session.decisions().Handle(session, message.decisions());
+    if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
   } else if (Sender* sender = session.sender()) {
     const absl::Status fault = sender->Handle(message, received.arrived, transaction);
     if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
-  } else if (Receiver* receiver = session.receiver()) {
-    const ApplyResult result = receiver->Handle(message, received.bytes, received.arrived);
+  } else if (Lender* lender = session.lender()) {
+    const absl::Status fault = lender->Handle(message);
+    if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
+  } else if (Receiver* receiver = session.receiver(); receiver || mender_.Has(session)) {
+    const ApplyResult result = receiver
+                                   ? receiver->Handle(message, received.bytes, received.arrived)
+                                   : mender_.Handle(session, message, received.bytes, transaction);
     if (result.kind == ApplyResult::Kind::kLocalFailure) return result.error;
     if (!result.ok()) session.End({DisconnectReason::kProtocol, MessageOf(result.error)});
   } else {
@@ -132,15 +142,20 @@ void Node::SendHello(Session& session, const store::StoreState& store_state) {
 
 void Node::HandleHello(Session& session, const v1::Hello& hello,
                        const store::StoreState& store_state) {
-  if (std::optional<Disconnect> why = session.HandleHello(hello, store_state.store_id)) {
+  if (std::optional<Disconnect> why = session.HandleHello(hello, store_state)) {
     return session.End(*std::move(why));
   }
   if (!session.dialled()) SendHello(session, store_state);
   session.Report({.message = "connected"});
-  if (session.role() == Role::kSender) {
+  if (session.is_sibling() && session.role() == Role::kSender) {
+    session.Start(std::make_unique<Lender>(session, config_, referrals_));
+  } else if (session.is_sibling()) {
+    mender_.Add(session);
+  } else if (session.role() == Role::kSender) {
     AdmitParent(session, sessions_, config_, environment_, senders_);
   } else {
-    session.Start(std::make_unique<Receiver>(Inlet{session, config_, environment_, *sink_}));
+    session.Start(
+        std::make_unique<Receiver>(Inlet{session, config_, environment_, *sink_, referrals_}));
   }
 }
 

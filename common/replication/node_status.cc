@@ -2,6 +2,7 @@
 
 #include "common/replication/ephemeral.h"
 #include "common/replication/node.h"
+#include "common/replication/siblings/lender.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
@@ -47,6 +48,8 @@ NodeStatus Node::Status() {
   EndAllIfReopened(*view);
   DescribeChildren(*view, status);
   DescribeParents(*view, status);
+  DescribeSiblings(*view, status);
+  DescribeDecisions(*view, status);
   return status;
 }
 
@@ -58,7 +61,7 @@ void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
     child.ephemeral = IsEphemeral(child_store.state().labels);
     child.other_shard = !config_.shard.Owns(name);
     if (config_.max_series_per_child != 0) child.max_series = config_.max_series_per_child;
-    if (const Time until = CompleteUntil(child_store); until > kAllTime.after)
+    if (const Time until = CompleteUntilWithSiblings(child_store); until > kAllTime.after)
       child.complete_until = until;
     if (const auto& deferral = child_store.replica().progress().deferral) {
       child.deferred_for = deferral->reason;
@@ -96,6 +99,47 @@ void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
     }
   }
   ForeseeFreedShares(static_cast<double>(config_.backfill_bytes_per_second), shares);
+}
+
+void Node::DescribeDecisions(const store::ReadView& view, NodeStatus& status) const {
+  const auto lacks_deletions = [&](const std::string& peer, const store::ChildStore& child) {
+    const uint64_t own = child.state().decisions.HashOfDeletions();
+    const auto confirmed = confirmed_deletions_.find({peer, child.name()});
+    return own != 0 && (confirmed == confirmed_deletions_.end() || confirmed->second != own);
+  };
+  for (ChannelStatus& parent : status.parents) {
+    parent.lacks_deletions = lacks_deletions(parent.counters.peer, *view.Find(parent.child));
+  }
+  for (ChannelStatus& child : status.children) {
+    const store::ChildStore& child_store = *view.Find(child.child);
+    child.lacks_deletions = lacks_deletions(child.counters.peer, child_store);
+    child.retired = !child.connected && IsRetired(child_store);
+    if (child_store.state().decisions.deletions.empty()) continue;
+    for (SiblingStatus& sibling : status.siblings) {
+      sibling.lacks_deletions |= child_store.state().siblings.contains(sibling.name) &&
+                                 lacks_deletions(sibling.name, child_store);
+    }
+  }
+}
+
+void Node::DescribeSiblings(const store::ReadView& view, NodeStatus& status) {
+  mender_.Describe(status);
+  std::vector<const Session*> lending;
+  for (const auto& [id, session] : sessions_) {
+    if (session.lender()) lending.push_back(&session);
+  }
+  for (ChannelStatus& child : status.children) {
+    const store::ChildStore& child_store = *view.Find(child.child);
+    if (const TimeRange awaited = child_store.AwaitedSpan(); !awaited.empty()) {
+      if (child.completion == 1) child.completion = kAlmostComplete;
+      child.pending_seconds = std::max(child.pending_seconds.value_or(0),
+                                       std::chrono::duration<double>(awaited.length()).count());
+    }
+    for (const Session* session : lending) {
+      if (session->lender()->HasCaughtUp(child_store))
+        child.copied_by.push_back(session->peer().name);
+    }
+  }
 }
 
 void Node::DescribeParents(const store::ReadView& view, NodeStatus& status) {

@@ -21,6 +21,11 @@ absl::StatusOr<TimeRange> GetSpan(const v1::Span& span) {
   return range;
 }
 
+void PutFingerprint(Fingerprint fingerprint, v1::Fingerprint& message) {
+  message.set_samples(fingerprint.samples);
+  message.set_hash(fingerprint.hash);
+}
+
 void PutRuns(const History& history, Runs& runs) {
   for (const Run& run : std::span(history).last(std::min(history.size(), kRunsInHello))) {
     v1::Run& sent = *runs.Add();

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/base/time.h"
+#include "common/model/fingerprint.h"
 #include "common/model/gap.h"
 #include "common/model/history.h"
 #include "gapless/v1/replication.pb.h"
@@ -54,6 +55,11 @@ inline Time ClampedTime(int64_t millis) {
 
 void PutSpan(TimeRange range, v1::Span& span);
 absl::StatusOr<TimeRange> GetSpan(const v1::Span& span);
+
+void PutFingerprint(Fingerprint fingerprint, v1::Fingerprint& message);
+inline Fingerprint GetFingerprint(const v1::Fingerprint& message) {
+  return {message.samples(), message.hash()};
+}
 
 // The reason that a receiver records. One that only a later release knows still counts as a loss.
 inline GapReason ReasonFromSender(v1::GapReason reason) {

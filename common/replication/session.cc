@@ -8,12 +8,16 @@
 #include "common/replication/liveness.h"
 #include "common/replication/receive/receiver.h"
 #include "common/replication/send/sender.h"
+#include "common/replication/siblings/lender.h"
 
 namespace gapless::replication {
 namespace {
 
 // Below this, zstd's own header eats the gain.
 constexpr size_t kMinCompressedBytes = 200;
+
+// An address that was this parent's may pass to another.
+constexpr Millis kOwnAddressPause = std::chrono::minutes(10);
 
 bool Has(const v1::Hello& hello, v1::Capability capability) {
   return std::ranges::count(hello.capabilities(), capability) > 0;
@@ -53,7 +57,8 @@ void Session::SendHello(const store::StoreState& store_state, bool offer_compres
   offers_compression_ = offer_compression;
 }
 
-std::optional<Disconnect> Session::HandleHello(const v1::Hello& hello, StoreId own_id) {
+std::optional<Disconnect> Session::HandleHello(const v1::Hello& hello,
+                                               const store::StoreState& own) {
   if (!peer_.name.empty()) return Disconnect{DisconnectReason::kProtocol, "a second hello"};
   if (const absl::Status status = CheckNodeName(hello.name()); !status.ok()) {
     return Disconnect{DisconnectReason::kProtocol, MessageOf(status)};
@@ -65,7 +70,11 @@ std::optional<Disconnect> Session::HandleHello(const v1::Hello& hello, StoreId o
         absl::StrCat("one side speaks protocol versions ", hello.oldest_version(), " to ",
                      hello.version(), " and the other ", kProtocolVersion, ": upgrade the older")};
   }
-  if (StoreId{hello.store_id()} == own_id) {
+  if (StoreId{hello.store_id()} == own.store_id) {
+    if (is_sibling() && !hello.runs().empty() &&
+        RunId{hello.runs().rbegin()->id()} == own.runs.back().id) {
+      return Disconnect{DisconnectReason::kSchedule, std::string(kOwnAddress), kOwnAddressPause};
+    }
     return Disconnect{DisconnectReason::kRefused,
                       peer_.name + " is pointed at itself, or at a copy of its own data directory"};
   }
@@ -99,6 +108,8 @@ void Session::Start(std::unique_ptr<Sender> sender) {
 }
 
 void Session::Start(std::unique_ptr<Receiver> receiver) { receiver_ = std::move(receiver); }
+
+void Session::Start(std::unique_ptr<Lender> lender) { lender_ = std::move(lender); }
 
 size_t Session::Send(Message message, bool is_link_thin) {
   size_t bytes = message.ByteSizeLong();
@@ -177,7 +188,8 @@ void Session::End(Disconnect why, bool by_this_side) {
   const std::string_view reason = kDisconnectReasonNames.at(Raw(why.reason));
   if (by_this_side) environment_.Send(id_, why.ToGoodbye());
   // The transport logs a call that never reached a peer.
-  if (by_this_side || !peer_.name.empty() || why.reason != DisconnectReason::kLink) {
+  if (!why.detail.ends_with(kOwnAddress) &&
+      (by_this_side || !peer_.name.empty() || why.reason != DisconnectReason::kLink)) {
     Report({.is_fault = why.reason != DisconnectReason::kShutdown &&
                         why.reason != DisconnectReason::kSchedule,
             .message = "disconnected",

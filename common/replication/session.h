@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "common/replication/config.h"
+#include "common/replication/decision_exchange.h"
 #include "common/replication/environment.h"
 #include "common/replication/name_contest.h"
 #include "common/replication/peer.h"
@@ -17,6 +18,7 @@
 
 namespace gapless::replication {
 
+class Lender;
 class Receiver;
 class Sender;
 
@@ -32,6 +34,10 @@ class Session {
 
   StreamId id() const { return id_; }
   Role role() const { return opened_.role; }
+  bool is_sibling() const { return opened_.is_sibling; }
+  bool MayDelete(std::string_view child) const {
+    return !opened_.may_delete || opened_.may_delete(child);
+  }
   bool dialled() const { return opened_.dialled; }
   const std::string& address() const { return opened_.address; }
   // The address that was dialled, or else the peer's name. Its next connection will have the same.
@@ -48,15 +54,19 @@ class Session {
   const Peer& peer() const { return peer_; }
   void SendHello(const store::StoreState& store_state, bool offer_compression);
   // Returns why the session must end, if the Hello is malformed or the peer cannot be ours.
-  std::optional<Disconnect> HandleHello(const v1::Hello& hello, StoreId own_id);
+  std::optional<Disconnect> HandleHello(const v1::Hello& hello, const store::StoreState& own);
 
-  // At most one of the two is set.
+  // At most one of these is set.
   Sender* sender() const { return sender_.get(); }
   Receiver* receiver() const { return receiver_.get(); }
+  Lender* lender() const { return lender_.get(); }
+  void Start(std::unique_ptr<Lender> lender);
   void Start(std::unique_ptr<Sender> sender);
   void Start(std::unique_ptr<Receiver> receiver);
   // Open while this session waits to learn whether another run of its parent is still there.
   NameContest& parent_contest() { return parent_contest_; }
+
+  DecisionExchange& decisions() { return decisions_; }
 
   // Returns the size on the wire.
   size_t Send(Message message, bool is_link_thin = false);
@@ -108,9 +118,11 @@ class Session {
   uint64_t probes_sent_ = 0;
   uint64_t probes_answered_ = 0;
   NameContest parent_contest_;
+  DecisionExchange decisions_;
 
   std::unique_ptr<Sender> sender_;
   std::unique_ptr<Receiver> receiver_;
+  std::unique_ptr<Lender> lender_;
 };
 
 using Sessions = std::map<StreamId, Session>;

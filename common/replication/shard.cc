@@ -12,6 +12,10 @@ uint64_t ShardScore(uint32_t index, std::string_view child) {
   return XXH64(key.data(), key.size(), 0);
 }
 
+uint64_t RankOf(StoreId sibling, std::string_view child) {
+  return XXH64(child.data(), child.size(), Raw(sibling));
+}
+
 bool Shard::Owns(std::string_view child) const {
   if (copies >= count) return true;
   const uint64_t own = ShardScore(index, child);

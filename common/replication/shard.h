@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/model/ids.h"
+
 namespace gapless::replication {
 
 inline constexpr uint32_t kMaxShards = 1024;
@@ -11,6 +13,9 @@ inline constexpr uint32_t kMaxShards = 1024;
 // How much the shard `index` wants `child`. Parents of every release must agree on it, so it can
 // never change: docs/fleet.md defines it.
 uint64_t ShardScore(uint32_t index, std::string_view child);
+
+// Of the siblings that could do a job for `child`, the one with the highest rank does it.
+uint64_t RankOf(StoreId sibling, std::string_view child);
 
 // One of `count` parents that share the children by rendezvous hashing.
 struct Shard {

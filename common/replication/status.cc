@@ -27,4 +27,9 @@ void ChannelCounters::NoteLoss(Time now) {
   last_loss = now;
 }
 
+const ChannelStatus* NodeStatus::FindChild(std::string_view child) const {
+  const auto it = std::ranges::lower_bound(children, child, {}, &ChannelStatus::child);
+  return it != children.end() && it->child == child ? &*it : nullptr;
+}
+
 }  // namespace gapless::replication

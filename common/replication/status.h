@@ -55,11 +55,13 @@ struct ChannelStatus {
   bool compressed = false;
   bool paused = false;
   bool ephemeral = false;
-  bool is_former_name = false;  // The sender collected it under an earlier name.
-  bool has_duplicate = false;   // A second child of this name is being refused.
+  bool is_former_name = false;   // The sender collected it under an earlier name.
+  bool has_duplicate = false;    // A second child of this name is being refused.
+  bool lacks_deletions = false;  // The peer has not confirmed them all since this process began.
   // Reasons for which nothing flows, and nothing is wrong.
   bool other_shard = false;
   bool standby = false;
+  bool retired = false;
   std::optional<GapReason> deferred_for;  // Why only priority series cross.
   std::optional<double> completion;
   size_t queue_size = 0;
@@ -70,6 +72,7 @@ struct ChannelStatus {
   std::optional<double> pending_seconds;
   std::optional<size_t> active_series;
   std::optional<size_t> max_series;
+  std::vector<std::string> copied_by;  // The siblings that have all that this store has.
   // The sender's.
   std::optional<double> downstream_lag_seconds;
   std::optional<double> oldest_unacked_seconds;
@@ -81,15 +84,32 @@ struct DeniedOffer {
   std::string reason;
 };
 
+// What this parent gets from one sibling. The counts are since this process began.
+struct SiblingStatus {
+  std::string name;
+  std::string address;
+  bool connected = false;
+  bool lacks_deletions = false;
+  size_t children = 0;  // That it holds, and this parent owns.
+  size_t queue_size = 0;
+  uint64_t samples = 0;
+  uint64_t conflicts = 0;
+  uint64_t bytes = 0;
+};
+
 struct LinkStatus {
   bool is_metered = false;
   std::optional<int64_t> budget_bytes;  // What may be spent now. Below 0 while in debt.
 };
 
 struct NodeStatus {
+  // Null unless it is among `children`.
+  const ChannelStatus* FindChild(std::string_view child) const;
+
   Instant taken;
   std::vector<ChannelStatus> children;  // Those that this node receives, in order of name.
   std::vector<ChannelStatus> parents;   // Those that it sends to, once for each child.
+  std::vector<SiblingStatus> siblings;
   std::vector<DeniedOffer> denied;
   LinkStatus link;
 };

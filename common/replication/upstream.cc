@@ -7,16 +7,28 @@
 #include "common/replication/status.h"
 
 namespace gapless::replication {
+namespace {
+
+Time BeforeAllPending(const store::ChildStore& child, Time until) {
+  const store::Progress& progress = child.replica().progress();
+  if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
+  if (progress.deferral) until = std::min(until, progress.deferral->after);
+  return std::min(until, child.catalog().pending_after().value_or(until));
+}
+
+}  // namespace
 
 const store::Upstream& UpstreamOf(const store::ChildStore& child) {
   static const store::Upstream kNone;
   return child.state().upstream ? *child.state().upstream : kNone;
 }
 
-void SetPath(store::ChildStore& child, std::vector<StoreId> path, bool is_same_peer) {
+void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::string& peer) {
   store::Upstream& upstream = EditUpstream(child);
   const std::vector<StoreId> old = std::exchange(upstream.path, std::move(path));
+  const std::string old_peer = std::exchange(upstream.contact.peer, peer);
   if (old.empty()) return;
+  const bool is_same_peer = old_peer.empty() || old_peer == peer;
   const bool is_same_origin = old.front() == upstream.path.front();
   if (!is_same_origin) NoteFormerOrigin(child, old.front());
   // A parent in between that comes back under its name with a new store was wiped.
@@ -25,11 +37,16 @@ void SetPath(store::ChildStore& child, std::vector<StoreId> path, bool is_same_p
 }
 
 Time CompleteUntil(const store::ChildStore& child) {
-  const store::Progress& progress = child.replica().progress();
-  Time until = progress.announced_until;
-  if (!progress.withheld.empty()) until = std::min(until, progress.withheld.after);
-  if (progress.deferral) until = std::min(until, progress.deferral->after);
-  return std::min(until, child.catalog().pending_after().value_or(until));
+  return BeforeAllPending(child, child.replica().progress().announced_until);
+}
+
+Time CompleteUntilWithSiblings(const store::ChildStore& child) {
+  Time until = child.replica().progress().announced_until;
+  for (const auto& [name, mark] : child.state().siblings)
+    until = std::max(until, mark.complete_until);
+  if (const TimeRange awaited = child.AwaitedSpan(); !awaited.empty())
+    until = std::min(until, awaited.after);
+  return BeforeAllPending(child, until);
 }
 
 double CompletionOf(const store::ChildStore& child) {

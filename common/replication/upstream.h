@@ -26,12 +26,21 @@ inline bool IsNoLongerCollected(const store::ChildStore& child) {
   return HasFormerName(child) || (!child.state().upstream && child.store_state().is_read_only);
 }
 
-// Records that the child now comes through the stores of `path`. `is_same_peer` says that the last
-// of them runs under the same name as before, which tells a wiped parent from a new route.
-void SetPath(store::ChildStore& child, std::vector<StoreId> path, bool is_same_peer);
+// An operator has retired it, and it has collected nothing since.
+inline bool IsRetired(const store::ChildStore& child) {
+  const Retirement& retirement = child.state().decisions.retirement;
+  return retirement.is_retired && child.extent().before <= retirement.decided;
+}
+
+// Records that the child now comes through the stores of `path`. The name of the last of them,
+// `peer`, tells a wiped parent from a new route.
+void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::string& peer);
 
 // Nothing is pending up to this time.
 Time CompleteUntil(const store::ChildStore& child);
+
+// Likewise, with what the siblings have brought or are yet to bring.
+Time CompleteUntilWithSiblings(const store::ChildStore& child);
 
 // The share of this catch-up that is done, by time summed over the parts. It is 1 only when nothing
 // is pending.

@@ -26,6 +26,7 @@ replication::ReplicationConfig ConfigOf(const ServiceOptions& options) {
     config.backfill_bytes_in_flight = budget == 0 ? share : std::min(budget, share);
   }
   config.max_series_per_child = options.max_series;
+  if (config.destination != nullptr) config.has_siblings = false;
   return config;
 }
 
@@ -59,9 +60,7 @@ Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
                        DigestHandler handle_digest)
     : runner_(runner),
       handle_digest_(std::move(handle_digest)),
-      switchboard_(inbox_, options.replication.buffer_bytes,
-                   options.kind == ServiceKind::kParent ? replication::Role::kReceiver
-                                                        : replication::Role::kSender),
+      switchboard_(inbox_, options.replication.buffer_bytes),
       node_(runner.store(), ConfigOf(options), *this) {
   if (options.replication.link.budget.bytes != 0) {
     switchboard_.CountLinkBytes();

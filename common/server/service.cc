@@ -123,12 +123,12 @@ absl::Status Service::Serve(Additions additions) {
   add_metrics_ = std::move(additions.add_metrics);
   admin_ = std::make_unique<admin::Admin>(options_, *runner_, *replicator_, *digests_,
                                           std::move(additions.parent_admin), access_, read_memory_);
-  auto grpc =
-      transport::GrpcServer::Start(options_.grpc_listen, {.switchboard = replicator_->switchboard(),
-                                                          .access = access_,
-                                                          .admin = *admin_,
-                                                          .write = std::move(additions.ingest),
-                                                          .takes_attach = additions.takes_attach});
+  auto grpc = transport::GrpcServer::Start(
+      options_.grpc_listen, {.switchboard = replicator_->switchboard(),
+                             .access = access_,
+                             .admin = *admin_,
+                             .write = std::move(additions.ingest),
+                             .is_parent = options_.kind == runtime::ServiceKind::kParent});
   if (!grpc.ok()) return AboutFlag("--grpc-listen", grpc.status());
   grpc_ = *std::move(grpc);
   is_ready_ = true;

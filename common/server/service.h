@@ -31,7 +31,6 @@ class Service {
   struct Additions {
     std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics;
     transport::WriteApi ingest;  // The Ingest service is served only if this is set.
-    bool takes_attach = false;   // Whether children may dial in, by Replication.Attach.
     admin::ParentAdmin parent_admin;
   };
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/model/decisions.h"
 #include "common/model/gap.h"
 #include "common/model/history.h"
 #include "common/model/ids.h"
@@ -94,6 +95,28 @@ struct Undated {
   std::optional<Millis> correction;
 };
 
+// How far a copy has been compared with a sibling's.
+struct SiblingMark {
+  StoreId store_id{};
+  // All that the sibling had at this revision of this run is held here, or was not wanted.
+  RunId run{};
+  Revision revision{};
+  // The sibling has samples there that are not copied yet, or is itself yet to fetch them.
+  TimeRange awaited;
+  // The sibling lacked nothing up to here that was pending, when it was last compared.
+  Time complete_until;
+
+  friend bool operator==(const SiblingMark&, const SiblingMark&) = default;
+};
+
+// How far the child's deletions have been carried out.
+struct Erasure {
+  std::optional<PartId> next;  // The parts from here on may still have something to lose.
+  // The tables no longer have these, but their files may.
+  bool has_samples_in_files = false;
+  bool has_labels_in_files = false;
+};
+
 // What is stored about a child, apart from its parts. It changes seldom.
 struct ChildState {
   std::string name;
@@ -110,6 +133,15 @@ struct ChildState {
   // Absent for a child whose samples were collected here.
   std::optional<Upstream> upstream;
   std::optional<Undated> undated;
+  std::map<std::string, SiblingMark, std::less<>> siblings;  // By name.
+  Decisions decisions;
+  Erasure erasure;
+  Revision seals_revision{};  // That which stored the latest seal.
+  // Of a child that is collected here: seals are made up to this time. The spans before it whose
+  // seal is missing or outdated have the revision of their last change.
+  Time sealed_until;
+  IntervalMap<Revision> unsealed;
+  Time scrubbed;  // When the last scrub ended.
 };
 
 // The upstream holds back what it has after a time, and has not even announced it.
@@ -134,6 +166,7 @@ struct Progress {
   void GoBackTo(Revision revision) {
     complete_revision = std::min(complete_revision, revision);
     priority_revision = std::min(priority_revision, revision);
+    seals_revision = std::min(seals_revision, revision);
     pass.reset();
   }
 
@@ -153,6 +186,10 @@ struct Progress {
   Revision rows_revision{};
   std::optional<Deferral> deferral;
   std::optional<PassMark> pass;
+  // The child's last change up to `seen_revision`, or any later revision up to that.
+  Revision heard_revision{};
+  // Every seal that the upstream had stored by then is here.
+  Revision seals_revision{};
 };
 
 }  // namespace gapless::store

@@ -27,6 +27,7 @@ ChildStore::ChildStore(Contents& contents, ChildId id, ChildState state)
       dirty_(commit_, *this),
       catalog_(commit_.buffer, id, *this),
       blocks_(commit_.buffer, id, contents.unrecorded_holes),
+      seals_(commit_.buffer, id),
       subscribers_(state_.subscribers, dirty_, store_state_.revision),
       changes_(store_state_, catalog_, subscribers_, dirty_),
       replica_(catalog_, dirty_) {
@@ -39,6 +40,18 @@ TimeRange ChildStore::DeferredSpan() const {
   const std::optional<Deferral>& deferral = replica_.progress().deferral;
   if (!deferral) return {};
   return {deferral->after, std::max({deferral->after + Millis(1), extent().before, Now()})};
+}
+
+TimeRange ChildStore::AwaitedSpan() const {
+  TimeRange awaited;
+  for (const auto& [sibling, mark] : state_.siblings) awaited = awaited.Hull(mark.awaited);
+  return awaited;
+}
+
+void ChildStore::DoubtSiblingMarks() {
+  Post(Event::kRecompare);
+  if (state_.siblings.empty()) return;
+  for (auto& [sibling, mark] : EditState().siblings) mark.revision = {};
 }
 
 ChildState& ChildStore::EditState() {
@@ -77,8 +90,20 @@ absl::StatusOr<Part*> ChildStore::FindRoom(const Chart& chart, const Labels& dim
   return &added;
 }
 
+absl::StatusOr<std::optional<Series>> ChildStore::Revive(const Chart& chart,
+                                                         const Labels& dimension) {
+  if (state_.decisions.deletions.empty()) return std::nullopt;
+  GAPLESS_ASSIGN_OR_RETURN(const auto series, catalog_.FindSeries(chart, StandInFor(dimension)));
+  if (!series) return std::nullopt;
+  NoteDefined(*series->part);
+  catalog_.Rename(*series, dimension);
+  return series;
+}
+
 absl::StatusOr<Series> ChildStore::AddSeries(const Chart& chart, const Labels& dimension,
                                              Part& preferred, std::optional<Time> active_at) {
+  GAPLESS_ASSIGN_OR_RETURN(const auto revived, Revive(chart, dimension));
+  if (revived) return *revived;
   Part* part = &preferred;
   if (!Catalog::HasRoom(*part, dimension)) {
     GAPLESS_ASSIGN_OR_RETURN(part, FindRoom(chart, dimension, preferred.is_priority()));
@@ -91,6 +116,10 @@ absl::StatusOr<Series> ChildStore::AddSeries(const Chart& chart, const Labels& d
 
 absl::StatusOr<Series> ChildStore::AddSeries(const SeriesName& name, const Chart* chart,
                                              bool is_priority) {
+  if (chart != nullptr) {
+    GAPLESS_ASSIGN_OR_RETURN(const auto revived, Revive(*chart, name.dimension));
+    if (revived) return *revived;
+  }
   GAPLESS_ASSIGN_OR_RETURN(Part * part, chart == nullptr
                                             ? &AddPart(name.chart, nullptr, 0)
                                             : FindRoom(*chart, name.dimension, is_priority));
@@ -142,6 +171,11 @@ void ChildStore::DropPart(Part& part, GapReason reason) {
   if (const auto pending = part.ledger().PendingAfter()) {
     AddNamelessLoss({*pending, part.extent().before}, reason);
   }
+  RemovePart(part);
+}
+
+void ChildStore::RemovePart(Part& part) {
+  changes_.EndRevision();
   // No answer will end the requests that are in flight for the part.
   if (part.binding()) Post(Event::kReplan);
   SetLedger(part, {});
@@ -158,7 +192,7 @@ void ChildStore::DropPart(Part& part, GapReason reason) {
 void ChildStore::Clear() {
   changes_.Clear();
   for (const RecordKind kind :
-       {RecordKind::kPartDefinition, RecordKind::kPartState, RecordKind::kLog}) {
+       {RecordKind::kPartDefinition, RecordKind::kPartState, RecordKind::kSeal, RecordKind::kLog}) {
     commit_.buffer.DeleteRange(StateKey::All(kind, id_));
   }
   for (const RecordKind kind : kDerivedKinds) commit_.buffer.DeleteRange(StateKey::All(kind, id_));
@@ -168,9 +202,36 @@ void ChildStore::Clear() {
   head_ = {};
   active_series_ = {};
   log_ = {};
-  EditState() = {.name = state_.name, .next_part_id = state_.next_part_id};
+  EditState() = {.name = state_.name,
+                 .next_part_id = state_.next_part_id,
+                 .decisions = state_.decisions,
+                 .erasure = {.has_samples_in_files = state_.erasure.has_samples_in_files,
+                             .has_labels_in_files =
+                                 state_.erasure.has_labels_in_files || state_.erasure.next}};
   commit_.cleared_children.push_back(id_);
   Post(Event::kCleared);
+}
+
+absl::Status ChildStore::PutSeal(const gapless::Seal& seal) {
+  GAPLESS_ASSIGN_OR_RETURN(const bool is_news, seals_.IsNews(seal));
+  if (is_news) seals_.Put(seal, EditState().seals_revision = store_state_.Advance());
+  return absl::OkStatus();
+}
+
+void ChildStore::RemoveSealsUntil(Time time) {
+  dirty_.MarkEdited();
+  seals_.RemoveUntil(time);
+}
+
+void ChildStore::NoteUnsealed(TimeRange range) {
+  constexpr size_t kMaxUnsealedSpans = 64;
+  if (range.after >= state_.sealed_until) return;
+  IntervalMap<Revision>& unsealed = EditState().unsealed;
+  unsealed.Set(range.Intersect({kAllTime.after, state_.sealed_until}), store_state_.Advance());
+  unsealed.Coarsen(
+      kMaxUnsealedSpans,
+      [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
+      [](Revision a, Revision b) { return std::max(a, b); });
 }
 
 void ChildStore::AddNamelessLoss(TimeRange range, GapReason reason) {

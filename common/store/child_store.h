@@ -22,9 +22,11 @@
 #include "common/store/part_cache.h"
 #include "common/store/samples/append.h"
 #include "common/store/samples/block_table.h"
+#include "common/store/samples/erase.h"
 #include "common/store/samples/evict.h"
 #include "common/store/samples/head.h"
 #include "common/store/samples/read.h"
+#include "common/store/samples/seal_table.h"
 
 namespace gapless::store {
 
@@ -51,6 +53,7 @@ class ChildStore final : private Catalog::Owner {
   const Head& head() const { return head_; }
   const Log& log() const { return log_; }
   const BlockTable& blocks() const { return blocks_; }
+  const SealTable& seals() const { return seals_; }
   const SeriesBudget& budget() const { return budget_; }
   const ActiveSeries& active_series() const { return active_series_; }
   const ReplicaState& replica() const { return replica_; }
@@ -63,6 +66,8 @@ class ChildStore final : private Catalog::Owner {
 
   // Contains what the upstream holds back. It is empty without a deferral.
   TimeRange DeferredSpan() const;
+  // Contains what is yet to come from siblings, and has no part here to be listed in.
+  TimeRange AwaitedSpan() const;
 
   // Reads from the start of `range` with the lock held, and sees this transaction's edits. The
   // slice ends just before the first data that it leaves out, so it may run past `range`, but never
@@ -70,7 +75,7 @@ class ChildStore final : private Catalog::Owner {
   absl::StatusOr<PartSlice> Read(const Part& part, TimeRange range, Time limit,
                                  ReadBudget budget = {}) const;
 
-  // The queue gets kCleared, kReplan and kRecall for as long as the caller keeps it. The end of
+  // The queue gets every event but kReloaded, for as long as the caller keeps it. The end of
   // this object counts as kCleared.
   std::shared_ptr<EventQueue> Watch() const { return watchers_.Add(); }
   // Likewise for each change to the parts.
@@ -80,8 +85,8 @@ class ChildStore final : private Catalog::Owner {
 
   // Stores the samples of `batch`, creating series as needed.
   absl::StatusOr<WriteResult> Ingest(const WriteBatch& batch, const IngestPolicy& policy);
-  // Logs the samples that the store lacks, as one revision. Their parts are loaded, and their times
-  // lie in kAllTime. Of two for one series and time, the first wins.
+  // Logs the samples that the store lacks and that are not deleted, as one revision. Their parts
+  // are loaded, and their times lie in kAllTime. Of two for one series and time, the first wins.
   absl::StatusOr<AppendResult> Append(std::span<const Sample> samples,
                                       const AppendOptions& options);
   // Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
@@ -108,6 +113,27 @@ class ChildStore final : private Catalog::Owner {
   void DropPart(Part& part, GapReason reason);
   // Removes every part and all data.
   void Clear();
+
+  // Deleting.
+
+  // Takes in what is new of `more`, as far as the limits allow, and returns whether anything was.
+  // From now on no write stores a sample that is deleted.
+  bool Decide(const Decisions& more);
+  // What the deletions that overlap `range` take of the part.
+  std::vector<DeletedSeries> DeletedOf(const Part& part, TimeRange range) const;
+  // Removes the part's deleted samples, and then the labels of the series that have none left, and
+  // perhaps the part. One call takes some milliseconds. For `keeps_samples`, see Eraser.
+  absl::StatusOr<Erased> Erase(Part& part, bool keeps_samples);
+  // The parts from this one on are to be erased.
+  void EraseAgain(PartId from);
+
+  // Seals.
+
+  // Ignores a seal that is outdated.
+  absl::Status PutSeal(const gapless::Seal& seal);
+  void RemoveSealsUntil(Time time);
+  // The samples of `range` have changed, so any seal of it must be made anew.
+  void NoteUnsealed(TimeRange range);
 
   // Defining series.
 
@@ -155,6 +181,8 @@ class ChildStore final : private Catalog::Owner {
   ReplicaState& replica() { return replica_; }
   // Ends the binding of every part, at no cost for those that are not loaded.
   void UnbindAll();
+  // The copy may lack what its siblings' marks say that it has.
+  void DoubtSiblingMarks();
   // The child's clock is this far ahead of ours. It is no edit.
   void SetClockSkew(Millis skew) { clock_skew_ = skew; }
   SubscriberTable& subscribers() { return subscribers_; }
@@ -172,6 +200,10 @@ class ChildStore final : private Catalog::Owner {
   class SeriesResolver;
 
   absl::StatusOr<Part*> FindRoom(const Chart& chart, const Labels& dimension, bool is_priority);
+  // The series that has a stand-in for `dimension`, with its labels back.
+  absl::StatusOr<std::optional<Series>> Revive(const Chart& chart, const Labels& dimension);
+  void RemovePart(Part& part);
+  absl::Status EraseSamples(Part& part, std::span<const DeletedSeries> deleted, Erased& erased);
   void AddDropped(TimeRange range, Dropped dropped);
   // An append and its replay from the log both end here, so they leave the same state. Returns a
   // range that contains all of the samples.
@@ -203,6 +235,7 @@ class ChildStore final : private Catalog::Owner {
   Head head_;
   Log log_;
   BlockTable blocks_;
+  SealTable seals_;
   SeriesBudget budget_;
   ActiveSeries active_series_;
   SubscriberTable subscribers_;

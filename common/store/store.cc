@@ -119,6 +119,14 @@ void Store::SetAsideBadBlocks() {
   for (const tables::KeyRange& hole : holes) Reclaim(hole).IgnoreError();
 }
 
+absl::Status Store::Reopen() {
+  const MutexLock recovering(recover_mutex_);
+  if (is_copying_tables_) return absl::UnavailableError("a backup is being written");
+  const ExclusiveLock lock(mutex_);
+  Reload();
+  return contents_ ? absl::OkStatus() : open_fault_;
+}
+
 bool Store::Recover() {
   const MutexLock recovering(recover_mutex_);
   const StoreStats now = stats();

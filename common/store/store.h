@@ -80,6 +80,9 @@ class Store {
   // now. Returns whether it tried either. A repair is slow, and Read and Write fail meanwhile.
   bool Recover();
 
+  // Closes the tables and opens them again, which ends every pointer into the store.
+  absl::Status Reopen();
+
   // Both are slow, and let transactions go on.
   absl::Status Reclaim(const tables::KeyRange& keys);
   absl::Status Backup(const std::filesystem::path& directory);

@@ -30,6 +30,9 @@ class AdminApi {
   virtual absl::Status Resync(const v1::ResyncRequest&, v1::ResyncResponse&) = 0;
   virtual absl::Status Resend(const v1::ResendRequest&, v1::ResendResponse&) = 0;
   virtual absl::Status Forget(const v1::ForgetRequest&, v1::ForgetResponse&) = 0;
+  virtual absl::Status Delete(const v1::DeleteRequest&, v1::DeleteResponse&,
+                              const std::function<bool()>& is_cancelled) = 0;
+  virtual absl::Status Retire(const v1::RetireRequest&, v1::RetireResponse&) = 0;
   virtual absl::Status CloseGaps(const v1::CloseGapsRequest&, v1::CloseGapsResponse&) = 0;
   virtual absl::Status Purge(const v1::PurgeRequest&, v1::PurgeResponse&,
                              const std::function<bool()>& is_cancelled) = 0;

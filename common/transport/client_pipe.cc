@@ -17,7 +17,7 @@ namespace {
 constexpr int kConnectTimeoutMillis = 60000;
 
 // A channel serves one stream, so that no dead connection and no back-off of gRPC's outlives it.
-std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, replication::Role role,
+std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, Call call,
                                           const access::Access& access,
                                           const TlsSessions& sessions) {
   grpc::ChannelArguments arguments;
@@ -29,7 +29,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, replication::
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, address.IsLoopback() ? 0 : 1);
   // gRPC pings after each message that it gets, to size its window. A sender gets only small ones.
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, role == replication::Role::kReceiver ? 1 : 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, call == Call::kAttach ? 0 : 1);
   arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
   if (const std::string& name = access.options().server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
@@ -69,10 +69,11 @@ class GrpcClientPipe final : public ClientPipe,
                              grpc::ClientBidiReactor<replication::Message, replication::Message> {
  public:
   GrpcClientPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
-                 const HostPort& address, replication::Role role, const access::Access& access,
+                 const HostPort& address, Call call, const access::Access& access,
                  std::shared_ptr<grpc::Channel> channel)
       : ClientPipe(id, inbox, buffer_bytes),
-        opened_{role, address.ToString(), /*dialled=*/true},
+        call_(call),
+        opened_(OpenedBy(call, /*dialled=*/true, address.ToString())),
         access_(access),
         uses_tls_(!access.options().ca_file.empty()),
         checks_peer_(uses_tls_ || !access.options().token_file.empty()),
@@ -94,8 +95,10 @@ class GrpcClientPipe final : public ClientPipe,
       }
       context_.AddMetadata(kAuthorizationKey, "Bearer " + token);
     }
-    if (opened_.role == replication::Role::kReceiver) {
+    if (call_ == Call::kReplicate) {
       stub_.async()->Replicate(&context_, this);
+    } else if (call_ == Call::kMend) {
+      stub_.async()->Mend(&context_, this);
     } else {
       stub_.async()->Attach(&context_, this);
     }
@@ -125,11 +128,8 @@ class GrpcClientPipe final : public ClientPipe,
         ProofOf(context_.GetServerInitialMetadata(), context_.auth_context().get());
     proof.side = access::TlsSide::kServer;
     proof.needs_certificate = uses_tls_;
-    const access::Right right = opened_.role == replication::Role::kReceiver
-                                    ? access::Right::kSupply
-                                    : access::Right::kPull;
     absl::StatusOr<access::Permit> permit =
-        access::Permit::Request(access_, std::move(proof), right);
+        access::Permit::Request(access_, std::move(proof), RightThatPeerNeeds(opened_));
     if (permit.ok()) return Start(opened_, *std::move(permit));
     Refuse("the caller refuses the side that answered: " + MessageOf(permit.status()));
   }
@@ -150,6 +150,7 @@ class GrpcClientPipe final : public ClientPipe,
     OnEnded(std::move(explanation), reason, reach);
   }
 
+  const Call call_;
   const replication::StreamOpened opened_;
   const access::Access& access_;
   const bool uses_tls_;
@@ -165,13 +166,13 @@ class GrpcClientPipe final : public ClientPipe,
 
 std::shared_ptr<ClientPipe> ClientPipe::Create(replication::StreamId id, Inbox& inbox,
                                                size_t buffer_bytes, const HostPort& address,
-                                               replication::Role role, const access::Access& access,
+                                               Call call, const access::Access& access,
                                                const TlsSessions& sessions,
                                                const ClientPipe* refused) {
   const auto* earlier = dynamic_cast<const GrpcClientPipe*>(refused);
   return std::make_shared<GrpcClientPipe>(
-      id, inbox, buffer_bytes, address, role, access,
-      earlier == nullptr ? NewChannel(address, role, access, sessions) : earlier->channel());
+      id, inbox, buffer_bytes, address, call, access,
+      earlier == nullptr ? NewChannel(address, call, access, sessions) : earlier->channel());
 }
 
 }  // namespace gapless::transport

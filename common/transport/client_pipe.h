@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "common/base/host_port.h"
+#include "common/transport/call.h"
 #include "common/transport/pipe.h"
 #include "common/transport/tls_sessions.h"
 
@@ -11,11 +12,10 @@ namespace gapless::transport {
 // A pipe that this side has called. Nothing happens until Dial().
 class ClientPipe : public Pipe {
  public:
-  // A receiver calls Replicate, and a sender calls Attach. With `refused`, the call goes over that
-  // one's connection.
+  // With `refused`, the call goes over that one's connection.
   static std::shared_ptr<ClientPipe> Create(replication::StreamId id, Inbox& inbox,
-                                            size_t buffer_bytes, const HostPort& address,
-                                            replication::Role role, const access::Access& access,
+                                            size_t buffer_bytes, const HostPort& address, Call call,
+                                            const access::Access& access,
                                             const TlsSessions& sessions, const ClientPipe* refused);
 
   virtual void Dial() = 0;

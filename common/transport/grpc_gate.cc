@@ -12,8 +12,11 @@ namespace gapless::transport {
 namespace {
 
 bool Administers(access::Right right, const google::protobuf::Message& request) {
+  if (right != access::Right::kAdmin) return false;
   const auto* const verify = dynamic_cast<const v1::VerifyRequest*>(&request);
-  return right == access::Right::kAdmin && (verify == nullptr || verify->repair());
+  const auto* const dry_run = request.GetDescriptor()->FindFieldByName("dry_run");
+  return (verify == nullptr || verify->repair()) &&
+         (dry_run == nullptr || !request.GetReflection()->GetBool(request, dry_run));
 }
 
 }  // namespace
@@ -43,11 +46,22 @@ absl::StatusOr<access::Permit> GrpcGate::Check(const grpc::ServerContextBase& co
   return access::Permit::Request(access_, std::move(proof), right);
 }
 
-absl::Status GrpcGate::CheckUser(const grpc::ServerContextBase& context) const {
-  // Off loopback, --insecure has opened every call to the network, whose callers have no user here.
-  if (asks_for_credentials() || !listener_.is_loopback) return absl::OkStatus();
-  return access::CheckCallerIsOwner(HostPort::Parse(AddressOf(context)).value_or(HostPort{}),
+// Off loopback, --insecure has opened every call to the network, whose callers have no user here.
+bool GrpcGate::goes_by_user() const { return !asks_for_credentials() && listener_.is_loopback; }
+
+absl::Status GrpcGate::CheckUser(const std::string& address) const {
+  return access::CheckCallerIsOwner(HostPort::Parse(address).value_or(HostPort{}),
                                     static_cast<uint16_t>(listener_.port));
+}
+
+std::function<bool(std::string_view)> GrpcGate::OwnerCheck(
+    const grpc::ServerContextBase& context) const {
+  if (!goes_by_user()) return nullptr;
+  return [gate = *this, address = AddressOf(context),
+          is_owner = std::optional<bool>()](std::string_view /*child*/) mutable {
+    if (!is_owner) is_owner = gate.CheckUser(address).ok();
+    return *is_owner;
+  };
 }
 
 absl::Status GrpcGate::Confine(const std::string& only_child, access::Right right,
@@ -66,7 +80,9 @@ absl::Status GrpcGate::AdmitCall(const grpc::ServerContextBase& context, const c
   const absl::StatusOr<access::Permit> permit = Check(context, right);
   absl::Status status =
       permit.ok() ? Confine(permit->only_child(), right, request) : permit.status();
-  if (status.ok() && Administers(right, request)) status = CheckUser(context);
+  if (status.ok() && goes_by_user() && Administers(right, request)) {
+    status = CheckUser(AddressOf(context));
+  }
   return status.ok() ? status : denials().Note(AddressOf(context), call, status);
 }
 

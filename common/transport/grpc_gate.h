@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "common/access/permit.h"
 
@@ -45,13 +47,19 @@ class GrpcGate {
   absl::StatusOr<access::Permit> AdmitStream(grpc::ServerContextBase& context, const char* call,
                                              access::Right right) const;
 
+  // Where no credential is asked for, this takes the place of the right delete: it tells whether
+  // the caller of a stream is root or the service's own user. Elsewhere it is empty.
+  std::function<bool(std::string_view child)> OwnerCheck(
+      const grpc::ServerContextBase& context) const;
+
   access::Denials& denials() const { return access_.denials(); }
 
  private:
   bool asks_for_credentials() const;
   absl::StatusOr<access::Permit> Check(const grpc::ServerContextBase& context,
                                        access::Right right) const;
-  absl::Status CheckUser(const grpc::ServerContextBase& context) const;
+  bool goes_by_user() const;
+  absl::Status CheckUser(const std::string& address) const;
   absl::Status Confine(const std::string& only_child, access::Right right,
                        google::protobuf::Message& request) const;
 

@@ -53,6 +53,9 @@ class AdminService final : public v1::Admin::Service {
   GAPLESS_ADMIN_CALL(Resync, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(Resend, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(Forget, access::Right::kAdmin)
+  GAPLESS_CALL(Delete, access::Right::kAdmin,
+               api_.Delete(*request, *response, [&] { return context->IsCancelled(); }))
+  GAPLESS_ADMIN_CALL(Retire, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(CloseGaps, access::Right::kAdmin)
   GAPLESS_CALL(Purge, access::Right::kAdmin,
                api_.Purge(*request, *response, [&] { return context->IsCancelled(); }))
@@ -102,8 +105,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   state->credentials = ListenerCredentials(services.access);
   state->listener.is_loopback = address.IsLoopback();
   const GrpcGate gate(services.access, state->listener);
-  state->services.push_back(
-      NewReplicationService(gate, services.switchboard, services.takes_attach));
+  state->services.push_back(NewReplicationService(gate, services.switchboard, services.is_parent));
   state->services.push_back(std::make_unique<AdminService>(gate, services.admin));
   if (services.write)
     state->services.push_back(std::make_unique<IngestService>(gate, services.write));

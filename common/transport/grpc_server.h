@@ -23,7 +23,7 @@ class GrpcServer {
     access::Access& access;
     AdminApi& admin;
     WriteApi write;  // Ingest is served only with it.
-    bool takes_attach = false;
+    bool is_parent = false;
   };
 
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(HostPort address, Services services);

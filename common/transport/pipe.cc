@@ -23,6 +23,7 @@ void Pipe::Start(replication::StreamOpened opened, std::optional<access::Permit>
   const MutexLock lock(mutex_);
   if (cancel_at_) return;
   if (permit) opened.only_child = permit->only_child();
+  if (permit && !opened.may_delete) opened.may_delete = permit->CheckFor(access::Right::kDelete);
   permit_ = std::move(permit);
   liveness_ = {opened.role, MonotonicNow()};
   is_started_ = true;

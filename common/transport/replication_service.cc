@@ -1,6 +1,7 @@
 #include "common/transport/replication_service.h"
 
 #include "common/base/status.h"
+#include "common/transport/call.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
 
@@ -9,19 +10,15 @@ namespace {
 
 using Reactor = grpc::ServerBidiReactor<replication::Message, replication::Message>;
 
-const char* CallOf(replication::Role role) {
-  return role == replication::Role::kSender ? "Replicate" : "Attach";
-}
-
 class ServerPipe final : public Pipe, public Reactor {
  public:
   ServerPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
-             grpc::CallbackServerContext& context, replication::Role role, access::Permit permit,
-             access::Denials& denials)
-      : Pipe(id, inbox, buffer_bytes), context_(context), role_(role), denials_(denials) {
+             grpc::CallbackServerContext& context, Call call, replication::StreamOpened opened,
+             access::Permit permit, access::Denials& denials)
+      : Pipe(id, inbox, buffer_bytes), context_(context), call_(call), denials_(denials) {
     // A caller that checks its peers says nothing until it has this side's proof.
     StartSendInitialMetadata();
-    Start({role, AddressOf(context)}, std::move(permit));
+    Start(std::move(opened), std::move(permit));
   }
 
  private:
@@ -39,7 +36,7 @@ class ServerPipe final : public Pipe, public Reactor {
     // A goodbye in the place of a hello is the caller's refusal of this side's proof.
     const bool is_refused = ok && !has_heard() && reading_->has_goodbye();
     if (is_refused) {
-      denials_.NoteRefusalByCaller(AddressOf(context_), CallOf(role_),
+      denials_.NoteRefusalByCaller(AddressOf(context_), NameOf(call_),
                                    replication::PeerText(reading_->goodbye().detail()));
     }
     OnRead(ok && !is_refused);
@@ -48,7 +45,7 @@ class ServerPipe final : public Pipe, public Reactor {
   void OnDone() override { OnEnded("the connection was closed"); }
 
   grpc::CallbackServerContext& context_;
-  const replication::Role role_;
+  const Call call_;
   access::Denials& denials_;
   replication::Message* reading_ = nullptr;
 };
@@ -61,23 +58,28 @@ class RefusedCall final : public Reactor {
 
 class ReplicationService final : public v1::Replication::CallbackService {
  public:
-  ReplicationService(GrpcGate gate, Switchboard& switchboard, bool takes_attach)
-      : gate_(gate), switchboard_(switchboard), takes_attach_(takes_attach) {}
+  ReplicationService(GrpcGate gate, Switchboard& switchboard, bool is_parent)
+      : gate_(gate), switchboard_(switchboard), is_parent_(is_parent) {}
 
   Reactor* Replicate(grpc::CallbackServerContext* context) override {
-    return Answer(*context, replication::Role::kSender, access::Right::kPull);
+    return Answer(*context, Call::kReplicate);
   }
-
   Reactor* Attach(grpc::CallbackServerContext* context) override {
-    if (takes_attach_)
-      return Answer(*context, replication::Role::kReceiver, access::Right::kSupply);
+    if (is_parent_) return Answer(*context, Call::kAttach);
     return new RefusedCall({grpc::UNIMPLEMENTED, "this is a child, and only a parent takes data"});
+  }
+  Reactor* Mend(grpc::CallbackServerContext* context) override {
+    if (is_parent_) return Answer(*context, Call::kMend);
+    return new RefusedCall(
+        {grpc::UNIMPLEMENTED, "this is a child, and only a parent can be a sibling: use --child"});
   }
 
  private:
-  Reactor* Answer(grpc::CallbackServerContext& context, replication::Role role,
-                  access::Right right) {
-    absl::StatusOr<access::Permit> permit = gate_.AdmitStream(context, CallOf(role), right);
+  Reactor* Answer(grpc::CallbackServerContext& context, Call call) {
+    replication::StreamOpened opened = OpenedBy(call, /*dialled=*/false, AddressOf(context));
+    opened.may_delete = gate_.OwnerCheck(context);
+    absl::StatusOr<access::Permit> permit =
+        gate_.AdmitStream(context, NameOf(call), RightThatPeerNeeds(opened));
     if (!permit.ok()) {
       switchboard_.NoteRefusedCall();
       return new RefusedCall(ToGrpc(permit.status()));
@@ -85,8 +87,9 @@ class ReplicationService final : public v1::Replication::CallbackService {
     Reactor* reactor = nullptr;
     const bool is_adopted =
         switchboard_.Adopt([&](replication::StreamId id, Inbox& inbox, size_t buffer_bytes) {
-          auto pipe = std::make_shared<ServerPipe>(id, inbox, buffer_bytes, context, role,
-                                                   *std::move(permit), gate_.denials());
+          auto pipe =
+              std::make_shared<ServerPipe>(id, inbox, buffer_bytes, context, call,
+                                           std::move(opened), *std::move(permit), gate_.denials());
           reactor = pipe.get();
           return pipe;
         });
@@ -97,14 +100,14 @@ class ReplicationService final : public v1::Replication::CallbackService {
 
   const GrpcGate gate_;
   Switchboard& switchboard_;
-  const bool takes_attach_;
+  const bool is_parent_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> NewReplicationService(GrpcGate gate, Switchboard& switchboard,
-                                                     bool takes_attach) {
-  return std::make_unique<ReplicationService>(gate, switchboard, takes_attach);
+                                                     bool is_parent) {
+  return std::make_unique<ReplicationService>(gate, switchboard, is_parent);
 }
 
 }  // namespace gapless::transport

@@ -11,8 +11,8 @@ class Service;
 
 namespace gapless::transport {
 
-// Answers Replicate and, if it `takes_attach`, Attach, and hands each stream to the switchboard.
+// Hands each stream to the switchboard. Only a parent answers Attach and Mend.
 std::unique_ptr<grpc::Service> NewReplicationService(GrpcGate gate, Switchboard& switchboard,
-                                                     bool takes_attach);
+                                                     bool is_parent);
 
 }  // namespace gapless::transport

@@ -1,6 +1,7 @@
 #include "common/transport/switchboard.h"
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/log.h"
 
@@ -23,11 +24,8 @@ constexpr Millis kReviewTimePerTick{50};
 
 }  // namespace
 
-Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes, replication::Role dialling_role)
-    : inbox_(inbox),
-      buffer_bytes_(buffer_bytes),
-      dialling_role_(dialling_role),
-      thread_([this] { Run(); }) {}
+Switchboard::Switchboard(Inbox& inbox, size_t buffer_bytes)
+    : inbox_(inbox), buffer_bytes_(buffer_bytes), thread_([this] { Run(); }) {}
 
 Switchboard::~Switchboard() { Stop(); }
 
@@ -36,19 +34,22 @@ void Switchboard::DialWith(const access::Access& access) {
   access_ = &access;
 }
 
-void Switchboard::SetTargets(const std::vector<HostPort>& addresses) {
+void Switchboard::SetTargets(Call call, const std::vector<HostPort>& addresses) {
   const MutexLock lock(mutex_);
   if (is_stopping_) return;
-  std::map<HostPort, Target> old = std::exchange(targets_, {});
-  for (const HostPort& address : addresses) {
-    targets_.insert(old.extract(address));
-    targets_.try_emplace(address);
-  }
-  for (auto& [address, target] : old) {
+  const std::set<HostPort> wanted(addresses.begin(), addresses.end());
+  for (auto it = targets_.begin(); it != targets_.end();) {
+    auto& [callee, target] = *it;
+    if (callee.first != call || wanted.contains(callee.second)) {
+      ++it;
+      continue;
+    }
     Retire(target);
     if (target.pipe)
       target.pipe->Close({replication::DisconnectReason::kShutdown, "no longer a target"});
+    it = targets_.erase(it);
   }
+  for (const HostPort& address : wanted) targets_.try_emplace({call, address});
   changed_.NotifyOne();
 }
 
@@ -56,8 +57,10 @@ std::vector<TargetStatus> Switchboard::Targets() const {
   const MutexLock lock(mutex_);
   std::vector<TargetStatus> statuses;
   statuses.reserve(targets_.size());
-  for (const auto& [address, target] : targets_) {
-    statuses.push_back({address, target.pipe && target.pipe->has_heard(), target.last_error});
+  for (const auto& [callee, target] : targets_) {
+    if (target.last_error.ends_with(replication::kOwnAddress) && !target.pipe) continue;
+    statuses.push_back({callee.second, callee.first == Call::kMend,
+                        target.pipe && target.pipe->has_heard(), target.last_error});
   }
   return statuses;
 }
@@ -69,7 +72,7 @@ void Switchboard::DialNothingUntil(Instant until) {
 
 void Switchboard::DialAtOnce() {
   const MutexLock lock(mutex_);
-  for (auto& [address, target] : targets_) {
+  for (auto& [callee, target] : targets_) {
     // A stream may be ending just now.
     target.skips_pause = target.pipe != nullptr;
     if (!target.pipe) target.dial_at = MonotonicNow();
@@ -106,7 +109,7 @@ void Switchboard::Stop() {
   {
     const MutexLock lock(mutex_);
     is_stopping_ = true;
-    for (auto& [address, target] : targets_) Retire(target);
+    for (auto& [callee, target] : targets_) Retire(target);
     targets_.clear();
     for (const auto& [id, pipe] : pipes_)
       pipe->Close({replication::DisconnectReason::kShutdown, "stopping"});
@@ -124,7 +127,7 @@ void Switchboard::Run() {
     if (is_stopping_ && pipes_.empty() && retired_.empty()) return;
     const Instant now = MonotonicNow();
     ended = TickPipes(now);
-    for (auto& [address, target] : targets_) NoteOutcome(address, target, now);
+    for (auto& [callee, target] : targets_) NoteOutcome(callee.second, target, now);
     ReviewCredentials(now);
     const Millis tick = now < held_until_ || DialDue() ? kTick : kDialRest;
     if (!ended.empty()) continue;
@@ -178,7 +181,7 @@ void Switchboard::Retire(Target& target) {
 void Switchboard::ReviewCredentials(Instant now) {
   if (targets_.empty() || access_->policy() == policy_) return;
   policy_ = access_->policy();
-  for (auto& [address, target] : targets_) {
+  for (auto& [callee, target] : targets_) {
     target.sessions = {};
     Retire(target);
     if (!target.redial.is_refused()) continue;
@@ -190,18 +193,18 @@ void Switchboard::ReviewCredentials(Instant now) {
 bool Switchboard::DialDue() {
   const Instant began = MonotonicNow();
   if (began < dial_from_) return false;
-  std::vector<std::pair<const HostPort, Target>*> due;
+  std::vector<std::pair<const Callee, Target>*> due;
   for (auto& entry : targets_) {
     if (!entry.second.pipe && entry.second.dial_at <= began) due.push_back(&entry);
   }
   std::ranges::sort(due, {}, [](const auto* entry) { return entry->second.dial_at; });
   for (auto* entry : due) {
-    auto& [address, target] = *entry;
+    auto& [callee, target] = *entry;
     target.has_lost_connection = target.refused && !target.refused->MayCallAgain();
     if (target.has_lost_connection) Retire(target);
     const auto pipe =
-        ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_, address,
-                           dialling_role_, *access_, target.sessions, target.refused.get());
+        ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_, callee.second,
+                           callee.first, *access_, target.sessions, target.refused.get());
     Retire(target);
     pipes_[pipe->id()] = target.pipe = pipe;
     pipe->Dial();

@@ -20,6 +20,7 @@ inline constexpr size_t kMaxStreams = 16384;
 
 struct TargetStatus {
   HostPort address;
+  bool is_sibling = false;
   bool connected = false;
   std::string last_error;
 };
@@ -28,15 +29,15 @@ struct TargetStatus {
 // Safe from any thread.
 class Switchboard {
  public:
-  // `dialling_role` is this side's role on the streams that it dials.
-  Switchboard(Inbox& inbox, size_t buffer_bytes, replication::Role dialling_role);
+  Switchboard(Inbox& inbox, size_t buffer_bytes);
   ~Switchboard();
 
   // Call it before there are targets. `access` must outlive Stop.
   void DialWith(const access::Access& access);
 
-  // Dials these from now on, and hangs up on others.
-  void SetTargets(const std::vector<HostPort>& addresses);
+  // Makes `call` to these from now on, and hangs up on others to which it has made that call.
+  void SetTargets(Call call, const std::vector<HostPort>& addresses);
+  // Without a parent's own address among its siblings.
   std::vector<TargetStatus> Targets() const;
 
   // From now on it keeps `link_bytes`, which is Environment::LinkBytes.
@@ -61,6 +62,7 @@ class Switchboard {
   void Stop();
 
  private:
+  using Callee = std::pair<Call, HostPort>;
   struct Target {
     Redial redial;
     TlsSessions sessions;
@@ -87,14 +89,13 @@ class Switchboard {
 
   Inbox& inbox_;
   const size_t buffer_bytes_;
-  const replication::Role dialling_role_;
   std::atomic<bool> counts_link_bytes_ = false;
   std::atomic<uint64_t> link_bytes_ = 0;
 
   mutable Mutex mutex_;
   CondVar changed_;
   std::map<replication::StreamId, std::shared_ptr<Pipe>> pipes_ ABSL_GUARDED_BY(mutex_);
-  std::map<HostPort, Target> targets_ ABSL_GUARDED_BY(mutex_);
+  std::map<Callee, Target> targets_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Pipe>> retired_ ABSL_GUARDED_BY(mutex_);  // For Run to destroy.
   const access::Access* access_ ABSL_GUARDED_BY(mutex_) = nullptr;
   std::shared_ptr<const access::Policy> policy_ ABSL_GUARDED_BY(mutex_);  // As last seen.

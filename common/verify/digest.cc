@@ -7,19 +7,13 @@
 
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/fingerprint.h"
 #include "common/query/scan.h"
 
 namespace gapless::verify {
 namespace {
 
 using Request = v1::DigestRequest;
-
-// The finaliser of SplitMix64: each bit of the result depends on every bit of `x`.
-constexpr uint64_t Mix(uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
 
 uint64_t HashOf(const Labels& labels, uint64_t seed) {
   return XXH3_64bits_withSeed(labels.packed().data(), labels.packed().size(), seed);

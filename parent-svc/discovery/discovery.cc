@@ -18,16 +18,16 @@ constexpr Millis kSlowLook = std::chrono::seconds(3);
 
 }  // namespace
 
-absl::Status CheckDiscovery(const DiscoveryOptions& options) {
+absl::Status CheckDiscovery(const DiscoveryOptions& options, const char* peers) {
   if (options.dns_names.size() > kMaxDnsNames) {
     return absl::InvalidArgumentError(
-        absl::StrCat("--children-dns: the limit is ", kMaxDnsNames, " names"));
+        absl::StrCat("--", peers, "-dns: the limit is ", kMaxDnsNames, " names"));
   }
   if (options.file.empty()) return absl::OkStatus();
   const Finding finding = ReadChildrenFile(options.file);
   if (finding.addresses) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat("--children-file: ", Quoted(options.file), ": ", finding.fault));
+      absl::StrCat("--", peers, "-file: ", Quoted(options.file), ": ", finding.fault));
 }
 
 Discovery::Discovery(DiscoveryOptions options, SetTargets set_targets)
@@ -63,12 +63,13 @@ void Discovery::Update(size_t index, Finding finding) {
   source.fault = std::move(finding.fault);
   if (!finding.addresses || *finding.addresses == source.addresses) return;
   source.addresses = *std::move(finding.addresses);
-  LogInfo("children discovered", {{"source", source.name}, {"addresses", source.addresses.size()}});
+  LogInfo("addresses discovered",
+          {{"source", source.name}, {"addresses", source.addresses.size()}});
   Publish();
 }
 
 void Discovery::Publish() {
-  std::vector<HostPort> targets = options_.children;
+  std::vector<HostPort> targets = options_.addresses;
   for (const WatchedSource& source : sources_) {
     targets.insert(targets.end(), source.addresses.begin(), source.addresses.end());
   }

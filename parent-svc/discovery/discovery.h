@@ -14,7 +14,7 @@
 namespace gapless::discovery {
 
 struct DiscoveryOptions {
-  std::vector<HostPort> children;
+  std::vector<HostPort> addresses;
   std::vector<HostPort> dns_names;
   Millis dns_interval{0};
   std::string file;
@@ -27,11 +27,11 @@ struct DiscoveryStatus {
 };
 
 // Refuses too many DNS names. Also refuses a file that cannot be read, since at start-up the likely
-// cause is a typo in its path.
-absl::Status CheckDiscovery(const DiscoveryOptions& options);
+// cause is a typo in its path. `peers` is the word that the flags start with.
+absl::Status CheckDiscovery(const DiscoveryOptions& options, const char* peers);
 
-// Tells a parent which addresses to dial: those of --child, --children-dns and --children-file
-// together. Safe from any thread.
+// Tells a parent which children, or which siblings, to dial: the addresses that are given, those of
+// the DNS names and those of the file together. Safe from any thread.
 class Discovery {
  public:
   // Called after each change, never twice at once, and not after the destructor.

@@ -29,6 +29,19 @@ class Cluster:
         addresses = [source.address for source in sources]
         return self._add("parent", name, start, {"child": addresses, **flags})
 
+    def siblings(self, *sources: Addressed, number: int = 2, start: bool = True,
+                 **flags: object) -> list[Service]:
+        """Parents that all have the same list of siblings, which includes each one itself."""
+        parents = [self.parent(*sources, name=f"hub-{index}", start=False, **flags)
+                   for index in range(number)]
+        for parent in parents:
+            parent.flags["sibling"] = [other.address for other in parents]
+            if start:
+                parent.launch()
+        for parent in parents if start else []:
+            parent.wait_ready()
+        return parents
+
     def relay(self, target: Addressed) -> Relay:
         self._relays.append(Relay(target.address))
         return self._relays[-1]

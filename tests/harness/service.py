@@ -131,6 +131,12 @@ class Service:
         if source:
             shutil.copytree(source, self.data_dir)
 
+    def wipe(self, **flags: object) -> None:
+        """Kills the service, and starts it on an empty disk."""
+        self.kill()
+        self.replace_data(None)
+        self.start(**flags)
+
     def close(self) -> None:
         if self._process:
             self._process.kill()

@@ -53,6 +53,9 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {sometimes(4, 3), &Simulation::ResyncSome},
       {sometimes(6, 1), &Simulation::ForgetChild},
       {has_link_policies_ ? 3 : 0, &Simulation::SwitchMetering},
+      {has_shards_ ? 2 : 0, &Simulation::Reshard},
+      {has_siblings_ ? sometimes(4, 1) : 0, &Simulation::CloseSite},
+      {rerouted_ != nullptr ? 3 : 0, &Simulation::ChangeRoute},
       {bundles, &Simulation::MakeBundle},
       {bundles, &Simulation::CarryBundle},
       {bundles, &Simulation::CarryReceipt},
@@ -181,7 +184,7 @@ void Simulation::EvictSome() {
 void Simulation::Revive() {
   for (Machine& machine : cluster_.machines()) {
     if (dice_.OneIn(2)) machine.Recover();
-    if (machine.is_up() || dice_.OneIn(3)) continue;
+    if (machine.is_up() || IsClosed(machine.name()) || dice_.OneIn(3)) continue;
     if (dice_.OneIn(3)) machine.housekeeping = RollLimits();
     Remark(machine, "starts");
     machine.config.catch_up =
@@ -190,15 +193,19 @@ void Simulation::Revive() {
     if (!machine.config.offers_all_children && dice_.OneIn(2)) RollLinkPolicy(machine);
     machine.Start();
   }
-  for (Route& route : routes_) {
+  for (Route* route : RoutesInUse()) {
     if (dice_.OneIn(3)) continue;
-    Dial(route, RollLink());
+    Dial(*route, RollLink());
   }
 }
 
-// Each end finds out in its own time, and is half open until then.
 void Simulation::CutLink() {
-  const Route& route = dice_.Pick(routes_);
+  const std::vector<Route*> routes = RoutesInUse();
+  Cut(*dice_.Pick(routes));
+}
+
+// Each end finds out in its own time, and is half open until then.
+void Simulation::Cut(const Route& route) {
   if (route.connection == nullptr) return;
   Remark(*route.sender, "is cut off from " + route.receiver->name());
   for (Endpoint* end : {&route.connection->sender, &route.connection->receiver}) {
@@ -249,7 +256,7 @@ void Simulation::Replace(Machine& machine, const Backup& backup) {
   machine.disk = backup.disk;
   model_.Restore(machine, backup.accounts);
   model_.RecordOf(machine).has_lost_data = true;
-  if (dice_.OneIn(2)) machine.Start();
+  if (dice_.OneIn(2) && !IsClosed(machine.name())) machine.Start();
 }
 
 void Simulation::RestoreBackup() {
@@ -274,7 +281,7 @@ void Simulation::DamageBlocks() {
   const auto keys = static_cast<int>(machine.disk.table(tables::Table::kBlocks).size());
   machine.disk.Damage(tables::Table::kBlocks, dice_.Between(0, keys), dice_.OneOf({1, 1, 3, 100}));
   model_.RecordOf(machine).has_removed = true;
-  if (dice_.OneIn(2)) machine.Start();
+  if (dice_.OneIn(2) && !IsClosed(machine.name())) machine.Start();
 }
 
 // They fail only once they are read.

@@ -34,7 +34,8 @@ bool Has(const std::vector<bool>& set, size_t number) { return number < set.size
 class Model::Audit {
  public:
   Audit(Model& model, const Machine& machine, const store::ChildStore& child, Account& account)
-      : machine_(machine),
+      : model_(model),
+        machine_(machine),
         child_(child),
         facts_(model.facts_[child.name()]),
         own_(account),
@@ -42,6 +43,7 @@ class Model::Audit {
     const History& runs = replication::UpstreamOf(child).runs;
     if (!runs.empty()) upstream_ = &(*model.runs_.at(runs.back().id))[child.name()];
     own_.owed_since.resize(facts_.all.size());
+    own_.held_since.resize(facts_.all.size());
   }
 
   absl::Status Run() {
@@ -51,7 +53,7 @@ class Model::Audit {
         own_.owed_since[i] = child_.last_change();
       }
       const Fact& fact = facts_.all[i];
-      if (!own_.owed_since[i] || own_.held[i]) continue;
+      if (own_.held[i] || (!own_.owed_since[i] && !IsDueFromSibling(i))) continue;
       if (!IsInLedger(fact) && !IsDropped(fact) && !may_miss_loss_) {
         return Broken(machine_, "claims ", fact.datum, " of ", child_.name(), ", and lacks it");
       }
@@ -61,7 +63,8 @@ class Model::Audit {
 
  private:
   absl::Status ReadHeld() {
-    own_.held.assign(facts_.all.size(), false);
+    const std::vector<bool> was_held =
+        std::exchange(own_.held, std::vector(facts_.all.size(), false));
     for (store::Part* part : PartsOf(child_)) {
       for (const Datum& datum : ReadData(child_, *part)) {
         const std::optional<size_t> number = facts_.Find(datum);
@@ -69,6 +72,7 @@ class Model::Audit {
           return Broken(machine_, "holds a wrong or second ", datum, " of ", child_.name());
         }
         own_.held[*number] = true;
+        if (!Has(was_held, *number)) own_.held_since[*number] = child_.last_change();
       }
     }
     return absl::OkStatus();
@@ -77,7 +81,19 @@ class Model::Audit {
   bool IsDue(size_t number) const {
     if (upstream_ == nullptr || number >= upstream_->owed_since.size()) return false;
     const std::optional<Revision> since = upstream_->owed_since[number];
-    return since && *since <= child_.replica().progress().complete_revision;
+    return since && *since <= child_.replica().progress().complete_revision &&
+           !model_.MayOverlook(machine_, facts_.all[number], Has(upstream_->held, number));
+  }
+
+  // The sibling has held it ever since the comparison that the store has finished.
+  bool IsDueFromSibling(size_t number) const {
+    if (facts_.all[number].datum.time <= model_.RecordOf(machine_).evicted_until) return false;
+    return std::ranges::any_of(child_.state().siblings, [&](const auto& entry) {
+      const store::SiblingMark& mark = entry.second;
+      if (mark.revision == Revision{0}) return false;
+      const Account& theirs = (*model_.runs_.at(mark.run))[child_.name()];
+      return Has(theirs.held, number) && theirs.held_since[number] <= mark.revision;
+    });
   }
 
   bool IsInLedger(const Fact& fact) const {
@@ -88,6 +104,7 @@ class Model::Audit {
     return child_.state().dropped.Overlaps(TimeRange::Closed(fact.datum.time, fact.datum.time));
   }
 
+  Model& model_;
   const Machine& machine_;
   const store::ChildStore& child_;
   Facts& facts_;
@@ -103,6 +120,10 @@ std::optional<size_t> Model::Facts::Find(const Datum& datum) const {
 
 void Model::AddRoute(Machine& sender, const Machine& receiver) {
   stores_[receiver.name()].senders.push_back(&sender);
+}
+
+void Model::AddSibling(Machine& lender, const Machine& asker) {
+  stores_[asker.name()].siblings.push_back(&lender);
 }
 
 void Model::Expect(const std::string& child, std::span<const Datum> data) {
@@ -135,20 +156,57 @@ void Model::Restore(const Machine& machine, Accounts accounts) {
   stores_[machine.name()].accounts = std::make_shared<Accounts>(std::move(accounts));
 }
 
+std::set<const Machine*> Model::SourcesOf(const Machine& machine) {
+  std::set<const Machine*> sources;
+  for (std::vector<const Machine*> rest{&machine}; !rest.empty();) {
+    const StoreModel& store = stores_[rest.back()->name()];
+    rest.pop_back();
+    for (const std::vector<Machine*>* peers : {&store.senders, &store.siblings}) {
+      std::ranges::copy_if(*peers, std::back_inserter(rest),
+                           [&](const Machine* peer) { return sources.insert(peer).second; });
+    }
+  }
+  return sources;
+}
+
 bool Model::MayReportLoss(const Machine& machine) {
-  const StoreModel& store = stores_[machine.name()];
-  return store.record.has_removed || std::ranges::any_of(store.senders, [&](const Machine* sender) {
-           return RecordOf(*sender).has_lost_data || MayReportLoss(*sender);
+  return RecordOf(machine).has_removed ||
+         std::ranges::any_of(SourcesOf(machine), [&](const Machine* source) {
+           return RecordOf(*source).has_lost_data || RecordOf(*source).has_removed;
          });
 }
 
 // A parent that has lost the record of its source cannot tell that the source has gone back.
 bool Model::MayMissLoss(const Machine& machine) {
-  const StoreModel& store = stores_[machine.name()];
-  return std::ranges::any_of(store.senders, [&](const Machine* sender) {
-    return (store.record.has_lost_records && RecordOf(*sender).has_lost_data) ||
-           MayMissLoss(*sender);
+  std::set<const Machine*> machines = SourcesOf(machine);
+  machines.insert(&machine);
+  return std::ranges::any_of(machines, [&](const Machine* receiver) {
+    return RecordOf(*receiver).has_lost_records &&
+           std::ranges::any_of(stores_[receiver->name()].senders, [&](const Machine* sender) {
+             return RecordOf(*sender).has_lost_data;
+           });
   });
+}
+
+// After a change of route, what the old way had whole is only compared. No gap comes of that if the
+// new way lacks samples there, or if the store gives the comparison up.
+bool Model::MayOverlook(const Machine& machine, const Fact& fact, bool is_held_upstream) {
+  const Record& record = RecordOf(machine);
+  return record.has_several_routes &&
+         (!is_held_upstream || record.has_skipped || machine.config.window != Millis(0) ||
+          fact.datum.time <= record.evicted_until);
+}
+
+bool Model::HasChosenToLack(const Machine& machine, const store::ChildStore* child,
+                            const Fact& fact) {
+  const Record& record = RecordOf(machine);
+  const auto is_its_choice = [&](GapReason reason) {
+    return (reason == GapReason::kOperator && record.has_skipped) ||
+           (reason == GapReason::kOutsideWindow && machine.config.window != Millis(0)) ||
+           (reason == GapReason::kReplicationOff && !machine.config.backfill);
+  };
+  return fact.datum.time <= record.evicted_until ||
+         (child != nullptr && IsInGap(*child, fact.chart, fact.datum.time, is_its_choice));
 }
 
 void Model::OnRest(Machine& machine) {
@@ -177,7 +235,8 @@ absl::Status Model::CheckStore(Machine& machine) {
     bool reports_loss = !child.state().dropped.empty();
     for (store::Part* part : PartsOf(child)) {
       for (const auto& [range, reason] : part->ledger().absent()) {
-        reports_loss |= StateOf(reason) == GapState::kLost;
+        // The new way may not have heard of a span yet.
+        reports_loss |= StateOf(reason) == GapState::kLost && reason != GapReason::kSourceChanged;
       }
     }
     if (reports_loss && !MayReportLoss(machine)) {
@@ -213,7 +272,6 @@ absl::Status Model::CheckStatus(Machine& machine) {
 absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const std::string& child) {
   // The sender may have come to answer for more since the receiver's last commit.
   GAPLESS_RETURN_IF_ERROR(CheckStore(receiver));
-  const Record& record = RecordOf(receiver);
   const Account& theirs = (*stores_[sender.name()].accounts)[child];
   const Account& own = (*stores_[receiver.name()].accounts)[child];
   const store::ReadView view = receiver.store().Read().value();
@@ -222,16 +280,25 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
     const Fact& fact = facts_[child].all[i];
     if (!theirs.owed_since[i] || Has(own.held, i)) continue;
     if (i >= own.owed_since.size() || !own.owed_since[i]) {
+      if (MayOverlook(receiver, fact, theirs.held[i])) continue;
       return Broken(receiver, "has not heard of ", fact.datum, " of ", child);
     }
-    const auto is_its_choice = [&](GapReason reason) {
-      return (reason == GapReason::kOperator && record.has_skipped) ||
-             (reason == GapReason::kOutsideWindow && receiver.config.window != Millis(0)) ||
-             (reason == GapReason::kReplicationOff && !receiver.config.backfill);
-    };
-    if (theirs.held[i] && fact.datum.time > record.evicted_until &&
-        !IsInGap(child_store, fact.chart, fact.datum.time, is_its_choice)) {
+    if (theirs.held[i] && !HasChosenToLack(receiver, &child_store, fact)) {
       return Broken(receiver, "never fetched ", fact.datum, " of ", child);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Model::CheckSibling(const Machine& lender, Machine& asker, const std::string& child) {
+  if (!asker.config.backfill) return absl::OkStatus();
+  const Account& theirs = (*stores_[lender.name()].accounts)[child];
+  const Account& own = (*stores_[asker.name()].accounts)[child];
+  const store::ReadView view = asker.store().Read().value();
+  for (size_t i = 0; i < theirs.held.size(); ++i) {
+    const Fact& fact = facts_[child].all[i];
+    if (theirs.held[i] && !Has(own.held, i) && !HasChosenToLack(asker, view.Find(child), fact)) {
+      return Broken(asker, "never got ", fact.datum, " of ", child, " from ", lender.name());
     }
   }
   return absl::OkStatus();

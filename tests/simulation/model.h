@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -24,6 +25,7 @@ class Model final : public Observer {
   struct Account {
     std::vector<std::optional<Revision>> owed_since;
     std::vector<bool> held;
+    std::vector<Revision> held_since;
   };
   using Accounts = std::map<std::string, Account>;
 
@@ -33,6 +35,7 @@ class Model final : public Observer {
     bool has_lost_records = false;
     bool has_skipped = false;
     bool has_removed = false;
+    bool has_several_routes = false;
     // Since the last Resync of everything.
     Time evicted_until;
   };
@@ -42,6 +45,8 @@ class Model final : public Observer {
 
   // `receiver` copies the children of `sender`.
   void AddRoute(Machine& sender, const Machine& receiver);
+  // `asker` mends its copies from those of `lender`.
+  void AddSibling(Machine& lender, const Machine& asker);
   // Call it before the samples are written.
   void Expect(const std::string& child, std::span<const Datum> data);
   bool Holds(const Machine& child, const Datum& datum);
@@ -58,6 +63,8 @@ class Model final : public Observer {
 
   // For a cluster at rest: `receiver` has all that `sender` has, unless it chose not to.
   absl::Status CheckCopy(const Machine& sender, Machine& receiver, const std::string& child);
+  // Likewise of its sibling.
+  absl::Status CheckSibling(const Machine& lender, Machine& asker, const std::string& child);
 
  private:
   struct Fact {
@@ -74,10 +81,15 @@ class Model final : public Observer {
     std::shared_ptr<Accounts> accounts = std::make_shared<Accounts>();
     Record record;
     std::vector<Machine*> senders;
+    std::vector<Machine*> siblings;
     std::tuple<RunId, uint64_t> checked;  // The run and its commits.
   };
   class Audit;
 
+  // All from which data can come to `machine`, by any number of steps.
+  std::set<const Machine*> SourcesOf(const Machine& machine);
+  bool MayOverlook(const Machine& machine, const Fact& fact, bool is_held_upstream);
+  bool HasChosenToLack(const Machine& machine, const store::ChildStore* child, const Fact& fact);
   bool MayMissLoss(const Machine& machine);
   bool MayReportLoss(const Machine& machine);
   absl::Status CheckStore(Machine& machine);

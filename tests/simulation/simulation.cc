@@ -30,6 +30,8 @@ Simulation::Simulation(uint64_t seed, bool keeps_transcript)
       interval_(dice_.OneOf<Millis>({Millis(1), Millis(10), minutes(20)})),
       has_wide_charts_(dice_.OneIn(8)),
       has_link_policies_(dice_.OneIn(3)),
+      has_siblings_(dice_.OneIn(2)),
+      has_shards_(has_siblings_ && dice_.OneIn(3)),
       wire_rules_(has_link_policies_) {
   cluster_.observers() = {&model_, &wire_rules_};
   if (keeps_transcript) transcript_.emplace(cluster_).shows_gaps = true;
@@ -37,18 +39,10 @@ Simulation::Simulation(uint64_t seed, bool keeps_transcript)
   std::vector<std::string> names;
   for (int i = dice_.OneOf({1, 1, 1, 2, 3}); i > 0; --i) {
     const std::string& name = names.emplace_back(absl::StrCat("child", i));
-    children_.push_back(&AddMachine(name, /*is_parent=*/false));
+    children_.push_back(&AddMachine(name, Tier::kChild));
     workloads_.try_emplace(name, dice_, interval_, has_wide_charts_ && i == 1);
   }
-  Machine* parent = nullptr;
-  for (int i = dice_.OneOf({1, 1, 1, 2}); i > 0; --i) {
-    parent = &AddMachine(absl::StrCat("parent", i), /*is_parent=*/true);
-    for (Machine* child : children_) AddRoute(*child, *parent, {child->name()});
-  }
-  for (int i = dice_.OneOf({0, 0, 0, 1, 1, 2}); i > 0; --i) {
-    Machine& above = AddMachine(absl::StrCat("above", i), /*is_parent=*/true);
-    AddRoute(*std::exchange(parent, &above), above, names);
-  }
+  AddParents(names);
 }
 
 replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
@@ -71,6 +65,8 @@ replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
       .max_live_samples_per_batch = dice_.OneOf<size_t>({1, 5, message_bytes / 40}),
       .chore_parts = dice_.OneOf<size_t>({1, 1000}),
       .max_requests_in_flight = dice_.OneOf<size_t>({1, 3, 16, 1000}),
+      .max_resent_samples = dice_.OneOf<size_t>({1, 8, 4096}),
+      .comparison_pause = dice_.OneOf<Millis>({Millis(5), seconds(1), seconds(10)}),
   };
 }
 
@@ -80,8 +76,10 @@ LinkQuality Simulation::RollLink() {
           dice_.OneOf<size_t>({0, 0, 0, 100, 1000, 20'000})};
 }
 
-Machine& Simulation::AddMachine(std::string name, bool is_parent) {
+Machine& Simulation::AddMachine(std::string name, Tier tier) {
+  const bool is_parent = tier != Tier::kChild;
   Machine& machine = cluster_.Add(std::move(name), RollConfig(is_parent));
+  machine.config.has_siblings = has_siblings_ && tier == Tier::kParent;
   machine.events_per_step = dice_.OneOf({1, 2, 100, 100});
   machine.housekeeping = RollLimits();
   // Only the parts that stay in memory count against --max-series.
@@ -105,7 +103,8 @@ void Simulation::Dial(Route& route, LinkQuality quality) {
     return;
   }
   if (!route.sender->is_up() || !route.receiver->is_up()) return;
-  route.connection = &cluster_.Connect(route.sender, route.receiver, quality, route.dialler);
+  route.connection =
+      &cluster_.Connect(route.sender, route.receiver, quality, route.dialler, route.is_sibling);
 }
 
 absl::Status Simulation::RunFor(Millis duration) {
@@ -139,6 +138,7 @@ absl::Status Simulation::Mend(bool resyncs_all) {
   steps_ = 0;
   is_mending_ = true;
   for (Machine& machine : cluster_.machines()) {
+    if (IsClosed(machine.name())) continue;
     Remark(machine, "is mended");
     machine.write_fault.reset();
     machine.sync_time = std::min(machine.sync_time, Millis(50));
@@ -170,9 +170,11 @@ absl::Status Simulation::Mend(bool resyncs_all) {
     model_.RecordOf(*route.receiver).evicted_until = Time();
   }
   GAPLESS_RETURN_IF_ERROR(Converge());
-  for (const Route& route : routes_) {
-    for (const std::string& child : route.children) {
-      GAPLESS_RETURN_IF_ERROR(CheckAtRest(route, child));
+  for (const Route* route : RoutesInUse()) {
+    for (const std::string& child : route->children) {
+      if ((IsClosed(child) && !route->is_sibling) || !route->receiver->config.shard.Owns(child))
+        continue;
+      GAPLESS_RETURN_IF_ERROR(CheckAtRest(*route, child));
     }
   }
   return absl::OkStatus();
@@ -186,10 +188,10 @@ absl::Status Simulation::Converge() {
       // It fails while a store cannot write.
       if (has_link_policies_) machine.SetMetering(store::Metering::kFree).IgnoreError();
     }
-    for (Route& route : routes_) Dial(route, RollLink());
+    for (Route* route : RoutesInUse()) Dial(*route, RollLink());
     GAPLESS_RETURN_IF_ERROR(RunFor(minutes(1)));
     // A goodbye that a slow disk has held up may only now have ended a stream.
-    for (Route& route : routes_) Dial(route, RollLink());
+    for (Route* route : RoutesInUse()) Dial(*route, RollLink());
     // After a pass of announcements over a slow link, the next one may be minutes away.
     const bool is_silent = round > 0 && wire_rules_.messages() == messages;
     if (is_silent && !cluster_.Step(cluster_.now() + std::chrono::days(1))) return absl::OkStatus();
@@ -198,6 +200,7 @@ absl::Status Simulation::Converge() {
 }
 
 absl::Status Simulation::CheckAtRest(const Route& route, const std::string& child) {
+  if (route.is_sibling) return model_.CheckSibling(*route.sender, *route.receiver, child);
   const replication::NodeStatus receiver = route.receiver->node().Status();
   if (std::ranges::none_of(receiver.children, [&](const replication::ChannelStatus& status) {
         return status.child == child && IsAtRest(status);

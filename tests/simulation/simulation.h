@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,10 @@ class Simulation {
     // All that were ever made. Any may arrive, at any time and any number of times.
     std::vector<std::string> bundles;
     std::vector<std::string> receipts;
+    bool is_sibling = false;
+    bool is_in_use = true;
   };
+  enum class Tier : uint8_t { kChild, kParent, kAbove };
   struct Backup {
     MemoryDisk disk;
     Model::Accounts accounts;
@@ -51,7 +55,7 @@ class Simulation {
   // simulation.cc
   replication::ReplicationConfig RollConfig(bool is_parent);
   LinkQuality RollLink();
-  Machine& AddMachine(std::string name, bool is_parent);
+  Machine& AddMachine(std::string name, Tier tier);
   void AddRoute(Machine& sender, Machine& receiver, std::vector<std::string> children);
   void Dial(Route& route, LinkQuality quality);
   absl::Status RunFor(Millis duration);
@@ -81,6 +85,7 @@ class Simulation {
   void SealSome();
   void EvictSome();
   void Revive();
+  void Cut(const Route& route);
   void CutLink();
   void Stall();
   void SlowDisk();
@@ -98,6 +103,14 @@ class Simulation {
   void SkipSome();
   void ResyncSome();
   void ForgetChild();
+
+  // fleet.cc
+  void AddParents(const std::vector<std::string>& names);
+  std::vector<Route*> RoutesInUse();
+  bool IsClosed(const std::string& child) const { return closed_sites_.contains(child); }
+  void Reshard();
+  void ChangeRoute();
+  void CloseSite();
 
   // links.cc
   void RollLinkPolicy(Machine& child);
@@ -117,13 +130,19 @@ class Simulation {
   const Millis interval_;
   const bool has_wide_charts_;
   const bool has_link_policies_;
+  const bool has_siblings_;
+  const bool has_shards_;
   Model model_;
   WireRules wire_rules_;
   Cluster cluster_;
   std::optional<Transcript> transcript_;
   std::vector<Machine*> children_;
   std::map<std::string, Workload> workloads_;
+  std::vector<Machine*> parents_;
+  Machine* rerouted_ = nullptr;  // It has several ways to the children.
   std::vector<Route> routes_;
+  std::vector<Route> sibling_routes_;
+  std::set<std::string> closed_sites_;
   std::map<std::string, std::vector<Backup>> backups_;
   int steps_ = 0;
   bool is_mending_ = false;

@@ -9,7 +9,8 @@ namespace gapless {
 void WireRules::OnSend(const Endpoint& from, const Packet& packet) {
   ++messages_;
   const replication::Message& message = packet.plain;
-  has_vouched_ |= message.has_batch() || message.has_feedback();
+  has_vouched_ |= message.has_batch() || message.has_feedback() || message.has_delivery() ||
+                  message.has_errand();
   if (message.has_batch()) verdict_.Update(CheckBatch(from, packet));
   if (message.has_subscribe()) asked_.erase({from.id(), message.subscribe().channel()});
   for (const v1::ChannelFeedback& feedback : message.feedback().channels()) {
@@ -50,7 +51,7 @@ absl::Status WireRules::CheckRequests(const Endpoint& from, const v1::ChannelFee
       return Broken(machine, "asked out of order for " + ToText(range));
     }
     last = range;
-    if (!newest_first && range.length() > machine.config.step) {
+    if (!newest_first && !request.has_held() && range.length() > machine.config.step) {
       return Broken(machine, "asked for over a step");
     }
     if (asked[request.part()].Overlaps(range)) {

@@ -143,7 +143,7 @@ absl::Status BundleImporter::Begin(const v1::BundleHeader& header, const BundleC
   if (revision_ >= child.replica().progress().seen_revision || resume.has_shared_revision()) {
     child.EditState().labels = *labels;
   }
-  if (UpstreamOf(child).path != path) SetPath(child, path, /*is_same_peer=*/false);
+  if (UpstreamOf(child).path != path) SetPath(child, path, peer_.name);
   counters_ = &context.counters[peer_.name];
   ReplicaPolicy policy = PolicyOf(context.config);
   policy.may_be_outdated = true;

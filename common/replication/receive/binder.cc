@@ -1,10 +1,12 @@
 #include "common/replication/receive/binder.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/store/samples/fingerprints.h"
 
 namespace gapless::replication {
 namespace {
@@ -34,34 +36,110 @@ Metadata GetMetadata(const v1::Definition& definition) {
           definition.help()};
 }
 
-}  // namespace
+// A definition, and what the store has of it.
+struct Lookup {
+  Labels labels;
+  std::vector<Labels> dimensions;
+  const store::Chart* chart = nullptr;
+  store::Part* part = nullptr;
+  std::vector<std::optional<store::Series>> found;
+};
 
-absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
-                           const v1::Definition& definition, SeriesRoom room) {
-  GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::FromPacked(definition.labels()));
-  GAPLESS_RETURN_IF_ERROR(CheckChartLabels(labels));
-  GAPLESS_ASSIGN_OR_RETURN(const std::vector<Labels> dimensions, GetDimensions(definition));
+absl::StatusOr<Lookup> LookUp(const store::ChildStore& child, const v1::Definition& definition) {
+  Lookup lookup;
+  GAPLESS_ASSIGN_OR_RETURN(lookup.labels, Labels::FromPacked(definition.labels()));
+  GAPLESS_RETURN_IF_ERROR(CheckChartLabels(lookup.labels));
+  GAPLESS_ASSIGN_OR_RETURN(lookup.dimensions, GetDimensions(definition));
   if (definition.number() > kMaxPart || definition.help().size() > kMaxHelpBytes) {
     return absl::InvalidArgumentError("a definition's part or help is past its limit");
   }
-
   if (!v1::ValueKind_IsValid(definition.kind())) {
     return absl::InvalidArgumentError(
         "a part has a kind of value that only a later release stores");
   }
 
   const store::Catalog& catalog = child.catalog();
-  GAPLESS_ASSIGN_OR_RETURN(const store::Chart* chart, catalog.FindChart(labels));
-  GAPLESS_ASSIGN_OR_RETURN(store::Part * part, chart == nullptr
-                                                   ? nullptr
-                                                   : catalog.FindPart(labels, definition.number()));
+  lookup.found.resize(lookup.dimensions.size());
+  GAPLESS_ASSIGN_OR_RETURN(lookup.chart, catalog.FindChart(lookup.labels));
+  if (lookup.chart == nullptr) return lookup;
+  GAPLESS_ASSIGN_OR_RETURN(lookup.part, catalog.FindPart(lookup.labels, definition.number()));
+  for (size_t i = 0; i < lookup.dimensions.size(); ++i) {
+    GAPLESS_ASSIGN_OR_RETURN(lookup.found[i],
+                             catalog.FindSeries(*lookup.chart, lookup.dimensions[i], i));
+    if (lookup.found[i] || lookup.part == nullptr || !IsStandIn(lookup.dimensions[i])) continue;
+    // The peer has erased the labels before this store.
+    const std::vector<store::Dimension>& own = lookup.part->dimensions();
+    const auto same =
+        std::ranges::find(own, lookup.dimensions[i],
+                          [](const store::Dimension& series) { return StandInFor(series.labels); });
+    if (same != own.end())
+      lookup.found[i] = {lookup.part, static_cast<DimensionId>(same - own.begin())};
+  }
+  return lookup;
+}
+
+bool AreNumberedAlike(std::span<const SeriesRef> series, const store::Part& part) {
+  for (size_t i = 0; i < series.size(); ++i) {
+    if (series[i] != SeriesRef{part.id(), static_cast<DimensionId>(i)}) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void EraseIfDeleted(store::ChildStore& child, const store::Part& part,
+                    std::span<const SeriesRef> others) {
+  if (child.state().decisions.deletions.empty()) return;
+  if (!child.DeletedOf(part, kAllTime).empty()) child.EraseAgain(part.id());
+  for (const SeriesRef series : others) {
+    const store::Part* holder = child.catalog().FindLoaded(series.part);
+    if (holder != &part && holder != nullptr && !child.DeletedOf(*holder, kAllTime).empty())
+      child.EraseAgain(series.part);
+  }
+}
+
+absl::StatusOr<Adopted> FindAdopted(const store::ChildStore& child,
+                                    const v1::Definition& definition) {
+  GAPLESS_ASSIGN_OR_RETURN(const Lookup lookup, LookUp(child, definition));
+  Adopted adopted{lookup.part};
+  for (const auto& series : lookup.found) {
+    if (series) adopted.series.push_back(series->ref());
+  }
+  return adopted;
+}
+
+absl::StatusOr<Adopted> Adopt(store::ChildStore& child, const v1::Definition& definition) {
+  GAPLESS_ASSIGN_OR_RETURN(Lookup lookup, LookUp(child, definition));
+  auto& [labels, dimensions, chart, part, found] = lookup;
+  if (part == nullptr) {
+    part = &child.AddPart(labels, chart, definition.number(),
+                          static_cast<ValueKind>(definition.kind()));
+    child.SetPriority(*part, definition.is_priority());
+  }
+  // Otherwise upstream's words stand, which may be newer than the sibling's.
+  if (chart == nullptr)
+    GAPLESS_RETURN_IF_ERROR(child.Describe(part->chart(), GetMetadata(definition)));
+  Adopted adopted{part};
+  const bool is_grown =
+      !std::ranges::all_of(found, [](const auto& series) { return series.has_value(); });
+  for (size_t i = 0; i < dimensions.size(); ++i) {
+    if (!found[i]) {
+      GAPLESS_ASSIGN_OR_RETURN(found[i], child.AddSeries(part->chart(), dimensions[i], *part));
+    }
+    adopted.series.push_back(found[i].value().ref());
+  }
+  if (is_grown) EraseIfDeleted(child, *part, adopted.series);
+  adopted.is_numbered_alike = AreNumberedAlike(adopted.series, *part);
+  return adopted;
+}
+
+absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
+                           const v1::Definition& definition, SeriesRoom room) {
+  GAPLESS_ASSIGN_OR_RETURN(Lookup lookup, LookUp(child, definition));
+  auto& [labels, dimensions, chart, part, found] = lookup;
   GAPLESS_ASSIGN_OR_RETURN(const store::Part* named, child.replica().FindByRemoteId(remote_id));
   if (named != nullptr && named != part) {
     return absl::InvalidArgumentError("one id names two charts");
-  }
-  std::vector<std::optional<store::Series>> found(dimensions.size());
-  for (size_t i = 0; chart != nullptr && i < dimensions.size(); ++i) {
-    GAPLESS_ASSIGN_OR_RETURN(found[i], catalog.FindSeries(*chart, dimensions[i], i));
   }
   const DimensionMask active = room.active_at ? ~definition.ended_dimensions() : 0;
   const bool is_bound =
@@ -94,7 +172,6 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   const DimensionMask old_series = part->all_dimensions();
   GAPLESS_RETURN_IF_ERROR(child.Describe(part->chart(), GetMetadata(definition)));
   store::Binding binding{remote_id, static_cast<uint32_t>(admitted)};
-  bool is_numbered_alike = true;
   for (size_t i = 0; i < admitted; ++i) {
     // A new series takes its room now, though its samples may be long in coming.
     const auto active_at = (active & MaskOf(i)) != 0 ? room.active_at : std::nullopt;
@@ -103,9 +180,8 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
                                child.AddSeries(part->chart(), dimensions[i], *part, active_at));
     }
     binding.series.push_back(found[i].value().ref());
-    is_numbered_alike &= binding.series[i] == SeriesRef{part->id(), static_cast<DimensionId>(i)};
   }
-  if (is_numbered_alike) binding.series = std::vector<SeriesRef>();
+  if (AreNumberedAlike(binding.series, *part)) binding.series = std::vector<SeriesRef>();
 
   const Bound bound{part,       !part->binding(), part->binding() && !is_bound, admitted > known,
                     is_partial, old_series};
@@ -133,13 +209,29 @@ absl::StatusOr<std::vector<store::Part*>> FindBound(const store::ChildStore& chi
   return parts;
 }
 
+bool HasErased(const store::ChildStore& child, const store::Part& part, DimensionMask series) {
+  if (child.state().decisions.deletions.empty()) return false;
+  for (series &= part.all_dimensions(); series != 0; series &= series - 1) {
+    if (IsStandIn(part.dimensions()[std::countr_zero(series)].labels)) return true;
+  }
+  return false;
+}
+
+absl::StatusOr<Fingerprint> FingerprintOfBound(const store::ChildStore& child,
+                                               const store::Part& part, TimeRange range) {
+  const store::Binding& binding = part.binding().value();
+  if (!IsNumberedAlike(part)) return store::FingerprintOf(child, binding.series, range);
+  return store::FingerprintOf(child, part, range, MaskOfFirst(binding.remote_dimensions));
+}
+
 absl::StatusOr<std::optional<SeriesRef>> LocalSeries(const store::ChildStore& child,
                                                      const store::Part& part,
                                                      DimensionId remote_dimension) {
-  if (IsNumberedAlike(part)) return SeriesRef{part.id(), remote_dimension};
-  const SeriesRef series = part.binding()->series[remote_dimension];
+  const SeriesRef series = IsNumberedAlike(part) ? SeriesRef{part.id(), remote_dimension}
+                                                 : part.binding()->series[remote_dimension];
   GAPLESS_ASSIGN_OR_RETURN(const store::Part* holder, child.catalog().Find(series.part));
-  return holder == nullptr ? std::nullopt : std::optional(series);
+  if (holder == nullptr || HasErased(child, *holder, MaskOf(series.dimension))) return std::nullopt;
+  return series;
 }
 
 }  // namespace gapless::replication

@@ -35,6 +35,25 @@ struct SeriesRoom {
 absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
                            const v1::Definition& definition, SeriesRoom room);
 
+// What this store has for a sibling's definition. No binding comes of it.
+struct Adopted {
+  store::Part* part = nullptr;  // That of the same chart and number.
+  std::vector<SeriesRef> series;
+  bool is_numbered_alike = false;
+};
+
+// Errors are as for Bind. The first creates what is missing, and the second leaves it out.
+absl::StatusOr<Adopted> Adopt(store::ChildStore& child, const v1::Definition& definition);
+absl::StatusOr<Adopted> FindAdopted(const store::ChildStore& child,
+                                    const v1::Definition& definition);
+
+// A peer may name series whose labels this store has erased. This has them erased again, in `part`
+// and in those of `others`.
+void EraseIfDeleted(store::ChildStore& child, const store::Part& part,
+                    std::span<const SeriesRef> others);
+// Whether any of these series has lost its labels here. It needs them back to take samples.
+bool HasErased(const store::ChildStore& child, const store::Part& part, DimensionMask series);
+
 // The part of each row. Empty if this store has dropped one of them since it was defined.
 absl::StatusOr<std::vector<store::Part*>> FindBound(const store::ChildStore& child,
                                                     std::span<const Sample> rows);
@@ -46,8 +65,12 @@ inline bool IsDefined(const store::Part& part, DimensionId remote_dimension) {
 // Whether each dimension of a bound part has the same number here as at the sender.
 inline bool IsNumberedAlike(const store::Part& part) { return part.binding()->series.empty(); }
 
-// This store's series for a defined dimension, with its part loaded. Empty if the part that held it
-// has been dropped.
+// Of what this store holds of the series that upstream has in a bound part.
+absl::StatusOr<Fingerprint> FingerprintOfBound(const store::ChildStore& child,
+                                               const store::Part& part, TimeRange range);
+
+// This store's series for a defined dimension, with its part loaded. Empty if it has been dropped
+// or erased.
 absl::StatusOr<std::optional<SeriesRef>> LocalSeries(const store::ChildStore& child,
                                                      const store::Part& part,
                                                      DimensionId remote_dimension);

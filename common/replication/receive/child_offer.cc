@@ -59,10 +59,7 @@ void ChildOffer::Enter(OfferVerdict verdict) {
 void ChildOffer::Accept(store::ChildStore& child, ChannelCounters& counters) {
   const Session& session = inlet_.session;
   if (child.state().labels != labels_) child.EditState().labels = labels_;
-  if (UpstreamOf(child).path != path_) {
-    SetPath(child, path_,
-            /*is_same_peer=*/counters.peer.empty() || counters.peer == session.peer().name);
-  }
+  if (UpstreamOf(child).path != path_) SetPath(child, path_, session.peer().name);
   counters.NoteConnected(session.peer(), session.address(), inlet_.clocks.WallClock());
   Enter({OfferState::kAccepted});
   receiver_ = std::make_unique<ChildReceiver>(inlet_, child, counters, channel_, ++attempts_,

@@ -19,6 +19,8 @@ constexpr int kRestPerAnnouncing = 20;
 // Thousands of requests at once would never cross a thin link that keeps breaking. So the number
 // in flight starts here, and grows by one with each that is answered.
 constexpr size_t kFirstRequests = 128;
+// Each may read two blocks, with the store locked.
+constexpr size_t kChecksPerTurn = 128;
 
 // A pass that breaks off may go on, unless each new subscription has its own need of definitions.
 bool MayResumePasses(const store::ChildStore& child, bool announce_all) {
@@ -35,6 +37,7 @@ ReplicaPolicy WithMarks(ReplicaPolicy policy, bool marks_passes) {
 
 ReplicaPolicy PolicyOf(const ReplicationConfig& config) {
   return {.backfill = config.backfill,
+          .keeps_samples = config.destination == nullptr,
           .window = config.window,
           .max_series = config.max_series_per_child,
           .chore_parts = config.chore_parts};
@@ -65,6 +68,7 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, store::ChildStore& child,
       counters_(counters),
       channel_(channel),
       attempt_(attempt),
+      referrals_(inlet.referrals.Subscribe(child.name(), inlet.clocks.Now())),
       replica_(child, inlet.sink,
                WithMarks(PolicyOf(inlet.config), MayResumePasses(child, announce_all)),
                inlet.session.peer(), counters,
@@ -79,6 +83,9 @@ ChildReceiver::ChildReceiver(const Inlet& inlet, store::ChildStore& child,
   subscribe.set_step(inlet.config.step.count());
   subscribe.set_start_streaming(planner_->streams_all());
   subscribe.set_newest_first(inlet.config.catch_up == CatchUp::kNewestFirst);
+  if (inlet.config.destination == nullptr)
+    subscribe.set_seals_revision(Raw(child.replica().progress().seals_revision));
+  subscribe.set_has_siblings(referrals_ != nullptr);
   inlet.session.Send(std::move(message));
 }
 
@@ -88,7 +95,7 @@ std::unique_ptr<Planner> ChildReceiver::NewPlanner() const {
   const bool streams_all = config.catch_up != CatchUp::kInOrder || !config.backfill ||
                            !inlet_.session.peer().can_backfill || UpstreamOf(child()).paused;
   return std::make_unique<Planner>(child(), config.step, streams_all,
-                                   config.catch_up == CatchUp::kNewestFirst);
+                                   config.catch_up == CatchUp::kNewestFirst, referrals_.get());
 }
 
 bool ChildReceiver::is_void() const {
@@ -129,6 +136,7 @@ ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrive
     return result;
   }
   EndAnnouncementsIfComplete();
+  TellSiblings();
   if (totals.fetched_millis > 0) fetched_millis_.Add(totals.fetched_millis, inlet_.clocks.Now());
   counters_.Count(totals.live_samples > 0 ? Lane::kLive : Lane::kBackfill,
                   totals.live_samples + totals.answered_samples, bytes, arrived);
@@ -138,6 +146,7 @@ ApplyResult ChildReceiver::Handle(v1::Batch& batch, size_t bytes, Instant arrive
 absl::Status ChildReceiver::Work() {
   if (!replica_.has_chores() || is_void()) return absl::OkStatus();
   GAPLESS_RETURN_IF_ERROR(replica_.Work(inlet_.clocks.WallClock(), *planner_));
+  TellSiblings();
   has_news_ = true;
   EndAnnouncementsIfComplete();
   return absl::OkStatus();
@@ -204,7 +213,9 @@ absl::Status ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
   const size_t most_others = child().catalog().priority().empty()
                                  ? limit
                                  : std::max<size_t>(std::min(limit, most - most / 8), 1);
-  while (planner_->in_flight() < most) {
+  for (size_t checks = 0; planner_->in_flight() < most;) {
+    was_cut_short_ = checks == kChecksPerTurn;
+    if (was_cut_short_) break;
     GAPLESS_ASSIGN_OR_RETURN(
         const std::optional<Request> request,
         planner_->Next(asks_only_priority() || planner_->in_flight() >= most_others));
@@ -216,8 +227,21 @@ absl::Status ChildReceiver::Ask(v1::ChannelFeedback& feedback) {
     PutSpan(request->range, *sent.mutable_span());
     sent.set_slack((request->limit - request->range.before).count());
     sent.set_start_streaming(request->start_streaming);
+    if (!request->held) continue;
+    PutFingerprint(*request->held, *sent.mutable_held());
+    ++checks;
   }
   return absl::OkStatus();
+}
+
+void ChildReceiver::TellSiblings() {
+  if (!referrals_) return;
+  if (std::exchange(referred_losses_, counters_.lost_ranges) != counters_.lost_ranges)
+    referrals_->NoteLoss();
+  using enum Referrals::Reach;
+  referrals_->SetReach(replica_.gate().is_withholding() ? kNone
+                       : replica_.deferral()            ? kPriority
+                                                        : kAll);
 }
 
 std::optional<SyncPhase> ChildReceiver::PhaseOf(PartId part) const {

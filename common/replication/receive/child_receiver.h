@@ -17,6 +17,7 @@ struct Inlet {
   const ReplicationConfig& config;
   Clocks& clocks;
   ReplicaSink& sink;
+  ReferralDesk& referrals;
 };
 
 // What a receiver has of `child`, as it tells a sender. With `announce_all` it lacks definitions.
@@ -48,7 +49,8 @@ class ChildReceiver {
   absl::Status Work();
   // Feedback has nothing to say until a batch comes or the store changes.
   bool is_settled() const {
-    return !is_catching_up() && !is_busy() && reported_needs_after_ == kAllTime.before;
+    return !is_catching_up() && !is_busy() && reported_needs_after_ == kAllTime.before &&
+           !(referrals_ && referrals_->holds_any());
   }
 
   // What to tell the sender, once every batch that was handled is durable. `may_ask` allows new
@@ -67,6 +69,7 @@ class ChildReceiver {
 
   std::unique_ptr<Planner> NewPlanner() const;
   void EndAnnouncementsIfComplete();
+  void TellSiblings();
   bool asks_only_priority() const { return phase_ != Phase::kReady || replica_.deferral(); }
   bool may_report() const;
   double completion() const;
@@ -76,6 +79,7 @@ class ChildReceiver {
   ChannelCounters& counters_;
   const uint32_t channel_;
   const uint32_t attempt_;
+  const std::shared_ptr<Referrals> referrals_;  // Null without siblings.
   Replica replica_;
   std::unique_ptr<Planner> planner_;
   const std::shared_ptr<store::EventQueue> events_;
@@ -83,6 +87,7 @@ class ChildReceiver {
   Instant::duration announcing_took_{};
   std::string reported_fault_;
   size_t requests_made_ = 0;
+  uint64_t referred_losses_ = counters_.lost_ranges;
   Phase phase_ = Phase::kSubscribing;
   bool has_news_ = false;
   bool was_cut_short_ = false;

@@ -1,22 +1,20 @@
 #include "common/replication/receive/commands.h"
 
 #include "common/replication/receive/duplicates.h"
+#include "common/replication/siblings/mending.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
 namespace {
 
-// Upstream no longer has the part, so what was skipped of it is lost. But it may get the part
-// again, and then the span must not be unwanted any more.
-void ForgetSkips(store::ChildStore& child, store::Part& part, TimeRange range) {
-  // Upstream may be about to name it.
-  if (UpstreamOf(child).rewind || child.replica().progress().complete_revision == Revision{0})
-    return;
+// Upstream cannot be asked for `range`. But it may get the span, or a sibling may have it, and then
+// it must not be unwanted any more.
+void ForgetSkips(store::ChildStore& child, store::Part& part, TimeRange range, GapReason instead) {
   for (const auto& [span, reason] : part.ledger().absent().Within(range)) {
     if (!IsUnwanted(reason)) continue;
-    child.EditLedger(part, span, [skipped = span](Ledger& ledger) {
+    child.EditLedger(part, span, [&, skipped = span](Ledger& ledger) {
       ledger.Refetch(skipped, {});
-      ledger.GiveUp(skipped, GapReason::kExpiredAtSource);
+      ledger.GiveUp(skipped, instead);
     });
   }
 }
@@ -36,6 +34,16 @@ Millis Skip(store::ChildStore& child, store::Part& part, TimeRange range) {
   return pending - part.ledger().PendingLength();
 }
 
+Millis SkipAwaited(store::ChildStore& child, TimeRange range) {
+  Millis skipped{0};
+  for (const auto& [sibling, mark] : std::map(child.state().siblings)) {
+    if (mark.awaited.empty() || !range.Contains(mark.awaited)) continue;
+    skipped += mark.awaited.length();
+    GiveUpAwaited(child, sibling, GapReason::kOperator);
+  }
+  return skipped;
+}
+
 void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range) {
   // Parents above fetch again the whole range of an edit, so each span is edited alone.
   for (const auto& [span, reason] : part.ledger().absent().Within(range)) {
@@ -50,9 +58,17 @@ void CloseNamelessGaps(store::ChildStore& child, TimeRange range) {
 }
 
 void Refetch(store::ChildStore& child, store::Part& part, TimeRange range) {
-  if (!part.binding()) return ForgetSkips(child, part, range);
-  if (!part.known_until()) return;
-  range = range.Intersect({part.extent().after, *part.known_until()});
+  const bool may_be_named =
+      UpstreamOf(child).rewind || child.replica().progress().complete_revision == Revision{0};
+  const Time known_until = part.known_until().value_or(kAllTime.after);
+  if (!part.binding() && !may_be_named && (part.known_until() || child.state().siblings.empty())) {
+    ForgetSkips(child, part, range, GapReason::kExpiredAtSource);
+  } else if (!child.state().siblings.empty()) {
+    const TimeRange unheard{part.binding() ? known_until : kAllTime.after, kAllTime.before};
+    ForgetSkips(child, part, range.Intersect(unheard), GapReason::kSkippedAtSource);
+  }
+  if (!part.binding() || !part.known_until()) return;
+  range = range.Intersect({part.extent().after, known_until});
   if (!child.catalog().is_pending()) child.replica().EditProgress().fetched_millis = 0;
   child.EditLedger(part, range, [&](Ledger& ledger) {
     ledger.Refetch(range, child.replica().progress().seen_revision);
@@ -69,6 +85,7 @@ void Recall(store::ChildStore& child, TimeRange range) {
 void Readmit(store::ChildStore& child, TimeRange range) {
   EditUpstream(child).forgotten = false;
   ForgetDuplicates(child);
+  child.DoubtSiblingMarks();
   child.EditState().evicted_until = child.EditState().retained_evicted_until = {};
   Recall(child, range);
 }
@@ -76,6 +93,18 @@ void Readmit(store::ChildStore& child, TimeRange range) {
 void Forget(store::ChildStore& child) {
   child.Clear();
   EditUpstream(child).forgotten = true;
+}
+
+void ForgetSibling(store::ChildStore& child, const std::string& sibling) {
+  GiveUpAwaited(child, sibling, GapReason::kLostAtSibling);
+  child.EditState().siblings.erase(sibling);
+}
+
+void SetRetired(store::ChildStore& child, bool is_retired, Time now) {
+  // The latest decision wins, even against one that was made by a clock that is ahead.
+  const Time earlier = child.state().decisions.retirement.decided;
+  const Time decided = std::max({now, child.extent().before, earlier + Millis(1)});
+  child.Decide({.retirement = {decided, is_retired}});
 }
 
 }  // namespace gapless::replication

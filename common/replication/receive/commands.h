@@ -12,6 +12,9 @@ void SetPaused(store::ChildStore& child, bool paused);
 // Gives up what is pending in `range`, and returns its length.
 Millis Skip(store::ChildStore& child, store::Part& part, TimeRange range);
 
+// Likewise for what is awaited from siblings, and lies wholly in `range`.
+Millis SkipAwaited(store::ChildStore& child, TimeRange range);
+
 // Stops listing what is lost in `range`: of a part, or of the child without naming any. It works on
 // collected data too.
 void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range);
@@ -28,5 +31,9 @@ void Recall(store::ChildStore& child, TimeRange range);
 void Readmit(store::ChildStore& child, TimeRange range);
 
 void Forget(store::ChildStore& child);
+// What was awaited from the sibling is listed as lost.
+void ForgetSibling(store::ChildStore& child, const std::string& sibling);
+
+void SetRetired(store::ChildStore& child, bool is_retired, Time now);
 
 }  // namespace gapless::replication

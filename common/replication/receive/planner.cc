@@ -4,6 +4,8 @@
 #include <iterator>
 
 #include "common/base/status.h"
+#include "common/replication/receive/binder.h"
+#include "common/store/samples/fingerprints.h"
 
 namespace gapless::replication {
 namespace {
@@ -67,7 +69,8 @@ SyncPhase Planner::PhaseOf(PartId part) const {
 }
 
 std::optional<Request> Planner::NextOf(const store::Part& part, const Plan& plan) const {
-  if (!part.binding()) return std::nullopt;
+  if (!part.binding() || (referrals_ != nullptr && referrals_->Holds(part.id())))
+    return std::nullopt;
   // A sender would merge two requests that touch, and serve the older half first.
   if (newest_first_ && !plan.asked.empty()) return std::nullopt;
   const IntervalMap<Want>& wanted = part.ledger().wanted();
@@ -163,6 +166,7 @@ void Planner::EndStreamingRequest(Plan& plan, Time end) {
 }
 
 void Planner::NoteAnnounced(const store::Part& part, bool streaming) {
+  if (referrals_ != nullptr && !part.ledger().wanted().empty()) referrals_->Refer(part.id());
   Plan& plan = PlanOf(part.id());
   if (streaming) {
     // The announcement may have crossed the request, whose range is then still to be answered.
@@ -190,11 +194,30 @@ void Planner::NoteAnswered(const store::Part& part, TimeRange covered, bool is_e
   Schedule(part.id(), &part);
 }
 
+// A check ends with a block of this store's, which is cheap to fingerprint, and little to fetch
+// again if upstream differs.
+absl::Status Planner::MakeCheckIfHeld(const store::Part& part, Request& request) const {
+  GAPLESS_ASSIGN_OR_RETURN(const TimeRange held, store::FirstHeldIn(child_, part, request.range));
+  if (held.empty()) return absl::OkStatus();
+  const TimeRange range{request.range.after, newest_first_ ? request.range.before
+                                                           : std::min(held.before, request.limit)};
+  GAPLESS_ASSIGN_OR_RETURN(const Fingerprint own, FingerprintOfBound(child_, part, range));
+  if (own.samples > 0)
+    request = {request.part, range, range.before, /*start_streaming=*/false, own};
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::optional<Request>> Planner::Next(bool only_priority) {
   was_cut_short_ = false;
   for (size_t loaded = 0; HasMoreToAsk(only_priority);) {
     was_cut_short_ = loaded > kPagesPerRequest * store::kPageParts;
     if (was_cut_short_) break;
+    if (const auto id = referrals_ == nullptr ? std::nullopt : referrals_->TakeReleased()) {
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(*id));
+      Schedule(*id, part);
+      ++loaded;
+      continue;
+    }
     if (const auto id = unloaded_priority_.First()) {
       unloaded_priority_.Remove(*id);
       GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(*id));
@@ -213,9 +236,10 @@ absl::StatusOr<std::optional<Request>> Planner::Next(bool only_priority) {
     if (plan.asked.size() >= kMaxRequestsPerPart) break;
     // Eviction may have changed the part since it took its turn.
     GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child_.catalog().Find(id));
-    const auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
+    auto request = part == nullptr ? std::nullopt : NextOf(*part, plan);
     const bool is_current = request && TurnOf(*request) == turn;
     if (is_current) {
+      GAPLESS_RETURN_IF_ERROR(MakeCheckIfHeld(*part, *request));
       const TimeRange asked{request->range.after,
                             request->start_streaming ? Time::max() : request->range.before};
       plan.asked.insert(std::ranges::upper_bound(plan.asked, asked.after, {}, &TimeRange::after),

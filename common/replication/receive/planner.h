@@ -10,6 +10,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "common/replication/range_request.h"
+#include "common/replication/referrals.h"
 #include "common/store/child_store.h"
 
 namespace gapless::replication {
@@ -27,14 +28,20 @@ std::optional<Request> NextRange(const IntervalMap<Want>& wanted, std::span<cons
 class Planner {
  public:
   // With `streams_all`, live rows are on from the start. Otherwise each part's last request turns
-  // them on.
-  Planner(const store::ChildStore& child, Millis step, bool streams_all, bool newest_first = false)
-      : child_(child), step_(step), streams_all_(streams_all), newest_first_(newest_first) {}
+  // them on. `referrals` is null without siblings.
+  Planner(const store::ChildStore& child, Millis step, bool streams_all, bool newest_first = false,
+          Referrals* referrals = nullptr)
+      : child_(child),
+        step_(step),
+        streams_all_(streams_all),
+        newest_first_(newest_first),
+        referrals_(referrals) {}
 
   bool streams_all() const { return streams_all_; }
   size_t in_flight() const { return in_flight_; }
   bool HasMoreToAsk(bool only_priority) const {
     return !priority_turns_.empty() || !unloaded_priority_.empty() ||
+           (referrals_ != nullptr && referrals_->has_released()) ||
            (!only_priority && (!turns_.empty() || !page_turns_.empty()));
   }
   // The last call of Next gave nothing only because it had read enough for one turn at the lock.
@@ -63,6 +70,7 @@ class Planner {
 
   Plan& PlanOf(PartId part);
   std::optional<Request> NextOf(const store::Part& part, const Plan& plan) const;
+  absl::Status MakeCheckIfHeld(const store::Part& part, Request& request) const;
   // Lower turns go first.
   Time TurnOf(const Request& request) const;
   // `part` is null if the store no longer has it.
@@ -77,6 +85,7 @@ class Planner {
   Millis step_;
   bool streams_all_;
   bool newest_first_;
+  Referrals* referrals_;
   absl::flat_hash_map<PartId, Plan> plans_;
   absl::btree_set<std::pair<Time, PartId>> turns_;
   absl::btree_set<std::pair<Time, PartId>> priority_turns_;

@@ -6,6 +6,7 @@
 
 #include "common/base/status.h"
 #include "common/replication/receive/binder.h"
+#include "common/replication/seals.h"
 #include "common/replication/upstream.h"
 #include "common/store/catalog/prefetch.h"
 
@@ -45,6 +46,27 @@ absl::StatusOr<Announced> GetAnnounced(const v1::Announcement& announcement) {
     announced.changes.Set(range, Revision{change.revision()});
   }
   return announced;
+}
+
+// Where every series of the part is deleted. Upstream may have dropped it for that, and lost
+// nothing.
+std::vector<TimeRange> DeletedWhole(const store::ChildStore& child, const store::Part& part,
+                                    TimeRange range) {
+  IntervalMap<DimensionMask> deleted;
+  for (const store::DeletedSeries& some : child.DeletedOf(part, range)) {
+    deleted.Update(some.range.Intersect(range), [&](std::optional<DimensionMask> old) {
+      return std::optional(old.value_or(0) | some.series);
+    });
+  }
+  DimensionMask named = 0;
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    if (!IsStandIn(part.dimensions()[i].labels)) named |= MaskOf(i);
+  }
+  std::vector<TimeRange> whole;
+  for (const auto& [span, series] : deleted) {
+    if (series == named) whole.push_back(span);
+  }
+  return whole;
 }
 
 // An old bundle may have brought the definition, so the next subscription asks for all of them.
@@ -170,6 +192,8 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   }
   store::Progress& progress = child_.replica().EditProgress();
   progress.seen_revision = std::max(progress.seen_revision, seen);
+  progress.heard_revision = std::max(
+      progress.heard_revision, Revision{Raw(seen) - std::min(Raw(seen), batch.unchanged_for())});
   if (batch.has_resume()) GAPLESS_RETURN_IF_ERROR(Work(now, planner));
 
   for (const v1::Announcement& announcement : batch.announcements()) {
@@ -190,11 +214,18 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   for (const v1::Absence& dropped : batch.dropped()) {
     const absl::StatusOr<TimeRange> range = GetSpan(dropped.span());
     if (!range.ok()) return ApplyResult::PeerFault(range.status());
-    RecordNameless(*range, ReasonFromSender(dropped.reason()));
+    // The former way has told of those parts by name, or of their loss.
+    const Time told_until = is_rerouting() ? progress.announced_until : kAllTime.after;
+    RecordNameless(range->Intersect({told_until, kAllTime.before}),
+                   ReasonFromSender(dropped.reason()));
   }
   if (!batch.dropped().empty()) {
     RecheckPending();
     must_replan_ = true;
+  }
+  if (batch.has_seals()) {
+    if (auto result = TakeSeals(child_, batch.seals()); !result.ok()) return result;
+    progress.seals_revision = std::min(Revision{batch.seals().revision()}, seen);
   }
   NoteProgress(batch);
   if (batch.has_complete_behind()) {
@@ -214,12 +245,23 @@ ApplyResult Replica::Define(const v1::Announcement& announcement, TimeRange exte
     report_(
         {.is_fault = true, .message = "new series wait at --max-series", .child = child_.name()});
   }
-  if (const auto rewind = UpstreamOf(child_).rewind; bound.is_new && rewind) {
+  if (bound.is_new && is_rerouting()) {
+    Reroute(*bound.part, extent, announcement, revision);
+  } else if (const auto rewind = UpstreamOf(child_).rewind; bound.is_new && rewind) {
     Rewind(*bound.part, IntactUntil(changes, extent, rewind->shared), *rewind);
     WantWhatCameBack(*bound.part, extent);
   } else if (bound.replaces_another) {
     // Upstream has dropped the part and begun it again.
     Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
+  }
+  // A store without samples cannot tell which series are left empty, and goes by upstream.
+  const auto is_stand_in = [](const std::string& packed) {
+    return packed.starts_with(kErasedLabel);
+  };
+  if (bound.part != nullptr &&
+      (policy_.keeps_samples ||
+       std::ranges::any_of(announcement.definition().dimensions(), is_stand_in))) {
+    EraseIfDeleted(child_, *bound.part, bound.part->binding().value().series);
   }
   if (!bound.has_grown) return {};
   WantForRetained(*bound.part, bound.old_series);
@@ -280,6 +322,7 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
     store::Progress& progress = child_.replica().EditProgress();
     progress.rows_revision = progress.seen_revision;
   }
+  const bool has_deletions = !child_.state().decisions.deletions.empty();
   bool crosses_parts = false;
   Time newest = newest_;
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -287,7 +330,7 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
     newest = std::max(newest, rows[i].point.time);
     SeriesRef& series = rows[i].series;
     if (!IsDefined(*parts[i], series.dimension)) return UndefinedDimension(child_);
-    if (IsNumberedAlike(*parts[i])) {
+    if (IsNumberedAlike(*parts[i]) && !has_deletions) {
       series.part = parts[i]->id();
       continue;
     }
@@ -304,7 +347,7 @@ ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   const DimensionId highest = HighestDimension(block.header);
   const bool is_whole = !gate_.Withholds({part.binding()->remote_id, highest});
   if (is_whole && !IsDefined(part, highest)) return UndefinedDimension(child_);
-  if (is_whole && IsNumberedAlike(part)) {
+  if (is_whole && IsNumberedAlike(part) && !HasErased(child_, part, block.header.dimensions)) {
     return NoteStored(sink_.PutBlock(child_, part, std::move(block)));
   }
   const absl::StatusOr<Columns> columns = codec::DecodeBlock(block.bytes);
@@ -373,14 +416,25 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   }
 
   if (IsOutdated(part, revision)) return {};
+  if (answer.has_held()) {
+    // This store may have lost or gained samples since it asked.
+    GAPLESS_ASSIGN_OR_RETURN(const Fingerprint own, FingerprintOfBound(child_, part, covered));
+    if (own != GetFingerprint(answer.held())) {
+      planner.NoteAnswered(part, covered, /*is_exhausted=*/false);
+      return {};
+    }
+  }
   EditLedger(part, covered.Intersect(part.extent()),
              [&](Ledger& ledger) { ledger.Settle(covered, revision, *absences); });
   if (!withheld.empty()) gate_.NoteWithheld(&part, withheld);
   const bool is_exhausted = answer.rest() != v1::GAP_REASON_UNSPECIFIED;
   if (is_exhausted) {
     const TimeRange rest{covered.before, part.extent().before};
-    EditLedger(part, rest,
-               [&](Ledger& ledger) { ledger.GiveUp(rest, ReasonFromSender(answer.rest())); });
+    EditLedger(part, rest, [&](Ledger& ledger) {
+      for (const TimeRange range : DeletedWhole(child_, part, rest))
+        ledger.Mend(range, /*ends_doubt=*/true);
+      ledger.GiveUp(rest, ReasonFromSender(answer.rest()));
+    });
   }
   planner.NoteAnswered(part, covered, is_exhausted);
   return {};

@@ -24,6 +24,7 @@ namespace gapless::replication {
 // How much of a child a replica wants. A limit of 0 is none.
 struct ReplicaPolicy {
   bool backfill = true;
+  bool keeps_samples = true;
   // Backfill reaches this far back from the peer's clock.
   Millis window{0};
   size_t max_series = 0;
@@ -107,6 +108,9 @@ class Replica {
 
   void BeginRewind(const v1::Resume& resume);
   void Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind);
+  bool is_rerouting() const;
+  void Reroute(store::Part& part, TimeRange extent, const v1::Announcement& announcement,
+               Revision revision);
   void WantWhatCameBack(store::Part& part, TimeRange extent);
   void RecordUnheard(const v1::Resume& resume, GapReason reason);
   void RecordNameless(TimeRange range, GapReason reason);

@@ -27,7 +27,7 @@ void Replica::BeginRewind(const v1::Resume& resume) {
                        rewind.reason};
   }
   if (rewind.reason == GapReason::kSourceChanged) {
-    report_({.message = "the child comes by another way, and is fetched again",
+    report_({.message = "the child comes by another way, with which the copy is compared",
              .child = child_.name()});
   } else if (upstream.is_leftover && rewind.reason == GapReason::kSourceRestored) {
     report_({.message = "the child takes over from a renamed copy of its disk",
@@ -45,7 +45,7 @@ void Replica::BeginRewind(const v1::Resume& resume) {
   }
   store::Progress& progress = child_.replica().EditProgress();
   progress.GoBackTo(rewind.shared);
-  progress.seen_revision = progress.rows_revision = rewind.shared;
+  progress.seen_revision = progress.heard_revision = progress.rows_revision = rewind.shared;
   if (rewind.reason != GapReason::kSourceChanged) RecordNameless(progress.withheld, rewind.reason);
   child_.UnbindAll();
 }
@@ -68,6 +68,26 @@ void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint re
   });
   child_.replica().SetKnown(part, std::min(part.known_until(), {intact_until}),
                             std::min(part.known_revision(), rewind.shared));
+}
+
+bool Replica::is_rerouting() const {
+  const auto& rewind = UpstreamOf(child_).rewind;
+  return rewind && rewind->reason == GapReason::kSourceChanged;
+}
+
+// It wants or rechecks all of the extent, so the announcement's changes add nothing.
+void Replica::Reroute(store::Part& part, TimeRange extent, const v1::Announcement& announcement,
+                      Revision revision) {
+  // What will not be compared is listed as skipped.
+  const TimeRange known{std::max(part.extent().after, SkippedByPolicy()),
+                        part.known_until().value_or(kAllTime.after)};
+  const Millis empty_for(std::min<uint64_t>(announcement.empty_for(), extent.length().count()));
+  if (!child_.catalog().is_pending()) child_.replica().EditProgress().fetched_millis = 0;
+  EditLedger(part, part.extent().Hull(extent), [&](Ledger& ledger) {
+    ledger.Reroute(known, extent, extent.after + empty_for, revision);
+    SkipUnwanted(part, ledger, kAllTime);
+  });
+  child_.replica().SetKnown(part, extent.before, revision);
 }
 
 // Upstream may have removed samples before it ever announced them, and a restore brings those back.

@@ -11,19 +11,6 @@ namespace {
 constexpr size_t kExaminedPerBatch = 4096;
 constexpr size_t kSpareEntries = 1024;
 
-void PutDefinition(const store::Part& part, v1::Definition& definition) {
-  definition.set_labels(part.chart().labels.packed());
-  definition.set_number(part.number());
-  definition.set_kind(static_cast<v1::ValueKind>(part.kind()));
-  definition.set_is_priority(part.is_priority());
-  definition.set_type(static_cast<v1::MetricType>(part.chart().metadata.type));
-  definition.set_help(part.chart().metadata.help);
-  definition.set_ended_dimensions(store::ActiveSeries::EndedOf(part));
-  for (const store::Dimension& dimension : part.dimensions()) {
-    definition.add_dimensions(dimension.labels.packed());
-  }
-}
-
 void PutChanges(const store::Part& part, TimeRange extent, Revision known,
                 v1::Announcement& announcement) {
   announcement.set_part(Raw(part.id()));
@@ -37,6 +24,19 @@ void PutChanges(const store::Part& part, TimeRange extent, Revision known,
 }
 
 }  // namespace
+
+void PutDefinition(const store::Part& part, v1::Definition& definition) {
+  definition.set_labels(part.chart().labels.packed());
+  definition.set_number(part.number());
+  definition.set_kind(static_cast<v1::ValueKind>(part.kind()));
+  definition.set_is_priority(part.is_priority());
+  definition.set_type(static_cast<v1::MetricType>(part.chart().metadata.type));
+  definition.set_help(part.chart().metadata.help);
+  definition.set_ended_dimensions(store::ActiveSeries::EndedOf(part));
+  for (const store::Dimension& dimension : part.dimensions()) {
+    definition.add_dimensions(dimension.labels.packed());
+  }
+}
 
 void PutAnnouncement(const store::Part& part, TimeRange extent, v1::Announcement& announcement) {
   PutDefinition(part, *announcement.mutable_definition());
@@ -54,6 +54,7 @@ void PutDropped(const store::ChildStore& child, Revision known, v1::Batch& batch
 
 Announcer::Announcer(const store::ChildStore& child, const Knowledge& knowledge)
     : child_(child),
+      lacks_definitions_(knowledge.lacks_definitions),
       floor_{.changes = knowledge.complete,
              .definition = knowledge.lacks_definitions ? Revision{0} : knowledge.complete},
       priority_floor_(knowledge.lacks_definitions ? Revision{0} : knowledge.priority),
@@ -128,6 +129,10 @@ size_t Announcer::Announce(const store::Part& part, TimeRange extent, bool strea
   if (is_defined_anew) {
     PutDefinition(part, *announcement.mutable_definition());
     told.definition = part.definition_revision();
+    const Time held_after = std::min(part.held().empty() ? extent.before : part.held().after,
+                                     part.ledger().PendingAfter().value_or(extent.before));
+    if (lacks_definitions_)
+      announcement.set_empty_for(extent.Intersect({Time(), held_after}).length().count());
   }
   announcement.set_streaming(streaming);
   told.changes = Revision{batch.revision()};

@@ -17,6 +17,7 @@ struct Knowledge {
   bool lacks_definitions = false;  // but it wants each definition again.
 };
 
+void PutDefinition(const store::Part& part, v1::Definition& definition);
 // Adds all that a receiver may need to know of `part`.
 void PutAnnouncement(const store::Part& part, TimeRange extent, v1::Announcement& announcement);
 // Adds the spans of the parts that were removed whole since `known`.
@@ -77,6 +78,7 @@ class Announcer {
   void MarkFresh(PartId part);
 
   const store::ChildStore& child_;
+  const bool lacks_definitions_;
   // What holds for every part, and more for the priority parts and for those that a pass has
   // announced. So only the parts that keep changing need an entry of their own.
   Told floor_;

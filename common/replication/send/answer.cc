@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/store/child_store.h"
+#include "common/store/samples/fingerprints.h"
 
 namespace gapless::replication {
 namespace {
@@ -59,6 +59,13 @@ GapReason WhyDropped(const store::ChildStore& child, TimeRange range) {
 
 }  // namespace
 
+absl::StatusOr<bool> PassesCheck(const store::ChildStore& child, const store::Part* part,
+                                 const Request& check) {
+  if (part == nullptr || check.range.before > part->extent().before) return false;
+  GAPLESS_ASSIGN_OR_RETURN(const Fingerprint own, store::FingerprintOf(child, *part, check.range));
+  return own == check.held;
+}
+
 absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store::Part* part,
                                      const Request& request, const AnswerLimits& limits,
                                      v1::Answer& answer) {
@@ -67,7 +74,11 @@ absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store
   const Time until = request.start_streaming ? newest : std::min(request.range.before, newest);
   Answered result{.covered = {after, after}, .bytes = kAnswerOverheadBytes};
 
-  if (part != nullptr && after < until) {
+  if (request.held) {
+    result.covered = request.range;
+    PutFingerprint(*request.held, *answer.mutable_held());
+    result.bytes += answer.held().ByteSizeLong();
+  } else if (part != nullptr && after < until) {
     const TimeRange piece{after, std::min(until, after + limits.step)};
     GAPLESS_ASSIGN_OR_RETURN(store::PartSlice slice,
                              child.Read(*part, piece, std::clamp(request.limit, until, newest),
@@ -84,9 +95,9 @@ absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store
       result.samples += block.header.samples;
       answer.add_blocks(std::move(block.bytes));
     }
-    AddAbsences(*part, result.covered, answer);
-    result.bytes += kAnswerOverheadBytes * answer.absences_size();
   }
+  if (part != nullptr) AddAbsences(*part, result.covered, answer);
+  result.bytes += kAnswerOverheadBytes * answer.absences_size();
 
   answer.set_part(Raw(request.part));
   PutSpan(result.covered, *answer.mutable_covered());

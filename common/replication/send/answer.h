@@ -26,7 +26,12 @@ struct Answered {
   bool is_last = false;  // Nothing of the request remains.
 };
 
-// Answers the start of `request`, or all of it. `part` is null when the store does not have it.
+// Whether the store has just what a check says that the receiver holds.
+absl::StatusOr<bool> PassesCheck(const store::ChildStore& child, const store::Part* part,
+                                 const Request& check);
+
+// Answers the start of `request`, or all of it. A check must have passed. `part` is null when the
+// store does not have it.
 absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store::Part* part,
                                      const Request& request, const AnswerLimits& limits,
                                      v1::Answer& answer);

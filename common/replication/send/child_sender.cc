@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/base/status.h"
+#include "common/replication/seals.h"
 #include "common/replication/send/answer.h"
 #include "common/replication/send/live_samples.h"
 #include "common/replication/send/resume.h"
@@ -18,6 +19,8 @@ constexpr Millis kClockInterval = std::chrono::seconds(10);
 constexpr double kResumeLiveBelow = 0.25;
 // Announcements take at most a fifth of the link's time, when parts keep changing.
 constexpr int kPauseBetweenPasses = 4;
+// A check may read two blocks, and adds next to nothing to its batch.
+constexpr size_t kChecksPerBatch = 128;
 
 // A parent may store some of a part's series in another, overflow part. The answer for `part`
 // settles the receiver's wait for those samples too, so the overflow must be announced first.
@@ -73,13 +76,17 @@ ChildSender::ChildSender(Outlet& outlet, store::ChildStore& child, ChannelCounte
       counters_(counters),
       channel_(subscribe.channel()),
       step_(std::min(Millis(subscribe.step()), kAllTime.length())),
+      receiver_has_siblings_(subscribe.has_siblings()),
       resume_(std::move(resume)),
       feed_(child.Follow()),
       announcer_(child, KnowledgeOf(subscribe, resume_.value())),
       stream_all_(subscribe.start_streaming()),
       round_(outlet.link.round()),
       classes_{{{Announcer::Scope::kPriority, RequestQueue(subscribe.newest_first())},
-                {Announcer::Scope::kAll, RequestQueue(subscribe.newest_first())}}} {}
+                {Announcer::Scope::kAll, RequestQueue(subscribe.newest_first())}}} {
+  if (!subscribe.has_seals_revision()) return;
+  seals_sent_ = resume_->has_shared_revision() ? Revision{0} : Revision{subscribe.seals_revision()};
+}
 
 absl::Status ChildSender::Handle(const v1::ChannelFeedback& feedback, bool may_edit) {
   for (Class& parts : classes_) {
@@ -124,8 +131,11 @@ absl::Status ChildSender::Queue(const v1::RangeRequest& sent) {
   request.limit =
       request.range.before + std::clamp(Millis(sent.slack()), Millis(0), kAllTime.length());
 
+  if (sent.has_held() && !request.start_streaming) request.held = GetFingerprint(sent.held());
+
   const auto last = last_answers_.find(request.part);
-  if (last != last_answers_.end() && last->second.batch > outlet_.window.acknowledged() &&
+  if (!request.held && last != last_answers_.end() &&
+      last->second.batch > outlet_.window.acknowledged() &&
       last->second.covered.Contains(request.range.first())) {
     request.range.after = last->second.covered.before;
     request.range.before = std::max(request.range.before, request.range.after);
@@ -146,6 +156,10 @@ ChildSender::Draft ChildSender::NewDraft(Revision revision) const {
 void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
   const Instant now = outlet_.clocks.Now();
   if (resume_) *draft.batch().mutable_resume() = *std::exchange(resume_, std::nullopt);
+  if (receiver_has_siblings_) {
+    const uint64_t seen = draft.batch().revision() + draft.batch().ahead();
+    draft.batch().set_unchanged_for(seen - std::min(seen, Raw(child_.last_change())));
+  }
   if (now - outlet_.clock_sent >= kClockInterval) {
     draft.batch().set_clock(ToUnixMillis(outlet_.clocks.WallClock()));
     outlet_.clock_sent = now;
@@ -319,7 +333,8 @@ std::optional<Instant> ChildSender::WakeAt(const Class& parts) const {
 }
 
 std::optional<Instant> ChildSender::WakeAt() const {
-  return is_sending_ ? Earlier(WakeAt(classes_[0]), WakeAt(classes_[1])) : std::nullopt;
+  if (!is_sending_) return std::nullopt;
+  return HasSealsToSend() ? Instant() : Earlier(WakeAt(classes_[0]), WakeAt(classes_[1]));
 }
 
 bool ChildSender::is_settled() const {
@@ -342,7 +357,26 @@ absl::StatusOr<bool> ChildSender::SendBackfill() {
       return true;
     }
   }
-  return false;
+  if (!HasSealsToSend()) return false;
+  GAPLESS_RETURN_IF_ERROR(SendSeals());
+  return true;
+}
+
+// A seal follows the announcement of what it counts, so that the receiver can explain what it
+// lacks.
+bool ChildSender::HasSealsToSend() const {
+  return seals_sent_ && *seals_sent_ < child_.state().seals_revision &&
+         !announcer_.HasNews(Announcer::Scope::kAll) &&
+         outlet_.link.room(/*is_priority=*/false) > 0;
+}
+
+absl::Status ChildSender::SendSeals() {
+  Draft draft = NewDraft(child_.store_state().revision);
+  v1::Seals& seals = *draft.batch().mutable_seals();
+  GAPLESS_RETURN_IF_ERROR(PutSeals(child_, seals_sent_.value(), BatchBytes(classes_[1]), seals));
+  seals_sent_ = Revision{seals.revision()};
+  Send(std::move(draft), Lane::kBackfill, outlet_.clocks.Now());
+  return absl::OkStatus();
 }
 
 void ChildSender::EndRoundIfDone() {
@@ -390,9 +424,10 @@ absl::Status ChildSender::SendAnswers(Class& parts) {
   Draft draft = NewDraft(child_.store_state().revision);
   // An answer has at least one block, however little room is left. So stop if one like the last
   // would not fit.
-  for (size_t last_bytes = 0; !requests.empty() && draft.bytes + last_bytes < target_bytes &&
-                              draft.samples < kMaxBatchSamples / 2;) {
-    const Request request = requests.front();
+  for (size_t last_bytes = 0, checks = 0; !requests.empty() && checks < kChecksPerBatch &&
+                                          draft.bytes + last_bytes < target_bytes &&
+                                          draft.samples < kMaxBatchSamples / 2;) {
+    Request request = requests.front();
     GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.catalog().Find(request.part));
     if (const auto id =
             part == nullptr ? std::nullopt : StaleOverflowOf(*part, child_.catalog(), announcer_)) {
@@ -400,6 +435,16 @@ absl::Status ChildSender::SendAnswers(Class& parts) {
       draft.bytes +=
           announcer_.Announce(*overflow, overflow->extent(), streams_all(), draft.batch());
       continue;
+    }
+    if (request.held) {
+      ++checks;
+      GAPLESS_ASSIGN_OR_RETURN(const bool passes, PassesCheck(child_, part, request));
+      if (!passes) {
+        request.held.reset();
+        requests.PopFront();
+        requests.Add(request);
+        continue;
+      }
     }
     GAPLESS_ASSIGN_OR_RETURN(
         const Answered answered,

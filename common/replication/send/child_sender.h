@@ -110,12 +110,15 @@ class ChildSender {
   size_t AnnouncementBytes(size_t batch_bytes) const;
   absl::Status SendAnnouncements(Class& parts);
   absl::Status SendAnswers(Class& parts);
+  bool HasSealsToSend() const;
+  absl::Status SendSeals();
 
   Outlet& outlet_;
   store::ChildStore& child_;
   ChannelCounters& counters_;
   const uint32_t channel_;
   const Millis step_;
+  const bool receiver_has_siblings_;
   std::optional<v1::Resume> resume_;  // Until the first batch.
 
   std::shared_ptr<store::ChangeFeed> feed_;
@@ -124,6 +127,8 @@ class ChildSender {
   codec::FrameEncoder encoder_;
   bool stream_all_;
   bool has_overflowed_ = false;
+
+  std::optional<Revision> seals_sent_;  // Unless the receiver wants none.
 
   uint64_t round_ = 0;
   bool is_sending_ = true;

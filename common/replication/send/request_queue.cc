@@ -7,6 +7,7 @@
 namespace gapless::replication {
 
 Request RequestQueue::front() const {
+  if (!checks_.empty()) return checks_.front();
   const auto [after, part] = first();
   return by_part_.at({part, after});
 }
@@ -17,6 +18,7 @@ RequestQueue::ByPart::iterator RequestQueue::Erase(ByPart::iterator it) {
 }
 
 void RequestQueue::Add(Request request) {
+  if (request.held) return checks_.push_back(request);
   auto it = by_part_.lower_bound({request.part, request.range.after});
   if (it != by_part_.begin()) {
     const Request& previous = std::prev(it)->second;
@@ -36,6 +38,7 @@ void RequestQueue::Add(Request request) {
 }
 
 void RequestQueue::PopFront() {
+  if (!checks_.empty()) return checks_.pop_front();
   const auto [after, part] = first();
   Erase(by_part_.find({part, after}));
 }

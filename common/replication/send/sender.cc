@@ -191,6 +191,13 @@ void Sender::TellPresence(uint32_t id, const Presence& presence) {
   outlet_.session.Send(std::move(message));
 }
 
+std::vector<std::string_view> Sender::OfferedChildren() const {
+  std::vector<std::string_view> names;
+  names.reserve(channel_by_child_.size());
+  for (const auto& [name, channel] : channel_by_child_) names.push_back(name);
+  return names;
+}
+
 void Sender::Withdraw(std::string_view child) {
   const auto it = channel_by_child_.find(child);
   if (it == channel_by_child_.end()) return;

@@ -50,6 +50,7 @@ class Sender {
   absl::Status Pump(store::WriteTxn& transaction, std::span<const Source> changed);
   std::optional<Instant> WakeAt() const;
 
+  std::vector<std::string_view> OfferedChildren() const;
   // Takes back the offer of a child, if there is one.
   void Withdraw(std::string_view child);
 

@@ -240,6 +240,19 @@ Series Catalog::AddDimension(Part& part, Labels labels) {
   return AttachDimension(part, std::move(labels));
 }
 
+void Catalog::Rename(Series series, Labels labels) {
+  Part& part = *series.part;
+  Chart::Several* several = part.chart_->several_.get();
+  if ((pages_.at(PageOf(part.id())).indexed & BitOf(part.id())) != 0) {
+    labels_.RemoveSeries(series);
+    if (several != nullptr) names_.DeleteSeries(part);
+  }
+  if (several != nullptr) several->loaded_series.erase(series.labels());
+  part.dimensions_[series.dimension].labels = std::move(labels);
+  if (several != nullptr) several->loaded_series.insert(series);
+  MarkUnindexed(part.id());
+}
+
 absl::StatusOr<Part*> Catalog::Adopt(PartId id, SavedDefinition definition, SavedPartState state) {
   GAPLESS_ASSIGN_OR_RETURN(const Chart* chart, FindChart(definition.labels));
   Part& part = Add(id, definition.labels, chart, definition.number, definition.kind);

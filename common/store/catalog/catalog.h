@@ -93,6 +93,8 @@ class Catalog {
   // `chart` is what FindChart gives for `labels`.
   Part& Add(PartId id, const Labels& labels, const Chart* chart, uint32_t number, ValueKind kind);
   Series AddDimension(Part& part, Labels labels);
+  // The chart has no series with these labels yet.
+  void Rename(Series series, Labels labels);
   void SetPriority(Part& part, bool is_priority);
   // Describes the whole chart of a part that has just been defined anew.
   void Describe(Part& part, const Metadata& metadata);

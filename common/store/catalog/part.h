@@ -98,9 +98,7 @@ class PartDefinition {
   // Its series are sent and fetched first, and evicted last.
   bool is_priority() const { return is_priority_; }
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
-  DimensionMask all_dimensions() const {
-    return dimensions_.size() == kMaxDimensions ? kAllDimensions : MaskOf(dimensions_.size()) - 1;
-  }
+  DimensionMask all_dimensions() const { return MaskOfFirst(dimensions_.size()); }
 
  private:
   friend class Catalog;

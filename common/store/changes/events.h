@@ -19,6 +19,8 @@ enum class Event : uint8_t {
   kReplan,
   // A copy needs every part to be announced again.
   kRecall,
+  // A copy must be compared with its siblings' from the start.
+  kRecompare,
 };
 
 // The events that one watcher has yet to handle. Repeats count once, so it stays small. Guarded by

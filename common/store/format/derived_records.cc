@@ -1,12 +1,18 @@
 #include "common/store/format/derived_records.h"
 
+#include <bit>
+
 #include "common/store/format/keys.h"
 #include "common/store/format/proto_fields.h"
 
 namespace gapless::store {
 
 BlockEntry BlockEntry::Of(const codec::Block& block) {
-  return {block.header, block.bytes.size(), codec::LongestSilence(block.bytes)};
+  const codec::BlockHeader& header = block.header;
+  const codec::RowTimes rows = codec::DescribeRows(block.bytes);
+  const bool is_full = header.samples == header.rows * std::popcount(header.dimensions);
+  return {header, block.bytes.size(), rows.longest_silence,
+          is_full ? std::optional(rows.hash) : std::nullopt};
 }
 
 std::string EncodeBlockEntry(const BlockEntry& entry) {
@@ -17,6 +23,7 @@ std::string EncodeBlockEntry(const BlockEntry& entry) {
   record.set_samples(entry.header.samples);
   record.set_bytes(entry.bytes);
   record.set_longest_silence(entry.longest_silence.count());
+  if (entry.times_hash) record.set_times_hash(*entry.times_hash);
   return record.SerializeAsString();
 }
 
@@ -31,7 +38,8 @@ absl::StatusOr<BlockEntry> DecodeBlockEntry(std::string_view key, std::string_vi
                      record.rows(),
                      record.samples()},
                     record.bytes(),
-                    Millis(record.longest_silence())};
+                    Millis(record.longest_silence()),
+                    record.has_times_hash() ? std::optional(record.times_hash()) : std::nullopt};
 }
 
 std::string EncodePage(const Page& page, PageMask unindexed) {

@@ -24,6 +24,8 @@ struct BlockEntry {
   codec::BlockHeader header;
   size_t bytes = 0;
   Millis longest_silence{0};
+  // Of the rows' times, if each series has every row.
+  std::optional<uint64_t> times_hash;
 };
 
 std::string EncodeBlockEntry(const BlockEntry& entry);

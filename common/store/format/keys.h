@@ -28,6 +28,7 @@ enum class RecordKind : char {
   kCounters = 'c',
   kPartDefinition = 'd',
   kPartState = 'e',
+  kSeal = 'g',
   kIdentity = 'i',
   kRetentionClock = 'k',
   kLog = 'l',

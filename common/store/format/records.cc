@@ -4,6 +4,7 @@
 #include "common/store/catalog/active_series.h"
 #include "common/store/format/keys.h"
 #include "common/store/format/proto_fields.h"
+#include "common/store/format/shared_records.h"
 
 namespace gapless::store {
 namespace {
@@ -58,14 +59,15 @@ void PutHistory(const History& history, Runs& runs) {
     record.set_id(Raw(run.id));
     record.set_start_revision(Raw(run.start));
     record.set_started(ToUnixMillis(run.started));
+    record.set_down_since(ToUnixMillis(run.down_since));
   }
 }
 
 History GetHistory(const Runs& runs) {
   History history;
   for (const pb::Run& run : runs) {
-    history.push_back(
-        {RunId{run.id()}, Revision{run.start_revision()}, FromUnixMillis(run.started())});
+    history.push_back({RunId{run.id()}, Revision{run.start_revision()},
+                       FromUnixMillis(run.started()), FromUnixMillis(run.down_since())});
   }
   return history;
 }
@@ -213,6 +215,24 @@ std::string EncodeChild(const ChildState& state) {
       bundle.set_after(ToUnixMillis(earliest_since));
     }
   }
+  for (const auto& [name, mark] : state.siblings) {
+    pb::SiblingMark& saved = (*record.mutable_siblings())[name];
+    saved.set_store_id(Raw(mark.store_id));
+    saved.set_run(Raw(mark.run));
+    saved.set_revision(Raw(mark.revision));
+    if (!mark.awaited.empty()) PutSpan(mark.awaited, *saved.mutable_awaited());
+    saved.set_complete_until(ToUnixMillis(mark.complete_until));
+  }
+  record.set_deletions(EncodeDeletions(state.decisions.deletions));
+  record.set_retirement_decided(ToUnixMillis(state.decisions.retirement.decided));
+  record.set_is_retired(state.decisions.retirement.is_retired);
+  if (state.erasure.next) record.set_erase_from(Raw(*state.erasure.next));
+  record.set_erased_samples_in_files(state.erasure.has_samples_in_files);
+  record.set_erased_labels_in_files(state.erasure.has_labels_in_files);
+  record.set_seals_revision(Raw(state.seals_revision));
+  record.set_sealed_until(ToUnixMillis(state.sealed_until));
+  PutMap(state.unsealed, *record.mutable_unsealed());
+  record.set_scrubbed(ToUnixMillis(state.scrubbed));
   if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
   if (state.undated) {
     pb::Undated& saved = *record.mutable_undated();
@@ -230,7 +250,17 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
                    .evicted_until = FromUnixMillis(record.evicted_until()),
                    .retained_evicted_until = FromUnixMillis(record.retained_evicted_until()),
                    .dropped = GetMap<Dropped>(record.dropped()),
-                   .binding_epoch = record.binding_epoch()};
+                   .binding_epoch = record.binding_epoch(),
+                   .decisions = {.retirement = {FromUnixMillis(record.retirement_decided()),
+                                                record.is_retired()}},
+                   .erasure = {.has_samples_in_files = record.erased_samples_in_files(),
+                               .has_labels_in_files = record.erased_labels_in_files()},
+                   .seals_revision = Revision{record.seals_revision()},
+                   .sealed_until = FromUnixMillis(record.sealed_until()),
+                   .unsealed = GetMap<Revision>(record.unsealed()),
+                   .scrubbed = FromUnixMillis(record.scrubbed())};
+  GAPLESS_ASSIGN_OR_RETURN(state.decisions.deletions, DecodeDeletions(record.deletions()));
+  if (record.has_erase_from()) state.erasure.next = PartId{record.erase_from()};
   GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));
   for (const auto& [name, subscriber] : record.subscribers()) {
     state.subscribers[name] = {
@@ -243,6 +273,10 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
       state.subscribers[name].bundles.push_back(
           {Revision{bundle.revision()}, FromUnixMillis(bundle.after())});
     }
+  }
+  for (const auto& [name, mark] : record.siblings()) {
+    state.siblings[name] = {StoreId{mark.store_id()}, RunId{mark.run()}, Revision{mark.revision()},
+                            RangeOf(mark.awaited()), FromUnixMillis(mark.complete_until())};
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
   if (const pb::Undated& saved = record.undated(); record.has_undated()) {
@@ -262,6 +296,8 @@ std::string EncodeProgress(const Progress& progress) {
   if (!progress.withheld.empty()) PutSpan(progress.withheld, *record.mutable_withheld());
   record.set_priority_revision(Raw(progress.priority_revision));
   record.set_rows_behind(Raw(progress.seen_revision) - Raw(progress.rows_revision));
+  record.set_seals_revision(Raw(progress.seals_revision));
+  record.set_heard_behind(Raw(progress.seen_revision) - Raw(progress.heard_revision));
   if (progress.deferral) {
     record.set_deferred_after(ToUnixMillis(progress.deferral->after));
     record.set_deferred_for(Raw(progress.deferral->reason));
@@ -283,6 +319,8 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
                     RangeOf(record.withheld()),
                     Revision{record.priority_revision()},
                     Revision{record.seen_revision() - record.rows_behind()}};
+  progress.seals_revision = Revision{record.seals_revision()};
+  progress.heard_revision = Revision{record.seen_revision() - record.heard_behind()};
   if (record.deferred_for() != 0) {
     progress.deferral = {FromUnixMillis(record.deferred_after()), ReasonOf(record.deferred_for())};
   }

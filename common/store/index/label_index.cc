@@ -142,22 +142,31 @@ std::pair<PartId, uint64_t> LabelIndexWriter::GroupAround(PartId id) {
   return {PartId{first}, uint64_t{first} + kGroupParts};
 }
 
+void LabelIndexWriter::Note(PartId part, Label label, std::vector<PartId> Change::* list,
+                            bool is_new_group) {
+  key_.assign(KeyPrefix(RecordKind::kLabel, child_)).append(label.name) += kEndMark;
+  AppendValue(label.value, key_);
+  tables::AppendBigEndian(key_, GroupOf(part), kGroupBytes);
+  std::vector<PartId>& ids = changes_.try_emplace(key_, Change{is_new_group}).first->second.*list;
+  if (ids.empty() || ids.back() != part) ids.push_back(part);
+}
+
 void LabelIndexWriter::Note(const Part& part, std::vector<PartId> Change::* list,
                             bool is_new_group) {
-  const std::string prefix = KeyPrefix(RecordKind::kLabel, child_);
-  std::string key;
-  const auto note = [&](const Labels& labels) {
-    for (const Label label : labels) {
-      key.assign(prefix).append(label.name) += kEndMark;
-      AppendValue(label.value, key);
-      tables::AppendBigEndian(key, GroupOf(part.id()), kGroupBytes);
-      std::vector<PartId>& ids =
-          changes_.try_emplace(key, Change{is_new_group}).first->second.*list;
-      if (ids.empty() || ids.back() != part.id()) ids.push_back(part.id());
-    }
-  };
-  note(part.chart().labels);
-  for (const Dimension& series : part.dimensions()) note(series.labels);
+  for (const Label label : part.chart().labels) Note(part.id(), label, list, is_new_group);
+  for (const Dimension& series : part.dimensions()) {
+    for (const Label label : series.labels) Note(part.id(), label, list, is_new_group);
+  }
+}
+
+void LabelIndexWriter::RemoveSeries(Series series) {
+  for (const Label label : series.labels()) {
+    const auto has_it = [&](const Dimension& any) {
+      return any.labels.Get(label.name) == label.value;
+    };
+    if (std::ranges::count_if(series.part->dimensions(), has_it) > 1) continue;
+    Note(series.part->id(), label, &Change::removed, /*is_new_group=*/false);
+  }
 }
 
 absl::Status LabelIndexWriter::Save() {

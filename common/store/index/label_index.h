@@ -35,6 +35,8 @@ class LabelIndexWriter {
   // `is_new_group` says that no part of its group is in the index, which spares Save the reading.
   void Add(const Part& part, bool is_new_group) { Note(part, &Change::added, is_new_group); }
   void Remove(const Part& part) { Note(part, &Change::removed, /*is_new_group=*/false); }
+  // Takes the part off the labels that only this series of it has.
+  void RemoveSeries(Series series);
   // Stages the changes, with one write for each key.
   absl::Status Save();
   void Clear() { changes_ = {}; }
@@ -46,11 +48,13 @@ class LabelIndexWriter {
     std::vector<PartId> removed;
   };
 
+  void Note(PartId part, Label label, std::vector<PartId> Change::* list, bool is_new_group);
   void Note(const Part& part, std::vector<PartId> Change::* list, bool is_new_group);
 
   tables::WriteBuffer& buffer_;
   const ChildId child_;
   absl::flat_hash_map<std::string, Change> changes_;  // By key.
+  std::string key_;                                   // Spares Note an allocation.
 };
 
 }  // namespace gapless::store

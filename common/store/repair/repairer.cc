@@ -75,6 +75,7 @@ absl::Status Repairer::Finish(const LogLosses& losses) {
   for (bool has_ended = false; !has_ended;) {
     GAPLESS_ASSIGN_OR_RETURN(has_ended, child_.Seal(codec::kMaxBlockSamples));
   }
+  child_.DoubtSiblingMarks();
   child_.EditState();
   return absl::OkStatus();
 }
@@ -102,6 +103,7 @@ void Repairer::Lose(Part& part, TimeRange range) {
     ledger.MarkAbsent(range, GapReason::kDamaged);
     if (is_replica_) ledger.Add(range, {});
   });
+  child_.DoubtSiblingMarks();
   if (!is_replica_ || part.chart().part_count() == 1) return;
   TimeRange& of_chart = lost_of_charts_[part.chart().PartIds().front()];
   of_chart = of_chart.Hull(range);

@@ -229,6 +229,14 @@ class ChildStore::Appender {
     if (child_.changes_.is_followed()) Describe(summary, change);
     const TimeRange written = child_.Apply(summary, options_.streamed);
     child_.changes_.Publish(std::move(change), written.after);
+    if (const Time sealed_until = child_.state().sealed_until; written.after < sealed_until) {
+      TimeRange late;
+      for (const Sample& sample : accepted_) {
+        const Time time = sample.point.time;
+        if (time <= sealed_until) late = late.Hull(TimeRange::Closed(time, time));
+      }
+      child_.NoteUnsealed(late);
+    }
 
     for (const auto& entry : summary.entries()) {
       if (!HasLargeHead(*entry.part)) continue;
@@ -272,7 +280,25 @@ class ChildStore::Appender {
 
 absl::StatusOr<AppendResult> ChildStore::Append(std::span<const Sample> samples,
                                                 const AppendOptions& options) {
-  return Appender(*this, samples, options).Run();
+  Time deleted_until;
+  for (const Deletion& deletion : state_.decisions.deletions) {
+    deleted_until = std::max(deleted_until, deletion.range().before);
+  }
+  const auto may_be_deleted = [&](const Sample& sample) {
+    return sample.point.time <= deleted_until;
+  };
+  if (deleted_until == Time() || std::ranges::none_of(samples, may_be_deleted)) {
+    return Appender(*this, samples, options).Run();
+  }
+  absl::flat_hash_map<PartId, std::vector<DeletedSeries>> deleted;
+  std::vector<Sample> kept;
+  for (const Sample& sample : samples) {
+    const auto [it, is_new] = deleted.try_emplace(sample.series.part);
+    if (is_new) it->second = DeletedOf(*catalog_.FindLoaded(sample.series.part), kAllTime);
+    if (!IsDeleted(it->second, sample.series.dimension, sample.point.time)) kept.push_back(sample);
+  }
+  if (kept.size() == samples.size()) return Appender(*this, samples, options).Run();
+  return Appender(*this, kept, {options.live_after, options.now, options.streamed}).Run();
 }
 
 TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
@@ -289,7 +315,8 @@ TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
 
 absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, codec::Block block) {
   const codec::BlockHeader header = block.header;
-  if (header.rows >= kMinKeptRows || part.held().empty()) {
+  if ((header.rows >= kMinKeptRows || part.held().empty()) &&
+      DeletedOf(part, header.range).empty()) {
     GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, blocks_.First(part, header.range));
     if (!overlapping && Head::Decode(part, header.range).empty()) {
       head_.ForgetTimes(part);

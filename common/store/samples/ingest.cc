@@ -6,6 +6,33 @@
 #include "common/store/child_store.h"
 
 namespace gapless::store {
+namespace {
+
+// Judges by names, so that a deleted sample does not bring the labels of its series back.
+class BatchDeletions {
+ public:
+  BatchDeletions(const ChildStore& child, const WriteBatch& batch)
+      : child_(child), batch_(batch), deletions_(child.state().decisions.deletions) {}
+
+  bool Take(uint32_t series, Time time) {
+    for (size_t i = 0; i < deletions_.size(); ++i) {
+      if (!deletions_[i].range().Contains(time)) continue;
+      const auto [it, is_new] = is_chosen_.try_emplace({series, i});
+      const auto& [chart, dimension] = batch_.series[series];
+      if (is_new) it->second = deletions_[i].Chooses(child_.name(), chart, dimension);
+      if (it->second) return true;
+    }
+    return false;
+  }
+
+ private:
+  const ChildStore& child_;
+  const WriteBatch& batch_;
+  const std::vector<Deletion>& deletions_;
+  absl::flat_hash_map<std::pair<uint32_t, size_t>, bool> is_chosen_;
+};
+
+}  // namespace
 
 // Finds or creates the series of one batch, each at most once.
 class ChildStore::SeriesResolver {
@@ -82,6 +109,7 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
     if (!floor) floor = floor_of(policy.retention.Of(name(), chart, dimension));
     return time <= *floor;
   };
+  BatchDeletions deletions(*this, batch);
   WriteResult result;
   std::vector<Sample> samples;
   std::vector<Part*> parts;
@@ -94,6 +122,10 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
     if (!accepted.Contains(point.time) || has_expired(series_index, point.time)) {
       result.Refuse(i,
                     point.time > accepted.before ? RefusalCause::kTooNew : RefusalCause::kTooOld);
+      continue;
+    }
+    if (deletions.Take(series_index, point.time)) {
+      result.Refuse(i, RefusalCause::kDeleted);
       continue;
     }
     GAPLESS_ASSIGN_OR_RETURN(const Series series, resolver.Resolve(series_index));

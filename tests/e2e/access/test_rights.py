@@ -17,12 +17,12 @@ from harness.rpc import Client, RpcError, message_type, method_names, service_na
 from harness.timing import now, past, wait_until
 from harness.writer import Writer
 
-RIGHTS = ["supply", "pull", "write", "read", "admin"]
+RIGHTS = ["supply", "pull", "write", "read", "admin", "sibling", "delete"]
 NEEDS = {
-    "Replicate": "pull", "Attach": "supply", "Write": "write",
+    "Replicate": "pull", "Attach": "supply", "Mend": "sibling", "Write": "write",
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
     **dict.fromkeys(["Verify", "Pause", "Resume", "Skip", "Resync", "Forget", "Backup"], "admin"),
-    **dict.fromkeys(["Resend", "Purge", "CloseGaps", "SetMetered"], "admin"),
+    **dict.fromkeys(["Resend", "Purge", "CloseGaps", "SetMetered", "Delete", "Retire"], "admin"),
     **dict.fromkeys(["ListForwardGaps", "Coverage"], "read"),
     **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "GET /api/v1/coverage", "POST /api/v1/read"], "read"),
@@ -31,7 +31,7 @@ NEEDS = {
     **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
     "POST /api/v1/bundle": "supply",
 }
-NOT_SERVED = {"child": "Attach", "parent": "Write"}
+NOT_SERVED = {"child": ["Attach", "Mend"], "parent": ["Write"]}
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}
 OF_EDGE, OF_DB, HASHED = (f"{SECRET}-{word}" for word in ("edge", "db", "hashed"))
 LINES = [
@@ -103,7 +103,7 @@ def test_every_rpc_needs_its_own_right(fleet, role, figure):
         *refused, allowed = (
             fleet.rpc_code(service, api, method, token) for token in
             (None, f"{SECRET}-wrong", f"{SECRET}-not-{right}", f"{SECRET}-only-{right}"))
-        if method == NOT_SERVED[role]:
+        if method in NOT_SERVED[role]:
             assert {*refused, allowed} == {"UNIMPLEMENTED"}
         else:
             assert refused == ["UNAUTHENTICATED", "UNAUTHENTICATED", "PERMISSION_DENIED"], method

@@ -1,6 +1,5 @@
 """--shard and --copies."""
 
-import ctypes
 import itertools
 
 import pytest
@@ -8,36 +7,9 @@ import pytest
 from harness.cluster import wait_complete, wait_for_copy
 from harness.replication.fleet import faults, start_children, warnings
 from harness.replication.gaps import kinds_of_gaps
+from harness.replication.shards import copies_for, owners, wait_to_hold
 from harness.timing import holds_for, now, past, wait_until
 from harness.writer import Writer
-
-
-def owners(name, shards, copies=1):
-    """As docs/fleet.md defines them."""
-    xxh64 = ctypes.CDLL("libxxhash.so.0").XXH64
-    xxh64.restype = ctypes.c_uint64
-
-    def score(index):
-        key = f"{index}/{name}".encode()
-        return xxh64(key, ctypes.c_size_t(len(key)), ctypes.c_uint64(0))
-
-    return sorted(range(shards), key=score, reverse=True)[:copies]
-
-
-def copies_for(index, shards, writers, copies=1):
-    """What one shard should hold now."""
-    return {writer.child.name: {series: dict(points) for series, points in writer.confirmed.items()}
-            for writer in writers if index in owners(writer.child.name, shards, copies)}
-
-
-def wait_to_hold(parent, expected):
-    def is_done():
-        entries = parent.status().children
-        return (all(entry.other_shard or entry.completion == 1 for entry in entries)
-                and parent.export_all() == expected)
-
-    wait_until(is_done, f"{parent.name} to hold exactly {sorted(expected)}")
-    assert not kinds_of_gaps(parent)
 
 
 def test_three_shards_with_two_copies_survive_a_wipe_and_a_fourth(cluster, tmp_path, figure):

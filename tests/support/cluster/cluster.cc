@@ -12,13 +12,13 @@ Machine& Cluster::Add(std::string name, replication::ReplicationConfig config) {
 }
 
 FakeConnection& Cluster::Connect(Machine* sender, Machine* receiver, LinkQuality quality,
-                                 replication::Role dialler) {
+                                 replication::Role dialler, bool is_sibling) {
   const uint64_t id = 2 * connections_.size();
   FakeConnection& connection = connections_.emplace_back(FakeConnection{
       {*this, replication::StreamId{id}, sender, replication::Role::kSender, quality},
       {*this, replication::StreamId{id + 1}, receiver, replication::Role::kReceiver, quality}});
-  connection.sender.Open(connection.receiver, dialler == replication::Role::kSender);
-  connection.receiver.Open(connection.sender, dialler == replication::Role::kReceiver);
+  connection.sender.Open(connection.receiver, dialler == replication::Role::kSender, is_sibling);
+  connection.receiver.Open(connection.sender, dialler == replication::Role::kReceiver, is_sibling);
   open_.insert(open_.end(), {&connection.sender, &connection.receiver});
   return connection;
 }

@@ -23,7 +23,8 @@ class Cluster {
   Machine& Add(std::string name, replication::ReplicationConfig config = {});
   // A null machine is played by the test. The others must be up.
   FakeConnection& Connect(Machine* sender, Machine* receiver, LinkQuality quality = {},
-                          replication::Role dialler = replication::Role::kReceiver);
+                          replication::Role dialler = replication::Role::kReceiver,
+                          bool is_sibling = false);
 
   // Delivers one message or steps one machine, if either is due by `deadline`.
   bool Step(Instant deadline);

@@ -7,13 +7,16 @@
 
 namespace gapless {
 
-void Endpoint::Open(Endpoint& peer, bool dialled) {
+void Endpoint::Open(Endpoint& peer, bool dialled, bool is_sibling) {
   peer_ = &peer;
   if (machine_ == nullptr) return;
   constexpr uint64_t kHandshakeBytes = 4000;
   machine_->link_bytes += kHandshakeBytes;
   std::string address = peer.machine_ == nullptr ? "puppet" : peer.machine_->address();
-  machine_->Arrive(*this, replication::StreamOpened{role_, std::move(address), dialled});
+  machine_->Arrive(*this, replication::StreamOpened{.role = role_,
+                                                    .address = std::move(address),
+                                                    .dialled = dialled,
+                                                    .is_sibling = is_sibling});
 }
 
 void Endpoint::Send(const replication::Message& message) {

@@ -44,7 +44,7 @@ class Endpoint {
   friend class Cluster;
   friend class Machine;
 
-  void Open(Endpoint& peer, bool dialled);
+  void Open(Endpoint& peer, bool dialled, bool is_sibling);
   void Carry(Event event, size_t bytes);
   std::optional<Instant> next_arrival() const;
   void Deliver();

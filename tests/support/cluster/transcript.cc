@@ -78,6 +78,7 @@ std::string ToText(const v1::Answer& answer) {
   }
   std::string text =
       StrCat(Item("answer", answer.part()), ToText(answer.covered()), " samples=", samples);
+  if (answer.has_held()) StrAppend(&text, " held=", answer.held().samples());
   for (const v1::Absence& absence : answer.absences()) StrAppend(&text, " lacks ", ToText(absence));
   if (answer.rest() != v1::GAP_REASON_UNSPECIFIED)
     StrAppend(&text, " rest=", ToText(answer.rest()));
@@ -140,8 +141,47 @@ std::string ToText(const v1::Feedback& feedback) {
     if (channel.start_streaming()) text += " start_streaming";
     for (const v1::RangeRequest& request : channel.requests()) {
       StrAppend(&text, Item("request", request.part()), ToText(request.span()),
-                request.start_streaming() ? " start_streaming" : "");
+                request.start_streaming() ? " start_streaming" : "",
+                request.has_held() ? StrCat(" held=", request.held().samples()) : "");
     }
+  }
+  return text;
+}
+
+std::string PartName(const std::string& labels, uint32_t number) {
+  return StrCat(ToAbsl(Labels::FromPacked(labels).value_or(Labels()).Get(kNameLabel)), "/", number);
+}
+
+std::string ToText(const v1::Errand& errand) {
+  std::string text = StrCat("errand ", errand.child(), " reached=", errand.reached().revision());
+  if (errand.has_list_from()) StrAppend(&text, " list_from=", errand.list_from());
+  for (const v1::Ask& ask : errand.asks()) {
+    StrAppend(&text, ToAbsl(kIndent), "ask ", PartName(ask.labels(), ask.number()), " ",
+              ToText(ask.span()), " held=", ask.held().samples());
+  }
+  return text;
+}
+
+std::string ToText(const v1::Delivery& delivery) {
+  const v1::Standing& standing = delivery.standing();
+  std::string text = StrCat("delivery revision=", standing.mark().revision());
+  if (standing.has_upstream()) StrAppend(&text, " complete=", standing.complete_revision());
+  for (const v1::Standing::Nameless& gap : standing.nameless()) {
+    StrAppend(&text, " lacks ", ToText(gap.span()), " ", ToText(gap.reason()));
+  }
+  for (const v1::Listed& listed : delivery.listed()) {
+    StrAppend(&text, ToAbsl(kIndent), "listed ",
+              PartName(listed.definition().labels(), listed.definition().number()), " ",
+              ToText(listed.held()));
+    for (const v1::Listed::Gap& gap : listed.gaps()) {
+      StrAppend(&text, " lacks ", ToText(gap.span()), " ", ToText(gap.reason()));
+    }
+  }
+  for (const v1::Reply& reply : delivery.replies()) {
+    text += reply.has_answer() ? ToText(reply.answer())
+                               : StrCat(ToAbsl(kIndent), reply.differs() ? "differs" : "unknown");
+    if (reply.prospect() == v1::Reply::PROSPECT_UNDECIDED) text += " undecided";
+    if (reply.prospect() == v1::Reply::PROSPECT_FETCHING) text += " fetching";
   }
   return text;
 }
@@ -157,6 +197,10 @@ std::string ToText(const replication::Message& message) {
       return ToText(message.subscribe());
     case replication::Message::kFeedback:
       return ToText(message.feedback());
+    case replication::Message::kErrand:
+      return ToText(message.errand());
+    case replication::Message::kDelivery:
+      return ToText(message.delivery());
     default:
       return message.ShortDebugString();
   }
@@ -211,13 +255,20 @@ void Transcript::OnRest(Machine& machine) {
   if (!shows_gaps || !machine.is_up()) return;
   const store::ReadView view = machine.store().Read().value();
   for (const auto& [child, child_store] : view.children()) {
-    for (store::Part* part : PartsOf(child_store)) {
-      const std::string name =
-          StrCat(child, "'s ", ToAbsl(part->chart().labels.Get(kNameLabel)), "/", part->number());
-      const std::string gaps = ToText(part->ledger().Gaps(kAllTime));
-      if (std::exchange(gaps_[{machine.name(), name}], gaps) == gaps) continue;
+    const auto show = [&](const std::string& name, const IntervalMap<GapReason>& spans) {
+      const std::string gaps = ToText(spans);
+      if (std::exchange(gaps_[{machine.name(), name}], gaps) == gaps) return;
       AddLine(StrCat(machine.name(), " lacks of ", name), gaps.empty() ? "nothing" : gaps);
+    };
+    for (store::Part* part : PartsOf(child_store)) {
+      show(StrCat(child, "'s ", PartName(part->chart().labels.packed(), part->number())),
+           part->ledger().Gaps(kAllTime));
     }
+    IntervalMap<GapReason> nameless;
+    nameless.Set(child_store.AwaitedSpan(), GapReason::kAtSibling);
+    for (const auto& [range, dropped] : child_store.state().dropped)
+      nameless.Set(range, dropped.reason);
+    show(child, nameless);
   }
 }
 

@@ -29,7 +29,7 @@ class ReplicaTest : public testing::Test {
  protected:
   using Kind = ApplyResult::Kind;
 
-  ReplicaTest() { SetPath(child_, {peer_.store_id}, /*is_same_peer=*/true); }
+  ReplicaTest() { SetPath(child_, {peer_.store_id}, peer_.name); }
 
   void Subscribe(ReplicaPolicy policy = {}, const v1::Resume& resume = {}) {
     replica_.reset();
