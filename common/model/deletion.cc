@@ -34,6 +34,10 @@ bool IsComparison(const Matcher& matcher) {
   return matcher.op == MatchOperator::kEqual || matcher.op == MatchOperator::kNotEqual;
 }
 
+bool IsOnDimension(const Matcher& matcher) {
+  return matcher.name != kChildLabel && !NamesChart(matcher.name);
+}
+
 }  // namespace
 
 absl::StatusOr<Deletion> Deletion::Of(uint64_t id, TimeRange range, Selectors selectors) {
@@ -85,10 +89,18 @@ bool Deletion::MayChoose(std::string_view child, const Labels& chart) const {
   return false;
 }
 
+bool Deletion::ChoosesAllOf(std::string_view child, const Labels& chart) const {
+  for (size_t i = 0; i < concealed_.size(); ++i) {
+    if (std::ranges::none_of(concealed_[i], IsOnDimension) && MatchesChart(i, child, chart)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool Deletion::Chooses(std::string_view child, const Labels& chart, const Labels& dimension) const {
   const auto accepts = [&](const Matcher& matcher) {
-    return matcher.name == kChildLabel || NamesChart(matcher.name) ||
-           Accepts(matcher, dimension.Get(matcher.name));
+    return !IsOnDimension(matcher) || Accepts(matcher, dimension.Get(matcher.name));
   };
   for (size_t i = 0; i < concealed_.size(); ++i) {
     if (std::ranges::all_of(concealed_[i], accepts) && regexes_[i].MatchesDimension(dimension) &&

@@ -33,6 +33,8 @@ class Deletion {
   bool Chooses(std::string_view child, const Labels& chart, const Labels& dimension) const;
   // Whether it chooses any series that the chart could have.
   bool MayChoose(std::string_view child, const Labels& chart) const;
+  // Whether it chooses every one.
+  bool ChoosesAllOf(std::string_view child, const Labels& chart) const;
 
  private:
   bool MatchesChart(size_t selector, std::string_view child, const Labels& chart) const;

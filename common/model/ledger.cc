@@ -237,6 +237,13 @@ void Ledger::MarkAbsent(TimeRange range, GapReason reason) {
   Bound();
 }
 
+void Ledger::Dismiss(TimeRange range) {
+  wanted_.Erase(range);
+  absent_.EraseIf(range, [](GapReason reason) { return reason != GapReason::kExpired; });
+  doubted_.Erase(range);
+  Bound();
+}
+
 void Ledger::Close(TimeRange range) {
   absent_.EraseIf(range, IsListedLoss);
   doubted_.Erase(range);

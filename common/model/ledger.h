@@ -120,6 +120,9 @@ class Ledger {
   // that reason.
   void MarkAbsent(TimeRange range, GapReason reason);
 
+  // No sample of `range` is to exist any more, so nothing can be lacking there.
+  void Dismiss(TimeRange range);
+
   // For CloseGaps: forgets the losses in `range`. The operator has refilled or accepted them.
   void Close(TimeRange range);
 

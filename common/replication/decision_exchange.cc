@@ -22,7 +22,7 @@ std::vector<std::string_view> SharedChildren(const Session& session, const store
       if (!offer.is_refused() && offer.state() != OfferState::kUndecided)
         names.push_back(offer.child());
     }
-  } else if (session.is_sibling()) {
+  } else if (session.is_sibling() && !session.peer().runs.empty()) {
     for (const auto& [name, child] : view.children()) names.push_back(name);
   }
   return names;

@@ -105,6 +105,8 @@ struct SiblingMark {
   TimeRange awaited;
   // The sibling lacked nothing up to here that was pending, when it was last compared.
   Time complete_until;
+  // Some of what was not wanted was skipped or evicted here, and not merely too old.
+  bool has_declined = false;
 
   friend bool operator==(const SiblingMark&, const SiblingMark&) = default;
 };

@@ -24,6 +24,7 @@ std::vector<Simulation::Action> Simulation::RollActions() {
   const auto sometimes = [&](int one_in, int weight) { return dice_.OneIn(one_in) ? weight : 0; };
   const int restores = sometimes(3, 3);
   const int bundles = sometimes(3, 4);
+  const int deletions = sometimes(3, 3);
   return {
       {20, &Simulation::Collect},
       {sometimes(4, 2), &Simulation::CollectBurst},
@@ -52,6 +53,8 @@ std::vector<Simulation::Action> Simulation::RollActions() {
       {sometimes(4, 3), &Simulation::SkipSome},
       {sometimes(4, 3), &Simulation::ResyncSome},
       {sometimes(6, 1), &Simulation::ForgetChild},
+      {deletions, &Simulation::DeleteSome},
+      {2 * deletions, &Simulation::EraseSome},
       {has_link_policies_ ? 3 : 0, &Simulation::SwitchMetering},
       {has_shards_ ? 2 : 0, &Simulation::Reshard},
       {has_siblings_ ? sometimes(4, 1) : 0, &Simulation::CloseSite},
@@ -93,7 +96,10 @@ void Simulation::Write(Machine& child, std::vector<Datum> data, Time live_after)
   std::ostringstream remark;
   for (Datum& datum : data) {
     if (transcript_) remark << " " << datum;
-    if (!model_.Holds(child, datum) || !dice_.OneIn(4)) continue;
+    if (!model_.Holds(child, datum) || model_.KnowsDeleted(child, child.name(), datum) ||
+        !dice_.OneIn(4)) {
+      continue;
+    }
     datum.bits ^= 1;
     ++conflicts;
   }
@@ -336,6 +342,35 @@ void Simulation::ResyncRange(Copy copy, TimeRange range) {
 void Simulation::ResyncSome() {
   const Copy copy = SomeReplica();
   ResyncRange(copy, SomeRange(copy.child));
+}
+
+void Simulation::DeleteSome() {
+  const Copy copy = SomeCopy();
+  Model::Deleted deleted{.id = dice_.Bits(), .range = SomeRange(copy.child)};
+  deleted.range.before = std::min(deleted.range.before, workloads_.at(copy.child).clock());
+  std::vector<Matcher> matchers;
+  if (!dice_.OneIn(4)) {
+    deleted.metric = dice_.OneOf({"m1", "m1", "m2", "wide"});
+    matchers.push_back({std::string(kNameLabel), MatchOperator::kEqual, *deleted.metric});
+  }
+  if (!deleted.metric || dice_.OneIn(2)) {
+    deleted.number = dice_.Between(0, 2);
+    matchers.push_back({"n", dice_.OneOf({MatchOperator::kEqual, MatchOperator::kRegex}),
+                        std::to_string(*deleted.number)});
+  }
+  if (deleted.range.empty()) return;
+  model_.Delete(copy.child, deleted);
+  const Decisions decisions{{Deletion::Of(deleted.id, deleted.range, {matchers}).value()}};
+  Command(copy,
+          absl::StrCat("deletes ", deleted.metric.value_or("any"),
+                       " n=", deleted.number.value_or(-1), " ", ToText(deleted.range), " of"),
+          [&](store::ChildStore& child) { child.Decide(decisions); });
+}
+
+void Simulation::EraseSome() {
+  Machine& machine = dice_.Pick(cluster_.machines());
+  Remark(machine, "erases");
+  machine.Erase(/*cleans_files=*/dice_.OneIn(2));
 }
 
 void Simulation::ForgetChild() {

@@ -8,13 +8,14 @@
 namespace gapless {
 namespace {
 
-// The samples of every child that are later than `after`.
-size_t CountNewer(Machine& machine, std::span<Machine* const> children, Time after) {
+// The samples of every child that are later than `after`, and not deleted.
+size_t CountNewer(Model& model, Machine& machine, std::span<Machine* const> children, Time after) {
   size_t count = 0;
   machine.disk.reads_fail = false;
   for (const Machine* child : children) {
-    count += std::ranges::count_if(machine.Read(child->name()),
-                                   [&](const Datum& datum) { return datum.time > after; });
+    count += std::ranges::count_if(machine.Read(child->name()), [&](const Datum& datum) {
+      return datum.time > after && !model.IsDeleted(child->name(), datum);
+    });
   }
   machine.disk.reads_fail = true;
   return count;
@@ -67,7 +68,7 @@ void Simulation::Housekeep(Machine& machine, bool purges) {
   const bool is_judged =
       meant.max_disk_bytes == 0 && machine.disk.unreadable.empty() && (is_remembered || !purges);
   const Time kept_after = ExpiredUntil(machine.wall_clock, meant.retention.usual());
-  const size_t kept = CountNewer(machine, children_, kept_after);
+  const size_t kept = CountNewer(model_, machine, children_, kept_after);
 
   // The model must see what the tick removes, so the process must outlive it.
   const std::optional<WriteFault> fault = std::exchange(machine.write_fault, std::nullopt);
@@ -76,7 +77,7 @@ void Simulation::Housekeep(Machine& machine, bool purges) {
   machine.write_fault = fault;
 
   record.evicted_until = std::max(record.evicted_until, FloorOfAll(machine));
-  if (is_judged && CountNewer(machine, children_, kept_after) < kept) {
+  if (is_judged && CountNewer(model_, machine, children_, kept_after) < kept) {
     housekeeping_verdict_.Update(Broken(machine, "removed samples that its retention keeps"));
   }
 }

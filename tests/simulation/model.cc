@@ -54,7 +54,8 @@ class Model::Audit {
       }
       const Fact& fact = facts_.all[i];
       if (own_.held[i] || (!own_.owed_since[i] && !IsDueFromSibling(i))) continue;
-      if (!IsInLedger(fact) && !IsDropped(fact) && !may_miss_loss_) {
+      if (!IsInLedger(fact) && !IsDropped(fact) && !may_miss_loss_ &&
+          !model_.IsDeleted(child_.name(), fact.datum)) {
         return Broken(machine_, "claims ", fact.datum, " of ", child_.name(), ", and lacks it");
       }
     }
@@ -65,11 +66,20 @@ class Model::Audit {
   absl::Status ReadHeld() {
     const std::vector<bool> was_held =
         std::exchange(own_.held, std::vector(facts_.all.size(), false));
+    const std::set<uint64_t> knew = std::exchange(own_.deletions, {});
+    for (const Deletion& deletion : child_.state().decisions.deletions) {
+      own_.deletions.insert(deletion.id());
+    }
+    if (!std::ranges::includes(own_.deletions, knew)) return Broken(machine_, "forgets a deletion");
     for (store::Part* part : PartsOf(child_)) {
       for (const Datum& datum : ReadData(child_, *part)) {
         const std::optional<size_t> number = facts_.Find(datum);
         if (!number || facts_.all[*number].datum != datum || own_.held[*number]) {
           return Broken(machine_, "holds a wrong or second ", datum, " of ", child_.name());
+        }
+        if ((!Has(was_held, *number) && facts_.IsTakenBy(knew, datum)) ||
+            (!child_.state().erasure.next && facts_.IsTakenBy(own_.deletions, datum))) {
+          return Broken(machine_, "holds the deleted ", datum, " of ", child_.name());
         }
         own_.held[*number] = true;
         if (!Has(was_held, *number)) own_.held_since[*number] = child_.last_change();
@@ -118,6 +128,30 @@ std::optional<size_t> Model::Facts::Find(const Datum& datum) const {
   return it == numbers.end() ? std::nullopt : std::optional(it->second);
 }
 
+bool Model::Deleted::Takes(const Datum& datum) const {
+  return metric.value_or(datum.metric) == datum.metric &&
+         number.value_or(datum.number) == datum.number && range.Contains(datum.time);
+}
+
+bool Model::Facts::IsTakenBy(const std::set<uint64_t>& deletions, const Datum& datum) const {
+  return std::ranges::any_of(deleted, [&](const Deleted& some) {
+    return deletions.contains(some.id) && some.Takes(datum);
+  });
+}
+
+void Model::Delete(const std::string& child, Deleted deleted) {
+  facts_[child].deleted.push_back(std::move(deleted));
+}
+
+bool Model::IsDeleted(const std::string& child, const Datum& datum) {
+  return std::ranges::any_of(facts_[child].deleted,
+                             [&](const Deleted& some) { return some.Takes(datum); });
+}
+
+bool Model::KnowsDeleted(const Machine& machine, const std::string& child, const Datum& datum) {
+  return facts_[child].IsTakenBy((*stores_[machine.name()].accounts)[child].deletions, datum);
+}
+
 void Model::AddRoute(Machine& sender, const Machine& receiver) {
   stores_[receiver.name()].senders.push_back(&sender);
 }
@@ -143,12 +177,17 @@ bool Model::Holds(const Machine& child, const Datum& datum) {
 
 void Model::Confirm(const Machine& child, std::span<const Datum> data, const WriteResult& result,
                     size_t conflicts) {
-  if (result.total_refused() != conflicts ||
-      result.stored + result.duplicates + conflicts != data.size()) {
+  const auto is_deleted = [&](const Datum& datum) {
+    return KnowsDeleted(child, child.name(), datum);
+  };
+  const size_t refused = conflicts + std::ranges::count_if(data, is_deleted);
+  if (result.total_refused() != refused ||
+      result.stored + result.duplicates + refused != data.size()) {
     verdict_.Update(Broken(child, "miscounts a write"));
   }
   for (const Datum& datum : data) {
-    if (!Holds(child, datum)) verdict_.Update(Broken(child, "confirms ", datum, ", and lacks it"));
+    if (!Holds(child, datum) && !is_deleted(datum))
+      verdict_.Update(Broken(child, "confirms ", datum, ", and lacks it"));
   }
 }
 
@@ -229,11 +268,16 @@ absl::Status Model::CheckStore(Machine& machine) {
   }
   for (const auto& [name, child] : view.children()) {
     Account& account = (*store.accounts)[name];
-    if (replication::UpstreamOf(child).forgotten) account = {};
+    if (replication::UpstreamOf(child).forgotten) account = {.deletions = account.deletions};
     GAPLESS_RETURN_IF_ERROR(Audit(*this, machine, child, account).Run());
 
     bool reports_loss = !child.state().dropped.empty();
     for (store::Part* part : PartsOf(child)) {
+      // A store may learn that a part is gone before it learns why.
+      const auto may_take_part = [&](const Deleted& some) {
+        return !some.metric || some.metric == part->chart().labels.Get(kNameLabel);
+      };
+      if (std::ranges::any_of(facts_[name].deleted, may_take_part)) continue;
       for (const auto& [range, reason] : part->ledger().absent()) {
         // The new way may not have heard of a span yet.
         reports_loss |= StateOf(reason) == GapState::kLost && reason != GapReason::kSourceChanged;
@@ -257,6 +301,7 @@ absl::Status Model::CheckStatus(Machine& machine) {
     if (child.has_duplicate && !MayReportLoss(machine)) {
       return Broken(machine, "takes ", child.child, " for a duplicate, though it has one history");
     }
+    GAPLESS_RETURN_IF_ERROR(CheckCopiedBy(machine, child));
     const Time complete_until =
         child.completion == 1 ? kAllTime.before : child.complete_until.value_or(Time());
     for (store::Part* part : PartsOf(*view.Find(child.child))) {
@@ -269,6 +314,34 @@ absl::Status Model::CheckStatus(Machine& machine) {
   return absl::OkStatus();
 }
 
+// An operator lets a child go on the strength of this.
+absl::Status Model::CheckCopiedBy(const Machine& machine, const replication::ChannelStatus& child) {
+  const Account& own = (*stores_[machine.name()].accounts)[child.child];
+  for (const Machine* sibling : stores_[machine.name()].siblings) {
+    const Record& record = RecordOf(*sibling);
+    if (std::ranges::count(child.copied_by, sibling->name()) == 0 || record.has_lost_data ||
+        record.has_removed) {
+      continue;
+    }
+    const Account& theirs = (*stores_[sibling->name()].accounts)[child.child];
+    for (size_t i = 0; i < own.held.size(); ++i) {
+      const Datum& datum = facts_[child.child].all[i].datum;
+      if (!own.held[i] || Has(theirs.held, i) || IsDeleted(child.child, datum)) continue;
+      return Broken(machine, "shows ", datum, " as copied by ", sibling->name());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Model::CheckDeletions(const Machine& one, const Machine& other,
+                                   const std::string& child) {
+  if ((*stores_[one.name()].accounts)[child].deletions ==
+      (*stores_[other.name()].accounts)[child].deletions) {
+    return absl::OkStatus();
+  }
+  return Broken(one, "and ", other.name(), " know different deletions of ", child);
+}
+
 absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const std::string& child) {
   // The sender may have come to answer for more since the receiver's last commit.
   GAPLESS_RETURN_IF_ERROR(CheckStore(receiver));
@@ -278,7 +351,7 @@ absl::Status Model::CheckCopy(const Machine& sender, Machine& receiver, const st
   const store::ChildStore& child_store = *view.Find(child);
   for (size_t i = 0; i < theirs.owed_since.size(); ++i) {
     const Fact& fact = facts_[child].all[i];
-    if (!theirs.owed_since[i] || Has(own.held, i)) continue;
+    if (!theirs.owed_since[i] || Has(own.held, i) || IsDeleted(child, fact.datum)) continue;
     if (i >= own.owed_since.size() || !own.owed_since[i]) {
       if (MayOverlook(receiver, fact, theirs.held[i])) continue;
       return Broken(receiver, "has not heard of ", fact.datum, " of ", child);

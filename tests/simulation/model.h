@@ -18,7 +18,7 @@ namespace gapless {
 
 // Knows every sample that was ever written, and which of them each store must answer for: those
 // that it has held, and those that its source answered for at its complete revision. After each
-// step, it checks that each of them is held or lies in a gap.
+// step, it checks that each of them is held, deleted, or lies in a gap.
 class Model final : public Observer {
  public:
   // What one store answers for, of one child. Each vector is by the sample's number.
@@ -26,6 +26,7 @@ class Model final : public Observer {
     std::vector<std::optional<Revision>> owed_since;
     std::vector<bool> held;
     std::vector<Revision> held_since;
+    std::set<uint64_t> deletions;  // The ids of those that it knows.
   };
   using Accounts = std::map<std::string, Account>;
 
@@ -54,6 +55,20 @@ class Model final : public Observer {
   void Confirm(const Machine& child, std::span<const Datum> data, const WriteResult& result,
                size_t conflicts);
 
+  // What a deletion takes: the series of one metric or of all, with one number or with any.
+  struct Deleted {
+    uint64_t id = 0;
+    std::optional<std::string> metric;
+    std::optional<int> number;
+    TimeRange range;
+    bool Takes(const Datum& datum) const;
+  };
+  // Call it before any store is told.
+  void Delete(const std::string& child, Deleted deleted);
+  // By any deletion, or by one that `machine` knows.
+  bool IsDeleted(const std::string& child, const Datum& datum);
+  bool KnowsDeleted(const Machine& machine, const std::string& child, const Datum& datum);
+
   Record& RecordOf(const Machine& machine) { return stores_[machine.name()].record; }
   const Accounts& AccountsOf(const Machine& machine) { return *stores_[machine.name()].accounts; }
   // The machine's disk has been replaced.
@@ -63,7 +78,9 @@ class Model final : public Observer {
 
   // For a cluster at rest: `receiver` has all that `sender` has, unless it chose not to.
   absl::Status CheckCopy(const Machine& sender, Machine& receiver, const std::string& child);
-  // Likewise of its sibling.
+  // Likewise, both know the same deletions of the child.
+  absl::Status CheckDeletions(const Machine& one, const Machine& other, const std::string& child);
+  // Likewise, `asker` has all that its sibling has.
   absl::Status CheckSibling(const Machine& lender, Machine& asker, const std::string& child);
 
  private:
@@ -75,6 +92,8 @@ class Model final : public Observer {
     std::vector<Fact> all;
     absl::flat_hash_map<std::tuple<std::string, int, int64_t>, size_t> numbers;
 
+    std::vector<Deleted> deleted;
+    bool IsTakenBy(const std::set<uint64_t>& deletions, const Datum& datum) const;
     std::optional<size_t> Find(const Datum& datum) const;
   };
   struct StoreModel {
@@ -94,6 +113,7 @@ class Model final : public Observer {
   bool MayReportLoss(const Machine& machine);
   absl::Status CheckStore(Machine& machine);
   absl::Status CheckStatus(Machine& machine);
+  absl::Status CheckCopiedBy(const Machine& machine, const replication::ChannelStatus& child);
 
   absl::Status verdict_;
   std::map<std::string, Facts> facts_;

@@ -185,6 +185,7 @@ absl::Status Simulation::Converge() {
     const uint64_t messages = wire_rules_.messages();
     for (Machine& machine : cluster_.machines()) {
       machine.Recover();
+      machine.Erase(/*cleans_files=*/true);
       // It fails while a store cannot write.
       if (has_link_policies_) machine.SetMetering(store::Metering::kFree).IgnoreError();
     }
@@ -200,6 +201,10 @@ absl::Status Simulation::Converge() {
 }
 
 absl::Status Simulation::CheckAtRest(const Route& route, const std::string& child) {
+  if (route.sender->store().Read().value().Find(child) != nullptr &&
+      route.receiver->store().Read().value().Find(child) != nullptr) {
+    GAPLESS_RETURN_IF_ERROR(model_.CheckDeletions(*route.sender, *route.receiver, child));
+  }
   if (route.is_sibling) return model_.CheckSibling(*route.sender, *route.receiver, child);
   const replication::NodeStatus receiver = route.receiver->node().Status();
   if (std::ranges::none_of(receiver.children, [&](const replication::ChannelStatus& status) {

@@ -102,6 +102,8 @@ class Simulation {
   void PauseOrResume();
   void SkipSome();
   void ResyncSome();
+  void DeleteSome();
+  void EraseSome();
   void ForgetChild();
 
   // fleet.cc

@@ -48,25 +48,22 @@ absl::StatusOr<Announced> GetAnnounced(const v1::Announcement& announcement) {
   return announced;
 }
 
-// Where every series of the part is deleted. Upstream may have dropped it for that, and lost
-// nothing.
-std::vector<TimeRange> DeletedWhole(const store::ChildStore& child, const store::Part& part,
-                                    TimeRange range) {
+// Ends the gaps in `range` where all of `series` is deleted. Upstream may have dropped the part for
+// that, and lost nothing.
+void DismissDeleted(const store::ChildStore& child, const store::Part& part, DimensionMask series,
+                    TimeRange range, Ledger& ledger) {
   IntervalMap<DimensionMask> deleted;
   for (const store::DeletedSeries& some : child.DeletedOf(part, range)) {
     deleted.Update(some.range.Intersect(range), [&](std::optional<DimensionMask> old) {
       return std::optional(old.value_or(0) | some.series);
     });
   }
-  DimensionMask named = 0;
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
-    if (!IsStandIn(part.dimensions()[i].labels)) named |= MaskOf(i);
+    if (IsStandIn(part.dimensions()[i].labels)) series &= ~MaskOf(i);
   }
-  std::vector<TimeRange> whole;
-  for (const auto& [span, series] : deleted) {
-    if (series == named) whole.push_back(span);
+  for (const auto& [span, chosen] : deleted) {
+    if ((series & ~chosen) == 0) ledger.Dismiss(span);
   }
-  return whole;
 }
 
 // An old bundle may have brought the definition, so the next subscription asks for all of them.
@@ -252,6 +249,9 @@ ApplyResult Replica::Define(const v1::Announcement& announcement, TimeRange exte
     WantWhatCameBack(*bound.part, extent);
   } else if (bound.replaces_another) {
     // Upstream has dropped the part and begun it again.
+    EditLedger(*bound.part, bound.part->extent(), [&](Ledger& ledger) {
+      DismissDeleted(child_, *bound.part, bound.old_series, kAllTime, ledger);
+    });
     Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
   }
   // A store without samples cannot tell which series are left empty, and goes by upstream.
@@ -431,8 +431,7 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   if (is_exhausted) {
     const TimeRange rest{covered.before, part.extent().before};
     EditLedger(part, rest, [&](Ledger& ledger) {
-      for (const TimeRange range : DeletedWhole(child_, part, rest))
-        ledger.Mend(range, /*ends_doubt=*/true);
+      DismissDeleted(child_, part, part.all_dimensions(), rest, ledger);
       ledger.GiveUp(rest, ReasonFromSender(answer.rest()));
     });
   }

@@ -189,6 +189,7 @@ absl::StatusOr<std::optional<v1::Errand>> Borrower::NextErrand(const BorrowerCon
   if (const auto mark = marks.find(sibling_.name); mark != marks.end()) {
     message.mutable_reached()->set_run(Raw(mark->second.run));
     message.mutable_reached()->set_revision(Raw(mark->second.revision));
+    message.set_has_declined(mark->second.has_declined);
   }
   in_flight_.push_back(std::move(errand));
   return message;
@@ -243,7 +244,9 @@ ApplyResult Borrower::TakeListing(const v1::Delivery& delivery, const BorrowerCo
         context.child.catalog().FindPart(Labels::FromPacked(definition.labels()).value(),
                                          definition.number()));
     const auto shared = std::make_shared<const v1::Definition>(definition);
-    for (const TimeRange range : WelcomeIn(context.floors, part, GetSpan(listed.held()).value())) {
+    const TimeRange held = GetSpan(listed.held()).value();
+    if (HasDeclined(context.child, part, held)) NoteDeclined(context.child, sibling_.name);
+    for (const TimeRange range : WelcomeIn(context.floors, part, held)) {
       Queue({shared, range}, /*is_first=*/false);
     }
     comparison.series += definition.dimensions_size();

@@ -140,7 +140,7 @@ bool Lender::Lends(const store::ChildStore& child) const {
 
 bool Lender::HasCaughtUp(const store::ChildStore& child) const {
   const auto it = loans_.find(child.name());
-  return it != loans_.end() && it->second.reached > Revision{0} &&
+  return it != loans_.end() && it->second.reached > Revision{0} && !it->second.has_declined &&
          it->second.reached >= child.last_change();
 }
 
@@ -203,6 +203,7 @@ absl::Status Lender::Deliver(const store::ChildStore& child, const v1::Errand& e
   const size_t bytes = std::clamp<size_t>(errand.bytes(), 1, config_.max_batch_bytes);
   Loan& loan = loans_.at(child.name());
   loan.reached = RevisionOf(errand.reached(), child.store_state());
+  loan.has_declined = errand.has_declined();
   if (errand.has_seals_revision()) {
     return PutSeals(child, Revision{errand.seals_revision()}, bytes, *delivery.mutable_seals());
   }

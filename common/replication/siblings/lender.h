@@ -37,9 +37,10 @@ class Lender {
   struct Loan {
     // The sibling has been told of a change since it last began to compare.
     bool has_news = false;
-    Revision listed{};   // The store's, when it began.
-    Revision reached{};  // As it has reported.
-    Time held_until;     // As it was told.
+    Revision listed{};          // The store's, when it began.
+    Revision reached{};         // As it has reported.
+    bool has_declined = false;  // Likewise.
+    Time held_until;            // As it was told.
   };
 
   bool Lends(const store::ChildStore& child) const;

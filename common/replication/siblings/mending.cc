@@ -144,6 +144,22 @@ std::vector<TimeRange> WelcomeIn(const store::Floors& floors, const store::Part*
   return unwanted.Holes(range);
 }
 
+bool HasDeclined(const store::ChildStore& child, const store::Part* part, TimeRange range) {
+  const auto is_declined = [](const auto& gap) {
+    return IsUnwanted(gap.value) && gap.value != GapReason::kExpired &&
+           gap.value != GapReason::kTooOld;
+  };
+  return range.Overlaps({kAllTime.after, child.state().evicted_until}) ||
+         (part != nullptr &&
+          std::ranges::any_of(part->ledger().absent().Within(range), is_declined));
+}
+
+void NoteDeclined(store::ChildStore& child, const std::string& sibling) {
+  store::SiblingMark mark = MarkOf(child, sibling);
+  mark.has_declined = true;
+  SetMark(child, sibling, mark);
+}
+
 ApplyResult TakeReply(Mending& mending, const v1::Ask& asked, v1::Reply& reply) {
   const auto covered = GetSpan(reply.answer().covered());
   const auto extent = GetSpan(reply.extent());
@@ -271,6 +287,10 @@ void BeginComparison(Mending& mending, const std::string& name, StoreId store_id
 
   store::SiblingMark mark = MarkOf(child, name);
   if (mark.store_id != store_id) mark = {.store_id = store_id};
+  if (since == Revision{0}) {
+    mark.revision = {};
+    mark.has_declined = false;
+  }
   const TimeRange theirs = sibling.extent.Intersect(kept);
   const TimeRange own = child.extent();
   mark.awaited = mark.awaited.Hull(own.empty() ? theirs : theirs.Intersect({Time(), own.after}));

@@ -32,6 +32,11 @@ Revision NeededFor(const Mending& mending, const store::Part& part);
 std::vector<TimeRange> WelcomeIn(const store::Floors& floors, const store::Part* part,
                                  TimeRange range);
 
+// Whether it would leave out any of `range` for another reason than its retention. A sibling is
+// told so, lest it take this store for a whole copy.
+bool HasDeclined(const store::ChildStore& child, const store::Part* part, TimeRange range);
+void NoteDeclined(store::ChildStore& child, const std::string& sibling);
+
 // Stores the samples of a reply, and ends the gaps for which the sibling can vouch. `asked` is the
 // chart, the number and the span that the reply is to.
 ApplyResult TakeReply(Mending& mending, const v1::Ask& asked, v1::Reply& reply);

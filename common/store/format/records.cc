@@ -222,6 +222,7 @@ std::string EncodeChild(const ChildState& state) {
     saved.set_revision(Raw(mark.revision));
     if (!mark.awaited.empty()) PutSpan(mark.awaited, *saved.mutable_awaited());
     saved.set_complete_until(ToUnixMillis(mark.complete_until));
+    saved.set_has_declined(mark.has_declined);
   }
   record.set_deletions(EncodeDeletions(state.decisions.deletions));
   record.set_retirement_decided(ToUnixMillis(state.decisions.retirement.decided));
@@ -275,8 +276,12 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
     }
   }
   for (const auto& [name, mark] : record.siblings()) {
-    state.siblings[name] = {StoreId{mark.store_id()}, RunId{mark.run()}, Revision{mark.revision()},
-                            RangeOf(mark.awaited()), FromUnixMillis(mark.complete_until())};
+    state.siblings[name] = {StoreId{mark.store_id()},
+                            RunId{mark.run()},
+                            Revision{mark.revision()},
+                            RangeOf(mark.awaited()),
+                            FromUnixMillis(mark.complete_until()),
+                            mark.has_declined()};
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
   if (const pb::Undated& saved = record.undated(); record.has_undated()) {

@@ -89,6 +89,14 @@ void ChildStore::EraseAgain(PartId from) {
 
 absl::StatusOr<Erased> ChildStore::Erase(Part& part, bool keeps_samples) {
   const std::vector<DeletedSeries> deleted = DeletedOf(part, kAllTime);
+  // A ledger may speak for series that this store has no names of, so nothing less ends its gaps.
+  for (const Deletion& deletion : state_.decisions.deletions) {
+    if (part.ledger() == Ledger() || !deletion.ChoosesAllOf(name(), part.chart().labels)) continue;
+    const TimeRange range = deletion.range().Intersect(part.extent());
+    if (EditLedger(part, range, [&](Ledger& ledger) { ledger.Dismiss(range); })) {
+      Post(Event::kReplan);
+    }
+  }
   Erased erased;
   if (deleted.empty()) return erased;
   GAPLESS_RETURN_IF_ERROR(EraseSamples(part, deleted, erased));

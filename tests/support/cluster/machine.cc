@@ -63,6 +63,20 @@ void Machine::Purge() {
   Do([&] { housekeeper_->Purge([] { return false; }).IgnoreError(); });
 }
 
+void Machine::Erase(bool cleans_files) {
+  const auto has_work = [](const auto& child) {
+    const store::Erasure& erasure = child.second.state().erasure;
+    return erasure.next || erasure.has_samples_in_files || erasure.has_labels_in_files;
+  };
+  if (!is_up() || std::ranges::none_of(store_->Read().value().children(), has_work)) return;
+  Do([&] {
+    maintenance::Eraser eraser(*store_, /*keeps_samples=*/true);
+    if (eraser.Tick(Now(), /*at_once=*/true).value_or(false) && cleans_files) {
+      eraser.CleanFiles().IgnoreError();
+    }
+  });
+}
+
 void Machine::Recover() {
   if (!is_up() || (store_->stats().damage.ok() && store_->stats().fault.ok())) return;
   Do([&] {

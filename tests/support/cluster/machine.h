@@ -44,6 +44,8 @@ class Machine final : private replication::Environment {
   // One tick of the real housekeeper, and a Purge.
   void KeepHouse();
   void Purge();
+  // Only what a tick does about deletions, if there is anything to do.
+  void Erase(bool cleans_files);
   // Only what a tick does about damage and failed writes.
   void Recover();
   // The cluster's time, or later while this machine is still busy with a step.

@@ -32,7 +32,9 @@ TEST(CredentialsTest, ALoneTokenHasEveryRightHoweverItIsSaved) {
                            "# ours\rs3#c= # since May\r"}) {
     const Credentials credentials = Credentials::Parse(text);
     EXPECT_TRUE(credentials.fault().ok());
-    EXPECT_EQ(Spelt(credentials.OfToken("s3#c=")), "supply pull write read admin of all;") << text;
+    EXPECT_EQ(Spelt(credentials.OfToken("s3#c=")),
+              "supply pull write read admin sibling delete of all;")
+        << text;
     EXPECT_EQ(credentials.bare_token(), "s3#c=");
     EXPECT_EQ(ParsePeerToken(text).value(), "s3#c=");
   }

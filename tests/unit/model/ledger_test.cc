@@ -53,6 +53,7 @@ struct Slot {
     if (is_missing() && absent == kDamaged) absent = doubt;
     if (is_missing() && is_lost_at_source() && !at_source && !doubt) absent.reset();
     if (is_missing() && (!absent || is_sources_word())) absent = at_source;
+    if (!is_missing() && !absent && at_source == kBacklogAtSource) absent = at_source;
     want.reset();
   }
 
@@ -101,7 +102,7 @@ class Twins {
         if (range.Contains(FromUnixMillis(time))) edit(slots_[time], time);
       }
     };
-    if (const int kind = Roll(11); kind < 3) {
+    if (const int kind = Roll(14); kind < 3) {
       const Want want{revision, Roll(4) == 0};
       ledger_.Add(range, want);
       each([&](Slot& slot, int) { slot.Add(want); });
@@ -134,6 +135,21 @@ class Twins {
         if (slot.is_refused()) return;
         slot.Cover(kDamaged);
         if (slot.doubt) slot.absent = slot.doubt;
+      });
+    } else if (kind == 10) {
+      const bool ends_doubt = Roll(2) == 0;
+      ledger_.Mend(range, ends_doubt);
+      each([&](Slot& slot, int) {
+        if (ends_doubt) slot.doubt.reset();
+        if (!slot.doubt && !slot.is_refused()) slot = {};
+      });
+    } else if (kind == 11) {
+      ledger_.Inherit(range, kEvictedAtSource);
+      each([](Slot& slot, int) { slot.absent = slot.absent.value_or(kEvictedAtSource); });
+    } else if (kind == 12) {
+      ledger_.Dismiss(range);
+      each([](Slot& slot, int) {
+        slot = {.absent = slot.absent == kExpired ? slot.absent : std::nullopt};
       });
     } else {
       const int intact_until = Roll(kSlots + 1);
