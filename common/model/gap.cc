@@ -34,7 +34,7 @@ constexpr std::array<Traits, Raw(kLostAtSibling)> kTraits{{
     {kLost, kExpiredAtSource, true, "--retention removed it"},
     {kLost, kEvictedAtSource, true, "--max-disk removed it"},
     {kLost, kDamagedAtSource, false, "it was found damaged"},
-    {kLost, kSourceChanged, false, "the child now comes by another way, which has not had it"},
+    {kLost, kSourceChanged, false, "the child now comes by another way, which may not have had it"},
     {kPending, kBacklogAtSource, false, "new series wait for room under --max-series"},
     {kPending, kBacklogAtSource, false, "the link is metered, so only --priority series cross"},
     {kPending, kBacklogAtSource, false, "it waits for room in the child's --link-budget"},

@@ -145,6 +145,17 @@ void Ledger::Rewind(const SourceLoss& loss) {
   Bound();
 }
 
+void Ledger::Doubt(TimeRange range) {
+  for (const auto& [span, want] : wanted_.Within(range)) {
+    if (!want.recheck) Inherit(span, GapReason::kSourceChanged);
+  }
+  for (const auto& [span, reason] : absent_.Within(range)) {
+    if (IsProvisional(reason)) absent_.Set(span, GapReason::kSourceChanged);
+    for (const TimeRange hole : doubted_.Holes(span)) doubted_.Set(hole, GapReason::kSourceChanged);
+  }
+  Bound();
+}
+
 void Ledger::Reroute(TimeRange known, TimeRange extent, Time held_after, Revision revision) {
   const IntervalMap<Want> wanted = std::exchange(wanted_, {});
   for (const auto& [range, reason] : absent_.Within(kAllTime)) {

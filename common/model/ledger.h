@@ -85,6 +85,9 @@ class Ledger {
   // state may have those samples.
   void Rewind(const SourceLoss& loss);
 
+  // The next upstream may have lost what the store lacks in `range`, without knowing it.
+  void Doubt(TimeRange range);
+
   // Turns to another upstream of the same child, which has lost nothing and announces `extent` at
   // `revision`. The former one had told of `known`. What the store holds there is only rechecked,
   // and only after `held_after`, where the samples of the new one begin.

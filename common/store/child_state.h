@@ -162,6 +162,15 @@ struct PassMark {
   Time newest;  // The child's newest time then.
 };
 
+// How far a copy has followed the history of the child's own store, by whatever way.
+struct OriginMark {
+  RunId run{};
+  Revision revision{};
+  // Up to here, the child may have lost samples that the copy has heard of.
+  Time lost_until;
+  friend bool operator==(const OriginMark&, const OriginMark&) = default;
+};
+
 // How far a parent has come with a child, in upstream revisions. It changes with each batch.
 struct Progress {
   // Claims no more of any later revision.
@@ -192,6 +201,7 @@ struct Progress {
   Revision heard_revision{};
   // Every seal that the upstream had stored by then is here.
   Revision seals_revision{};
+  OriginMark origin;
 };
 
 }  // namespace gapless::store

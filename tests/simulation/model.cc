@@ -91,8 +91,23 @@ class Model::Audit {
   bool IsDue(size_t number) const {
     if (upstream_ == nullptr || number >= upstream_->owed_since.size()) return false;
     const std::optional<Revision> since = upstream_->owed_since[number];
-    return since && *since <= child_.replica().progress().complete_revision &&
-           !model_.MayOverlook(machine_, facts_.all[number], Has(upstream_->held, number));
+    const Revision complete = child_.replica().progress().complete_revision;
+    const bool is_held = Has(upstream_->held, number) && upstream_->held_since[number] <= complete;
+    return since && *since <= complete &&
+           !model_.MayOverlook(machine_, facts_.all[number], is_held) &&
+           !IsBeingCompared(facts_.all[number]);
+  }
+
+  // What is said of MayOverlook may come true before the comparison ends.
+  bool IsBeingCompared(const Fact& fact) const {
+    if (!model_.RecordOf(machine_).has_several_routes) return false;
+    const store::Chart* chart = child_.catalog().FindChart(fact.chart).value();
+    return chart != nullptr && std::ranges::any_of(chart->PartIds(), [&](PartId id) {
+             const store::Part& part = *child_.catalog().Find(id).value();
+             return std::ranges::any_of(part.ledger().wanted(), [&](const auto& span) {
+               return span.value.recheck && span.range.Contains(fact.datum.time);
+             });
+           });
   }
 
   // The sibling has held it ever since the comparison that the store has finished.

@@ -90,7 +90,9 @@ absl::StatusOr<v1::Resume> BundleImporter::Compare(const store::ChildStore& chil
                                                    bool is_connected) {
   const store::Upstream& upstream = UpstreamOf(child);
   const auto known = std::ranges::find(upstream.runs, peer_.run_id(), &Run::id);
-  if (upstream.store_id == peer_.store_id && known != upstream.runs.end() &&
+  // A stream by another way has set the path, and may not have had its first batch yet.
+  const bool is_same_way = !is_connected || upstream.path == std::vector{peer_.store_id};
+  if (is_same_way && upstream.store_id == peer_.store_id && known != upstream.runs.end() &&
       (known + 1 == upstream.runs.end() || revision_ <= (known + 1)->start)) {
     peer_.runs = upstream.runs;
     return v1::Resume();

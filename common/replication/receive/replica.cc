@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/replication/origin.h"
 #include "common/replication/receive/binder.h"
 #include "common/replication/seals.h"
 #include "common/replication/upstream.h"
@@ -191,6 +192,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   progress.seen_revision = std::max(progress.seen_revision, seen);
   progress.heard_revision = std::max(
       progress.heard_revision, Revision{Raw(seen) - std::min(Raw(seen), batch.unchanged_for())});
+  FollowOrigin(child_, peer_.run_id(), batch);
   if (batch.has_resume()) GAPLESS_RETURN_IF_ERROR(Work(now, planner));
 
   for (const v1::Announcement& announcement : batch.announcements()) {
@@ -215,6 +217,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
     const Time told_until = is_rerouting() ? progress.announced_until : kAllTime.after;
     RecordNameless(range->Intersect({told_until, kAllTime.before}),
                    ReasonFromSender(dropped.reason()));
+    if (is_rerouting()) DoubtGaps(*range);
   }
   if (!batch.dropped().empty()) {
     RecheckPending();

@@ -111,6 +111,7 @@ class Replica {
   bool is_rerouting() const;
   void Reroute(store::Part& part, TimeRange extent, const v1::Announcement& announcement,
                Revision revision);
+  void DoubtGaps(TimeRange range);
   void WantWhatCameBack(store::Part& part, TimeRange extent);
   void RecordUnheard(const v1::Resume& resume, GapReason reason);
   void RecordNameless(TimeRange range, GapReason reason);

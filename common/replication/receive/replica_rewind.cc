@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "common/replication/origin.h"
 #include "common/replication/receive/duplicates.h"
 #include "common/replication/receive/replica.h"
 #include "common/replication/upstream.h"
@@ -42,6 +43,10 @@ void Replica::BeginRewind(const v1::Resume& resume) {
     if (upstream.path.size() == 1 && rewind.reason == GapReason::kSourceRestored) {
       NoteAbandonedRuns(child_, peer_.runs, rewind.shared);
     }
+  }
+  if (rewind.reason == GapReason::kSourceChanged ? !IsOriginIntact(child_, peer_.runs, resume)
+                                                 : upstream.path.size() == 1) {
+    NoteLossAtOrigin(child_);
   }
   store::Progress& progress = child_.replica().EditProgress();
   progress.GoBackTo(rewind.shared);
@@ -84,10 +89,21 @@ void Replica::Reroute(store::Part& part, TimeRange extent, const v1::Announcemen
   const Millis empty_for(std::min<uint64_t>(announcement.empty_for(), extent.length().count()));
   if (!child_.catalog().is_pending()) child_.replica().EditProgress().fetched_millis = 0;
   EditLedger(part, part.extent().Hull(extent), [&](Ledger& ledger) {
+    ledger.Doubt({kAllTime.after, child_.replica().progress().origin.lost_until});
     ledger.Reroute(known, extent, extent.after + empty_for, revision);
     SkipUnwanted(part, ledger, kAllTime);
   });
   child_.replica().SetKnown(part, extent.before, revision);
+}
+
+// The new way has dropped parts there. If it has begun one of them again, it knows of no gap in it.
+void Replica::DoubtGaps(TimeRange range) {
+  AddChore(
+      [&](const store::Summary& parts) { return parts.has_gaps && parts.extent.Overlaps(range); },
+      [this, range](store::Part& part) {
+        EditLedger(part, range.Intersect(part.extent()),
+                   [&](Ledger& ledger) { ledger.Doubt(range); });
+      });
 }
 
 // Upstream may have removed samples before it ever announced them, and a restore brings those back.

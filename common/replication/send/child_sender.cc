@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/base/status.h"
+#include "common/replication/origin.h"
 #include "common/replication/seals.h"
 #include "common/replication/send/answer.h"
 #include "common/replication/send/live_samples.h"
@@ -156,6 +157,7 @@ ChildSender::Draft ChildSender::NewDraft(Revision revision) const {
 void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
   const Instant now = outlet_.clocks.Now();
   if (resume_) *draft.batch().mutable_resume() = *std::exchange(resume_, std::nullopt);
+  TellOrigin(child_, sent_origin_, draft.batch());
   if (receiver_has_siblings_) {
     const uint64_t seen = draft.batch().revision() + draft.batch().ahead();
     draft.batch().set_unchanged_for(seen - std::min(seen, Raw(child_.last_change())));

@@ -119,6 +119,7 @@ class ChildSender {
   const uint32_t channel_;
   const Millis step_;
   const bool receiver_has_siblings_;
+  store::OriginMark sent_origin_;
   std::optional<v1::Resume> resume_;  // Until the first batch.
 
   std::shared_ptr<store::ChangeFeed> feed_;

@@ -28,7 +28,9 @@ std::vector<StoreId> PathOf(const store::ChildStore& child, const ReplicationCon
       config.offers_all_children
           ? !upstream || !upstream->forgotten
           : child.name() == store_state.name || (HasFormerName(child) && !child.catalog().empty());
-  if (!is_offered || child.state().undated) return {};
+  // A sibling has named the child, and not yet its origin. This store must not pass for that.
+  const bool is_only_named = upstream && upstream->path.empty() && child.catalog().empty();
+  if (!is_offered || is_only_named || child.state().undated) return {};
   std::vector<StoreId> path = upstream ? upstream->path : std::vector<StoreId>();
   path.push_back(store_state.store_id);
   return path;

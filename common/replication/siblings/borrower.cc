@@ -265,7 +265,7 @@ absl::StatusOr<bool> Borrower::MustWait(const Job& job, const v1::Reply& reply,
   const bool is_wanted = part->ledger().wanted().Overlaps(job.range);
   if (is_wanted && context.now < context.patient_until) return true;
   if (!mending.sibling.Hears(part->is_priority())) return false;
-  const std::optional<Revision> known = mending.sibling.RevisionFor(child, reply.is_priority());
+  const std::optional<Revision> known = RevisionOfReply(mending, *part, reply);
   if (context.now < context.awaits_news_until && known < NeededFor(mending, *part) &&
       part->ledger().Gaps(job.range).size() > 0) {
     return true;

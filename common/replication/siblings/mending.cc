@@ -92,10 +92,9 @@ bool CanVouchForNameless(const Mending& mending, TimeRange range, GapReason reas
 void CloseNameless(Mending& mending, const SpanSet& whole) {
   store::ChildStore& child = mending.child;
   const Standing& sibling = mending.sibling;
-  const bool knows_no_less =
-      UpstreamOf(child).store_id
-          ? sibling.RevisionFor(child, /*is_priority=*/false) >= mending.needed
-          : sibling.upstream.has_value();
+  const bool knows_no_less = UpstreamOf(child).store_id
+                                 ? sibling.RevisionFor(child) >= mending.needed
+                                 : sibling.upstream.has_value();
   if (!knows_no_less) return;
   const TimeRange known{mending.floors.highest(), sibling.complete_until};
   std::vector<TimeRange> closed;
@@ -131,6 +130,12 @@ Revision NeededFor(const Mending& mending, const store::Part& part) {
   Revision needed = std::max(mending.needed, part.known_revision());
   for (const auto& span : part.ledger().wanted()) needed = std::max(needed, span.value.revision);
   return std::min(needed, mending.child.replica().progress().heard_revision);
+}
+
+std::optional<Revision> RevisionOfReply(const Mending& mending, const store::Part& part,
+                                        const v1::Reply& reply) {
+  return reply.is_priority() ? mending.sibling.RevisionFor(mending.child, part)
+                             : mending.sibling.RevisionFor(mending.child);
 }
 
 std::vector<TimeRange> WelcomeIn(const store::Floors& floors, const store::Part* part,
@@ -188,8 +193,7 @@ ApplyResult TakeReply(Mending& mending, const v1::Ask& asked, v1::Reply& reply) 
   }
   const auto whole = WholeIn(mending.sibling, reply.answer(), covered->Intersect(*extent));
   if (!whole.ok()) return ApplyResult::PeerFault(whole.status());
-  const bool knows_no_less =
-      mending.sibling.RevisionFor(child, reply.is_priority()) >= NeededFor(mending, *part);
+  const bool knows_no_less = RevisionOfReply(mending, *part, reply) >= NeededFor(mending, *part);
   // Two siblings that both know a gap only from others might pass it to and fro for ever. So such
   // a gap ends only when samples come.
   const TimeRange unheard = mending.stored_samples > stored ? UnheardOf(part) : TimeRange{};

@@ -27,6 +27,9 @@ struct Mending {
 
 // The upstream's revision that a sibling must have reached to end the gaps of `part`.
 Revision NeededFor(const Mending& mending, const store::Part& part);
+// The one that it had reached when it gave `reply`, if it follows the same upstream.
+std::optional<Revision> RevisionOfReply(const Mending& mending, const store::Part& part,
+                                        const v1::Reply& reply);
 
 // The pieces of `range` of which this store would take samples for `part`, which may be null.
 std::vector<TimeRange> WelcomeIn(const store::Floors& floors, const store::Part* part,

@@ -88,8 +88,7 @@ absl::StatusOr<Standing> Standing::From(const v1::Standing& message) {
   return standing;
 }
 
-std::optional<Revision> Standing::RevisionFor(const store::ChildStore& own,
-                                              bool is_priority) const {
+std::optional<Revision> Standing::RevisionFor(const store::ChildStore& own) const {
   const store::Upstream& ours = UpstreamOf(own);
   if (!upstream || upstream != ours.store_id || ours.rewind) return std::nullopt;
   const Revision own_seen = own.replica().progress().seen_revision;
@@ -97,7 +96,19 @@ std::optional<Revision> Standing::RevisionFor(const store::ChildStore& own,
   if (SharedRevision(ours.runs, own_seen, upstream_runs, seen) < std::min(own_seen, seen)) {
     return std::nullopt;
   }
-  return std::min(is_priority ? std::max(complete, priority) : complete, own_seen);
+  return std::min(complete, own_seen);
+}
+
+std::optional<Revision> Standing::RevisionFor(const store::ChildStore& own,
+                                              const store::Part& part) const {
+  const std::optional<Revision> of_all = RevisionFor(own);
+  const History& runs = UpstreamOf(own).runs;
+  // A child may choose other priority parts at each start, and its next pass leaves out the former.
+  const bool is_priority = of_all && part.is_priority() && !runs.empty() &&
+                           !upstream_runs.empty() && runs.back().id == upstream_runs.back().id &&
+                           part.known_revision() > runs.back().start;
+  if (!is_priority) return of_all;
+  return std::max(*of_all, std::min(priority, own.replica().progress().seen_revision));
 }
 
 }  // namespace gapless::replication

@@ -25,7 +25,9 @@ struct Standing {
 
   // The upstream's revision up to which this parent's ledgers answer for every sample, if `own`
   // follows the same history of the same upstream.
-  std::optional<Revision> RevisionFor(const store::ChildStore& own, bool is_priority) const;
+  std::optional<Revision> RevisionFor(const store::ChildStore& own) const;
+  // Likewise for one of `own`'s parts. This parent may have come further with the priority parts.
+  std::optional<Revision> RevisionFor(const store::ChildStore& own, const store::Part& part) const;
   bool Hears(bool is_priority) const {
     return reach == Referrals::Reach::kAll || (is_priority && reach == Referrals::Reach::kPriority);
   }

@@ -303,6 +303,9 @@ std::string EncodeProgress(const Progress& progress) {
   record.set_rows_behind(Raw(progress.seen_revision) - Raw(progress.rows_revision));
   record.set_seals_revision(Raw(progress.seals_revision));
   record.set_heard_behind(Raw(progress.seen_revision) - Raw(progress.heard_revision));
+  record.set_origin_run(Raw(progress.origin.run));
+  record.set_origin_revision(Raw(progress.origin.revision));
+  record.set_origin_lost_until(ToUnixMillis(progress.origin.lost_until));
   if (progress.deferral) {
     record.set_deferred_after(ToUnixMillis(progress.deferral->after));
     record.set_deferred_for(Raw(progress.deferral->reason));
@@ -326,6 +329,8 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
                     Revision{record.seen_revision() - record.rows_behind()}};
   progress.seals_revision = Revision{record.seals_revision()};
   progress.heard_revision = Revision{record.seen_revision() - record.heard_behind()};
+  progress.origin = {RunId{record.origin_run()}, Revision{record.origin_revision()},
+                     FromUnixMillis(record.origin_lost_until())};
   if (record.deferred_for() != 0) {
     progress.deferral = {FromUnixMillis(record.deferred_after()), ReasonOf(record.deferred_for())};
   }

@@ -29,10 +29,15 @@ size_t RemoveDeleted(std::span<const DeletedSeries> deleted, Columns& columns) {
   return removed;
 }
 
-// Whether the store may yet get, or has lost, a sample of the series that is not deleted.
-bool HasGapsOutside(const Part& part, std::span<const DeletedSeries> deleted, size_t dimension) {
+IntervalMap<GapReason> ListedGapsOf(const Part& part) {
   IntervalMap<GapReason> gaps = part.ledger().Gaps(kAllTime);
   gaps.EraseIf(kAllTime, [](GapReason reason) { return reason == GapReason::kExpired; });
+  return gaps;
+}
+
+// Whether the store may yet get, or has lost, a sample of the series that is not deleted.
+bool HasGapsOutside(const Part& part, std::span<const DeletedSeries> deleted, size_t dimension) {
+  IntervalMap<GapReason> gaps = ListedGapsOf(part);
   for (const auto& [series, range] : deleted) {
     if ((series & MaskOf(dimension)) != 0) gaps.Erase(range);
   }
@@ -115,7 +120,9 @@ absl::StatusOr<Erased> ChildStore::Erase(Part& part, bool keeps_samples) {
   }
   if (empty == 0) return erased;
   EditState().erasure.has_labels_in_files = true;
-  if ((empty | stand_ins) == part.all_dimensions()) {
+  // A gap may be all that is known of later samples of a series that has a stand-in.
+  const bool awaits_stand_in = keeps_samples && stand_ins != 0 && !ListedGapsOf(part).empty();
+  if ((empty | stand_ins) == part.all_dimensions() && !awaits_stand_in) {
     for (const auto& [range, reason] : part.ledger().absent()) {
       if (reason == GapReason::kExpired) AddDropped(range, {reason, part.last_change()});
     }
