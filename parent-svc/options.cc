@@ -29,7 +29,14 @@ void AddSiblingFlags(flags::FlagSet& flags, ParentOptions& options) {
   flags.AddList("siblings-dns", "A DNS name, each of whose addresses is a sibling",
                 flags::FlagType<HostPort>{"NAME:PORT", flags::PeerAddressFlag().parse},
                 &siblings.dns_names);
+  access::AccessOptions& access = options.service.access;
+  flags.Add("siblings-tls-server-name",
+            "The name in siblings' certificates, if not --tls-server-name", "",
+            flags::TextFlag("NAME"), &access.sibling_server_name);
   flags.AddCheck([&] {
+    if (!access.sibling_server_name.empty() && access.ca_file.empty()) {
+      return absl::InvalidArgumentError("--siblings-tls-server-name needs --tls-ca");
+    }
     siblings.dns_interval = options.discovery.dns_interval;
     options.service.replication.has_siblings =
         !siblings.addresses.empty() || !siblings.dns_names.empty();

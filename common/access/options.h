@@ -12,6 +12,7 @@ struct AccessOptions {
   std::string key_file;
   std::string ca_file;
   std::string server_name;
+  std::string sibling_server_name;  // In its place for siblings, unless it is empty.
   bool requires_client_certificate = false;
   std::string token_file;
   std::string peer_token_file;

@@ -31,9 +31,11 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, Call call,
   // gRPC pings after each message that it gets, to size its window. A sender gets only small ones.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, call == Call::kAttach ? 0 : 1);
   arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
-  if (const std::string& name = access.options().server_name; !name.empty()) {
-    arguments.SetSslTargetNameOverride(name);
-  }
+  const access::AccessOptions& options = access.options();
+  const std::string& name = call == Call::kMend && !options.sibling_server_name.empty()
+                                ? options.sibling_server_name
+                                : options.server_name;
+  if (!name.empty()) arguments.SetSslTargetNameOverride(name);
   return grpc::CreateCustomChannel("dns:///" + address.ToString(),
                                    DiallerCredentials(*access.policy()), arguments);
 }

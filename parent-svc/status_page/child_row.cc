@@ -9,6 +9,7 @@ namespace gapless::status_page {
 
 page::v1::ChildState StateOfChild(const replication::ChannelStatus& child) {
   if (child.other_shard) return page::v1::CHILD_STATE_OTHER_SHARD;
+  if (child.retired) return page::v1::CHILD_STATE_RETIRED;
   if (child.has_duplicate) return page::v1::CHILD_STATE_FAULTY;
   if (!child.connected) {
     if (child.counters.expected_by > WallNow()) return page::v1::CHILD_STATE_ON_SCHEDULE;
@@ -16,14 +17,15 @@ page::v1::ChildState StateOfChild(const replication::ChannelStatus& child) {
   }
   if (!child.counters.fault.empty()) return page::v1::CHILD_STATE_FAULTY;
   if (child.completion == 1) return page::v1::CHILD_STATE_UP_TO_DATE;
-  if (child.deferred_for) return page::v1::CHILD_STATE_HELD_BACK;
+  if (child.deferred_for && child.deferred_for != GapReason::kAtSibling)
+    return page::v1::CHILD_STATE_HELD_BACK;
   return child.paused ? page::v1::CHILD_STATE_PAUSED : page::v1::CHILD_STATE_CATCHING_UP;
 }
 
 std::optional<double> LagSeconds(const replication::ChannelStatus& child, Time now) {
   const page::v1::ChildState state = StateOfChild(child);
   if (!child.complete_until || state == page::v1::CHILD_STATE_OTHER_SHARD ||
-      state == page::v1::CHILD_STATE_ENDED) {
+      state == page::v1::CHILD_STATE_ENDED || state == page::v1::CHILD_STATE_RETIRED) {
     return std::nullopt;
   }
   const Millis lag = now + child.counters.clock_skew.value_or(Millis(0)) - *child.complete_until;

@@ -53,6 +53,47 @@ tests:
     alert_rule_test:
       - {alertname: GaplessCatchUpStalled, eval_time: 30m}
 
+  - name: a backlog that comes from a sibling
+    interval: 1m
+    input_series:
+      - {series: 'gapless_replication_connected{instance="hub",child="edge"}', values: 1x40}
+      - {series: 'gapless_replication_samples_total{instance="hub",child="edge",path="backfill"}', values: 0x40}
+      - {series: 'gapless_sibling_samples_total{instance="hub",sibling="twin"}', values: 0+9x40}
+    alert_rule_test:
+      - {alertname: GaplessCatchUpStalled, eval_time: 30m}
+
+  - name: a sibling that goes down
+    interval: 1m
+    input_series:
+      - {series: 'gapless_siblings{instance="hub",state="unreachable"}', values: 0x9 1x40}
+      - {series: 'gapless_siblings{instance="hub",state="connected"}', values: 2x9 1x40}
+    alert_rule_test:
+      - {alertname: GaplessSiblingUnreachable, eval_time: 39m}
+      - alertname: GaplessSiblingUnreachable
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, state: unreachable}
+            exp_annotations:
+              summary: The parent hub cannot reach 1 of its siblings
+              runbook_url: docs/runbook.md#gaplesssiblingunreachable
+
+  - name: a deletion that a child refuses, and that a sibling is away for
+    interval: 1m
+    input_series:
+      - {series: 'gapless_replication_lacks_deletions{instance="hub",child="edge"}', values: 1x20}
+      - {series: 'gapless_replication_connected{instance="hub",child="edge"}', values: 1x20}
+      - {series: 'gapless_sibling_lacks_deletions{instance="hub",sibling="twin"}', values: 1x20}
+      - {series: 'gapless_sibling_connected{instance="hub",sibling="twin"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: GaplessDeletionRefused, eval_time: 9m}
+      - alertname: GaplessDeletionRefused
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub, child: edge}
+            exp_annotations:
+              summary: A connected peer of hub has not taken a deletion
+              runbook_url: docs/runbook.md#gaplessdeletionrefused
+
   - name: a backlog that stops moving
     interval: 1m
     input_series:

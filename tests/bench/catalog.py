@@ -5,11 +5,13 @@ from functools import partial
 from typing import Callable, Optional, Sequence
 
 from bench import far_links, scenarios
+from bench.data import DataSet
 from bench.ended import ended_series
 from bench.flash import flash
 from bench.fleet import live_fleet
 from bench.growth import growth, late_sample
 from bench.live_lag import live_lag
+from bench.refill import refill
 from bench.systems.gapless import Gapless
 from bench.systems.netdata import Netdata
 from bench.systems.pair import Pair
@@ -68,6 +70,14 @@ _STATISTICS = {"median": "median", "p99": "99th percentile", "max": "maximum"}
 def _brief(times: Optional[float] = None, in_chart: str = "") -> Sequence[Row]:
     rival = "victoria" if times else ""
     return _rate(times=times, rival=rival, in_chart=in_chart), _cpu(), _wire(), _EXACT
+
+
+def _of_a_refill(title: str, data: DataSet) -> Scenario:
+    return Scenario(
+        title, partial(refill, data=data), ALONE,
+        (_rate(), Row("catch_up_rate", "the same, from the child", more_is_better=True),
+         Row("share", "the first over the second", more_is_better=True, bound=0.5),
+         _wire(), _EXACT), page="siblings.md")
 
 
 SCENARIOS = {
@@ -163,6 +173,9 @@ SCENARIOS = {
     "remote-write": Scenario(
         "Remote write of 10.8M samples", partial(scenarios.take_in, form="write"),
         WITH_VICTORIA, [_rate(times=1, in_chart="Remote write"), _cpu()]),
+    "refill": _of_a_refill("Refill of 108M samples", scenarios.LONG_BACKLOG),
+    "refill-churn": _of_a_refill("Refill of pods that come and go", scenarios.CHURN),
+    "refill-charts": _of_a_refill("Refill of 100,000 charts", scenarios.SMALL_CHARTS),
     "history": Scenario(
         "At ten times the history", scenarios.history, ALONE,
         [row for side in ("child", "parent") for row in (

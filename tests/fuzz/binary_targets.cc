@@ -7,6 +7,7 @@
 #include "common/codec/checksum.h"
 #include "common/codec/frame.h"
 #include "common/model/series_name.h"
+#include "common/store/format/shared_records.h"
 #include "tests/fuzz/targets.h"
 
 namespace gapless {
@@ -70,6 +71,19 @@ void FuzzFrame(std::string_view input) {
       return kAllTime.Contains(sample.point.time) && sample.series.dimension < kMaxDimensions;
     }));
     GAPLESS_CHECK(second_decoder.Decode(encoder.Encode(*samples)).value() == *samples);
+  }
+}
+
+void FuzzDeletions(std::string_view input) {
+  const auto deletions = store::DecodeDeletions(input);
+  if (!deletions.ok()) return;
+  const std::string bytes = store::EncodeDeletions(*deletions);
+  GAPLESS_CHECK(store::EncodeDeletions(store::DecodeDeletions(bytes).value()) == bytes);
+  for (const Deletion& deletion : *deletions) {
+    GAPLESS_CHECK(kAllTime.Contains(deletion.range()));
+    const bool chooses = deletion.Chooses("edge", {}, {});
+    GAPLESS_CHECK(deletion.ChoosesAllOf("edge", {}) <= chooses &&
+                  chooses <= deletion.MayChoose("edge", {}));
   }
 }
 

@@ -13,6 +13,8 @@ void FuzzFrame(std::string_view input);
 void FuzzRemoteWrite(std::string_view input);
 void FuzzBundle(std::string_view input);
 void FuzzProtocol(std::string_view input);
+void FuzzSiblings(std::string_view input);
+void FuzzDeletions(std::string_view input);
 void FuzzImport(std::string_view input);
 void FuzzScrape(std::string_view input);
 void FuzzQuery(std::string_view input);
@@ -27,12 +29,14 @@ struct FuzzTarget {
   void (*run)(std::string_view input);
 };
 
-inline constexpr std::array<FuzzTarget, 13> kFuzzTargets{{
+inline constexpr std::array<FuzzTarget, 15> kFuzzTargets{{
     {"block", FuzzBlock},
     {"frame", FuzzFrame},
     {"remote_write", FuzzRemoteWrite},
     {"bundle", FuzzBundle},
     {"protocol", FuzzProtocol},
+    {"siblings", FuzzSiblings},
+    {"deletions", FuzzDeletions},
     {"import", FuzzImport},
     {"scrape", FuzzScrape},
     {"query", FuzzQuery},

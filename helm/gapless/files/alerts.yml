@@ -27,6 +27,7 @@ groups:
             unless (gapless_replication_queue_size == 0 and on (child) gapless_replication_paused == 1)
           )
           and ignoring (path) increase(gapless_replication_samples_total{path="backfill"}[5m]) == 0
+          unless ignoring (child, sibling) increase(gapless_sibling_samples_total[5m]) > 0
         for: 10m
         labels:
           severity: warning
@@ -100,6 +101,27 @@ groups:
         annotations:
           summary: "The parent {{ $labels.instance }} does not answer"
           runbook_url: docs/runbook.md#gaplessparentdown
+
+      - alert: GaplessSiblingUnreachable
+        expr: gapless_siblings{state="unreachable"} > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The parent {{ $labels.instance }} cannot reach {{ $value }} of its siblings"
+          runbook_url: docs/runbook.md#gaplesssiblingunreachable
+
+      # A peer that is away gets the deletion when it returns.
+      - alert: GaplessDeletionRefused
+        expr: |
+          gapless_replication_lacks_deletions == 1 and gapless_replication_connected == 1
+          or gapless_sibling_lacks_deletions == 1 and gapless_sibling_connected == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A connected peer of {{ $labels.instance }} has not taken a deletion"
+          runbook_url: docs/runbook.md#gaplessdeletionrefused
 
       - alert: GaplessStoreCannotWrite
         expr: gapless_store_writable == 0 unless gapless_store_read_only == 1

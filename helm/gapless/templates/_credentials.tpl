@@ -84,7 +84,7 @@ replay, and a child's certificate has no right at a child.
   {{- end -}}
 {{- else -}}
   {{- $parent := $values.child.upstream.name | default (include "gapless.certificateName" (dict "root" .root "role" "parent")) -}}
-  {{- $lines = append $lines (printf "cert:%s rights=pull" $parent) -}}
+  {{- $lines = append $lines (printf "cert:%s rights=pull,delete" $parent) -}}
   {{- $lines = append $lines (printf "cert:%s rights=admin,read" (include "gapless.certificateName" (dict "root" .root "role" "operator"))) -}}
 {{- end -}}
 {{- /* One token may stand for several, and the services refuse a right that is given twice. */ -}}
@@ -101,6 +101,9 @@ replay, and a child's certificate has no right at a child.
 {{- $lines = concat $lines (get $values .role).credentials -}}
 {{- if not $lines -}}
   {{- fail "the parents would accept no credential: give a parent's token in tokens, or set parent.credentials" -}}
+{{- end -}}
+{{- if eq .role "parent" -}}
+  {{- $lines = append $lines (printf "cert:%s rights=sibling,delete" (include "gapless.certificateName" .)) -}}
 {{- end -}}
 {{- include "gapless.checkTokenFile" (dict "role" .role "lines" $lines) -}}
 {{- join "\n" $lines -}}

@@ -29,6 +29,13 @@
 - --shard=$(POD_NAME)/{{ int $parent.replicas }}
 - --copies={{ min $parent.copies $parent.replicas }}
 - --backfill-budget={{ int64 $parent.memory.backfillBudgetMiB }}MiB
+{{- $self := dict "root" . "role" "parent" }}
+{{- if gt (int $parent.replicas) 1 }}
+- --siblings-dns={{ include "gapless.headlessHost" $self }}:{{ include "gapless.grpcPort" $self }}
+{{- if not .Values.insecure }}
+- --siblings-tls-server-name={{ include "gapless.certificateName" $self }}
+{{- end }}
+{{- end }}
 {{- if .Values.child.enabled }}
 - --children-dns={{ include "gapless.headlessHost" $child }}:{{ include "gapless.grpcPort" $child }}
 {{- if not .Values.insecure }}

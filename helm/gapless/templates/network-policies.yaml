@@ -18,7 +18,7 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "gapless.selectorLabels" (dict "root" $ "role" "test") | nindent 14 }}
-    {{- if and (eq $role "child") $.Values.parent.enabled }}
+    {{- if $.Values.parent.enabled }}
     - ports: [{port: grpc}]
       from:
         - podSelector:

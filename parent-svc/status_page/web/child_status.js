@@ -15,6 +15,7 @@ export const STATES = [
   {id: "CHILD_STATE_UP_TO_DATE", name: "Up to date", tone: "good", isBehind: false},
   {id: "CHILD_STATE_OTHER_SHARD", name: "Other shard", tone: "quiet", isBehind: false},
   {id: "CHILD_STATE_ENDED", name: "Ended", tone: "quiet", isBehind: false},
+  {id: "CHILD_STATE_RETIRED", name: "Retired", tone: "quiet", isBehind: false},
 ];
 
 /** @param {ChildRow} row */

@@ -41,6 +41,7 @@ function describePace({state, replication: {connected, paused, backfillSamplesPe
   if (state === "CHILD_STATE_OTHER_SHARD") return "another parent copies it";
   if (state === "CHILD_STATE_UP_TO_DATE") return "nothing to fetch";
   if (state === "CHILD_STATE_ENDED") return "it is not expected back";
+  if (state === "CHILD_STATE_RETIRED") return "it is gone for good";
   if (!connected) return "waiting for the child";
   if (paused) return "Admin.Resume lets it go on";
   return `${formatValue(Math.round(pace), 3)} samples a second`;

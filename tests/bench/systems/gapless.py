@@ -64,7 +64,10 @@ class Gapless(Intake):
         """/metrics costs the parent more than a batch does, so it is asked only in a lull."""
         before, self._wire_bytes = self._wire_bytes, self.link.traffic().bytes
         is_lull = self._wire_bytes - before < LULL_BYTES
-        return is_lull and self.replication("completion_ratio") == 1
+        return is_lull and self.claims_all(data)
+
+    def claims_all(self, data: DataSet) -> bool:
+        return self.replication("completion_ratio") == 1
 
     def replication(self, suffix: str) -> float:
         return metric_total(self.parent.http_address, f"gapless_replication_{suffix}")

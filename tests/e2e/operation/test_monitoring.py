@@ -25,7 +25,8 @@ RULE_TESTS = ROOT / "tests/alerts/alerts_test.yml"
 RULES = [rule for group in yaml.safe_load((FILES / "alerts.yml").read_text())["groups"]
          for rule in group["rules"]]
 OF_CHILDREN = [rule for rule in RULES if "$labels.child" in rule["annotations"]["summary"]]
-OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN]
+OF_PEERS = [rule for rule in RULES if re.search("Sibling|Deletion", rule["alert"])]
+OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN + OF_PEERS]
 DASHBOARD = json.loads((FILES / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 
@@ -146,6 +147,22 @@ def test_rules_and_dashboard_find_the_troubles_of_a_real_pair(cluster, tmp_path)
             assert len(server.api("rules")["groups"][0]["rules"]) == len(RULES)
             check_rules(server, fleet)
             check_dashboard(server, fleet)
+
+
+def test_rules_find_a_sibling_that_is_down_and_a_peer_that_does_not_delete(cluster, tmp_path):
+    tokens, peer_token = tmp_path / "tokens", tmp_path / "peer-token"
+    tokens.write_text(f"{SECRET} rights=pull\n")
+    peer_token.write_text(SECRET)
+    child, sound = cluster.child(token_file=tokens), cluster.parent(name="sound")
+    down = cluster.parent(name="down", start=False)
+    parent = cluster.parent(child, peer_token_file=peer_token,
+                            sibling=[sound.address, down.address])
+    wait_until(lambda: parent.status().children, "the child")
+    parent.admin("Delete", child=child.name, match=["leaked"])
+    with monitor(tmp_path / "prometheus", parent, sound) as server:
+        for rule in OF_PEERS:
+            assert {labels["instance"] for labels in firing(server, rule)} == {parent.http_address}
+        check_made_up_labels(server, OF_PEERS)
 
 
 def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_path):

@@ -29,7 +29,8 @@ def unhealthy_fleet(cluster: Cluster) -> Iterator[UnhealthyFleet]:
     ship = cluster.child("ship", send_interval="1d", link_budget="50MB/30d")
     (cluster.directory / "children").write_text(
         "".join(f"{one.address}\n" for one in (clone, gone, ship)))
-    parent = cluster.parent(child, children_file=cluster.directory / "children")
+    parent = cluster.parent(child, children_file=cluster.directory / "children",
+                            sibling=cluster.parent(name="twin").address)
     wait_complete(parent, child)
     wait_complete(parent, gone)
     gone.stop()

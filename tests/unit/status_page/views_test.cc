@@ -5,6 +5,7 @@
 
 #include "common/model/series_name.h"
 #include "parent-svc/status_page/chart_list.h"
+#include "parent-svc/status_page/child_row.h"
 #include "parent-svc/status_page/child_view.h"
 #include "parent-svc/status_page/fleet_view.h"
 #include "parent-svc/status_page/plot.h"
@@ -92,6 +93,14 @@ TEST_F(ViewsTest, TheFleetNeverTakesAnUnreadLedgerForAWholeOne) {
   }
   EXPECT_EQ(fleet_now().children_with_losses(), 1);
   EXPECT_EQ(fleet_now().children(0).state(), page::v1::CHILD_STATE_UP_TO_DATE);
+}
+
+TEST(FleetViewTest, NeitherARetiredChildNorOneThatWaitsForASiblingLooksLikeAFault) {
+  const replication::ChannelStatus retired{.retired = true, .complete_until = kStart};
+  EXPECT_EQ(StateOfChild(retired), page::v1::CHILD_STATE_RETIRED);
+  EXPECT_EQ(LagSeconds(retired, kStart + std::chrono::days(1)), std::nullopt);
+  EXPECT_EQ(StateOfChild({.connected = true, .deferred_for = GapReason::kAtSibling}),
+            page::v1::CHILD_STATE_CATCHING_UP);
 }
 
 TEST(FleetViewTest, TheWorstComeFirstAndNeitherAnotherShardNorAnEndIsAFault) {
