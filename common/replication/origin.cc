@@ -24,6 +24,9 @@ void TellOrigin(const store::ChildStore& child, store::OriginMark& sent, v1::Bat
   if (!child.state().upstream) return;
   if (batch.resume().has_shared_revision()) {
     PutRuns(KnownRunsOfOrigin(child), *batch.mutable_resume()->mutable_origin_runs());
+    const store::Progress& progress = child.replica().progress();
+    batch.mutable_resume()->set_origin_revision(
+        Raw(ComesFromOrigin(child) ? progress.complete_revision : progress.origin.revision));
   }
   const store::OriginMark& mark = child.replica().progress().origin;
   if (std::exchange(sent, mark) == mark) return;
@@ -52,7 +55,9 @@ bool IsOriginIntact(const store::ChildStore& child, const History& peer_runs,
   const History runs =
       ComesFromOrigin(child) ? peer_runs : GetRuns(resume.origin_runs()).value_or(History());
   const std::array known{Run{.id = mark.run}};
-  return mark.run != RunId{} &&
+  const bool is_behind =
+      !ComesFromOrigin(child) && Revision{resume.origin_revision()} < mark.revision;
+  return mark.run != RunId{} && !is_behind &&
          SharedRevision(known, mark.revision, runs, mark.revision) == mark.revision;
 }
 

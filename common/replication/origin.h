@@ -14,7 +14,7 @@ void TellOrigin(const store::ChildStore& child, store::OriginMark& sent, v1::Bat
 // For its receiver. `peer_run` is the sender's.
 void FollowOrigin(store::ChildStore& child, RunId peer_run, const v1::Batch& batch);
 
-// Whether the child still has all that the copy has heard of, by the word of a new upstream.
+// Whether a new upstream can answer for all that the copy has heard of.
 bool IsOriginIntact(const store::ChildStore& child, const History& peer_runs,
                     const v1::Resume& resume);
 

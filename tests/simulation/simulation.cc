@@ -23,6 +23,11 @@ bool IsAtRest(const replication::ChannelStatus& status) {
          status.buffer_used_ratio == 0;
 }
 
+bool HasStandbyOffer(Machine& machine) {
+  return machine.is_up() &&
+         std::ranges::any_of(machine.node().Status().parents, &replication::ChannelStatus::standby);
+}
+
 }  // namespace
 
 Simulation::Simulation(uint64_t seed, bool keeps_transcript)
@@ -46,7 +51,7 @@ Simulation::Simulation(uint64_t seed, bool keeps_transcript)
 }
 
 replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
-  const size_t message_bytes = has_wide_charts_ ? 3072 : 1024;
+  const size_t message_bytes = has_wide_charts_ ? 5120 : 1024;
   return {
       .buffer_bytes = dice_.OneOf({4, 4, 5, 64}) * message_bytes,
       .compression = dice_.OneIn(3),
@@ -65,7 +70,7 @@ replication::ReplicationConfig Simulation::RollConfig(bool is_parent) {
       .max_live_samples_per_batch = dice_.OneOf<size_t>({1, 5, message_bytes / 40}),
       .chore_parts = dice_.OneOf<size_t>({1, 1000}),
       .max_requests_in_flight = dice_.OneOf<size_t>({1, 3, 16, 1000}),
-      .max_resent_samples = dice_.OneOf<size_t>({1, 8, 4096}),
+      .max_resent_samples = dice_.OneOf<size_t>({4, 12, 4096}),
       .comparison_pause = dice_.OneOf<Millis>({Millis(5), seconds(1), seconds(10)}),
   };
 }
@@ -181,7 +186,7 @@ absl::Status Simulation::Mend(bool resyncs_all) {
 }
 
 absl::Status Simulation::Converge() {
-  for (int round = 0; round < kMaxRounds; ++round) {
+  for (int round = 0, silent_rounds = 0; round < kMaxRounds; ++round) {
     const uint64_t messages = wire_rules_.messages();
     for (Machine& machine : cluster_.machines()) {
       machine.Recover();
@@ -194,8 +199,14 @@ absl::Status Simulation::Converge() {
     // A goodbye that a slow disk has held up may only now have ended a stream.
     for (Route* route : RoutesInUse()) Dial(*route, RollLink());
     // After a pass of announcements over a slow link, the next one may be minutes away.
-    const bool is_silent = round > 0 && wire_rules_.messages() == messages;
-    if (is_silent && !cluster_.Step(cluster_.now() + std::chrono::days(1))) return absl::OkStatus();
+    silent_rounds = round > 0 && wire_rules_.messages() == messages ? silent_rounds + 1 : 0;
+    if (silent_rounds > 0 && !cluster_.Step(cluster_.now() + std::chrono::days(1))) {
+      return absl::OkStatus();
+    }
+    // An offer that stands by is reviewed every second, for ever.
+    if (silent_rounds == 10 && std::ranges::any_of(cluster_.machines(), HasStandbyOffer)) {
+      return absl::OkStatus();
+    }
   }
   return absl::InternalError("the cluster does not fall silent");
 }

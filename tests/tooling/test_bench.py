@@ -135,7 +135,8 @@ def test_files_merge_and_the_later_one_wins(tmp_path):
 
 def test_only_whole_and_sound_results_are_published(tmp_path):
     page = tmp_path / "performance.md"
-    for name in ("performance.md", "links.md"):
+    pages = {scenario.page for scenario in SCENARIOS.values()}
+    for name in pages:
         shutil.copy(ROOT / "docs" / name, tmp_path)
     before = page.read_text()
     results = Results({name: {
@@ -148,14 +149,14 @@ def test_only_whole_and_sound_results_are_published(tmp_path):
     results.put("disk", "netdata", Measured("1.0.0", "", 1, disk.runs, ["the machine was busy"]))
     with pytest.raises(ValueError, match="the machine was busy: disk"):
         publish(results, tmp_path)
-    assert page.read_text() == before and len(list(tmp_path.iterdir())) == 2
+    assert page.read_text() == before and len(list(tmp_path.iterdir())) == len(pages)
 
     results.put("disk", "netdata", disk)
     publish(results, tmp_path)
     head, _, rest = page.read_text().partition(BEGIN)
     assert before.startswith(head) and before.endswith(rest.partition(END)[2])
-    both = rest + (tmp_path / "links.md").read_text()
-    assert [both.count(f"** (`{name}`)") for name in SCENARIOS] == [1] * len(SCENARIOS)
+    every = "".join((tmp_path / name).read_text() for name in pages)
+    assert [every.count(f"** (`{name}`)") for name in SCENARIOS] == [1] * len(SCENARIOS)
     assert "7.00" in rest and "a machine" in rest and "** (`thin`)" not in rest
     assert "7.00" in ElementTree.parse(tmp_path / "performance.svg").getroot().itertext()
 

@@ -65,6 +65,9 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
 
 void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {
   EditLedger(part, part.extent(), [&](Ledger& ledger) {
+    if (rewind.reason == GapReason::kSourceChanged) {
+      ledger.Doubt({kAllTime.after, child_.replica().progress().origin.lost_until});
+    }
     ledger.Rewind({rewind.shared,
                    {std::max(intact_until, part.extent().after), part.extent().before},
                    part.known_revision() > rewind.shared,

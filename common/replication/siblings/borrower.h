@@ -49,6 +49,7 @@ class Borrower {
 
   // A comparison is to follow, though no sooner than `pause` after the last.
   void NoteNews(Millis pause) { comparison_due_ = comparison_due_.value_or(compared_ + pause); }
+  void CompareSoon() { comparison_due_ = Instant(); }
   // Each gap is to be asked about again before the next comparison.
   void NoteLoss() { has_loss_ = true; }
   // The copy has lost something, so nothing that is under way can be trusted.

@@ -182,6 +182,8 @@ void Mender::AskAboutGaps(store::ChildStore& child, Copy& copy, std::optional<St
   for (auto& [id, borrower] : copy.borrowers) {
     if (only && id != only) continue;
     borrower->AskAbout(parts);
+    // The child looks incomplete until the next comparison ends.
+    if (!child.AwaitedSpan().empty() && !copy.referrals.expired()) borrower->CompareSoon();
     // Only the end of a comparison closes a gap that names no part.
     NoteNews(links_.at(id), child.name(), copy);
   }

@@ -18,7 +18,7 @@ from harness.writer import Writer
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
 
 OWNER, OTHER = 61001, 61002
-ONLY_LOOKING = {"GetStatus", "ListChildren", "ListCharts", "ListGaps", "ListForwardGaps", "Query",
+ONLY_LOOKING = {"Coverage", "GetStatus", "ListChildren", "ListCharts", "ListGaps", "ListForwardGaps", "Query",
                 "Verify"}
 # Stands alone, since another user may not be able to read the checkout.
 GRPC_CLIENT = """
@@ -80,6 +80,7 @@ def test_only_the_owner_and_root_administer_and_all_may_write_read_and_replicate
         else:
             assert answer.startswith("PERMISSION_DENIED") and f"uid {OTHER}: use sudo" in answer
     assert "DENIED" in call_as(OTHER, parent.address, "Verify", child="edge", repair=True)
+    assert call_as(OTHER, parent.address, "Forget", child="edge", dry_run=True) == "OK"
     assert "DENIED" in call_as(OWNER, child.address, "Forget", parent="hub")
     assert not backup.exists() and parent.export() == writer.confirmed
     assert {"Forget", "Backup"} <= {denial.call for denial in parent.status().access.denials}

@@ -70,13 +70,16 @@ def test_skip_gives_up_a_backlog_on_the_record_until_resync(paused, child, write
     assert not kinds_of_gaps(paused)
 
 
-def test_resync_fetches_what_it_names_again_and_doubles_nothing(cluster, child, writer):
+def test_resync_fetches_only_what_it_names_and_nothing_that_is_held(cluster, child, writer):
     writer.write(past(100), chart_names(10))
-    parent = cluster.parent(child)
-    wait_for_copy(parent, child, writer.confirmed)
-    parent.admin("Resync", child=child.name, match=["chart_3"])
-    wait_for_copy(parent, child, writer.confirmed)
-    assert parent.replication("samples_total") == count(writer.confirmed) * 11 // 10
+    parent = cluster.parent(child, replication="off")
+    wait_complete(parent, child)
+    parent.restart(replication="on")
+    named = {series: points for series, points in writer.confirmed.items() if "chart_3" in series}
+    for match, expected in ((["chart_3"], named), ([], writer.confirmed)):
+        parent.admin("Resync", child=child.name, match=match)
+        wait_for_copy(parent, child, expected)
+        assert parent.replication("samples_total") == count(expected)
 
 
 def test_a_service_starts_from_a_backup_taken_during_writes(cluster, child, writer):

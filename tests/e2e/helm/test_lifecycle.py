@@ -136,6 +136,6 @@ def test_an_existing_token_is_hashed_as_it_would_be_typed(release):
     release.apply({"tokens": {"existingSecret": "mine"}, "child": {"enabled": False}})
     secrets = release.secrets()
     digest = hashlib.sha256(b"a-token-from-an-editor").hexdigest()
-    assert secrets["gapless-parent-credentials"] == {
-        "token-file": f"sha256:{digest} rights=admin,read\n"}
+    token, siblings = secrets["gapless-parent-credentials"]["token-file"].splitlines()
+    assert token == f"sha256:{digest} rights=admin,read" and siblings.startswith("cert:")
     assert "gapless-tokens" not in secrets

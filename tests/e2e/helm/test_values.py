@@ -148,7 +148,8 @@ def test_one_token_in_two_places_gets_each_right_once(render):
     hashes = dict.fromkeys(["parent-admin", "parent-read", "parent-supply"], "0" * 64)
     objects = parse(render({"tokens": {"sha256": hashes}, "child": {"enabled": False}}))
     assert files_of(objects["Secret", "gapless-parent-credentials"]) == {
-        "token-file": f"sha256:{'0' * 64} rights=admin,read,supply\n"}
+        "token-file": f"sha256:{'0' * 64} rights=admin,read,supply\n"
+                      "cert:gapless-parent.default.svc rights=sibling,delete\n"}
 
 
 def unmatched(certificate, names):
@@ -191,10 +192,10 @@ def test_the_recipe_for_argo_cd_renders_the_same_each_time(render):
 
 @pytest.mark.parametrize("values, role, admitted", [
     ({}, "child", ["parent"]),
-    ({}, "parent", []),
-    ({"parent": {"external": {"enabled": True}}}, "parent", ["anyone"]),
+    ({}, "parent", ["parent"]),
+    ({"parent": {"external": {"enabled": True}}}, "parent", ["parent", "anyone"]),
     ({"parent": {"external": {"enabled": True}, "allow": {"grpc": [{"ipBlock": "office"}]}}},
-     "parent", ["office"]),
+     "parent", ["parent", "office"]),
 ])
 def test_who_may_reach_the_grpc_port(render, values, role, admitted):
     rules = parse(render(values))["NetworkPolicy", f"gapless-{role}"]["spec"]["ingress"]

@@ -82,7 +82,8 @@ def test_a_child_of_another_shard_is_no_fault_and_keeps_nothing_for_it(cluster, 
     assert [(one.child, one.other_shard) for one in status.children] == [(child.name, True)]
     assert not faults(parent) and not warnings(parent)
     assert not child.status().parents[0].fault
-    for service, expected in ((parent, {"gapless_replication_other_shard": 1}), (child, {})):
+    of_parent = {"gapless_replication_other_shard": 1, "gapless_replication_retired": 0}
+    for service, expected in ((parent, of_parent), (child, {})):
         assert {labels["__name__"]: value for labels, value in service.metrics().series
                 if "replication" in labels["__name__"]} == expected
 

@@ -70,7 +70,7 @@ def wait_until_identical(release, parents):
 
     for pod in parents:
         wait_until(lambda: is_identical(pod), f"an identical copy at {pod.name}", TIMEOUT)
-        assert not admin.admin(pod, "ListGaps").get("gaps")
+        wait_until(lambda: not admin.admin(pod, "ListGaps").get("gaps"), "no gap", TIMEOUT)
 
 
 def revision(release):
