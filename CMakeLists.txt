@@ -75,7 +75,7 @@ endfunction()
 
 add_subdirectory(protos)
 foreach(module base process flags http model access codec tables rocks store maintenance replication
-               query coverage verify transport runtime metrics admin server)
+               query seals coverage verify scrub transport runtime metrics admin server)
   add_subdirectory(common/${module})
 endforeach()
 add_subdirectory(child-svc)

@@ -11,6 +11,7 @@
 #include "common/admin/removal.h"
 #include "common/admin/samples.h"
 #include "common/admin/status.h"
+#include "common/admin/verify.h"
 #include "common/base/clock.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
@@ -20,7 +21,6 @@
 #include "common/store/child_store.h"
 #include "common/store/floors.h"
 #include "common/store/store.h"
-#include "common/verify/comparison.h"
 
 namespace gapless::admin {
 namespace {
@@ -43,12 +43,14 @@ absl::Status EditChosen(store::Store& store, const query::Query& query,
 }  // namespace
 
 Admin::Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
-             runtime::Replicator& replicator, runtime::DigestExchange& digests, ParentAdmin parent,
-             const access::Access& access, query::ReadMemory& read_memory)
+             runtime::Replicator& replicator, runtime::DigestExchange& digests,
+             const runtime::Auditor& auditor, ParentAdmin parent, const access::Access& access,
+             query::ReadMemory& read_memory)
     : options_(options),
       runner_(runner),
       replicator_(replicator),
       digests_(digests),
+      auditor_(auditor),
       parent_(std::move(parent)),
       access_(access),
       read_memory_(read_memory),
@@ -68,6 +70,7 @@ void Admin::DescribeService(const runtime::ServiceStatus& node, v1::GetStatusRes
   response.set_version(std::string(Version()));
   PutTime(started_, *response.mutable_started());
   PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
+  PutScrubStatus(auditor_.scrub_stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
   if (parent_.add_status) parent_.add_status(node, response);
   std::vector<transport::TargetStatus> targets = replicator_.switchboard().Targets();
@@ -114,46 +117,14 @@ absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& re
 
 absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
                            const std::function<bool()>& is_cancelled) {
-  GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetRange(request));
-  {
-    GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
-    GAPLESS_RETURN_IF_ERROR(FindCopy(transaction, request.child()).status());
+  const VerifyContext context{runner_.store(), digests_,
+                              runner_.housekeeper().limits().past_retention(),
+                              /*keeps_samples=*/options_.replication.destination == nullptr};
+  if (request.child().empty() && options_.kind == runtime::ServiceKind::kChild) {
+    return absl::FailedPreconditionError(
+        "a child has no copies to verify: make this call on a parent");
   }
-  GAPLESS_ASSIGN_OR_RETURN(const auto remote, digests_.Connect(request.child(), is_cancelled));
-  GAPLESS_ASSIGN_OR_RETURN(
-      const verify::Comparison comparison,
-      verify::Compare(runner_.store(), *remote,
-                      {.child = request.child(), .metric = request.chart(), .range = range},
-                      {.repair = request.repair(),
-                       .retention = runner_.housekeeper().limits().past_retention(),
-                       .is_cancelled = is_cancelled}));
-
-  response.set_identical(comparison.is_identical);
-  response.set_missing(comparison.total.missing);
-  response.set_conflicting(comparison.total.conflicting);
-  response.set_extra(comparison.total.extra);
-  response.set_samples(comparison.samples);
-  response.set_bytes_exchanged(remote->bytes_exchanged());
-  if (!comparison.range.empty()) {
-    PutTime(comparison.range.after, *response.mutable_after());
-    PutTime(comparison.range.before, *response.mutable_before());
-  }
-  for (const auto& [span, reason] : comparison.uncompared) {
-    v1::VerifyResponse::Uncompared& out = *response.add_uncompared();
-    if (span.after != kAllTime.after) PutTime(span.after, *out.mutable_after());
-    if (span.before != kAllTime.before) PutTime(span.before, *out.mutable_before());
-    out.set_reason(std::string(reason));
-  }
-  for (const verify::Difference& difference : comparison.differences) {
-    v1::VerifyResponse::Difference& out = *response.add_differences();
-    out.set_chart(ChartSelector(difference.chart));
-    PutTime(difference.range.after, *out.mutable_after());
-    PutTime(difference.range.before, *out.mutable_before());
-    out.set_missing(difference.counts.missing);
-    out.set_conflicting(difference.counts.conflicting);
-    out.set_extra(difference.counts.extra);
-  }
-  return absl::OkStatus();
+  return admin::Verify(context, request, response, is_cancelled);
 }
 
 absl::Status Admin::EditCopy(const std::string& child,

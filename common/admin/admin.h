@@ -5,6 +5,7 @@
 
 #include "common/admin/parent_admin.h"
 #include "common/query/read_memory.h"
+#include "common/runtime/auditor.h"
 #include "common/runtime/digest_exchange.h"
 #include "common/runtime/replicator.h"
 #include "common/transport/apis.h"
@@ -14,8 +15,9 @@ namespace gapless::admin {
 class Admin final : public transport::AdminApi {
  public:
   Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
-        runtime::Replicator& replicator, runtime::DigestExchange& digests, ParentAdmin parent,
-        const access::Access& access, query::ReadMemory& read_memory);
+        runtime::Replicator& replicator, runtime::DigestExchange& digests,
+        const runtime::Auditor& auditor, ParentAdmin parent, const access::Access& access,
+        query::ReadMemory& read_memory);
 
   absl::Status GetStatus(const v1::GetStatusRequest& request,
                          v1::GetStatusResponse& response) override;
@@ -61,6 +63,7 @@ class Admin final : public transport::AdminApi {
   runtime::StoreRunner& runner_;
   runtime::Replicator& replicator_;
   runtime::DigestExchange& digests_;
+  const runtime::Auditor& auditor_;
   const ParentAdmin parent_;
   const access::Access& access_;
   query::ReadMemory& read_memory_;

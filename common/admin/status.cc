@@ -121,4 +121,21 @@ void PutStoreStatus(const store::StoreStats& stats,
   out.set_last_repair(replication::PeerText(stats.repairs.last));
 }
 
+void PutScrubStatus(const scrub::ScrubStats& scrub, v1::StoreStatus& store) {
+  if (scrub.interval == Millis(0)) return;
+  v1::ScrubStatus& out = *store.mutable_scrub();
+  PutSeconds(std::chrono::duration<double>(scrub.interval).count(), *out.mutable_interval());
+  if (scrub.last_finished) PutTime(*scrub.last_finished, *out.mutable_last_finished());
+  out.set_samples(scrub.samples);
+  out.set_mismatches(scrub.mismatches);
+  out.set_corrected_samples(scrub.corrected_samples);
+  out.set_flaw_count(scrub.flaw_count);
+  for (const auto& [child, span] : scrub.flaws) {
+    v1::ScrubStatus::Flaw& flaw = *out.add_flaws();
+    flaw.set_child(child);
+    PutTime(span.after, *flaw.mutable_after());
+    PutTime(span.before, *flaw.mutable_before());
+  }
+}
+
 }  // namespace gapless::admin

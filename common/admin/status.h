@@ -2,6 +2,7 @@
 
 #include "common/maintenance/housekeeper.h"
 #include "common/replication/status.h"
+#include "common/scrub/stats.h"
 #include "gapless/v1/admin.pb.h"
 
 namespace gapless::admin {
@@ -14,5 +15,7 @@ void PutPeers(const replication::NodeStatus& status, v1::GetStatusResponse& resp
 
 void PutStoreStatus(const store::StoreStats& stats,
                     const maintenance::HousekeepingStats& housekeeping, v1::StoreStatus& out);
+
+void PutScrubStatus(const scrub::ScrubStats& scrub, v1::StoreStatus& store);
 
 }  // namespace gapless::admin

@@ -1,14 +1,19 @@
 #include "common/coverage/child_facts.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "common/query/gaps.h"
+#include "common/replication/upstream.h"
 
 namespace gapless::coverage {
 namespace {
 
 // For how long a sample may be on its way into the child's store, and how far clocks may disagree.
 constexpr Millis kSettlingTime = std::chrono::minutes(1);
+// These bound the time at the store's lock. Later silences get no reason.
+constexpr size_t kMaxExplainedDays = 4000;
+constexpr size_t kMaxOffSpans = 1000;
 
 // A parent is not told of --send-interval. A child gathers rows for at most this long before
 // hanging up costs it less: see LinkPolicy::IsHangingUpCheaper.
@@ -17,11 +22,35 @@ Millis LongestGathering(const store::ChildStore& child) {
          std::chrono::seconds(70) * static_cast<int64_t>(child.catalog().part_count());
 }
 
+// A seal that cannot be read leaves its silences without a reason.
+std::vector<TimeRange> OffSpansOf(const store::ChildStore& child, TimeRange range) {
+  std::vector<TimeRange> spans;
+  if (!child.state().upstream) {
+    spans = DowntimesOf(child.store_state().runs,
+                        range.Intersect({child.extent().after, kAllTime.before}));
+  } else if (const auto seals =
+                 child.seals().Read(range, kMaxExplainedDays, /*wants_tallies=*/false);
+             seals.ok()) {
+    for (const Seal& seal : *seals) {
+      if (spans.size() < kMaxOffSpans) spans.insert(spans.end(), seal.off.begin(), seal.off.end());
+    }
+  }
+  spans.resize(std::min(spans.size(), kMaxOffSpans));
+  return spans;
+}
+
 // All that is known of a child as a whole. Where two facts overlap, the later one here shows.
-Causes ExplainChild(const store::ChildStore& child, Time heard_until, bool is_up_to_date) {
+Causes ExplainChild(const store::ChildStore& child, TimeRange range, Time heard_until,
+                    bool is_up_to_date) {
   Causes causes;
+  for (const TimeRange off : OffSpansOf(child, range))
+    causes.Set(off, {State::kSilent, Reason::kChildOff});
   causes.Set({heard_until, kAllTime.before},
              {State::kUnknown, is_up_to_date ? Reason::kTooRecent : Reason::kNotHeard});
+  if (replication::IsRetired(child)) {
+    causes.Set({child.state().decisions.retirement.decided, kAllTime.before},
+               {State::kNotCollected, Reason::kRetired});
+  }
   for (const auto& [span, dropped] : child.state().dropped) {
     if (dropped.reason == GapReason::kExpired) causes.Set(span, Cause::Of(dropped.reason));
   }
@@ -36,6 +65,8 @@ Time HeardOfCopy(const store::ChildStore& child, const replication::ChannelStatu
                  Time now) {
   const store::Progress& progress = child.replica().progress();
   Time until = progress.announced_until;
+  for (const auto& [sibling, mark] : child.state().siblings)
+    until = std::max(until, mark.complete_until);
   // A sample from the future says nothing of the time since the child was last heard.
   if (until > now + kSettlingTime) until = std::min(now, child.state().upstream->contact.time);
   // What a parent in between holds back is in no ledger here, and shows only in the status.
@@ -60,11 +91,11 @@ ChildFacts ChildFacts::Of(const store::ChildStore& child, const replication::Cha
   ChildFacts facts{.range = asked};
   facts.heard_until = is_up_to_date ? std::clamp(newest, settled, now + kSettlingTime)
                                     : HeardOfCopy(child, status, now);
-  facts.causes = ExplainChild(child, facts.heard_until, is_up_to_date);
+  facts.causes = ExplainChild(child, asked, facts.heard_until, is_up_to_date);
 
   TimeRange known = child.extent();
   for (const auto& [span, cause] : facts.causes) {
-    if (span.before < kAllTime.before) known = known.Hull(span);
+    if (span.before < kAllTime.before && !cause.is_absence()) known = known.Hull(span);
   }
   if (asked.after <= kAllTime.after && !known.empty()) facts.range.after = known.after;
   if (asked.before >= kAllTime.before) {

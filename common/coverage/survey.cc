@@ -15,6 +15,25 @@ constexpr size_t kPartsPerTurn = 64;
 constexpr int64_t kSamplesPerTurn = int64_t{2} << 20;
 constexpr size_t kRunsPerTurn = kMaxSpansPerChart;
 
+// Where each of the `chosen` series of a part is deleted, and where any is not.
+void AddDeleted(const store::ChildStore& child, const store::Part& part, DimensionMask chosen,
+                IntervalMap<bool>& deleted, IntervalMap<bool>& undeleted) {
+  // A series whose labels have been erased has no samples left to speak for.
+  for (size_t i = 0; i < part.dimensions().size(); ++i) {
+    if (IsStandIn(part.dimensions()[i].labels)) chosen &= ~MaskOf(i);
+  }
+  chosen &= part.all_dimensions();
+  if (chosen == 0) return;
+  IntervalMap<DimensionMask> left;
+  left.Set(part.extent(), chosen);
+  for (const store::DeletedSeries& some : child.DeletedOf(part, part.extent())) {
+    left.Update(some.range.Intersect(part.extent()), [&](std::optional<DimensionMask> series) {
+      return std::optional(series.value_or(0) & ~some.series);
+    });
+  }
+  for (const auto& [range, series] : left) (series == 0 ? deleted : undeleted).Set(range, true);
+}
+
 }  // namespace
 
 Survey::Job::Job(const query::ChartOutline& chart, TimeRange range)
@@ -68,6 +87,9 @@ absl::StatusOr<bool> Survey::BeginChild() {
     facts_ = ChildFacts::Of(child, status_.FindChild(name), query.range, question_.now);
     const PartId from = name == next_child_.child ? next_child_.part : PartId{};
     if (from == PartId{}) nameless_ = facts_.causes.Within(facts_.range);
+    // It only explains the silences of charts, since an import may have filled that time.
+    std::erase_if(nameless_,
+                  [](const Span& span) { return span.value.reason == Reason::kChildOff; });
     if (!facts_.range.empty()) next_chart_ = PartId{std::max<uint32_t>(Raw(from), 1) - 1};
     next_child_ = {name + '\0'};
     return true;
@@ -117,6 +139,8 @@ absl::StatusOr<Survey::Pinned> Survey::Pin(const store::ChildStore& child, Job& 
       (thinning.dimensions & pinned.chosen) != 0) {
     job.expired.Set({part->extent().after, thinning.until}, GapReason::kExpired);
   }
+  if (!child.state().decisions.deletions.empty())
+    AddDeleted(child, *part, pinned.chosen, job.deleted, job.undeleted);
   pinned.image.emplace(child, *part, kAllTime, pinned.chosen);
   return pinned;
 }
@@ -160,6 +184,10 @@ absl::Status Survey::ReadParts() {
 
 absl::StatusOr<ChartCoverage> Survey::Finish(Job& job) {
   Causes gaps;
+  for (const auto& span : job.deleted) {
+    for (const TimeRange range : job.undeleted.Holes(span.range))
+      gaps.Set(range, {State::kRemoved, Reason::kDeleted});
+  }
   for (const query::Gaps* some : {&job.expired, &job.gaps}) {
     for (const auto& [span, reason] : *some) gaps.Set(span, Cause::Of(reason));
   }

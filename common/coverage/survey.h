@@ -67,6 +67,9 @@ class Survey {
     std::vector<std::pair<PartId, TimeRange>> parts;  // With their extents.
     query::Gaps gaps;
     query::Gaps expired;
+    // A span is deleted if it is so in some part, and no part has a chosen series that is not.
+    IntervalMap<bool> deleted;
+    IntervalMap<bool> undeleted;
     Tally tally;
     size_t next = 0;
     std::optional<PartTally> reader;  // Of the next part.

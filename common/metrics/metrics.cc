@@ -177,6 +177,25 @@ void AddStoreMetrics(const store::StoreStats& store,
   }
 }
 
+void AddScrubMetrics(const scrub::ScrubStats& scrub, Time now, MetricsPage& page) {
+  if (scrub.interval == Millis(0)) return;
+  using Seconds = std::chrono::duration<double>;
+  if (scrub.last_finished) {
+    page.Add("gapless_scrub_last_finished_timestamp_seconds",
+             "Every child that is not new has been scrubbed since this time.", {},
+             Seconds(scrub.last_finished->time_since_epoch()).count());
+  }
+  page.Add("gapless_scrub_overdue_seconds", "For how long a child's scrub has been due.", {},
+           std::max(Seconds(now - scrub.next_due.value_or(now)).count(), 0.0));
+  page.Add("gapless_scrub_samples_total", "Samples that the scrub has read.", {}, scrub.samples);
+  page.Add("gapless_scrub_mismatches_total", "Times that a metric's day contradicted its seal.", {},
+           scrub.mismatches);
+  page.Add("gapless_scrub_corrected_samples_total", "Wrong samples that the scrub has replaced.",
+           {}, scrub.corrected_samples);
+  page.Add("gapless_scrub_flaws", "Spans that contradict their seal, and are not mended yet.", {},
+           scrub.flaw_count);
+}
+
 void AddProcessMetrics(std::string_view role, MetricsPage& page) {
   page.Add("gapless_build_info", "The release that is running. Always 1.",
            With(With({}, "role", role), "version", Version()), 1);

@@ -7,6 +7,7 @@
 #include "common/maintenance/housekeeper.h"
 #include "common/metrics/metrics_page.h"
 #include "common/replication/status.h"
+#include "common/scrub/stats.h"
 
 namespace gapless::metrics {
 
@@ -20,6 +21,7 @@ void AddReplicationMetrics(const replication::NodeStatus& status, bool names_chi
                            MetricsPage& page);
 void AddStoreMetrics(const store::StoreStats& store,
                      const maintenance::HousekeepingStats& housekeeping, MetricsPage& page);
+void AddScrubMetrics(const scrub::ScrubStats& scrub, Time now, MetricsPage& page);
 void AddProcessMetrics(std::string_view role, MetricsPage& page);
 
 }  // namespace gapless::metrics

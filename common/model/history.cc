@@ -14,4 +14,16 @@ Revision SharedRevision(std::span<const Run> a, Revision a_end, std::span<const 
   return Revision{0};
 }
 
+std::vector<TimeRange> DowntimesOf(std::span<const Run> runs, TimeRange range) {
+  std::vector<TimeRange> spans;
+  for (const Run& run : runs) {
+    const TimeRange down{run.down_since, run.started};
+    if (run.down_since == Time() || down.length() < std::chrono::seconds(1)) continue;
+    if (!down.Overlaps(range)) continue;
+    spans.push_back(down.Intersect(range));
+    range.after = spans.back().before;
+  }
+  return spans;
+}
+
 }  // namespace gapless

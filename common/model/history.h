@@ -23,6 +23,10 @@ struct Run {
 // The latest runs of a store, oldest first.
 using History = std::vector<Run>;
 
+// The spans of `range` between the runs, in order. One of less than a second is left out, since a
+// store that is only reopened begins a run too.
+std::vector<TimeRange> DowntimesOf(std::span<const Run> runs, TimeRange range);
+
 // The last revision at which two copies of one store were the same. Each copy is given by its
 // history and the revision that it has reached. Without a run in common, the result is 0.
 //

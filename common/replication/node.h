@@ -72,6 +72,10 @@ class Node {
 
   // The stream that a child comes by, if its sender can work out digests.
   absl::StatusOr<StreamId> DigestStreamOf(std::string_view child) const;
+  // The streams to the siblings that hold a child.
+  std::vector<StreamId> SiblingStreamsOf(std::string_view child) const {
+    return mender_.StreamsOf(child);
+  }
   // Returns the size on the wire.
   absl::StatusOr<size_t> SendDigest(StreamId stream, Message message);
 

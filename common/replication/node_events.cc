@@ -126,7 +126,9 @@ absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
 
 void Node::HandleDigest(Session& session, Message message) {
   const bool is_request = message.has_digest_request();
-  if (is_request ? session.sender() == nullptr : session.receiver() == nullptr) {
+  const bool answers = session.sender() != nullptr || session.lender() != nullptr;
+  const bool asks = session.receiver() != nullptr || mender_.Has(session);
+  if (is_request ? !answers : !asks) {
     session.End({DisconnectReason::kProtocol, "a digest goes the wrong way"});
   } else if (is_request && !session.MayCarry(message.digest_request().child())) {
     session.End({DisconnectReason::kProtocol, "a digest is asked of a child that is not offered"});

@@ -1,5 +1,7 @@
 #include "common/runtime/digest_exchange.h"
 
+#include <algorithm>
+
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/replication/upstream.h"
@@ -20,8 +22,13 @@ constexpr Millis kCatchUpCheckInterval{20};
 
 class DigestExchange::StreamRemote final : public verify::Remote {
  public:
-  StreamRemote(DigestExchange& exchange, std::string child, std::function<bool()> is_cancelled)
-      : exchange_(exchange), child_(std::move(child)), is_cancelled_(std::move(is_cancelled)) {}
+  StreamRemote(DigestExchange& exchange, std::string child, std::function<bool()> is_cancelled,
+               std::optional<replication::StreamId> sibling = std::nullopt)
+      : exchange_(exchange),
+        child_(std::move(child)),
+        is_cancelled_(std::move(is_cancelled)),
+        is_sibling_(sibling.has_value()),
+        stream_(sibling) {}
 
   // Fails when the child is not connected, or no longer by the same stream.
   absl::Status CheckStream() {
@@ -29,6 +36,11 @@ class DigestExchange::StreamRemote final : public verify::Remote {
       return absl::CancelledError("the call was cancelled");
     return exchange_.replicator_
         ->Post([&](const replication::Node& node) {
+          if (is_sibling_) {
+            return std::ranges::count(node.SiblingStreamsOf(child_), stream_) > 0
+                       ? absl::OkStatus()
+                       : absl::UnavailableError("the sibling has gone");
+          }
           GAPLESS_ASSIGN_OR_RETURN(const replication::StreamId stream, node.DigestStreamOf(child_));
           return stream == *(stream_ = stream_.value_or(stream))
                      ? absl::OkStatus()
@@ -54,7 +66,8 @@ class DigestExchange::StreamRemote final : public verify::Remote {
   }
 
   absl::Status AwaitRevision(Revision revision) override {
-    if (revision <= awaited_) return absl::OkStatus();
+    // A sibling counts revisions of its own.
+    if (is_sibling_ || revision <= awaited_) return absl::OkStatus();
     awaited_ = revision;
     for (const Instant deadline = MonotonicNow() + kLongestCatchUp; MonotonicNow() < deadline;) {
       GAPLESS_ASSIGN_OR_RETURN(const bool has_arrived, HasArrived(revision));
@@ -81,6 +94,7 @@ class DigestExchange::StreamRemote final : public verify::Remote {
   DigestExchange& exchange_;
   const std::string child_;
   const std::function<bool()> is_cancelled_;
+  const bool is_sibling_;
   std::optional<replication::StreamId> stream_;
   Revision awaited_{};
   bool has_backlog_ = false;  // Too large to wait for.
@@ -92,6 +106,19 @@ absl::StatusOr<std::unique_ptr<verify::Remote>> DigestExchange::Connect(
   auto remote = std::make_unique<StreamRemote>(*this, child, std::move(is_cancelled));
   GAPLESS_RETURN_IF_ERROR(remote->CheckStream());
   return remote;
+}
+
+std::vector<std::unique_ptr<verify::Remote>> DigestExchange::ConnectSiblings(
+    const std::string& child, std::function<bool()> is_cancelled) {
+  std::vector<std::unique_ptr<verify::Remote>> remotes;
+  const auto list = [&](const replication::Node& node) {
+    for (const replication::StreamId stream : node.SiblingStreamsOf(child)) {
+      remotes.push_back(std::make_unique<StreamRemote>(*this, child, is_cancelled, stream));
+    }
+    return absl::OkStatus();
+  };
+  replicator_->Post(list).get().IgnoreError();  // At a stop there are none.
+  return remotes;
 }
 
 absl::StatusOr<size_t> DigestExchange::Send(replication::StreamId stream,

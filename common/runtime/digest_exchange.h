@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "common/base/mutex.h"
 #include "common/runtime/replicator.h"
@@ -19,10 +20,10 @@ namespace gapless::runtime {
 // Carries Verify's questions and answers over the replication streams. A parent's questions are
 // answered on a thread of its own, since hashing a history takes far longer than live rows can
 // wait.
-class DigestExchange {
+class DigestExchange final : public verify::Peers {
  public:
   explicit DigestExchange(store::Store& store) : store_(store) {}
-  ~DigestExchange() { Stop(); }
+  ~DigestExchange() override { Stop(); }
 
   // Before any stream opens. `replicator` must live until Stop.
   void Start(Replicator& replicator) { replicator_ = &replicator; }
@@ -31,9 +32,10 @@ class DigestExchange {
   // A message that came by `stream`. It never blocks.
   void Handle(replication::StreamId stream, replication::Message message);
 
-  // The upstream of `child`, for as long as its present connection lasts.
-  absl::StatusOr<std::unique_ptr<verify::Remote>> Connect(const std::string& child,
-                                                          std::function<bool()> is_cancelled);
+  absl::StatusOr<std::unique_ptr<verify::Remote>> Connect(
+      const std::string& child, std::function<bool()> is_cancelled) override;
+  std::vector<std::unique_ptr<verify::Remote>> ConnectSiblings(
+      const std::string& child, std::function<bool()> is_cancelled) override;
 
  private:
   class StreamRemote;

@@ -69,6 +69,11 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
             flags::SizeFlag({.min = maintenance::kMinDiskCap, .or_zero = true}),
             &options.max_disk_bytes);
   flags.TellIfGiven(&options.names_max_disk);
+  flags.Add("scrub-interval", "How often every stored sample is read and checked against its seal",
+            "7d",
+            flags::DurationFlag(
+                {.min = std::chrono::seconds(1), .max = kAllTime.length(), .or_zero = true}),
+            &options.scrub_interval);
   flags.AddSwitch("read-only",
                   "Serves the data directory, such as a backup, and changes no byte of it",
                   &options.read_only);

@@ -35,6 +35,7 @@ struct ServiceOptions {
   bool names_rules = true;
   bool names_max_disk = true;
   bool read_only = false;
+  Millis scrub_interval{0};
   size_t max_series = 0;
   size_t max_read_samples = 0;
   replication::ReplicationConfig replication;

@@ -1,6 +1,7 @@
 #include "common/server/service.h"
 
 #include "common/admin/access_report.h"
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/base/version.h"
@@ -85,6 +86,7 @@ http::HttpResponse Service::Metrics() {
   const auto status = replicator_->Status();
   metrics::AddReplicationMetrics(*status, options_.kind == runtime::ServiceKind::kParent, page);
   metrics::AddStoreMetrics(runner_->store().stats(), runner_->housekeeper().stats(), page);
+  metrics::AddScrubMetrics(auditor_->scrub_stats(), WallNow(), page);
   metrics::AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
   admin::AddAccessMetrics(access_, page);
@@ -116,12 +118,13 @@ absl::Status Service::Open() {
       });
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(access_);
+  auditor_ = std::make_unique<runtime::Auditor>(*runner_, *digests_, options_);
   return absl::OkStatus();
 }
 
 absl::Status Service::Serve(Additions additions) {
   add_metrics_ = std::move(additions.add_metrics);
-  admin_ = std::make_unique<admin::Admin>(options_, *runner_, *replicator_, *digests_,
+  admin_ = std::make_unique<admin::Admin>(options_, *runner_, *replicator_, *digests_, *auditor_,
                                           std::move(additions.parent_admin), access_, read_memory_);
   auto grpc = transport::GrpcServer::Start(
       options_.grpc_listen, {.switchboard = replicator_->switchboard(),
@@ -148,6 +151,7 @@ void Service::Stop() {
   is_ready_ = false;
   read_memory_.Close();  // Wakes the reads that wait for memory, which http_.Stop waits for.
   http_.Stop();
+  if (auditor_) auditor_->Stop();
   if (digests_) digests_->Stop();
   // The streams say goodbye first, since the end of the gRPC server would cancel them.
   if (replicator_) replicator_->Stop();

@@ -92,6 +92,7 @@ class Service {
   std::unique_ptr<runtime::StoreRunner> runner_;
   std::unique_ptr<runtime::DigestExchange> digests_;
   std::unique_ptr<runtime::Replicator> replicator_;
+  std::unique_ptr<runtime::Auditor> auditor_;
   std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics_;
   std::unique_ptr<admin::Admin> admin_;
   std::unique_ptr<transport::GrpcServer> grpc_;

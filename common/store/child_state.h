@@ -142,6 +142,10 @@ struct ChildState {
   Time sealed_until;
   IntervalMap<Revision> unsealed;
   Time scrubbed;  // When the last scrub ended.
+  // The spans in which the samples contradict their seal, though no gap said so. An operator has
+  // accepted a loss in those of `closed`, so there it is no flaw that samples are missing.
+  IntervalMap<bool> flawed;
+  IntervalMap<bool> closed;
 };
 
 // The upstream holds back what it has after a time, and has not even announced it.

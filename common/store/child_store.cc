@@ -16,6 +16,14 @@ Dropped Join(Dropped a, Dropped b) {
   return {a.reason == GapReason::kExpired ? b.reason : a.reason, std::max(a.revision, b.revision)};
 }
 
+void AddCoarsely(TimeRange range, IntervalMap<bool>& spans) {
+  constexpr size_t kMaxSpans = 64;
+  spans.Set(range, true);
+  spans.Coarsen(
+      kMaxSpans, [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
+      std::logical_or());
+}
+
 }  // namespace
 
 ChildStore::ChildStore(Contents& contents, ChildId id, ChildState state)
@@ -213,14 +221,24 @@ void ChildStore::Clear() {
 }
 
 absl::Status ChildStore::PutSeal(const gapless::Seal& seal) {
-  GAPLESS_ASSIGN_OR_RETURN(const bool is_news, seals_.IsNews(seal));
-  if (is_news) seals_.Put(seal, EditState().seals_revision = store_state_.Advance());
+  GAPLESS_ASSIGN_OR_RETURN(const auto old, seals_.Find(seal.span.before, seal.origin));
+  if (old && !seal.Outdates(*old)) return absl::OkStatus();
+  seals_.Put(seal, EditState().seals_revision = store_state_.Advance());
   return absl::OkStatus();
 }
 
 void ChildStore::RemoveSealsUntil(Time time) {
-  dirty_.MarkEdited();
   seals_.RemoveUntil(time);
+  const TimeRange removed{kAllTime.after, SealPeriodOf(time + Millis(1)).after};
+  EditState().flawed.Erase(removed);
+  EditState().closed.Erase(removed);
+}
+
+void ChildStore::NoteFlawed(TimeRange range) { AddCoarsely(range, EditState().flawed); }
+
+void ChildStore::NoteClosed(TimeRange range) {
+  AddCoarsely(range, EditState().closed);
+  EditState().flawed.Erase(range);
 }
 
 void ChildStore::NoteUnsealed(TimeRange range) {

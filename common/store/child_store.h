@@ -127,13 +127,19 @@ class ChildStore final : private Catalog::Owner {
   // The parts from this one on are to be erased.
   void EraseAgain(PartId from);
 
-  // Seals.
+  // The seals of days. They have nothing to do with Seal above, which makes blocks.
 
   // Ignores a seal that is outdated.
   absl::Status PutSeal(const gapless::Seal& seal);
   void RemoveSealsUntil(Time time);
   // The samples of `range` have changed, so any seal of it must be made anew.
   void NoteUnsealed(TimeRange range);
+  // These add to ChildState::flawed and ChildState::closed.
+  void NoteFlawed(TimeRange range);
+  void NoteClosed(TimeRange range);
+  // Takes `wrong` out of the part, and stores `right`. It is for samples that a seal has proved
+  // wrong, and is the only way in which a stored sample changes.
+  absl::Status Correct(Part& part, std::span<const Sample> wrong, std::span<const Sample> right);
 
   // Defining series.
 

@@ -1,5 +1,6 @@
 #include "common/store/store.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -11,6 +12,20 @@
 #include "common/tables/overlay.h"
 
 namespace gapless::store {
+namespace {
+
+// The retention's clock is saved each minute, but lags after a time without power.
+Time LastSignOfLife(const Contents& contents) {
+  const StoreState& state = contents.state;
+  if (state.runs.empty()) return {};
+  Time last = std::max(state.retention_time, state.runs.back().started);
+  if (const auto own = contents.children.find(state.name); own != contents.children.end()) {
+    last = std::max(last, own->second.extent().before);
+  }
+  return last;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(tables::Disk& disk, StoreOptions options) {
   std::unique_ptr<Store> store(new Store(disk, std::move(options)));
@@ -196,7 +211,11 @@ absl::StatusOr<Store::Loaded> Store::Load(tables::Disk::Opened opened,
   GAPLESS_RETURN_IF_ERROR(LoadContents(*contents));
   GAPLESS_ASSIGN_OR_RETURN(contents->repairs, ReadRepairs(buffer));
   const bool may_write = opened.write_fault.ok();
-  if (may_write) BeginRun(state);
+  if (may_write) {
+    const Time down_since = LastSignOfLife(*contents);
+    BeginRun(state);
+    state.runs.back().down_since = down_since;
+  }
   GAPLESS_RETURN_IF_ERROR(RepairHoles(*contents));
   if (may_write) {
     StageIdentity(state, buffer);

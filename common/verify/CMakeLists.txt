@@ -1,1 +1,1 @@
-gapless_library(verify gapless_replication gapless_query PkgConfig::xxhash)
+gapless_library(verify gapless_seals)

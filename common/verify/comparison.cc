@@ -139,14 +139,10 @@ class Comparer {
     return scope_.metric.empty() || part.chart().labels.Get(kNameLabel) == scope_.metric;
   }
 
-  // What the copy holds or lists shows that the child ran then, whatever the source has now.
   absl::StatusOr<TimeRange> KnownExtent() const {
     GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     const store::ChildStore* child = view.Find(scope_.child);
-    if (child == nullptr) return TimeRange();
-    TimeRange extent = child->extent();
-    for (const auto& span : child->state().dropped) extent = extent.Hull(span.range);
-    return extent;
+    return child == nullptr ? TimeRange() : KnownExtentOf(*child);
   }
 
   absl::Status Conclude(Time source_held_after) {
@@ -160,13 +156,16 @@ class Comparer {
     GAPLESS_ASSIGN_OR_RETURN(const TimeRange known, KnownExtent());
     leave_out({kAllTime.after, source_floor_},
               "the source's --retention or --max-disk has removed it");
-    leave_out({kAllTime.after, own_floor_},
-              "this parent's --retention or --max-disk has removed it");
+    leave_out({kAllTime.after, own_floor_}, kRemovedHere);
     leave_out(known.Intersect({kAllTime.after, source_held_after}),
               "the source no longer has any sample that old");
     if (result_.samples == 0 && scope_.range != kAllTime) {
-      leave_out(rest, "the source has no sample there to compare with");
+      leave_out(rest, kSourceHasNoSample);
     }
+    result_.source_floor = std::max(source_floor_, known.after < source_held_after
+                                                       ? std::min(source_held_after, known.before)
+                                                       : Time());
+    result_.own_floor = own_floor_;
     const bool has_start = scope_.range.after != kAllTime.after;
     const bool is_all_compared = result_.uncompared.empty() || (!has_start && result_.samples > 0);
     result_.is_identical =
@@ -291,8 +290,10 @@ class Comparer {
     if (!MayDiffer(ours, theirs)) return absl::OkStatus();
     range = range.Intersect(RangeOf(ours).Hull(RangeOf(theirs)));
     if (range.empty()) return absl::OkStatus();
-    if (ours.samples() == 0) return Record(chart, range, {.missing = theirs.samples()});
-    if (theirs.samples() == 0) return RecordExtra(chart, range, ours.samples());
+    if (!options_.take_sample) {
+      if (ours.samples() == 0) return Record(chart, range, {.missing = theirs.samples()});
+      if (theirs.samples() == 0) return RecordExtra(chart, range, ours.samples());
+    }
     if (std::max(ours.samples(), theirs.samples()) <= kListedSamples ||
         range.length() == Millis(1)) {
       return CompareSamples(chart, range, std::max(ours.samples(), theirs.samples()));
@@ -333,24 +334,30 @@ class Comparer {
     GAPLESS_ASSIGN_OR_RETURN(const SampleList theirs, ToSampleList(lists.theirs));
     DifferenceCounts counts;
     TimeRange differing;
-    const auto count = [&](uint64_t& counter, uint64_t offset) {
+    std::vector<DifferingSample> samples;
+    const auto count = [&](uint64_t& counter, SampleList::key_type key, std::optional<uint64_t> own,
+                           std::optional<uint64_t> other) {
       ++counter;
+      const auto [offset, series] = key;
       const Time time = range.after + Millis(std::min<uint64_t>(offset, range.length().count()));
       differing = differing.Hull(TimeRange::Closed(time, time));
+      if (options_.take_sample) samples.push_back({series, time, own, other});
     };
     for (const auto& [key, value] : theirs) {
       const auto match = ours.extract(key);
-      if (!match) count(counts.missing, key.first);
-      if (match && match.mapped() != value) count(counts.conflicting, key.first);
+      if (!match) count(counts.missing, key, std::nullopt, value);
+      if (match && match.mapped() != value) count(counts.conflicting, key, match.mapped(), value);
     }
     if (!ours.empty() && !is_below_removal_) {
       GAPLESS_ASSIGN_OR_RETURN(const Reply again,
                                remote_.Ask(RequestFor(group, range, Request::DETAIL_SAMPLES, 1)));
       GAPLESS_ASSIGN_OR_RETURN(const SampleList later, ToSampleList(again));
       for (const auto& [key, value] : ours) {
-        if (!later.contains(key)) count(counts.extra, key.first);
+        if (!later.contains(key)) count(counts.extra, key, value, std::nullopt);
       }
     }
+    for (const DifferingSample& sample : samples)
+      GAPLESS_RETURN_IF_ERROR(options_.take_sample(sample));
     return Record(group.from, differing, counts);
   }
 
@@ -384,6 +391,7 @@ class Comparer {
     store::ChildStore* child = transaction.Find(scope_.child);
     if (child == nullptr) return absl::OkStatus();
     replication::Recall(*child, range);
+    if (!std::exchange(has_doubted_siblings_, true)) child->DoubtSiblingMarks();
     return transaction.Commit();
   }
 
@@ -400,15 +408,23 @@ class Comparer {
   // those that it has count.
   bool is_below_removal_ = false;
   bool has_local_charts_ = false;
+  bool has_doubted_siblings_ = false;
   Comparison result_;
 };
 
 }  // namespace
 
+TimeRange KnownExtentOf(const store::ChildStore& child) {
+  TimeRange extent = child.extent();
+  for (const auto& span : child.state().dropped) extent = extent.Hull(span.range);
+  return extent;
+}
+
 DifferenceCounts& DifferenceCounts::operator+=(const DifferenceCounts& other) {
   missing += other.missing;
   conflicting += other.conflicting;
   extra += other.extra;
+  lost += other.lost;
   return *this;
 }
 

@@ -1,28 +1,22 @@
 #include "common/verify/digest.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <map>
 
 #include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/model/fingerprint.h"
 #include "common/query/scan.h"
+#include "common/seals/tally.h"
 
 namespace gapless::verify {
 namespace {
 
 using Request = v1::DigestRequest;
 
-uint64_t HashOf(const Labels& labels, uint64_t seed) {
-  return XXH3_64bits_withSeed(labels.packed().data(), labels.packed().size(), seed);
-}
-
 struct Sum {
   void Add(uint64_t series, Point point) {
     ++samples;
-    hash += Mix(Mix(series + static_cast<uint64_t>(ToUnixMillis(point.time))) ^ point.bits);
+    hash += seals::HashOfSample(series, point);
     range = range.Hull(TimeRange::Closed(point.time, point.time));
   }
 
@@ -58,10 +52,10 @@ class Digester {
 
   void Add(const query::PartRows& rows) {
     if (!Wants(rows.names->labels)) return;
-    const uint64_t chart_hash = HashOf(rows.names->labels, 0);
     Sum* chart = request_.detail() == Request::DETAIL_CHARTS ? SumOf(rows.names->labels) : nullptr;
     for (const auto& [dimension, points] : rows.columns) {
-      const uint64_t series = HashOf(rows.names->dimensions[dimension], chart_hash);
+      const uint64_t series =
+          seals::HashOfSeries(rows.names->labels, rows.names->dimensions[dimension]);
       if (series % std::max(request_.series_divisor(), 1U) != request_.series_remainder()) continue;
       for (const Point point : points) {
         if (request_.detail() == Request::DETAIL_SLICES) {

@@ -55,6 +55,7 @@ absl::StatusOr<v1::Batch> BatchOf(const std::string& frame) {
   kept.mutable_announcements()->Swap(batch.mutable_announcements());
   kept.mutable_answers()->Swap(batch.mutable_answers());
   kept.mutable_dropped()->Swap(batch.mutable_dropped());
+  kept.mutable_seals()->mutable_seals()->Swap(batch.mutable_seals()->mutable_seals());
   return kept;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/replication/seals.h"
 #include "common/replication/send/announcer.h"
 #include "common/replication/send/answer.h"
 
@@ -60,7 +61,7 @@ absl::StatusOr<BundleWriter> BundleWriter::Begin(store::Store& store, const std:
   BundleWriter writer(store, config);
   if (const auto known = subscribers.find(parent); known != subscribers.end()) {
     writer.needs_after_ = known->second.needs_after;
-    writer.base_ = known->second.complete_revision;
+    writer.seals_written_ = writer.base_ = known->second.complete_revision;
   }
   writer.run_ = transaction.store_state().runs.back().id;
   writer.header_ = HeaderOf(*child, writer.base_, now, config.link.send_interval);
@@ -118,6 +119,15 @@ absl::Status BundleWriter::Fill(const store::ChildStore& child, v1::Batch& batch
   return absl::OkStatus();
 }
 
+absl::Status BundleWriter::AddSeals(const store::ChildStore& child, v1::Batch& batch) {
+  if (seals_written_ >= child.state().seals_revision) return absl::OkStatus();
+  GAPLESS_RETURN_IF_ERROR(PutSeals(child, seals_written_, batch_bytes_, *batch.mutable_seals()));
+  seals_written_ = Revision{batch.seals().revision()};
+  // The parent may lack earlier ones, which a stream must still bring.
+  batch.mutable_seals()->clear_revision();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> BundleWriter::Next() {
   if (const auto header = std::exchange(header_, std::nullopt)) return records_.Write(*header);
   if (has_ended_) return "";
@@ -129,11 +139,12 @@ absl::StatusOr<std::string> BundleWriter::Next() {
       return absl::UnavailableError("the store was reopened while the bundle was made");
     }
     batch.set_revision(Raw(view.store_state().revision));
-    if (absl::Status filled = Fill(*child, batch); !filled.ok()) {
+    if (absl::Status filled = parts_.empty() ? AddSeals(*child, batch) : Fill(*child, batch);
+        !filled.ok()) {
       view.NoteReadFailure(filled);
       return filled;
     }
-    has_ended_ = parts_.empty();
+    has_ended_ = parts_.empty() && seals_written_ >= child->state().seals_revision;
     if (has_ended_) PutDropped(*child, base_, batch);
   }
   v1::BundleRecord record;

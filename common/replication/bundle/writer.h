@@ -31,6 +31,7 @@ class BundleWriter {
 
   absl::StatusOr<Time> StartOf(const store::ChildStore& child, const store::Part& part) const;
   absl::Status Fill(const store::ChildStore& child, v1::Batch& batch);
+  absl::Status AddSeals(const store::ChildStore& child, v1::Batch& batch);
 
   store::Store& store_;
   const size_t batch_bytes_;
@@ -43,6 +44,7 @@ class BundleWriter {
   Revision base_{};
   store::PartSet parts_;       // Yet to be done.
   std::optional<Time> after_;  // How far the first of them is.
+  Revision seals_written_{};
   bool has_ended_ = false;
 };
 

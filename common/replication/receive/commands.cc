@@ -49,10 +49,15 @@ void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range) {
   for (const auto& [span, reason] : part.ledger().absent().Within(range)) {
     if (!IsListedLoss(reason)) continue;
     child.EditLedger(part, span, [lost = span](Ledger& ledger) { ledger.Close(lost); });
+    child.NoteClosed(span);
   }
 }
 
 void CloseNamelessGaps(store::ChildStore& child, TimeRange range) {
+  for (const auto& flaw : child.state().flawed.Within(range)) child.NoteClosed(flaw.range);
+  for (const auto& [span, dropped] : child.state().dropped.Within(range)) {
+    if (IsListedLoss(dropped.reason)) child.NoteClosed(span);
+  }
   child.EditState().dropped.EraseIf(
       range, [](const store::Dropped& dropped) { return IsListedLoss(dropped.reason); });
 }

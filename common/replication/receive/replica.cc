@@ -225,7 +225,8 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
   }
   if (batch.has_seals()) {
     if (auto result = TakeSeals(child_, batch.seals()); !result.ok()) return result;
-    progress.seals_revision = std::min(Revision{batch.seals().revision()}, seen);
+    progress.seals_revision =
+        std::max(progress.seals_revision, std::min(Revision{batch.seals().revision()}, seen));
   }
   NoteProgress(batch);
   if (batch.has_complete_behind()) {

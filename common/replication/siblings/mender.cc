@@ -264,6 +264,14 @@ std::optional<Instant> Mender::Release(Copy& copy) {
   return std::nullopt;
 }
 
+std::vector<StreamId> Mender::StreamsOf(std::string_view child) const {
+  std::vector<StreamId> streams;
+  for (const auto& [stream, link] : links_) {
+    if (link.holdings.contains(child) && link.session->MayCarry(child)) streams.push_back(stream);
+  }
+  return streams;
+}
+
 size_t Mender::CountBusy() const {
   return std::ranges::count_if(links_,
                                [](const auto& link) { return !link.second.errands.empty(); });

@@ -33,6 +33,8 @@ class Mender {
   void Add(Session& session);
   void Remove(const Session& session);
   bool Has(const Session& session) const { return links_.contains(session.id()); }
+  // Those whose sibling holds `child`.
+  std::vector<StreamId> StreamsOf(std::string_view child) const;
 
   // Stages what a message from a sibling brings.
   ApplyResult Handle(const Session& session, Message& message, size_t bytes,

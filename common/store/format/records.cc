@@ -17,6 +17,7 @@ GapReason ReasonOf(uint32_t number) { return GapReasonFrom(number).value_or(GapR
 
 void Put(Revision revision, pb::Span& span) { span.set_revision(Raw(revision)); }
 void Put(GapReason reason, pb::Span& span) { span.set_reason(Raw(reason)); }
+void Put(bool /*is_set*/, pb::Span& /*span*/) {}
 void Put(Want want, pb::Span& span) {
   Put(want.revision, span);
   span.set_recheck(want.recheck);
@@ -26,6 +27,7 @@ void Put(Dropped dropped, pb::Span& span) {
   Put(dropped.reason, span);
 }
 
+void Get(const pb::Span& /*span*/, bool& is_set) { is_set = true; }
 void Get(const pb::Span& span, Revision& revision) { revision = Revision{span.revision()}; }
 void Get(const pb::Span& span, GapReason& reason) { reason = ReasonOf(span.reason()); }
 void Get(const pb::Span& span, Want& want) { want = {Revision{span.revision()}, span.recheck()}; }
@@ -233,6 +235,8 @@ std::string EncodeChild(const ChildState& state) {
   record.set_sealed_until(ToUnixMillis(state.sealed_until));
   PutMap(state.unsealed, *record.mutable_unsealed());
   record.set_scrubbed(ToUnixMillis(state.scrubbed));
+  PutMap(state.flawed, *record.mutable_flawed());
+  PutMap(state.closed, *record.mutable_closed());
   if (state.upstream) PutUpstream(*state.upstream, *record.mutable_upstream());
   if (state.undated) {
     pb::Undated& saved = *record.mutable_undated();
@@ -258,7 +262,9 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
                    .seals_revision = Revision{record.seals_revision()},
                    .sealed_until = FromUnixMillis(record.sealed_until()),
                    .unsealed = GetMap<Revision>(record.unsealed()),
-                   .scrubbed = FromUnixMillis(record.scrubbed())};
+                   .scrubbed = FromUnixMillis(record.scrubbed()),
+                   .flawed = GetMap<bool>(record.flawed()),
+                   .closed = GetMap<bool>(record.closed())};
   GAPLESS_ASSIGN_OR_RETURN(state.decisions.deletions, DecodeDeletions(record.deletions()));
   if (record.has_erase_from()) state.erasure.next = PartId{record.erase_from()};
   GAPLESS_ASSIGN_OR_RETURN(state.labels, GetLabels(record.labels()));

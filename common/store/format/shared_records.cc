@@ -1,12 +1,12 @@
 #include "common/store/format/shared_records.h"
 
+#include <utility>
+
 #include "common/model/decisions.h"
 #include "common/store/format/proto_fields.h"
 
 namespace gapless::store {
 namespace {
-
-constexpr int kMaxOffSpans = 256;
 
 // RangeOf trusts a record of this store's own.
 absl::StatusOr<TimeRange> CheckedRangeOf(const pb::Span& span) {
@@ -73,6 +73,7 @@ std::string EncodeSeal(const Seal& seal) {
   PutSpan(seal.span, *record.mutable_span());
   record.set_made(ToUnixMillis(seal.made));
   record.set_deletions(seal.deletions);
+  record.set_is_partial(seal.is_partial);
   for (const TimeRange off : seal.off) PutSpan(off, *record.add_off());
   uint32_t last = 0;
   for (const auto& [group, samples] : seal.tally) {
@@ -83,24 +84,29 @@ std::string EncodeSeal(const Seal& seal) {
   return record.SerializeAsString();
 }
 
-absl::StatusOr<Seal> DecodeSeal(std::string_view bytes) {
+absl::StatusOr<Seal> DecodeSeal(std::string_view bytes, bool wants_tally) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Seal>(bytes));
   Seal seal{.origin = StoreId{record.origin()},
             .made = FromUnixMillis(record.made()),
-            .deletions = record.deletions()};
+            .deletions = record.deletions(),
+            .is_partial = record.is_partial()};
   GAPLESS_ASSIGN_OR_RETURN(seal.span, CheckedRangeOf(record.span()));
-  if (!SealPeriodOf(seal.span.before).Contains(seal.span) || record.off_size() > kMaxOffSpans ||
+  if (!SealPeriodOf(seal.span.before).Contains(seal.span) ||
+      std::cmp_greater(record.off_size(), kMaxOffSpansPerSeal) || record.made() < 0 ||
+      record.made() > ToUnixMillis(kAllTime.before) ||
       record.samples_size() != record.groups_size() ||
       record.hashes_size() != record.groups_size()) {
     return Malformed("seal");
   }
   for (const pb::Span& off : record.off()) {
     GAPLESS_ASSIGN_OR_RETURN(seal.off.emplace_back(), CheckedRangeOf(off));
+    if (!seal.span.Contains(seal.off.back())) return Malformed("seal");
   }
   uint64_t group = 0;
-  for (int i = 0; i < record.groups_size(); ++i) {
+  for (int i = 0; wants_tally && i < record.groups_size(); ++i) {
     group += record.groups(i);
-    if (group >= kSealGroups) return Malformed("seal");
+    if (group >= kSealGroups || (i > 0 && record.groups(i) == 0) || record.samples(i) == 0)
+      return Malformed("seal");
     seal.tally[static_cast<uint16_t>(group)] = {record.samples(i), record.hashes(i)};
   }
   return seal;

@@ -16,6 +16,6 @@ std::string EncodeDeletions(const std::vector<Deletion>& deletions);
 absl::StatusOr<std::vector<Deletion>> DecodeDeletions(std::string_view bytes);
 
 std::string EncodeSeal(const Seal& seal);
-absl::StatusOr<Seal> DecodeSeal(std::string_view bytes);
+absl::StatusOr<Seal> DecodeSeal(std::string_view bytes, bool wants_tally = true);
 
 }  // namespace gapless::store

@@ -227,6 +227,7 @@ class ChildStore::Appender {
 
     Change change{.revision = summary.revision(), .committed = options_.now};
     if (child_.changes_.is_followed()) Describe(summary, change);
+    const TimeRange known = child_.extent();
     const TimeRange written = child_.Apply(summary, options_.streamed);
     child_.changes_.Publish(std::move(change), written.after);
     if (const Time sealed_until = child_.state().sealed_until; written.after < sealed_until) {
@@ -235,6 +236,8 @@ class ChildStore::Appender {
         const Time time = sample.point.time;
         if (time <= sealed_until) late = late.Hull(TimeRange::Closed(time, time));
       }
+      // The days up to what was the first sample have no seals either.
+      if (late.after < known.after) late.before = std::max(late.before, known.first());
       child_.NoteUnsealed(late);
     }
 

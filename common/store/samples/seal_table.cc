@@ -13,24 +13,27 @@ namespace {
 // A value is the revision, and then the seal.
 constexpr size_t kRevisionBytes = 8;
 
-absl::StatusOr<Seal> SealOf(std::string_view value) {
-  return DecodeSeal(value.substr(std::min(kRevisionBytes, value.size())));
+absl::StatusOr<Seal> SealOf(std::string_view value, bool wants_tally = true) {
+  return DecodeSeal(value.substr(std::min(kRevisionBytes, value.size())), wants_tally);
 }
 
 }  // namespace
 
 std::string SealTable::KeyOf(Time time, StoreId origin) const {
   std::string key = KeyPrefix(RecordKind::kSeal, child_);
-  tables::AppendBigEndian(key, (SealPeriodOf(time).after - Time()) / kSealPeriod, 4);
+  tables::AppendBigEndian(key, (time - Time()) / kSealPeriod, 4);
   tables::AppendBigEndian(key, Raw(origin), 8);
   return key;
 }
 
-absl::StatusOr<std::vector<Seal>> SealTable::Read(TimeRange range, size_t limit) const {
+absl::StatusOr<std::vector<Seal>> SealTable::Read(TimeRange range, size_t limit,
+                                                  bool wants_tallies) const {
   std::vector<Seal> seals;
   if (range.empty()) return seals;
   const auto take = [&](std::string_view /*key*/, std::string_view value) {
-    if (absl::StatusOr<Seal> seal = SealOf(value); seal.ok()) seals.push_back(*std::move(seal));
+    if (absl::StatusOr<Seal> seal = SealOf(value, wants_tallies); seal.ok()) {
+      seals.push_back(*std::move(seal));
+    }
     return seals.size() < limit;
   };
   GAPLESS_RETURN_IF_ERROR(buffer_.Scan(
@@ -62,11 +65,12 @@ absl::StatusOr<SealTable::News> SealTable::StoredAfter(Revision since, size_t by
   return news;
 }
 
-absl::StatusOr<bool> SealTable::IsNews(const Seal& seal) const {
-  GAPLESS_ASSIGN_OR_RETURN(
-      const auto value, buffer_.Get(tables::Table::kState, KeyOf(seal.span.before, seal.origin)));
-  const absl::StatusOr<Seal> old = SealOf(value.value_or(""));
-  return !old.ok() || old->made < seal.made;
+absl::StatusOr<std::optional<Seal>> SealTable::Find(Time time, StoreId origin) const {
+  GAPLESS_ASSIGN_OR_RETURN(const auto value,
+                           buffer_.Get(tables::Table::kState, KeyOf(time, origin)));
+  absl::StatusOr<Seal> seal = SealOf(value.value_or(""));
+  if (!seal.ok()) return std::nullopt;
+  return *std::move(seal);
 }
 
 void SealTable::Put(const Seal& seal, Revision revision) {

@@ -18,7 +18,10 @@ class SealTable {
   SealTable(tables::WriteBuffer& buffer, ChildId child) : buffer_(buffer), child_(child) {}
 
   // Of the days that overlap `range`, in order, up to `limit`. One that is damaged is left out.
-  absl::StatusOr<std::vector<Seal>> Read(TimeRange range, size_t limit = SIZE_MAX) const;
+  absl::StatusOr<std::vector<Seal>> Read(TimeRange range, size_t limit = SIZE_MAX,
+                                         bool wants_tallies = true) const;
+  // That of the day which contains `time`.
+  absl::StatusOr<std::optional<Seal>> Find(Time time, StoreId origin) const;
 
   struct News {
     std::vector<std::string> seals;  // Encoded.
@@ -27,8 +30,6 @@ class SealTable {
   // The first of those that were stored after `since`: about `bytes`, and at least one.
   absl::StatusOr<News> StoredAfter(Revision since, size_t bytes) const;
 
-  // Whether the table lacks `seal`, and has none that outdates it.
-  absl::StatusOr<bool> IsNews(const Seal& seal) const;
   void Put(const Seal& seal, Revision revision);
   // Removes those of the days that end by `time`.
   void RemoveUntil(Time time);

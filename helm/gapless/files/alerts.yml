@@ -110,6 +110,25 @@ groups:
           summary: "The store of {{ $labels.instance }} takes no writes"
           runbook_url: docs/runbook.md#gaplessstorecannotwrite
 
+      # A flaw that a sibling or the child can mend is gone within minutes.
+      - alert: GaplessSamplesDamaged
+        expr: gapless_scrub_flaws > 0
+        for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Samples on {{ $labels.instance }} contradict their seal, and no peer has mended them"
+          runbook_url: docs/runbook.md#gaplesssamplesdamaged
+
+      - alert: GaplessScrubOverdue
+        expr: gapless_scrub_overdue_seconds > 7 * 86400
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "The scrub of {{ $labels.instance }} is {{ $value | humanizeDuration }} overdue"
+          runbook_url: docs/runbook.md#gaplessscruboverdue
+
       # A parent has no --max-disk by default.
       - alert: GaplessVolumeFilling
         expr: |

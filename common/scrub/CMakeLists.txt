@@ -1,0 +1,1 @@
+gapless_library(scrub gapless_verify)

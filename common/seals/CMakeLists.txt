@@ -1,0 +1,2 @@
+gapless_library(seals gapless_maintenance gapless_query gapless_replication)
+target_link_libraries(gapless_seals PRIVATE PkgConfig::xxhash)
