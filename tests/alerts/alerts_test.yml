@@ -360,6 +360,31 @@ tests:
               summary: --tls-cert on hub expires in 2d 0h 0m 0s
               runbook_url: docs/runbook.md#gaplesscertificateexpiring
 
+  - name: a scrub that finds a flaw, and one that does not finish
+    interval: 1m
+    input_series:
+      - {series: 'gapless_scrub_flaws{instance="mended"}', values: 1x5 0x70}
+      - {series: 'gapless_scrub_flaws{instance="hub"}', values: 2x75}
+      - {series: 'gapless_scrub_overdue_seconds{instance="busy"}', values: 86400x75}
+      - {series: 'gapless_scrub_overdue_seconds{instance="hub"}', values: 691200x75}
+    alert_rule_test:
+      - {alertname: GaplessSamplesDamaged, eval_time: 29m}
+      - alertname: GaplessSamplesDamaged
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: hub}
+            exp_annotations:
+              summary: Samples on hub contradict their seal, and no peer has mended them
+              runbook_url: docs/runbook.md#gaplesssamplesdamaged
+      - {alertname: GaplessScrubOverdue, eval_time: 59m}
+      - alertname: GaplessScrubOverdue
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hub}
+            exp_annotations:
+              summary: The scrub of hub is 8d 0h 0m 0s overdue
+              runbook_url: docs/runbook.md#gaplessscruboverdue
+
   - name: a child that fills its disk in an outage
     interval: 1m
     input_series:

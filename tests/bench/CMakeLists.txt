@@ -16,3 +16,7 @@ target_link_libraries(store_bench PRIVATE gapless_rocks)
 add_executable(fleet_month fleet_month.cc)
 target_link_libraries(fleet_month PRIVATE gapless_rocks gapless_store)
 add_dependencies(benchmarks fleet_month)
+
+add_executable(seal_speed seal_speed.cc)
+target_link_libraries(seal_speed PRIVATE gapless_rocks gapless_scrub)
+add_dependencies(benchmarks seal_speed)

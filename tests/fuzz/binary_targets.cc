@@ -7,6 +7,7 @@
 #include "common/codec/checksum.h"
 #include "common/codec/frame.h"
 #include "common/model/series_name.h"
+#include "common/store/format/shared_records.h"
 #include "tests/fuzz/targets.h"
 
 namespace gapless {
@@ -71,6 +72,19 @@ void FuzzFrame(std::string_view input) {
     }));
     GAPLESS_CHECK(second_decoder.Decode(encoder.Encode(*samples)).value() == *samples);
   }
+}
+
+void FuzzSeal(std::string_view input) {
+  const absl::StatusOr<Seal> seal = store::DecodeSeal(input);
+  if (!seal.ok()) {
+    GAPLESS_CHECK(absl::IsDataLoss(seal.status()));
+    return;
+  }
+  GAPLESS_CHECK(!seal->span.empty() && kAllTime.Contains(seal->span));
+  GAPLESS_CHECK(seal->span.length() <= kSealPeriod && !seal->Outdates(*seal));
+  GAPLESS_CHECK(seal->tally.empty() || seal->tally.rbegin()->first < kSealGroups);
+  GAPLESS_CHECK(store::DecodeSeal(store::EncodeSeal(*seal)).value() == *seal);
+  GAPLESS_CHECK(store::DecodeSeal(input, /*wants_tally=*/false).value().off == seal->off);
 }
 
 void FuzzRemoteWrite(std::string_view input) {

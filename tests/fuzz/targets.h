@@ -10,6 +10,7 @@ namespace gapless {
 
 void FuzzBlock(std::string_view input);
 void FuzzFrame(std::string_view input);
+void FuzzSeal(std::string_view input);
 void FuzzRemoteWrite(std::string_view input);
 void FuzzBundle(std::string_view input);
 void FuzzProtocol(std::string_view input);
@@ -27,9 +28,10 @@ struct FuzzTarget {
   void (*run)(std::string_view input);
 };
 
-inline constexpr std::array<FuzzTarget, 13> kFuzzTargets{{
+inline constexpr std::array<FuzzTarget, 14> kFuzzTargets{{
     {"block", FuzzBlock},
     {"frame", FuzzFrame},
+    {"seal", FuzzSeal},
     {"remote_write", FuzzRemoteWrite},
     {"bundle", FuzzBundle},
     {"protocol", FuzzProtocol},

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from harness.paths import binary
 from harness.service import Service
 
 
@@ -74,6 +75,20 @@ class FakeDns:
 
     def answer(self, host: str, *more: str) -> None:
         write_hosts(self._hosts, "".join(f"{one} {self.name}\n" for one in (host, *more)))
+
+
+def spoil_value(parent: Service, child: str, metric: str) -> None:
+    """Flips a bit of one value in a stopped parent's store, and leaves every checksum good."""
+    tool = binary("parent").with_name("spoil_block")
+    subprocess.run([tool, parent.data_dir, parent.name, child, metric], check=True)
+
+
+def flip_stored_byte(service: Service) -> None:
+    """In the midst of a stopped service's largest file, which has blocks."""
+    path = max(service.data_dir.glob("tables/*.sst"), key=lambda file: file.stat().st_size)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x55
+    path.write_bytes(data)
 
 
 def write_hosts(path: Path, text: str) -> None:

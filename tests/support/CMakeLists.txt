@@ -5,3 +5,4 @@ target_compile_definitions(gapless_test_support
 
 add_subdirectory(cluster)
 add_subdirectory(store)
+add_subdirectory(spoil_block)

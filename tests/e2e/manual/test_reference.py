@@ -75,9 +75,11 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
         service.start(**authority.issue(service.name).flags)
     lowered = cluster.child("lowered")
     Writer(lowered).write(past(10, ending=DAY))
-    lowered.restart(retention="1h")
+    lowered.restart(retention="1h", scrub_interval="1s")
+    scrubbed = cluster.parent(lowered, name="scrubbed", scrub_interval="1s")
+    wait_until(lambda: scrubbed.status().store.scrub.HasField("last_finished"), "a scrub")
 
-    exported = set()
+    exported = exported_metrics(scrubbed)
     with unhealthy_fleet(cluster) as fleet, contextlib.suppress(TimeoutError):
         def has_shown_all():
             exported.update(*map(exported_metrics,

@@ -189,5 +189,8 @@ def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_
 
         # A volume that others share cannot be made to fill.
         demand_data(server, selectors(rules.pop("VolumeFilling")["expr"]))
+        # Nor can a scrub be a week late. test_seals.py brings a flaw about.
+        for name in ("ScrubOverdue", "SamplesDamaged"):
+            demand_data(server, selectors(rules.pop(name)["expr"]))
         assert not rules
         check_made_up_labels(server, OF_SERVICES)

@@ -107,10 +107,12 @@ void Rig::Close() {
 }
 
 absl::Status Rig::Open() {
-  GAPLESS_ASSIGN_OR_RETURN(store_, store::Store::Open(disk_, {.name = kChild,
-                                                              .random = std::ref(random_),
-                                                              .collects = collects,
-                                                              .cache = cache}));
+  GAPLESS_ASSIGN_OR_RETURN(store_,
+                           store::Store::Open(disk_, {.name = kChild,
+                                                      .random = std::ref(random_),
+                                                      .wall_clock = [this] { return wall_clock; },
+                                                      .collects = collects,
+                                                      .cache = cache}));
   housekeeper_ = std::make_unique<maintenance::Housekeeper>(*store_, disk_, options_);
   return absl::OkStatus();
 }

@@ -1,0 +1,2 @@
+add_executable(spoil_block main.cc)
+target_link_libraries(spoil_block PRIVATE gapless_rocks gapless_test_store)

@@ -1,0 +1,1 @@
+gapless_test(seals gapless_cluster gapless_scrub)
