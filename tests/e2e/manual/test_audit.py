@@ -8,11 +8,12 @@ from harness.cluster import wait_connected, wait_for_copy
 from harness.faults import flip_stored_byte, spoil_value
 from harness.manual import recipe
 from harness.replication.gaps import kinds_of_gaps
-from harness.timing import DAY, HOUR, MINUTE, now, wait_until
+from harness.timing import DAY, HOUR, MINUTE, now, timestamp, wait_until
 from harness.writer import Writer
 
 CHARTS = ["load", "temperature"]
 SERIES = range(2)
+COLUMNS = ("chart", "state", "after_utc", "before_utc", "samples")
 
 
 def text_of(time, separator="T"):
@@ -25,9 +26,13 @@ def lose(lost, child, parents):
     for parent in parents:
         parent.admin("Pause", child=child.name)
     Writer(child).write(lost, CHARTS, SERIES)
+
+    def is_sealed(parent):
+        verdict = parent.admin("Verify", end=timestamp(lost[-1]))
+        return verdict.missing == 240 and not verdict.samples
+
     for parent in parents:
-        wait_until(lambda: parent.admin("Verify").missing == 240
-                   and not parent.admin("Verify").samples, "the seal that counts the hour")
+        wait_until(lambda: is_sealed(parent), "the seal that counts the hour")
         parent.stop()
     child.restart(retention="1d")
     for parent in parents:
@@ -68,8 +73,7 @@ def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(
     def audit():
         run("> coverage.csv")
         with (tmp_path / "coverage.csv").open(encoding="utf-8-sig") as file:
-            rows = [(row["chart"], row["state"], row["after_utc"], row["before_utc"], row["samples"])
-                    for row in csv.DictReader(file)]
+            rows = [tuple(row[column] for column in COLUMNS) for row in csv.DictReader(file)]
         return rows, json.loads((tmp_path / "verify.json").read_text())
 
     def rows_of(chart):
