@@ -87,6 +87,19 @@ void FuzzDeletions(std::string_view input) {
   }
 }
 
+void FuzzSeal(std::string_view input) {
+  const absl::StatusOr<Seal> seal = store::DecodeSeal(input);
+  if (!seal.ok()) {
+    GAPLESS_CHECK(absl::IsDataLoss(seal.status()));
+    return;
+  }
+  GAPLESS_CHECK(!seal->span.empty() && kAllTime.Contains(seal->span));
+  GAPLESS_CHECK(seal->span.length() <= kSealPeriod && !seal->Outdates(*seal));
+  GAPLESS_CHECK(seal->tally.empty() || seal->tally.rbegin()->first < kSealGroups);
+  GAPLESS_CHECK(store::DecodeSeal(store::EncodeSeal(*seal)).value() == *seal);
+  GAPLESS_CHECK(store::DecodeSeal(input, /*wants_tally=*/false).value().off == seal->off);
+}
+
 void FuzzRemoteWrite(std::string_view input) {
   for (const auto version : {child::RemoteWriteVersion::k1, child::RemoteWriteVersion::k2}) {
     CopyingVisitor visitor;
