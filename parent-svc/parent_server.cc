@@ -18,6 +18,11 @@ ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
       children_(options.discovery, DiallerOf(transport::Call::kReplicate)),
       siblings_(options.siblings, DiallerOf(transport::Call::kMend)) {}
 
+ParentServer::~ParentServer() {
+  if (forwarding_) forwarding_->Leave();
+  service_.Stop();
+}
+
 discovery::Discovery::SetTargets ParentServer::DiallerOf(transport::Call call) {
   return [this, call](const std::vector<HostPort>& targets) {
     service_.replicator().switchboard().SetTargets(call, targets);

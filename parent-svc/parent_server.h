@@ -18,7 +18,7 @@ class ParentServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
   ParentServer(const ParentOptions& options, access::Access& access);
-  ~ParentServer() override { service_.Stop(); }
+  ~ParentServer() override;
 
   absl::Status Start() override;
 

@@ -35,6 +35,7 @@ gapless_protos(prometheus_protos FILES prometheus/remote)
 gapless_protos(write_v2_protos FILES prometheus/write_v2)
 gapless_protos(replication_protos FILES gapless/v1/common gapless/v1/replication)
 gapless_protos(bundle_protos FILES gapless/v1/bundle LINK gapless_replication_protos)
+gapless_protos(forward_note_protos FILES gapless/v1/forward_note LINK gapless_replication_protos)
 gapless_protos(api_protos FILES gapless/v1/admin gapless/v1/coverage gapless/v1/ingest
                LINK gapless_replication_protos)
 gapless_protos(page_protos FILES gapless/page/v1/page LINK gapless_api_protos)

@@ -19,6 +19,7 @@
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
 #include "common/replication/siblings/mender.h"
+#include "common/replication/siblings/notes.h"
 
 namespace gapless::v1 {
 class BundleRecord;
@@ -74,6 +75,11 @@ class Node {
   absl::StatusOr<StreamId> DigestStreamOf(std::string_view child) const;
   // Returns the size on the wire.
   absl::StatusOr<size_t> SendDigest(StreamId stream, Message message);
+
+  // Sends `notes` to siblings, and returns those that have come since the last call.
+  std::vector<Note> ExchangeNotes(std::span<const Note> notes) {
+    return notes_.Exchange(notes, sessions_);
+  }
 
   size_t stream_count() const { return sessions_.size(); }
   NodeStatus Status();
@@ -138,6 +144,7 @@ class Node {
   ConfirmedDeletions confirmed_deletions_;
   ReferralDesk referrals_{config_.has_siblings};
   Mender mender_{config_, environment_, *sink_, referrals_};
+  NoteBox notes_;
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

@@ -28,7 +28,7 @@ size_t BytesOf(const StreamEvent& event) {
 bool MayConcernOthers(const Message& message) {
   if (message.has_heartbeat()) return message.heartbeat().reply();
   return !message.has_batch() && !message.has_feedback() && !message.has_errand() &&
-         !message.has_delivery() && !message.has_inventory();
+         !message.has_delivery() && !message.has_inventory() && !message.has_note();
 }
 
 }  // namespace
@@ -106,6 +106,8 @@ absl::Status Node::HandleMessage(Session& session, MessageReceived& received,
   } else if (message.has_decisions() && !session.peer().runs.empty()) {
     const absl::Status fault = session.decisions().Handle(session, message.decisions());
     if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});
+  } else if (message.has_note() && session.is_sibling() && !session.peer().runs.empty()) {
+    notes_.Take(session, std::move(*message.mutable_note()));
   } else if (Sender* sender = session.sender()) {
     const absl::Status fault = sender->Handle(message, received.arrived, transaction);
     if (!fault.ok()) session.End({DisconnectReason::kProtocol, MessageOf(fault)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
@@ -50,7 +51,12 @@ bool IsOld(const Piece& piece) { return piece.points.front().time < WallNow() - 
 // Mimir and Thanos keep the good samples of a request that they refuse, and would call those out of
 // order if the request were then split. So a run that may well be refused sends its first sample
 // ahead: one sample can always be sent again.
-absl::StatusOr<std::vector<std::vector<Span>>> Delivery::Deliver(std::span<const SeriesRun> runs) {
+absl::StatusOr<std::vector<std::vector<Span>>> Delivery::Deliver(
+    std::span<const SeriesRun> runs, std::function<bool()> is_outdated) {
+  state_.AddDeliveries(1);
+  const absl::Cleanup end = [this] { state_.AddDeliveries(-1); };
+  is_outdated_ = std::move(is_outdated);
+  has_given_up_ = false;
   leftovers_.clear();
   search_began_.reset();
   std::vector<Piece> likely;
@@ -207,7 +213,9 @@ absl::StatusOr<Delivery::Verdict> Delivery::Ask(Pieces pieces) {
   Backoff backoff(kFirstPause, kLongestPause);
   const auto next_pause = [&] { return backoff.Next(std::uniform_real_distribution()(random_)); };
   bool is_probed = false;
-  for (int unclear_tries = 0;;) {
+  for (int tries = 0, unclear_tries = 0;; ++tries) {
+    has_given_up_ = has_given_up_ || (tries > 0 && is_outdated_ && is_outdated_());
+    if (has_given_up_) return Verdict{Verdict::Kind::kPutOff};
     GAPLESS_ASSIGN_OR_RETURN(Answer answer, Post(pieces));
     if (answer.ok()) {
       state_.NoteTaken(lane_, pieces, client_.Now());

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <random>
 #include <span>
@@ -36,7 +37,10 @@ class Delivery {
   // queued: a search for the samples at fault is cut short after a moment, so that other work gets
   // a turn. It waits for a receiver that is down, so it fails only at a stop. No run may be empty,
   // and each must be of another series. A span counts as live if no later sample was taken.
-  absl::StatusOr<std::vector<std::vector<Span>>> Deliver(std::span<const SeriesRun> runs);
+  //
+  // Before it repeats a request, it asks `is_outdated`. If so, all the rest is given as queued.
+  absl::StatusOr<std::vector<std::vector<Span>>> Deliver(std::span<const SeriesRun> runs,
+                                                         std::function<bool()> is_outdated = {});
 
   // Sends one request, and does not ask why it fails.
   absl::StatusOr<Answer> TryOnce(const SeriesRun& run);
@@ -82,6 +86,8 @@ class Delivery {
   size_t largest_taken_ = 0;
 
   // The state of one call of Deliver.
+  std::function<bool()> is_outdated_;
+  bool has_given_up_ = false;
   Stage stage_{};
   std::vector<Leftover> leftovers_;
   // The first samples that were refused, each with its answer.

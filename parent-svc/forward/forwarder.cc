@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "absl/strings/str_format.h"
 #include "common/admin/fields.h"
@@ -11,11 +12,16 @@
 #include "common/rocks/rocks_disk.h"
 #include "parent-svc/forward/refusals_file.h"
 #include "parent-svc/forward/series_reader.h"
+#include "parent-svc/forward/sharing/share.h"
 
 namespace gapless::forward {
 namespace {
 
 constexpr Millis kWatchPause = std::chrono::seconds(1);
+constexpr Millis kAuditPause{100};
+constexpr Millis kSurveyPause{500};
+// Receipts take at most a fifth of a core, and of the time of the store's lock.
+constexpr int kTimePerAuditTime = 5;
 // So many lanes of the queue send at once.
 constexpr size_t kQueueWorkers = 4;
 // Live rows wait while what is in flight is decoded, and a small block can hold very many samples.
@@ -30,6 +36,12 @@ std::string IdOf(const std::string& url) {
   return absl::StrFormat("%016x", XXH3_64bits(url.data(), url.size()));
 }
 
+Instant::duration ThreadCpuTime() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 absl::StatusOr<std::unique_ptr<rocks::RocksDisk>> LockSmallDisk(
     const std::filesystem::path& directory) {
   return rocks::RocksDisk::Lock(
@@ -41,6 +53,7 @@ absl::StatusOr<std::unique_ptr<rocks::RocksDisk>> LockSmallDisk(
 Forwarder::Forwarder(const runtime::ServiceOptions& parent, store::Store& store,
                      runtime::Replicator& upstream, const ReceiverOptions& receiver, size_t rank)
     : receiver_(receiver),
+      parent_name_(parent.name),
       url_(UrlOf(receiver.endpoint, rank)),
       directory_(std::filesystem::path(parent.data_directory) / "forward" / IdOf(url_)),
       options_{.kind = runtime::ServiceKind::kParent,
@@ -58,11 +71,12 @@ Forwarder::Forwarder(const runtime::ServiceOptions& parent, store::Store& store,
 }
 
 absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const runtime::ServiceOptions& parent,
-                                                           store::Store& store,
+                                                           runtime::StoreRunner& runner,
                                                            runtime::Replicator& upstream,
                                                            const ReceiverOptions& receiver,
                                                            size_t rank) {
-  std::unique_ptr<Forwarder> forwarder(new Forwarder(parent, store, upstream, receiver, rank));
+  std::unique_ptr<Forwarder> forwarder(
+      new Forwarder(parent, runner.store(), upstream, receiver, rank));
   absl::Status opened = forwarder->OpenLedger();
   if (absl::IsDataLoss(opened)) {
     // Without the ledger, the progress would pass over what was queued or set aside.
@@ -79,6 +93,7 @@ absl::StatusOr<std::unique_ptr<Forwarder>> Forwarder::Open(const runtime::Servic
   forwarder->options_.replication.destination = &forwarder->live_.emplace(forwarder->context());
   GAPLESS_ASSIGN_OR_RETURN(forwarder->runner_,
                            runtime::StoreRunner::Open(*forwarder->disk_, forwarder->options_));
+  GAPLESS_RETURN_IF_ERROR(forwarder->OpenShare(parent, runner));
   forwarder->replicator_ = std::make_unique<runtime::Replicator>(
       *forwarder->runner_, forwarder->options_,
       [](replication::StreamId, const replication::Message&) {});
@@ -98,11 +113,23 @@ absl::Status Forwarder::OpenLedger() {
   }
   // On a full disk the parent still starts, and the status has the fault.
   if (ledger_->Save().ok()) RemoveTree(refusals);
+  deletions_.emplace(store_, *ledger_, state_, refusals);
+  return absl::OkStatus();
+}
+
+absl::Status Forwarder::OpenShare(const runtime::ServiceOptions& parent,
+                                  runtime::StoreRunner& runner) {
+  books_.emplace(store_, runner_->store(), *ledger_, metadata_, parent.replication,
+                 [&runner] { return runner.housekeeper().limits().in_force.retention.longest(); });
+  if (!parent.replication.has_siblings || receiver_.sends_all) return QueueUnconfirmed(*books_);
+  identity_ = identity_source_.Get();
+  share_ = std::make_unique<Share>(*books_, store_.stats().store_id, MonotonicNow());
   return absl::OkStatus();
 }
 
 Forwarder::~Forwarder() {
   if (live_) live_->Cancel();
+  if (books_) books_->Cancel();
 }
 
 void Forwarder::Start() {
@@ -114,8 +141,29 @@ void Forwarder::Start() {
   watcher_.emplace(kWatchPause, [this] {
     // Either store ends the stream when it has to reopen itself.
     if (stream_->is_closed()) stream_ = replicator_->ReceiveFrom(upstream_);
-    loss_watch_->Tick().IgnoreError();  // It shows in the store's or the ledger's stats.
+    if (share_) identity_ = identity_source_.Get();
+    // Their failures show in the stores' or the ledger's stats.
+    loss_watch_->Tick(share_.get()).IgnoreError();
+    deletions_->Tick(runner_->store()).IgnoreError();
   });
+  if (share_) auditor_.emplace(kAuditPause, [this] { Audit(); });
+}
+
+void Forwarder::Audit() {
+  if (const Instant now = MonotonicNow(); now >= next_survey_) {
+    share_->Survey(now).IgnoreError();
+    next_survey_ = now + kSurveyPause;
+  }
+  const Instant began = MonotonicNow();
+  if (began < next_audit_) return;
+  const Instant::duration used = ThreadCpuTime();
+  while (share_->Audit(MonotonicNow()) && MonotonicNow() < began + kSurveyPause) continue;
+  next_audit_ = began + kTimePerAuditTime * (ThreadCpuTime() - used);
+}
+
+void Forwarder::AwaitLiveRows(Instant deadline) {
+  replicator_->Post([](replication::Node& /*node*/) { return absl::OkStatus(); })
+      .wait_until(deadline);
 }
 
 // Once woken, the protocol asks for more of the past, and tells the parent's store what to keep.
@@ -142,7 +190,8 @@ absl::StatusOr<uint64_t> Forwarder::Resend(const query::Query& query) {
           chosen.emplace_back(SeriesKey{query.child, name}, range);
         }
       }));
-  for (const auto& [series, range] : chosen) ledger_->Enqueue(series, range, /*samples=*/0);
+  for (const auto& [series, range] : chosen)
+    ledger_->Enqueue(series, {.range = range, .is_pinned = true});
   GAPLESS_RETURN_IF_ERROR(ledger_->Save());
   WakeProtocol();
   LogInfo("resend asked for", {{"url", url_}, {"child", query.child}, {"series", chosen.size()}});

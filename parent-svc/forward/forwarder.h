@@ -13,6 +13,8 @@
 #include "parent-svc/forward/loss_watch.h"
 #include "parent-svc/forward/queue_worker.h"
 #include "parent-svc/forward/retry_lane.h"
+#include "parent-svc/forward/sharing/identity.h"
+#include "parent-svc/forward/sharing/store_books.h"
 
 namespace gapless::forward {
 
@@ -26,7 +28,7 @@ class Forwarder {
  public:
   // `rank` tells apart receivers whose URLs look alike. Nothing is sent before Start.
   static absl::StatusOr<std::unique_ptr<Forwarder>> Open(const runtime::ServiceOptions& parent,
-                                                         store::Store& store,
+                                                         runtime::StoreRunner& runner,
                                                          runtime::Replicator& upstream,
                                                          const ReceiverOptions& receiver,
                                                          size_t rank);
@@ -34,10 +36,22 @@ class Forwarder {
 
   const std::string& url() const { return url_; }
   const std::string& subscriber_name() const { return options_.name; }
+  const std::string& parent_name() const { return parent_name_; }
+  // Whether it would now request any of the child's past that it lacks.
+  bool AsksFor(std::string_view child) const { return live_->QueueOf(child).has_room; }
   const ReceiverLedger& ledger() const { return *ledger_; }
   const ReceiverState& state() const { return state_; }
 
+  // Null unless siblings may have the same receiver.
+  Share* share() const { return share_.get(); }
+  // By which siblings know the receiver. It is 0 while they cannot.
+  uint64_t identity() const { return identity_; }
+  bool is_failing() const { return ledger_->has_fault() || !state_.stats().fault.empty(); }
+
   void Start();
+  void WakeProtocol();
+  // Returns once the live rows that are under way have been dealt with, or at `deadline`.
+  void AwaitLiveRows(Instant deadline);
 
   // Both are about the child of `query`. The first returns the series that it has queued, and the
   // second the samples that it has given up.
@@ -49,10 +63,14 @@ class Forwarder {
             runtime::Replicator& upstream, const ReceiverOptions& receiver, size_t rank);
 
   absl::Status OpenLedger();
-  LaneContext context() { return {receiver_, store_, *ledger_, state_, metadata_}; }
-  void WakeProtocol();
+  absl::Status OpenShare(const runtime::ServiceOptions& parent, runtime::StoreRunner& runner);
+  LaneContext context() {
+    return {receiver_, store_, *ledger_, state_, metadata_, *deletions_, share_};
+  }
+  void Audit();
 
   const ReceiverOptions receiver_;
+  const std::string parent_name_;
   const std::string url_;
   const std::filesystem::path directory_;
   runtime::ServiceOptions options_;
@@ -63,16 +81,24 @@ class Forwarder {
   MetadataQueue metadata_;
   std::unique_ptr<ReceiverLedger> ledger_;
   std::optional<LossWatch> loss_watch_;
+  std::optional<DeletionWatch> deletions_;
   std::optional<LiveLane> live_;
 
   std::atomic<bool> is_waking_ = false;
   std::unique_ptr<tables::Disk> disk_;
   std::unique_ptr<runtime::StoreRunner> runner_;
+  std::optional<StoreBooks> books_;
+  std::unique_ptr<Share> share_;
+  ReceiverIdentity identity_source_{receiver_};
+  std::atomic<uint64_t> identity_ = 0;
   std::unique_ptr<runtime::Replicator> replicator_;
   std::shared_ptr<const runtime::LocalStream> stream_;
   std::vector<std::unique_ptr<QueueWorker>> workers_;
   std::optional<RetryLane> retries_;
   std::optional<Periodic> watcher_;
+  Instant next_survey_;
+  Instant next_audit_;
+  std::optional<Periodic> auditor_;
 };
 
 // Whether `query` chooses the series, or any series of the child for a key without labels.

@@ -1,12 +1,14 @@
 #include "parent-svc/forward/forwarding.h"
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "common/admin/fields.h"
 #include "common/store/store.h"
 #include "parent-svc/forward/report.h"
+#include "parent-svc/forward/sharing/courier.h"
 
 namespace gapless::forward {
 namespace {
@@ -30,10 +32,20 @@ absl::Status ReleaseOldReceivers(store::Store& store, const Forwarders& forwarde
 
 class AllReceivers final : public Forwarding {
  public:
-  explicit AllReceivers(Forwarders forwarders) : forwarders_(std::move(forwarders)) {}
+  AllReceivers(server::Service& service, Forwarders forwarders)
+      : service_(service), forwarders_(std::move(forwarders)) {}
 
   void Start() override {
     for (const auto& forwarder : forwarders_) forwarder->Start();
+    std::vector<Forwarder*> sharing;
+    for (const auto& forwarder : forwarders_) {
+      if (forwarder->share() != nullptr) sharing.push_back(forwarder.get());
+    }
+    if (!sharing.empty()) courier_.emplace(service_.replicator(), std::move(sharing));
+  }
+
+  void Leave() override {
+    if (courier_) courier_->Leave();
   }
 
   void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) const override {
@@ -88,7 +100,9 @@ class AllReceivers final : public Forwarding {
     return (*chosen.front().*command)(query);
   }
 
+  server::Service& service_;
   const Forwarders forwarders_;
+  std::optional<Courier> courier_;
 };
 
 }  // namespace
@@ -101,15 +115,21 @@ absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
   }
   store::Store& store = service.runner().store();
   Forwarders forwarders;
-  if (service.options().read_only) return std::make_unique<AllReceivers>(std::move(forwarders));
+  if (service.options().read_only)
+    return std::make_unique<AllReceivers>(service, std::move(forwarders));
   std::map<std::string, size_t> ranks;
-  for (const ReceiverOptions& receiver : receivers) {
-    GAPLESS_ASSIGN_OR_RETURN(forwarders.emplace_back(),
-                             Forwarder::Open(service.options(), store, service.replicator(),
-                                             receiver, ranks[receiver.endpoint.Redacted()]++));
+  std::set<std::string> described;
+  for (ReceiverOptions receiver : receivers) {
+    // Each of two that look alike would take the other's siblings for its own.
+    receiver.sends_all =
+        receiver.sends_all || !described.insert(DescribeReceiver(receiver, "")).second;
+    GAPLESS_ASSIGN_OR_RETURN(
+        forwarders.emplace_back(),
+        Forwarder::Open(service.options(), service.runner(), service.replicator(), receiver,
+                        ranks[receiver.endpoint.Redacted()]++));
   }
   GAPLESS_RETURN_IF_ERROR(ReleaseOldReceivers(store, forwarders));
-  return std::make_unique<AllReceivers>(std::move(forwarders));
+  return std::make_unique<AllReceivers>(service, std::move(forwarders));
 }
 
 }  // namespace gapless::forward

@@ -16,6 +16,8 @@ class Forwarding : public admin::ForwardApi {
       server::Service& service, std::span<const ReceiverOptions> receivers);
 
   virtual void Start() = 0;
+  // Hands its children over to the siblings. Call it before the service stops.
+  virtual void Leave() = 0;
   virtual void AddMetrics(const runtime::ServiceStatus& status,
                           metrics::MetricsPage& page) const = 0;
   virtual void AddStatus(const runtime::ServiceStatus& status,

@@ -21,6 +21,7 @@ void PutSpan(const Span& span, store::v1::ForwardSpan& stored) {
   stored.set_state(static_cast<store::v1::ForwardSpan::State>(span.state));
   stored.set_samples(span.samples);
   stored.set_is_live(span.is_live);
+  stored.set_is_pinned(span.is_pinned);
   if (span.since) stored.set_since(ToUnixMillis(*span.since));
   stored.set_reason(span.reason);
 }
@@ -30,6 +31,7 @@ absl::StatusOr<Span> GetSpan(const store::v1::ForwardSpan& stored) {
             .state = static_cast<Span::State>(stored.state()),
             .samples = stored.samples(),
             .is_live = stored.is_live(),
+            .is_pinned = stored.is_pinned(),
             .reason = stored.reason()};
   if (stored.has_since()) span.since = FromUnixMillis(stored.since());
   const bool has_state =
@@ -58,6 +60,12 @@ absl::Status LedgerFile::Load(absl::FunctionRef<absl::Status(uint64_t, const Rec
     GAPLESS_RETURN_IF_ERROR(take(id, record));
   }
   return cursor->status();
+}
+
+absl::Status LedgerFile::Reclaim() {
+  GAPLESS_RETURN_IF_ERROR(opened_.write_fault);
+  const tables::KeyRange all = tables::KeyRange::All(tables::Table::kState);
+  return opened_.tables->Reclaim(tables::Table::kState, kKeyPrefix, all.end);
 }
 
 absl::Status LedgerFile::Write(const Changes& changes) {

@@ -31,6 +31,8 @@ class LedgerFile {
   absl::Status Load(absl::FunctionRef<absl::Status(uint64_t id, const Record&)> take);
   // Syncs all of the changes or none. After an error, the next call reopens the database.
   absl::Status Write(const Changes& changes);
+  // Rids the files of the old versions of the records. Slow.
+  absl::Status Reclaim();
 
  private:
   const std::unique_ptr<tables::Disk> disk_;

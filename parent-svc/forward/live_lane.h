@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -22,14 +23,15 @@ class LiveLane final : public replication::Destination {
   absl::Status Accept(const store::ChildStore& child, replication::Lane lane,
                       std::span<const Sample> samples) override;
   absl::Status Flush() override;
-  Queue QueueOf(std::string_view child) const override { return context_.ledger.QueueOf(child); }
+  Queue QueueOf(std::string_view child) const override;
 
   // From any thread.
   void Cancel() { client_.Cancel(); }
 
  private:
+  void Enqueue(const SeriesKey& series, std::span<const Sample> samples);
   absl::Status SendGathered();
-  absl::Status Send(std::span<const SeriesRun> runs);
+  absl::Status Send(std::span<const SeriesRun> runs, const std::function<bool()>& has_news);
 
   const LaneContext context_;
   HttpReceiverClient client_;

@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/replication/upstream.h"
+#include "parent-svc/forward/sharing/share.h"
 
 namespace gapless::forward {
 namespace {
@@ -29,7 +30,7 @@ absl::Status LossWatch::IgnoreThePast() {
   return absl::OkStatus();
 }
 
-absl::Status LossWatch::Tick() {
+absl::Status LossWatch::Tick(const Share* share) {
   {
     GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, store_.Read());
     std::map<std::string, Time> seen;
@@ -46,7 +47,8 @@ absl::Status LossWatch::Tick() {
     for (const auto& [name, child_store] : view.children()) {
       const auto it = seen.find(name);
       const Time until = it == seen.end() ? Time() : it->second;
-      if (until != child_store.state().evicted_until) NoteEviction(child_store, until);
+      if (until == child_store.state().evicted_until) continue;
+      NoteEviction(child_store, until, share != nullptr && share->StandsBy(name));
     }
   }
   if (const Instant now = MonotonicNow(); now >= next_prune_) {
@@ -56,7 +58,7 @@ absl::Status LossWatch::Tick() {
   return ledger_.Save();
 }
 
-void LossWatch::NoteEviction(const store::ChildStore& child, Time seen) {
+void LossWatch::NoteEviction(const store::ChildStore& child, Time seen, bool stands_by) {
   const auto subscriber = child.state().subscribers.find(subscriber_);
   if (subscriber == child.state().subscribers.end()) return;
   NoteSeen(child, ledger_);
@@ -65,7 +67,8 @@ void LossWatch::NoteEviction(const store::ChildStore& child, Time seen) {
 
   // The store knows only from when on the receiver lacks something, and not of which series.
   const TimeRange lost = evicted.Intersect(child.extent()).Intersect(subscriber->second.evicted);
-  if (!lost.empty()) {
+  // A standby's sibling has a copy of its own. If that is never confirmed, the takeover lists it.
+  if (!lost.empty() && !stands_by) {
     ledger_.Add({child.name()}, {{.range = lost, .state = Span::State::kLost, .reason = reason}});
   }
   for (const SeriesKey& series : ledger_.SeriesOf(child.name())) {

@@ -7,6 +7,8 @@
 
 namespace gapless::forward {
 
+class Share;
+
 // Records in a receiver's ledger what the parent's --max-disk removes before the receiver has it.
 // It looks at the parent's store itself, since the lanes stand still while the receiver is down.
 class LossWatch {
@@ -19,11 +21,11 @@ class LossWatch {
   absl::Status IgnoreThePast();
 
   // Call it about once a second. It also drops from the ledger the children that are gone, and
-  // what was closed long ago.
-  absl::Status Tick();
+  // what was closed long ago. `share` may be null.
+  absl::Status Tick(const Share* share);
 
  private:
-  void NoteEviction(const store::ChildStore& child, Time seen);
+  void NoteEviction(const store::ChildStore& child, Time seen, bool stands_by);
 
   store::Store& store_;
   ReceiverLedger& ledger_;

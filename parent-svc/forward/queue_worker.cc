@@ -74,6 +74,7 @@ absl::Status QueueWorker::KeepAdjoiningRefusals(Claims& claims) const {
 }
 
 absl::StatusOr<std::vector<std::vector<Span>>> QueueWorker::Send(const Claims& claims) {
+  std::function<bool()> has_news = context_.WatchForNews();
   std::vector<SeriesRange> wanted;
   for (const auto& claim : claims) wanted.push_back({&claim.series, claim.span.range});
   GAPLESS_ASSIGN_OR_RETURN(std::vector<Reading> readings, ReadSeries(context_.store, wanted));
@@ -89,7 +90,7 @@ absl::StatusOr<std::vector<std::vector<Span>>> QueueWorker::Send(const Claims& c
         {claims[i].series, std::move(readings[i].points), refused && refused->samples > 1});
     claim_of_run.push_back(i);
   }
-  GAPLESS_ASSIGN_OR_RETURN(auto lacking, delivery_.Deliver(runs));
+  GAPLESS_ASSIGN_OR_RETURN(auto lacking, delivery_.Deliver(runs, std::move(has_news)));
   for (size_t run = 0; run < runs.size(); ++run) {
     const ReceiverLedger::Claim& claim = claims[claim_of_run[run]];
     for (Span& span : lacking[run]) {

@@ -60,7 +60,8 @@ void ReceiverLedger::Index(Entries::iterator it) {
   auto& [series, entry] = *it;
   const SeriesLedger::Summary& summary = entry.indexed = entry.ledger.Summarize(order_, WallNow());
   Child& child = ChildOf(series.child);
-  child.stats.queued_series += summary.has_queued ? 1 : 0;
+  if (summary.queued_after) child.queued_after.insert(*summary.queued_after);
+  child.stats.queued_series = child.queued_after.size();
   child.stats.set_aside_samples += summary.set_aside_samples;
   child.backlog_samples += summary.backlog_samples;
   if (summary.needs_after) child.needs_after.insert(*summary.needs_after);
@@ -79,7 +80,9 @@ void ReceiverLedger::Unindex(Entries::iterator it) {
   auto& [series, entry] = *it;
   const SeriesLedger::Summary summary = std::exchange(entry.indexed, {});
   Child& child = ChildOf(series.child);
-  child.stats.queued_series -= summary.has_queued ? 1 : 0;
+  if (summary.queued_after)
+    child.queued_after.erase(child.queued_after.find(*summary.queued_after));
+  child.stats.queued_series = child.queued_after.size();
   child.stats.set_aside_samples -= summary.set_aside_samples;
   child.backlog_samples -= summary.backlog_samples;
   if (summary.needs_after) child.needs_after.erase(child.needs_after.find(*summary.needs_after));
@@ -128,6 +131,18 @@ ReceiverLedger::Stats ReceiverLedger::stats() const {
   return stats;
 }
 
+bool ReceiverLedger::has_fault() const {
+  const MutexLock lock(mutex_);
+  return !fault_.ok();
+}
+
+Time ReceiverLedger::QueuedAfter(std::string_view name) const {
+  const MutexLock lock(mutex_);
+  const auto it = children_.find(name);
+  if (it == children_.end() || it->second.queued_after.empty()) return kAllTime.before;
+  return *it->second.queued_after.begin();
+}
+
 replication::Destination::Queue ReceiverLedger::QueueOf(std::string_view name) const {
   const MutexLock lock(mutex_);
   const auto it = children_.find(name);
@@ -158,22 +173,21 @@ void ReceiverLedger::VisitRefused(Visitor visit) const {
   }
 }
 
-void ReceiverLedger::Enqueue(const SeriesKey& series, TimeRange range, uint64_t samples) {
+void ReceiverLedger::Enqueue(const SeriesKey& series, Span span) {
   const MutexLock lock(mutex_);
-  Edit(FindOrAdd(series),
-       [&](Entry& entry) { entry.ledger.Enqueue({.range = range, .samples = samples}); });
+  Edit(FindOrAdd(series), [&](Entry& entry) { entry.ledger.Enqueue(std::move(span)); });
 }
 
-bool ReceiverLedger::Divert(const SeriesRun& run) {
+std::optional<Span::State> ReceiverLedger::Divert(const SeriesRun& run) {
   const MutexLock lock(mutex_);
   const auto it = entries_.find(run.series);
-  if (it == entries_.end()) return false;
+  if (it == entries_.end()) return std::nullopt;
   const Span rows{.range = TimeRange::Closed(run.points.front().time, run.points.back().time),
                   .samples = run.points.size()};
   const std::optional<Span::State> state = it->second.ledger.Divert(rows, order_);
   if (state) Edit(it, [](Entry& /*entry*/) {});
   if (state == Span::State::kRefused) CountRefusal(run.series.child, rows.samples);
-  return state.has_value();
+  return state;
 }
 
 void ReceiverLedger::Add(const SeriesKey& series, std::vector<Span> spans) {
@@ -190,9 +204,14 @@ std::optional<ReceiverLedger::Turn> ReceiverLedger::NextTurn(const std::stop_tok
     lane_waits_.NotifyAll();
   });
   const MutexLock lock(mutex_);
-  while (waiting_lanes_.empty()) {
+  while (waiting_lanes_.empty() || paused_.contains(waiting_lanes_.front().child)) {
     if (stop.stop_requested()) return std::nullopt;
-    lane_waits_.Wait(mutex_);
+    if (waiting_lanes_.empty()) {
+      lane_waits_.Wait(mutex_);
+      continue;
+    }
+    paused_.at(waiting_lanes_.front().child).push_back(waiting_lanes_.front());
+    waiting_lanes_.pop_front();
   }
   Turn turn{.lane = std::move(waiting_lanes_.front())};
   waiting_lanes_.pop_front();
@@ -214,12 +233,13 @@ std::optional<ReceiverLedger::Turn> ReceiverLedger::NextTurn(const std::stop_tok
 void ReceiverLedger::Settle(const SeriesKey& series, std::vector<Span> spans) {
   const MutexLock lock(mutex_);
   const auto it = entries_.find(series);
-  if (it == entries_.end() || !it->second.ledger.claimed()) return;  // Its child was dropped.
+  if (it == entries_.end() || !it->second.ledger.claimed()) return;  // Forgotten or deleted.
   Edit(it, [&](Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Span claimed = *entry.ledger.claimed();
     entry.ledger.EndClaim(claimed.is_live && std::ranges::none_of(spans, &Span::is_live));
     for (Span& span : spans) {
       if (span.state != Span::State::kLost) span.since = claimed.since;
+      span.is_pinned = claimed.is_pinned;
       if (span.reason.empty()) span.reason = claimed.reason;
     }
     RecordSpans(series.child, entry, std::move(spans));
@@ -236,6 +256,16 @@ void ReceiverLedger::EndTurn(const Lane& lane) {
   } else {
     waiting_lanes_.push_back(lane);
     lane_waits_.NotifyOne();
+  }
+}
+
+void ReceiverLedger::SetPaused(const std::string& child, bool is_paused) {
+  const MutexLock lock(mutex_);
+  if (is_paused) {
+    paused_.try_emplace(child);
+  } else if (const auto paused = paused_.extract(child)) {
+    waiting_lanes_.insert(waiting_lanes_.end(), paused.mapped().begin(), paused.mapped().end());
+    lane_waits_.NotifyAll();
   }
 }
 
@@ -271,6 +301,20 @@ uint64_t ReceiverLedger::Close(const SeriesKey& series, TimeRange range, Span::S
     if (state == Span::State::kLost) CountLoss(series.child, reason);
   }
   return samples;
+}
+
+void ReceiverLedger::Erase(const SeriesKey& series, TimeRange range) {
+  const MutexLock lock(mutex_);
+  const auto it = entries_.find(series);
+  if (it != entries_.end()) Edit(it, [&](Entry& entry) { entry.ledger.Erase(range); });
+}
+
+void ReceiverLedger::DropIf(const SeriesKey& series,
+                            absl::FunctionRef<bool(const Span&)> is_chosen) {
+  const MutexLock lock(mutex_);
+  const auto it = entries_.find(series);
+  if (it != entries_.end() && it->second.ledger.DropIf(is_chosen))
+    Edit(it, [](Entry& /*entry*/) {});
 }
 
 void ReceiverLedger::EditChild(const std::string& child,

@@ -71,18 +71,23 @@ class ReceiverLedger {
   // It had never been saved when it was opened.
   bool is_new() const { return is_new_; }
   absl::Status Save();
+  // Likewise, and leaves no trace in the files of what is gone. Slow.
+  absl::Status SaveAndReclaim();
 
   Stats stats() const;
+  bool has_fault() const;
+  // The start of the child's earliest span that is queued or being sent, or the end of time.
+  Time QueuedAfter(std::string_view name) const;
   replication::Destination::Queue QueueOf(std::string_view name) const;
   std::vector<SeriesKey> SeriesOf(const std::string& child) const;
   // Both hold the ledger's lock. The first goes in order of series, and the second of next retry.
   void Visit(const SeriesKey& from, Visitor visit) const;
   void VisitRefused(Visitor visit) const;
 
-  void Enqueue(const SeriesKey& series, TimeRange range, uint64_t samples);
-  // Records the live rows of `run` in the ledger if they must not be sent now. Returns whether it
-  // did.
-  bool Divert(const SeriesRun& run);
+  void Enqueue(const SeriesKey& series, Span span);
+  // Records the live rows of `run` in the ledger if they must not be sent now. Returns the state
+  // that they then got.
+  std::optional<Span::State> Divert(const SeriesRun& run);
   // Adds what the receiver lacks after a delivery that was not claimed. A span that has no `since`
   // and is not queued counts as a new refusal or loss.
   void Add(const SeriesKey& series, std::vector<Span> spans);
@@ -92,6 +97,8 @@ class ReceiverLedger {
   std::optional<Turn> NextTurn(const std::stop_token& stop);
   void Settle(const SeriesKey& series, std::vector<Span> spans);
   void EndTurn(const Lane& lane);
+  // No lane of a paused child gets a turn. It is not stored.
+  void SetPaused(const std::string& child, bool is_paused);
 
   // The series whose retry is the most overdue. Its next one is then planned.
   std::optional<Retry> NextRetry(Instant now);
@@ -100,6 +107,10 @@ class ReceiverLedger {
   // Moves what is open in `range` to the state skipped or lost. Returns the samples in it.
   uint64_t Close(const SeriesKey& series, TimeRange range, Span::State state,
                  const std::string& reason);
+
+  // As SeriesLedger's.
+  void Erase(const SeriesKey& series, TimeRange range);
+  void DropIf(const SeriesKey& series, absl::FunctionRef<bool(const Span&)> is_chosen);
 
   void EditChild(const std::string& child, absl::FunctionRef<void(store::v1::ForwardChild&)> edit);
   // Counts refusals that belong to no child.
@@ -126,6 +137,7 @@ class ReceiverLedger {
     // By Queue, and then by the start of the span and the entry's id.
     std::array<std::map<std::pair<Time, uint64_t>, Entries::iterator>, kQueues> queues;
     std::multiset<Time> needs_after;
+    std::multiset<Time> queued_after;
   };
 
   ReceiverLedger(std::unique_ptr<tables::Disk> disk, replication::CatchUp order, std::string url)
@@ -172,6 +184,8 @@ class ReceiverLedger {
   std::map<std::pair<Instant, uint64_t>, Entries::iterator> retries_ ABSL_GUARDED_BY(mutex_);
   std::set<Lane> active_lanes_ ABSL_GUARDED_BY(mutex_);  // Those that wait for a turn, or have one.
   std::deque<Lane> waiting_lanes_ ABSL_GUARDED_BY(mutex_);
+  // The paused children, with those of their lanes whose turn has come.
+  std::map<std::string, std::vector<Lane>> paused_ ABSL_GUARDED_BY(mutex_);
   CondVar lane_waits_;
 };
 

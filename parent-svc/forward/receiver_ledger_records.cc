@@ -68,6 +68,12 @@ LedgerFile::Changes ReceiverLedger::DrainChanges() {
   return changes;
 }
 
+absl::Status ReceiverLedger::SaveAndReclaim() {
+  GAPLESS_RETURN_IF_ERROR(Save());
+  const MutexLock save_lock(save_mutex_);
+  return file_.Reclaim();
+}
+
 absl::Status ReceiverLedger::Save() {
   const MutexLock save_lock(save_mutex_);
   LedgerFile::Changes changes = DrainChanges();

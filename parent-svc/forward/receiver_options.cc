@@ -41,6 +41,10 @@ void AddReceiverKeys(flags::FlagSet& keys, ReceiverOptions& options) {
            &options.limits.max_name_bytes);
   keys.Add("max_label_value_bytes", "The length of a label's value", "", flags::IntegerFlag(),
            &options.limits.max_value_bytes);
+  keys.Add("identity", "Siblings that give the same have the same receiver, whatever its URL", "",
+           flags::TextFlag("NAME"), &options.identity);
+  keys.AddSwitch("send_all", "Whether to send everything, even what a sibling sends",
+                 &options.sends_all);
 }
 
 }  // namespace gapless::forward

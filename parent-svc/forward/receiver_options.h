@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 
 #include "absl/status/status.h"
 #include "common/http/client/endpoint.h"
@@ -23,6 +24,9 @@ struct LabelLimits {
 struct ReceiverOptions {
   http::HttpEndpoint endpoint;
   LabelLimits limits;
+  // Siblings share a receiver that has the same identity. Without this, the endpoint is that.
+  std::string identity;
+  bool sends_all = false;  // It is shared with no sibling.
 };
 
 // Both for FlagSet::AddTables.

@@ -30,6 +30,11 @@ std::optional<SeriesRun> ReceiverState::NewestTaken() const {
   return newest_;
 }
 
+void ReceiverState::ForgetNewestTaken() {
+  const MutexLock lock(mutex_);
+  newest_.reset();
+}
+
 bool ReceiverState::takes_late_samples() const {
   const MutexLock lock(mutex_);
   return takes_late_samples_;

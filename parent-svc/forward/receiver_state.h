@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -61,12 +62,17 @@ class ReceiverState {
   void NoteTooLarge(replication::Lane lane, size_t samples);
   // Empty once the receiver works again.
   void SetFault(const std::string& fault);
+  void ForgetNewestTaken();
+  // While any lane is delivering, it finds out by itself whether the receiver works.
+  void AddDeliveries(int change) { deliveries_ += change; }
+  bool is_delivering() const { return deliveries_ > 0; }
 
  private:
   std::optional<Time> NewestOf(const SeriesKey& series) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Grow(replication::Lane lane, size_t samples) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string url_;
+  std::atomic<int> deliveries_ = 0;
   mutable Mutex mutex_;
   Stats stats_ ABSL_GUARDED_BY(mutex_);
   // Taken since the size last changed.

@@ -1,11 +1,14 @@
 #include "parent-svc/forward/report.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 #include "common/admin/fields.h"
 #include "common/metrics/metrics.h"
 #include "common/query/sample_text.h"
+#include "parent-svc/forward/sharing/share.h"
 
 namespace gapless::forward {
 namespace {
@@ -19,7 +22,33 @@ constexpr size_t kMaxSeriesPerPage = 20000;
 
 constexpr std::array kResultNames{"taken", "refused", "retried", "probe"};
 
-// All but the lists.
+bool IsRetiredIn(const runtime::ServiceStatus& parent, std::string_view child) {
+  const replication::ChannelStatus* status = parent.FindChild(child);
+  return status != nullptr && status->retired;
+}
+
+// Returns the children that have unsent samples, and no sibling that forwards them.
+std::set<std::string> SummarizeSharing(const Forwarder& forwarder, v1::ForwardSharing& out) {
+  const Share::Status status = forwarder.share()->status();
+  out.set_identity(absl::StrFormat("%016x", forwarder.identity()));
+  out.set_takeovers(status.takeovers);
+  std::set<std::string> waiting;
+  for (const auto& [child, is_active, sibling, unconfirmed] : status.children) {
+    const bool stands_by = !sibling.empty();
+    out.set_active_children(out.active_children() + (is_active ? 1 : 0));
+    out.set_standby_children(out.standby_children() + (stands_by ? 1 : 0));
+    out.set_undecided_children(out.undecided_children() + (is_active || stands_by ? 0 : 1));
+    out.set_unconfirmed_seconds(out.unconfirmed_seconds() +
+                                std::chrono::duration<double>(unconfirmed).count());
+    if (!stands_by && unconfirmed > Millis(0)) waiting.insert(child);
+    if ((is_active || stands_by) && out.forwarded_by().size() < kMaxListedChildren) {
+      (*out.mutable_forwarded_by())[child] = is_active ? forwarder.parent_name() : sibling;
+    }
+  }
+  return waiting;
+}
+
+// All but the lists of refusals.
 void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
                const ReceiverLedger::Stats& ledger, v1::ForwardStatus& out) {
   out.set_url(forwarder.url());
@@ -28,10 +57,15 @@ void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
   int64_t last_loss = 0;
   for (const auto& [counts, queued_series, set_aside_samples] : ledger.children) {
     out.set_queue_size(out.queue_size() + queued_series);
-    out.set_set_aside_samples(out.set_aside_samples() + set_aside_samples);
+    if (!IsRetiredIn(parent, counts.name())) {
+      out.set_set_aside_samples(out.set_aside_samples() + set_aside_samples);
+    }
     last_loss = std::max(last_loss, counts.last_loss());
   }
   if (last_loss > 0) admin::PutTime(FromUnixMillis(last_loss), *out.mutable_last_loss());
+
+  std::set<std::string> waiting;
+  if (forwarder.share() != nullptr) waiting = SummarizeSharing(forwarder, *out.mutable_sharing());
 
   double sum = 0;
   size_t children = 0;
@@ -39,14 +73,34 @@ void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
   for (const replication::ChannelStatus& channel : parent.forwards) {
     if (channel.counters.peer != forwarder.subscriber_name()) continue;
     ++children;
-    sum += channel.completion.value_or(0);
-    is_complete &= channel.completion == 1;
+    // What the parent itself is yet to fetch of a retired child will never come.
+    const bool has_ended = IsRetiredIn(parent, channel.child) && channel.connected &&
+                           channel.queue_size == 0 && forwarder.AsksFor(channel.child);
+    const double completion = has_ended ? 1 : channel.completion.value_or(0);
+    sum += completion;
+    is_complete &= completion == 1 && !waiting.contains(channel.child);
     out.set_queue_size(out.queue_size() + channel.queue_size);
   }
   if (children == 0) return;
   out.set_completion(
       is_complete ? 1
                   : std::min(sum / static_cast<double>(children), replication::kAlmostComplete));
+}
+
+void AddSharingMetrics(const std::string& url, const v1::ForwardSharing& sharing,
+                       metrics::MetricsPage& page) {
+  for (const auto& [role, children] : {std::pair("active", sharing.active_children()),
+                                       std::pair("standby", sharing.standby_children()),
+                                       std::pair("undecided", sharing.undecided_children())}) {
+    page.Add("gapless_forward_children",
+             "Children, by whether this parent or a sibling sends them.",
+             {{"url", url}, {"role", role}}, children);
+  }
+  page.Add("gapless_forward_unconfirmed_seconds",
+           "Time with samples that were left to a sibling, which has not confirmed them.",
+           {{"url", url}}, sharing.unconfirmed_seconds());
+  page.Add("gapless_forward_takeovers_total", "Children that were taken over from a sibling.",
+           {{"url", url}}, sharing.takeovers());
 }
 
 // The fields that ForwardRefusal and ForwardGap share.
@@ -160,6 +214,7 @@ void AddMetrics(const Forwarder& forwarder, const runtime::ServiceStatus& parent
   page.Add("gapless_forward_last_loss_timestamp_seconds",
            "When this parent last removed samples that the receiver lacked, or 0.", labels,
            status.last_loss().seconds());
+  if (status.has_sharing()) AddSharingMetrics(url, status.sharing(), page);
   // A child that the parent has forgotten leaves no series behind.
   for (const ReceiverLedger::ChildStats& child : ledger.children) {
     const std::string& name = child.counts.name();

@@ -5,11 +5,13 @@
 
 #include "common/base/status.h"
 #include "parent-svc/forward/series_reader.h"
+#include "parent-svc/forward/sharing/share.h"
 
 namespace gapless::forward {
 namespace {
 
 constexpr Millis kIdlePause{250};
+constexpr Millis kProbePause = std::chrono::seconds(1);
 
 // After a series that is still refused. With many of them it shrinks, so that a round takes ten
 // minutes, but retries never come to more than 100 requests a second.
@@ -30,11 +32,25 @@ RetryLane::RetryLane(const LaneContext& context)
       }) {}
 
 absl::StatusOr<Millis> RetryLane::Step() {
-  if (!context_.state.stats().fault.empty()) return kIdlePause;
+  const bool has_fault = !context_.state.stats().fault.empty();
+  const bool is_in_doubt =
+      has_fault || (context_.share && context_.share->SeesFailingSibling(client_.Now()));
+  if (is_in_doubt && !context_.state.is_delivering() && client_.Now() >= next_probe_)
+    return Probe();
+  if (has_fault) return kIdlePause;
   GAPLESS_ASSIGN_OR_RETURN(const bool has_sent, context_.metadata.SendSome(client_));
   if (has_sent) return Millis(0);
   const std::optional<ReceiverLedger::Retry> retry = context_.ledger.NextRetry(client_.Now());
   return retry ? Try(*retry) : kIdlePause;
+}
+
+// With nothing to send, as on a standby, only this tells whether the receiver can be reached.
+absl::StatusOr<Millis> RetryLane::Probe() {
+  context_.state.Count(ReceiverState::Result::kProbe);
+  GAPLESS_ASSIGN_OR_RETURN(const Answer answer, client_.Post({}));
+  if (!context_.state.is_delivering()) context_.state.SetFault(answer.ok() ? "" : answer.reason);
+  next_probe_ = client_.Now() + std::max(answer.retry_after, kProbePause);
+  return kIdlePause;
 }
 
 // The first sample may be too old, and the last too new. So every other try looks elsewhere.

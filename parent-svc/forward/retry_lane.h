@@ -15,14 +15,16 @@ class RetryLane {
   ~RetryLane() { client_.Cancel(); }
 
  private:
-  // Both return how long to pause.
+  // These three return how long to pause.
   absl::StatusOr<Millis> Step();
   absl::StatusOr<Millis> Try(const ReceiverLedger::Retry& retry);
+  absl::StatusOr<Millis> Probe();
   TimeRange SecondPlace(const ReceiverLedger::Retry& retry);
 
   const LaneContext context_;
   HttpReceiverClient client_;
   Delivery delivery_;
+  Instant next_probe_;
   std::minstd_rand random_{std::random_device()()};
   std::jthread thread_;
 };

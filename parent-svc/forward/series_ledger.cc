@@ -41,7 +41,9 @@ SeriesLedger::Summary SeriesLedger::Summarize(replication::CatchUp order, Time n
     if (next->is_live) summary.next_queue = next->since ? Queue::kReleased : Queue::kLive;
   }
   const auto add = [&](const Span& span) {
-    summary.has_queued |= IsQueued(span);
+    if (IsQueued(span)) {
+      summary.queued_after = std::min(span.range.after, summary.queued_after.value_or(Time::max()));
+    }
     if (IsQueued(span) && !span.is_live) summary.backlog_samples += WeightOf(span);
     if (span.since) summary.set_aside_samples += std::max<uint64_t>(span.samples, 1);
     if (!IsQueued(span)) summary.last_refusal = std::max(summary.last_refusal, span.since);
@@ -78,6 +80,8 @@ void SeriesLedger::Restore(Span span) {
 }
 
 void SeriesLedger::Enqueue(Span span) {
+  span.is_pinned |= std::ranges::any_of(
+      open_, [&](const Span& old) { return old.is_pinned && old.range.Overlaps(span.range); });
   for (Span& closed : closed_.Cut(span.range)) {
     if (closed.state == State::kLost) closed_.Put(std::move(closed));
   }
@@ -171,6 +175,20 @@ std::vector<Span> SeriesLedger::Close(const Span& closed) {
     }
   }
   return result;
+}
+
+void SeriesLedger::Erase(TimeRange range) {
+  open_.Cut(range);
+  closed_.Cut(range);
+  if (claimed_ && range.Contains(claimed_->range)) claimed_.reset();
+}
+
+bool SeriesLedger::DropIf(absl::FunctionRef<bool(const Span&)> is_chosen) {
+  const size_t spans = open_.size();
+  for (const Span& span : std::vector<Span>(open_.begin(), open_.end())) {
+    if (is_chosen(span)) open_.Cut(span.range);
+  }
+  return open_.size() != spans;
 }
 
 bool SeriesLedger::Prune(Time time) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "common/replication/config.h"
 #include "parent-svc/forward/span_list.h"
 
@@ -27,7 +28,7 @@ class SeriesLedger {
   struct Summary {
     std::optional<Time> next_queued;  // The start of the span that Claim would give.
     Queue next_queue = Queue::kPast;
-    bool has_queued = false;  // Or claimed.
+    std::optional<Time> queued_after;  // Or claimed.
     uint64_t backlog_samples = 0;
     uint64_t set_aside_samples = 0;
     std::optional<Time> last_refusal;  // Of the spans that wait for a retry.
@@ -68,6 +69,10 @@ class SeriesLedger {
   // Closes the open spans in `closed.range`, and returns them. A skip leaves alone what is queued
   // for the first time.
   std::vector<Span> Close(const Span& closed);
+  // Forgets `range`, whatever its state. A claim goes only if it lies wholly in it.
+  void Erase(TimeRange range);
+  // Of the open spans that are not claimed. Returns whether there were any.
+  bool DropIf(absl::FunctionRef<bool(const Span&)> is_chosen);
   // Drops what was closed before `time`. Returns whether there was any.
   bool Prune(Time time);
 

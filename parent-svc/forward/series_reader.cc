@@ -23,6 +23,7 @@ struct Excerpt {
 struct Located {
   std::shared_ptr<const Excerpt> excerpt;  // Null if the store lacks the series.
   DimensionId dimension = 0;
+  std::vector<TimeRange> deleted;  // The store may be yet to erase these.
 };
 
 // Finds the first of `wanted`, as many as suit one turn at the store's lock.
@@ -38,8 +39,10 @@ absl::StatusOr<std::vector<Located>> Locate(const store::ReadView& view,
     GAPLESS_ASSIGN_OR_RETURN(const auto series, child == nullptr
                                                     ? std::nullopt
                                                     : child->catalog().FindSeries(key->name));
+    std::vector<TimeRange> deleted;
+    if (child != nullptr) deleted = DeletedOf(*key, child->state().decisions);
     if (!series) {
-      located.emplace_back();
+      located.push_back({.deleted = std::move(deleted)});
       continue;
     }
     const store::Part* part = series->part;
@@ -48,7 +51,7 @@ absl::StatusOr<std::vector<Located>> Locate(const store::ReadView& view,
           Excerpt{{*child, *part, range}, range, part->ledger().absent()});
       bytes += excerpt->image.bytes();
     }
-    located.push_back({excerpt, series->dimension});
+    located.push_back({excerpt, series->dimension, std::move(deleted)});
   }
   return located;
 }
@@ -75,6 +78,9 @@ Reading Decode(const absl::StatusOr<store::PartSlice>& slice, const Located& ser
   // A late write may have come into a span that was removed.
   reading.removed.before =
       std::min(reading.removed.before, reading.points.front().time - Millis(1));
+  for (const TimeRange range : series.deleted) {
+    std::erase_if(reading.points, [&](const Point& point) { return range.Contains(point.time); });
+  }
   return reading;
 }
 
@@ -93,7 +99,9 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
       if (!series.excerpt) {
         const TimeRange range = wanted[readings.size()].range;
         Reading& reading = readings.emplace_back();
-        reading.covered = reading.removed = range;
+        reading.covered = range;
+        if (!series.deleted.empty()) continue;
+        reading.removed = range;
         reading.removal = "the parent no longer has the series";
         continue;
       }
@@ -104,6 +112,18 @@ absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
     }
   }
   return readings;
+}
+
+std::vector<TimeRange> DeletedOf(const SeriesKey& series, const Decisions& decisions) {
+  std::vector<TimeRange> deleted;
+  // A key without labels stands for no series in particular.
+  if (series.name.chart.empty()) return deleted;
+  for (const Deletion& deletion : decisions.deletions) {
+    if (deletion.Chooses(series.child, series.name.chart, series.name.dimension)) {
+      deleted.push_back(deletion.range());
+    }
+  }
+  return deleted;
 }
 
 SeriesKey KeyOf(const store::ChildStore& child, const store::Part& part, size_t dimension) {

@@ -25,9 +25,12 @@ struct Reading {
   std::string removal;
 };
 
-// Reads about a block of each. Writes go on meanwhile.
+// Reads about a block of each, without what is deleted. Writes go on meanwhile.
 absl::StatusOr<std::vector<Reading>> ReadSeries(store::Store& store,
                                                 std::span<const SeriesRange> wanted);
+
+// The ranges that the deletions among `decisions` take of the series.
+std::vector<TimeRange> DeletedOf(const SeriesKey& series, const Decisions& decisions);
 
 SeriesKey KeyOf(const store::ChildStore& child, const store::Part& part, size_t dimension);
 

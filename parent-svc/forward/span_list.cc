@@ -12,7 +12,8 @@ Time EndOf(const Span& span) { return span.range.before; }
 // The samples of a queued span count as set aside only if all of them were refused before.
 bool AreAlike(const Span& a, const Span& b) {
   return a.state == b.state && a.since.has_value() == b.since.has_value() &&
-         (a.state != Span::State::kQueued || a.is_live == b.is_live);
+         (a.state != Span::State::kQueued ||
+          (a.is_live == b.is_live && a.is_pinned == b.is_pinned));
 }
 
 }  // namespace
@@ -72,6 +73,7 @@ void SpanList::JoinWithNext(size_t index) {
   span.state = is_open ? std::min(span.state, next.state) : std::max(span.state, next.state);
   span.samples += next.samples;
   span.is_live = next.is_live;
+  span.is_pinned |= next.is_pinned;
   if (!span.since ||
       (next.since && (is_open ? next.since < span.since : next.since > span.since))) {
     span.since = next.since;

@@ -18,12 +18,16 @@ struct Span {
   // The part in `part`, with its share of the samples.
   Span Within(TimeRange part) const;
   bool is_set_aside() const { return since && state <= State::kRefused; }
+  // A sibling that takes the child over may send it instead.
+  bool is_movable() const { return state == State::kQueued && !since && !is_pinned; }
 
   TimeRange range;
   State state = State::kQueued;
   uint64_t samples = 0;  // 0 when unknown.
   // It is made of live rows, and later ones wait behind it: a receiver may demand their order.
   bool is_live = false;
+  // This parent sends it, even while a sibling forwards the child.
+  bool is_pinned = false;
   // When it was first refused, or was skipped or lost. It stays while a retry has it queued.
   std::optional<Time> since;
   std::string reason;
