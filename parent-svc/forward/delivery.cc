@@ -53,8 +53,8 @@ bool IsOld(const Piece& piece) { return piece.points.front().time < WallNow() - 
 // ahead: one sample can always be sent again.
 absl::StatusOr<std::vector<std::vector<Span>>> Delivery::Deliver(
     std::span<const SeriesRun> runs, std::function<bool()> is_outdated) {
-  state_.AddDeliveries(1);
-  const absl::Cleanup end = [this] { state_.AddDeliveries(-1); };
+  state_.AddDeliveries(1, client_.Now());
+  const absl::Cleanup end = [this] { state_.AddDeliveries(-1, client_.Now()); };
   is_outdated_ = std::move(is_outdated);
   has_given_up_ = false;
   leftovers_.clear();

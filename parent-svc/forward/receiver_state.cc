@@ -9,6 +9,8 @@ namespace gapless::forward {
 namespace {
 
 constexpr Millis kMemoryPeriod = std::chrono::hours(1);
+// A lane with more to send begins again within this time.
+constexpr Millis kPauseBetweenDeliveries = std::chrono::seconds(2);
 // After so many requests of the full size, it grows by a quarter.
 constexpr size_t kRequestsPerGrowth = 8;
 
@@ -28,6 +30,17 @@ ReceiverState::Stats ReceiverState::stats() const {
 std::optional<SeriesRun> ReceiverState::NewestTaken() const {
   const MutexLock lock(mutex_);
   return newest_;
+}
+
+void ReceiverState::AddDeliveries(int change, Instant now) {
+  const MutexLock lock(mutex_);
+  deliveries_ += change;
+  busy_until_ = now + kPauseBetweenDeliveries;
+}
+
+bool ReceiverState::IsIdle(Instant now) const {
+  const MutexLock lock(mutex_);
+  return deliveries_ == 0 && now >= busy_until_;
 }
 
 void ReceiverState::ForgetNewestTaken() {

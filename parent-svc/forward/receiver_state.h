@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -64,19 +63,20 @@ class ReceiverState {
   void SetFault(const std::string& fault);
   void ForgetNewestTaken();
   // While any lane is delivering, it finds out by itself whether the receiver works.
-  void AddDeliveries(int change) { deliveries_ += change; }
-  bool is_delivering() const { return deliveries_ > 0; }
+  void AddDeliveries(int change, Instant now);
+  bool IsIdle(Instant now) const;
 
  private:
   std::optional<Time> NewestOf(const SeriesKey& series) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Grow(replication::Lane lane, size_t samples) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string url_;
-  std::atomic<int> deliveries_ = 0;
   mutable Mutex mutex_;
   Stats stats_ ABSL_GUARDED_BY(mutex_);
   // Taken since the size last changed.
   std::array<size_t, 2> full_requests_ ABSL_GUARDED_BY(mutex_){};
+  int deliveries_ ABSL_GUARDED_BY(mutex_) = 0;
+  Instant busy_until_ ABSL_GUARDED_BY(mutex_);
   std::optional<SeriesRun> newest_ ABSL_GUARDED_BY(mutex_);
   bool takes_late_samples_ ABSL_GUARDED_BY(mutex_) = false;
   // The newest time taken, by the hash of the series, in this period and in the one before. So a

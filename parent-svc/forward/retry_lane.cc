@@ -35,7 +35,7 @@ absl::StatusOr<Millis> RetryLane::Step() {
   const bool has_fault = !context_.state.stats().fault.empty();
   const bool is_in_doubt =
       has_fault || (context_.share && context_.share->SeesFailingSibling(client_.Now()));
-  if (is_in_doubt && !context_.state.is_delivering() && client_.Now() >= next_probe_)
+  if (is_in_doubt && context_.state.IsIdle(client_.Now()) && client_.Now() >= next_probe_)
     return Probe();
   if (has_fault) return kIdlePause;
   GAPLESS_ASSIGN_OR_RETURN(const bool has_sent, context_.metadata.SendSome(client_));
@@ -48,7 +48,8 @@ absl::StatusOr<Millis> RetryLane::Step() {
 absl::StatusOr<Millis> RetryLane::Probe() {
   context_.state.Count(ReceiverState::Result::kProbe);
   GAPLESS_ASSIGN_OR_RETURN(const Answer answer, client_.Post({}));
-  if (!context_.state.is_delivering()) context_.state.SetFault(answer.ok() ? "" : answer.reason);
+  if (context_.state.IsIdle(client_.Now()))
+    context_.state.SetFault(answer.ok() ? "" : answer.reason);
   next_probe_ = client_.Now() + std::max(answer.retry_after, kProbePause);
   return kIdlePause;
 }

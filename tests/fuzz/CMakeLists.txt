@@ -1,7 +1,7 @@
 add_library(gapless_fuzz_targets STATIC binary_targets.cc bundle_target.cc protocol_target.cc
-            service_targets.cc text_targets.cc)
+            forward_note_target.cc service_targets.cc text_targets.cc)
 target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child gapless_parent
-                      Snappy::snappy)
+                      gapless_share_rig Snappy::snappy)
 
 add_executable(fuzz_test replay_test.cc)
 target_link_libraries(fuzz_test PRIVATE gapless_fuzz_targets GTest::gtest_main)

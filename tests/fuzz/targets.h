@@ -21,13 +21,14 @@ void FuzzProc(std::string_view input);
 void FuzzTokens(std::string_view input);
 void FuzzHttp(std::string_view input);
 void FuzzFlags(std::string_view input);
+void FuzzForwardNote(std::string_view input);
 
 struct FuzzTarget {
   std::string_view name;  // Also that of its directory in corpus/.
   void (*run)(std::string_view input);
 };
 
-inline constexpr std::array<FuzzTarget, 13> kFuzzTargets{{
+inline constexpr std::array<FuzzTarget, 14> kFuzzTargets{{
     {"block", FuzzBlock},
     {"frame", FuzzFrame},
     {"remote_write", FuzzRemoteWrite},
@@ -41,6 +42,7 @@ inline constexpr std::array<FuzzTarget, 13> kFuzzTargets{{
     {"tokens", FuzzTokens},
     {"http", FuzzHttp},
     {"flags", FuzzFlags},
+    {"forward_note", FuzzForwardNote},
 }};
 
 // Takes bytes off the front of an input. Past its end there are zeros, and empty pieces.

@@ -4,4 +4,5 @@ target_compile_definitions(gapless_test_support
                            PRIVATE GAPLESS_TRACE="${PROJECT_SOURCE_DIR}/tests/data/host-1s.csv.xz")
 
 add_subdirectory(cluster)
+add_subdirectory(sharing)
 add_subdirectory(store)

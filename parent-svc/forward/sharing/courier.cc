@@ -47,6 +47,12 @@ void Courier::Round() {
       notes.push_back({.sibling = to, .bytes = note.SerializeAsString()});
     }
     if (forwarder->share()->has_moves()) forwarder->WakeProtocol();
+    const uint64_t takeovers = forwarder->share()->takeovers();
+    if (const uint64_t logged = std::exchange(logged_takeovers_[forwarder], takeovers);
+        logged < takeovers) {
+      LogInfo("forwarding is taken over from a sibling",
+              {{"url", forwarder->url()}, {"children", takeovers - logged}});
+    }
   }
   Hand(Exchange(replicator_, notes));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,6 +29,7 @@ class Courier {
 
   runtime::Replicator& replicator_;
   const std::vector<Forwarder*> forwarders_;
+  std::map<const Forwarder*, uint64_t> logged_takeovers_;
   std::optional<Periodic> thread_;
 };
 

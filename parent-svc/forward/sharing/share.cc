@@ -194,6 +194,11 @@ uint64_t Share::yields() const {
   return yields_;
 }
 
+uint64_t Share::takeovers() const {
+  const MutexLock lock(mutex_);
+  return takeovers_;
+}
+
 Share::Status Share::status() const {
   const MutexLock lock(mutex_);
   Status status{.takeovers = takeovers_};

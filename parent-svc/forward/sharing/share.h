@@ -89,6 +89,7 @@ class Share {
   Time NeedsAfter(std::string_view child) const;
   // It grows whenever this parent gives up a child.
   uint64_t yields() const;
+  uint64_t takeovers() const;
   Status status() const;
 
  private:

@@ -23,7 +23,8 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/api/v1/write"
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.url = f"http://{self.address}/api/v1/write"
         self.judge: Callable[[Samples, Headers], Optional[Answer]] = lambda samples, headers: None
         self.requests: list[Message] = []  # Each WriteRequest, whatever became of it.
         self.taken: list[Samples] = []

@@ -1,1 +1,1 @@
-gapless_test(forward gapless_forward)
+gapless_test(forward gapless_share_rig)

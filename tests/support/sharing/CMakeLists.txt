@@ -1,0 +1,1 @@
+gapless_library(share_rig gapless_forward)
