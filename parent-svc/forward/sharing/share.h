@@ -186,6 +186,7 @@ class Share {
   std::set<std::string> auditing_ ABSL_GUARDED_BY(mutex_);
   std::string last_audited_ ABSL_GUARDED_BY(mutex_);
   Instant last_tick_ ABSL_GUARDED_BY(mutex_);
+  Instant next_waking_ ABSL_GUARDED_BY(mutex_);
   Instant sees_failure_until_ ABSL_GUARDED_BY(mutex_);
   bool is_failing_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_leaving_ ABSL_GUARDED_BY(mutex_) = false;

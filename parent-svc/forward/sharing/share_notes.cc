@@ -179,8 +179,10 @@ std::vector<TimeRange> Share::NextQuestion(Child& child, Instant now) {
 std::vector<Share::Letter> Share::Tick(bool is_failing, Instant now) {
   const MutexLock lock(mutex_);
   const bool has_news = std::exchange(is_failing_, is_failing) != is_failing || is_leaving_;
-  // If this parent has stood still, the silence is its own.
-  const bool has_slept = now > std::exchange(last_tick_, now) + kSilence / 2;
+  // If this parent has stood still, the silence is its own. But one that is always slow, as on a
+  // bad disk, must not listen for ever.
+  const bool has_slept = now > std::exchange(last_tick_, now) + kSilence / 2 && now >= next_waking_;
+  if (has_slept) next_waking_ = now + 2 * Election::kPatience;
   v1::ForwardNote head;
   head.set_is_failing(is_failing);
   head.set_is_leaving(is_leaving_);

@@ -167,6 +167,16 @@ TEST_F(ShareTest, TheParentThatHearsTheChildForwardsIt) {
   ExpectEachSentOnce();
 }
 
+TEST_F(ShareTest, AStandbyThatHasStoodStillListensFirstUnlessItAlwaysDoes) {
+  ModelParent& standby = Standby();
+  Active().Crash();
+  for (const int tick : {1, 2}) {
+    standby.share()->Tick(/*is_failing=*/false, now() + tick * seconds(5));
+    standby.Forward();
+    EXPECT_EQ(standby.is_active(), tick == 2);
+  }
+}
+
 // A seed chooses the parents, what is written, and which faults there are.
 class RandomRun : public ShareRig {
  public:
