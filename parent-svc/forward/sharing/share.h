@@ -58,7 +58,7 @@ class Share {
   bool HoldRows(const SeriesRun& run, Instant now);
   void NoteDelivered(const SeriesRun& run);
   // Returns the part of some backfill's range that is left to a sibling.
-  TimeRange HoldPast(const std::string& child, TimeRange range, Instant now);
+  TimeRange HoldPast(const std::string& name, TimeRange range, Instant now);
   // Moves samples between the queue and the unconfirmed spans, and writes those down. No live row
   // can overtake what a takeover queues, because this runs between them.
   void Settle(Instant now);
@@ -83,10 +83,10 @@ class Share {
   bool has_moves() const;
   bool SeesFailingSibling(Instant now) const;
   // A sibling forwards the child.
-  bool StandsBy(std::string_view child) const;
+  bool StandsBy(std::string_view name) const;
   // Until the roles are known, backfill had better stay wanted: that is recorded for each part.
-  bool WantsBackfill(std::string_view child) const;
-  Time NeedsAfter(std::string_view child) const;
+  bool WantsBackfill(std::string_view name) const;
+  Time NeedsAfter(std::string_view name) const;
   // It grows whenever this parent gives up a child.
   uint64_t yields() const;
   uint64_t takeovers() const;
