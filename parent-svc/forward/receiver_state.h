@@ -61,6 +61,10 @@ class ReceiverState {
   void NoteTooLarge(replication::Lane lane, size_t samples);
   // Empty once the receiver works again.
   void SetFault(const std::string& fault);
+  void ForgetNewestTaken();
+  // While any lane is delivering, it finds out by itself whether the receiver works.
+  void AddDeliveries(int change, Instant now);
+  bool IsIdle(Instant now) const;
 
  private:
   std::optional<Time> NewestOf(const SeriesKey& series) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -71,6 +75,8 @@ class ReceiverState {
   Stats stats_ ABSL_GUARDED_BY(mutex_);
   // Taken since the size last changed.
   std::array<size_t, 2> full_requests_ ABSL_GUARDED_BY(mutex_){};
+  int deliveries_ ABSL_GUARDED_BY(mutex_) = 0;
+  Instant busy_until_ ABSL_GUARDED_BY(mutex_);
   std::optional<SeriesRun> newest_ ABSL_GUARDED_BY(mutex_);
   bool takes_late_samples_ ABSL_GUARDED_BY(mutex_) = false;
   // The newest time taken, by the hash of the series, in this period and in the one before. So a
