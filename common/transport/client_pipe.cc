@@ -145,6 +145,9 @@ class GrpcClientPipe final : public ClientPipe,
       is_refused_ = true;
       return OnEnded("the peer says: " + words, replication::DisconnectReason::kRefused);
     }
+    if (status.error_code() == grpc::FAILED_PRECONDITION) {
+      return OnEnded("the peer says: " + words, replication::DisconnectReason::kRefused);
+    }
     if (status.error_code() != grpc::UNAVAILABLE || has_heard()) {
       return OnEnded(words, replication::DisconnectReason::kLink, Reach::kNothing);
     }

@@ -27,6 +27,10 @@ class ServerPipe final : public Pipe, public Reactor {
   void Finish(const replication::Disconnect& why) override {
     const bool is_callers_fault = why.reason == replication::DisconnectReason::kProtocol ||
                                   why.reason == replication::DisconnectReason::kCompression;
+    // A caller whose write fails just then stops reading, and misses the goodbye.
+    if (why.reason == replication::DisconnectReason::kRefused) {
+      return Reactor::Finish({grpc::FAILED_PRECONDITION, why.detail});
+    }
     Reactor::Finish({is_callers_fault ? grpc::INVALID_ARGUMENT : grpc::UNAVAILABLE, why.detail});
   }
   void Cancel() override { context_.TryCancel(); }

@@ -167,6 +167,16 @@ class Service:
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(name + ":"))
 
+    def files_with(self, text: str, pattern: str = "*") -> list[Path]:
+        """Of its log and its data directory."""
+        def has_it(path: Path) -> bool:
+            try:
+                return text.encode() in path.read_bytes()
+            except (FileNotFoundError, IsADirectoryError):
+                return False
+
+        return list(filter(has_it, self.home.rglob(pattern)))
+
     def disk_bytes(self) -> int:
         total = 0
         for path in self.data_dir.rglob("*"):

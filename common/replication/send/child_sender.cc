@@ -189,8 +189,8 @@ absl::Status ChildSender::SendLive() {
   const LinkPolicy& link = outlet_.link;
   is_sending_ |= round_ != link.round();
   round_ = link.round();
-  if (feed_->overflowed()) gathering_.GiveUp();
   if (feed_->overflowed()) {
+    gathering_.GiveUp();
     announcer_.Rescan();
     last_backlog_ = child_.last_change();
   }

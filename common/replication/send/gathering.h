@@ -18,8 +18,6 @@ class Gathering {
   Gathering(const store::Catalog& catalog, Announcer& announcer)
       : catalog_(catalog), announcer_(announcer) {}
 
-  bool empty() const { return changes_.empty(); }
-
   void Add(std::shared_ptr<const store::Change> change, bool only_priority);
   // An earlier change must not go out after a later one of its part was marked as stale, since it
   // would take the mark off. So call this before marking any part that it may have.

@@ -29,13 +29,7 @@ def receiver():
 
 
 def files_with_leak(parent):
-    def has_it(path):
-        try:
-            return LEAK.encode() in path.read_bytes()
-        except (FileNotFoundError, IsADirectoryError):
-            return False
-
-    return [str(path) for path in parent.home.rglob("forward/**/*") if has_it(path)]
+    return parent.files_with(LEAK, "forward/**/*")
 
 
 def test_what_waits_for_a_dead_receiver_is_erased_and_never_sent(cluster, child, receiver, figure):

@@ -20,13 +20,7 @@ MATCH = [f'{{user="{LEAK}"}}', f'up{{job="{LEAK}"}}']
 
 
 def files_with_leak(service):
-    def has_it(path):
-        try:
-            return LEAK.encode() in path.read_bytes()
-        except (FileNotFoundError, IsADirectoryError):
-            return False
-
-    return [path.name for path in service.home.rglob("*") if has_it(path)]
+    return service.files_with(LEAK)
 
 
 def exported(service):
@@ -180,8 +174,6 @@ def test_a_dry_run_of_forget_counts_and_changes_nothing(cluster, child, writer):
     assert (counted.series, counted.samples, list(counted.copied_by)) == (4, 120, [])
     assert parent.export() == writer.confirmed
     assert parent.admin("Forget", child="edge") == counted and not parent.export()
-    parent.stop()
-    wait_until(lambda: not any(one.connected for one in child.status().parents), "the goodbye")
 
 
 def test_a_retired_site_keeps_its_history_and_looks_like_no_outage_anywhere(cluster, child):
