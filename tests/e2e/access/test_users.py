@@ -18,8 +18,8 @@ from harness.writer import Writer
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
 
 OWNER, OTHER = 61001, 61002
-ONLY_LOOKING = {"Coverage", "GetStatus", "ListChildren", "ListCharts", "ListGaps", "ListForwardGaps", "Query",
-                "Verify"}
+ONLY_LOOKING = {"GetStatus", "ListChildren", "ListCharts", "ListGaps", "ListForwardGaps", "Query",
+                "Coverage", "Verify"}
 # Stands alone, since another user may not be able to read the checkout.
 GRPC_CLIENT = """
 import grpc, sys

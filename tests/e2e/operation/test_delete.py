@@ -161,7 +161,8 @@ def test_a_peer_deletes_only_with_the_right(cluster, authority):
     holds_for(lambda: parent.export() == merged(LEAKED, KEPT), "a site erases nothing", 1)
     assert child.replication("lacks_deletions", parent="hub") == 1
 
-    parent.flags["token_file"].write_text(token_lines(["cert:edge rights=supply,delete child=edge"]))
+    trusting = token_lines(["cert:edge rights=supply,delete child=edge"])
+    parent.flags["token_file"].write_text(trusting)
     wait_until_erased(parent)
     wait_until(lambda: child.replication("lacks_deletions", parent="hub") == 0, "the confirmation")
 
