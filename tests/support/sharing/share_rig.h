@@ -76,7 +76,7 @@ class ShareRig {
  public:
   static constexpr Millis kStep{100};
 
-  explicit ShareRig(size_t parents);
+  explicit ShareRig(size_t count);
 
   Instant now() const { return now_; }
   Time wall_clock() const;
