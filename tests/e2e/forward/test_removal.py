@@ -37,7 +37,7 @@ def test_what_waits_for_a_dead_receiver_is_erased_and_never_sent(cluster, child,
     old, fresh = past(200, ending=HOUR), [now()]
     child.import_samples(merged(leaked(old), kept(old)))
     parent = cluster.parent(child, forward=receiver.url)
-    wait_until(lambda: any("ledger" in path for path in files_with_leak(parent)), "the queue")
+    wait_until(lambda: any("ledger" in path.parts for path in files_with_leak(parent)), "the queue")
     child.import_samples(merged(leaked(fresh), kept(fresh)))
     wait_for_copy(parent, child, child.export())
 
