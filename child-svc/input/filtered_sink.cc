@@ -31,6 +31,7 @@ const WriteBatch& BatchFilter::Apply(const WriteBatch& batch) {
   passed_.series_version = batch.series_version;
   passed_.descriptions = batch.descriptions;
   passed_.samples.clear();
+  passed_.payloads = batch.payloads;
   indexes_.clear();
   for (size_t i = 0; i < batch.samples.size(); ++i) {
     if (!passes_[batch.samples[i].series]) continue;

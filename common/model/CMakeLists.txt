@@ -1,2 +1,4 @@
+find_file(PROTOZERO_HEADER protozero/varint.hpp REQUIRED)
+
 gapless_library(model gapless_base PkgConfig::libre2)
-target_link_libraries(gapless_model PRIVATE OpenSSL::Crypto)
+target_link_libraries(gapless_model PRIVATE OpenSSL::Crypto PkgConfig::xxhash)

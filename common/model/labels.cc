@@ -10,6 +10,7 @@ namespace gapless {
 namespace {
 
 constexpr char kSeparator = '\xff';
+constexpr size_t kRoomForOwnLabel = 32;
 
 std::string_view TakeField(std::string_view& text) {
   const std::string_view field = text.substr(0, text.find(kSeparator));
@@ -91,9 +92,28 @@ absl::StatusOr<Labels> Labels::FromPacked(std::string_view packed) {
     is_packed = !label.value.empty() && std::exchange(last, label).name < label.name;
   }
   if (!is_packed) return absl::InvalidArgumentError("labels are not packed in order");
-  GAPLESS_RETURN_IF_ERROR(CheckSize(count, packed.size() - 2 * count));
+  const size_t bytes = packed.size() - 2 * count;
+  if (count > kMaxLabels + 1 || bytes > kMaxLabelBytes + kRoomForOwnLabel) {
+    return CheckSize(count, bytes);
+  }
   Labels result;
   result.packed_ = std::string(packed);
+  return result;
+}
+
+Labels Labels::With(Label label) const {
+  Labels result;
+  const auto append = [&](Label next) {
+    if (next.value.empty()) return;
+    result.packed_.append(next.name).append(1, kSeparator).append(next.value) += kSeparator;
+  };
+  for (const Label own : *this) {
+    if (own.name < label.name) append(own);
+  }
+  append(label);
+  for (const Label own : *this) {
+    if (own.name > label.name) append(own);
+  }
   return result;
 }
 

@@ -51,6 +51,10 @@ class Labels {
   Iterator begin() const { return Iterator(packed_); }
   Iterator end() const { return Iterator(std::string_view(packed_).substr(packed_.size())); }
 
+  // With `label` in place of any of its name, or with none if its value is empty. This is for the
+  // project's own small labels, which are not checked, and for one of which FromPacked has room.
+  Labels With(Label label) const;
+
   // Empty when the label is absent.
   std::string_view Get(std::string_view name) const;
 

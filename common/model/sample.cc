@@ -44,7 +44,8 @@ Columns Slice(const Columns& columns, TimeRange range) {
   Columns slice;
   for (const Column& column : columns) {
     const std::span<const Point> points = PointsIn(column, range);
-    if (!points.empty()) slice.push_back({column.dimension, {points.begin(), points.end()}});
+    if (points.empty()) continue;
+    slice.push_back({column.dimension, {points.begin(), points.end()}, column.payloads});
   }
   return slice;
 }
@@ -54,6 +55,7 @@ Columns Merge(Columns preferred, Columns other) {
     const auto it = std::ranges::lower_bound(preferred, column.dimension, {}, &Column::dimension);
     if (it != preferred.end() && it->dimension == column.dimension) {
       MergePoints(it->points, column.points);
+      it->payloads.Add(column.payloads);
     } else {
       preferred.insert(it, std::move(column));
     }

@@ -8,6 +8,7 @@
 
 #include "common/base/time.h"
 #include "common/model/ids.h"
+#include "common/model/payloads.h"
 
 namespace gapless {
 
@@ -22,7 +23,7 @@ inline constexpr uint64_t kPlainNanBits = 0x7ff8000000000001;
 
 struct Point {
   Time time;
-  uint64_t bits = 0;
+  uint64_t bits = 0;  // Of a double, or else the key of a payload.
 
   friend bool operator==(const Point&, const Point&) = default;
 };
@@ -38,8 +39,11 @@ struct Sample {
 struct Column {
   DimensionId dimension = 0;
   std::vector<Point> points;
+  Payloads payloads;  // Those of `points`, and perhaps more.
 
-  friend bool operator==(const Column&, const Column&) = default;
+  friend bool operator==(const Column& a, const Column& b) {
+    return a.dimension == b.dimension && a.points == b.points;
+  }
 };
 
 // Samples of one part: columns that are not empty, in strictly rising order of dimension.

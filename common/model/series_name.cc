@@ -1,8 +1,10 @@
 #include "common/model/series_name.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/ascii.h"
+#include "common/base/raw.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 
@@ -13,6 +15,17 @@ std::string_view CutHelp(std::string_view help) {
   size_t length = kMaxHelpBytes;
   while (length > 0 && (help[length] & 0xc0) == 0x80) --length;
   return help.substr(0, length);
+}
+
+ValueKind KindOf(const Labels& dimension) {
+  const std::string_view kind = dimension.Get(kKindLabel);
+  if (kind.empty()) return ValueKind::kFloat;
+  return kind == "exemplar" ? ValueKind::kExemplar : ValueKind::kHistogram;
+}
+
+Labels WithKind(const Labels& dimension, ValueKind kind) {
+  constexpr std::array<std::string_view, 3> kValues{"", "histogram", "exemplar"};
+  return dimension.With({kKindLabel, kValues.at(Raw(kind))});
 }
 
 std::string FreeExportedName(std::string_view name, std::span<const Label> labels) {
@@ -45,12 +58,14 @@ absl::StatusOr<SeriesName> SeriesName::From(std::span<Label> labels, std::string
   GAPLESS_ASSIGN_OR_RETURN(name.chart, Labels::From(labels.first(chart_labels)));
   GAPLESS_ASSIGN_OR_RETURN(name.dimension, Labels::From(labels.subspan(chart_labels)));
   if (name.chart.Get(kNameLabel).empty()) return CheckChartLabels(name.chart);
-  if (!name.dimension.Get(kErasedLabel).empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the label ", ToAbsl(kErasedLabel), " is reserved"));
-  }
   size_t bytes = 0;
-  for (const Label& label : labels) bytes += label.name.size() + label.value.size();
+  for (const Label& label : labels) {
+    if (!label.value.empty() && (label.name == kErasedLabel || label.name == kKindLabel)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the label ", ToAbsl(label.name), " is reserved"));
+    }
+    bytes += label.name.size() + label.value.size();
+  }
   if (bytes > kMaxLabelBytes) return Labels::From(labels).status();
   return name;
 }
@@ -59,7 +74,9 @@ std::vector<Label> OutgoingLabels(const Labels& chart, const Labels& dimension,
                                   std::string_view child) {
   std::vector<Label> labels{{kChildLabel, child}};
   for (const Label label : chart) labels.push_back(label);
-  for (const Label label : dimension) labels.push_back(label);
+  for (const Label label : dimension) {
+    if (label.name != kKindLabel) labels.push_back(label);
+  }
   std::ranges::sort(labels, {}, &Label::name);
   return labels;
 }

@@ -19,6 +19,9 @@ inline constexpr std::string_view kInstanceLabel = "instance";
 inline constexpr std::string_view kChildLabel = "child";
 // The one label of a series whose own have been erased. No input may have it.
 inline constexpr std::string_view kErasedLabel = "__gapless_erased__";
+// Sets a series of histograms or exemplars apart from the floats with the same labels. No input may
+// have it, and no output shows it.
+inline constexpr std::string_view kKindLabel = "__gapless_kind__";
 
 // Whether a label is one of the three that identify a chart. The other labels of a series identify
 // its dimension within the chart.
@@ -46,8 +49,13 @@ enum class MetricType : uint8_t {
 };
 
 // What the samples of a part are. Only the codec looks inside a block, so the kinds share all else.
-// The numbers are stored and sent. 1 and 2 are kept for native histograms and exemplars.
-enum class ValueKind : uint8_t { kFloat = 0 };
+// The numbers are stored and sent.
+enum class ValueKind : uint8_t { kFloat = 0, kHistogram = 1, kExemplar = 2 };
+
+// What the series with these labels holds.
+ValueKind KindOf(const Labels& dimension);
+// The labels of the series of that kind which goes with this one.
+Labels WithKind(const Labels& dimension, ValueKind kind);
 
 struct Metadata {
   MetricType type = MetricType::kUnknown;
@@ -69,6 +77,9 @@ struct SeriesName {
   // with another value becomes `exported_child`.
   static absl::StatusOr<SeriesName> From(std::span<Label> labels, std::string_view child);
 
+  // The series that holds this one's histograms, its exemplars or its floats.
+  SeriesName As(ValueKind kind) const { return {chart, WithKind(dimension, kind)}; }
+
   friend auto operator<=>(const SeriesName&, const SeriesName&) = default;
 
   template <typename H>
@@ -77,8 +88,8 @@ struct SeriesName {
   }
 };
 
-// A series' labels as reads and forwarding show them: with the `child` label, and sorted by name.
-// They point into the arguments.
+// A series' labels as reads and forwarding show them: with the `child` label, without the
+// kind, and sorted by name. They point into the arguments.
 std::vector<Label> OutgoingLabels(const Labels& chart, const Labels& dimension,
                                   std::string_view child);
 

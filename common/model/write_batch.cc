@@ -2,8 +2,44 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/base/status.h"
+#include "common/model/exemplar.h"
+#include "common/model/histogram.h"
 
 namespace gapless {
+
+absl::Status WriteBatch::AddHistogram(uint32_t index, Time time, const Histogram& histogram) {
+  uint64_t bits = kStaleMarkerBits;
+  if (ToBits(histogram.sum) != kStaleMarkerBits) {
+    GAPLESS_RETURN_IF_ERROR(histogram.Validate());
+    bits = payloads.Add(PayloadOf(histogram));
+  }
+  samples.push_back({index, {time, bits}});
+  return absl::OkStatus();
+}
+
+absl::Status WriteBatch::AddExemplar(uint32_t index, Time time, const Exemplar& exemplar) {
+  if (const size_t bytes = exemplar.labels.packed().size(); bytes > kMaxExemplarLabelBytes) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "an exemplar has ", bytes, " bytes of labels, and the limit is ", kMaxExemplarLabelBytes));
+  }
+  std::vector<Exemplar> all;
+  if (!samples.empty() && samples.back().series == index && samples.back().point.time == time) {
+    all = ExemplarsIn(payloads.Find(samples.back().point.bits));
+    if (std::ranges::count(all, exemplar) > 0) return absl::OkStatus();
+    if (all.size() == kMaxExemplarsAtOnce) {
+      return absl::InvalidArgumentError(absl::StrCat("a series has more than ", kMaxExemplarsAtOnce,
+                                                     " exemplars in one millisecond"));
+    }
+    samples.pop_back();
+  }
+  all.push_back(exemplar);
+  samples.push_back({index, {time, payloads.Add(PayloadOf(all))}});
+  return absl::OkStatus();
+}
 
 std::string_view NameOf(RefusalCause cause) {
   constexpr std::array<std::string_view, kRefusalCauses> kNames{"conflict", "too_old", "too_new",

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/model/payloads.h"
 #include "common/model/sample.h"
 #include "common/model/series_name.h"
 
@@ -24,6 +25,8 @@ inline constexpr Time kLooksLikeSecondsBefore = FromUnixMillis(100'000'000'000);
 // The most samples that an input gathers for one commit. The disk cap is enforced only between
 // commits, so this bounds by how much a commit can exceed the cap.
 inline constexpr size_t kBatchSamples = size_t{128} * 1024;
+// The same for the bytes of their payloads.
+inline constexpr size_t kBatchPayloadBytes = size_t{2} << 20;
 
 // Samples on their way into a child, in any order. Of two for one series and time, the first wins.
 struct WriteBatch {
@@ -38,11 +41,27 @@ struct WriteBatch {
 
   std::vector<SeriesName> series;
   std::vector<Entry> samples;
+  Payloads payloads;                      // Those of `samples`.
   std::vector<Description> descriptions;  // Ignored for a chart that the store lacks.
   // Each scrape of a target usually has the same `series`, which are costly to copy and compare. So
   // a writer may number them: two of its batches with the same version have the same `series`. The
   // version 0 promises nothing.
   uint64_t series_version = 0;
+
+  // These add a sample of the series with that index, which must be of their kind: see
+  // SeriesName::As. They fail on a value that is invalid or past a limit, and then add nothing. A
+  // histogram whose sum is the stale marker is added as that marker. Exemplars of one series and
+  // time become one sample, provided that they are added one after the other.
+  absl::Status AddHistogram(uint32_t index, Time time, const Histogram& histogram);
+  absl::Status AddExemplar(uint32_t index, Time time, const Exemplar& exemplar);
+
+  bool IsFull() const {
+    return samples.size() >= kBatchSamples || payloads.bytes() >= kBatchPayloadBytes;
+  }
+  void ClearSamples() {
+    samples.clear();
+    payloads = {};
+  }
 
   bool IsKnownToHave(uint64_t version) const { return version != 0 && version == series_version; }
 };
