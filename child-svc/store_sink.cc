@@ -72,9 +72,9 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
 std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
   const MutexLock lock(mutex_);
   auto end = waiting_.begin();
-  size_t samples = (*end)->request.batch.samples.size();
+  size_t samples = (*end)->request.batch.weight();
   for (++end; end != waiting_.end(); ++end) {
-    samples += (*end)->request.batch.samples.size();
+    samples += (*end)->request.batch.weight();
     if (samples > kBatchSamples) break;
   }
   std::vector<Waiting*> group(waiting_.begin(), end);
@@ -84,7 +84,7 @@ std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
 
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
   size_t samples = 0;
-  for (const Waiting* waiting : group) samples += waiting->request.batch.samples.size();
+  for (const Waiting* waiting : group) samples += waiting->request.batch.weight();
   if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();
   GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, runner_.store().Write());
   GAPLESS_RETURN_IF_ERROR(transaction.writable());

@@ -16,7 +16,8 @@ struct Position {
 
 void AddTo(WriteBatch& batch, const store::Part& part, const Columns& columns, Millis correction) {
   batch.descriptions.push_back({part.chart().labels, part.chart().metadata});
-  for (const auto& [dimension, points] : columns) {
+  for (const auto& [dimension, points, payloads] : columns) {
+    batch.payloads.Add(payloads);
     const auto series = static_cast<uint32_t>(batch.series.size());
     batch.series.push_back({part.chart().labels, part.dimensions()[dimension].labels});
     for (const Point point : points) {
@@ -29,7 +30,8 @@ void AddTo(WriteBatch& batch, const store::Part& part, const Columns& columns, M
 absl::StatusOr<WriteBatch> ReadNext(const store::ChildStore& child, Position& at) {
   const Millis correction = child.state().undated.value().correction.value();
   WriteBatch batch;
-  while (at.part < child.state().next_part_id && batch.samples.size() < kBatchSamples / 2) {
+  while (at.part < child.state().next_part_id && batch.samples.size() < kBatchSamples / 2 &&
+         !batch.IsFull()) {
     GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child.catalog().Find(at.part));
     if (part == nullptr || at.after >= part->extent().before) {
       at = {store::After(at.part)};

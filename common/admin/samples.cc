@@ -38,7 +38,7 @@ class QueryPage {
     if (names.child != child_ || names.id != chart_) series_ = {};
     child_ = names.child;
     chart_ = names.id;
-    for (const auto& [dimension, points] : columns) {
+    for (const auto& [dimension, points, payloads] : columns) {
       v1::QueryResponse::Series& series = SeriesOf(names, dimension);
       for (const Point point : points) {
         v1::QueryResponse::Sample& sample = *series.add_samples();

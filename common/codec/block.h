@@ -17,13 +17,18 @@ namespace gapless::codec {
 
 inline constexpr size_t kMaxBlockBytes = size_t{64} * 1024;
 inline constexpr size_t kMaxBlockRows = 8192;
-inline constexpr size_t kMaxBlockSamples = size_t{128} * 1024;
+inline constexpr size_t kMaxBlockSamples = size_t{128} * 1024;  // By weight.
 
 struct BlockHeader {
   TimeRange range;  // Ends at the last sample, and starts 1 ms before the first.
   DimensionMask dimensions = 0;
   size_t rows = 0;  // Distinct times.
   size_t samples = 0;
+  // Of its payloads, and their sizes together. Without any, the kind is kFloat.
+  ValueKind kind{};
+  size_t payload_bytes = 0;
+
+  size_t weight() const { return WeightOf(samples, payload_bytes); }
 
   friend bool operator==(const BlockHeader&, const BlockHeader&) = default;
 };
@@ -34,7 +39,8 @@ struct Block {
 };
 
 // Encodes `columns`, whose times lie in kAllTime, as few blocks as the limits allow, in order of
-// time and without overlaps. Only a block of a single row may exceed `max_bytes`.
+// time and without overlaps. Only a block of a single row may exceed `max_bytes`. A column that
+// has payloads comes alone.
 std::vector<Block> EncodeBlocks(const Columns& columns, size_t max_bytes = kMaxBlockBytes);
 
 // Checks the checksum and the header's limits, and decodes nothing.

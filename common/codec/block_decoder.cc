@@ -10,6 +10,7 @@
 #include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/block_layout.h"
+#include "common/codec/payload_column.h"
 #include "common/codec/sequence.h"
 #include "common/codec/value_column.h"
 
@@ -39,7 +40,7 @@ std::span<const uint64_t> DecodeOffsets(std::string_view bytes, size_t rows) {
   return offsets;
 }
 
-// The time of each row, and the rows of each column: all that can be wrong inside a block.
+// The time of each row, and the rows of each column: all that can be wrong in a block of floats.
 class Timeline {
  public:
   static absl::StatusOr<Timeline> Of(const BlockLayout& layout) {
@@ -137,7 +138,8 @@ absl::StatusOr<BlockHeader> ReadBlockHeader(std::string_view block) {
 
 absl::StatusOr<BlockHeader> ValidateBlock(std::string_view block) {
   GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
-  GAPLESS_RETURN_IF_ERROR(Timeline::Of(layout).status());
+  GAPLESS_RETURN_IF_ERROR(layout.header.kind == ValueKind::kFloat ? Timeline::Of(layout).status()
+                                                                  : DecodeBlock(block).status());
   return layout.header;
 }
 
@@ -146,7 +148,8 @@ RowTimes DescribeRows(std::string_view block) {
   thread_local std::tuple<TimeRange, size_t, std::string> last;
   thread_local RowTimes described;
   const BlockLayout layout = ReadLayout(block).value();
-  const auto& [range, dimensions, rows, samples] = layout.header;
+  const TimeRange range = layout.header.range;
+  const size_t rows = layout.header.rows;
   if (last != std::tie(range, rows, layout.times)) {
     const Timeline timeline = Timeline::OfRows(layout);
     described = {timeline.LongestSilence(), timeline.FingerprintOf(0, rows, range).hash};
@@ -175,14 +178,22 @@ absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted
   GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   GAPLESS_ASSIGN_OR_RETURN(const Timeline timeline, Timeline::Of(layout));
   Columns columns;
+  size_t payload_bytes = layout.header.payload_bytes;
   DimensionMask rest = layout.header.dimensions;
   for (size_t i = 0; rest != 0; ++i, rest &= rest - 1) {
     const auto dimension = static_cast<DimensionId>(std::countr_zero(rest));
     if ((wanted & MaskOf(dimension)) == 0) continue;
-    std::vector<Point> points(layout.columns[i].samples);
-    timeline.SetTimes(i, points);
-    DecodeValues(layout.columns[i].values, points);
-    columns.push_back({dimension, std::move(points)});
+    const BlockLayout::Section& section = layout.columns[i];
+    Column& column = columns.emplace_back(Column{dimension, std::vector<Point>(section.samples)});
+    timeline.SetTimes(i, column.points);
+    if (layout.header.kind == ValueKind::kFloat) {
+      DecodeValues(section.values, column.points);
+    } else if (!DecodePayloads(section.values, layout.header.kind, column, payload_bytes)) {
+      return DamagedBlock("a payload is not valid");
+    }
+  }
+  if (!columns.empty() && payload_bytes != 0) {
+    return DamagedBlock("its payloads contradict its header");
   }
   return columns;
 }

@@ -6,6 +6,7 @@
 #include "common/base/status.h"
 #include "common/codec/block.h"
 #include "common/codec/block_layout.h"
+#include "common/codec/payload_column.h"
 #include "common/codec/sequence.h"
 #include "common/codec/value_column.h"
 
@@ -34,14 +35,22 @@ TimeRange RangeOfRows(std::span<const Time> rows) {
 
 // The longest start of `rows` that has at most kMaxBlockSamples.
 std::span<const Time> WithinSampleLimit(const Columns& columns, std::span<const Time> rows) {
-  if (rows.size() * columns.size() <= kMaxBlockSamples) return rows;
+  const auto has_payloads = [](const Column& column) { return !column.payloads.empty(); };
+  if (rows.size() * columns.size() <= kMaxBlockSamples &&
+      std::ranges::none_of(columns, has_payloads)) {
+    return rows;
+  }
   const auto fits = [&](Time last) {
     size_t samples = 0;
+    size_t payload_bytes = 0;
     for (const Column& column : columns) {
-      samples += PointsIn(column, TimeRange::Closed(rows.front(), last)).size();
+      const std::span<const Point> points = PointsIn(column, TimeRange::Closed(rows.front(), last));
+      samples += points.size();
+      payload_bytes += PayloadBytesOf(points, column.payloads);
     }
-    return samples <= kMaxBlockSamples;
+    return WeightOf(samples, payload_bytes) <= kMaxBlockSamples;
   };
+  if (fits(rows.back())) return rows;
   return {rows.begin(), std::ranges::partition_point(rows, fits)};
 }
 
@@ -70,12 +79,24 @@ std::string EncodePresence(std::span<const Time> rows, std::span<const Point> po
   return EncodeNumbers(std::move(present));
 }
 
+void DescribePayloads(const Columns& columns, BlockHeader& header) {
+  for (const Column& column : columns) {
+    if (column.payloads.empty()) continue;
+    for (const Point point : PointsIn(column, header.range)) {
+      const std::string_view payload = column.payloads.Find(point.bits);
+      if (!payload.empty()) header.kind = KindIn(payload);
+      header.payload_bytes += payload.size();
+    }
+  }
+}
+
 Block EncodeRows(const Columns& columns, std::span<const Time> rows) {
   // The layout points into these, so they must not move.
   std::vector<std::string> pieces;
   pieces.reserve(1 + 2 * columns.size());
   BlockLayout layout{{.range = RangeOfRows(rows), .rows = rows.size()},
                      pieces.emplace_back(EncodeTimes(rows))};
+  DescribePayloads(columns, layout.header);
   for (const Column& column : columns) {
     const std::span<const Point> points = PointsIn(column, layout.header.range);
     if (points.empty()) continue;
@@ -85,7 +106,9 @@ Block EncodeRows(const Columns& columns, std::span<const Time> rows) {
     section.samples = points.size();
     if (points.size() < rows.size())
       section.rows = pieces.emplace_back(EncodePresence(rows, points));
-    section.values = pieces.emplace_back(EncodeValues(points));
+    section.values = pieces.emplace_back(layout.header.kind == ValueKind::kFloat
+                                             ? EncodeValues(points)
+                                             : EncodePayloads(points, column.payloads));
   }
   return {layout.header, WriteLayout(layout)};
 }

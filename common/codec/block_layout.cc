@@ -7,6 +7,7 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
+#include "common/base/raw.h"
 #include "common/base/status.h"
 #include "common/codec/checksum.h"
 
@@ -78,6 +79,21 @@ absl::StatusOr<BlockHeader> ReadHeader(Reader& in) {
   return header;
 }
 
+absl::Status ReadPayloadHeader(Reader& in, BlockHeader& header) {
+  const uint64_t kind = in.Varint();
+  if (kind != Raw(ValueKind::kHistogram) && kind != Raw(ValueKind::kExemplar)) {
+    return DamagedBlock("its kind of values is unknown");
+  }
+  header.kind = static_cast<ValueKind>(kind);
+  header.payload_bytes = in.Varint();
+  if (!std::has_single_bit(header.dimensions))
+    return DamagedBlock("it has payloads of several series");
+  if (header.payload_bytes == 0 || header.weight() > kMaxBlockSamples) {
+    return DamagedBlock("the size of its payloads is out of bounds");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadColumns(Reader& in, BlockLayout& layout) {
   const BlockHeader& header = layout.header;
   const bool is_full = header.samples == CellsOf(header);
@@ -105,12 +121,17 @@ std::string WriteLayout(const BlockLayout& layout) {
   const BlockHeader& header = layout.header;
   const size_t absent = CellsOf(header) - header.samples;
   std::string out;
-  add_varint_to_buffer(&out, kBlockVersion);
+  const bool has_payloads = header.kind != ValueKind::kFloat;
+  add_varint_to_buffer(&out, has_payloads ? kBlockVersion : kFloatBlockVersion);
   add_varint_to_buffer(&out, ToUnixMillis(header.range.after));
   add_varint_to_buffer(&out, header.range.length().count());
   add_varint_to_buffer(&out, header.dimensions);
   add_varint_to_buffer(&out, header.rows);
   add_varint_to_buffer(&out, absent);
+  if (has_payloads) {
+    add_varint_to_buffer(&out, Raw(header.kind));
+    add_varint_to_buffer(&out, header.payload_bytes);
+  }
   PutSized(out, layout.times);
   std::string_view values;
   for (const BlockLayout::Section& column : layout.columns) {
@@ -139,6 +160,7 @@ absl::StatusOr<BlockLayout> ReadLayout(std::string_view block) {
   if (block.size() > kMaxBlockBytes) return DamagedBlock("it is too long");
   BlockLayout layout;
   GAPLESS_ASSIGN_OR_RETURN(layout.header, ReadHeader(in));
+  if (version > kFloatBlockVersion) GAPLESS_RETURN_IF_ERROR(ReadPayloadHeader(in, layout.header));
   layout.times = in.Bytes(in.Varint());
   GAPLESS_RETURN_IF_ERROR(ReadColumns(in, layout));
   return layout;

@@ -12,7 +12,9 @@
 // Where the sections of a block lie in its bytes, as docs/block-format.md describes.
 namespace gapless::codec {
 
-inline constexpr uint8_t kBlockVersion = 1;
+// A block without payloads has the first version, which every release reads.
+inline constexpr uint8_t kFloatBlockVersion = 1;
+inline constexpr uint8_t kBlockVersion = 2;
 
 struct BlockLayout {
   struct Section {

@@ -16,6 +16,7 @@ absl::Status DamagedFrame(const char* problem) {
 
 struct FrameDecoder::State {
   FrameModel model;
+  std::optional<FramePayloads> payloads;
   uint8_t number = 0;
 };
 
@@ -24,7 +25,7 @@ FrameDecoder::FrameDecoder(FrameDecoder&&) noexcept = default;
 FrameDecoder& FrameDecoder::operator=(FrameDecoder&&) noexcept = default;
 FrameDecoder::~FrameDecoder() = default;
 
-absl::StatusOr<std::vector<Sample>> FrameDecoder::Decode(std::string_view frame) {
+absl::StatusOr<SampleList> FrameDecoder::Decode(std::string_view frame) {
   // A failure drops the state, so that later frames fail too and yield no wrong samples.
   std::unique_ptr<State> state = std::move(state_);
   const std::optional<std::string_view> body = WithoutChecksum(frame);
@@ -36,15 +37,27 @@ absl::StatusOr<std::vector<Sample>> FrameDecoder::Decode(std::string_view frame)
   state->number = NextFrameNumber(state->number);
 
   const uint64_t last = CodePlain(decoder, 0);
-  if (last >= kMaxFrameSamples) return DamagedFrame("it has too many samples");
-  std::vector<Sample> samples(last + 1);
-  for (Sample& sample : samples) {
+  if (last >= kHasPayloads + kMaxFrameSamples) return DamagedFrame("it has too many samples");
+  FramePayloads* payloads = nullptr;
+  if (last >= kHasPayloads) {
+    payloads = state->payloads ? &*state->payloads : &state->payloads.emplace();
+    if (payloads->bytes() > kMaxFrameTrackBytes) return DamagedFrame("it has too many series");
+  }
+  SampleList list{std::vector<Sample>(last % kHasPayloads + 1)};
+  size_t payload_bytes = 0;
+  for (Sample& sample : list.samples) {
     if (!state->model.Code(decoder, 0, sample)) {
       return DamagedFrame("a series or a time is out of bounds");
     }
+    if (payloads == nullptr) continue;
+    std::optional<std::string> payload = payloads->Code(decoder, state->model.slot(), {});
+    if (!payload) return DamagedFrame("a payload is not valid");
+    payload_bytes += payload->size();
+    if (payload_bytes > kMaxFramePayloadBytes) return DamagedFrame("its payloads are too large");
+    if (!payload->empty()) sample.point.bits = list.payloads.Add(*std::move(payload));
   }
   state_ = std::move(state);
-  return samples;
+  return list;
 }
 
 }  // namespace gapless::codec

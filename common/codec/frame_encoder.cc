@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -37,14 +38,19 @@ struct SlotsBySeries {
 };
 
 struct FrameEncoder::State {
-  std::string Encode(std::span<const Sample> samples) {
+  // `given` is null unless a sample has a payload.
+  std::string Encode(std::span<const Sample> samples, const Payloads* given) {
     RangeEncoder encoder;
     encoder.Digit(std::exchange(number, NextFrameNumber(number)), kFrameNumberBits);
-    CodePlain(encoder, samples.size() - 1);
+    CodePlain(encoder, samples.size() - 1 + (given == nullptr ? 0 : kHasPayloads));
+    if (given != nullptr && !payloads) payloads.emplace();
     for (Sample sample : samples) {
       const size_t free_slot = model.series().size();
       const size_t slot = SlotOf(sample.series);
+      const std::string_view payload = given == nullptr ? "" : given->Find(sample.point.bits);
+      if (!payload.empty()) sample.point.bits = 0;
       GAPLESS_CHECK(model.Code(encoder, slot, sample));
+      if (given != nullptr) GAPLESS_CHECK(payloads->Code(encoder, slot, payload));
       if (slot == free_slot) slots.insert(static_cast<uint32_t>(slot));
     }
     samples_since_census += samples.size();
@@ -71,6 +77,7 @@ struct FrameEncoder::State {
   }
 
   FrameModel model;
+  std::optional<FramePayloads> payloads;
   absl::flat_hash_set<uint32_t, SlotsBySeries, SlotsBySeries> slots{0, SlotsBySeries{&model},
                                                                     SlotsBySeries{&model}};
   uint8_t number = 0;
@@ -83,16 +90,23 @@ FrameEncoder::FrameEncoder(FrameEncoder&&) noexcept = default;
 FrameEncoder& FrameEncoder::operator=(FrameEncoder&&) noexcept = default;
 FrameEncoder::~FrameEncoder() = default;
 
-std::string FrameEncoder::Encode(std::span<const Sample> samples) {
-  GAPLESS_CHECK(!samples.empty() && samples.size() <= kMaxFrameSamples);
+std::string FrameEncoder::Encode(std::span<const Sample> samples, const Payloads& payloads) {
+  const size_t payload_bytes = PayloadBytesOf(samples, payloads);
+  const Payloads* given = payload_bytes == 0 ? nullptr : &payloads;
+  GAPLESS_CHECK(!samples.empty() && samples.size() <= kMaxFrameSamples &&
+                payload_bytes <= kMaxFramePayloadBytes);
   if (state_->model.series().size() + samples.size() <= kMaxFrameSeries &&
+      (!state_->payloads || state_->payloads->bytes() <= kMaxFrameTrackBytes) &&
       !state_->IsMostlyIdle()) {
-    std::string frame = state_->Encode(samples);
+    std::string frame = state_->Encode(samples, given);
     // A model that has learnt to expect other data can exceed the limit. A fresh model cannot.
-    if (frame.size() <= samples.size() * kMaxFrameBytesPerSample) return frame;
+    if (frame.size() <=
+        samples.size() * kMaxFrameBytesPerSample + payload_bytes * kMaxFrameBytesPerPayloadByte) {
+      return frame;
+    }
   }
   state_ = std::make_unique<State>();
-  return state_->Encode(samples);
+  return state_->Encode(samples, given);
 }
 
 }  // namespace gapless::codec

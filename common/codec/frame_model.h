@@ -4,12 +4,16 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "common/codec/decimal.h"
+#include "absl/container/flat_hash_map.h"
 #include "common/codec/frame.h"
 #include "common/codec/number_model.h"
-#include "common/codec/value_track.h"
+#include "common/codec/payload_model.h"
+#include "common/codec/value_model.h"
 
 namespace gapless::codec {
 
@@ -34,6 +38,9 @@ class FrameModel {
 
   // The slot that came after the last sample's the time before. It may be the first free one.
   size_t expected_slot() const { return expected_slot_; }
+
+  // Of the last sample.
+  size_t slot() const { return slot_; }
 
   // How far the series' last sample lies from the last of all, up to 24 days.
   Millis AgeOf(const Series& series) const { return Millis(Magnitude(Widen(series.time) - time_)); }
@@ -72,7 +79,7 @@ class FrameModel {
       const bool is_moved = is_in_place && change.scale == track.scale() && change.correction == 0;
       if (!coder.Bit(is_moved_[form_], is_moved)) return false;
       form_ = kMoved;
-      track.Apply({track.scale(), CodeResidual(coder, track, change.residual)});
+      track.Apply({track.scale(), values_.CodeResidual(coder, track, change.residual)});
     }
     slot_ = expected_slot_;
     time_ = time;
@@ -84,7 +91,7 @@ class FrameModel {
     form_ = kInFull;
     if (!CodeSlot(coder, slot, sample.series)) return false;
     CodeTime(coder, series_[slot_], ToUnixMillis(sample.point.time));
-    CodeValue(coder, series_[slot_].value, sample.point.bits);
+    values_.Code(coder, series_[slot_].value, sample.point.bits);
     return true;
   }
 
@@ -130,28 +137,6 @@ class FrameModel {
     time_ = guess + time_miss_.CodeSigned(coder, time - guess);
   }
 
-  template <typename Coder>
-  void CodeValue(Coder& coder, ValueTrack& track, uint64_t bits) {
-    if (coder.Bit(is_value_guessed_[track.misses()], Coder::kEncodes && bits == track.Guess())) {
-      track.AcceptGuess();
-      return;
-    }
-    auto change = Coder::kEncodes ? track.ChangeTo(bits) : ValueTrack::Change{track.scale()};
-    if (coder.Bit(rescales_, change.scale != track.scale())) {
-      change.scale.digits = coder.Digit(change.scale.digits, kDigitsBits);
-      change.scale.shift = coder.Digit(change.scale.shift, ValueTrack::kShiftBits);
-    }
-    change.residual = CodeResidual(coder, track, change.residual);
-    change.correction = correction_.CodeSigned(coder, change.correction);
-    track.Apply(change);
-  }
-
-  template <typename Coder>
-  uint64_t CodeResidual(Coder& coder, const ValueTrack& track, uint64_t residual) {
-    const size_t width_class = std::min<size_t>((track.width() + 1) / 2, residuals_.size() - 1);
-    return residuals_[width_class].CodeSigned(coder, residual);
-  }
-
   uint64_t OwnTimeOf(const Series& series) const { return Widen(series.time + series.interval); }
 
   // The time nearest to the last sample's that ends in these 32 bits.
@@ -170,14 +155,40 @@ class FrameModel {
   BitModel jumps_;
   BitModel is_new_;
   std::array<BitModel, 2> has_own_time_;
-  std::array<BitModel, 16> is_value_guessed_;
-  BitModel rescales_;
   NumberModel slot_step_;
   NumberModel part_step_;
   NumberModel dimension_step_;
   NumberModel time_miss_;
-  NumberModel correction_;
-  std::array<NumberModel, 16> residuals_;
+  ValueModel values_;
+};
+
+// A frame that has payloads adds this to its count of samples.
+inline constexpr uint64_t kHasPayloads = kMaxFrameSamples;
+
+// The payloads of a stream of frames. Each follows its sample, whose own value is coded as 0.
+class FramePayloads {
+ public:
+  // What it remembers of the series, roughly.
+  size_t bytes() const { return bytes_; }
+
+  // Gives the sample's payload, which is empty for none, or nothing if the decoder has read
+  // something impossible.
+  template <typename Coder>
+  std::optional<std::string> Code(Coder& coder, size_t slot, std::string_view payload) {
+    if (!coder.Bit(is_present_[tracks_.contains(slot)], !payload.empty())) return std::string();
+    const auto [entry, is_new] = tracks_.try_emplace(slot);
+    PayloadTrack& track = entry->second;
+    bytes_ -= is_new ? 0 : track.bytes();
+    std::optional<std::string> result = model_.Code(coder, track, payload);
+    bytes_ += track.bytes();
+    return result;
+  }
+
+ private:
+  std::array<BitModel, 2> is_present_;
+  PayloadModel model_;
+  absl::flat_hash_map<size_t, PayloadTrack> tracks_;  // By slot.
+  size_t bytes_ = 0;
 };
 
 // Frames are numbered, so that a decoder notices one that it has missed. 0 starts afresh.

@@ -81,7 +81,7 @@ absl::StatusOr<std::vector<TimeRange>> ReadOutages(store::Store& store, const st
     GAPLESS_ASSIGN_OR_RETURN(const auto slice, reader.Next());
     if (!slice) break;
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice->samples.Decode());
-    for (const auto& [dimension, points] : columns) series[dimension].Take(points, down);
+    for (const auto& [dimension, points, payloads] : columns) series[dimension].Take(points, down);
   }
   for (auto& [dimension, one] : series) one.End(down);
   std::vector<TimeRange> outages;

@@ -175,12 +175,13 @@ absl::Status ArchiveMerger::CloseSomeGaps(const store::ChildStore& from, store::
 
 absl::Status ArchiveMerger::MergeColumns(const store::Part& part, const Columns& columns,
                                          store::ChildStore& into) {
-  std::vector<Sample> samples;
-  for (const auto& [dimension, points] : columns) {
-    GAPLESS_ASSIGN_OR_RETURN(const store::Series series, FindOrAddSeries(into, part, dimension));
-    for (const Point point : points) samples.push_back({series.ref(), point});
+  SampleList list;
+  for (const Column& column : columns) {
+    GAPLESS_ASSIGN_OR_RETURN(const store::Series series,
+                             FindOrAddSeries(into, part, column.dimension));
+    list.Add(series.ref(), column);
   }
-  GAPLESS_ASSIGN_OR_RETURN(const store::AppendResult result, into.Append(samples, {}));
+  GAPLESS_ASSIGN_OR_RETURN(const store::AppendResult result, into.Append(list));
   merged_samples_ += result.stored;
   return absl::OkStatus();
 }

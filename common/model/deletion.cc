@@ -114,7 +114,7 @@ bool Deletion::Chooses(std::string_view child, const Labels& chart, const Labels
 Labels StandInFor(const Labels& dimension) {
   const std::string hash = HashOf(dimension.packed());
   std::array labels{Label{kErasedLabel, hash}};
-  return Labels::From(labels).value();
+  return WithKind(Labels::From(labels).value(), KindOf(dimension));
 }
 
 bool IsStandIn(const Labels& dimension) {

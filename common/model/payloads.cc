@@ -11,7 +11,6 @@
 #include "common/model/exemplar.h"
 #include "common/model/histogram.h"
 #include "common/model/sample.h"
-#include "common/model/series_name.h"
 
 namespace gapless {
 namespace {

@@ -13,6 +13,9 @@ namespace gapless {
 struct Exemplar;
 struct Histogram;
 
+// What the samples of a series are. The numbers are stored and sent.
+enum class ValueKind : uint8_t { kFloat = 0, kHistogram = 1, kExemplar = 2 };
+
 // A value that does not fit into 64 bits is a "payload": a histogram, or the exemplars of one
 // moment, as bytes. Equal values have equal bytes. The sample holds the payload's key, which is a
 // hash. So whatever compares, counts or fingerprints samples treats every kind alike, and only the
@@ -25,6 +28,11 @@ std::string PayloadOf(std::span<const Exemplar> exemplars);
 // These take bytes that PayloadOf has made.
 Histogram HistogramIn(std::string_view payload);
 std::vector<Exemplar> ExemplarsIn(std::string_view payload);
+
+// An empty payload is none, as with a float.
+inline ValueKind KindIn(std::string_view payload) {
+  return payload.empty() ? ValueKind::kFloat : static_cast<ValueKind>(payload.front());
+}
 
 // Never the stale marker, which is the one sample of a histogram's series that has no payload.
 uint64_t KeyOf(std::string_view payload);

@@ -20,6 +20,32 @@ void MergePoints(std::vector<Point>& preferred, const std::vector<Point>& other)
 
 }  // namespace
 
+void SampleList::Add(SeriesRef series, const Column& column) {
+  for (const Point point : column.points) samples.push_back({series, point});
+  payloads.Add(column.payloads);
+}
+
+SampleList ListOf(PartId part, const Columns& columns) {
+  SampleList list;
+  list.samples.reserve(CountSamples(columns));
+  for (const Column& column : columns) list.Add({part, column.dimension}, column);
+  return list;
+}
+
+size_t PayloadBytesOf(std::span<const Point> points, const Payloads& payloads) {
+  if (payloads.empty()) return 0;
+  size_t bytes = 0;
+  for (const Point point : points) bytes += payloads.Find(point.bits).size();
+  return bytes;
+}
+
+size_t PayloadBytesOf(std::span<const Sample> samples, const Payloads& payloads) {
+  if (payloads.empty()) return 0;
+  size_t bytes = 0;
+  for (const Sample& sample : samples) bytes += payloads.Find(sample.point.bits).size();
+  return bytes;
+}
+
 size_t CountSamples(const Columns& columns) {
   size_t count = 0;
   for (const Column& column : columns) count += column.points.size();

@@ -49,7 +49,26 @@ struct Column {
 // Samples of one part: columns that are not empty, in strictly rising order of dimension.
 using Columns = std::vector<Column>;
 
+// Samples of any parts, in any order.
+struct SampleList {
+  void Add(SeriesRef series, const Column& column);
+
+  std::vector<Sample> samples;
+  Payloads payloads;
+};
+
+// The samples of a part whose dimensions are numbered as the columns are.
+SampleList ListOf(PartId part, const Columns& columns);
+
 size_t CountSamples(const Columns& columns);
+
+// A sample with a payload takes as much memory and work as several floats. Limits on either count
+// it as that many.
+constexpr size_t WeightOf(size_t samples, size_t payload_bytes) {
+  return samples + payload_bytes / sizeof(Point);
+}
+size_t PayloadBytesOf(std::span<const Point> points, const Payloads& payloads);
+size_t PayloadBytesOf(std::span<const Sample> samples, const Payloads& payloads);
 
 // The smallest range that contains every sample.
 TimeRange RangeOf(const Columns& columns);

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/model/labels.h"
+#include "common/model/payloads.h"
 
 namespace gapless {
 
@@ -47,10 +48,6 @@ enum class MetricType : uint8_t {
   kInfo = 6,
   kStateSet = 7,
 };
-
-// What the samples of a part are. Only the codec looks inside a block, so the kinds share all else.
-// The numbers are stored and sent.
-enum class ValueKind : uint8_t { kFloat = 0, kHistogram = 1, kExemplar = 2 };
 
 // What the series with these labels holds.
 ValueKind KindOf(const Labels& dimension);

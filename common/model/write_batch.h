@@ -25,8 +25,8 @@ inline constexpr Time kLooksLikeSecondsBefore = FromUnixMillis(100'000'000'000);
 // The most samples that an input gathers for one commit. The disk cap is enforced only between
 // commits, so this bounds by how much a commit can exceed the cap.
 inline constexpr size_t kBatchSamples = size_t{128} * 1024;
-// The same for the bytes of their payloads.
-inline constexpr size_t kBatchPayloadBytes = size_t{2} << 20;
+// The same in bytes of payloads, which count by their weight.
+inline constexpr size_t kBatchPayloadBytes = kBatchSamples * sizeof(Point);
 
 // Samples on their way into a child, in any order. Of two for one series and time, the first wins.
 struct WriteBatch {
@@ -55,9 +55,8 @@ struct WriteBatch {
   absl::Status AddHistogram(uint32_t index, Time time, const Histogram& histogram);
   absl::Status AddExemplar(uint32_t index, Time time, const Exemplar& exemplar);
 
-  bool IsFull() const {
-    return samples.size() >= kBatchSamples || payloads.bytes() >= kBatchPayloadBytes;
-  }
+  size_t weight() const { return WeightOf(samples.size(), payloads.bytes()); }
+  bool IsFull() const { return weight() >= kBatchSamples; }
   void ClearSamples() {
     samples.clear();
     payloads = {};

@@ -16,7 +16,7 @@ absl::Status Export(store::Store& store, Query query,
   while (true) {
     GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
     if (!rows) return text.empty() ? absl::OkStatus() : write(text);
-    for (const auto& [dimension, points] : rows->columns) {
+    for (const auto& [dimension, points, payloads] : rows->columns) {
       const std::string prefix = SeriesPrefix(rows->names->LabelsOf(dimension));
       for (const Point point : points) {
         if (point.bits != kStaleMarkerBits) AppendSampleLine(prefix, point, text);
@@ -40,7 +40,7 @@ absl::Status ExportCsv(store::Store& store, Query query,
     const CsvText metric(names.labels.Get(kNameLabel));
     const CsvText job(names.labels.Get(kJobLabel));
     const CsvText instance(names.labels.Get(kInstanceLabel));
-    for (const auto& [dimension, points] : rows->columns) {
+    for (const auto& [dimension, points, payloads] : rows->columns) {
       const CsvText labels(LabelsText(names.dimensions[dimension]));
       for (const Point point : points) {
         if (point.bits == kStaleMarkerBits) continue;

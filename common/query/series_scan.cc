@@ -86,7 +86,7 @@ absl::StatusOr<size_t> SeriesScan::BoundSeriesLength() const {
     for (const codec::Block& block : next->samples.blocks) rows += block.header.rows;
     size_t head_rows = 0;
     for (const auto& [dimension, buffer] : next->samples.head.series) {
-      head_rows = std::max(head_rows, buffer.Decode().size());
+      head_rows = std::max(head_rows, buffer.Decode().points.size());
     }
     rows += head_rows;
     longest = std::max(longest, rows);

@@ -29,7 +29,7 @@ class Destination {
 
   // The samples' series are those of `child`. The call may block.
   virtual absl::Status Accept(const store::ChildStore& child, Lane lane,
-                              std::span<const Sample> samples) = 0;
+                              std::span<const Sample> samples, const Payloads& payloads) = 0;
   // Returns once every accepted sample is delivered or durably queued.
   virtual absl::Status Flush() = 0;
   virtual Queue QueueOf(std::string_view /*child*/) const { return {}; }

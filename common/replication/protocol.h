@@ -27,7 +27,8 @@ inline constexpr size_t kMinBufferBytes = 4 * kMaxMessageBytes;
 // A batch is closed at this size. Its last part or answer still fits in the message.
 inline constexpr size_t kMaxBatchBytes = size_t{192} * 1024;
 inline constexpr size_t kMaxLiveSamplesPerBatch = 8192;
-// What one batch may decode to, which bounds the time that it takes.
+inline constexpr size_t kMaxLivePayloadBytesPerBatch = size_t{48} * 1024;
+// The weight that one batch may decode to, which bounds the time that it takes.
 inline constexpr size_t kMaxBatchSamples = size_t{16} << 20;
 
 // For each child on a stream.

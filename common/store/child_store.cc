@@ -90,10 +90,13 @@ void ChildStore::SetPriority(Part& part, bool is_priority) {
 
 absl::StatusOr<Part*> ChildStore::FindRoom(const Chart& chart, const Labels& dimension,
                                            bool is_priority) {
-  GAPLESS_ASSIGN_OR_RETURN(Part * alike, catalog_.FindLastPart(chart, is_priority));
-  if (alike != nullptr && Catalog::HasRoom(*alike, dimension)) return alike;
+  const ValueKind kind = KindOf(dimension);
+  if (kind == ValueKind::kFloat) {
+    GAPLESS_ASSIGN_OR_RETURN(Part * alike, catalog_.FindLastFloatPart(chart, is_priority));
+    if (alike != nullptr && Catalog::HasRoom(*alike, dimension)) return alike;
+  }
   GAPLESS_ASSIGN_OR_RETURN(const Part* last, catalog_.FindLastPart(chart));
-  Part& added = AddPart(chart.labels, &chart, last->number() + 1);
+  Part& added = AddPart(chart.labels, &chart, last->number() + 1, kind);
   SetPriority(added, is_priority);
   return &added;
 }
@@ -128,9 +131,9 @@ absl::StatusOr<Series> ChildStore::AddSeries(const SeriesName& name, const Chart
     GAPLESS_ASSIGN_OR_RETURN(const auto revived, Revive(*chart, name.dimension));
     if (revived) return *revived;
   }
-  GAPLESS_ASSIGN_OR_RETURN(Part * part, chart == nullptr
-                                            ? &AddPart(name.chart, nullptr, 0)
-                                            : FindRoom(*chart, name.dimension, is_priority));
+  GAPLESS_ASSIGN_OR_RETURN(
+      Part * part, chart == nullptr ? &AddPart(name.chart, nullptr, 0, KindOf(name.dimension))
+                                    : FindRoom(*chart, name.dimension, is_priority));
   SetPriority(*part, is_priority);
   return AddSeries(part->chart(), name.dimension, *part);
 }

@@ -89,6 +89,10 @@ class ChildStore final : private Catalog::Owner {
   // are loaded, and their times lie in kAllTime. Of two for one series and time, the first wins.
   absl::StatusOr<AppendResult> Append(std::span<const Sample> samples,
                                       const AppendOptions& options);
+  // For samples that are not live.
+  absl::StatusOr<AppendResult> Append(const SampleList& list) {
+    return Append(list.samples, {.payloads = list.payloads});
+  }
   // Stores a valid block of `part`'s dimensions: as it is, unless the part has samples in its
   // range.
   absl::StatusOr<AppendResult> AppendBlock(Part& part, codec::Block block);

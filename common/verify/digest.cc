@@ -53,7 +53,7 @@ class Digester {
   void Add(const query::PartRows& rows) {
     if (!Wants(rows.names->labels)) return;
     Sum* chart = request_.detail() == Request::DETAIL_CHARTS ? SumOf(rows.names->labels) : nullptr;
-    for (const auto& [dimension, points] : rows.columns) {
+    for (const auto& [dimension, points, payloads] : rows.columns) {
       const uint64_t series =
           seals::HashOfSeries(rows.names->labels, rows.names->dimensions[dimension]);
       if (series % std::max(request_.series_divisor(), 1U) != request_.series_remainder()) continue;

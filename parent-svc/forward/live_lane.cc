@@ -16,7 +16,7 @@ constexpr size_t kMaxGatheredSamples = 10 * kMaxRequestSamples;
 }  // namespace
 
 absl::Status LiveLane::Accept(const store::ChildStore& child, replication::Lane lane,
-                              std::span<const Sample> samples) {
+                              std::span<const Sample> samples, const Payloads& payloads) {
   const store::Chart* noted = nullptr;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     const SeriesRef ref = samples[first].series;
@@ -30,10 +30,15 @@ absl::Status LiveLane::Accept(const store::ChildStore& child, replication::Lane 
     }
     const auto [it, is_added] = run_of_.try_emplace(series, runs_.size());
     if (is_added) runs_.push_back({std::move(series)});
-    for (size_t i = first; i < end; ++i) runs_[it->second].points.push_back(samples[i].point);
-    samples_ += end - first;
+    SeriesRun& run = runs_[it->second];
+    const std::span<const Sample> own = samples.subspan(first, end - first);
+    for (const Sample& sample : own) {
+      run.points.push_back(sample.point);
+      run.payloads.Add(payloads, sample.point.bits);
+    }
+    weight_ += WeightOf(own.size(), PayloadBytesOf(own, payloads));
   }
-  return samples_ < kMaxGatheredSamples ? absl::OkStatus() : SendGathered();
+  return weight_ < kMaxGatheredSamples ? absl::OkStatus() : SendGathered();
 }
 
 // All of `samples` but those that are deleted or left to a sibling.
@@ -73,7 +78,7 @@ absl::Status LiveLane::SendGathered() {
   if (runs_.empty()) return absl::OkStatus();
   std::vector<SeriesRun> runs = std::exchange(runs_, {});
   run_of_.clear();
-  samples_ = 0;
+  weight_ = 0;
   const std::function<bool()> has_news = context_.WatchForNews();
   const std::shared_ptr<const DeletionWatch::Known> deleted = context_.deletions.known();
   const Instant now = MonotonicNow();
@@ -90,7 +95,7 @@ absl::Status LiveLane::SendGathered() {
       return context_.state.HasTakenLater(run.series, point.time);
     });
     if (first_new == run.points.begin() || first_new == run.points.end()) continue;
-    late.push_back({run.series, {run.points.begin(), first_new}});
+    late.push_back({run.series, {run.points.begin(), first_new}, run.payloads});
     run.points.erase(run.points.begin(), first_new);
   }
   GAPLESS_RETURN_IF_ERROR(Send(late, has_news));

@@ -21,7 +21,7 @@ class LiveLane final : public replication::Destination {
         delivery_(client_, context.state, context.options.limits, replication::Lane::kLive) {}
 
   absl::Status Accept(const store::ChildStore& child, replication::Lane lane,
-                      std::span<const Sample> samples) override;
+                      std::span<const Sample> samples, const Payloads& payloads) override;
   absl::Status Flush() override;
   Queue QueueOf(std::string_view child) const override;
 
@@ -38,7 +38,7 @@ class LiveLane final : public replication::Destination {
   Delivery delivery_;
   std::vector<SeriesRun> runs_;
   absl::flat_hash_map<SeriesKey, size_t> run_of_;
-  size_t samples_ = 0;
+  size_t weight_ = 0;
 };
 
 }  // namespace gapless::forward

@@ -86,8 +86,8 @@ absl::StatusOr<std::vector<std::vector<Span>>> QueueWorker::Send(const Claims& c
     result.push_back(Unsent(claims[i].span, readings[i]));
     if (readings[i].points.empty()) continue;
     const std::optional<Span>& refused = claims[i].refused_before;
-    runs.push_back(
-        {claims[i].series, std::move(readings[i].points), refused && refused->samples > 1});
+    runs.push_back({claims[i].series, std::move(readings[i].points),
+                    std::move(readings[i].payloads), refused && refused->samples > 1});
     claim_of_run.push_back(i);
   }
   GAPLESS_ASSIGN_OR_RETURN(auto lacking, delivery_.Deliver(runs, std::move(has_news)));

@@ -97,6 +97,7 @@ void ReceiverState::NoteTaken(replication::Lane lane, std::span<const Piece> pie
   // A sample from the future must not keep the place for as long as its time is ahead.
   if (!newest_ || latest->points.back().time >= std::min(newest_->points[0].time, wall_clock)) {
     newest_ = SeriesRun{latest->run->series, {latest->points.back()}};
+    newest_->payloads.Add(latest->run->payloads, latest->points.back().bits);
   }
   const size_t samples = CountSamples(pieces);
   ++stats_.requests.at(Raw(Result::kTaken));

@@ -87,8 +87,9 @@ absl::StatusOr<Millis> RetryLane::Try(const ReceiverLedger::Retry& retry) {
   for (const Reading& reading : readings) {
     if (reading.points.empty() || reading.points.front().time == tried) continue;
     tried = reading.points.front().time;
-    GAPLESS_ASSIGN_OR_RETURN(const Answer answer,
-                             delivery_.TryOnce({series, {reading.points.front()}}));
+    GAPLESS_ASSIGN_OR_RETURN(
+        const Answer answer,
+        delivery_.TryOnce({series, {reading.points.front()}, reading.payloads}));
     if (answer.ok()) {
       context_.ledger.Release(series, tried);
       return Millis(0);

@@ -75,6 +75,7 @@ Reading Decode(const absl::StatusOr<store::PartSlice>& slice, const Located& ser
   NoteRemoval(series.excerpt->absent, reading);
   if (columns->empty()) return reading;
   reading.points = std::move(columns->front().points);
+  reading.payloads = std::move(columns->front().payloads);
   // A late write may have come into a span that was removed.
   reading.removed.before =
       std::min(reading.removed.before, reading.points.front().time - Millis(1));

@@ -20,6 +20,7 @@ struct Reading {
   absl::Status fault;  // If set, nothing is covered.
   TimeRange covered;
   std::vector<Point> points;
+  Payloads payloads;
   // The start of the range, as far as the store has removed it, and why.
   TimeRange removed;
   std::string removal;

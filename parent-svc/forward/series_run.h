@@ -30,6 +30,7 @@ struct SeriesKey {
 struct SeriesRun {
   SeriesKey series;
   std::vector<Point> points;  // In strictly rising order of time.
+  Payloads payloads;
   // The receiver has refused several samples just before these.
   bool follows_refusals = false;
 };

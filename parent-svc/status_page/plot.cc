@@ -154,7 +154,8 @@ class Plotter {
       slice.covered = range;
       const Lines& drawn = parts_[id];
       GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode(drawn.chosen));
-      for (const auto& [dimension, points] : columns) lines_[drawn.lines.at(dimension)].Add(points);
+      for (const auto& [dimension, points, payloads] : columns)
+        lines_[drawn.lines.at(dimension)].Add(points);
     }
     return range.before;
   }

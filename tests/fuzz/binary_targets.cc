@@ -65,12 +65,14 @@ void FuzzFrame(std::string_view input) {
   codec::FrameEncoder encoder;
   codec::FrameDecoder second_decoder;
   for (FuzzInput frames(input); !frames.empty();) {
-    const auto samples = decoder.Decode(codec::WithChecksum(std::string(frames.Piece())));
-    if (!samples.ok()) continue;
-    GAPLESS_CHECK(std::ranges::all_of(*samples, [](const Sample& sample) {
+    const auto list = decoder.Decode(codec::WithChecksum(std::string(frames.Piece())));
+    if (!list.ok()) continue;
+    const auto& [samples, payloads] = *list;
+    GAPLESS_CHECK(std::ranges::all_of(samples, [](const Sample& sample) {
       return kAllTime.Contains(sample.point.time) && sample.series.dimension < kMaxDimensions;
     }));
-    GAPLESS_CHECK(second_decoder.Decode(encoder.Encode(*samples)).value() == *samples);
+    GAPLESS_CHECK(second_decoder.Decode(encoder.Encode(samples, payloads)).value().samples ==
+                  samples);
   }
 }
 

@@ -58,6 +58,12 @@ absl::StatusOr<Lookup> LookUp(const store::ChildStore& child, const v1::Definiti
         "a part has a kind of value that only a later release stores");
   }
 
+  const auto kind = static_cast<ValueKind>(definition.kind());
+  const auto is_of_kind = [&](const Labels& labels) { return WithKind(labels, kind) == labels; };
+  if (!std::ranges::all_of(lookup.dimensions, is_of_kind) ||
+      (kind != ValueKind::kFloat && lookup.dimensions.size() > 1)) {
+    return absl::InvalidArgumentError("a part's dimensions do not suit its kind of value");
+  }
   const store::Catalog& catalog = child.catalog();
   lookup.found.resize(lookup.dimensions.size());
   GAPLESS_ASSIGN_OR_RETURN(lookup.chart, catalog.FindChart(lookup.labels));

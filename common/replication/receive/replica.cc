@@ -316,7 +316,7 @@ ApplyResult Replica::NoteStored(const absl::StatusOr<store::AppendResult>& resul
 ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, BatchTotals& totals) {
   auto decoded = decoder_.Decode(frame);
   if (!decoded.ok()) return ApplyResult::PeerFault(decoded.status());
-  std::vector<Sample>& rows = *decoded;
+  std::vector<Sample>& rows = decoded->samples;
   totals.live_samples = rows.size();
   GAPLESS_RETURN_IF_ERROR(gate_.Filter(rows));
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<store::Part*> parts, FindBound(child_, rows));
@@ -344,7 +344,8 @@ ApplyResult Replica::ApplyFrame(const std::string& frame, Instant arrived, Batch
     crosses_parts |= series.part != parts[i]->id();
   }
   newest_ = newest;
-  return NoteStored(sink_.PutLive(child_, {rows, parts, crosses_parts, arrived}));
+  return NoteStored(
+      sink_.PutLive(child_, {rows, decoded->payloads, parts, crosses_parts, arrived}));
 }
 
 ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
@@ -356,13 +357,14 @@ ApplyResult Replica::ApplyBlock(store::Part& part, codec::Block block) {
   }
   const absl::StatusOr<Columns> columns = codec::DecodeBlock(block.bytes);
   if (!columns.ok()) return ApplyResult::PeerFault(columns.status());
-  std::vector<Sample> samples;
-  for (const auto& [dimension, points] : *columns) {
+  SampleList samples;
+  for (const Column& column : *columns) {
+    const DimensionId dimension = column.dimension;
     if (gate_.Withholds({part.binding()->remote_id, dimension})) continue;
     if (!IsDefined(part, dimension)) return UndefinedDimension(child_);
     GAPLESS_ASSIGN_OR_RETURN(const auto series, LocalSeries(child_, part, dimension));
     if (!series) return ApplyResult::NeedsDefinitions();
-    for (const Point point : points) samples.push_back({*series, point});
+    samples.Add(*series, column);
   }
   return NoteStored(sink_.PutBackfill(child_, samples));
 }
@@ -410,7 +412,8 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
     const auto header = codec::ValidateBlock(bytes);
     if (!header.ok()) return ApplyResult::PeerFault(header.status());
     totals.answered_samples += header->samples;
-    if (!covered.Contains(header->range) || totals.answered_samples > kMaxBatchSamples) {
+    totals.answered_weight += header->weight();
+    if (!covered.Contains(header->range) || totals.answered_weight > kMaxBatchSamples) {
       return ApplyResult::PeerFault("an answer's blocks are outside its range, or too many");
     }
     if (gate_.Withholds({part.binding()->remote_id, HighestDimension(*header)})) {

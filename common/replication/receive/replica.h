@@ -39,6 +39,7 @@ struct ReplicaPolicy {
 struct BatchTotals {
   size_t live_samples = 0;
   size_t answered_samples = 0;
+  size_t answered_weight = 0;
   double fetched_millis = 0;  // The pending time that its answers settled, summed over the parts.
 };
 

@@ -26,8 +26,10 @@ class StoringSink final : public ReplicaSink {
     // Saving each part's state with every row would be costly, so a replay of the log restores
     // `known_until`. The replay knows only the part that a row is stored in. Where a row was sent
     // for another part, the state is saved after all.
-    store::AppendOptions options{
-        .live_after = kAllTime.after, .now = rows.arrived, .streamed = !rows.crosses_parts};
+    store::AppendOptions options{.live_after = kAllTime.after,
+                                 .now = rows.arrived,
+                                 .streamed = !rows.crosses_parts,
+                                 .payloads = rows.payloads};
     if (!rows.crosses_parts) options.parts = rows.parts;
     GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result, child.Append(rows.samples, options));
     for (size_t i = 0; rows.crosses_parts && i < rows.samples.size(); ++i) {
@@ -36,8 +38,8 @@ class StoringSink final : public ReplicaSink {
     return result;
   }
   absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
-                                                  std::span<const Sample> samples) override {
-    return child.Append(samples, {});
+                                                  const SampleList& list) override {
+    return child.Append(list);
   }
   absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
                                                codec::Block block) override {
@@ -66,7 +68,8 @@ class ForwardingSink final : public ReplicaSink {
 
   absl::StatusOr<store::AppendResult> PutLive(store::ChildStore& child,
                                               const LiveRows& rows) override {
-    GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result, Forward(child, Lane::kLive, rows.samples));
+    GAPLESS_ASSIGN_OR_RETURN(store::AppendResult result,
+                             Forward(child, Lane::kLive, rows.samples, rows.payloads));
     TimeRange range;
     for (size_t i = 0; i < rows.samples.size(); ++i) {
       const auto& [series, point] = rows.samples[i];
@@ -81,17 +84,13 @@ class ForwardingSink final : public ReplicaSink {
     return result;
   }
   absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
-                                                  std::span<const Sample> samples) override {
-    return Forward(child, Lane::kBackfill, samples);
+                                                  const SampleList& list) override {
+    return Forward(child, Lane::kBackfill, list.samples, list.payloads);
   }
   absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
                                                codec::Block block) override {
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(block.bytes));
-    std::vector<Sample> samples;
-    for (const auto& [dimension, points] : columns) {
-      for (const Point point : points) samples.push_back({{part.id(), dimension}, point});
-    }
-    return PutBackfill(child, samples);
+    return PutBackfill(child, ListOf(part.id(), columns));
   }
 
   absl::Status Flush() override { return destination_.Flush(); }
@@ -101,8 +100,9 @@ class ForwardingSink final : public ReplicaSink {
 
  private:
   absl::StatusOr<store::AppendResult> Forward(const store::ChildStore& child, Lane lane,
-                                              std::span<const Sample> samples) {
-    const absl::Status status = destination_.Accept(child, lane, samples);
+                                              std::span<const Sample> samples,
+                                              const Payloads& payloads) {
+    const absl::Status status = destination_.Accept(child, lane, samples, payloads);
     // The store would take a destination's DataLoss for damage to its own files.
     if (!status.ok()) return absl::AbortedError(status.message());
     return store::AppendResult{.stored = samples.size()};

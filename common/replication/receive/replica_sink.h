@@ -16,6 +16,7 @@ namespace gapless::replication {
 // The live rows of one batch, with this store's ids.
 struct LiveRows {
   std::span<const Sample> samples;
+  const Payloads& payloads;
   // The part that each sample was sent for.
   std::span<store::Part* const> parts;
   // Some sample's series lies in another part here than upstream.
@@ -40,7 +41,7 @@ class ReplicaSink {
   virtual absl::StatusOr<store::AppendResult> PutLive(store::ChildStore& child,
                                                       const LiveRows& rows) = 0;
   virtual absl::StatusOr<store::AppendResult> PutBackfill(store::ChildStore& child,
-                                                          std::span<const Sample> samples) = 0;
+                                                          const SampleList& list) = 0;
   // For a valid block whose dimensions are those of `part`.
   virtual absl::StatusOr<store::AppendResult> PutBlock(store::ChildStore& child, store::Part& part,
                                                        codec::Block block) = 0;

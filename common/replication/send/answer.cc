@@ -93,6 +93,7 @@ absl::StatusOr<Answered> WriteAnswer(const store::ChildStore& child, const store
       }
       result.bytes += block.bytes.size() + 4;
       result.samples += block.header.samples;
+      result.weight += block.header.weight();
       answer.add_blocks(std::move(block.bytes));
     }
   }

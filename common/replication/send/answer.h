@@ -23,6 +23,7 @@ struct Answered {
   TimeRange covered;
   size_t bytes = 0;
   size_t samples = 0;
+  size_t weight = 0;
   bool is_last = false;  // Nothing of the request remains.
 };
 

@@ -258,7 +258,7 @@ void ChildSender::SendRows(Draft& draft) {
     // began.
     committed = std::max(draft.committed, outlet_.epoch);
     draft.samples = draft.rows.size();
-    draft.batch().set_frame(encoder_.Encode(draft.rows));
+    draft.batch().set_frame(encoder_.Encode(draft.rows, draft.payloads));
     draft.batch().set_stamp((committed - outlet_.epoch) / std::chrono::microseconds(1));
   }
   Draft next = NewDraft(Revision{draft.batch().revision()});
@@ -290,12 +290,16 @@ absl::Status ChildSender::AddChange(const store::Change& change, Draft& draft) {
     if (part == nullptr && !catalog.Has(entry.part)) continue;
     std::span<const Sample> samples = live.Of(i);
     TimeRange extent = entry.extent;
-    if (samples.size() > config.max_live_samples_per_batch) {
+    size_t payload_bytes = PayloadBytesOf(samples, change.payloads);
+    if (samples.size() > config.max_live_samples_per_batch ||
+        payload_bytes > kMaxLivePayloadBytesPerBatch) {
+      payload_bytes = 0;
       for (const auto& [series, point] : std::exchange(samples, {})) {
         extent = extent.Hull(TimeRange::Closed(point.time, point.time));
       }
     }
     if (draft.rows.size() + samples.size() > config.max_live_samples_per_batch ||
+        draft.payload_bytes + payload_bytes > kMaxLivePayloadBytesPerBatch ||
         draft.bytes >= AnnouncementBytes(outlet_.window.batch_bytes()) / 2) {
       SendRows(draft);
       has_earlier_change = false;
@@ -318,6 +322,9 @@ absl::Status ChildSender::AddChange(const store::Change& change, Draft& draft) {
     }
     if (draft.rows.empty()) draft.committed = change.committed;
     draft.rows.insert(draft.rows.end(), samples.begin(), samples.end());
+    draft.payload_bytes += payload_bytes;
+    if (payload_bytes == 0) continue;
+    for (const Sample& sample : samples) draft.payloads.Add(change.payloads, sample.point.bits);
   }
   return absl::OkStatus();
 }
@@ -428,7 +435,7 @@ absl::Status ChildSender::SendAnswers(Class& parts) {
   // would not fit.
   for (size_t last_bytes = 0, checks = 0; !requests.empty() && checks < kChecksPerBatch &&
                                           draft.bytes + last_bytes < target_bytes &&
-                                          draft.samples < kMaxBatchSamples / 2;) {
+                                          draft.weight < kMaxBatchSamples / 2;) {
     Request request = requests.front();
     GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child_.catalog().Find(request.part));
     if (const auto id =
@@ -455,6 +462,7 @@ absl::Status ChildSender::SendAnswers(Class& parts) {
     last_bytes = answered.bytes;
     draft.bytes += answered.bytes;
     draft.samples += answered.samples;
+    draft.weight += answered.weight;
     if (answered.is_last) requests.PopFront();
     requests.Trim(request.part, answered.covered);
     last_answers_[request.part] = {answered.covered, window.sent() + 1};

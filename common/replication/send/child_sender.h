@@ -66,8 +66,11 @@ class ChildSender {
     Message message;
     size_t bytes = 0;
     size_t samples = 0;
+    size_t weight = 0;  // Of the answers.
     std::vector<Sample> rows;
-    Instant committed;  // Of the first row.
+    Payloads payloads;
+    size_t payload_bytes = 0;  // Of the rows.
+    Instant committed;         // Of the first row.
 
     v1::Batch& batch() { return *message.mutable_batch(); }
   };

@@ -24,9 +24,10 @@ void Gathering::Add(std::shared_ptr<const store::Change> change, bool only_prior
     std::ranges::copy_if(change->live, std::back_inserter(kept.live), [&](const Sample& sample) {
       return priority.Contains(sample.series.part);
     });
+    for (const Sample& sample : kept.live) kept.payloads.Add(change->payloads, sample.point.bits);
     change = std::make_shared<const store::Change>(std::move(kept));
   }
-  entries_ += change->parts.size() + change->live.size();
+  entries_ += change->entries();
   changes_.push_back(std::move(change));
   if (entries_ > kMaxGatheredEntries) GiveUp();
 }

@@ -22,12 +22,12 @@ ApplyResult FaultOrFailure(const absl::Status& status) {
 ApplyResult StoreBlocks(Mending& mending, v1::Reply& reply, TimeRange covered) {
   const absl::StatusOr<Adopted> adopted = Adopt(mending.child, reply.definition());
   if (!adopted.ok()) return FaultOrFailure(adopted.status());
-  size_t samples = 0;
+  size_t weight = 0;
   for (std::string& bytes : *reply.mutable_answer()->mutable_blocks()) {
     const auto header = codec::ValidateBlock(bytes);
     if (!header.ok()) return ApplyResult::PeerFault(header.status());
-    samples += header->samples;
-    if (!covered.Contains(header->range) || samples > kMaxBatchSamples ||
+    weight += header->weight();
+    if (!covered.Contains(header->range) || weight > kMaxBatchSamples ||
         std::cmp_greater(std::bit_width(header->dimensions), adopted->series.size())) {
       return ApplyResult::PeerFault("a reply's blocks are outside its span or its definition");
     }
@@ -36,11 +36,10 @@ ApplyResult StoreBlocks(Mending& mending, v1::Reply& reply, TimeRange covered) {
       result = mending.child.AppendBlock(*adopted->part, {*header, std::move(bytes)});
     } else {
       GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(bytes));
-      std::vector<Sample> renumbered;
-      for (const auto& [dimension, points] : columns) {
-        for (const Point point : points) renumbered.push_back({adopted->series[dimension], point});
-      }
-      result = mending.child.Append(renumbered, {});
+      SampleList renumbered;
+      for (const Column& column : columns)
+        renumbered.Add(adopted->series[column.dimension], column);
+      result = mending.child.Append(renumbered);
     }
     GAPLESS_RETURN_IF_ERROR(result.status());
     mending.stored_samples += result->stored;

@@ -154,10 +154,18 @@ absl::StatusOr<Part*> Catalog::FindLastPart(const Chart& chart) const {
   return chart.several_ ? Find(chart.several_->parts.rbegin()->second) : chart.only_;
 }
 
-absl::StatusOr<Part*> Catalog::FindLastPart(const Chart& chart, bool is_priority) const {
-  if (!chart.several_) return chart.only_->is_priority() == is_priority ? chart.only_ : nullptr;
+absl::StatusOr<Part*> Catalog::FindLastFloatPart(const Chart& chart, bool is_priority) const {
+  if (!chart.several_) {
+    Part* only = chart.only_;
+    return only->is_priority() == is_priority && only->kind() == ValueKind::kFloat ? only : nullptr;
+  }
+  // Each series of a part may have been followed by a part for its histograms and its exemplars.
+  size_t others = 2 * kMaxDimensions;
   for (const auto& [number, id] : std::views::reverse(chart.several_->parts)) {
-    if (priority_.Contains(id) == is_priority) return Find(id);
+    if (priority_.Contains(id) != is_priority) continue;
+    GAPLESS_ASSIGN_OR_RETURN(Part * part, Find(id));
+    if (part == nullptr || part->kind() == ValueKind::kFloat) return part;
+    if (others-- == 0) break;
   }
   return nullptr;
 }
@@ -191,6 +199,9 @@ absl::StatusOr<Part*> Catalog::LoadByRemoteId(PartId remote_id) const {
 }
 
 bool Catalog::HasRoom(const Part& part, const Labels& dimension) {
+  if (KindOf(dimension) != part.kind()) return false;
+  // One row must fit into a block, and a single payload can nearly fill one.
+  if (part.kind() != ValueKind::kFloat) return part.dimensions().empty();
   size_t bytes = dimension.packed().size();
   for (const Dimension& other : part.dimensions()) bytes += other.labels.packed().size();
   return part.dimensions().size() < kMaxDimensions && bytes <= kMaxDefinitionBytes;

@@ -78,7 +78,7 @@ class Catalog {
   absl::StatusOr<Part*> Find(PartId id) const;
   absl::StatusOr<Part*> FindPart(const Labels& labels, uint32_t number) const;
   absl::StatusOr<Part*> FindLastPart(const Chart& chart) const;
-  absl::StatusOr<Part*> FindLastPart(const Chart& chart, bool is_priority) const;
+  absl::StatusOr<Part*> FindLastFloatPart(const Chart& chart, bool is_priority) const;
   absl::StatusOr<const Chart*> FindChart(const Labels& labels) const;
   absl::StatusOr<std::optional<Series>> FindSeries(const SeriesName& name) const;
   // `hint` is the dimension to try first.

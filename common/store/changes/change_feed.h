@@ -26,6 +26,10 @@ struct Change {
   std::vector<Entry> parts;
   std::vector<Sample> live;
   Instant committed;  // Set when there are live samples.
+  Payloads payloads;  // Those of `live`.
+
+  // A measure of the memory that it takes.
+  size_t entries() const { return parts.size() + WeightOf(live.size(), payloads.bytes()); }
 };
 
 // The changes to one child since a sender last looked. Guarded by the store's lock.
@@ -35,7 +39,7 @@ class ChangeFeed {
   static constexpr size_t kMaxEntries = size_t{1} << 20;
 
   void Push(std::shared_ptr<const Change> change) {
-    entries_ += change->parts.size() + change->live.size();
+    entries_ += change->entries();
     if (entries_ > kMaxEntries) return Overflow();
     changes_.push_back(std::move(change));
   }

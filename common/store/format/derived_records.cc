@@ -21,6 +21,8 @@ std::string EncodeBlockEntry(const BlockEntry& entry) {
   record.set_dimensions(entry.header.dimensions);
   record.set_rows(entry.header.rows);
   record.set_samples(entry.header.samples);
+  record.set_kind(Raw(entry.header.kind));
+  record.set_payload_bytes(entry.header.payload_bytes);
   record.set_bytes(entry.bytes);
   record.set_longest_silence(entry.longest_silence.count());
   if (entry.times_hash) record.set_times_hash(*entry.times_hash);
@@ -36,7 +38,9 @@ absl::StatusOr<BlockEntry> DecodeBlockEntry(std::string_view key, std::string_vi
   return BlockEntry{{{decoded->last - Millis(record.length()), decoded->last},
                      record.dimensions(),
                      record.rows(),
-                     record.samples()},
+                     record.samples(),
+                     static_cast<ValueKind>(record.kind()),
+                     record.payload_bytes()},
                     record.bytes(),
                     Millis(record.longest_silence()),
                     record.has_times_hash() ? std::optional(record.times_hash()) : std::nullopt};

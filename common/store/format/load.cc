@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/store/format/log_record.h"
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
 
@@ -172,10 +173,10 @@ absl::Status Loader::Replay(ChildStore& child, Revision revision, std::string_vi
   GAPLESS_ASSIGN_OR_RETURN(const LogRecord record, DecodeLog(value, decoder_));
   if (follows_hole) losses_[child.id()].breaks.push_back({replayed_[child.id()], revision});
 
-  AppendSummary summary(child.catalog(), revision, record.samples.size());
+  AppendSummary summary(child.catalog(), revision, record.rows.samples.size());
   if (child.log_.records == 0) saved_until_ = {};
   Part* part = nullptr;
-  for (const auto& [series, point] : record.samples) {
+  for (const auto& [series, point] : record.rows.samples) {
     if (part == nullptr || part->id() != series.part) {
       // Otherwise a part that is sealed would be loaded and unloaded for each of its rows.
       const auto saved = saved_until_.find(series.part);
@@ -194,7 +195,7 @@ absl::Status Loader::Replay(ChildStore& child, Revision revision, std::string_vi
       continue;
     }
     if (revision > part->sealed_revision()) {
-      child.head_.Append(*part, series.dimension, point);
+      child.head_.Append(*part, series.dimension, point, record.rows.payloads);
       child.active_series_.Note(*part, series.dimension, point);
     }
     if (revision > part->revision()) summary.Note(*part, point.time);

@@ -364,10 +364,11 @@ std::string EncodeDefinition(const Part& part) {
 absl::StatusOr<SavedDefinition> DecodeDefinition(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::PartDefinition>(bytes));
   if (record.dimensions_size() > static_cast<int>(kMaxDimensions)) return Malformed("definition");
-  if (record.kind() != Raw(ValueKind::kFloat)) {
+  if (record.kind() > Raw(ValueKind::kExemplar)) {
     return absl::UnimplementedError("a part has a kind of value that only a later release reads");
   }
   SavedDefinition saved{.number = record.number(),
+                        .kind = static_cast<ValueKind>(record.kind()),
                         .metadata = {static_cast<MetricType>(record.type()), record.help()},
                         .revision = Revision{record.revision()}};
   saved.is_priority = record.is_priority();
@@ -477,28 +478,6 @@ std::string EncodeRepairs(const Repairs& repairs) {
 absl::StatusOr<Repairs> DecodeRepairs(std::string_view bytes) {
   GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::Repairs>(bytes));
   return Repairs{record.count(), record.last()};
-}
-
-std::string EncodeLog(std::span<const Sample> samples, bool streamed,
-                      codec::FrameEncoder& encoder) {
-  pb::LogRecord record;
-  record.set_streamed(streamed);
-  while (!samples.empty()) {
-    const size_t count = std::min(samples.size(), codec::kMaxFrameSamples);
-    record.add_frames(encoder.Encode(samples.first(count)));
-    samples = samples.subspan(count);
-  }
-  return record.SerializeAsString();
-}
-
-absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, codec::FrameDecoder& decoder) {
-  GAPLESS_ASSIGN_OR_RETURN(const auto record, Parse<pb::LogRecord>(bytes));
-  LogRecord log{.streamed = record.streamed()};
-  for (const std::string& frame : record.frames()) {
-    GAPLESS_ASSIGN_OR_RETURN(const auto samples, decoder.Decode(frame));
-    log.samples.insert(log.samples.end(), samples.begin(), samples.end());
-  }
-  return log;
 }
 
 }  // namespace gapless::store

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/codec/frame.h"
 #include "common/store/catalog/part.h"
 #include "common/store/child_state.h"
 #include "common/store/format/keys.h"
@@ -81,13 +80,5 @@ absl::StatusOr<NameBackup> DecodeNameBackup(std::string_view bytes);
 
 std::string EncodeRepairs(const Repairs& repairs);
 absl::StatusOr<Repairs> DecodeRepairs(std::string_view bytes);
-
-struct LogRecord {
-  std::vector<Sample> samples;
-  bool streamed = false;
-};
-
-std::string EncodeLog(std::span<const Sample> samples, bool streamed, codec::FrameEncoder& encoder);
-absl::StatusOr<LogRecord> DecodeLog(std::string_view bytes, codec::FrameDecoder& decoder);
 
 }  // namespace gapless::store

@@ -8,7 +8,7 @@
 #include "common/base/status.h"
 #include "common/store/catalog/prefetch.h"
 #include "common/store/child_store.h"
-#include "common/store/format/records.h"
+#include "common/store/format/log_record.h"
 #include "common/store/samples/append_summary.h"
 
 namespace gapless::store {
@@ -22,7 +22,7 @@ constexpr size_t kMinKeptRows = 64;
 // To seal a part that is written out of order rewrites all of it. So that waits until it has
 // doubled.
 bool HasLargeHead(const Part& part) {
-  return part.head_samples() > kMaxPartHeadSamples &&
+  return Head::Weight(part) > kMaxPartHeadSamples &&
          (!Head::IsShuffled(part) || part.head_samples() > part.sealed_samples());
 }
 
@@ -89,13 +89,21 @@ class ChildStore::Appender {
     dimension(i + kStep).head.PrefetchEnd();
   }
 
+  // A peer may send any value for any series. Any bits do for a float.
+  bool IsOfKind(ValueKind kind, uint64_t bits) const {
+    return kind == ValueKind::kFloat || bits == kStaleMarkerBits ||
+           KindIn(options_.payloads.Find(bits)) == kind;
+  }
+
   // Returns the indexes of the others.
   std::vector<size_t> AcceptCertainlyNew() {
     std::vector<size_t> uncertain;
     for (size_t i = 0; i < samples_.size(); ++i) {
       PrefetchAfter(i);
       const auto& [series, point] = samples_[i];
-      if (Head::Occupy(*parts_[i], series.dimension, point.time)) {
+      if (!IsOfKind(parts_[i]->kind(), point.bits)) {
+        result_.conflicts.push_back(i);
+      } else if (Head::Occupy(*parts_[i], series.dimension, point.time)) {
         Accept(*parts_[i], samples_[i]);
       } else {
         uncertain.push_back(i);
@@ -210,7 +218,7 @@ class ChildStore::Appender {
   void Accept(Part& part, const Sample& sample) {
     if (!summary_)
       summary_.emplace(child_.catalog_, child_.changes_.BeginAppend(), samples_.size());
-    child_.head_.Append(part, sample.series.dimension, sample.point);
+    child_.head_.Append(part, sample.series.dimension, sample.point, options_.payloads);
     child_.active_series_.Note(part, sample.series.dimension, sample.point);
     summary_->Note(part, sample.point.time);
     accepted_.push_back(sample);
@@ -221,9 +229,9 @@ class ChildStore::Appender {
     child_.commit_.buffer.Put(
         tables::Table::kState,
         StateKey{RecordKind::kLog, child_.id(), Raw(summary.revision())}.Encode(),
-        EncodeLog(accepted_, options_.streamed, log.encoder));
+        EncodeLog(accepted_, options_.payloads, options_.streamed, log.encoder));
     ++log.records;
-    log.fresh_samples += accepted_.size();
+    log.fresh_samples += WeightOf(accepted_.size(), options_.payloads.bytes());
 
     Change change{.revision = summary.revision(), .committed = options_.now};
     if (child_.changes_.is_followed()) Describe(summary, change);
@@ -269,6 +277,9 @@ class ChildStore::Appender {
         return IsLive(summary.EntryOf(*child_.catalog().FindLoaded(sample.series.part)));
       });
     }
+    if (options_.payloads.empty()) return;
+    for (const Sample& sample : change.live)
+      change.payloads.Add(options_.payloads, sample.point.bits);
   }
 
   ChildStore& child_;
@@ -301,7 +312,9 @@ absl::StatusOr<AppendResult> ChildStore::Append(std::span<const Sample> samples,
     if (!IsDeleted(it->second, sample.series.dimension, sample.point.time)) kept.push_back(sample);
   }
   if (kept.size() == samples.size()) return Appender(*this, samples, options).Run();
-  return Appender(*this, kept, {options.live_after, options.now, options.streamed}).Run();
+  return Appender(*this, kept,
+                  {options.live_after, options.now, options.streamed, {}, options.payloads})
+      .Run();
 }
 
 TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
@@ -318,7 +331,7 @@ TimeRange ChildStore::Apply(AppendSummary& summary, bool streamed) {
 
 absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, codec::Block block) {
   const codec::BlockHeader header = block.header;
-  if ((header.rows >= kMinKeptRows || part.held().empty()) &&
+  if ((header.rows >= kMinKeptRows || part.held().empty()) && header.kind == part.kind() &&
       DeletedOf(part, header.range).empty()) {
     GAPLESS_ASSIGN_OR_RETURN(const auto overlapping, blocks_.First(part, header.range));
     if (!overlapping && Head::Decode(part, header.range).empty()) {
@@ -331,12 +344,7 @@ absl::StatusOr<AppendResult> ChildStore::AppendBlock(Part& part, codec::Block bl
     }
   }
   GAPLESS_ASSIGN_OR_RETURN(const Columns columns, codec::DecodeBlock(block.bytes));
-  std::vector<Sample> samples;
-  samples.reserve(header.samples);
-  for (const auto& [dimension, points] : columns) {
-    for (const Point point : points) samples.push_back({{part.id(), dimension}, point});
-  }
-  return Append(samples, {});
+  return Append(ListOf(part.id(), columns));
 }
 
 }  // namespace gapless::store

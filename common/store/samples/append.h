@@ -32,12 +32,13 @@ struct AppendOptions {
   bool streamed = false;
   // Each sample's part, if the caller has looked them up.
   std::span<Part* const> parts;
+  Payloads payloads;  // Those of the samples.
 };
 
 struct AppendResult {
   size_t stored = 0;
   size_t duplicates = 0;
-  std::vector<size_t> conflicts;  // Indexes of the samples that met another value.
+  std::vector<size_t> conflicts;  // Indexes of the samples that met another value or kind.
 };
 
 }  // namespace gapless::store

@@ -11,7 +11,7 @@ namespace {
 bool IsNearlyFull(const BlockEntry& block) {
   return 4 * block.bytes > 3 * codec::kMaxBlockBytes ||
          4 * block.header.rows > 3 * codec::kMaxBlockRows ||
-         4 * block.header.samples > 3 * codec::kMaxBlockSamples;
+         4 * block.header.weight() > 3 * codec::kMaxBlockSamples;
 }
 
 // Long blocks compress best and replicate fastest, whatever time they span. A block takes in a

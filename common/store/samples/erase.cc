@@ -173,7 +173,7 @@ absl::Status ChildStore::EraseSamples(Part& part, std::span<const DeletedSeries>
     if (!std::ranges::any_of(deleted, takes_all)) {
       GAPLESS_ASSIGN_OR_RETURN(kept, blocks_.reader().Decode(part.id(), block));
       if (RemoveDeleted(deleted, kept) == 0) continue;
-      erased.rewritten += block.header.samples;
+      erased.rewritten += block.header.weight();
     }
     ++blocks;
     erased.samples += block.header.samples - CountSamples(kept);

@@ -113,7 +113,7 @@ class ChildStore::Evictor {
   absl::StatusOr<bool> Cut(Part& part) {
     const Cuts cuts(part, cutoff_);
     if (part.head().Overlaps({kAllTime.after, cuts.latest})) {
-      encoded_samples_ += part.head_samples();
+      encoded_samples_ += Head::Weight(part);
       GAPLESS_RETURN_IF_ERROR(child_.SealPart(part));
     }
     std::vector<BlockEntry> touched;
@@ -146,7 +146,7 @@ class ChildStore::Evictor {
     if (block.range().before <= cuts.earliest) {
       last_removed_ = block.range().before;
     } else {
-      encoded_samples_ += block.header.samples;
+      encoded_samples_ += block.header.weight();
       GAPLESS_ASSIGN_OR_RETURN(kept, child_.blocks_.reader().Decode(part.id(), block));
       for (Column& column : kept) Cut(part, column, cuts);
       std::erase_if(kept, [](const Column& column) { return column.points.empty(); });

@@ -33,7 +33,7 @@ absl::StatusOr<Fingerprint> FingerprintOf(const ChildStore& child, const Part& p
     if (block) GAPLESS_RETURN_IF_ERROR(codec::AddTimes(block->bytes, range, times));
   }
   if (part.head().Overlaps(range)) {
-    for (const auto& [dimension, points] : Head::Decode(part, range, series)) {
+    for (const auto& [dimension, points, payloads] : Head::Decode(part, range, series)) {
       for (const Point point : points) times.at(dimension).AddTime(point.time);
     }
   }

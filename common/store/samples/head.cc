@@ -16,6 +16,7 @@ void Head::Clear(Part& part) {
   for (Dimension& dimension : part.dimensions_) {
     if (dimension.head.empty()) continue;
     --series_;
+    payload_series_ -= part.kind() == ValueKind::kFloat ? 0 : 1;
     bytes_ -= dimension.head.heap_bytes();
     dimension.head = codec::SeriesBuffer();
   }
@@ -61,7 +62,7 @@ const KnownTimes* Head::BeginSearch(Part& part) {
 void Head::NoteSealedTimes(Part& part, TimeRange range, const Columns& sealed) {
   KnownTimes& known = *part.known_times_;
   known.covered.Set(range, true);
-  for (const auto& [dimension, points] : sealed) {
+  for (const auto& [dimension, points, payloads] : sealed) {
     for (const Point point : points) NoteTime(known, dimension, point.time);
   }
 }
@@ -83,7 +84,7 @@ Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
     const codec::SeriesBuffer& buffer = part.dimensions()[i].head;
     if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
-    columns.push_back({static_cast<DimensionId>(i), buffer.Decode()});
+    columns.push_back(buffer.Decode(static_cast<DimensionId>(i)));
   }
   if (range.Contains(part.head())) return columns;
   return Slice(columns, range);

@@ -15,6 +15,7 @@ namespace gapless::store {
 class Head {
  public:
   size_t series() const { return series_; }
+  size_t payload_series() const { return payload_series_; }  // Of those.
   size_t samples() const { return samples_; }
   size_t bytes() const { return bytes_; }
   // The samples whose times are known, of the parts that are being written out of order.
@@ -22,12 +23,23 @@ class Head {
 
   static Columns Decode(const Part& part, TimeRange range, DimensionMask wanted = kAllDimensions);
 
+  // Of the part's unsealed samples.
+  static size_t Weight(const Part& part) {
+    if (part.kind() == ValueKind::kFloat || part.head_samples() == 0) return part.head_samples();
+    return WeightOf(part.head_samples(), part.dimensions().front().head.payload_bytes());
+  }
+
   // Adds a sample that the store does not have.
-  void Append(Part& part, DimensionId dimension, Point point) {
+  void Append(Part& part, DimensionId dimension, Point point, const Payloads& payloads) {
     codec::SeriesBuffer& buffer = part.dimensions_[dimension].head;
     const size_t old_bytes = buffer.heap_bytes();
     series_ += buffer.empty() ? 1 : 0;
-    buffer.Append(point);
+    if (part.kind() == ValueKind::kFloat) {
+      buffer.Append(point);
+    } else {
+      payload_series_ += buffer.empty() ? 1 : 0;
+      buffer.Append(point.time, payloads.Find(point.bits));
+    }
     bytes_ += buffer.heap_bytes() - old_bytes;
     part.head_ = part.head_.Hull(TimeRange::Closed(point.time, point.time));
     ++part.head_samples_;
@@ -82,6 +94,7 @@ class Head {
   size_t known_bytes_ = 0;
   size_t shuffled_samples_ = 0;
   size_t series_ = 0;
+  size_t payload_series_ = 0;
   size_t samples_ = 0;
   size_t bytes_ = 0;
 };

@@ -142,9 +142,11 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
     if (chart != nullptr) GAPLESS_RETURN_IF_ERROR(Describe(*chart, metadata));
   }
 
-  GAPLESS_ASSIGN_OR_RETURN(
-      const AppendResult appended,
-      Append(samples, {.live_after = policy.live_after, .now = policy.now, .parts = parts}));
+  GAPLESS_ASSIGN_OR_RETURN(const AppendResult appended,
+                           Append(samples, {.live_after = policy.live_after,
+                                            .now = policy.now,
+                                            .parts = parts,
+                                            .payloads = batch.payloads}));
   resolver.SaveCounts();
   result.stored = appended.stored;
   result.duplicates = appended.duplicates;

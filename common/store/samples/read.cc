@@ -32,7 +32,7 @@ size_t PartSlice::bytes() const {
 Columns PartSlice::DecodeHead(DimensionMask wanted) const {
   Columns columns;
   for (const auto& [dimension, buffer] : head.series) {
-    if ((wanted & MaskOf(dimension)) != 0) columns.push_back({dimension, buffer.Decode()});
+    if ((wanted & MaskOf(dimension)) != 0) columns.push_back(buffer.Decode(dimension));
   }
   return Slice(columns, covered);
 }
@@ -59,7 +59,7 @@ absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, Tim
     ReadBudget used{0, 0};
     const auto choose = [&](const BlockEntry& entry) {
       used.bytes += entry.bytes;
-      used.samples += entry.header.samples;
+      used.samples += entry.header.weight();
       const bool is_over_budget = used.bytes > budget.bytes || used.samples > budget.samples;
       if (entry.range().after >= range.before || (is_over_budget && !entries.empty())) {
         slice.covered.before = entry.range().after;

@@ -36,7 +36,7 @@ struct PartSlice {
 // A read stops at the first block past either figure, but takes at least one block.
 struct ReadBudget {
   size_t bytes = codec::kMaxBlockBytes;
-  size_t samples = codec::kMaxBlockSamples;
+  size_t samples = codec::kMaxBlockSamples;  // By weight.
 };
 
 // ChildStore::Read without the head's samples. `sealed` and `head` are the part's.

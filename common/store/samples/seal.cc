@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kRowsPerPass = 1024;
 constexpr size_t kHeadBytesPerSeries = 640;
+constexpr size_t kMoreHeadBytesForPayloads = size_t{8} * 1024;
 constexpr size_t kHeadBytesPerChild = size_t{64} * 1024;
 // Bounds the replay at start-up for a child of few samples in many commits.
 constexpr size_t kLogRecordsPerPass = 8192;
@@ -44,7 +45,8 @@ bool ChildStore::SealIsDue() const {
       2 * head_.samples() < head_.shuffled_samples() && head_.bytes() < kMaxShuffledHeadBytes;
   const bool is_large =
       reaches(head_.samples(), kRowsPerPass * head_.series()) ||
-      reaches(head_.bytes(), kHeadBytesPerChild + kHeadBytesPerSeries * head_.series());
+      reaches(head_.bytes(), kHeadBytesPerChild + kHeadBytesPerSeries * head_.series() +
+                                 kMoreHeadBytesForPayloads * head_.payload_series());
   return (is_large && !may_wait) || reaches(log_.records, kLogRecordsPerPass) ||
          log_.unloaded_parts >= std::max(kUnloadedPartsPerPass, head_.series());
 }
@@ -90,7 +92,7 @@ absl::Status ChildStore::ContinueSealPass(size_t samples) {
       return absl::OkStatus();
     }
     Part& part = *catalog_.FindLoaded(*id);
-    if (part.head_samples() > 0) sealed += std::max<size_t>(part.head_samples(), kSamplesPerPart);
+    if (part.head_samples() > 0) sealed += std::max(Head::Weight(part), kSamplesPerPart);
     GAPLESS_RETURN_IF_ERROR(SealPart(part));
   }
   commit_.buffer.DeleteRange({tables::Table::kState, StateKey{RecordKind::kLog, id_, 0}.Encode(),

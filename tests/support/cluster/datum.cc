@@ -42,7 +42,7 @@ std::vector<Datum> ReadData(const store::ChildStore& child, store::Part& part) {
   for (TimeRange rest = kAllTime; !rest.empty();) {
     const store::PartSlice slice = child.Read(part, rest, rest.before).value();
     const Columns columns = slice.Decode().value();
-    for (const auto& [dimension, points] : columns) {
+    for (const auto& [dimension, points, payloads] : columns) {
       const Labels& labels = part.dimensions().at(dimension).labels;
       GAPLESS_CHECK(absl::SimpleAtoi(ToAbsl(labels.Get(kNumberLabel)), &datum.number));
       for (const Point point : points) {

@@ -119,7 +119,7 @@ std::string ToText(const v1::Batch& batch, codec::FrameDecoder& decoder) {
   }
   for (const v1::Announcement& announcement : batch.announcements()) text += ToText(announcement);
   if (!batch.frame().empty()) {
-    text += ToText(decoder.Decode(batch.frame()).value_or(std::vector<Sample>()));
+    text += ToText(decoder.Decode(batch.frame()).value_or(SampleList()).samples);
   }
   for (const v1::Answer& answer : batch.answers()) text += ToText(answer);
   for (const v1::Absence& dropped : batch.dropped()) {

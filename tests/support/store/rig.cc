@@ -30,7 +30,7 @@ absl::Status ReadInto(const store::ChildStore& child, const store::Part& part, S
   for (TimeRange rest = part.extent(); !rest.empty();) {
     GAPLESS_ASSIGN_OR_RETURN(const store::PartSlice slice, child.Read(part, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
-    for (const auto& [id, points] : columns) {
+    for (const auto& [id, points, payloads] : columns) {
       const int dimension =
           std::stoi(std::string(part.dimensions().at(id).labels.Get("dimension")));
       for (const Point point : points) {

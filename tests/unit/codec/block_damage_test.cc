@@ -59,7 +59,7 @@ TEST(DamagedBlock, IsRefusedByItsChecksum) {
 void ExpectSound(const Columns& columns, const BlockHeader& header) {
   ASSERT_EQ(HeaderOf(columns), header);
   ASSERT_TRUE(kAllTime.Contains(header.range));
-  for (const auto& [dimension, points] : columns) {
+  for (const auto& [dimension, points, payloads] : columns) {
     ASSERT_EQ(std::ranges::adjacent_find(points, std::greater_equal(), &Point::time), points.end());
   }
 }

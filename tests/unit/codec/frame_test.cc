@@ -26,7 +26,7 @@ class Link {
     std::string frame = encoder_.Encode(samples);
     EXPECT_LE(frame.size(), samples.size() * kMaxFrameBytesPerSample);
     const auto decoded = decoder_.Decode(frame);
-    EXPECT_TRUE(decoded.ok() && *decoded == samples) << decoded.status();
+    EXPECT_TRUE(decoded.ok() && decoded->samples == samples) << decoded.status();
     return frame;
   }
 
@@ -123,7 +123,7 @@ TEST(Frame, AfterAMissedOneIsRefusedUntilAFreshStart) {
   const std::string second = encoder.Encode(row);
   EXPECT_THAT(MessageOf(decoder.Decode(encoder.Encode(row)).status()), HasSubstr("not follow"));
   EXPECT_FALSE(decoder.Decode(second).ok());
-  EXPECT_TRUE(Same(decoder.Decode(FrameEncoder().Encode(row)).value(), row));
+  EXPECT_TRUE(Same(decoder.Decode(FrameEncoder().Encode(row)).value().samples, row));
 }
 
 TEST(DamagedFrame, IsRefusedByItsChecksum) {
@@ -157,7 +157,8 @@ TEST(DamagedFrame, WithARepairedChecksumYieldsOnlyPossibleSamples) {
       if (random.OneIn(3)) body = random.Damage(body);
       if (random.OneIn(10)) body.resize(random.Below(body.size()));
       const auto samples = decoder.Decode(WithChecksum(body));
-      ASSERT_TRUE(samples.ok() ? IsWithinLimits(*samples) : absl::IsDataLoss(samples.status()))
+      ASSERT_TRUE(samples.ok() ? IsWithinLimits(samples->samples)
+                               : absl::IsDataLoss(samples.status()))
           << "seed " << seed;
       ++(samples.ok() ? accepted : refused);
     }

@@ -76,7 +76,7 @@ std::vector<Sample> GoldenSamples(size_t half) {
   std::vector<Sample> samples;
   const Columns columns = GoldenColumns();
   const Time middle = columns.front().points[kRows / 2].time;
-  for (const auto& [dimension, points] : columns) {
+  for (const auto& [dimension, points, payloads] : columns) {
     for (const Point& point : points) {
       const SeriesRef series{static_cast<PartId>(7 + dimension / 4), dimension};
       if ((point.time < middle) == (half == 0)) samples.push_back({series, point});
@@ -129,7 +129,7 @@ TEST(Golden, EveryProcessorEncodesAlike) {
     const std::string block = EncodeBlocks(columns).at(0).bytes;
     const std::string frame = encoder.Encode(samples);
     ASSERT_TRUE(Same(DecodeBlock(block).value_or(Columns{}), columns)) << start;
-    ASSERT_TRUE(decoder.Decode(frame).value_or(std::vector<Sample>{}) == samples) << start;
+    ASSERT_TRUE(decoder.Decode(frame).value_or(SampleList()).samples == samples) << start;
     bytes += block + frame;
   }
   EXPECT_EQ(XXH3_64bits(bytes.data(), bytes.size()), 12248221629057012382U);
@@ -145,7 +145,7 @@ TEST(Golden, Frames) {
   FrameDecoder decoder;
   for (size_t half = 0; half < kFrames.size(); ++half) {
     const auto samples = decoder.Decode(FromHex(kFrames[half]));
-    EXPECT_TRUE(samples.ok() && *samples == GoldenSamples(half)) << samples.status();
+    EXPECT_TRUE(samples.ok() && samples->samples == GoldenSamples(half)) << samples.status();
     EXPECT_EQ(absl::BytesToHexString(encoder.Encode(GoldenSamples(half))), kFrames[half]);
   }
 }

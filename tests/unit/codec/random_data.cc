@@ -112,7 +112,7 @@ std::vector<std::vector<Sample>> RandomData::Batches(size_t max_rows) {
   std::vector<Sample> samples;
   for (uint64_t parts = 1 + Below(4); parts > 0; --parts) {
     const auto part = static_cast<PartId>(Magnitude(32));
-    for (const auto& [dimension, points] : Part(max_rows, 5)) {
+    for (const auto& [dimension, points, payloads] : Part(max_rows, 5)) {
       for (const Point& point : points) samples.push_back({{part, dimension}, point});
     }
   }

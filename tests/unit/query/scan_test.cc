@@ -78,7 +78,7 @@ TEST_F(ScanTest, SeesEachSampleOnceWhileTheStoreIsSealedAndWritten) {
   Scan scan(machine_.store(), {});
   std::vector<Datum> seen;
   for (int step = 1; const auto rows = scan.Next().value(); ++step) {
-    for (const auto& [dimension, points] : rows->columns) {
+    for (const auto& [dimension, points, payloads] : rows->columns) {
       for (const Point point : points) {
         if (point.bits != 0) seen.push_back(ToDatum(rows->names->LabelsOf(dimension), point));
       }

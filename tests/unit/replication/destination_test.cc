@@ -11,7 +11,7 @@ using testing::ElementsAre;
 class FakeDestination final : public Destination {
  public:
   absl::Status Accept(const store::ChildStore& /*child*/, Lane /*lane*/,
-                      std::span<const Sample> samples) override {
+                      std::span<const Sample> samples, const Payloads& /*payloads*/) override {
     for (const Sample& sample : samples) accepted_.push_back(ToUnixMillis(sample.point.time));
     return accept_status;
   }

@@ -19,7 +19,7 @@ namespace {
 class FailingDestination final : public Destination {
  public:
   absl::Status Accept(const store::ChildStore& /*child*/, Lane /*lane*/,
-                      std::span<const Sample> /*samples*/) override {
+                      std::span<const Sample> /*samples*/, const Payloads& /*payloads*/) override {
     return absl::InvalidArgumentError("the destination is broken");
   }
   absl::Status Flush() override { return absl::OkStatus(); }
