@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <vector>
 
+#include "child-svc/remote_write/histogram_decoder.h"
 #include "common/base/status.h"
 #include "common/http/http.h"
 
@@ -40,12 +41,13 @@ std::string_view ConsumeText(pbf_reader& message) {
   return {view.data(), view.size()};
 }
 
-Point ReadSample(pbf_reader sample) {
+// The time is in the field after the value.
+Point ReadSample(pbf_reader sample, uint32_t value_field = 1) {
   Point point;
   while (sample.next()) {
-    if (IsAt(sample, 1, pbf_wire_type::fixed64)) {
+    if (IsAt(sample, value_field, pbf_wire_type::fixed64)) {
       point.bits = sample.get_fixed64();
-    } else if (IsAt(sample, 2, kVarint)) {
+    } else if (IsAt(sample, value_field + 1, kVarint)) {
       point.time = FromUnixMillis(sample.get_int64());
     } else {
       sample.skip();
@@ -107,7 +109,7 @@ class Decoder {
       const std::string_view spelling = SpellingOf(series, visitor_.LikelySpelling());
       GAPLESS_ASSIGN_OR_RETURN(const bool is_known, visitor_.OnSpelling(spelling));
       if (!is_known) GAPLESS_RETURN_IF_ERROR(visitor_.OnSeries(ReadLabels(series), {}));
-      GAPLESS_RETURN_IF_ERROR(ReadData(After(spelling, series), kV1Histogram, kV1Exemplar));
+      GAPLESS_RETURN_IF_ERROR(ReadData(After(spelling, series), RemoteWriteVersion::k1));
     }
     return absl::OkStatus();
   }
@@ -128,7 +130,7 @@ class Decoder {
       const pbf_reader series = field.get_message();
       const RawMetadata metadata = ReadReferences(series);
       GAPLESS_RETURN_IF_ERROR(visitor_.OnSeries(ResolveLabels(), metadata));
-      GAPLESS_RETURN_IF_ERROR(ReadData(series, kV2Histogram, kV2Exemplar));
+      GAPLESS_RETURN_IF_ERROR(ReadData(series, RemoteWriteVersion::k2));
     }
     return absl::OkStatus();
   }
@@ -159,7 +161,7 @@ class Decoder {
     visitor_.OnFamily(name, metadata);
   }
 
-  // Reads a version 2 series' references to symbols. Those of the labels go to `references_`.
+  // Reads a version 2 series' or exemplar's references.  Those of the labels go to `references_`.
   RawMetadata ReadReferences(pbf_reader series) {
     references_.clear();
     const auto add = [&](uint32_t reference) {
@@ -207,15 +209,23 @@ class Decoder {
     return std::span(labels_);
   }
 
-  absl::Status ReadData(pbf_reader series, uint32_t histogram_field, uint32_t exemplar_field) {
+  absl::Status ReadData(pbf_reader series, RemoteWriteVersion version) {
+    const bool is_v1 = version == RemoteWriteVersion::k1;
     while (series.next()) {
       if (IsAt(series, 2)) {
         GAPLESS_RETURN_IF_ERROR(visitor_.OnSample(ReadSample(series.get_message())));
-        continue;
+      } else if (IsAt(series, is_v1 ? kV1Histogram : kV2Histogram)) {
+        Time time;
+        const absl::StatusOr<Histogram> histogram = DecodeHistogram(series.get_message(), time);
+        GAPLESS_RETURN_IF_ERROR(visitor_.OnHistogram(time, histogram));
+      } else if (IsAt(series, is_v1 ? kV1Exemplar : kV2Exemplar)) {
+        const pbf_reader exemplar = series.get_message();
+        if (!is_v1) ReadReferences(exemplar);
+        GAPLESS_RETURN_IF_ERROR(visitor_.OnExemplar(
+            ReadSample(exemplar, 2), is_v1 ? ReadLabels(exemplar) : ResolveLabels()));
+      } else {
+        series.skip();
       }
-      if (IsAt(series, histogram_field)) visitor_.OnHistogram();
-      if (IsAt(series, exemplar_field)) visitor_.OnExemplar();
-      series.skip();
     }
     return absl::OkStatus();
   }

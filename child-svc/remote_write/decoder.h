@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/model/histogram.h"
 #include "common/model/labels.h"
 #include "common/model/sample.h"
 
@@ -41,8 +42,8 @@ class RemoteWriteVisitor {
                                 RawMetadata metadata) = 0;
   // These belong to the series that was started last.
   virtual absl::Status OnSample(Point point) = 0;
-  virtual void OnHistogram() = 0;
-  virtual void OnExemplar() = 0;
+  virtual absl::Status OnHistogram(Time time, const absl::StatusOr<Histogram>& histogram) = 0;
+  virtual absl::Status OnExemplar(Point point, const absl::StatusOr<std::span<Label>>& labels) = 0;
 };
 
 // Reads the message in place: generated classes would take up to fifty times its size in memory.

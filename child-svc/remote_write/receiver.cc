@@ -1,6 +1,7 @@
 #include "child-svc/remote_write/receiver.h"
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -43,19 +44,14 @@ uint64_t PackedSize(const http::HttpRequest& request) {
   return is_given ? std::min(size, kMaxPackedBytes) : kMaxPackedBytes;
 }
 
-http::HttpResponse Answer(RemoteWriteVersion version, const RequestWriter::Report& report) {
+http::HttpResponse Answer(const RequestWriter::Report& report) {
   std::vector causes{report.bad_series, report.refusals, report.bad_metadata};
   std::erase(causes, "");
-  // Version 2.0 forbids answering with success if anything was left out. The specification of 1.0
-  // has neither native histograms nor exemplars, so there they are dropped without an error.
-  if (version == RemoteWriteVersion::k2 && report.histograms + report.exemplars > 0) {
-    causes.push_back(absl::StrCat(report.histograms, " native histograms and ", report.exemplars,
-                                  " exemplars were left out, since Gapless stores neither"));
-  }
   if (causes.empty()) return {.code = 204};
   // Prometheus logs only the first line of an answer, so all causes go on one line.
   return {.code = 400,
-          .body = absl::StrCat(report.written, " samples written, ", report.refused, " refused; ",
+          .body = absl::StrCat(std::reduce(report.written.begin(), report.written.end()),
+                               " samples written, ", report.refused, " refused; ",
                                absl::StrJoin(causes, "; "), "\n")};
 }
 
@@ -86,13 +82,13 @@ absl::StatusOr<http::HttpResponse> RemoteWriteReceiver::Receive(http::HttpReques
   if (status.ok() && writer.has_stored_descriptions()) {
     known_series_.Return(extra_labels, std::move(known));
   }
-  http::HttpResponse response =
-      status.ok() ? Answer(version, writer.report()) : http::ErrorResponse(status);
+  http::HttpResponse response = status.ok() ? Answer(writer.report()) : http::ErrorResponse(status);
+  const auto [samples, histograms, exemplars] = writer.report().written;
   response.headers.insert(
       response.headers.end(),
-      {{"X-Prometheus-Remote-Write-Samples-Written", absl::StrCat(writer.report().written)},
-       {"X-Prometheus-Remote-Write-Histograms-Written", "0"},
-       {"X-Prometheus-Remote-Write-Exemplars-Written", "0"}});
+      {{"X-Prometheus-Remote-Write-Samples-Written", absl::StrCat(samples)},
+       {"X-Prometheus-Remote-Write-Histograms-Written", absl::StrCat(histograms)},
+       {"X-Prometheus-Remote-Write-Exemplars-Written", absl::StrCat(exemplars)}});
   return response;
 }
 

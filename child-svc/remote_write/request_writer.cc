@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/http/http.h"
+#include "common/model/exemplar.h"
 
 namespace gapless::child {
 namespace {
@@ -17,6 +18,13 @@ constexpr std::string_view kOrigin = "remote_write";
 // A batch goes to the sink when it reaches this, or kBatchSamples.
 constexpr size_t kBatchBytes = 8 * kMiB;
 
+absl::Status CheckSpelledBytes(size_t bytes) {
+  if (bytes <= RequestWriter::kMaxSpelledBytes) return absl::OkStatus();
+  return http::HttpError(413,
+                         absl::StrCat("the labels and help of all series are past the limit of ",
+                                      FormatSize(RequestWriter::kMaxSpelledBytes)));
+}
+
 }  // namespace
 
 absl::Status RequestWriter::Write(RemoteWriteVersion version, std::string_view message) {
@@ -24,8 +32,6 @@ absl::Status RequestWriter::Write(RemoteWriteVersion version, std::string_view m
   GAPLESS_RETURN_IF_ERROR(Flush());
   // A request that fails may be sent again, so omissions are counted only after success.
   intake_.omissions.Add(kOrigin, Omission::kMalformed, malformed_);
-  intake_.omissions.Add(kOrigin, Omission::kNativeHistogram, report_.histograms);
-  intake_.omissions.Add(kOrigin, Omission::kExemplar, report_.exemplars);
   return absl::OkStatus();
 }
 
@@ -76,11 +82,7 @@ absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& giv
     labels = series_labels_;
   }
   for (const Label& label : labels) spelled_bytes_ += label.name.size() + label.value.size();
-  if (spelled_bytes_ > kMaxSpelledBytes) {
-    return http::HttpError(413,
-                           absl::StrCat("the labels and help of all series are past the limit of ",
-                                        FormatSize(kMaxSpelledBytes)));
-  }
+  GAPLESS_RETURN_IF_ERROR(CheckSpelledBytes(spelled_bytes_));
   if (labels.size() > kMaxLabels) {
     series_status_ =
         absl::InvalidArgumentError(absl::StrCat("more labels than the limit of ", kMaxLabels));
@@ -102,22 +104,73 @@ absl::Status RequestWriter::OnSeries(const absl::StatusOr<std::span<Label>>& giv
   return absl::OkStatus();
 }
 
+void RequestWriter::Refuse(const absl::Status& cause) {
+  ++report_.refused;
+  if (malformed_++ == 0) {
+    report_.bad_series = absl::StrCat("series ", series_number_, ": ", cause.message());
+  }
+}
+
+absl::Status RequestWriter::MakeRoom() {
+  if (!batch_.IsFull()) return absl::OkStatus();
+  SeriesName name = batch_.series[series_index_];
+  GAPLESS_RETURN_IF_ERROR(Flush());
+  Describe(name.chart);
+  AddSeries(std::move(name));
+  return absl::OkStatus();
+}
+
 absl::Status RequestWriter::OnSample(Point point) {
   if (!series_status_.ok()) {
-    ++report_.refused;
-    if (malformed_++ == 0) {
-      report_.bad_series = absl::StrCat("series ", series_number_, ": ", series_status_.message());
-    }
+    Refuse(series_status_);
     return absl::OkStatus();
   }
-  if (batch_.samples.size() == kBatchSamples) {
-    SeriesName name = batch_.series[series_index_];
-    GAPLESS_RETURN_IF_ERROR(Flush());
-    Describe(name.chart);
-    AddSeries(std::move(name));
-  }
+  GAPLESS_RETURN_IF_ERROR(MakeRoom());
   batch_.samples.push_back({series_index_, point});
+  ++added_[Raw(ValueKind::kFloat)];
   return absl::OkStatus();
+}
+
+absl::Status RequestWriter::AddOfKind(ValueKind kind,
+                                      absl::FunctionRef<absl::Status(uint32_t)> add) {
+  if (!series_status_.ok()) {
+    Refuse(series_status_);
+    return absl::OkStatus();
+  }
+  GAPLESS_RETURN_IF_ERROR(MakeRoom());
+  const auto [entry, is_new] = of_kind_.try_emplace({series_index_, kind}, batch_.series.size());
+  if (is_new) {
+    const uint32_t own_index = series_index_;
+    AddSeries(batch_.series[own_index].As(kind));
+    series_index_ = own_index;
+  }
+  if (const absl::Status status = add(entry->second); !status.ok()) {
+    const std::string_view metric = batch_.series[series_index_].chart.Get(kNameLabel);
+    Refuse(absl::InvalidArgumentError(absl::StrCat(Quoted(metric), ": ", status.message())));
+  } else {
+    ++added_.at(Raw(kind));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RequestWriter::OnHistogram(Time time, const absl::StatusOr<Histogram>& histogram) {
+  return AddOfKind(ValueKind::kHistogram, [&](uint32_t index) {
+    return histogram.ok() ? batch_.AddHistogram(index, time, *histogram) : histogram.status();
+  });
+}
+
+absl::Status RequestWriter::OnExemplar(Point point,
+                                       const absl::StatusOr<std::span<Label>>& labels) {
+  // In version 2 its labels may refer to long symbols too.
+  for (const Label& label : labels.value_or(std::span<Label>())) {
+    spelled_bytes_ += label.name.size() + label.value.size();
+  }
+  GAPLESS_RETURN_IF_ERROR(CheckSpelledBytes(spelled_bytes_));
+  return AddOfKind(ValueKind::kExemplar, [&](uint32_t index) -> absl::Status {
+    GAPLESS_RETURN_IF_ERROR(labels.status());
+    GAPLESS_ASSIGN_OR_RETURN(Labels own, Labels::From(*labels));
+    return batch_.AddExemplar(index, point.time, {std::move(own), point.bits});
+  });
 }
 
 std::optional<Metadata> RequestWriter::CheckMetadata(std::string_view metric, RawMetadata raw) {
@@ -153,6 +206,8 @@ void RequestWriter::AddSeries(SeriesName name) {
 bool RequestWriter::HasSeriesWithoutSample() const {
   std::vector<bool> has_sample(batch_.series.size());
   for (const WriteBatch::Entry& sample : batch_.samples) has_sample[sample.series] = true;
+  for (const auto& [series, index] : of_kind_)
+    has_sample[series.first] = has_sample[series.first] || has_sample[index];
   return std::ranges::count(has_sample, false) > 0;
 }
 
@@ -163,11 +218,17 @@ absl::Status RequestWriter::Flush() {
   if (!batch_.samples.empty()) {
     GAPLESS_ASSIGN_OR_RETURN(const WriteResult result, sink_.Write(batch_, kOrigin));
     may_have_lost_descriptions_ |= describes && result.total_refused() > 0;
-    report_.written += batch_.samples.size() - result.total_refused();
+    const std::array refused{
+        result.total_refused() - result.refused_histograms - result.refused_exemplars,
+        result.refused_histograms, result.refused_exemplars};
+    for (size_t kind = 0; kind < refused.size(); ++kind)
+      report_.written.at(kind) += added_.at(kind) - refused.at(kind);
     report_.refused += result.total_refused();
     if (report_.refusals.empty()) report_.refusals = ListRefusals(batch_, result);
   }
   batch_ = {};
+  added_ = {};
+  of_kind_.clear();
   known_.BeginBatch();
   described_.clear();
   batch_bytes_ = 0;

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "child-svc/input/extra_labels.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/known_series.h"
@@ -27,10 +30,9 @@ class RequestWriter final : private RemoteWriteVisitor {
   static constexpr size_t kMaxKnownBytes = size_t{4} << 20;
 
   struct Report {
-    size_t written = 0;  // Includes duplicates, and samples that the filter drops.
+    // By kind. It includes duplicates, and samples that the filter drops.
+    std::array<size_t, 3> written{};
     size_t refused = 0;
-    size_t histograms = 0;
-    size_t exemplars = 0;
     // A description of the first problem of each kind. Empty for none.
     std::string bad_series;
     std::string bad_metadata;
@@ -64,8 +66,13 @@ class RequestWriter final : private RemoteWriteVisitor {
   absl::Status OnSeries(const absl::StatusOr<std::span<Label>>& given,
                         RawMetadata metadata) override;
   absl::Status OnSample(Point point) override;
-  void OnHistogram() override { ++report_.histograms; }
-  void OnExemplar() override { ++report_.exemplars; }
+  absl::Status OnHistogram(Time time, const absl::StatusOr<Histogram>& histogram) override;
+  absl::Status OnExemplar(Point point, const absl::StatusOr<std::span<Label>>& labels) override;
+
+  void Refuse(const absl::Status& cause);
+  absl::Status MakeRoom();
+  // Adds a sample with `add(index)` to the series of that kind.
+  absl::Status AddOfKind(ValueKind kind, absl::FunctionRef<absl::Status(uint32_t)> add);
 
   std::optional<Metadata> CheckMetadata(std::string_view metric, RawMetadata raw);
   absl::Status StartKnownSeries(KnownSeries::Entry& series);
@@ -93,6 +100,9 @@ class RequestWriter final : private RemoteWriteVisitor {
   std::vector<Label> series_labels_;  // Used only with extra labels.
 
   WriteBatch batch_;
+  std::array<size_t, 3> added_{};  // By kind.
+  // By the index of a series and a kind, the index of its series of that kind.
+  absl::flat_hash_map<std::pair<uint32_t, ValueKind>, uint32_t> of_kind_;
   absl::flat_hash_set<Labels> described_;
   size_t batch_bytes_ = 0;
 };

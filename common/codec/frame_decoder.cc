@@ -37,7 +37,7 @@ absl::StatusOr<SampleList> FrameDecoder::Decode(std::string_view frame) {
   state->number = NextFrameNumber(state->number);
 
   const uint64_t last = CodePlain(decoder, 0);
-  if (last >= kHasPayloads + kMaxFrameSamples) return DamagedFrame("it has too many samples");
+  if ((last & ~kHasPayloads) >= kMaxFrameSamples) return DamagedFrame("it has too many samples");
   FramePayloads* payloads = nullptr;
   if (last >= kHasPayloads) {
     payloads = state->payloads ? &*state->payloads : &state->payloads.emplace();

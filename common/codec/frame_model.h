@@ -163,7 +163,7 @@ class FrameModel {
 };
 
 // A frame that has payloads adds this to its count of samples.
-inline constexpr uint64_t kHasPayloads = kMaxFrameSamples;
+inline constexpr uint64_t kHasPayloads = 2 * kMaxFrameSamples;
 
 // The payloads of a stream of frames. Each follows its sample, whose own value is coded as 0.
 class FramePayloads {

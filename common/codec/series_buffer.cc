@@ -2,15 +2,10 @@
 
 #include <algorithm>
 #include <functional>
-#include <protozero/buffer_string.hpp>
-#include <protozero/varint.hpp>
 #include <ranges>
-#include <string>
-#include <utility>
 
 #include "common/codec/bit_stream.h"
 #include "common/codec/decimal.h"
-#include "common/codec/payload_model.h"
 
 namespace gapless::codec {
 namespace {
@@ -43,24 +38,6 @@ ValueTrack::Change ReadChange(BitReader& in, const ValueTrack& track) {
 }
 
 }  // namespace
-
-// Each payload is a size and a stream of its own, since a model is too large to keep for a series.
-struct SeriesBuffer::PayloadList {
-  std::string bytes;
-  size_t count = 0;
-  size_t decoded_bytes = 0;
-  PayloadTrack track;
-};
-
-SeriesBuffer::SeriesBuffer() = default;
-SeriesBuffer::SeriesBuffer(SeriesBuffer&&) noexcept = default;
-SeriesBuffer& SeriesBuffer::operator=(SeriesBuffer&&) noexcept = default;
-SeriesBuffer::~SeriesBuffer() = default;
-
-SeriesBuffer::SeriesBuffer(const SeriesBuffer& other)
-    : words_(other.words_),
-      track_(other.track_),
-      payloads_(other.payloads_ ? std::make_unique<PayloadList>(*other.payloads_) : nullptr) {}
 
 // One point off the grid is jitter. A second in a row starts a new grid.
 void SeriesBuffer::Track::MoveTo(int64_t next_time) {
@@ -104,42 +81,7 @@ void SeriesBuffer::Append(Point point) {
   track_.value.Apply(change);
 }
 
-void SeriesBuffer::Append(Time time, std::string_view payload) {
-  if (!payloads_) payloads_ = std::make_unique<PayloadList>();
-  PayloadList& list = *payloads_;
-  Append({time, ToBits(static_cast<double>(list.count++))});
-  list.decoded_bytes += payload.size();
-  RangeEncoder encoder;
-  if (encoder.Digit(!payload.empty(), 1) != 0) PayloadModel().Code(encoder, list.track, payload);
-  const std::string coded = std::move(encoder).Finish();
-  protozero::add_varint_to_buffer(&list.bytes, coded.size());
-  list.bytes += coded;
-}
-
-size_t SeriesBuffer::payload_bytes() const { return payloads_ ? payloads_->decoded_bytes : 0; }
-
-size_t SeriesBuffer::PayloadHeapBytes() const {
-  return payloads_->bytes.capacity() + payloads_->track.bytes();
-}
-
-Column SeriesBuffer::Decode(DimensionId dimension) const {
-  Column column{dimension, DecodePoints()};
-  if (!payloads_) return column;
-  std::vector<uint64_t> keys(payloads_->count, kStaleMarkerBits);
-  PayloadTrack track;
-  const char* next = payloads_->bytes.data();
-  const char* const end = next + payloads_->bytes.size();
-  for (uint64_t& key : keys) {
-    const size_t size = protozero::decode_varint(&next, end);
-    RangeDecoder decoder({std::exchange(next, next + size), size});
-    if (decoder.Digit(0, 1) == 0) continue;
-    key = column.payloads.Add(PayloadModel().Code(decoder, track, {}).value());
-  }
-  for (Point& point : column.points) point.bits = keys[static_cast<size_t>(FromBits(point.bits))];
-  return column;
-}
-
-std::vector<Point> SeriesBuffer::DecodePoints() const {
+std::vector<Point> SeriesBuffer::Decode() const {
   std::vector<Point> points;
   points.reserve(track_.hits + words_.size());
   Track track;

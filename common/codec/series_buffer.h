@@ -2,8 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <string_view>
 #include <vector>
 
 #include "common/codec/value_track.h"
@@ -14,31 +12,17 @@ namespace gapless::codec {
 // The unsealed points of one series, compressed in memory. It is never stored or sent.
 class SeriesBuffer {
  public:
-  SeriesBuffer();
-  SeriesBuffer(const SeriesBuffer& other);
-  SeriesBuffer(SeriesBuffer&&) noexcept;
-  SeriesBuffer& operator=(const SeriesBuffer& other) { return *this = SeriesBuffer(other); }
-  SeriesBuffer& operator=(SeriesBuffer&&) noexcept;
-  ~SeriesBuffer();
-
   // Takes points in any order. A time comes twice only when a repair replays rows that were
   // evicted and written again, and then the later point stays.
   void Append(Point point);
-  // For each point of a series that is not of floats. A stale marker has no payload.
-  void Append(Time time, std::string_view payload);
 
   // Every point, in order of time.
-  Column Decode(DimensionId dimension = 0) const;
+  std::vector<Point> Decode() const;
 
   bool empty() const { return words_.empty() && track_.hits == 0; }
 
   // The memory that it holds outside of itself.
-  size_t heap_bytes() const {
-    return words_.capacity() * sizeof(uint64_t) + (payloads_ ? PayloadHeapBytes() : 0);
-  }
-
-  // The sizes of its payloads together, once they are decoded.
-  size_t payload_bytes() const;
+  size_t heap_bytes() const { return words_.capacity() * sizeof(uint64_t); }
 
   // Readies the memory that the next Append is likely to need.
   void PrefetchEnd() const {
@@ -58,17 +42,11 @@ class SeriesBuffer {
     void MoveTo(int64_t next_time);
   };
 
-  struct PayloadList;
-
   void WriteMiss(Point point);
-  std::vector<Point> DecodePoints() const;
-  size_t PayloadHeapBytes() const;
 
   // A bit stream: for each point that was not as guessed, the hits before it and how it differs.
   std::vector<uint64_t> words_;
   Track track_;
-  // With it, the value of each point above is the place of its payload in this list.
-  std::unique_ptr<PayloadList> payloads_;
 };
 
 }  // namespace gapless::codec

@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<const query::PartNames>> FindUp(store::Store& sto
   if (chart == nullptr) return nullptr;
   GAPLESS_ASSIGN_OR_RETURN(const store::Part* part,
                            child->catalog().Find(chart->PartIds().front()));
-  if (part == nullptr) return nullptr;
+  if (part == nullptr || part->kind() != ValueKind::kFloat) return nullptr;
   return query::PartNames::Of(*child, *part, /*chosen=*/0);
 }
 

@@ -141,7 +141,9 @@ absl::StatusOr<Survey::Pinned> Survey::Pin(const store::ChildStore& child, Job& 
   }
   if (!child.state().decisions.deletions.empty())
     AddDeleted(child, *part, pinned.chosen, job.deleted, job.undeleted);
-  pinned.image.emplace(child, *part, kAllTime, pinned.chosen);
+  // Exemplars come when they will, and so would hide a silence of their series.
+  if (part->kind() != ValueKind::kExemplar)
+    pinned.image.emplace(child, *part, kAllTime, pinned.chosen);
   return pinned;
 }
 

@@ -86,6 +86,7 @@ std::string PayloadOf(const Histogram& histogram) {
 }
 
 Histogram HistogramIn(std::string_view payload) {
+  if (payload.empty()) return {.sum = FromBits(kStaleMarkerBits)};
   PayloadReader in(payload.substr(1));
   Histogram histogram;
   const auto count = [&] { return histogram.is_float ? in.Bits() : in.Number(); };
@@ -125,6 +126,7 @@ std::string PayloadOf(std::span<const Exemplar> exemplars) {
 
 std::vector<Exemplar> ExemplarsIn(std::string_view payload) {
   std::vector<Exemplar> exemplars;
+  if (payload.empty()) return exemplars;
   for (PayloadReader in(payload.substr(1)); !in.done();) {
     const uint64_t bits = in.Bits();
     exemplars.push_back({Labels::FromPacked(in.Text()).value_or(Labels()), bits});

@@ -25,7 +25,8 @@ inline constexpr size_t kMaxPayloadBytes = size_t{48} * 1024;
 std::string PayloadOf(const Histogram& histogram);
 std::string PayloadOf(std::span<const Exemplar> exemplars);
 
-// These take bytes that PayloadOf has made.
+// These take bytes that PayloadOf has made, or none for a stale marker. That gives no exemplars,
+// and a histogram whose sum is the marker, as Prometheus has it.
 Histogram HistogramIn(std::string_view payload);
 std::vector<Exemplar> ExemplarsIn(std::string_view payload);
 

@@ -82,6 +82,9 @@ struct WriteResult {
   size_t stored = 0;
   size_t duplicates = 0;
   std::array<size_t, kRefusalCauses> refused{};
+  // Of those, the samples of such series.
+  size_t refused_histograms = 0;
+  size_t refused_exemplars = 0;
   std::vector<Refusal> first_refusals;  // The earliest in the batch, in order.
 
   void Refuse(size_t sample, RefusalCause cause);

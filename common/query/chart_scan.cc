@@ -11,12 +11,14 @@ namespace {
 
 void AddPart(const store::Part& part, ChartOutline& chart) {
   const uint64_t samples = part.sealed_samples() + part.head_samples();
-  chart.parts.push_back({part.id(), part.dimensions().size(), samples, part.extent(), part.held(),
+  const TimeRange held = part.kind() == ValueKind::kExemplar ? TimeRange{} : part.held();
+  chart.parts.push_back({part.id(), part.dimensions().size(), samples, part.extent(), held,
                          part.revision(), part.changed()});
   chart.series += part.dimensions().size();
   chart.samples += samples;
   chart.bytes += part.sealed_bytes();
   for (const store::Dimension& series : part.dimensions()) chart.bytes += series.head.heap_bytes();
+  if (part.head_payloads() != nullptr) chart.bytes += part.head_payloads()->heap_bytes();
   chart.held = chart.held.Hull(part.held());
   chart.pending = std::max(chart.pending, part.ledger().PendingLength());
   AddGapsOf(part, kAllTime, chart.gaps);

@@ -19,7 +19,7 @@ struct ChartOutline {
     size_t series = 0;
     uint64_t samples = 0;
     TimeRange extent;
-    TimeRange held;
+    TimeRange held;  // Empty for exemplars, which say nothing of when a series was collected.
     Revision revision{};
     IntervalMap<Revision> changed;
   };

@@ -7,6 +7,8 @@
 
 #include "common/base/status.h"
 #include "common/query/field_header.h"
+#include "common/query/histogram_chunk.h"
+#include "common/query/remote_series.h"
 #include "common/query/xor_chunk.h"
 #include "prometheus/remote.pb.h"
 
@@ -21,8 +23,8 @@ using Crc32c = boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, 
 
 }  // namespace
 
-size_t ChunkFrames::BytesFor(size_t samples) {
-  return std::min(samples, SIZE_MAX / kMaxBytesPerSample / 2) * kMaxBytesPerSample +
+size_t ChunkFrames::BytesFor(size_t weight) {
+  return std::min(weight, SIZE_MAX / kMaxBytesPerSample / 2) * kMaxBytesPerSample +
          2 * kMaxLabelBytes;
 }
 
@@ -30,16 +32,24 @@ absl::Status ChunkFrames::Take(const SeriesScan::Piece& piece) {
   prompb::ChunkedSeries part;
   if (piece.starts_series) {
     GAPLESS_RETURN_IF_ERROR(EndSeries());
-    PutLabels(piece.labels, part);
+    for (const Label label : piece.labels) PutLabel(label, part);
   }
   for (std::span rest(piece.points); !rest.empty();) {
-    const auto points = rest.first(std::min(rest.size(), kXorChunkSamples));
+    const bool is_float = piece.kind == ValueKind::kFloat;
+    const auto points = rest.first(is_float ? std::min(rest.size(), kXorChunkSamples) : 1);
     rest = rest.subspan(points.size());
     prompb::Chunk& chunk = *part.add_chunks();
     chunk.set_min_time_ms(ToUnixMillis(points.front().time));
     chunk.set_max_time_ms(ToUnixMillis(points.back().time));
-    chunk.set_type(prompb::Chunk::XOR);
-    chunk.set_data(EncodeXorChunk(points));
+    if (is_float) {
+      chunk.set_type(prompb::Chunk::XOR);
+      chunk.set_data(EncodeXorChunk(points));
+    } else {
+      const Histogram histogram = HistogramIn(piece.payloads.Find(points[0].bits));
+      chunk.set_type(histogram.is_float ? prompb::Chunk::FLOAT_HISTOGRAM
+                                        : prompb::Chunk::HISTOGRAM);
+      chunk.set_data(EncodeHistogramChunk(points[0].time, histogram));
+    }
   }
   series_bytes_ += series_.emplace_back(part.SerializeAsString()).size();
   return charge_.RaiseTo(series_bytes_);

@@ -10,21 +10,12 @@
 
 namespace gapless::query {
 
-template <typename Series>
-void PutLabels(std::span<const Label> labels, Series& series) {
-  for (const auto& [name, value] : labels) {
-    auto& label = *series.add_labels();
-    label.set_name(name.data(), name.size());
-    label.set_value(value.data(), value.size());
-  }
-}
-
 // Writes one query's streamed answer, with one frame for each series however long it is. The
 // protocol lets a series span frames, but Prometheus makes a series of each.
 class ChunkFrames {
  public:
-  // Enough for the frame of a series of this many samples, whatever their values.
-  static size_t BytesFor(size_t samples);
+  // Enough for the frame of a series of this weight, whatever its values.
+  static size_t BytesFor(size_t weight);
 
   // `charge` is raised to the size of the largest frame. It and `sink` outlive this.
   ChunkFrames(int query_index, Charge& charge, const ReadAnswer::Sink& sink)

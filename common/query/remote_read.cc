@@ -8,6 +8,7 @@
 #include "common/base/status.h"
 #include "common/http/snappy_body.h"
 #include "common/query/chunk_frames.h"
+#include "common/query/remote_series.h"
 #include "common/query/series_scan.h"
 #include "common/query/snappy_rope.h"
 #include "prometheus/remote.pb.h"
@@ -65,14 +66,10 @@ absl::StatusOr<Query> ToQuery(const prompb::Query& sent, const ReadOptions& opti
 
 // Writes `part` with the points, and leaves it empty. A series can be written in parts, since
 // protobuf joins repeated fields.
-void AppendSamples(std::span<const Point> points, prompb::TimeSeries& part, SnappyRope& series) {
-  while (!points.empty()) {
-    const size_t count = std::min(points.size(), kSamplesPerPart);
-    for (const Point point : points.first(count)) {
-      prompb::Sample& sample = *part.add_samples();
-      sample.set_value(FromBits(point.bits));
-      sample.set_timestamp(ToUnixMillis(point.time));
-    }
+void AppendSamples(const SeriesScan::Piece& piece, prompb::TimeSeries& part, SnappyRope& series) {
+  for (std::span points(piece.points); !points.empty();) {
+    const size_t count = piece.payloads.empty() ? std::min(points.size(), kSamplesPerPart) : 1;
+    PutPoints(piece.kind, points.first(count), piece.payloads, part);
     series.Append(part.SerializeAsString());
     part.Clear();
     points = points.subspan(count);
@@ -93,6 +90,7 @@ class RemoteRead {
       GAPLESS_ASSIGN_OR_RETURN(const Query query, ToQuery(sent, options, regexes));
       GAPLESS_ASSIGN_OR_RETURN(SeriesScan scan,
                                SeriesScan::Start(store, query, account_, options.name_style));
+      GAPLESS_RETURN_IF_ERROR(working_.RaiseTo(scan.working_bytes()));
       scans_.push_back(std::move(scan));
     }
     return absl::OkStatus();
@@ -105,7 +103,7 @@ class RemoteRead {
   absl::StatusOr<bool> ReserveForStream() {
     size_t longest = 0;
     for (const SeriesScan& scan : scans_) {
-      GAPLESS_ASSIGN_OR_RETURN(const size_t length, scan.BoundSeriesLength());
+      GAPLESS_ASSIGN_OR_RETURN(const size_t length, scan.BoundSeriesWeight());
       longest = std::max(longest, length);
     }
     return answer_.RaiseFromSpareTo(ChunkFrames::BytesFor(longest));
@@ -113,6 +111,7 @@ class RemoteRead {
 
   absl::Status Stream(const ReadAnswer::Sink& sink) {
     for (int index = 0; !scans_.empty(); ++index) {
+      scans_.front().LeaveOutExemplars();  // No chunk can hold them.
       ChunkFrames frames(index, answer_, sink);
       GAPLESS_RETURN_IF_ERROR(
           ReadQuery([&](const SeriesScan::Piece& piece) { return frames.Take(piece); }));
@@ -143,7 +142,7 @@ class RemoteRead {
     while (true) {
       GAPLESS_ASSIGN_OR_RETURN(const auto piece, scans_.front().Next());
       if (!piece) break;
-      samples_ += piece->points.size();
+      samples_ += WeightOf(piece->points.size(), PayloadBytesOf(piece->points, piece->payloads));
       if (max_samples_ != 0 && samples_ > max_samples_) {
         return absl::InvalidArgumentError(absl::StrCat(
             "the answer is past the limit of ", max_samples_, " samples",
@@ -168,9 +167,9 @@ class RemoteRead {
       if (piece.starts_series) {
         end_series();
         series = SnappyRope();
-        PutLabels(piece.labels, part);
+        for (const Label label : piece.labels) PutLabel(label, part);
       }
-      AppendSamples(piece.points, part, *series);
+      AppendSamples(piece, part, *series);
       return answer_.RaiseTo(response.memory_bytes() + result.memory_bytes() +
                              series->memory_bytes());
     }));

@@ -62,7 +62,7 @@ std::string SeriesPrefix(std::span<const Label> labels) {
     AppendQuoted(name, prefix);
   }
   for (const Label& label : labels) {
-    if (label.name == kNameLabel) continue;
+    if (label.name == kNameLabel || label.name == kKindLabel) continue;
     prefix += std::exchange(separator, ',');
     AppendLabel(label, prefix);
   }

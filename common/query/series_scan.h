@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -17,16 +18,20 @@ namespace gapless::query {
 // A query that chooses more is refused, since the series are sorted in memory.
 inline constexpr size_t kMaxSortedSeries = 200000;
 
-// Reads the samples of a query series by series, in order of their labels. It charges for the
-// labels. Beyond them, it holds about kWorkingBytes while it is read.
+// Reads the samples of a query series by series, in order of their labels. The floats and the
+// histograms that have the same labels are one series, in order of time, and its exemplars follow
+// them. It charges for the labels. Beyond them, it holds about working_bytes() while it is read.
 class SeriesScan {
  public:
   struct Piece {
     std::span<const Label> labels;  // Lasts as long as the scan.
     bool starts_series = false;
+    ValueKind kind{};
     std::vector<Point> points;  // Not empty.
+    Payloads payloads;
   };
 
+  // With floats alone.
   static constexpr size_t kWorkingBytes = 2 * kScanBytesPerTurn;
 
   // Fails with InvalidArgument past the limits.
@@ -34,8 +39,14 @@ class SeriesScan {
                                           const ReadAccount& account,
                                           NameStyle style = NameStyle::kExact);
 
-  // No series has more samples than this, as the store is now. It decodes no block.
-  absl::StatusOr<size_t> BoundSeriesLength() const;
+  size_t working_bytes() const;
+
+  // No series weighs more than this, as the store is now and with a margin for its histograms.
+  // It decodes no block.
+  absl::StatusOr<size_t> BoundSeriesWeight() const;
+
+  // Call it before Next.
+  void LeaveOutExemplars() { streams_[Raw(ValueKind::kExemplar)].reader.reset(); }
 
   // Empty at the end.
   absl::StatusOr<std::optional<Piece>> Next();
@@ -45,11 +56,23 @@ class SeriesScan {
     const PartNames* names = nullptr;
     DimensionId dimension = 0;
     std::vector<Label> labels;
+    size_t rank = 0;  // The same for the kinds of one series.
+  };
+
+  // The series of one kind.
+  struct Stream {
+    std::vector<size_t> indexes;        // Into `series_`.
+    std::optional<SliceReader> reader;  // Of those, until it has ended.
+    // What it has read and not given.
+    const Series* series = nullptr;
+    Column column;
   };
 
   SeriesScan(store::Store& store, TimeRange range, const ReadAccount& account, NameStyle style)
-      : store_(&store), range_(range), style_(style), charge_(account), reader_(store, {}, {}) {}
+      : store_(&store), range_(range), style_(style), charge_(account) {}
 
+  void OpenStreams();
+  absl::Status Fill(Stream& stream);
   absl::Status Add(std::shared_ptr<const PartNames> part);
   void MakeLegacy(std::vector<Label>& labels);
   std::string_view Keep(std::string name);
@@ -63,8 +86,8 @@ class SeriesScan {
   std::vector<Series> series_;
   std::set<std::string> legacy_names_;
   size_t label_bytes_ = 0;
-  SliceReader reader_;  // Of `series_`.
-  std::optional<size_t> last_given_;
+  std::array<Stream, 3> streams_;  // By kind.
+  std::optional<size_t> last_rank_;
 };
 
 }  // namespace gapless::query

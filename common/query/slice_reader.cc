@@ -21,8 +21,12 @@ struct PinnedPart {
 
 std::shared_ptr<const PartNames> PartNames::Of(const store::ChildStore& child,
                                                const store::Part& part, DimensionMask chosen) {
-  PartNames names{child.name(), part.id(), part.chart().labels, chosen,
-                  std::vector<Labels>(part.dimensions().size())};
+  PartNames names{child.name(),
+                  part.id(),
+                  part.chart().labels,
+                  chosen,
+                  std::vector<Labels>(part.dimensions().size()),
+                  part.kind()};
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
     if ((chosen & MaskOf(i)) != 0) names.dimensions[i] = part.dimensions()[i].labels;
   }

@@ -33,6 +33,7 @@ struct PartNames {
   Labels labels;
   DimensionMask chosen = 0;
   std::vector<Labels> dimensions;  // Empty but for the chosen ones.
+  ValueKind kind{};
 };
 
 // Reads a range of each of a list of parts, in order and in bounded memory. It holds the store's

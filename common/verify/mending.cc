@@ -51,7 +51,13 @@ bool ProvesRight(std::span<const DifferingSample> samples, const seals::Mismatch
          std::ranges::all_of(gains, [](const auto& gain) { return gain.second == 0; });
 }
 
-absl::StatusOr<uint64_t> Replace(store::Store& store, const std::string& name,
+struct Replaced {
+  uint64_t samples = 0;
+  // A digest has only the key of a payload. So such samples are taken out, to be fetched again.
+  bool lacks_payloads = false;
+};
+
+absl::StatusOr<Replaced> Replace(store::Store& store, const std::string& name,
                                  const std::set<std::string>& metrics,
                                  std::span<const DifferingSample> samples) {
   std::map<uint64_t, SeriesRef> refs;
@@ -82,13 +88,16 @@ absl::StatusOr<uint64_t> Replace(store::Store& store, const std::string& name,
     if (ours) changes[ref.part].wrong.push_back({ref, {time, *ours}});
     if (theirs) changes[ref.part].right.push_back({ref, {time, *theirs}});
   }
-  uint64_t replaced = 0;
+  Replaced replaced;
   for (const auto& entry : changes) {
     const auto correct = [&](store::ChildStore& child) -> absl::Status {
       GAPLESS_ASSIGN_OR_RETURN(store::Part * part, child.catalog().Find(entry.first));
       if (part == nullptr) return absl::OkStatus();
-      replaced += entry.second.wrong.size();
-      return child.Correct(*part, entry.second.wrong, entry.second.right);
+      replaced.samples += entry.second.wrong.size();
+      if (part->kind() == ValueKind::kFloat)
+        return child.Correct(*part, entry.second.wrong, entry.second.right);
+      replaced.lacks_payloads = true;
+      return child.Correct(*part, entry.second.wrong, {});
     };
     GAPLESS_RETURN_IF_ERROR(maintenance::EditChild(store, name, correct));
   }
@@ -170,13 +179,16 @@ absl::StatusOr<uint64_t> Correct(store::Store& store, Peers& peers, const std::s
       std::erase_if(chosen, [](const auto& sample) { return !sample.ours || !sample.theirs; });
     }
     if (!ProvesRight(chosen, mismatch)) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const uint64_t replaced, Replace(store, child, metrics, chosen));
+    GAPLESS_ASSIGN_OR_RETURN(const Replaced replaced, Replace(store, child, metrics, chosen));
+    if (replaced.lacks_payloads) {
+      GAPLESS_RETURN_IF_ERROR(WantAgain(store, child, {&mismatch, 1}, Wanting::kAsDamaged));
+    }
     LogWarn("samples that contradicted their seal were replaced",
             {{"child", child},
              {"metric", metrics.empty() ? "" : *metrics.begin()},
              {"first", FormatTime(chosen.front().time)},
-             {"samples", replaced}});
-    return replaced;
+             {"samples", replaced.samples}});
+    return replaced.samples;
   }
   return 0;
 }

@@ -8,13 +8,15 @@
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
+#include "common/query/remote_series.h"
 
 namespace gapless::forward {
 namespace {
 
 using Result = ReceiverState::Result;
 
-constexpr size_t kMaxRequestLabelBytes = size_t{1} << 20;
+// Of labels and payloads.
+constexpr size_t kMaxRequestBytes = size_t{1} << 20;
 constexpr Millis kFirstPause{100};
 constexpr Millis kLongestPause = std::chrono::seconds(5);
 constexpr Millis kSearchTime = std::chrono::seconds(2);
@@ -32,14 +34,19 @@ size_t LabelBytes(const SeriesKey& key) {
 // Takes up to `samples` from the front of `pieces`, of whose first `used` samples are gone already.
 std::vector<Piece> TakeFront(std::span<const Piece>& pieces, size_t& used, size_t samples) {
   std::vector<Piece> front;
-  for (size_t bytes = 0; !pieces.empty() && samples > 0 && bytes < kMaxRequestLabelBytes;) {
+  for (size_t bytes = 0; !pieces.empty() && samples > 0 && bytes < kMaxRequestBytes;) {
     const Piece& next = pieces.front();
-    const size_t count = std::min(samples, next.points.size() - used);
+    size_t count = std::min(samples, next.points.size() - used);
+    const auto payload_bytes = [&] {
+      return PayloadBytesOf(next.points.subspan(used, count), next.run->payloads);
+    };
+    while (payload_bytes() > kMaxRequestBytes) count /= 2;
     front.push_back(next.Part(used, count));
-    bytes += LabelBytes(next.run->series);
+    bytes += LabelBytes(next.run->series) + payload_bytes();
     samples -= count;
     used = (used + count) % next.points.size();
-    if (used == 0) pieces = pieces.subspan(1);
+    if (used != 0) break;
+    pieces = pieces.subspan(1);
   }
   return front;
 }
@@ -69,6 +76,10 @@ absl::StatusOr<std::vector<std::vector<Span>>> Delivery::Deliver(
       (state_.IsLikelyTaken(run) ? likely : doubtful).push_back(piece);
     }
   }
+  // A receiver drops the exemplars of a series that it does not have yet.
+  std::ranges::stable_partition(doubtful, [](const Piece& piece) {
+    return piece.run->series.kind() != ValueKind::kExemplar;
+  });
   stage_ = Stage::kRest;
   GAPLESS_RETURN_IF_ERROR(Send(likely));
   std::vector<Piece> rest;
@@ -304,16 +315,8 @@ absl::StatusOr<Answer> Delivery::Post(Pieces pieces) {
   request_.Clear();
   for (const Piece& piece : pieces) {
     prompb::TimeSeries& series = *request_.add_timeseries();
-    for (const auto& [name, value] : piece.run->series.labels()) {
-      prompb::Label& label = *series.add_labels();
-      label.set_name(name.data(), name.size());
-      label.set_value(value.data(), value.size());
-    }
-    for (const Point point : piece.points) {
-      prompb::Sample& sample = *series.add_samples();
-      sample.set_value(FromBits(point.bits));
-      sample.set_timestamp(ToUnixMillis(point.time));
-    }
+    for (const Label label : piece.run->series.labels()) query::PutLabel(label, series);
+    query::PutPoints(piece.run->series.kind(), piece.points, piece.run->payloads, series);
   }
   return client_.Post(request_);
 }

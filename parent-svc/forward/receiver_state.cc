@@ -86,16 +86,19 @@ void ReceiverState::NoteTaken(replication::Lane lane, std::span<const Piece> pie
     newest_by_series_[1] = std::exchange(newest_by_series_[0], {});
     period_end_ = now + kMemoryPeriod;
   }
-  const Piece* latest = &pieces.front();
+  const Piece* latest = nullptr;
   for (const Piece& piece : pieces) {
     const Time newest = NewestOf(piece.run->series).value_or(kAllTime.after);
-    takes_late_samples_ |= piece.points.front().time < newest;
     newest_by_series_[0][absl::Hash<SeriesKey>()(piece.run->series)] =
         std::max(newest, piece.points.back().time);
-    if (piece.points.back().time > latest->points.back().time) latest = &piece;
+    // Receivers confirm exemplars that they drop, so nothing is learned from those.
+    if (piece.run->series.kind() == ValueKind::kExemplar) continue;
+    takes_late_samples_ |= piece.points.front().time < newest;
+    if (latest == nullptr || piece.points.back().time > latest->points.back().time) latest = &piece;
   }
   // A sample from the future must not keep the place for as long as its time is ahead.
-  if (!newest_ || latest->points.back().time >= std::min(newest_->points[0].time, wall_clock)) {
+  if (latest != nullptr &&
+      (!newest_ || latest->points.back().time >= std::min(newest_->points[0].time, wall_clock))) {
     newest_ = SeriesRun{latest->run->series, {latest->points.back()}};
     newest_->payloads.Add(latest->run->payloads, latest->points.back().bits);
   }

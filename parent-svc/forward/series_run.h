@@ -14,6 +14,7 @@ namespace gapless::forward {
 struct SeriesKey {
   // They point into this object.
   std::vector<Label> labels() const { return OutgoingLabels(name.chart, name.dimension, child); }
+  ValueKind kind() const { return KindOf(name.dimension); }
 
   std::string child;
   SeriesName name;

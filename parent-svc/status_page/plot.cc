@@ -8,6 +8,7 @@
 #include "common/admin/fields.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/histogram.h"
 #include "common/query/gaps.h"
 #include "common/query/scan.h"
 #include "parent-svc/status_page/chart_walk.h"
@@ -25,11 +26,21 @@ constexpr size_t kSamplesPerBlockRead = 512;
 // Imports and remote write often bring no type, and then the name is all that there is to go by.
 bool IsCounter(const store::Chart& chart) {
   const MetricType type = chart.metadata.type;
-  if (type == MetricType::kCounter) return true;
+  if (type == MetricType::kCounter || type == MetricType::kHistogram) return true;
   if (type == MetricType::kGauge || type == MetricType::kGaugeHistogram) return false;
   const std::string_view name = chart.labels.Get(kNameLabel);
   return name.ends_with("_total") || name.ends_with("_count") || name.ends_with("_sum") ||
          name.ends_with("_bucket");
+}
+
+// The line of a native histogram is its count of observations.
+void ReduceToCounts(Column& column) {
+  if (column.payloads.empty()) return;
+  for (Point& point : column.points) {
+    if (point.bits == kStaleMarkerBits) continue;
+    const Histogram histogram = HistogramIn(column.payloads.Find(point.bits));
+    point.bits = ToBits(histogram.ValueOf(histogram.count));
+  }
 }
 
 void PutSteps(const std::vector<PlotStep>& steps, page::v1::Line& line) {
@@ -113,6 +124,7 @@ class Plotter {
   }
 
   void Choose(const store::Part& part) {
+    if (part.kind() == ValueKind::kExemplar) return;
     for (size_t i = 0; i < part.dimensions().size(); ++i) {
       const Labels& labels = part.dimensions()[i].labels;
       if (!query_.series.MatchesSeries(query_.child, query_.chart, labels)) continue;
@@ -122,7 +134,8 @@ class Plotter {
       drawn.chosen |= MaskOf(i);
       drawn.lines[static_cast<DimensionId>(i)] = lines_.size();
       lines_.emplace_back(after_, step_, quantity_);
-      plot_.add_lines()->set_labels(admin::ChartSelector(labels));
+      plot_.add_lines()->set_labels(admin::ChartSelector(labels) +
+                                    (part.kind() == ValueKind::kHistogram ? " count" : ""));
       held_ = held_.Hull(part.held());
     }
   }
@@ -149,13 +162,15 @@ class Plotter {
     for (const auto& [id, slice] : slices) range = range.Intersect(slice.covered);
     for (auto& [id, slice] : slices) {
       for (const codec::Block& block : slice.blocks) {
-        samples_ += block.header.samples + kSamplesPerBlockRead;
+        samples_ += block.header.weight() + kSamplesPerBlockRead;
       }
       slice.covered = range;
       const Lines& drawn = parts_[id];
-      GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode(drawn.chosen));
-      for (const auto& [dimension, points, payloads] : columns)
-        lines_[drawn.lines.at(dimension)].Add(points);
+      GAPLESS_ASSIGN_OR_RETURN(Columns columns, slice.Decode(drawn.chosen));
+      for (Column& column : columns) {
+        ReduceToCounts(column);
+        lines_[drawn.lines.at(column.dimension)].Add(column.points);
+      }
     }
     return range.before;
   }

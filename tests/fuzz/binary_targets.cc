@@ -35,8 +35,21 @@ class CopyingVisitor final : public child::RemoteWriteVisitor {
     GAPLESS_CHECK(has_series_);
     return absl::OkStatus();
   }
-  void OnHistogram() override {}
-  void OnExemplar() override {}
+  absl::Status OnHistogram(Time /*time*/, const absl::StatusOr<Histogram>& histogram) override {
+    if (!histogram.ok() || !histogram->Validate().ok()) return absl::OkStatus();
+    const std::string payload = PayloadOf(*histogram);
+    GAPLESS_CHECK(payload.size() <= kMaxPayloadBytes && PayloadOf(HistogramIn(payload)) == payload);
+    Column column;
+    column.points = {{kAllTime.first(), column.payloads.Add(payload)}};
+    const std::string block = codec::EncodeBlocks({column}).front().bytes;
+    GAPLESS_CHECK(codec::DecodeBlock(block).value() == Columns{column});
+    return absl::OkStatus();
+  }
+  absl::Status OnExemplar(Point /*point*/,
+                          const absl::StatusOr<std::span<Label>>& labels) override {
+    if (labels.ok()) Labels::From(*labels).IgnoreError();
+    return absl::OkStatus();
+  }
 
  private:
   bool has_series_ = false;

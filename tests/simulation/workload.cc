@@ -30,6 +30,10 @@ Time Workload::SomeTime() {
 
 Datum Workload::At(const Metric& metric, int number, int row) const {
   const uint64_t noise = (salt_ + metric.name.back() + 131 * number + 8191 * row) * salt_;
+  // Half of the children have histograms and exemplars among their floats.
+  if (salt_ % 4 < 2 && (number == 1 || number == 2)) {
+    return {metric.name, number == 1 ? kHistogramNumber : kExemplarNumber, TimeOf(row), noise};
+  }
   return {metric.name, number, TimeOf(row), number < 2 ? noise : ToBits(number + row)};
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/codec/payload_buffer.h"
 #include "common/codec/series_buffer.h"
 #include "common/model/ids.h"
 #include "common/model/interval_map.h"
@@ -119,10 +120,13 @@ class PartHead {
   // Contains every unsealed sample.
   TimeRange head() const { return head_; }
   uint32_t head_samples() const { return head_samples_; }
+  // Null unless it has unsealed samples that are not floats.
+  const codec::PayloadBuffer* head_payloads() const { return head_payloads_.get(); }
 
  private:
   friend class Head;
 
+  std::unique_ptr<codec::PayloadBuffer> head_payloads_;
   // While writes come out of order.
   std::unique_ptr<KnownTimes> known_times_;
   TimeRange head_;

@@ -12,13 +12,29 @@ constexpr uint32_t kSearchesWithoutTimes = 2;
 
 }  // namespace
 
+uint64_t Head::AddPayload(Part& part, std::string_view payload) {
+  std::unique_ptr<codec::PayloadBuffer>& buffer = part.head_payloads_;
+  if (buffer) {
+    bytes_ -= buffer->heap_bytes();
+  } else {
+    buffer = std::make_unique<codec::PayloadBuffer>();
+    ++payload_series_;
+  }
+  const uint64_t bits = buffer->Append(payload);
+  bytes_ += buffer->heap_bytes();
+  return bits;
+}
+
 void Head::Clear(Part& part) {
   for (Dimension& dimension : part.dimensions_) {
     if (dimension.head.empty()) continue;
     --series_;
-    payload_series_ -= part.kind() == ValueKind::kFloat ? 0 : 1;
     bytes_ -= dimension.head.heap_bytes();
     dimension.head = codec::SeriesBuffer();
+  }
+  if (const auto payloads = std::exchange(part.head_payloads_, nullptr)) {
+    --payload_series_;
+    bytes_ -= payloads->heap_bytes();
   }
   samples_ -= part.head_samples();
   part.head_samples_ = 0;
@@ -84,7 +100,8 @@ Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
     const codec::SeriesBuffer& buffer = part.dimensions()[i].head;
     if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
-    columns.push_back(buffer.Decode(static_cast<DimensionId>(i)));
+    columns.push_back({static_cast<DimensionId>(i), buffer.Decode()});
+    if (part.head_payloads() != nullptr) part.head_payloads()->Resolve(columns.back());
   }
   if (range.Contains(part.head())) return columns;
   return Slice(columns, range);

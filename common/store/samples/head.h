@@ -25,8 +25,8 @@ class Head {
 
   // Of the part's unsealed samples.
   static size_t Weight(const Part& part) {
-    if (part.kind() == ValueKind::kFloat || part.head_samples() == 0) return part.head_samples();
-    return WeightOf(part.head_samples(), part.dimensions().front().head.payload_bytes());
+    const codec::PayloadBuffer* payloads = part.head_payloads();
+    return WeightOf(part.head_samples(), payloads == nullptr ? 0 : payloads->payload_bytes());
   }
 
   // Adds a sample that the store does not have.
@@ -34,12 +34,8 @@ class Head {
     codec::SeriesBuffer& buffer = part.dimensions_[dimension].head;
     const size_t old_bytes = buffer.heap_bytes();
     series_ += buffer.empty() ? 1 : 0;
-    if (part.kind() == ValueKind::kFloat) {
-      buffer.Append(point);
-    } else {
-      payload_series_ += buffer.empty() ? 1 : 0;
-      buffer.Append(point.time, payloads.Find(point.bits));
-    }
+    if (part.kind() != ValueKind::kFloat) point.bits = AddPayload(part, payloads.Find(point.bits));
+    buffer.Append(point);
     bytes_ += buffer.heap_bytes() - old_bytes;
     part.head_ = part.head_.Hull(TimeRange::Closed(point.time, point.time));
     ++part.head_samples_;
@@ -89,6 +85,7 @@ class Head {
   }
 
  private:
+  uint64_t AddPayload(Part& part, std::string_view payload);
   void NoteTime(KnownTimes& known, DimensionId dimension, Time time);
 
   size_t known_bytes_ = 0;

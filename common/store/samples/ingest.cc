@@ -111,6 +111,12 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
   };
   BatchDeletions deletions(*this, batch);
   WriteResult result;
+  const auto refuse = [&](size_t sample, RefusalCause cause) {
+    result.Refuse(sample, cause);
+    const ValueKind kind = KindOf(batch.series[batch.samples[sample].series].dimension);
+    result.refused_histograms += kind == ValueKind::kHistogram ? 1 : 0;
+    result.refused_exemplars += kind == ValueKind::kExemplar ? 1 : 0;
+  };
   std::vector<Sample> samples;
   std::vector<Part*> parts;
   std::vector<uint32_t> indexes;
@@ -120,17 +126,16 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
   for (uint32_t i = 0; i < batch.samples.size(); ++i) {
     const auto& [series_index, point] = batch.samples[i];
     if (!accepted.Contains(point.time) || has_expired(series_index, point.time)) {
-      result.Refuse(i,
-                    point.time > accepted.before ? RefusalCause::kTooNew : RefusalCause::kTooOld);
+      refuse(i, point.time > accepted.before ? RefusalCause::kTooNew : RefusalCause::kTooOld);
       continue;
     }
     if (deletions.Take(series_index, point.time)) {
-      result.Refuse(i, RefusalCause::kDeleted);
+      refuse(i, RefusalCause::kDeleted);
       continue;
     }
     GAPLESS_ASSIGN_OR_RETURN(const Series series, resolver.Resolve(series_index));
     if (series.part == nullptr) {
-      result.Refuse(i, RefusalCause::kSeriesLimit);
+      refuse(i, RefusalCause::kSeriesLimit);
       continue;
     }
     samples.push_back({series.ref(), point});
@@ -150,7 +155,7 @@ absl::StatusOr<WriteResult> ChildStore::Ingest(const WriteBatch& batch,
   resolver.SaveCounts();
   result.stored = appended.stored;
   result.duplicates = appended.duplicates;
-  for (const size_t i : appended.conflicts) result.Refuse(indexes[i], RefusalCause::kConflict);
+  for (const size_t i : appended.conflicts) refuse(indexes[i], RefusalCause::kConflict);
   return result;
 }
 

@@ -14,11 +14,14 @@ HeadCopy HeadCopy::Of(const Part& part, DimensionMask wanted) {
     if (buffer.empty() || (wanted & MaskOf(i)) == 0) continue;
     copy.series.emplace_back(static_cast<DimensionId>(i), buffer);
   }
+  if (part.head_payloads() != nullptr && !copy.series.empty()) {
+    copy.payloads = std::make_shared<const codec::PayloadBuffer>(*part.head_payloads());
+  }
   return copy;
 }
 
 size_t HeadCopy::bytes() const {
-  size_t total = 0;
+  size_t total = payloads ? payloads->heap_bytes() : 0;
   for (const auto& column : series) total += sizeof(column) + column.second.heap_bytes();
   return total;
 }
@@ -32,7 +35,9 @@ size_t PartSlice::bytes() const {
 Columns PartSlice::DecodeHead(DimensionMask wanted) const {
   Columns columns;
   for (const auto& [dimension, buffer] : head.series) {
-    if ((wanted & MaskOf(dimension)) != 0) columns.push_back(buffer.Decode(dimension));
+    if ((wanted & MaskOf(dimension)) == 0) continue;
+    columns.push_back({dimension, buffer.Decode()});
+    if (head.payloads) head.payloads->Resolve(columns.back());
   }
   return Slice(columns, covered);
 }

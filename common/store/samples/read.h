@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@ struct HeadCopy {
   size_t bytes() const;
 
   std::vector<std::pair<DimensionId, codec::SeriesBuffer>> series;
+  std::shared_ptr<const codec::PayloadBuffer> payloads;  // Of a part that is not of floats.
 };
 
 // A copy of everything that a part has in `covered`, still encoded. It outlives the store's lock.

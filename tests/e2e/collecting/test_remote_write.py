@@ -185,18 +185,6 @@ def test_seconds_are_refused_without_a_retention(cluster, version):
     assert not child.export()
 
 
-@pytest.mark.parametrize("version, status", [(1, 204), (2, 400)])
-def test_histograms_and_exemplars_are_counted_and_logged_once(child, version, status):
-    for time in (now() - 10, now()):
-        body = encode(version, series("m", time, exemplars=[b"", b""]),
-                      series("h", samples=[], histograms=[b""]))
-        assert post(child, version, body).status == status
-    assert values(child, "m") == [1, 1]
-    for kind, total in (("exemplar", 4), ("native_histogram", 2)):
-        assert child.metrics().get("gapless_ingest_dropped_samples_total", cause=kind) == total
-        assert child.log().count(f"kind={kind}") == 1
-
-
 def test_a_request_that_cannot_be_read_names_the_cause_and_stores_nothing(child):
     good = encode(1, series("m"))
     for body, headers, status, cause in (

@@ -12,7 +12,10 @@
 
 namespace gapless {
 
-// A sample of the series `metric{n="number"}`, which has the same name in every store.
+// A sample of the series `metric{n="number"}`, which has the same name in every store. With
+// these two numbers it is a histogram whose sum has the bits, or an exemplar whose value has.
+inline constexpr int kHistogramNumber = -1;
+inline constexpr int kExemplarNumber = -2;
 struct Datum {
   std::string metric;
   int number = 0;

@@ -1,1 +1,1 @@
-gapless_library(test_store gapless_maintenance GTest::gtest)
+gapless_library(test_store gapless_maintenance gapless_test_support GTest::gtest)

@@ -216,14 +216,16 @@ TEST_F(RemoteWriteTest, KeepsTheMetadataOfBothVersions) {
   EXPECT_EQ(sink.metadata["m"], (Metadata{MetricType::kUnknown, "Help."}));
 }
 
-TEST_F(RemoteWriteTest, CountsHistogramsAndExemplars) {
-  AddV1({{"__name__", "m"}}).add_exemplars();
-  EXPECT_EQ(PostV1(), "204 [1] ");
-  AddV2({1, 2}).add_histograms();
-  EXPECT_THAT(PostV2(),
-              AllOf(StartsWith("400 [1]"), HasSubstr("1 native histograms and 0 exemplars")));
-  EXPECT_EQ(Omitted("remote_write", Omission::kExemplar), 1);
-  EXPECT_EQ(Omitted("remote_write", Omission::kNativeHistogram), 1);
+TEST_F(RemoteWriteTest, RefusesABadHistogramOrExemplarAndKeepsTheRest) {
+  prompb::TimeSeries& series = AddV1({{"__name__", "m"}});
+  series.add_histograms()->set_count_int(3);
+  EXPECT_THAT(PostV1(),
+              AllOf(StartsWith("400 [1]"), HasSubstr("\"m\": a histogram has the count 3")));
+  series.mutable_histograms(0)->mutable_positive_deltas()->Resize(100000, 0);
+  EXPECT_THAT(PostV1(), AllOf(StartsWith("400 [1]"), HasSubstr("limit of 2048")));
+  AddV2({1, 2}).add_exemplars()->add_labels_refs(99);
+  EXPECT_THAT(PostV2(), AllOf(StartsWith("400 [1]"), HasSubstr("labels_refs")));
+  EXPECT_EQ(Omitted("remote_write", Omission::kMalformed), 3);
 }
 
 TEST_F(RemoteWriteTest, SplitsALongSeriesIntoBatches) {
@@ -259,7 +261,7 @@ TEST_F(RemoteWriteTest, AnswersADamagedBodyWithoutAskingForItAgain) {
   EXPECT_THAT(Post(receiver_, kV1, "m 1\n"), AllOf(StartsWith("400"), HasSubstr("snappy")));
   EXPECT_THAT(Post(receiver_, kV1, Pack("\x0a\x05")),
               AllOf(StartsWith("400"), HasSubstr("protobuf")));
-  AddV1({{"__name__", "m"}, {"a", "b"}}).add_histograms("h");
+  AddV1({{"__name__", "m"}, {"a", "b"}}).add_histograms()->set_sum(1);
   v1_.add_metadata()->set_help("Help.");
   AddV2({1, 2, 2, 3}).mutable_metadata()->set_help_ref(3);
   std::mt19937 random(1);

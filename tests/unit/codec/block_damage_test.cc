@@ -174,11 +174,11 @@ TEST_F(LyingBlock, AboutWhichRowsHaveSamplesIsRefused) {
 }
 
 TEST(NewerBlock, IsRefusedByItsVersion) {
-  const std::string block = WithChecksum("\x02 laid out in some other way");
+  const std::string block = WithChecksum("\x03 laid out in some other way");
   for (const absl::Status& status : {ReadBlockHeader(block).status(), ValidateBlock(block).status(),
                                      DecodeBlock(block).status()}) {
     EXPECT_TRUE(absl::IsUnimplemented(status));
-    EXPECT_THAT(MessageOf(status), HasSubstr("version 2"));
+    EXPECT_THAT(MessageOf(status), HasSubstr("version 3"));
   }
 }
 

@@ -20,7 +20,7 @@ TEST(SeriesBuffer, ReturnsRandomPointsInOrderOfTime) {
     SeriesBuffer buffer;
     for (const Point& point : arrivals) buffer.Append(point);
     ASSERT_FALSE(buffer.empty());
-    ASSERT_TRUE(Same(buffer.Decode().points, points)) << "seed " << seed;
+    ASSERT_TRUE(Same(buffer.Decode(), points)) << "seed " << seed;
   }
 }
 
@@ -30,14 +30,14 @@ TEST(SeriesBuffer, KeepsTheLaterOfTwoPointsAtOneTime) {
   for (const Point point : {at(1, 10), at(2, 20), at(2, 21), at(3, 30), at(1, 11)}) {
     buffer.Append(point);
   }
-  EXPECT_TRUE(Same(buffer.Decode().points, {at(1, 11), at(2, 21), at(3, 30)}));
+  EXPECT_TRUE(Same(buffer.Decode(), {at(1, 11), at(2, 21), at(3, 30)}));
 }
 
 TEST(SeriesBuffer, StartsSmallAndEmpty) {
   static_assert(sizeof(SeriesBuffer) <= 56);
   const SeriesBuffer buffer;
   EXPECT_TRUE(buffer.empty());
-  EXPECT_TRUE(buffer.Decode().points.empty());
+  EXPECT_TRUE(buffer.Decode().empty());
   EXPECT_EQ(buffer.heap_bytes(), 0);
 }
 
@@ -51,7 +51,7 @@ TEST(SeriesBuffer, HardlyGrowsWhileASeriesIsSteady) {
       buffer.Append(points.back());
     }
     EXPECT_LE(buffer.heap_bytes(), 48);
-    EXPECT_TRUE(Same(buffer.Decode().points, points));
+    EXPECT_TRUE(Same(buffer.Decode(), points));
   }
 }
 
@@ -61,7 +61,7 @@ TEST(SeriesBuffer, HoldsTheTraceInFewBytes) {
     for (const Column& column : part) {
       SeriesBuffer buffer;
       for (const Point& point : column.points) buffer.Append(point);
-      ASSERT_TRUE(Same(buffer.Decode().points, column.points));
+      ASSERT_TRUE(Same(buffer.Decode(), column.points));
       bytes += buffer.heap_bytes();
     }
   }

@@ -1,1 +1,1 @@
-gapless_test(model gapless_model)
+gapless_test(model gapless_model gapless_test_support)

@@ -95,7 +95,7 @@ TEST_F(ScanTest, BySeriesGoesInOrderOfLabelsAcrossParts) {
   Query query{.range = {kStart + std::chrono::minutes(1), kStart + std::chrono::hours(4)}};
   ASSERT_TRUE(query.SetSelectors(std::vector<std::string>{R"({n=~".*[05]",absent=""})"}).ok());
   SeriesScan scan = SeriesScan::Start(machine_.store(), query, AmpleAccount()).value();
-  const size_t bound = scan.BoundSeriesLength().value();
+  const size_t bound = scan.BoundSeriesWeight().value();
   std::vector<Datum> seen;
   size_t series = 0;
   while (const auto piece = scan.Next().value()) {

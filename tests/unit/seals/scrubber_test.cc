@@ -99,6 +99,26 @@ TEST_F(ScrubberTest, CorrectsAValueAndATimeFromASibling) {
   EXPECT_EQ(hub_.Read("edge"), sound_);
 }
 
+TEST_F(ScrubberTest, FetchesAWrongHistogramAgain) {
+  std::vector<Datum> histograms = Hourly(Days(4), {"h"});
+  std::erase_if(histograms, [](const Datum& datum) { return datum.number == 1; });
+  for (Datum& datum : histograms) datum.number = kHistogramNumber;
+  Write(histograms);
+  Collect(Days(4));
+  cluster_.RunFor(minutes(1));
+  Edit(hub_, [](store::ChildStore& child) {
+    ASSERT_OK(SpoilBlock(child, "h", kAllTime.after, [](Columns& columns) {
+      columns[0].points.at(3).bits = columns[0].points.at(4).bits;
+    }));
+  });
+  ASSERT_NE(hub_.Read("edge"), edge_.Read("edge"));
+  peers_.upstream = &edge_;
+  EXPECT_EQ(Pass().corrected_samples, 1);
+  cluster_.RunFor(minutes(1));
+  EXPECT_EQ(hub_.Read("edge"), edge_.Read("edge"));
+  EXPECT_TRUE(GapsOf(hub_, "h").empty());
+}
+
 TEST_F(ScrubberTest, DestroysNothingWhileNoPeerHasWhatTheSealCounts) {
   peers_.sibling = &twin_;
   Spoil(hub_, 30, FlipValue);
