@@ -58,6 +58,8 @@ def parse_export(lines: Iterable[bytes]) -> dict[str, Samples]:
     """Each child's samples, without the label `child`. A sample that comes twice is an error."""
     columns: dict[bytes, tuple[list[int], list[float]]] = {}
     for line in lines:
+        if line.startswith(b"#"):
+            continue
         series, value, time = line.rsplit(b" ", 2)
         times, values = columns.get(series) or columns.setdefault(series, ([], []))
         times.append(int(time))
