@@ -21,6 +21,9 @@ constexpr Millis kLongestMessage = minutes(10);
 constexpr Millis kSlowestByte{5};
 // TCP doubles its wait each time that a packet is lost, so this outlasts three losses in a row.
 constexpr int kRoundTripsOfGrace = 8;
+// A backlog fills the queue of a thin link, and so multiplies its round trip. To allow as much for
+// that would sleep through the next time that a link which comes and goes is up.
+constexpr int kQueuedRoundTripsOfGrace = 4;
 constexpr Millis kLongestGrace = minutes(2);
 
 Millis Between(Instant from, Instant to) { return std::chrono::floor<Millis>(to - from); }
@@ -83,9 +86,10 @@ void Liveness::Excuse(Instant now) {
   hear_by_ = std::max(hear_by_, now + kShortestPromise);
 }
 
-void Liveness::NoteTraffic(uint64_t received, Millis round_trip, Instant now) {
-  grace_ = std::clamp(kRoundTripsOfGrace * round_trip, kSilenceTimeout - kShortestPromise,
-                      kLongestGrace);
+void Liveness::NoteTraffic(uint64_t received, RoundTrip round_trip, Instant now) {
+  grace_ = std::clamp(
+      std::max(kRoundTripsOfGrace * round_trip.least, kQueuedRoundTripsOfGrace * round_trip.lately),
+      kSilenceTimeout - kShortestPromise, kLongestGrace);
   const bool has_grown = is_counting_ && received >= received_ + kBytesThatShowLife;
   if (!is_counting_) counting_since_ = now;
   if (has_grown && now - counting_since_ < kLongestMessage) hear_by_ = now + kShortestPromise;

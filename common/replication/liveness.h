@@ -9,6 +9,12 @@ namespace gapless::replication {
 // Some load balancers forget a connection after 4 idle minutes.
 inline constexpr Millis kLongestIdleness = std::chrono::seconds(230);
 
+// As TCP has measured it.
+struct RoundTrip {
+  Millis least{0};
+  Millis lately{0};  // It includes the wait behind this side's own bytes.
+};
+
 // Decides when a stream needs a heartbeat, and when its peer is gone. Each message promises when
 // the next will come, going by how often data has come lately, and silence counts from then. The
 // transport runs this apart from the protocol's thread, so that a service with a slow disk is not
@@ -28,7 +34,7 @@ class Liveness {
     return is_counting_ || now >= hear_by_ + kShortestPromise;
   }
   // `received` counts all bytes that have ever arrived on the connection.
-  void NoteTraffic(uint64_t received, Millis round_trip, Instant now);
+  void NoteTraffic(uint64_t received, RoundTrip round_trip, Instant now);
 
   bool NeedsHeartbeat(Instant now) const { return now >= speak_by_; }
   // The next data is expected so late that something else must keep the way open.

@@ -41,7 +41,9 @@ void Add(const tcp_info& info, bool is_ipv6, SocketTraffic::Figures& figures) {
   figures.received += info.tcpi_bytes_received;
   figures.on_link += info.tcpi_bytes_received + info.tcpi_bytes_sent +
                      header_bytes * (uint64_t{info.tcpi_segs_in} + info.tcpi_segs_out);
-  figures.round_trip = std::chrono::floor<Millis>(std::chrono::microseconds(info.tcpi_rtt));
+  // The least is the highest number there is until the first has been measured.
+  figures.round_trip = {.least = Millis(std::min(info.tcpi_min_rtt, info.tcpi_rtt) / 1000),
+                        .lately = Millis(info.tcpi_rtt / 1000)};
 }
 
 std::map<std::string, SocketTraffic::Figures> ReadAllSockets() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/time.h"
+#include "common/replication/liveness.h"
 
 namespace gapless::transport {
 
@@ -18,7 +19,7 @@ class SocketTraffic {
     uint64_t received = 0;
     // In both directions, with what was sent again, and with the headers of TCP and IP.
     uint64_t on_link = 0;
-    Millis round_trip{0};
+    replication::RoundTrip round_trip;
     std::vector<int> sockets;
   };
 

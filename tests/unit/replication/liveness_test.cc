@@ -105,15 +105,21 @@ TEST_F(LivenessTest, BytesWithoutAMessageCountForTenMinutes) {
   std::chrono::seconds waited{0};
   for (; !receiver_.HasTimedOut(now_ + waited); ++waited) {
     ASSERT_LT(waited, 1h);
-    receiver_.NoteTraffic(1000 * waited.count(), 1ms, now_ + waited);
+    receiver_.NoteTraffic(1000 * waited.count(), {1ms, 1ms}, now_ + waited);
   }
   EXPECT_EQ(waited, 599s + kSilenceTimeout);
 }
 
 TEST_F(LivenessTest, ALongRoundTripGivesTimeForLostPackets) {
-  receiver_.NoteTraffic(0, 4s, now_ + 4s);
+  receiver_.NoteTraffic(0, {4s, 4s}, now_ + 4s);
   EXPECT_FALSE(receiver_.HasTimedOut(now_ + 33s));
   EXPECT_TRUE(receiver_.HasTimedOut(now_ + 34s));
+}
+
+TEST_F(LivenessTest, ItsOwnQueueOnANearLinkDoesNotProlongTheWait) {
+  receiver_.NoteTraffic(0, {.least = 300ms, .lately = 2200ms}, now_ + 4s);
+  EXPECT_FALSE(receiver_.HasTimedOut(now_ + 11s));
+  EXPECT_TRUE(receiver_.HasTimedOut(now_ + 12s));
 }
 
 }  // namespace
