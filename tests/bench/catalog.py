@@ -10,6 +10,7 @@ from bench.ended import ended_series
 from bench.flash import flash
 from bench.fleet import live_fleet
 from bench.growth import growth, late_sample
+from bench.histograms import histogram_disk
 from bench.live_lag import live_lag
 from bench.refill import refill
 from bench.systems.gapless import Gapless
@@ -80,6 +81,12 @@ def _of_a_refill(title: str, data: DataSet) -> Scenario:
          _wire(), _EXACT), page="siblings.md")
 
 
+def _of_histograms(title: str, observations: float) -> Scenario:
+    return Scenario(title, partial(histogram_disk, observations=observations),
+                    ("gapless", "prometheus"), [Row("disk", "bytes a sample", times=1)],
+                    is_timed=False, page="histograms.md", max_runs=1)
+
+
 SCENARIOS = {
     "catch-up": Scenario(
         "Catch-up of 108M samples", partial(scenarios.catch_up, data=scenarios.LONG_BACKLOG),
@@ -124,6 +131,9 @@ SCENARIOS = {
     "disk-hourly": Scenario(
         "The hourly samples on disk", partial(scenarios.disk, data=scenarios.HOURLY), WITH_VICTORIA,
         [Row("disk", "bytes a sample", times=1), _EXACT], is_timed=False),
+    "hist-quiet": _of_histograms("Native histograms on disk, at 2 observations a minute", 0.5),
+    "hist-usual": _of_histograms("The same at 1 a second", 15),
+    "hist-busy": _of_histograms("The same at 20 a second", 300),
     "late": Scenario(
         "One late sample in a noisy chart of 20 series", late_sample, ALONE,
         [Row("wire", "wire bytes", bound=1024)], is_timed=False),
