@@ -36,6 +36,10 @@ class FarPair:
     def copied(self, *match: str) -> int:
         return count(self.copy(*match))
 
+    def is_subscribed(self) -> bool:
+        with self.link.site.entered():
+            return self.child.replication("connected") == 1
+
     def at_parent(self, suffix: str, **labels: str) -> float:
         with self.link.centre.entered():
             return self.parent.replication(suffix, **labels) or 0

@@ -39,10 +39,12 @@ def test_a_link_that_is_up_for_ten_seconds_at_a_time(cluster, far_link):
     far_link.bytes_per_second, far_link.delay_seconds = 32 * KBIT, 0.15
     held = [0]
     for _ in range(3):
-        far_link.is_up = True
+        far_link.is_up, down_at = True, time.monotonic() + 10
         time.sleep(5)
+        # A row from before the stream is backlog, and has to wait its turn.
+        wait_until(pair.is_subscribed, "the stream", timeout=down_at - time.monotonic())
         pair.write(noise("fresh", [now()], series=1))
-        time.sleep(5)
+        time.sleep(max(0, down_at - time.monotonic()))
         far_link.is_up = False
         time.sleep(14)
         held.append(pair.copied("backlog"))
