@@ -1,8 +1,8 @@
 #include "common/seals/shortfalls.h"
 
 #include <algorithm>
-#include <functional>
 
+#include "common/model/coarse_spans.h"
 #include "common/query/gaps.h"
 #include "common/seals/tally.h"
 #include "common/store/part_cursor.h"
@@ -13,15 +13,6 @@ namespace {
 // Of one group. Past it, the nearest are joined.
 constexpr size_t kMaxListedSpans = 64;
 
-void AddListed(TimeRange range, IntervalMap<bool>& spans) {
-  if (range.empty()) return;
-  if (const auto* known = spans.At(range.before); known && known->range.Contains(range)) return;
-  spans.Set(range, true);
-  spans.Coarsen(
-      kMaxListedSpans, [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
-      std::logical_or());
-}
-
 }  // namespace
 
 absl::Status Shortfalls::Add(store::Store& store, const std::string& child, TimeRange range) {
@@ -29,7 +20,7 @@ absl::Status Shortfalls::Add(store::Store& store, const std::string& child, Time
     if (reason == GapReason::kExpired) {
       spans.expired_until = std::max(spans.expired_until, span.before);
     } else {
-      AddListed(span.Intersect(range), spans.listed);
+      AddCoarsely(span.Intersect(range), spans.listed, kMaxListedSpans);
     }
     if (reason == GapReason::kExpired || reason == GapReason::kEvicted ||
         reason == GapReason::kTooOld) {
@@ -50,7 +41,7 @@ absl::Status Shortfalls::Add(store::Store& store, const std::string& child, Time
     Spans& spans = of_groups_[GroupOf(part->chart().labels)];
     for (const auto& [span, reason] : part->ledger().Gaps(kAllTime)) note(span, reason, spans);
     for (const auto& [span, reason] : part->ledger().absent().Within(range)) {
-      if (reason == GapReason::kDamaged) AddListed(span, spans.damaged);
+      if (reason == GapReason::kDamaged) AddCoarsely(span, spans.damaged, kMaxListedSpans);
     }
     note({kAllTime.after, part->thinning().until}, GapReason::kExpired, spans);
     if (const auto& doubted = part->ledger().doubted(); !doubted.empty()) {
@@ -84,7 +75,7 @@ bool Shortfalls::IsDamaged(uint16_t group, TimeRange span) const {
 IntervalMap<bool> Shortfalls::Listed() const {
   IntervalMap<bool> all = nameless_.listed;
   for (const auto& [group, spans] : of_groups_) {
-    for (const auto& span : spans.listed) AddListed(span.range, all);
+    for (const auto& span : spans.listed) AddCoarsely(span.range, all, kMaxListedSpans);
   }
   return all;
 }
@@ -92,7 +83,7 @@ IntervalMap<bool> Shortfalls::Listed() const {
 IntervalMap<bool> Shortfalls::Listed(uint16_t group) const {
   IntervalMap<bool> all = nameless_.listed;
   if (const auto own = of_groups_.find(group); own != of_groups_.end()) {
-    for (const auto& span : own->second.listed) AddListed(span.range, all);
+    for (const auto& span : own->second.listed) AddCoarsely(span.range, all, kMaxListedSpans);
   }
   return all;
 }

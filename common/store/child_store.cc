@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "common/base/status.h"
+#include "common/model/coarse_spans.h"
 #include "common/store/contents.h"
 #include "common/store/format/records.h"
 
@@ -10,18 +11,11 @@ namespace gapless::store {
 namespace {
 
 constexpr size_t kMaxDroppedSpans = 64;
+constexpr size_t kMaxScrubbedSpans = 64;
 
 // Plain expiry is no news to anyone, so any other reason outranks it.
 Dropped Join(Dropped a, Dropped b) {
   return {a.reason == GapReason::kExpired ? b.reason : a.reason, std::max(a.revision, b.revision)};
-}
-
-void AddCoarsely(TimeRange range, IntervalMap<bool>& spans) {
-  constexpr size_t kMaxSpans = 64;
-  spans.Set(range, true);
-  spans.Coarsen(
-      kMaxSpans, [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
-      std::logical_or());
 }
 
 }  // namespace
@@ -237,10 +231,12 @@ void ChildStore::RemoveSealsUntil(Time time) {
   EditState().closed.Erase(removed);
 }
 
-void ChildStore::NoteFlawed(TimeRange range) { AddCoarsely(range, EditState().flawed); }
+void ChildStore::NoteFlawed(TimeRange range) {
+  AddCoarsely(range, EditState().flawed, kMaxScrubbedSpans);
+}
 
 void ChildStore::NoteClosed(TimeRange range) {
-  AddCoarsely(range, EditState().closed);
+  AddCoarsely(range, EditState().closed, kMaxScrubbedSpans);
   EditState().flawed.Erase(range);
 }
 

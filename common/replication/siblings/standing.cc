@@ -1,20 +1,14 @@
 #include "common/replication/siblings/standing.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "common/base/status.h"
+#include "common/model/coarse_spans.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
 
-void AddSpan(TimeRange range, SpanSet& spans) {
-  spans.Set(range, true);
-  spans.Coarsen(
-      Ledger::kMaxSpans,
-      [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
-      std::logical_or());
-}
+void AddSpan(TimeRange range, SpanSet& spans) { AddCoarsely(range, spans, Ledger::kMaxSpans); }
 
 Standing Standing::Of(const store::ChildStore& child, const Referrals* referrals) {
   const store::Upstream& upstream = UpstreamOf(child);

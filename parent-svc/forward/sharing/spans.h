@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 
-#include "common/model/interval_map.h"
+#include "common/model/coarse_spans.h"
 
 namespace gapless::forward {
 
@@ -13,18 +12,7 @@ using Spans = IntervalMap<bool>;
 // Past this, the nearest are joined, which may repeat samples and never drops one.
 inline constexpr size_t kMaxSharedSpans = 64;
 
-inline void JoinNearest(Spans& spans, size_t limit) {
-  spans.Coarsen(
-      limit, [](const auto& a, const auto& b) { return b.range.after - a.range.before; },
-      std::logical_or());
-}
-
-inline void Include(TimeRange range, Spans& spans) {
-  const Spans::Span* span = spans.At(range.before);
-  if (span != nullptr && span->range.Contains(range)) return;
-  spans.Set(range, true);
-  JoinNearest(spans, kMaxSharedSpans);
-}
+inline void Include(TimeRange range, Spans& spans) { AddCoarsely(range, spans, kMaxSharedSpans); }
 
 inline void Include(const Spans& more, Spans& spans) {
   for (const auto& span : more) Include(span.range, spans);
