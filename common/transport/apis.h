@@ -1,8 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/access/rights.h"
 #include "gapless/v1/admin.pb.h"
 #include "gapless/v1/ingest.pb.h"
 
@@ -41,5 +45,13 @@ class AdminApi {
 };
 
 using WriteApi = std::function<absl::Status(const v1::WriteRequest&, v1::WriteResponse&)>;
+
+// A service of another protocol, with one method that decodes its own requests.
+struct RawApi {
+  std::string service;  // With its package.
+  std::string method;
+  access::Right right = access::Right::kAdmin;
+  std::function<absl::StatusOr<std::string>(std::string_view request)> call;
+};
 
 }  // namespace gapless::transport

@@ -12,6 +12,7 @@
 #include "common/http/server/listen_socket.h"
 #include "common/transport/grpc_gate.h"
 #include "common/transport/grpc_security.h"
+#include "common/transport/raw_service.h"
 #include "common/transport/replication_service.h"
 #include "gapless/v1/admin.grpc.pb.h"
 #include "gapless/v1/ingest.grpc.pb.h"
@@ -109,6 +110,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   state->services.push_back(std::make_unique<AdminService>(gate, services.admin));
   if (services.write)
     state->services.push_back(std::make_unique<IngestService>(gate, services.write));
+  for (const RawApi& api : services.raw) state->services.push_back(NewRawService(gate, api));
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address.ToString(), state->credentials, &state->listener.port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -128,6 +130,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   health.SetServingStatus(v1::Replication::service_full_name(), true);
   health.SetServingStatus(v1::Admin::service_full_name(), true);
   if (services.write) health.SetServingStatus(v1::Ingest::service_full_name(), true);
+  for (const RawApi& api : services.raw) health.SetServingStatus(api.service, true);
   address.port = static_cast<uint16_t>(state->listener.port);
   return std::unique_ptr<GrpcServer>(new GrpcServer(std::move(address), std::move(state)));
 }

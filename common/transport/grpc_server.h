@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/base/host_port.h"
@@ -23,6 +24,7 @@ class GrpcServer {
     access::Access& access;
     AdminApi& admin;
     WriteApi write;  // Ingest is served only with it.
+    std::vector<RawApi> raw;
     bool is_parent = false;
   };
 
