@@ -1,10 +1,10 @@
-#include "child-svc/input/host_metrics.h"
+#include "child-svc/host/host_metrics.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tests/unit/child/fake_proc.h"
 #include "tests/unit/child/fake_sink.h"
+#include "tests/unit/host/fake_proc.h"
 
 namespace gapless::child {
 namespace {

@@ -1,4 +1,4 @@
-#include "child-svc/input/local_exporters.h"
+#include "child-svc/host/local_exporters.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "child-svc/host/host_metrics.h"
 
 namespace gapless::child {
 namespace {
@@ -48,6 +49,11 @@ TimeRange CurrentAt(Time now) { return {now - LocalExporters::kLookback, now + k
 
 }  // namespace
 
+LocalExporters::LocalExporters(std::string_view child, const SeriesFilter& filter,
+                               std::function<Time()> wall_clock)
+    : child_(child), filter_(filter), wall_clock_(std::move(wall_clock)),
+      own_up_{HostLabels(child).With({kNameLabel, kHostUp}), {}} {}
+
 void LocalExporters::Presence::Note(Point point) {
   Time& newest = point.bits == kStaleMarkerBits ? ended : sampled;
   newest = std::max(newest, point.time);
@@ -58,12 +64,16 @@ LocalExporters::Witness LocalExporters::WitnessOf(std::string_view metric) {
 }
 
 void LocalExporters::Observe(const WriteBatch& batch) {
-  if (std::ranges::none_of(batch.series, IsNodeMetric)) return;
+  const bool has_up = std::ranges::count(batch.series, own_up_) > 0;
+  if (!has_up && std::ranges::none_of(batch.series, IsNodeMetric)) return;
   const TimeRange current = CurrentAt(wall_clock_());
   const MutexLock lock(mutex_);
   if (readings_.empty()) return;
   const std::optional<double> booted = readings_.back().values[kBootTime];
   for (const auto& [series, point] : batch.samples) {
+    if (has_up && current.Contains(point.time) && batch.series[series] == own_up_) {
+      targets_up_.Note(point);
+    }
     if (booted && std::abs(FromBits(point.bits) - *booted) <= kBootTimeJitter &&
         current.Contains(point.time) && WitnessOf(MetricOf(batch.series[series])) == kBootTime) {
       FindOrAdd(batch.series[series]);
@@ -120,6 +130,7 @@ void LocalExporters::EndReading(const WriteBatch& row) {
   const MutexLock lock(mutex_);
   Reading reading{.time = wall_clock_()};
   for (const auto& [series, point] : row.samples) {
+    if (!IsNodeMetric(row.series[series])) continue;
     const std::string_view metric = MetricOf(row.series[series]);
     if (!host_metrics_.contains(ToAbsl(metric))) host_metrics_.emplace(metric);
     const Witness witness = WitnessOf(metric);
@@ -197,6 +208,8 @@ LocalExporters::Supplied LocalExporters::supplied() const {
   const Time now = wall_clock_();
   const MutexLock lock(mutex_);
   Supplied supplied;
+  supplied.has_own_up =
+      targets_up_.sampled > targets_up_.ended && CurrentAt(now).Contains(targets_up_.sampled);
   for (const auto& [target, exporter] : candidates_) {
     if (!exporter.is_local || exporter.boot_time.ended > exporter.boot_time.sampled) continue;
     for (const auto& [metric, presence] : exporter.metrics) {

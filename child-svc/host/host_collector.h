@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "child-svc/input/host_metrics.h"
-#include "child-svc/input/local_exporters.h"
+#include "child-svc/host/host_metrics.h"
+#include "child-svc/host/local_exporters.h"
 #include "child-svc/input/row_sink.h"
 #include "child-svc/input/ticker.h"
 

@@ -1,8 +1,10 @@
-#include "child-svc/input/proc_files.h"
+#include "child-svc/host/proc_files.h"
 
 #include <fast_float/fast_float.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <string>
@@ -184,10 +186,123 @@ absl::Status ReadNetwork(std::string_view line, RowBuilder& row) {
                     {{"device", device}}, row);
 }
 
+constexpr MetricSpec kDescriptors{"node_filefd_allocated", kGauge, "File descriptors in use."};
+constexpr MetricSpec kMaxDescriptors{"node_filefd_maximum", kGauge, "The limit on file descriptors."};
+constexpr MetricSpec kEntropy{"node_entropy_available_bits", kGauge, "Entropy in the pool."};
+constexpr MetricSpec kEntropyPool{"node_entropy_pool_size_bits", kGauge, "Size of the pool."};
+constexpr MetricSpec kConnections{"node_nf_conntrack_entries", kGauge, "Connections tracked."};
+constexpr MetricSpec kMaxConnections{"node_nf_conntrack_entries_limit", kGauge,
+                                     "The limit on tracked connections."};
+
+// The metrics for the lines "some" and "full" of a file in /proc/pressure. Empty for none.
+struct Pressure {
+  std::string_view some;
+  std::string_view full;
+};
+constexpr Pressure kCpuPressure{"node_pressure_cpu_waiting_seconds_total", ""};
+constexpr Pressure kIoPressure{"node_pressure_io_waiting_seconds_total",
+                               "node_pressure_io_stalled_seconds_total"};
+constexpr Pressure kMemoryPressure{"node_pressure_memory_waiting_seconds_total",
+                                   "node_pressure_memory_stalled_seconds_total"};
+constexpr Pressure kIrqPressure{"", "node_pressure_irq_stalled_seconds_total"};
+
+template <const MetricSpec& metric>
+absl::Status ReadNumber(std::string_view line, RowBuilder& row) {
+  GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(line));
+  return row.Add(metric, {}, number);
+}
+
+absl::Status ReadDescriptors(std::string_view line, RowBuilder& row) {
+  GAPLESS_RETURN_IF_ERROR(ReadNumber<kDescriptors>(TakeWord(line), row));
+  TakeWord(line);  // Always 0.
+  return ReadNumber<kMaxDescriptors>(line, row);
+}
+
+template <const Pressure& pressure>
+absl::Status ReadPressure(std::string_view line, RowBuilder& row) {
+  const bool is_some = TakeWord(line) == "some";
+  const std::string_view name = is_some ? pressure.some : pressure.full;
+  if (name.empty()) return absl::OkStatus();
+  constexpr std::string_view kTotal = "total=";
+  const size_t total = line.find(kTotal);
+  if (total == std::string_view::npos) return absl::InvalidArgumentError("expected a total");
+  line.remove_prefix(total + kTotal.size());
+  GAPLESS_ASSIGN_OR_RETURN(const double micros, TakeField(line));
+  return row.Add({name, kCounter,
+                  is_some ? "Time in which some task waited." : "Time in which every task waited."},
+                 {}, micros / 1e6);
+}
+
+absl::Status ReadVirtualMemory(std::string_view line, RowBuilder& row) {
+  static const LazyRE2 kChosen{"(oom_kill|pgpg|pswp|pg.*fault).*"};
+  const std::string_view key = TakeWord(line);
+  if (!RE2::FullMatch({key.data(), key.size()}, *kChosen)) return absl::OkStatus();
+  GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(line));
+  return row.Add({absl::StrCat("node_vmstat_", ToAbsl(key)), kUnknown, "A field of /proc/vmstat."},
+                 {}, number);
+}
+
+// Removes a first word such as "Tcp:", and returns it without the colon.
+absl::string_view TakeProtocol(std::string_view& line) {
+  const std::string_view word = TakeWord(line);
+  return ToAbsl(word.substr(0, word.find(':')));
+}
+
+absl::Status ReadProtocol(std::string_view lines, RowBuilder& row) {
+  static const LazyRE2 kChosen{
+      ".*_InErr(or)?s|Ip_Forwarding|IpExt_(In|Out)Octets|Icmp_(In|Out)Msgs|"
+      "TcpExt_(Listen.*|Syncookies.*|TCP(SynRetrans|Timeouts|OFOQueue|RcvQDrop))|"
+      "Tcp_((Active|Passive)Opens|(In|Out|Retrans)Segs|OutRsts|CurrEstab)|"
+      "Udp_((In|Out)Datagrams|NoPorts|(Rcv|Snd)bufErrors)"};
+  std::string_view names = lines.substr(0, lines.find('\n'));
+  std::string_view values = lines.substr(std::min(names.size() + 1, lines.size()));
+  const absl::string_view protocol = TakeProtocol(names);
+  if (TakeProtocol(values) != protocol) return absl::InvalidArgumentError("expected values");
+  while (!names.empty()) {
+    const std::string field = absl::StrCat(protocol, "_", ToAbsl(TakeWord(names)));
+    GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(values));
+    if (!RE2::FullMatch(field, *kChosen)) continue;
+    GAPLESS_RETURN_IF_ERROR(
+        row.Add({"node_netstat_" + field, kUnknown, "A figure of a network protocol."}, {}, number));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadSockets(std::string_view line, RowBuilder& row) {
+  const absl::string_view protocol = TakeProtocol(line);
+  while (!line.empty()) {
+    const std::string_view field = TakeWord(line);
+    const std::string name = absl::StrCat("node_sockstat_", protocol, "_", ToAbsl(field));
+    GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(line));
+    GAPLESS_RETURN_IF_ERROR(row.Add({name, kGauge, "A field of /proc/net/sockstat."}, {}, number));
+    if (field != "mem") continue;
+    GAPLESS_RETURN_IF_ERROR(row.Add({name + "_bytes", kGauge, "Memory of the sockets."}, {},
+                                    number * ::getpagesize()));
+  }
+  return absl::OkStatus();
+}
+
+using enum ProcFile::Kind;
+
 constexpr std::array kFiles{
-    ProcFile{"stat", ReadStat},       ProcFile{"meminfo", ReadMemory},
-    ProcFile{"loadavg", ReadLoad},    ProcFile{"diskstats", ReadDisk},
+    ProcFile{"stat", ReadStat},
+    ProcFile{"meminfo", ReadMemory},
+    ProcFile{"loadavg", ReadLoad},
+    ProcFile{"diskstats", ReadDisk},
     ProcFile{"net/dev", ReadNetwork},
+    ProcFile{"vmstat", ReadVirtualMemory, kKernelWide},
+    ProcFile{"pressure/cpu", ReadPressure<kCpuPressure>, kKernelWide},
+    ProcFile{"pressure/io", ReadPressure<kIoPressure>, kKernelWide},
+    ProcFile{"pressure/memory", ReadPressure<kMemoryPressure>, kKernelWide},
+    ProcFile{"pressure/irq", ReadPressure<kIrqPressure>, kKernelWide},
+    ProcFile{"sys/fs/file-nr", ReadDescriptors, kKernelWide},
+    ProcFile{"sys/kernel/random/entropy_avail", ReadNumber<kEntropy>, kKernelWide},
+    ProcFile{"sys/kernel/random/poolsize", ReadNumber<kEntropyPool>, kKernelWide},
+    ProcFile{"net/snmp", ReadProtocol, kNetwork, /*has_headings=*/true},
+    ProcFile{"net/netstat", ReadProtocol, kNetwork, /*has_headings=*/true},
+    ProcFile{"net/sockstat", ReadSockets, kNetwork},
+    ProcFile{"sys/net/netfilter/nf_conntrack_count", ReadNumber<kConnections>, kOfReader},
+    ProcFile{"sys/net/netfilter/nf_conntrack_max", ReadNumber<kMaxConnections>, kOfReader},
 };
 
 }  // namespace

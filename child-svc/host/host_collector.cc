@@ -1,4 +1,4 @@
-#include "child-svc/input/host_collector.h"
+#include "child-svc/host/host_collector.h"
 
 #include <algorithm>
 #include <utility>
@@ -15,12 +15,13 @@ HostCollector::HostCollector(Options options, const Intake& intake, LocalExporte
       exporters_(exporters),
       sink_(std::move(sink)),
       on_fault_(std::move(on_fault)),
-      metrics_(options.proc_directory, std::string(child_)),
+      metrics_(Machine::At(options.proc_directory), std::string(child_)),
       filter_(intake),
       interval_(options.ticks.interval),
       wait_left_(options.first_wait),
       ticker_(std::move(options.ticks)) {
-  exporters_.EndReading(HostMetrics(options.proc_directory, std::string(child_)).Read({}).batch);
+  HostMetrics first(Machine::At(options.proc_directory), std::string(child_));
+  exporters_.EndReading(first.Read({}).batch);
 }
 
 void HostCollector::Start() {
@@ -80,6 +81,7 @@ const WriteBatch& HostCollector::WithoutSupplied(const WriteBatch& row) {
   rest_.samples.clear();
   for (const auto& [series, point] : row.samples) {
     const absl::string_view metric = ToAbsl(row.series[series].chart.Get(kNameLabel));
+    if (supplied.has_own_up && metric == ToAbsl(kHostUp)) continue;
     if (!left_out_->contains(metric)) {
       rest_.samples.push_back({series, point});
     } else if (before && !before->contains(metric) && !goes_on) {

@@ -1,4 +1,4 @@
-#include "child-svc/input/local_exporters.h"
+#include "child-svc/host/local_exporters.h"
 
 #include <gmock/gmock.h>
 

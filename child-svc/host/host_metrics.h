@@ -1,24 +1,26 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "child-svc/input/proc_files.h"
-#include "child-svc/input/row_builder.h"
+#include "child-svc/host/proc_files.h"
+#include "child-svc/host/row_builder.h"
+#include "child-svc/host/machine.h"
+#include "child-svc/host/space_probes.h"
 
 namespace gapless::child {
 
-inline constexpr size_t kMaxProcFileBytes = size_t{4} << 20;
 inline constexpr std::string_view kHostJob = "node";
+// Always 1, like that of a scrape that succeeds. Dashboards and alerts select machines by it.
+inline constexpr std::string_view kHostUp = "up";
 
 // The labels that every host metric has.
 Labels HostLabels(std::string_view child);
 
-// This machine's CPU, memory, load, disks and network, as node_exporter names them, with the labels
-// job="node" and instance=`child`.
+// This machine's metrics as node_exporter names them, with the labels job="node" and
+// instance=`child`.
 class HostMetrics {
  public:
   struct Row {
@@ -27,14 +29,16 @@ class HostMetrics {
     std::vector<absl::Status> faults;
   };
 
-  HostMetrics(std::string proc_directory, std::string child);
+  HostMetrics(Machine machine, std::string child);
 
   Row Read(Time time);
 
  private:
   absl::Status AddLines(const ProcFile& file);
 
-  const std::string proc_directory_;
+  const Machine machine_;
+  const std::string child_;
+  SpaceProbes probes_{{}};
   RowBuilder row_;
 };
 

@@ -39,12 +39,13 @@ class LocalExporters {
     absl::flat_hash_set<std::string> metrics;
     // The labels common to all series of one local exporter. Empty if there is no such exporter.
     Labels exporter;
+    // Some target has the job and the instance of the host metrics, so their `up` is that target's.
+    bool has_own_up = false;
   };
 
   // `child` and `filter` must outlive this object.
   LocalExporters(std::string_view child, const SeriesFilter& filter,
-                 std::function<Time()> wall_clock = WallNow)
-      : child_(child), filter_(filter), wall_clock_(std::move(wall_clock)) {}
+                 std::function<Time()> wall_clock = WallNow);
 
   // Call this with every batch except the host metrics. It does nothing before the first reading.
   void Observe(const WriteBatch& batch);
@@ -100,8 +101,10 @@ class LocalExporters {
   const std::string_view child_;
   const SeriesFilter& filter_;
   const std::function<Time()> wall_clock_;
+  const SeriesName own_up_;
 
   mutable Mutex mutex_;
+  Presence targets_up_ ABSL_GUARDED_BY(mutex_);
   std::deque<Reading> readings_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<std::string> host_metrics_ ABSL_GUARDED_BY(mutex_);
   std::multimap<std::string, Exporter, std::less<>> candidates_

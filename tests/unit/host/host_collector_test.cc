@@ -1,4 +1,4 @@
-#include "child-svc/input/host_collector.h"
+#include "child-svc/host/host_collector.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include <future>
 
 #include "tests/unit/child/fake_intake.h"
-#include "tests/unit/child/fake_proc.h"
+#include "tests/unit/host/fake_proc.h"
 
 namespace gapless::child {
 namespace {

@@ -1,0 +1,1 @@
+gapless_library(child_host gapless_child_inputs)
