@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "child-svc/host/proc_files.h"
-#include "child-svc/host/row_builder.h"
+#include "child-svc/input/row_builder.h"
 #include "child-svc/host/machine.h"
 #include "child-svc/host/space_probes.h"
 

@@ -92,7 +92,7 @@ std::vector<FileSystem> ReachableFileSystems(const std::vector<Mount>& machines,
   // From the last, since a mount hides the earlier ones at its path.
   absl::flat_hash_set<std::string> points;
   for (auto mount = machines.rbegin(); mount != machines.rend(); ++mount) {
-    if (mount->type == "autofs" || !points.insert(mount->point).second || IsExcluded(*mount)) {
+    if (!points.insert(mount->point).second || IsExcluded(*mount)) {
       continue;
     }
     std::vector<MountPath> paths;

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "child-svc/host/row_builder.h"
+#include "child-svc/input/row_builder.h"
 
 namespace gapless::child {
 

@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 #include "child-svc/host/machine.h"
-#include "child-svc/host/row_builder.h"
+#include "child-svc/input/row_builder.h"
 
 // The host metrics that the kernel gives by a call, and not in a file.
 namespace gapless::child {

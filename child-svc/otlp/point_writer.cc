@@ -79,9 +79,9 @@ void PointWriter::Warn(std::string_view metric, const absl::Status& cause) {
 }
 
 void PointWriter::Flush() {
-  if (failure_.ok() && !batch_.samples.empty()) {
+  if (store_fault_.ok() && !batch_.samples.empty()) {
     const absl::StatusOr<WriteResult> result = sink_.Write(batch_, kOrigin);
-    failure_ = result.status();
+    store_fault_ = result.status();
     if (result.ok() && result->total_refused() > 0) CountRefusals(*result);
   }
   batch_ = {};
@@ -105,7 +105,7 @@ void PointWriter::CountRefusals(const WriteResult& result) {
 
 absl::StatusOr<PartialSuccess> PointWriter::Finish() {
   Flush();
-  GAPLESS_RETURN_IF_ERROR(failure_);
+  GAPLESS_RETURN_IF_ERROR(store_fault_);
   // An export that fails is sent again, so omissions are counted only after success.
   omissions_.Add(kOrigin, Omission::kMalformed, malformed_);
   std::vector<std::string> parts;

@@ -43,7 +43,7 @@ class PointWriter {
   void Warn(std::string_view metric, const absl::Status& cause);
 
   // Once the store has failed, nothing more is written, and the export must be sent again.
-  bool has_failed() const { return !failure_.ok(); }
+  bool has_failed() const { return !store_fault_.ok(); }
   absl::StatusOr<PartialSuccess> Finish();
 
  private:
@@ -59,7 +59,7 @@ class PointWriter {
 
   Omissions& omissions_;
   FilteredSink sink_;
-  absl::Status failure_;
+  absl::Status store_fault_;
 
   WriteBatch batch_;
   std::vector<PointNumber> points_;  // One for each of batch_.samples.

@@ -1,4 +1,4 @@
-#include "child-svc/host/row_builder.h"
+#include "child-svc/input/row_builder.h"
 
 #include <utility>
 
