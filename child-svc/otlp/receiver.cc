@@ -20,6 +20,8 @@ namespace proto = opentelemetry::proto::collector::metrics::v1;
 
 constexpr const char* kProtobufType = "application/x-protobuf";
 constexpr const char* kJsonType = "application/json";
+// While JSON is read, its index and its protobuf take memory too.
+constexpr uint64_t kJsonWeight = 4;
 
 std::string Serialized(const google::protobuf::Message& message, bool as_json) {
   if (!as_json) return message.SerializeAsString();
@@ -77,8 +79,9 @@ absl::StatusOr<std::string> Receiver::ReadAndWrite(http::HttpRequest& request, b
   std::string body;
   GAPLESS_RETURN_IF_ERROR(request.ReadBody(kMaxBodyBytes, [&](std::string_view piece) {
     body += piece;
-    charged += piece.size();
-    return Charge(piece.size());
+    const uint64_t bytes = piece.size() * (is_json ? kJsonWeight : 1);
+    charged += bytes;
+    return Charge(bytes);
   }));
   if (is_json) {
     GAPLESS_ASSIGN_OR_RETURN(body, JsonToProtobuf(std::move(body)));

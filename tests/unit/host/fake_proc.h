@@ -14,7 +14,6 @@ class FakeProc {
  public:
   FakeProc() : path_(std::filesystem::temp_directory_path() / "gapless-proc-XXXXXX") {
     GAPLESS_CHECK(mkdtemp(path_.data()) != nullptr);
-    std::filesystem::create_directory(path_ + "/net");
     Write("stat",
           "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 101 102 103 104 505 106 107 108 109 110\nintr 11 1 2\n"
           "ctxt 12\nbtime 13\nprocesses 14\nprocs_running 15\nprocs_blocked 16\nsoftirq 1 2\n");
@@ -38,6 +37,7 @@ class FakeProc {
 
   const std::string& path() const { return path_; }
   void Write(const std::string& file, const std::string& text) const {
+    std::filesystem::create_directories(std::filesystem::path(path_ + "/" + file).parent_path());
     std::ofstream(path_ + "/" + file) << text;
   }
   void Remove(const std::string& file) const { std::filesystem::remove(path_ + "/" + file); }

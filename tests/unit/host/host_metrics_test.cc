@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <utility>
 
 #include "tests/unit/child/fake_sink.h"
 #include "tests/unit/host/fake_proc.h"
@@ -16,10 +19,12 @@ using ::testing::IsEmpty;
 
 class HostMetricsTest : public ::testing::Test {
  protected:
-  // The next row, by series, without the job and the instance that each must have.
-  std::map<std::string, uint64_t> Read() {
+  // The next row, by series, without the job and the instance that each must have. What comes from
+  // the real kernel is left out.
+  std::map<std::string, uint64_t> Read() { return Read(metrics_); }
+  std::map<std::string, uint64_t> Read(HostMetrics& metrics) {
     time_ += Millis(1000);
-    const HostMetrics::Row row = metrics_.Read(time_);
+    const HostMetrics::Row row = metrics.Read(time_);
     EXPECT_EQ(sink_.Write(row.batch, "host").value().stored, row.batch.samples.size());
     faults_.clear();
     for (const absl::Status& fault : row.faults) faults_.push_back(MessageOf(fault));
@@ -30,6 +35,8 @@ class HostMetricsTest : public ::testing::Test {
       EXPECT_EQ(name.chart.Get("instance"), "shop");
       EXPECT_EQ(point.time, time_);
       std::string key(name.chart.Get(kNameLabel));
+      if (key == "node_uname_info") nodename_ = name.dimension.Get("nodename");
+      if (key == "node_uname_info" || key.starts_with("node_time")) continue;
       for (const Label label : name.dimension) {
         absl::StrAppend(&key, " ", ToAbsl(label.name), "=", ToAbsl(label.value));
       }
@@ -39,10 +46,11 @@ class HostMetricsTest : public ::testing::Test {
   }
 
   FakeProc proc_;
-  HostMetrics metrics_{proc_.path(), "shop"};
+  HostMetrics metrics_{{.proc = proc_.path(), .own_proc = proc_.path()}, "shop"};
   FakeSink sink_;
   Time time_;
   std::vector<std::string> faults_;
+  std::string nodename_;
 };
 
 TEST_F(HostMetricsTest, UsesNodeExportersNamesUnitsAndExclusions) {
@@ -52,6 +60,7 @@ TEST_F(HostMetricsTest, UsesNodeExportersNamesUnitsAndExclusions) {
            {"node_cpu_seconds_total cpu=0 mode=user", 1.01},
            {"node_cpu_seconds_total cpu=0 mode=steal", 1.08},
            {"node_cpu_guest_seconds_total cpu=0 mode=nice", 1.10},
+           {"up", 1},
            {"node_intr_total", 11},
            {"node_forks_total", 14},
            {"node_memory_Active_anon_bytes", 2048},
@@ -66,10 +75,62 @@ TEST_F(HostMetricsTest, UsesNodeExportersNamesUnitsAndExclusions) {
     ASSERT_TRUE(row.contains(series)) << series;
     EXPECT_EQ(FromBits(row.at(series)), value) << series;
   }
-  EXPECT_EQ(row.size(), 16 + 2 + 3 + (11 + 17) + 16);
+  EXPECT_EQ(row.size(), 16 + 2 + 3 + (11 + 17) + 16 + 1);
   EXPECT_EQ(sink_.metadata["node_forks_total"].type, MetricType::kCounter);
   EXPECT_EQ(sink_.metadata["node_disk_io_now"].type, MetricType::kGauge);
   EXPECT_EQ(Read(), row);
+}
+
+TEST_F(HostMetricsTest, ReadsTheFilesThatNotEveryKernelHas) {
+  const auto before = Read();
+  proc_.Write("pressure/cpu", "some avg10=0.10 total=1500000\nfull avg10=0.00 total=0\n");
+  proc_.Write("pressure/io", "some avg10=0.10 total=2000000\nfull avg10=0.00 total=3\n");
+  proc_.Write("sys/fs/file-nr", "805\t0\t9223372036854775807\n");
+  proc_.Write("vmstat", "nr_dirty 1\npgmajfault 2\n");
+  proc_.Write("net/snmp", "Ip: Forwarding DefaultTTL\nIp: 2 64\nTcp: MaxConn InErrs\nTcp: -1 5\n");
+  proc_.Write("net/sockstat", "TCP: tw 4 mem 2\n");
+  proc_.Write("sys/net/netfilter/nf_conntrack_count", "9\n");
+  std::map<std::string, double> added;
+  for (const auto& [series, bits] : Read()) {
+    if (!before.contains(series)) added[series] = FromBits(bits);
+  }
+  EXPECT_THAT(faults_, IsEmpty());
+  EXPECT_EQ(added, (std::map<std::string, double>{
+                       {"node_pressure_cpu_waiting_seconds_total", 1.5},
+                       {"node_pressure_io_waiting_seconds_total", 2},
+                       {"node_pressure_io_stalled_seconds_total", 3e-6},
+                       {"node_filefd_allocated", 805},
+                       {"node_filefd_maximum", 0x1p63},
+                       {"node_vmstat_pgmajfault", 2},
+                       {"node_netstat_Ip_Forwarding", 2},
+                       {"node_netstat_Tcp_InErrs", 5},
+                       {"node_sockstat_TCP_tw", 4},
+                       {"node_sockstat_TCP_mem", 2},
+                       {"node_sockstat_TCP_mem_bytes", 2 * getpagesize()},
+                       {"node_nf_conntrack_entries", 9},
+                   }));
+}
+
+TEST_F(HostMetricsTest, InAContainerTakesNothingOfItsOwnForTheMachines) {
+  const FakeProc own;
+  own.Write("vmstat", "pgfault 1\n");
+  for (const FakeProc* proc : {&own, &std::as_const(proc_)}) {
+    proc->Write("net/sockstat", "TCP: tw 1\n");
+    proc->Write("sys/net/netfilter/nf_conntrack_count", "1\n");
+  }
+  proc_.Write("1/net/sockstat", "TCP: tw 2\n");
+  HostMetrics contained({.proc = proc_.path(),
+                         .own_proc = own.path(),
+                         .init = proc_.path() + "/1",
+                         .is_contained = true,
+                         .has_host_name = false},
+                        "shop");
+  const auto row = Read(contained);
+  EXPECT_THAT(faults_, IsEmpty());
+  EXPECT_EQ(row.at("node_vmstat_pgfault"), ToBits(1));
+  EXPECT_EQ(row.at("node_sockstat_TCP_tw"), ToBits(2));
+  EXPECT_FALSE(row.contains("node_nf_conntrack_entries"));
+  EXPECT_EQ(nodename_, "shop");
 }
 
 TEST_F(HostMetricsTest, EndsASeriesWithOneStaleMarkerAndLetsItReturn) {
@@ -94,7 +155,7 @@ TEST_F(HostMetricsTest, KeepsWhatSurroundsAnOddLine) {
   const auto row = Read();
   EXPECT_THAT(faults_, ElementsAre(EndsWith("meminfo, line 2: expected a number"),
                                    HasSubstr("diskstats is larger than 4MiB")));
-  EXPECT_EQ(row.size(), 16 + 2 + 3 + 16);
+  EXPECT_EQ(row.size(), 16 + 2 + 3 + 16 + 1);
   EXPECT_EQ(row.at("node_memory_E"), ToBits(2));
 }
 

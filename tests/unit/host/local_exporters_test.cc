@@ -110,6 +110,19 @@ TEST_F(LocalExportersTest, ItSuppliesAMetricForAsLongAsPromqlWouldCountThat) {
   EXPECT_THAT(Send({{kBoot, kMarker}}), IsEmpty());
 }
 
+TEST_F(LocalExportersTest, ATargetWithTheLabelsOfTheHostMetricsKeepsItsUp) {
+  const auto has_own_up = [&](double value, const std::string& instance) {
+    Send({{"up", value}}, R"({job="node",instance=")" + instance + R"("})");
+    return exporters_.supplied().has_own_up;
+  };
+  EXPECT_FALSE(has_own_up(1, "other"));
+  EXPECT_TRUE(has_own_up(0, "edge"));
+  EXPECT_FALSE(has_own_up(kMarker, "edge"));
+  EXPECT_TRUE(has_own_up(1, "edge"));
+  Pass(5min);
+  EXPECT_FALSE(exporters_.supplied().has_own_up);
+}
+
 TEST_F(LocalExportersTest, HistorySuppliesNothing) {
   WriteBatch old = Row(Own(), "");
   Pass(301s);

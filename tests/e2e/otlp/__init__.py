@@ -1,0 +1,1 @@
+"""What a child collects: scrapes, host metrics and remote write."""

@@ -1,0 +1,1 @@
+gapless_test(host gapless_child_host)

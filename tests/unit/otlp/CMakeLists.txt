@@ -1,0 +1,1 @@
+gapless_test(otlp gapless_child_otlp gapless_otlp_protos)
