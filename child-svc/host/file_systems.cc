@@ -30,7 +30,8 @@ constexpr std::array<std::pair<MetricSpec, double Space::*>, 5> kSpaceMetrics{{
 absl::StatusOr<std::optional<std::vector<Mount>>> MountsOfProcess(const std::string& directory) {
   const std::string path = directory + "/mountinfo";
   const absl::StatusOr<std::string> text = ReadProcFile(path);
-  if (absl::IsNotFound(text.status()) || absl::IsPermissionDenied(text.status())) return std::nullopt;
+  if (absl::IsNotFound(text.status()) || absl::IsPermissionDenied(text.status()))
+    return std::nullopt;
   GAPLESS_RETURN_IF_ERROR(text.status());
   absl::StatusOr<std::vector<Mount>> mounts = ParseMounts(*text);
   if (mounts.ok()) return *std::move(mounts);

@@ -2,8 +2,8 @@
 
 #include "absl/status/status.h"
 #include "child-svc/host/machine.h"
-#include "child-svc/input/row_builder.h"
 #include "child-svc/host/space_probes.h"
+#include "child-svc/input/row_builder.h"
 
 namespace gapless::child {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
-#include "common/base/status.h"
 #include "child-svc/host/file_systems.h"
 #include "child-svc/host/system_calls.h"
+#include "common/base/status.h"
 
 namespace gapless::child {
 namespace {
@@ -28,7 +28,8 @@ absl::Status ReadLines(const ProcFile& file, const std::string& path, const std:
     ++number;
     if (!file.has_headings || number % 2 == 1) start = line.data();
     if (line.empty() || (file.has_headings && number % 2 == 1)) continue;
-    if (const absl::Status read = file.read_line({start, line.data() + line.size()}, row); !read.ok()) {
+    if (const absl::Status read = file.read_line({start, line.data() + line.size()}, row);
+        !read.ok()) {
       fault.Update({read.code(), absl::StrCat(path, ", line ", number, ": ", read.message())});
     }
   }

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "child-svc/host/proc_files.h"
-#include "child-svc/input/row_builder.h"
 #include "child-svc/host/machine.h"
+#include "child-svc/host/proc_files.h"
 #include "child-svc/host/space_probes.h"
+#include "child-svc/input/row_builder.h"
 
 namespace gapless::child {
 

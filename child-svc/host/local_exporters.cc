@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/base/status.h"
 #include "child-svc/host/host_metrics.h"
+#include "common/base/status.h"
 
 namespace gapless::child {
 namespace {
@@ -51,7 +51,9 @@ TimeRange CurrentAt(Time now) { return {now - LocalExporters::kLookback, now + k
 
 LocalExporters::LocalExporters(std::string_view child, const SeriesFilter& filter,
                                std::function<Time()> wall_clock)
-    : child_(child), filter_(filter), wall_clock_(std::move(wall_clock)),
+    : child_(child),
+      filter_(filter),
+      wall_clock_(std::move(wall_clock)),
       own_up_{HostLabels(child).With({kNameLabel, kHostUp}), {}} {}
 
 void LocalExporters::Presence::Note(Point point) {

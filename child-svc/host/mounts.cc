@@ -109,9 +109,8 @@ std::vector<FileSystem> ReachableFileSystems(const std::vector<Mount>& machines,
 }
 
 std::vector<Mount> WithoutSandbox(std::vector<Mount> own) {
-  std::ranges::stable_sort(own, {}, [](const Mount& mount) {
-    return std::pair(mount.root.size(), mount.point.size());
-  });
+  std::ranges::stable_sort(
+      own, {}, [](const Mount& mount) { return std::pair(mount.root.size(), mount.point.size()); });
   std::vector<Mount> mounts;
   absl::flat_hash_set<std::string> devices;
   for (Mount& mount : own) {

@@ -187,7 +187,8 @@ absl::Status ReadNetwork(std::string_view line, RowBuilder& row) {
 }
 
 constexpr MetricSpec kDescriptors{"node_filefd_allocated", kGauge, "File descriptors in use."};
-constexpr MetricSpec kMaxDescriptors{"node_filefd_maximum", kGauge, "The limit on file descriptors."};
+constexpr MetricSpec kMaxDescriptors{"node_filefd_maximum", kGauge,
+                                     "The limit on file descriptors."};
 constexpr MetricSpec kEntropy{"node_entropy_available_bits", kGauge, "Entropy in the pool."};
 constexpr MetricSpec kEntropyPool{"node_entropy_pool_size_bits", kGauge, "Size of the pool."};
 constexpr MetricSpec kConnections{"node_nf_conntrack_entries", kGauge, "Connections tracked."};
@@ -262,8 +263,8 @@ absl::Status ReadProtocol(std::string_view lines, RowBuilder& row) {
     const std::string field = absl::StrCat(protocol, "_", ToAbsl(TakeWord(names)));
     GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(values));
     if (!RE2::FullMatch(field, *kChosen)) continue;
-    GAPLESS_RETURN_IF_ERROR(
-        row.Add({"node_netstat_" + field, kUnknown, "A figure of a network protocol."}, {}, number));
+    GAPLESS_RETURN_IF_ERROR(row.Add(
+        {"node_netstat_" + field, kUnknown, "A figure of a network protocol."}, {}, number));
   }
   return absl::OkStatus();
 }
@@ -276,8 +277,8 @@ absl::Status ReadSockets(std::string_view line, RowBuilder& row) {
     GAPLESS_ASSIGN_OR_RETURN(const double number, TakeField(line));
     GAPLESS_RETURN_IF_ERROR(row.Add({name, kGauge, "A field of /proc/net/sockstat."}, {}, number));
     if (field != "mem") continue;
-    GAPLESS_RETURN_IF_ERROR(row.Add({name + "_bytes", kGauge, "Memory of the sockets."}, {},
-                                    number * ::getpagesize()));
+    GAPLESS_RETURN_IF_ERROR(
+        row.Add({name + "_bytes", kGauge, "Memory of the sockets."}, {}, number * ::getpagesize()));
   }
   return absl::OkStatus();
 }

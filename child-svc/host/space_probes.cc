@@ -48,7 +48,7 @@ std::optional<Space> MeasureSpace(const std::vector<MountPath>& paths) {
       continue;
     }
     if (!IsOnMount(file, mount_id)) continue;
-    struct statvfs figures {};
+    struct statvfs figures{};
     if (::fstatvfs(file.get(), &figures) != 0) return FailedSpace(errno);
     const auto bytes = [&](uint64_t blocks) {
       return static_cast<double>(blocks) * static_cast<double>(figures.f_frsize);

@@ -32,7 +32,7 @@ class SpaceProbes {
   struct Options {
     // It must not refer to anything, since a thread that is blocked outlives its owner.
     std::function<std::optional<Space>(const std::vector<MountPath>&)> measure = MeasureSpace;
-    Millis wait{100};                        // How long Measure waits for answers.
+    Millis wait{100};                          // How long Measure waits for answers.
     Millis timeout = std::chrono::seconds(5);  // When a mount without an answer counts as failed.
   };
 

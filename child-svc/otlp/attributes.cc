@@ -68,7 +68,8 @@ absl::StatusOr<std::string> ListText(std::string_view list, bool is_map, int dep
                              AnyValueText(is_map ? BytesIn(item.bytes(), 2) : item.bytes(), depth));
     if (is_map)
       text.insert(0, JsonString(BytesIn(item.bytes(), 1).substr(0, kMaxLabelBytes)) + ":");
-    if ((bytes += text.size()) > kMaxLabelBytes) return TooManyBytes();
+    bytes += text.size();
+    if (bytes > kMaxLabelBytes) return TooManyBytes();
     items.push_back(std::move(text));
   }
   // A map has no order, and must name the same series in whichever it comes.
@@ -120,7 +121,8 @@ absl::Status Attributes::Add(std::string key, std::string value) {
     return absl::InvalidArgumentError(
         absl::StrCat("more attributes than the limit of ", kMaxLabels));
   }
-  if ((bytes_ += key.size() + value.size()) > kMaxLabelBytes) return TooManyBytes();
+  bytes_ += key.size() + value.size();
+  if (bytes_ > kMaxLabelBytes) return TooManyBytes();
   std::string name = LabelName(key);
   entries_.push_back({std::move(name), std::move(key), std::move(value)});
   return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/histogram.h"
 #include "common/model/sample.h"
 #include "opentelemetry/metrics_service.pb.h"
 
@@ -147,8 +148,12 @@ absl::Status AddField(JsonValue value, const FieldDescriptor& field, int depth,
   if (value.type() == JsonType::null) return absl::OkStatus();
   if (!field.is_repeated()) return AddValue(value, field, depth, out);
   if (value.type() != JsonType::array) return Expected("an array");
+  // "0," grows to nine bytes here. A list past the limit is rejected, however long it is.
+  const bool is_cut =
+      field.type() == FieldDescriptor::TYPE_FIXED64 || field.type() == FieldDescriptor::TYPE_DOUBLE;
   size_t index = 0;
   for (auto item : value.get_array()) {
+    if (is_cut && index > kMaxBuckets) continue;
     const absl::Status added = AddValue(item.value(), field, depth, out);
     if (!added.ok()) return Within(absl::StrCat("[", index, "]"), added);
     ++index;

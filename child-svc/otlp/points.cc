@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<uint64_t>> FixedListIn(std::string_view message, uint
     if (packed.size() % sizeof(uint64_t) != 0) throw protozero::invalid_length_exception();
     if (list.size() + packed.size() / sizeof(uint64_t) > kMaxBuckets) return TooManyBuckets();
     for (; !packed.empty(); packed.remove_prefix(sizeof(uint64_t))) {
-      list.push_back(*protozero::const_fixed_iterator<uint64_t>(packed.data()));
+      list.push_back(*protozero::const_fixed_iterator<uint64_t>(packed.begin()));
     }
   }
   return list;

@@ -68,7 +68,8 @@ absl::StatusOr<std::string> Receiver::Export(std::string_view request) {
 
 // The caller gives the bytes back, whatever the result.
 absl::Status Receiver::Charge(uint64_t bytes) {
-  if ((bytes_in_use_ += bytes) <= budget_bytes_) return absl::OkStatus();
+  const uint64_t in_use = bytes_in_use_ += bytes;
+  if (in_use <= budget_bytes_) return absl::OkStatus();
   return absl::UnavailableError(absl::StrCat("the exports under way are at their limit of ",
                                              FormatSize(budget_bytes_), "; try again"));
 }

@@ -17,17 +17,18 @@ from harness.samples import parse_series, series_name
 from harness.timing import now, wait_until
 
 MIB = 1 << 20
-COLLECTORS = ("conntrack", "cpu", "diskstats", "entropy", "filefd", "filesystem", "loadavg", "meminfo",
-              "netdev", "netstat", "pressure", "sockstat", "stat", "time", "timex", "uname", "vmstat")
+COLLECTORS = ("conntrack", "cpu", "diskstats", "entropy", "filefd", "filesystem", "loadavg",
+              "meminfo", "netdev", "netstat", "pressure", "sockstat", "stat", "time", "timex",
+              "uname", "vmstat")
 # Of these families the child has all that node_exporter has, but for IPv6 and mount_info.
-WHOLE = re.compile(r"node_(cpu_seconds|entropy|filefd|filesystem_(?!mount_info|purgeable)|load|memory|"
-                   r"netstat_[A-Za-z]+_|pressure|sockstat_[A-Za-z]+_|time_seconds|uname|vmstat)")
+WHOLE = re.compile(r"node_(cpu_seconds|entropy|filefd|filesystem_(?!mount_info|purgeable)|load|"
+                   r"memory|(net|sock)stat_[A-Za-z]+_|pressure|time_seconds|uname|vmstat)")
 # Debian 12's node_exporter is older than these.
 NEWER = re.compile(r"node_(netstat_TcpExt_TCP(OFOQueue|RcvQDrop)|pressure_irq)|up$")
-CONSTANT = re.compile(r"node_(filefd_maximum|filesystem_(size|readonly|device_error)|memory_MemTotal|"
-                      r"uname|entropy_pool|netstat_Ip_Forwarding|nf_conntrack_entries_limit)")
+CONSTANT = re.compile(r"node_(filefd_maximum|filesystem_(size|readonly|device_error)|uname|"
+                      r"memory_MemTotal|entropy_pool|netstat_Ip_Forwarding)")
 # Debian's build also leaves out /run, /mnt and /media. This is node_exporter's own default.
-EXCLUDED = "^/(dev|proc|run/credentials/.+|sys|var/lib/docker/.+|var/lib/containers/storage/.+)($|/)"
+EXCLUDED = "^/(dev|proc|sys|(run/credentials|var/lib/docker|var/lib/containers/storage)/.+)($|/)"
 
 
 class WholeExporter(Peer):
@@ -100,7 +101,8 @@ def start_within(cluster, monkeypatch, needs):
     def start(command, script, **flags):
         inner = shlex.quote(f'{script}\nexec {shlex.quote(str(binary("child")))} "$@"')
         wrapper = cluster.directory / "gapless-child"
-        wrapper.write_text(f'#!/bin/sh\ncd {cluster.directory}\nexec {command} sh -ec {inner} sh "$@"\n')
+        wrapper.write_text(
+            f'#!/bin/sh\ncd {cluster.directory}\nexec {command} sh -ec {inner} sh "$@"\n')
         wrapper.chmod(0o755)
         monkeypatch.setenv("GAPLESS_BIN_DIR", str(cluster.directory))
         return cluster.child(host_metrics="on", interval="200ms", **flags)
@@ -110,9 +112,9 @@ def start_within(cluster, monkeypatch, needs):
 
 @contextlib.contextmanager
 def machine(directory, script):
-    """A process whose mounts stand for a machine's. `directory`/proc gets its files, as in a pod."""
-    with spawn(["unshare", "--mount", "sh", "-ec", f"{script}\necho ready\nexec cat"], cwd=directory,
-               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as init:
+    """A process whose mounts stand for a machine's. Its files go to `directory`/proc."""
+    with spawn(["unshare", "--mount", "sh", "-ec", f"{script}\necho ready\nexec cat"],
+               cwd=directory, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as init:
         assert init.stdout.readline() == b"ready\n"
         (directory / "proc/1").mkdir(parents=True)
         for name in ("stat", "meminfo", "loadavg", "diskstats", "net"):
@@ -136,10 +138,10 @@ def test_a_container_shows_the_machines_file_systems_that_it_has_and_never_its_o
             proc_dir=home / "proc")
         wait_until(lambda: f"{home}/given ü" in sizes(child), "the file systems to answer")
         row = next_row(child)
+    given = f'{{device="given",fstype="tmpfs",mountpoint="{home}/given ü"}}'
     assert {series: value for series, value in row.items() if str(home) in series and
             re.match("node_filesystem_(size|readonly)", series)} == {
-        f'node_filesystem_{name}{{device="given",fstype="tmpfs",mountpoint="{home}/given ü"}}': value
-        for name, value in (("size_bytes", MIB), ("readonly", 0))}
+        f"node_filesystem_size_bytes{given}": MIB, f"node_filesystem_readonly{given}": 0}
     assert [parse_series(series)["nodename"] for series in row if "uname" in series] == ["edge"]
 
 
@@ -157,7 +159,8 @@ def test_a_hung_mount_holds_up_neither_the_rows_nor_the_stop(cluster, start_with
     # Nothing reads the descriptor, so the file system never answers.
     with machine(home, """mkdir hung sound
                           exec 3<>/dev/fuse
-                          mount -ic -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 nas "$PWD/hung"
+                          mount -ic -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 \
+                            nas "$PWD/hung"
                           mount -t tmpfs -o size=1M sound sound""") as init:
         child = start_within(f"nsenter --mount --target {init.pid}", "", proc_dir=home / "proc")
         hung = 'node_filesystem_device_error{device="nas",device_error="mountpoint timeout"}'

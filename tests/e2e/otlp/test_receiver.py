@@ -34,7 +34,7 @@ def code_of(child, body):
 
 
 def test_names_labels_and_values_are_those_of_victoria_metrics(cluster, child, current):
-    """Debian builds Prometheus without its OTLP receiver. This one has the same naming as an option."""
+    """Debian builds Prometheus without its OTLP receiver. This one can name series as that does."""
     at = now() - MINUTE
     labels = {"http.route": "/größe", "peer-name": "a", "2xx": "b"}
     units = ["", "d", "h", "min", "s", "ms", "us", "ns", "By", "KiBy", "MiBy", "GiBy", "KBy", "MBy",
@@ -99,7 +99,8 @@ def test_what_is_refused_is_counted_and_explained_in_the_requests_encoding(child
 
     text = {"resourceMetrics": [{"scopeMetrics": [{"metrics": [
         {"name": 'a"\n', "gauge": {"dataPoints": [{}]}}]}]}]}
-    answer = post(child, json.dumps(text).encode(), {"Content-Type": "application/json; charset=utf-8"})
+    answer = post(child, json.dumps(text).encode(),
+                  {"Content-Type": "application/json; charset=utf-8"})
     assert (answer.status, answer.headers["Content-Type"]) == (200, JSON["Content-Type"])
     assert json.loads(answer.body)["partialSuccess"]["rejectedDataPoints"] == "1"
 

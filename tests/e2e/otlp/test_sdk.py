@@ -101,7 +101,8 @@ def test_deltas_are_refused_by_name_and_the_rest_is_kept(child):
 def test_the_manuals_settings_work_over_tls(cluster, authority, protocol):
     child = secured(cluster, authority, "child", "edge", [f"{SECRET}-app rights=write"])
     lines = manual.recipe("opentelemetry.md", "_HEADERS").replace("TOKEN", f"{SECRET}-app")
-    settings = dict(line.removeprefix("OTEL_EXPORTER_OTLP_").split("=", 1) for line in lines.split())
+    settings = dict(line.removeprefix("OTEL_EXPORTER_OTLP_").split("=", 1)
+                    for line in lines.split())
     assert sdk.send(child, protocol, certificate=authority.file).returncode == 1
     assert not child.export()
     sent = sdk.send(child, protocol, certificate=authority.file, headers=settings["HEADERS"])

@@ -35,7 +35,8 @@ def cumulative(kind: str, name: str, *points: Fields, unit: str = "", **fields: 
 
 def export_of(metrics: Sequence[Fields], resource: Mapping[str, str] = {}) -> Message:
     return message_type("ExportMetricsServiceRequest", PACKAGE)(resource_metrics=[
-        {"resource": {"attributes": attributes(resource)}, "scope_metrics": [{"metrics": metrics}]}])
+        {"resource": {"attributes": attributes(resource)},
+         "scope_metrics": [{"metrics": metrics}]}])
 
 
 def post(child: Service, body: bytes, headers: Mapping[str, str] = PROTOBUF) -> Response:

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "child-svc/otlp/json.h"
 #include "child-svc/otlp/names.h"
+#include "child-svc/otlp/receiver.h"
 #include "common/base/status.h"
 #include "common/query/sample_text.h"
 #include "opentelemetry/metrics_service.pb.h"
@@ -90,6 +91,11 @@ std::string Text(const std::string& key, const std::string& value) {
 }
 std::string Times(int count, const std::string& item) {
   return absl::StrJoin(std::vector(count, item), ",");
+}
+std::string Nested(int depth) {
+  std::string value = "{}";
+  while (depth-- > 0) value = absl::StrCat("{'arrayValue':{'values':[", value, "]}}");
+  return value;
 }
 std::string Gauge(const std::string& points, const std::string& name = "m") {
   return absl::StrFormat("{'name':'%s','gauge':{'dataPoints':[%s]}}", name, points);
@@ -311,8 +317,7 @@ TEST_F(ExportTest, ABadPointIsRejectedWholeWithItsCauseAndTheRestIsKept) {
   const auto with = [](const std::string& attributes) {
     return "{NOW,'asInt':1,'attributes':[" + attributes + "]}";
   };
-  std::string deep = "{}";
-  for (int i = 0; i <= 16; ++i) deep = "{'arrayValue':{'values':[" + deep + "]}}";
+  const std::string deep = Nested(17);
   const auto exponential = [](const std::string& fields) {
     return Cumulative("exponentialHistogram", "{NOW," + fields + "}");
   };
@@ -391,6 +396,16 @@ TEST_F(ExportTest, AnyFailureOfTheStoreAsksForARetry) {
   EXPECT_THAT(omissions_.Snapshot(), IsEmpty());
 }
 
+TEST_F(ExportTest, AnExportPastTheBudgetAsksForARetryAndKeepsNoneOfIt) {
+  const std::string message = *JsonToProtobuf(Request(Gauge("{NOW,'asInt':1}")));
+  Receiver receiver(intake_, message.size());
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_TRUE(absl::IsUnavailable(receiver.Export(message + message).status()));
+    EXPECT_EQ(receiver.Export(message).value(), "");
+  }
+  EXPECT_THAT(sink_.lines, ElementsAre("m 1", "m 1"));
+}
+
 // Protobuf packs lists of numbers and leaves out zeros, unlike JsonToProtobuf.
 TEST_F(ExportTest, ProtobufsOwnEncodingGivesTheSameAndNoPartOfItIsTaken) {
   const std::string json = Request(
@@ -424,8 +439,7 @@ TEST_F(ExportTest, JsonIsReadAsPeopleAndProgramsWriteIt) {
 }
 
 TEST(Json, AnErrorNamesItsPlace) {
-  std::string deep = "{}";
-  for (int i = 0; i < 1000; ++i) deep = "{'arrayValue':{'values':[" + deep + "]}}";
+  const std::string deep = Nested(1000);
   for (const auto& [json, error] : std::vector<std::pair<std::string, std::string>>{
            {Request(Gauge("{},{'asInt':1.5}")),
             "resourceMetrics[0].scopeMetrics[0].metrics[0].gauge.dataPoints[1].asInt: expected an "
