@@ -88,7 +88,9 @@ absl::Status ChildServer::Start() {
   GAPLESS_RETURN_IF_ERROR(OpenInputs(newest_stored));
   GAPLESS_RETURN_IF_ERROR(
       service_.Serve({.add_metrics = std::bind_front(&ChildServer::AddMetrics, this),
-                      .ingest = std::bind_front(&ChildServer::Write, this)}));
+                      .ingest = std::bind_front(&ChildServer::Write, this),
+                      .raw_apis = {{otlp::kGrpcService, "Export", access::Right::kWrite,
+                                    std::bind_front(&otlp::Receiver::Export, &*otlp_)}}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
   service_.replicator().switchboard().SetTargets(transport::Call::kAttach, options_.parents);
@@ -104,6 +106,9 @@ void ChildServer::AddRoutes() {
       "/api/v1/write", access::Right::kWrite,
       [this](http::HttpRequest& request) { return remote_write_->Receive(request); },
       kMaxRemoteWrites);
+  service_.Post(
+      "/v1/metrics", access::Right::kWrite,
+      [this](http::HttpRequest& request) { return otlp_->Post(request); }, otlp::kMaxExports);
   AddBundleRoutes(service_);
 }
 
@@ -114,6 +119,7 @@ absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
   };
   intake_.emplace(Intake{name(), options_.filter, *sink_, omissions_, observe});
   remote_write_.emplace(*intake_);
+  otlp_.emplace(*intake_);
   if (options_.service.read_only) return absl::OkStatus();
 
   GAPLESS_RETURN_IF_ERROR(OpenDating(newest_stored));

@@ -7,10 +7,11 @@
 #include "absl/status/statusor.h"
 #include "child-svc/clock/dating_sink.h"
 #include "child-svc/collection/collection.h"
+#include "child-svc/host/local_exporters.h"
 #include "child-svc/input/filtered_sink.h"
-#include "child-svc/input/local_exporters.h"
 #include "child-svc/input/omissions.h"
 #include "child-svc/options.h"
+#include "child-svc/otlp/receiver.h"
 #include "child-svc/remote_write/receiver.h"
 #include "child-svc/store_sink.h"
 #include "common/server/server.h"
@@ -19,7 +20,7 @@
 namespace gapless::child {
 
 // A child: a Service, and the inputs that fill its store. Those are scrapes, host metrics, remote
-// write, import and Ingest.Write.
+// write, OTLP, import and Ingest.Write.
 class ChildServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
@@ -48,6 +49,7 @@ class ChildServer final : public server::Server {
   std::optional<StoreSink> sink_;
   std::optional<Intake> intake_;
   std::optional<RemoteWriteReceiver> remote_write_;
+  std::optional<otlp::Receiver> otlp_;
   // These are absent under --read-only.
   std::unique_ptr<DatingSink> dating_;
   std::optional<Intake> own_intake_;

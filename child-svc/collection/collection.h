@@ -10,7 +10,7 @@
 
 #include "child-svc/collection/ended_series.h"
 #include "child-svc/collection/write_queue.h"
-#include "child-svc/input/host_collector.h"
+#include "child-svc/host/host_collector.h"
 #include "child-svc/scrape/scraper.h"
 
 namespace gapless::child {

@@ -131,6 +131,7 @@ absl::Status Service::Serve(Additions additions) {
                              .access = access_,
                              .admin = *admin_,
                              .write = std::move(additions.ingest),
+                             .raw = std::move(additions.raw_apis),
                              .is_parent = options_.kind == runtime::ServiceKind::kParent});
   if (!grpc.ok()) return AboutFlag("--grpc-listen", grpc.status());
   grpc_ = *std::move(grpc);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "common/access/http_gate.h"
@@ -31,6 +32,7 @@ class Service {
   struct Additions {
     std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics;
     transport::WriteApi ingest;  // The Ingest service is served only if this is set.
+    std::vector<transport::RawApi> raw_apis;
     admin::ParentAdmin parent_admin;
   };
 

@@ -1,5 +1,6 @@
 add_library(gapless_fuzz_targets STATIC binary_targets.cc bundle_target.cc protocol_target.cc
-            forward_note_target.cc service_targets.cc text_targets.cc)
+            forward_note_target.cc mounts_target.cc otlp_targets.cc service_targets.cc
+            text_targets.cc)
 target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child gapless_parent
                       gapless_share_rig Snappy::snappy)
 

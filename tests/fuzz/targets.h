@@ -21,6 +21,9 @@ void FuzzScrape(std::string_view input);
 void FuzzQuery(std::string_view input);
 void FuzzConfig(std::string_view input);
 void FuzzProc(std::string_view input);
+void FuzzMounts(std::string_view input);
+void FuzzOtlp(std::string_view input);
+void FuzzOtlpJson(std::string_view input);
 void FuzzTokens(std::string_view input);
 void FuzzHttp(std::string_view input);
 void FuzzFlags(std::string_view input);
@@ -32,23 +35,16 @@ struct FuzzTarget {
 };
 
 inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
-    {"block", FuzzBlock},
-    {"frame", FuzzFrame},
-    {"seal", FuzzSeal},
-    {"remote_write", FuzzRemoteWrite},
-    {"bundle", FuzzBundle},
-    {"protocol", FuzzProtocol},
-    {"siblings", FuzzSiblings},
-    {"deletions", FuzzDeletions},
-    {"import", FuzzImport},
-    {"scrape", FuzzScrape},
-    {"query", FuzzQuery},
-    {"config", FuzzConfig},
-    {"proc", FuzzProc},
-    {"tokens", FuzzTokens},
-    {"http", FuzzHttp},
-    {"flags", FuzzFlags},
-    {"forward_note", FuzzForwardNote},
+    {"block", FuzzBlock},       {"frame", FuzzFrame},
+    {"seal", FuzzSeal},         {"remote_write", FuzzRemoteWrite},
+    {"bundle", FuzzBundle},     {"protocol", FuzzProtocol},
+    {"siblings", FuzzSiblings}, {"deletions", FuzzDeletions},
+    {"import", FuzzImport},     {"scrape", FuzzScrape},
+    {"query", FuzzQuery},       {"config", FuzzConfig},
+    {"proc", FuzzProc},         {"mounts", FuzzMounts},
+    {"otlp", FuzzOtlp},         {"otlp_json", FuzzOtlpJson},
+    {"tokens", FuzzTokens},     {"http", FuzzHttp},
+    {"flags", FuzzFlags},       {"forward_note", FuzzForwardNote},
 });
 
 // Takes bytes off the front of an input. Past its end there are zeros, and empty pieces.

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "child-svc/host/proc_files.h"
 #include "child-svc/input/importer.h"
-#include "child-svc/input/proc_files.h"
 #include "child-svc/scrape/exposition.h"
 #include "common/access/credentials.h"
 #include "common/base/file_descriptor.h"

@@ -30,7 +30,7 @@ done
 
 while read -r file path; do
   mounts+=(--volume "$path:/host/proc/$file:ro")
-done < <(sed -n 's|^\([a-z/]*\): /proc|\1 /proc|p' "$pod")
+done < <(sed -n 's|^\([a-z1/]*\): /proc|\1 /proc|p' "$pod")
 
 # The pair's own network has only loopback, so a figure of any other device is the machine's.
 tests/packaging/offline.sh "${buildah[@]}" run "${mounts[@]}" "$container" -- bash -eux <<'END'

@@ -40,6 +40,10 @@ meminfo: /proc/meminfo
 loadavg: /proc/loadavg
 diskstats: /proc/diskstats
 net/dev: /proc/1/net/dev
+1/mountinfo: /proc/1/mountinfo
+1/net/snmp: /proc/1/net/snmp
+1/net/netstat: /proc/1/net/netstat
+1/net/sockstat: /proc/1/net/sockstat
 {{- end }}
 
 {{/* By the name of each volume, what it shows under /etc/gapless. All but the config is reloaded. */}}

@@ -27,7 +27,7 @@ NEEDS = {
     **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "GET /api/v1/coverage", "POST /api/v1/read"], "read"),
     **{f"GET /status/{view}": "read" for view in ("fleet", "child", "coverage", "charts", "plot")},
-    **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write"], "write"),
+    **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write", "POST /v1/metrics"], "write"),
     **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
     "POST /api/v1/bundle": "supply",
 }
@@ -205,7 +205,7 @@ def test_a_bound_credential_reads_only_its_child_over_http(fleet):
 def test_a_bound_credential_writes_only_to_its_child(fleet):
     for route in (route for route in routes_of(fleet.child) if NEEDS[route] in ("write", "pull")):
         assert fleet.http_code(fleet.child, route, OF_DB) == 403
-        assert fleet.http_code(fleet.child, route, OF_EDGE) in (204, 400)
+        assert fleet.http_code(fleet.child, route, OF_EDGE) in (200, 204, 400)
     for api, method in (("Ingest", "Write"), ("Admin", "GetStatus")):
         assert fleet.rpc_code(fleet.child, api, method, OF_DB) == "PERMISSION_DENIED"
         assert fleet.rpc_code(fleet.child, api, method, OF_EDGE) == "OK"

@@ -5,7 +5,7 @@
 #include <map>
 #include <random>
 
-#include "tests/unit/child/fake_proc.h"
+#include "tests/unit/host/fake_proc.h"
 
 namespace gapless::child {
 namespace {

@@ -173,6 +173,16 @@ def test_deleted_pods_come_back_with_their_samples_and_catch_up(defaults):
     wait_until_identical(defaults, new_parents)
 
 
+def test_the_file_systems_are_the_nodes_and_not_the_pods(defaults):
+    [parent, *_], _ = defaults.settle()
+    reader = defaults.client("parent-read")
+    held = wait_until(lambda: reader.export(parent, "node_filesystem_size_bytes").get(NODE),
+                      "file systems", TIMEOUT)
+    assert not [series for series in held
+                if re.match("/(data|etc/gapless|host/)", parse_series(series)["mountpoint"])]
+    assert reader.export(parent, "node_netstat_Tcp_InSegs").get(NODE)
+
+
 def test_the_interfaces_of_pods_that_come_and_go_are_copied(defaults):
     def veths():
         return set(re.findall(r"veth\w+", defaults.plane.run(["cat", "/proc/net/dev"])))
