@@ -2,6 +2,7 @@
 
 #include <fast_float/fast_float.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -78,8 +79,14 @@ std::optional<Time> TakeTime(std::string_view& text, TextDialect dialect) {
   }
   const std::optional<double> seconds = TakeDouble(text);
   if (!seconds || !(std::abs(*seconds * 1000) < 0x1p63)) return std::nullopt;
-  return FromUnixMillis(static_cast<int64_t>(*seconds * 1000));
+  // The nearest double to 1.001 lies below it, so cutting it off at once would lose a millisecond.
+  // Until the year 2242, it is within half a microsecond of what was written.
+  double whole = 0;
+  const int64_t micros = std::llround(std::modf(*seconds, &whole) * 1e6);
+  return FromUnixMillis(static_cast<int64_t>(whole) * 1000 + micros / 1000);
 }
+
+uint64_t BitsOf(double value) { return std::isnan(value) ? kPlainNanBits : ToBits(value); }
 
 absl::Status BadValue(std::string_view text) {
   const std::string_view word = TakeWord(text);
@@ -182,7 +189,7 @@ absl::StatusOr<Reading> ParseReading(std::string_view text, TextDialect dialect)
   SkipBlanks(text);
   const std::optional<double> value = TakeDouble(text);
   if (!value) return BadValue(text);
-  Reading reading{.bits = std::isnan(*value) ? kPlainNanBits : ToBits(*value)};
+  Reading reading{.bits = BitsOf(*value)};
   if (!text.empty() && text.front() != '#') {
     std::string_view rest = text;
     reading.time = TakeTime(rest, dialect);
@@ -195,6 +202,23 @@ absl::StatusOr<Reading> ParseReading(std::string_view text, TextDialect dialect)
   return absl::InvalidArgumentError(
       absl::StrCat("unexpected ", Quoted(text), " after the sample",
                    reading.has_exemplar ? ": only OpenMetrics has exemplars" : ""));
+}
+
+absl::StatusOr<ExemplarReading> ParseExemplar(std::string_view text) {
+  const auto in_exemplar = [](const absl::Status& status) {
+    return absl::InvalidArgumentError(absl::StrCat("in the exemplar, ", status.message()));
+  };
+  text.remove_prefix(std::min(text.find('{'), text.size()));
+  const size_t length = LengthThroughBrace(text);
+  SeriesParser parser;
+  if (const absl::Status parsed = parser.Parse(text.substr(0, length)); !parsed.ok()) {
+    return in_exemplar(parsed);
+  }
+  absl::StatusOr<Labels> labels = Labels::From(parser.labels());
+  if (!labels.ok()) return in_exemplar(labels.status());
+  const auto reading = ParseReading(text.substr(length), TextDialect::kOpenMetrics);
+  if (!reading.ok()) return in_exemplar(reading.status());
+  return ExemplarReading{{*std::move(labels), reading->bits}, reading->time};
 }
 
 absl::StatusOr<Comment> ParseComment(std::string_view line, TextDialect dialect) {

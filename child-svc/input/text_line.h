@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/base/time.h"
+#include "common/model/exemplar.h"
 #include "common/model/series_name.h"
 
 // Reads single lines of Prometheus's text format and of OpenMetrics. A trimmed line is empty, a
@@ -30,11 +31,20 @@ std::string_view SeriesTextOf(std::string_view line);
 struct Reading {
   uint64_t bits = 0;
   std::optional<Time> time;
-  bool has_exemplar = false;  // It is not kept.
+  bool has_exemplar = false;  // ParseExemplar reads it.
 };
 
-// Reads what follows the series text.
+// Reads what follows the series text. Of seconds, what is finer than a millisecond is cut off.
 absl::StatusOr<Reading> ParseReading(std::string_view text, TextDialect dialect);
+
+struct ExemplarReading {
+  Exemplar exemplar;
+  std::optional<Time> time;  // If absent, that of its sample applies.
+};
+
+// `text` is what ParseReading found an exemplar in. An error is about the exemplar alone, and its
+// sample is still good.
+absl::StatusOr<ExemplarReading> ParseExemplar(std::string_view text);
 
 struct Comment {
   // An OpenMetrics body is whole only when its last line is kEnd. A unit is kOther: it repeats the

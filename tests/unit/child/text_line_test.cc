@@ -94,6 +94,45 @@ TEST(TextLine, ReadsOpenMetricsSecondsAndExemplars) {
   }
 }
 
+TEST(TextLine, ReadsEveryMillisecondOfSecondsExactly) {
+  for (const int64_t seconds : {int64_t{0}, int64_t{1}, int64_t{1'100'000'000}, int64_t{1} << 32}) {
+    for (int64_t millis = 0; millis < 1000; ++millis) {
+      const std::string text = absl::StrCat("1 ", seconds, ".", absl::Dec(millis, absl::kZeroPad3));
+      ASSERT_EQ(ParseReading(text, kOpenMetrics).value().time,
+                FromUnixMillis(seconds * 1000 + millis))
+          << text;
+    }
+  }
+  for (const auto& [seconds, millis] : Cases{{"1.700000000123e+09", "1700000000123"},
+                                             {"1700000000.122999907", "1700000000123"},
+                                             {"1700000000.1239", "1700000000123"},
+                                             {"-1.001", "-1001"}}) {
+    EXPECT_EQ(Read("m 1 " + seconds, kOpenMetrics).value(), "m 1 " + millis);
+  }
+}
+
+TEST(ParseExemplar, GivesLabelsValueAndTime) {
+  const ExemplarReading full = ParseExemplar(R"( 1 5 # {id="a}\"#","b.c"="d"} 0.25 1.001)").value();
+  EXPECT_EQ(full.exemplar.labels.Get("id"), "a}\"#");
+  EXPECT_EQ(full.exemplar.labels.Get("b.c"), "d");
+  EXPECT_EQ(full.exemplar.bits, ToBits(0.25));
+  EXPECT_EQ(full.time, FromUnixMillis(1001));
+
+  const ExemplarReading bare = ParseExemplar("1 # {} NaN").value();
+  EXPECT_EQ(bare.exemplar, (Exemplar{.bits = kPlainNanBits}));
+  EXPECT_EQ(bare.time, std::nullopt);
+}
+
+TEST(ParseExemplar, NamesWhatIsWrongWithOneWhoseSampleIsGood) {
+  for (const auto& [text, cause] : Cases{{"1 # {id=x} 2", "straight double quotes"},
+                                         {R"(1 # {a="1",a="2"} 2)", "repeated"},
+                                         {"1 # {a=\"\xe9\"} 2", "not valid UTF-8"},
+                                         {"1 # {} 2 NaN", "not a number of seconds"}}) {
+    EXPECT_TRUE(ParseReading(text, kOpenMetrics).value().has_exemplar) << text;
+    EXPECT_THAT(MessageOf(ParseExemplar(text).status()), HasSubstr(cause)) << text;
+  }
+}
+
 TEST(ParseComment, ReadsHelpAndType) {
   const Comment help = ParseComment(R"(#  HELP "a.b" x\\y\n\"z\")", kPrometheus).value();
   EXPECT_EQ(help.kind, Comment::Kind::kHelp);
