@@ -2,6 +2,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <utility>
 
 #include "common/base/text.h"
 #include "common/flags/flag_sources.h"
@@ -21,27 +22,29 @@ absl::Status UnknownArgument(std::span<const Flag> flags, std::string_view argum
 }
 
 // If a flag's value is missing, CLI11 would take the next flag for that value.
-absl::Status CheckValuesAreGiven(std::span<const Flag> flags,
-                                 const std::vector<std::string>& arguments) {
+void RemoveFlagsWithoutValue(std::span<const Flag> flags, std::vector<std::string>& arguments,
+                             Faults& faults) {
   for (const Flag& flag : flags) {
     const std::string written = absl::StrCat("--", flag.name);
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const bool value_follows = i + 1 < arguments.size() && !arguments[i + 1].starts_with("--");
-      if (arguments[i] == absl::StrCat(written, "=") ||
-          (arguments[i] == written && flag.kind != Flag::Kind::kSwitch && !value_follows)) {
-        return absl::InvalidArgumentError(absl::StrCat(written, " on the command line: expected ",
-                                                       flag.placeholder, ", got nothing"));
+    for (auto word = arguments.begin(); word != arguments.end();) {
+      const bool value_follows = word + 1 != arguments.end() && !word[1].starts_with("--");
+      if (*word == absl::StrCat(written, "=") ||
+          (*word == written && flag.kind != Flag::Kind::kSwitch && !value_follows)) {
+        faults.push_back(absl::InvalidArgumentError(absl::StrCat(
+            written, " on the command line: expected ", flag.placeholder, ", got nothing")));
+        word = arguments.erase(word);
+      } else {
+        ++word;
       }
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
-                                         const std::vector<std::string>& arguments) {
-  GAPLESS_RETURN_IF_ERROR(CheckValuesAreGiven(flags, arguments));
+Settings ReadCommandLine(std::span<const Flag> flags, std::vector<std::string> arguments,
+                         Faults& faults) {
+  RemoveFlagsWithoutValue(flags, arguments, faults);
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
@@ -52,10 +55,15 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(absl::StrCat("bad command line: ", Quoted(error.what())));
+    faults.push_back(absl::InvalidArgumentError("bad command line: " + Quoted(error.what())));
+    return {};
   }
-  if (const auto extras = app.remaining(); !extras.empty()) {
-    return UnknownArgument(flags, extras.front());
+  // A later word without a dash is likely the value of an unknown flag, and perhaps a secret.
+  bool is_first = true;
+  for (const std::string& extra : app.remaining()) {
+    if (std::exchange(is_first, false) || extra.starts_with("--")) {
+      faults.push_back(UnknownArgument(flags, extra));
+    }
   }
   Settings settings;
   for (const Flag& flag : flags) {

@@ -74,24 +74,22 @@ struct File {
   toml::table root;
 };
 
-absl::StatusOr<Settings> ReadTable(std::span<const Flag> flags,
-                                   const std::shared_ptr<const File>& file,
-                                   const toml::table& table);
+Settings ReadTable(std::span<const Flag> flags, const std::shared_ptr<const File>& file,
+                   const toml::table& table, Faults& faults);
 
 absl::Status AddItem(const Flag& flag, const std::shared_ptr<const File>& file,
                      const toml::node& node, Setting& setting) {
   if (!flag.add_table || !node.is_table()) return AddValue(flag, node, setting);
   setting.tables.push_back(
       {absl::StrCat("[[", flag.name, "]] in ", Place(file->path, node.source())),
-       [file, table = node.as_table()](std::span<const Flag> keys) {
-         return ReadTable(keys, file, *table);
+       [file, table = node.as_table()](std::span<const Flag> keys, Faults& faults) {
+         return ReadTable(keys, file, *table, faults);
        }});
   return absl::OkStatus();
 }
 
-absl::StatusOr<Settings> ReadTable(std::span<const Flag> flags,
-                                   const std::shared_ptr<const File>& file,
-                                   const toml::table& table) {
+Settings ReadTable(std::span<const Flag> flags, const std::shared_ptr<const File>& file,
+                   const toml::table& table, Faults& faults) {
   const auto dashed = [](std::string_view name) {
     return absl::StrReplaceAll(ToAbsl(name), {{"_", "-"}});
   };
@@ -104,23 +102,24 @@ absl::StatusOr<Settings> ReadTable(std::span<const Flag> flags,
         std::ranges::find(flags, name, [&](const Flag& known) { return dashed(known.name); });
     if (flag == flags.end()) {
       const bool is_root = &table == &file->root;
-      return absl::InvalidArgumentError(absl::StrCat(
+      faults.push_back(absl::InvalidArgumentError(absl::StrCat(
           "unknown key ", origin,
           is_root && node.is_table() ? "; the file has no sections" : SuggestFlag(flags, name, ""),
-          is_root ? "" : " (it is in a table: the program's own keys go above the first one)"));
+          is_root ? "" : " (it is in a table: the program's own keys go above the first one)")));
+      continue;
     }
     const auto [entry, added] = settings.try_emplace(flag->name, Setting{.origin = origin});
     Setting& setting = entry->second;
-    if (!added)
-      return absl::InvalidArgumentError(absl::StrCat(origin, " repeats ", setting.origin));
-    if (flag->kind == Flag::Kind::kMap) {
-      GAPLESS_RETURN_IF_ERROR(AddEntries(*flag, node, setting));
+    if (!added) {
+      faults.push_back(absl::InvalidArgumentError(origin + " repeats " + setting.origin));
+    } else if (flag->kind == Flag::Kind::kMap) {
+      Note(AddEntries(*flag, node, setting), faults);
     } else if (flag->kind == Flag::Kind::kList && node.is_array()) {
       for (const toml::node& item : *node.as_array()) {
-        GAPLESS_RETURN_IF_ERROR(AddItem(*flag, file, item, setting));
+        Note(AddItem(*flag, file, item, setting), faults);
       }
     } else {
-      GAPLESS_RETURN_IF_ERROR(AddItem(*flag, file, node, setting));
+      Note(AddItem(*flag, file, node, setting), faults);
     }
   }
   return settings;
@@ -128,10 +127,11 @@ absl::StatusOr<Settings> ReadTable(std::span<const Flag> flags,
 
 }  // namespace
 
-absl::StatusOr<Settings> ReadConfigFile(std::span<const Flag> flags, const std::string& path) {
-  GAPLESS_ASSIGN_OR_RETURN(toml::table root, ParseToml(path));
-  const auto file = std::make_shared<const File>(File{path, std::move(root)});
-  return ReadTable(flags, file, file->root);
+Settings ReadConfigFile(std::span<const Flag> flags, const std::string& path, Faults& faults) {
+  absl::StatusOr<toml::table> root = ParseToml(path);
+  if (!Note(root.status(), faults)) return {};
+  const auto file = std::make_shared<const File>(File{path, *std::move(root)});
+  return ReadTable(flags, file, file->root, faults);
 }
 
 }  // namespace gapless::flags

@@ -52,6 +52,12 @@ size_t EditDistance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+bool Note(absl::Status status, Faults& faults) {
+  if (status.ok()) return true;
+  faults.push_back(std::move(status));
+  return false;
+}
+
 Settings ReadEnvironment(std::span<const Flag> flags, const FlagSet::Environment& environment) {
   Settings settings;
   for (const Flag& flag : flags) {

@@ -10,8 +10,6 @@
 namespace gapless::flags {
 namespace {
 
-constexpr int kUsageExitCode = 2;
-
 Flag ConfigFlag() {
   return {.name = "config",
           .help = "A TOML file whose keys are the names of these flags.",
@@ -55,46 +53,70 @@ void FlagSet::AddSwitch(std::string name, std::string help, bool* destination) {
   flags_.back().kind = Flag::Kind::kSwitch;
 }
 
-absl::StatusOr<std::optional<std::string>> FlagSet::Parse(const std::vector<std::string>& arguments,
-                                                          const Environment& environment) const {
+ParsedFlags FlagSet::Read(const std::vector<std::string>& arguments,
+                          const Environment& environment) const {
   const auto has = [&](const char* word) { return std::ranges::count(arguments, word) > 0; };
-  if (has("--help") || has("-h")) return Help();
-  if (has("--version")) return absl::StrCat(program_, " ", ToAbsl(Version()), "\n");
+  if (has("--help") || has("-h")) return {.text = Help()};
+  if (has("--version")) return {.text = absl::StrCat(program_, " ", ToAbsl(Version()), "\n")};
 
   std::vector<Flag> with_config = flags_;
   with_config.push_back(ConfigFlag());
+  ParsedFlags parsed;
   // merge() keeps the settings that are there already.
-  GAPLESS_ASSIGN_OR_RETURN(Settings settings, ReadCommandLine(with_config, arguments));
+  Settings settings = ReadCommandLine(with_config, arguments, parsed.faults);
   settings.merge(ReadEnvironment(with_config, environment));
   if (const auto config = settings.find(ConfigFlag().name); config != settings.end()) {
-    GAPLESS_ASSIGN_OR_RETURN(Settings file, ReadConfigFile(flags_, config->second.values.front()));
+    parsed.config_file = config->second.values.front();
+    Settings file = ReadConfigFile(flags_, parsed.config_file, parsed.faults);
     settings.merge(file);
     for (auto& [name, overridden] : file) settings[name].tables = std::move(overridden.tables);
   }
-  GAPLESS_RETURN_IF_ERROR(Fill(std::move(settings)));
-  for (const auto& check : checks_) GAPLESS_RETURN_IF_ERROR(check());
-  return std::nullopt;
+  Fill(std::move(settings), parsed);
+  for (const auto& check : checks_) Note(check(), parsed.faults);
+  return parsed;
 }
 
-absl::Status FlagSet::Fill(Settings settings) const {
+absl::StatusOr<std::optional<std::string>> FlagSet::Parse(const std::vector<std::string>& arguments,
+                                                          const Environment& environment) const {
+  ParsedFlags parsed = Read(arguments, environment);
+  if (!parsed.faults.empty()) return parsed.faults.front();
+  return std::move(parsed.text);
+}
+
+void FlagSet::Fill(Settings settings, ParsedFlags& parsed) const {
   for (const Flag& flag : flags_) {
     if (flag.is_given != nullptr) *flag.is_given = settings.contains(flag.name);
-    if (!flag.default_text.empty()) {
-      settings.try_emplace(
-          flag.name, Setting{absl::StrCat("the default of --", flag.name), {flag.default_text}});
-    }
     const Setting& setting = settings[flag.name];
+    std::vector<std::string>& written = parsed.written[flag.name] = setting.values;
+    bool is_set = false;
     for (const std::string& value : setting.values) {
-      GAPLESS_RETURN_IF_ERROR(At(setting.origin, flag.set(value)));
+      is_set = Note(At(setting.origin, flag.set(value)), parsed.faults);
     }
-    for (const Setting::Table& table : setting.tables) {
-      const FlagSet keys = KeysOfNewTable(flag);
-      GAPLESS_ASSIGN_OR_RETURN(Settings values, table.read(keys.flags_));
-      GAPLESS_RETURN_IF_ERROR(keys.Fill(std::move(values)));
-      for (const auto& check : keys.checks_) GAPLESS_RETURN_IF_ERROR(At(table.origin, check()));
+    if (!is_set && !flag.default_text.empty()) {
+      Note(At("the default of --" + flag.name, flag.set(flag.default_text)), parsed.faults);
+      // Writing the default out changes nothing, unless the program asks whether it was given.
+      if (flag.is_given == nullptr) written = {flag.default_text};
+    }
+    FillTables(flag, setting, parsed);
+  }
+}
+
+void FlagSet::FillTables(const Flag& flag, const Setting& setting, ParsedFlags& parsed) {
+  for (const Setting::Table& table : setting.tables) {
+    const FlagSet keys = KeysOfNewTable(flag);
+    ParsedFlags own;
+    keys.Fill(table.read(keys.flags_, own.faults), own);
+    // A key whose value is wrong would be reported again, as missing.
+    if (own.faults.empty()) {
+      for (const auto& check : keys.checks_) Note(At(table.origin, check()), own.faults);
+    }
+    parsed.faults.insert(parsed.faults.end(), own.faults.begin(), own.faults.end());
+    std::vector<std::string>& written = parsed.written[flag.name];
+    for (const auto& [key, values] : own.written) {
+      written.push_back(key);
+      written.insert(written.end(), values.begin(), values.end());
     }
   }
-  return absl::OkStatus();
 }
 
 std::optional<int> FlagSet::ParseMain(int argc, const char* const* argv) const {

@@ -15,6 +15,8 @@
 
 namespace gapless::flags {
 
+inline constexpr int kUsageExitCode = 2;
+
 class FlagSet;
 struct Setting;
 
@@ -32,6 +34,15 @@ struct Flag {
   std::function<void(FlagSet&)> add_table;
   // If not null, parsing stores here whether the user gave a value, or the default applies.
   bool* is_given = nullptr;
+};
+
+// What one reading of a program's settings found.
+struct ParsedFlags {
+  std::optional<std::string> text;   // What --help or --version asks for. Nothing else is then set.
+  std::vector<absl::Status> faults;  // Each is one line.
+  std::string config_file;
+  // What was written for each flag, to tell which differ in another reading. It may hold secrets.
+  std::map<std::string, std::vector<std::string>> written;
 };
 
 // A program's settings. Each comes from the first of these that has it: the command line, a
@@ -82,8 +93,11 @@ class FlagSet {
   // A flag that needs no value on the command line, and is off by default.
   void AddSwitch(std::string name, std::string help, bool* destination);
 
-  // Fills the destinations, or gives the text that --help or --version asks for. `arguments` lacks
-  // the program's name. An error is one line.
+  // Fills the destinations. It goes on past a fault, and a flag whose value is wrong gets its
+  // default. `arguments` lacks the program's name.
+  ParsedFlags Read(const std::vector<std::string>& arguments, const Environment& environment) const;
+
+  // Of what Read finds, the first fault, or else the text.
   absl::StatusOr<std::optional<std::string>> Parse(const std::vector<std::string>& arguments,
                                                    const Environment& environment) const;
 
@@ -100,7 +114,8 @@ class FlagSet {
     };
   }
 
-  absl::Status Fill(std::map<std::string, Setting> settings) const;
+  void Fill(std::map<std::string, Setting> settings, ParsedFlags& parsed) const;
+  static void FillTables(const Flag& flag, const Setting& setting, ParsedFlags& parsed);
   std::string Help() const;
 
   std::string program_;

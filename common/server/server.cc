@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "common/base/log.h"
 #include "common/process/memory.h"
 #include "common/process/shutdown.h"
+#include "common/server/file_checks.h"
+#include "common/server/reloader.h"
 #include "common/transport/grpc_log.h"
 
 namespace gapless::server {
@@ -27,33 +31,80 @@ int FailToStart(const absl::Status& reason) {
   return EXIT_FAILURE;
 }
 
-}  // namespace
+int Check(const std::string& program, const Program::Settings& settings) {
+  Loading loading(/*is_check=*/true);
+  loading.NoteAll(settings.flags.faults);
+  CheckAccessFiles(settings.configuration->service().access, loading);
+  settings.Load(loading);
+  for (const absl::Status& fault : loading.faults()) {
+    std::cerr << absl::StrCat(program, ": ", fault.message(), "\n");
+  }
+  if (!loading.faults().empty()) return EXIT_FAILURE;
+  std::cout << program << ": the configuration is valid\n";
+  return EXIT_SUCCESS;
+}
 
-int RunServer(const runtime::ServiceOptions& options,
-              const std::function<std::unique_ptr<Server>(access::Access&)>& make) {
+// Call this before any thread starts.
+process::ShutdownSignal SetUpProcess(const runtime::ServiceOptions& options) {
   ConfigureLog(options.log_level, options.log_format);
   process::ConfigureAllocator(std::max(options.replication_threads(), 2));
   process::ExitWhenOutOfMemory(options.log_format);
-  const process::ShutdownSignal signal;
+  process::ShutdownSignal signal;
   // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times
   // slower.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   transport::RouteGrpcLog();
   RaiseFileLimit();
+  return signal;
+}
 
+int Serve(const Program& program, const Program::Settings& settings) {
+  const runtime::ServiceOptions& options = settings.configuration->service();
+  const process::ShutdownSignal signal = SetUpProcess(options);
+  const absl::StatusOr<std::unique_ptr<access::Access>> access = access::Access::Open(
+      options.access, options.kind == runtime::ServiceKind::kChild ? options.name : "");
+  if (!access.ok()) return FailToStart(access.status());
+
+  Reloader reloader(program, settings, **access);
+  std::unique_ptr<Server> server;
+  {
+    Loading loading;
+    settings.Load(loading);
+    for (const absl::Status& fault : loading.faults()) FailToStart(fault);
+    if (!loading.faults().empty()) return EXIT_FAILURE;
+    server = settings.configuration->MakeServer(**access, reloader);
+    if (const absl::Status started = reloader.Start(loading, *server); !started.ok()) {
+      return FailToStart(started);
+    }
+  }
+  LogInfo("stopping", {{"signal", signal.Wait([&] { reloader.Reload("SIGHUP"); })}});
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+
+int Run(const Program& program) {
+  process::DeferHangups();
+  const Program::Settings settings = program.ReadSettings();
+  if (settings.flags.text) {
+    std::cout << *settings.flags.text;
+    return EXIT_SUCCESS;
+  }
+  if (settings.is_check) return Check(program.name, settings);
+  if (settings.flags.faults.empty()) return Serve(program, settings);
+  std::cerr << absl::StrCat(program.name, ": ", settings.flags.faults.front().message(), "\n");
+  return flags::kUsageExitCode;
+}
+
+int RunServer(const runtime::ServiceOptions& options,
+              const std::function<std::unique_ptr<Server>(access::Access&)>& make) {
+  const process::ShutdownSignal signal = SetUpProcess(options);
   const absl::StatusOr<std::unique_ptr<access::Access>> opened = access::Access::Open(
       options.access, options.kind == runtime::ServiceKind::kChild ? options.name : "");
   if (!opened.ok()) return FailToStart(opened.status());
-  access::Access& access = **opened;
-  const std::unique_ptr<Server> server = make(access);
+  const std::unique_ptr<Server> server = make(**opened);
   if (const absl::Status status = server->Start(); !status.ok()) return FailToStart(status);
-
-  const auto on_hangup = [&access] {
-    access.ReloadNow();
-    LogInfo("read the certificate and token files again; other settings need a restart",
-            {{"signal", "SIGHUP"}});
-  };
-  LogInfo("stopping", {{"signal", signal.Wait(on_hangup)}});
+  LogInfo("stopping", {{"signal", signal.Wait([&] { (*opened)->ReloadNow(); })}});
   return EXIT_SUCCESS;
 }
 

@@ -4,12 +4,14 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
+#include "common/base/units.h"
 #include "common/base/version.h"
 #include "common/metrics/metrics.h"
 #include "common/process/memory.h"
 #include "common/rocks/rocks_disk.h"
 #include "common/server/coverage_route.h"
 #include "common/server/read_routes.h"
+#include "common/server/reloader.h"
 
 namespace gapless::server {
 namespace {
@@ -18,6 +20,7 @@ namespace {
 constexpr int kMaxExports = 32;
 constexpr int kMaxCoverageReports = 8;
 constexpr int kMaxRemoteReads = 128;
+constexpr int kMaxReloads = 4;
 
 void AddReadMetrics(const query::ReadMemory::Usage& usage, metrics::MetricsPage& page) {
   page.Add("gapless_read_memory_bytes", "The memory that the reads under way hold.", {},
@@ -40,7 +43,7 @@ Service::Service(runtime::ServiceOptions options, access::Access& access)
       read_memory_(
           query::ReadMemory::Limits::For(options_.max_read_samples, process::MemoryLimit())) {
   if (access_.has_files())
-    reloader_.emplace(access::Access::kReloadInterval, [this] { access_.Reload(); });
+    access_watch_.emplace(access::Access::kReloadInterval, [this] { access_.Reload(); });
 }
 
 http::HttpHandler Service::OnceReady(http::HttpHandler handler) {
@@ -81,6 +84,21 @@ void Service::AddRoutes() {
       kMaxRemoteReads);
 }
 
+void Service::ServeReloads(Reloader& reloader) {
+  reloader_ = &reloader;
+  Post(
+      "/-/reload", access::Right::kAdmin,
+      [&reloader](http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
+        // Reading the body refuses an unknown parameter, which must come before any change.
+        GAPLESS_RETURN_IF_ERROR(
+            request.ReadBody(kKiB, [](std::string_view /*piece*/) { return absl::OkStatus(); }));
+        const Reloader::Result result = reloader.Reload("POST /-/reload");
+        return http::HttpResponse{.code = result.faults.empty() ? 200 : 500,
+                                  .body = result.ToText()};
+      },
+      kMaxReloads);
+}
+
 http::HttpResponse Service::Metrics() {
   metrics::MetricsPage page;
   const auto status = replicator_->Status();
@@ -90,6 +108,7 @@ http::HttpResponse Service::Metrics() {
   metrics::AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
   admin::AddAccessMetrics(access_, page);
+  if (reloader_ != nullptr) reloader_->AddMetrics(page);
   add_metrics_(*status, page);
   return {.content_type = kPrometheusText, .body = page.ToText()};
 }

@@ -18,6 +18,8 @@
 
 namespace gapless::server {
 
+class Reloader;
+
 // What a child and a parent have in common: the store, replication, reads, the Admin service, and
 // the HTTP and gRPC listeners. The owner takes these steps in order:
 //
@@ -56,6 +58,9 @@ class Service {
     http_.Get(path, gate_.Open("GET " + path, std::move(handler)));
   }
 
+  // Adds POST /-/reload, and the metrics of reloads. `reloader` must outlive the service.
+  void ServeReloads(Reloader& reloader);
+
   // Opens the store and starts the replicator. Opening a large store takes long, so the HTTP
   // listener starts first and answers the health probes meanwhile.
   absl::Status Open();
@@ -82,7 +87,8 @@ class Service {
   runtime::ServiceOptions options_;
   access::Access& access_;
   const access::HttpGate gate_;
-  std::optional<Periodic> reloader_;
+  std::optional<Periodic> access_watch_;
+  const Reloader* reloader_ = nullptr;
   std::atomic<bool> is_ready_ = false;
   bool is_stopped_ = false;
   query::ReadMemory read_memory_;
