@@ -16,18 +16,25 @@ constexpr int64_t kLooksLikeMicrosAbove = 100'000'000'000'000;
 
 }  // namespace
 
-std::string ExplainRefusal(RefusalCause cause, Time time) {
+std::string ExplainRefusal(RefusalCause cause, Time time, TimeUnit unit) {
   const int64_t millis = ToUnixMillis(time);
   switch (cause) {
     case RefusalCause::kConflict:
       return absl::StrCat("the series already has another value at ", FormatTime(time));
     case RefusalCause::kTooOld:
+      if (unit == TimeUnit::kSeconds && time < kLooksLikeSecondsBefore) {
+        return absl::StrCat("timestamp ", millis / 1000, " is before March 1973");
+      }
       if (millis <= 0) return absl::StrCat("timestamp ", millis, " is not after 1970");
       if (time < kLooksLikeSecondsBefore) {
         return absl::StrCat("timestamp ", millis, " looks like seconds; milliseconds are expected");
       }
       return absl::StrCat(FormatTime(time), " is older than --retention");
     case RefusalCause::kTooNew:
+      if (millis > kLooksLikeMicrosAbove && unit == TimeUnit::kSeconds) {
+        return absl::StrCat("timestamp ", millis / 1000,
+                            " looks like milliseconds; seconds are expected");
+      }
       if (millis > kLooksLikeMicrosAbove) {
         return absl::StrCat("timestamp ", millis,
                             " looks like micro- or nanoseconds; milliseconds are expected");

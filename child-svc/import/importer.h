@@ -8,9 +8,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "child-svc/import/import_report.h"
+#include "child-svc/import/json_line.h"
 #include "child-svc/input/extra_labels.h"
 #include "child-svc/input/family_table.h"
-#include "child-svc/input/import_report.h"
 #include "child-svc/input/known_series.h"
 #include "child-svc/input/series_text.h"
 #include "child-svc/input/text_line.h"
@@ -20,6 +21,8 @@ namespace gapless::child {
 
 struct ImportLimits {
   size_t line_bytes = size_t{1} << 20;
+  // VictoriaMetrics itself takes 10 MiB.
+  size_t json_line_bytes = size_t{16} << 20;
   // A batch goes to the sink when it reaches either of these.
   size_t batch_samples = kBatchSamples;
   size_t batch_series_bytes = size_t{8} << 20;
@@ -27,7 +30,8 @@ struct ImportLimits {
   size_t family_bytes = size_t{8} << 20;
 };
 
-// Streams one body of Prometheus text into a sink, in bounded memory. A bad line is refused and the
+// Streams one body of Prometheus text, OpenMetrics or JSON lines into a sink, in bounded memory.
+// vmctl names no content type, so a JSON line is known by its start. A bad line is refused and the
 // rest is kept. An error from Feed or Finish ends the import: it is the sink's, or InvalidArgument
 // for a body that is not text. Batches written before it stay, and may be sent again. Another
 // thread writes each batch while the next is parsed.
@@ -35,7 +39,7 @@ class Importer {
  public:
   // `child` is this child's name. A line without a timestamp gets `request_time`.
   Importer(SampleSink& sink, std::string child, Time request_time, ImportLimits limits = {},
-           ExtraLabels extra_labels = {});
+           ExtraLabels extra_labels = {}, TextDialect dialect = TextDialect::kPrometheus);
 
   // A chunk may end anywhere.
   absl::Status Feed(std::string_view chunk);
@@ -56,9 +60,16 @@ class Importer {
   absl::Status AddComment(std::string_view line);
   bool AddExpectedSample(std::string_view line);
   absl::Status AddSample(std::string_view line);
-  void Add(KnownSeries::Entry& series, const Reading& reading);
+  absl::Status TakeJsonLine(std::string_view line);
+  absl::StatusOr<SeriesName> NameOf(std::vector<Label>& labels) const;
+  // `text` is what follows the series on its line.
+  void Add(KnownSeries::Entry& series, const Reading& reading, std::string_view text);
+  absl::Status AddExemplar(const KnownSeries::Entry& series, Time sample_time,
+                           std::string_view text);
   void Describe(const Labels& chart);
   void RefuseLine(std::string cause);
+  std::string Explain(const WriteResult::Refusal& refusal) const;
+  absl::Status FlushIfFull();
   absl::Status Flush(std::launch policy);
   absl::Status AwaitWrite();
 
@@ -67,19 +78,23 @@ class Importer {
   const Time request_time_;
   const ImportLimits limits_;
   const ExtraLabels extra_labels_;
+  const TextDialect dialect_;
 
   std::string opening_;  // The body's first bytes, which may show that it is not UTF-8.
   std::string partial_line_;
   size_t line_number_ = 0;
+  bool has_ended_ = false;  // The last line that was not empty is "# EOF".
   SeriesParser series_parser_;
+  JsonLineParser json_parser_;
   FamilyTable families_;
   std::string last_family_;
   ImportReport report_;
 
   KnownSeries known_;
+  KnownSeries known_exemplars_;  // By the spelling of the series that they go with.
   Draft draft_;
   absl::flat_hash_set<Labels> described_;
-  size_t described_bytes_ = 0;
+  size_t unshared_bytes_ = 0;  // Of the descriptions and names in `draft_` that no cache counts.
 
   Draft written_;
   std::future<absl::StatusOr<WriteResult>> write_;  // Last: its destructor waits for the write.

@@ -1,4 +1,4 @@
-#include "child-svc/input/importer.h"
+#include "child-svc/import/importer.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,0 +1,1 @@
+gapless_test(import gapless_child_import)
