@@ -1,8 +1,6 @@
 #include "common/flags/flags.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <iostream>
 
 #include "common/base/version.h"
 #include "common/flags/flag_sources.h"
@@ -117,17 +115,6 @@ void FlagSet::FillTables(const Flag& flag, const Setting& setting, ParsedFlags& 
       written.insert(written.end(), values.begin(), values.end());
     }
   }
-}
-
-std::optional<int> FlagSet::ParseMain(int argc, const char* const* argv) const {
-  const auto text = Parse({argv + std::min(argc, 1), argv + argc}, std::getenv);
-  if (!text.ok()) {
-    std::cerr << absl::StrCat(program_, ": ", text.status().message(), "\n");
-    return kUsageExitCode;
-  }
-  if (!text->has_value()) return std::nullopt;
-  std::cout << **text;
-  return EXIT_SUCCESS;
 }
 
 std::string FlagSet::Help() const {

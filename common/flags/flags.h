@@ -15,8 +15,6 @@
 
 namespace gapless::flags {
 
-inline constexpr int kUsageExitCode = 2;
-
 class FlagSet;
 struct Setting;
 
@@ -100,9 +98,6 @@ class FlagSet {
   // Of what Read finds, the first fault, or else the text.
   absl::StatusOr<std::optional<std::string>> Parse(const std::vector<std::string>& arguments,
                                                    const Environment& environment) const;
-
-  // Parse() for main(): prints the text or the error, and then gives the code to exit with.
-  std::optional<int> ParseMain(int argc, const char* const* argv) const;
 
  private:
   template <typename T, typename Store>

@@ -18,6 +18,8 @@
 namespace gapless::server {
 namespace {
 
+constexpr int kUsageExitCode = 2;
+
 // A parent has a socket for each child, and the usual soft limit is 1,024.
 void RaiseFileLimit() {
   rlimit limit{};
@@ -93,19 +95,7 @@ int Run(const Program& program) {
   if (settings.is_check) return Check(program.name, settings);
   if (settings.flags.faults.empty()) return Serve(program, settings);
   std::cerr << absl::StrCat(program.name, ": ", settings.flags.faults.front().message(), "\n");
-  return flags::kUsageExitCode;
-}
-
-int RunServer(const runtime::ServiceOptions& options,
-              const std::function<std::unique_ptr<Server>(access::Access&)>& make) {
-  const process::ShutdownSignal signal = SetUpProcess(options);
-  const absl::StatusOr<std::unique_ptr<access::Access>> opened = access::Access::Open(
-      options.access, options.kind == runtime::ServiceKind::kChild ? options.name : "");
-  if (!opened.ok()) return FailToStart(opened.status());
-  const std::unique_ptr<Server> server = make(**opened);
-  if (const absl::Status status = server->Start(); !status.ok()) return FailToStart(status);
-  LogInfo("stopping", {{"signal", signal.Wait([&] { (*opened)->ReloadNow(); })}});
-  return EXIT_SUCCESS;
+  return kUsageExitCode;
 }
 
 }  // namespace gapless::server

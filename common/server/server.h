@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -42,9 +41,5 @@ int Main(std::string name, std::string summary, void (*add_flags)(flags::FlagSet
               .arguments = {argv + std::min(argc, 1), argv + argc},
               .make_configuration = [=] { return std::make_unique<Own>(add_flags); }});
 }
-
-// Runs a server whose flags are parsed already, without --check and reloading.
-int RunServer(const runtime::ServiceOptions& options,
-              const std::function<std::unique_ptr<Server>(access::Access&)>& make);
 
 }  // namespace gapless::server

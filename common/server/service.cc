@@ -57,11 +57,13 @@ http::HttpHandler Service::OnceReady(http::HttpHandler handler) {
 void Service::AddRoutes() {
   const auto ok = [](http::HttpRequest& /*request*/) { return http::HttpResponse{.body = "ok\n"}; };
   http_.Get("/healthz", ok);
+  http_.Get("/health", ok);  // vmctl asks for this before it imports.
   // A store that cannot write stays ready, so that its parents can still reach it and drain it.
   http_.Get("/readyz", OnceReady(ok));
   http_.Get("/metrics",
-            OnceReady(gate_.Open("GET /metrics",
-                                 [this](http::HttpRequest& /*request*/) { return Metrics(); })));
+            OnceReady(gate_.Open("GET /metrics", [this](http::HttpRequest& /*request*/) {
+              return http::HttpResponse{.content_type = kPrometheusText, .body = Metrics()};
+            })));
   Get(
       "/api/v1/export", access::Right::kRead,
       [this](http::HttpRequest& request, const std::string& only_child) {
@@ -99,7 +101,7 @@ void Service::ServeReloads(Reloader& reloader) {
       kMaxReloads);
 }
 
-http::HttpResponse Service::Metrics() {
+std::string Service::Metrics() {
   metrics::MetricsPage page;
   const auto status = replicator_->Status();
   metrics::AddReplicationMetrics(*status, options_.kind == runtime::ServiceKind::kParent, page);
@@ -110,7 +112,7 @@ http::HttpResponse Service::Metrics() {
   admin::AddAccessMetrics(access_, page);
   if (reloader_ != nullptr) reloader_->AddMetrics(page);
   add_metrics_(*status, page);
-  return {.content_type = kPrometheusText, .body = page.ToText()};
+  return page.ToText();
 }
 
 absl::Status Service::Open() {

@@ -78,11 +78,11 @@ class Service {
   runtime::Replicator& replicator() { return *replicator_; }
   // Between Serve and Stop.
   admin::Admin& admin() { return *admin_; }
+  std::string Metrics();  // The body of /metrics.
 
  private:
   http::HttpHandler OnceReady(http::HttpHandler handler);
   void AddRoutes();
-  http::HttpResponse Metrics();
 
   runtime::ServiceOptions options_;
   access::Access& access_;
