@@ -1,0 +1,1 @@
+gapless_library(child_health gapless_child_inputs)

@@ -1,0 +1,1 @@
+gapless_test(intake gapless_child_health)
