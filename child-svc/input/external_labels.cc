@@ -9,30 +9,49 @@
 namespace gapless::child {
 namespace {
 
-using LabelBuffer = absl::InlinedVector<Label, 8>;
+// Packed labels of up to this size are within both limits, since each takes at least four bytes.
+constexpr size_t kSurelyFittingBytes = 4 * kMaxLabels;
 
-// A series' labels as the limits count them.
-struct LabelTally {
-  void Add(Label label) {
-    if (label.name == kKindLabel) return;
-    ++count;
-    bytes += label.name.size() + label.value.size();
-  }
-
+bool IsWithinLimits(const SeriesName& name) {
+  if (name.chart.packed().size() + name.dimension.packed().size() <= kSurelyFittingBytes)
+    return true;
   size_t count = 0;
   size_t bytes = 0;
-};
-
-// Tallies `own` and those of `external` that it lacks. Returns the latter.
-LabelBuffer Lacking(const Labels& own, const Labels& external, bool is_chart, LabelTally& tally) {
-  for (const Label label : own) tally.Add(label);
-  LabelBuffer lacking;
-  for (const Label label : external) {
-    if (NamesChart(label.name) != is_chart || !own.Get(label.name).empty()) continue;
-    tally.Add(label);
-    lacking.push_back(label);
+  for (const Labels* labels : {&name.chart, &name.dimension}) {
+    for (const Label label : *labels) {
+      if (label.name == kKindLabel) continue;
+      ++count;
+      bytes += label.name.size() + label.value.size();
+    }
   }
-  return lacking;
+  return count <= kMaxLabels && bytes <= kMaxLabelBytes;
+}
+
+// Sets `result` to `own` and those of `more` that it lacks. Fails if that alone is past a limit.
+bool MergeInto(const Labels& own, const std::map<std::string, std::string>& more, Labels& result) {
+  if (more.empty()) {
+    result = own;
+    return true;
+  }
+  absl::InlinedVector<Label, 24> all;
+  std::string_view kind;
+  auto next = more.begin();
+  for (const Label label : own) {
+    for (; next != more.end() && next->first <= label.name; ++next) {
+      if (next->first != label.name) all.push_back({next->first, next->second});
+    }
+    // The kind does not count towards the limits.
+    if (label.name == kKindLabel) {
+      kind = label.value;
+    } else {
+      all.push_back(label);
+    }
+  }
+  for (; next != more.end(); ++next) all.push_back({next->first, next->second});
+  absl::StatusOr<Labels> merged = Labels::From({all.data(), all.size()});
+  if (!merged.ok()) return false;
+  result = kind.empty() ? *std::move(merged) : merged->With({kKindLabel, kind});
+  return true;
 }
 
 }  // namespace
@@ -59,32 +78,27 @@ absl::Status ExternalLabels::Add(std::string_view text) {
     return flags::Expected("NAME=VALUE, without blanks around the name", text);
   }
   std::vector<Label> all{added};
-  for (const Label label : labels_) all.push_back(label);
-  GAPLESS_ASSIGN_OR_RETURN(Labels labels, Labels::From(all));
+  for (const auto* part : {&of_chart_, &of_dimension_}) {
+    for (const auto& [name, value] : *part) all.push_back({name, value});
+  }
+  GAPLESS_ASSIGN_OR_RETURN(const Labels labels, Labels::From(all));
   if (all.size() > kMaxCount || labels.packed().size() - 2 * all.size() > kMaxBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("the limit is ", kMaxCount, " labels of ", kMaxBytes, " bytes together"));
   }
-  labels_ = std::move(labels);
+  (NamesChart(added.name) ? of_chart_ : of_dimension_).emplace(added.name, added.value);
   return absl::OkStatus();
 }
 
-bool ExternalLabels::AddTo(SeriesName& name) const {
-  if (empty()) return true;
-  LabelTally tally;
-  const LabelBuffer of_chart = Lacking(name.chart, labels_, /*is_chart=*/true, tally);
-  const LabelBuffer of_dimension = Lacking(name.dimension, labels_, /*is_chart=*/false, tally);
-  if (tally.count > kMaxLabels || tally.bytes > kMaxLabelBytes) return false;
-  for (const Label label : of_chart) name.chart = name.chart.With(label);
-  for (const Label label : of_dimension) name.dimension = name.dimension.With(label);
-  return true;
+bool ExternalLabels::Apply(const SeriesName& name, SeriesName& result) const {
+  if (MergeInto(name.chart, of_chart_, result.chart) &&
+      MergeInto(name.dimension, of_dimension_, result.dimension) && IsWithinLimits(result)) {
+    return true;
+  }
+  result = name;
+  return false;
 }
 
-void ExternalLabels::AddToChart(Labels& chart) const {
-  LabelTally ignored;
-  for (const Label label : Lacking(chart, labels_, /*is_chart=*/true, ignored)) {
-    chart = chart.With(label);
-  }
-}
+void ExternalLabels::AddToChart(Labels& chart) const { MergeInto(chart, of_chart_, chart); }
 
 }  // namespace gapless::child

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -19,14 +21,16 @@ class ExternalLabels {
   // `text` is NAME=VALUE.
   absl::Status Add(std::string_view text);
 
-  bool empty() const { return labels_.empty(); }
+  bool empty() const { return of_chart_.empty() && of_dimension_.empty(); }
 
-  // Returns false, and leaves `name` as it is, if the labels would take it past a limit.
-  bool AddTo(SeriesName& name) const;
+  // Sets `result` to `name` with the labels. If they would take it past a limit, this returns
+  // false, and `result` is `name` as it is.
+  bool Apply(const SeriesName& name, SeriesName& result) const;
   void AddToChart(Labels& chart) const;
 
  private:
-  Labels labels_;
+  std::map<std::string, std::string> of_chart_;
+  std::map<std::string, std::string> of_dimension_;
 };
 
 }  // namespace gapless::child

@@ -17,9 +17,10 @@ bool SeriesFilter::Selects(std::string_view child, const SeriesName& name) const
          std::ranges::none_of(drop, matches);
 }
 
-bool SeriesFilter::Passes(std::string_view child, SeriesName name) const {
-  labels.AddTo(name);
-  return Selects(child, name);
+bool SeriesFilter::Passes(std::string_view child, const SeriesName& name) const {
+  SeriesName labelled;
+  labels.Apply(name, labelled);
+  return Selects(child, labelled);
 }
 
 CurrentFilter::CurrentFilter(const SeriesFilter& first) {
@@ -78,8 +79,7 @@ void BatchFilter::JudgeSeries(const WriteBatch& batch) {
   const SeriesFilter& filter = *current_.filter;
   SeriesName name;
   for (size_t i = 0; i < batch.series.size(); ++i) {
-    name = batch.series[i];
-    const bool is_labelled = filter.labels.AddTo(name);
+    const bool is_labelled = filter.labels.Apply(batch.series[i], name);
     if (passed_.series[i] == name) continue;
     passes_[i] = filter.Selects(intake_.child, name);
     if (passes_[i] && !is_labelled) {
@@ -97,8 +97,8 @@ void BatchFilter::EndFormerSeries(const WriteBatch& batch, const SeriesFilter& f
   for (const auto& [series, point] : batch.samples) {
     if (is_seen[series]) continue;
     is_seen[series] = true;
-    SeriesName name = batch.series[series];
-    former.labels.AddTo(name);
+    SeriesName name;
+    former.labels.Apply(batch.series[series], name);
     const bool was_stored = former.Selects(intake_.child, name);
     if (was_stored && passes_[series] && name == passed_.series[series]) continue;
     is_renamed[series] = true;

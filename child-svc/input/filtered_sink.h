@@ -25,7 +25,7 @@ struct SeriesFilter {
   bool empty() const { return keep.empty() && drop.empty() && labels.empty(); }
   // `name` has the external labels already.
   bool Selects(std::string_view child, const SeriesName& name) const;
-  bool Passes(std::string_view child, SeriesName name) const;
+  bool Passes(std::string_view child, const SeriesName& name) const;
 };
 
 // The SeriesFilter in force, which a reload replaces for all copies of this object. Thread-safe.

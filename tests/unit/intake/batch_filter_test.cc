@@ -129,8 +129,8 @@ TEST(ExternalLabels, LeaveASeriesAloneThatTheyWouldTakePastTheLimit) {
     for (const size_t room : {1, 2}) {
       const std::string value(kMaxLabelBytes - room - std::string("__name__ma").size(), 'v');
       const SeriesName given = Named("m{a=\"" + value + "\"}").As(kind);
-      SeriesName name = given;
-      EXPECT_EQ(labels.AddTo(name), room == 2);
+      SeriesName name;
+      EXPECT_EQ(labels.Apply(given, name), room == 2);
       EXPECT_EQ(name == given, room == 1);
     }
   }
