@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <string>
-#include <utility>
 
 #include "common/access/access.h"
 #include "common/server/program.h"
@@ -17,7 +15,7 @@ int Run(const Program& program);
 // All of main(). A `ServerType` is made from its `Options` and an Access, has the static function
 // Load(const Options&, Loading&), and shows its service().
 template <typename ServerType, typename Options>
-int Main(std::string name, std::string summary, void (*add_flags)(flags::FlagSet&, Options&),
+int Main(const char* name, const char* summary, void (*add_flags)(flags::FlagSet&, Options&),
          int argc, char** argv) {
   class Own final : public Configuration {
    public:
@@ -36,8 +34,8 @@ int Main(std::string name, std::string summary, void (*add_flags)(flags::FlagSet
     decltype(add_flags) add_flags_;
     Options options_;
   };
-  return Run({.name = std::move(name),
-              .summary = std::move(summary),
+  return Run({.name = name,
+              .summary = summary,
               .arguments = {argv + std::min(argc, 1), argv + argc},
               .make_configuration = [=] { return std::make_unique<Own>(add_flags); }});
 }
