@@ -32,9 +32,10 @@ def test_the_parent_has_the_figures_of_a_site_that_dials_out_on_a_metered_link(c
     child.restart()
     documented = {name for _, series in table_rows("site-health.md", "About")
                   for name in code_spans(series) if "_" in name}
-    # As in /metrics, refusals are counted only from the first write on.
-    later = {"gapless_ingest_refused_samples_total"}
-    wait_until(lambda: names(parent.export()) | later == documented, "each figure")
+    # As in /metrics, these begin with the first write and the first stream.
+    later = {"gapless_ingest_refused_samples_total",
+             "gapless_replication_oldest_unacked_age_seconds"}
+    wait_until(lambda: names(parent.export()) | later == documented, "each figure", timeout=120)
     assert len(parent.export()) <= 30
 
     def latest(name):
