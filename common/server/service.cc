@@ -4,12 +4,14 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
+#include "common/base/units.h"
 #include "common/base/version.h"
 #include "common/metrics/metrics.h"
 #include "common/process/memory.h"
 #include "common/rocks/rocks_disk.h"
 #include "common/server/coverage_route.h"
 #include "common/server/read_routes.h"
+#include "common/server/reloader.h"
 
 namespace gapless::server {
 namespace {
@@ -18,6 +20,7 @@ namespace {
 constexpr int kMaxExports = 32;
 constexpr int kMaxCoverageReports = 8;
 constexpr int kMaxRemoteReads = 128;
+constexpr int kMaxReloads = 4;
 
 void AddReadMetrics(const query::ReadMemory::Usage& usage, metrics::MetricsPage& page) {
   page.Add("gapless_read_memory_bytes", "The memory that the reads under way hold.", {},
@@ -40,7 +43,7 @@ Service::Service(runtime::ServiceOptions options, access::Access& access)
       read_memory_(
           query::ReadMemory::Limits::For(options_.max_read_samples, process::MemoryLimit())) {
   if (access_.has_files())
-    reloader_.emplace(access::Access::kReloadInterval, [this] { access_.Reload(); });
+    access_watch_.emplace(access::Access::kReloadInterval, [this] { access_.Reload(); });
 }
 
 http::HttpHandler Service::OnceReady(http::HttpHandler handler) {
@@ -54,11 +57,13 @@ http::HttpHandler Service::OnceReady(http::HttpHandler handler) {
 void Service::AddRoutes() {
   const auto ok = [](http::HttpRequest& /*request*/) { return http::HttpResponse{.body = "ok\n"}; };
   http_.Get("/healthz", ok);
+  http_.Get("/health", ok);  // vmctl asks for this before it imports.
   // A store that cannot write stays ready, so that its parents can still reach it and drain it.
   http_.Get("/readyz", OnceReady(ok));
   http_.Get("/metrics",
-            OnceReady(gate_.Open("GET /metrics",
-                                 [this](http::HttpRequest& /*request*/) { return Metrics(); })));
+            OnceReady(gate_.Open("GET /metrics", [this](http::HttpRequest& /*request*/) {
+              return http::HttpResponse{.content_type = kPrometheusText, .body = Metrics()};
+            })));
   Get(
       "/api/v1/export", access::Right::kRead,
       [this](http::HttpRequest& request, const std::string& only_child) {
@@ -81,7 +86,22 @@ void Service::AddRoutes() {
       kMaxRemoteReads);
 }
 
-http::HttpResponse Service::Metrics() {
+void Service::ServeReloads(Reloader& reloader) {
+  reloader_ = &reloader;
+  Post(
+      "/-/reload", access::Right::kAdmin,
+      [&reloader](http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
+        // Reading the body refuses an unknown parameter, which must come before any change.
+        GAPLESS_RETURN_IF_ERROR(
+            request.ReadBody(kKiB, [](std::string_view /*piece*/) { return absl::OkStatus(); }));
+        const Reloader::Result result = reloader.Reload("POST /-/reload");
+        return http::HttpResponse{.code = result.faults.empty() ? 200 : 500,
+                                  .body = result.ToText()};
+      },
+      kMaxReloads);
+}
+
+std::string Service::Metrics() {
   metrics::MetricsPage page;
   const auto status = replicator_->Status();
   metrics::AddReplicationMetrics(*status, options_.kind == runtime::ServiceKind::kParent, page);
@@ -90,8 +110,9 @@ http::HttpResponse Service::Metrics() {
   metrics::AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
   admin::AddAccessMetrics(access_, page);
+  if (reloader_ != nullptr) reloader_->AddMetrics(page);
   add_metrics_(*status, page);
-  return {.content_type = kPrometheusText, .body = page.ToText()};
+  return page.ToText();
 }
 
 absl::Status Service::Open() {
