@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -13,7 +14,7 @@
 #include "child-svc/relabel/relabel.h"
 #include "common/base/time.h"
 
-// A prometheus.yml. Fields are named as its keys are, defaults are resolved, paths are absolute,
+// A prometheus.yml. Fields are named as its keys are, defaults and relative paths are resolved,
 // and an empty text is an absent setting.
 namespace gapless::child {
 
@@ -139,6 +140,9 @@ struct HistogramSettings {
   bool scrape_native_histograms = false;
   bool always_scrape_classic_histograms = false;
   bool convert_classic_histograms_to_nhcb = false;
+  // The file says nothing of native histograms. They are stored, and so is each classic series
+  // that Prometheus would store in their place.
+  bool is_native_implied = false;
 
   friend bool operator==(const HistogramSettings&, const HistogramSettings&) = default;
 };
@@ -190,5 +194,8 @@ struct LoadedScrapeConfig {
 
 // Reads the file and its scrape_config_files. An error starts with FILE:LINE, and shows no secret.
 absl::StatusOr<LoadedScrapeConfig> LoadScrapeConfig(const std::string& path);
+// The same for a file that has been read.
+absl::StatusOr<LoadedScrapeConfig> ParseScrapeConfig(std::string_view text,
+                                                     const std::string& path);
 
 }  // namespace gapless::child

@@ -13,7 +13,7 @@ namespace gapless::child {
 struct ResolvedTarget {
   std::string url;  // Its query may be secret.
   LabelMap labels;  // For its series. None starts with "__".
-  // Before relabelling. Those that start with "__param_" may be secret.
+  // Before relabelling. __meta_url and those that start with "__param_" may be secret.
   LabelMap discovered_labels;
   Millis interval{0};
   Millis timeout{0};
