@@ -19,6 +19,8 @@ struct Url {
 
   // An error does not repeat `text`.
   static absl::StatusOr<Url> Parse(const std::string& text);
+
+  friend bool operator==(const Url&, const Url&) = default;
 };
 
 }  // namespace gapless::http

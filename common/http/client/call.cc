@@ -1,0 +1,39 @@
+#include "common/http/client/call.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/text.h"
+#include "common/http/gzip.h"
+
+namespace gapless::http {
+
+// curl's own decoder takes a gzip stream that ends early for a whole one.
+absl::Status HttpReply::Decode(uint64_t max_body_bytes) {
+  const std::string encoding = std::exchange(content_encoding, {});
+  if (body.empty() || encoding.empty() || absl::EqualsIgnoreCase(encoding, "identity")) {
+    return absl::OkStatus();
+  }
+  absl::Status status;
+  if (absl::EqualsIgnoreCase(encoding, "gzip")) {
+    const std::string packed = std::exchange(body, {});
+    status =
+        Gunzip([&](const ByteSink& sink) { return sink(packed); },
+               [&](std::string_view piece) { return AppendToBody(piece, max_body_bytes, body); });
+  } else {
+    status = absl::UnimplementedError(
+        absl::StrCat("the body has Content-Encoding ", Quoted(encoding), "; expected gzip"));
+  }
+  return ok() ? status : absl::OkStatus();
+}
+
+absl::Status AppendToBody(std::string_view piece, uint64_t max_bytes, std::string& body) {
+  const uint64_t room = max_bytes - body.size();
+  body += piece.substr(0, room);
+  if (piece.size() <= room) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      absl::StrCat("the body is larger than the limit of ", FormatSize(max_bytes)));
+}
+
+}  // namespace gapless::http
