@@ -1,0 +1,2 @@
+gapless_test(scrape_config gapless_child_discovery gapless_http_server)
+set_tests_properties(scrape_config PROPERTIES LABELS threads)
