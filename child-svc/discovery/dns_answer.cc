@@ -83,7 +83,11 @@ class AnswerReader {
     for (char** address = entry->h_addr_list; entry->h_addrtype == family && *address != nullptr;
          ++address) {
       std::array<char, INET6_ADDRSTRLEN> text{};
-      Add(::inet_ntop(family, *address, text.data(), text.size()), port_);
+      const std::string_view host = ::inet_ntop(family, *address, text.data(), text.size());
+      // Go writes ::ffff:10.0.0.1 as 10.0.0.1.
+      const bool is_mapped =
+          host.starts_with("::ffff:") && host.find('.') != std::string_view::npos;
+      Add(text.data() + (is_mapped ? host.rfind(':') + 1 : 0), port_);
     }
     ares_free_hostent(entry);
     return code;

@@ -3,12 +3,15 @@
 #include <ares.h>
 #include <arpa/nameser.h>
 #include <poll.h>
+#include <resolv.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <utility>
 #include <vector>
@@ -31,16 +34,48 @@ constexpr Millis kMaxDnsRefresh = std::chrono::seconds(30);
 // In the order of DnsType.
 constexpr std::array kRecordTypes = {ns_t_srv, ns_t_a, ns_t_aaaa, ns_t_mx, ns_t_ns};
 
-struct DnsReply {
-  int code = ARES_ETIMEOUT;
+// The search list of /etc/resolv.conf. c-ares would give up at the first domain that fails.
+class SearchList {
+ public:
+  SearchList() {
+    struct __res_state state{};
+    if (res_ninit(&state) != 0) return;
+    min_dots_ = state.ndots;
+    for (char** domain = state.dnsrch; *domain != nullptr; ++domain) {
+      if (**domain != '\0' && **domain != '.') domains_.emplace_back(*domain);
+    }
+    res_nclose(&state);
+  }
+
+  std::deque<std::string> NamesFor(const std::string& name) const {
+    if (name.ends_with('.')) return {name};
+    std::deque<std::string> names;
+    for (const std::string& domain : domains_) names.push_back(absl::StrCat(name, ".", domain));
+    names.insert(std::ranges::count(name, '.') >= min_dots_ ? names.begin() : names.end(), name);
+    return names;
+  }
+
+ private:
+  std::vector<std::string> domains_;
+  int min_dots_ = 1;
+};
+
+// Tries full names in turn, until one exists.
+struct DnsSearch {
+  std::deque<std::string> names_left;
+  // That no name exists is believed only if each of them was answered.
+  int code = ARES_ENOTFOUND;
   std::string message;
-  size_t* open_queries = nullptr;
+  bool is_asking = false;
 
   static void Take(void* argument, int code, int /*timeouts*/, unsigned char* bytes, int length) {
-    DnsReply& reply = *static_cast<DnsReply*>(argument);
-    --*reply.open_queries;
-    if (code != ARES_EDESTRUCTION) reply.code = code;
-    if (code == ARES_SUCCESS) reply.message.assign(bytes, bytes + length);
+    DnsSearch& search = *static_cast<DnsSearch*>(argument);
+    search.is_asking = false;
+    if (code == ARES_EDESTRUCTION) return;
+    search.names_left.pop_front();
+    if (code != ARES_ENOTFOUND) search.code = code;
+    if (code == ARES_SUCCESS) search.message.assign(bytes, bytes + length);
+    if (code == ARES_SUCCESS || code == ARES_ENODATA) search.names_left.clear();
   }
 };
 
@@ -71,15 +106,13 @@ class DnsChannel {
     return ares_set_servers_ports_csv(channel_, servers.c_str());
   }
 
-  // `reply` must outlast the channel.
-  void Ask(const std::string& name, DnsType type, DnsReply& reply) {
-    reply.open_queries = &open_queries_;
-    ++open_queries_;
-    ares_search(channel_, name.c_str(), ns_c_in, kRecordTypes[static_cast<size_t>(type)],
-                DnsReply::Take, &reply);
+  // `search` must outlast the channel.
+  void AskNext(DnsSearch& search, DnsType type) {
+    const std::string name = search.names_left.front();
+    search.is_asking = true;
+    ares_query(channel_, name.c_str(), ns_c_in, kRecordTypes[static_cast<size_t>(type)],
+               DnsSearch::Take, &search);
   }
-
-  size_t open_queries() const { return open_queries_; }
 
   void WaitBriefly() {
     std::vector<pollfd> sockets;
@@ -97,7 +130,6 @@ class DnsChannel {
 
   ares_channel channel_ = nullptr;
   Events events_;
-  size_t open_queries_ = 0;
 };
 
 class DnsProvider : public Provider {
@@ -106,11 +138,11 @@ class DnsProvider : public Provider {
       : config_(std::move(config)), servers_(std::move(servers)), last_(config_.names.size()) {}
 
   Finding Refresh() override {
-    const std::vector<DnsReply> replies = AskAll();
+    const std::vector<DnsSearch> searches = SearchAll();
     Finding finding;
-    for (size_t i = 0; i < replies.size(); ++i) {
+    for (size_t i = 0; i < searches.size(); ++i) {
       const std::string& name = config_.names[i];
-      if (absl::StatusOr<TargetGroup> group = TargetsOf(name, replies[i]); !group.ok()) {
+      if (absl::StatusOr<TargetGroup> group = TargetsOf(name, searches[i]); !group.ok()) {
         last_[i].errors = {
             absl::StrCat("cannot look up ", Quoted(name), ": ", group.status().message())};
       } else if (group->targets.empty()) {
@@ -128,34 +160,48 @@ class DnsProvider : public Provider {
   void Cancel() override { is_cancelled_ = true; }
 
  private:
-  std::vector<DnsReply> AskAll() const {
-    std::vector<DnsReply> replies(config_.names.size());
-    {
-      DnsChannel channel;
-      if (const int code = channel.Open(servers_); code != ARES_SUCCESS) {
-        return std::vector<DnsReply>(replies.size(), {.code = code});
-      }
-      const Instant deadline = MonotonicNow() + kMaxDnsRefresh;
-      size_t asked = 0;
-      while (!is_cancelled_ && MonotonicNow() < deadline) {
-        for (; asked < replies.size() && channel.open_queries() < kMaxOpenQueries; ++asked) {
-          channel.Ask(config_.names[asked], config_.type, replies[asked]);
-        }
-        if (channel.open_queries() == 0) break;
-        channel.WaitBriefly();
+  std::vector<DnsSearch> SearchAll() const {
+    const SearchList list;
+    std::vector<DnsSearch> searches;
+    searches.reserve(config_.names.size());
+    for (const std::string& name : config_.names) searches.push_back({list.NamesFor(name)});
+    if (const int code = Run(searches); code != ARES_SUCCESS) {
+      for (DnsSearch& search : searches) {
+        if (!search.names_left.empty()) search.code = code;
       }
     }
-    return replies;
+    return searches;
   }
 
-  absl::StatusOr<TargetGroup> TargetsOf(const std::string& name, const DnsReply& reply) const {
-    if (reply.code == ARES_SUCCESS) return TargetsInAnswer(reply.message, name, config_);
+  // Returns why some are not finished.
+  int Run(std::vector<DnsSearch>& searches) const {
+    DnsChannel channel;
+    if (const int code = channel.Open(servers_); code != ARES_SUCCESS) return code;
+    const Instant deadline = MonotonicNow() + kMaxDnsRefresh;
+    std::vector<DnsSearch*> open;
+    auto next = searches.begin();
+    while (!is_cancelled_ && MonotonicNow() < deadline) {
+      std::erase_if(open, [](const DnsSearch* search) { return search->names_left.empty(); });
+      while (next != searches.end() && open.size() < kMaxOpenQueries) open.push_back(&*next++);
+      if (open.empty()) return ARES_SUCCESS;
+      for (DnsSearch* search : open) {
+        if (!search->is_asking && !search->names_left.empty()) {
+          channel.AskNext(*search, config_.type);
+        }
+      }
+      channel.WaitBriefly();
+    }
+    return ARES_ETIMEOUT;
+  }
+
+  absl::StatusOr<TargetGroup> TargetsOf(const std::string& name, const DnsSearch& search) const {
+    if (search.code == ARES_SUCCESS) return TargetsInAnswer(search.message, name, config_);
     // That a name has no records is an answer too.
-    if (reply.code == ARES_ENOTFOUND || reply.code == ARES_ENODATA) return TargetGroup();
+    if (search.code == ARES_ENOTFOUND || search.code == ARES_ENODATA) return TargetGroup();
     // c-ares gives this code for a server's own failure as well.
-    return absl::UnavailableError(reply.code == ARES_ECONNREFUSED
+    return absl::UnavailableError(search.code == ARES_ECONNREFUSED
                                       ? "each DNS server failed, refused or cannot be reached"
-                                      : ares_strerror(reply.code));
+                                      : ares_strerror(search.code));
   }
 
   const DnsDiscovery config_;

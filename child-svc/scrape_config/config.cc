@@ -11,6 +11,7 @@
 #include "child-svc/scrape_config/external_labels.h"
 #include "child-svc/scrape_config/http_keys.h"
 #include "child-svc/scrape_config/path_pattern.h"
+#include "child-svc/scrape_config/targets.h"
 #include "child-svc/scrape_config/yaml_reader.h"
 #include "common/base/read_file.h"
 #include "common/base/status.h"
@@ -179,6 +180,18 @@ void CheckStaticAddresses(const YamlValue& static_configs) {
   }
 }
 
+// So that --check shows it. As in Prometheus, the job's other targets are scraped.
+void NoticeBadStaticTargets(const YamlValue& static_configs, const ScrapeJob& job) {
+  for (const DiscoveryConfig& source : job.discovery) {
+    const auto* fixed = std::get_if<StaticDiscovery>(&source);
+    if (fixed == nullptr) continue;
+    for (const TargetGroup& group : fixed->groups) {
+      const std::vector<absl::Status> errors = ResolveTargets(job, group).errors;
+      if (!errors.empty()) static_configs.Notice("cannot scrape " + MessageOf(errors.front()));
+    }
+  }
+}
+
 class ConfigReader {
  public:
   absl::StatusOr<LoadedScrapeConfig> Read(std::string_view text, const std::string& path) && {
@@ -283,6 +296,7 @@ class ConfigReader {
       section.Fail("the escaping allow-utf-8 needs metric_name_validation_scheme: utf8");
     }
     if (job.relabel_rules.empty()) CheckStaticAddresses(keys["static_configs"]);
+    if (!section.has_failed()) NoticeBadStaticTargets(keys["static_configs"], job);
     return job;
   }
 

@@ -168,6 +168,15 @@ TEST(ScrapeConfigTest, SectionsForOthersAreNoticed) {
                           "p.yml:2: rule_files is ignored: a child evaluates no rules"));
 }
 
+TEST(ScrapeConfigTest, WhatWillFailLaterIsNoticed) {
+  const auto loaded = ParseScrapeConfig(
+      "scrape_configs:\n- job_name: a\n  bearer_token_file: t\n  static_configs: [targets: ['']]",
+      "/absent/p.yml");
+  EXPECT_THAT(loaded.value().notices,
+              ElementsAre(StartsWith("/absent/p.yml:3: cannot read \"/absent/t\""),
+                          "/absent/p.yml:4: cannot scrape the target \"\": it has no address"));
+}
+
 TEST(ScrapeConfigTest, AliasesAndDepthAreBounded) {
   std::string doubling = "storage:\n- &a0 [x]\n";
   std::string deepening = doubling;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -115,6 +116,9 @@ TEST(DnsProviderTest, ReadsEachTypeOfRecord) {
                           LabelMap{{"__address__", "127.1.1.2:9"}}));
   EXPECT_THAT(found(DnsType::kAaaa, {.records = {{ns_t_aaaa, std::string(15, '\0') + '\1'}}}),
               ElementsAre(LabelMap{{"__address__", "[::1]:9"}}));
+  EXPECT_THAT(found(DnsType::kAaaa,
+                    {.records = {{ns_t_aaaa, std::string(10, '\0') + "\xff\xff\x7f\1\1\1"}}}),
+              ElementsAre(LabelMap{{"__address__", "127.1.1.1:9"}}));
 }
 
 TEST(DnsProviderTest, AFailureKeepsTheTargetsAndAnAbsentNameEndsThem) {
@@ -130,6 +134,20 @@ TEST(DnsProviderTest, AFailureKeepsTheTargetsAndAnAbsentNameEndsThem) {
   dns.Set("a.test", {ns_r_nxdomain});
   dns.Set("b.test", {});
   EXPECT_EQ(provider->Refresh(), Finding());
+}
+
+TEST(DnsProviderTest, ASearchDomainThatFailsHidesNoOtherAndEndsNoTarget) {
+  ::setenv("LOCALDOMAIN", "one.test two.test", 1);
+  MockDns dns;
+  const auto provider = MakeDnsProvider({{"web"}, DnsType::kA, 9}, dns.address());
+  dns.Set("web.one.test", {ns_r_servfail});
+  dns.Set("web.two.test", {.records = {{ns_t_a, "\x7f\1\1\1"}}});
+  EXPECT_EQ(AddressesOf(provider->Refresh().groups), "127.1.1.1:9");
+  dns.Set("web.two.test", {ns_r_nxdomain});
+  EXPECT_EQ(AddressesOf(provider->Refresh().groups), "127.1.1.1:9");
+  dns.Set("web.one.test", {ns_r_nxdomain});
+  EXPECT_EQ(provider->Refresh(), Finding());
+  ::unsetenv("LOCALDOMAIN");
 }
 
 TEST(DnsProviderTest, ReadsManyNamesAndAnAnswerThatNeedsTcp) {
