@@ -38,9 +38,9 @@ std::optional<uint64_t> ParseYamlInteger(const std::string& text) {
     break;
   }
   uint64_t number = 0;
-  const char* const end = digits.data() + digits.size();
-  const std::from_chars_result result = std::from_chars(digits.data(), end, number, base);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
+  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
   return number;
 }
 

@@ -30,6 +30,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
+// The C library reads this only once, so it is set before any test.
+const bool kHasSearchList = ::setenv("LOCALDOMAIN", "one.test two.test", 1) == 0;
+
 std::string AddressesOf(const SharedGroups& groups) {
   std::vector<std::string> addresses;
   for (const auto& group : groups) {
@@ -137,7 +140,7 @@ TEST(DnsProviderTest, AFailureKeepsTheTargetsAndAnAbsentNameEndsThem) {
 }
 
 TEST(DnsProviderTest, ASearchDomainThatFailsHidesNoOtherAndEndsNoTarget) {
-  ::setenv("LOCALDOMAIN", "one.test two.test", 1);
+  ASSERT_TRUE(kHasSearchList);
   MockDns dns;
   const auto provider = MakeDnsProvider({{"web"}, DnsType::kA, 9}, dns.address());
   dns.Set("web.one.test", {ns_r_servfail});
@@ -147,7 +150,6 @@ TEST(DnsProviderTest, ASearchDomainThatFailsHidesNoOtherAndEndsNoTarget) {
   EXPECT_EQ(AddressesOf(provider->Refresh().groups), "127.1.1.1:9");
   dns.Set("web.one.test", {ns_r_nxdomain});
   EXPECT_EQ(provider->Refresh(), Finding());
-  ::unsetenv("LOCALDOMAIN");
 }
 
 TEST(DnsProviderTest, ReadsManyNamesAndAnAnswerThatNeedsTcp) {
