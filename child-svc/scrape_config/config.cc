@@ -127,7 +127,8 @@ Inherited ReadInherited(YamlKeys& keys, Inherited settings) {
   return settings;
 }
 
-void ResolveProtocols(const YamlValue& section, std::optional<bool> scrape_native_histograms,
+// Returns whether releases of Prometheus 3 differ on what the job means.
+bool ResolveProtocols(std::optional<bool> scrape_native_histograms,
                       ScrapeJob& job) {
   using enum ScrapeProtocol;
   HistogramSettings& histograms = job.histograms;
@@ -141,10 +142,9 @@ void ResolveProtocols(const YamlValue& section, std::optional<bool> scrape_nativ
     histograms.scrape_native_histograms = *scrape_native_histograms;
   } else if (std::ranges::count(job.protocols, kPrometheusProto) > 0) {
     histograms.scrape_native_histograms = true;
-    section.Notice(
-        "this job lists PrometheusProto, so it stores native histograms, as in Prometheus before "
-        "3.8. For classic ones alone, set scrape_native_histograms: false");
+    return true;
   }
+  return false;
 }
 
 RelabelConfig ReadRelabelConfig(const YamlValue& section, NameScheme names) {
@@ -269,7 +269,10 @@ class ConfigReader {
     YamlKeys keys(section);
     Inherited settings = ReadInherited(keys, global_);
     ScrapeJob job = std::move(settings.job);
-    ResolveProtocols(section, settings.scrape_native_histograms, job);
+    if (ResolveProtocols(settings.scrape_native_histograms, job) &&
+        !std::exchange(has_noticed_protobuf_, true)) {
+      section.Notice("a job that lists PrometheusProto stores native histograms, as in Prometheus before 3.8. For classic ones alone, set scrape_native_histograms: false");
+    }
     if (const YamlValue value = keys["fallback_scrape_protocol"]; !value.Text().empty()) {
       job.fallback_protocol = ReadProtocol(value);
     }
@@ -319,6 +322,7 @@ class ConfigReader {
   Inherited global_;
   std::set<std::string> job_names_;
   size_t rule_count_ = 0;
+  bool has_noticed_protobuf_ = false;
 };
 
 }  // namespace

@@ -189,7 +189,7 @@ struct ScrapeConfig {
 
 struct LoadedScrapeConfig {
   ScrapeConfig config;
-  std::vector<std::string> notices;  // What was ignored, as sentences to log once.
+  std::vector<std::string> notices;  // What is ignored or looks wrong, to log once.
 };
 
 // Reads the file and its scrape_config_files. An error starts with FILE:LINE, and shows no secret.
