@@ -1,8 +1,10 @@
 #include "child-svc/collection/collection.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
+#include "child-svc/scrape/scrape_recorder.h"
 #include "common/base/log.h"
 #include "common/base/read_file.h"
 #include "common/base/status.h"
@@ -18,17 +20,6 @@ constexpr size_t kMaxQueuedBytes = 32 * kMiB;
 // How long the first host metrics are held back, in case a scrape target turns out to be this
 // machine's node_exporter, which supplies the same metrics.
 constexpr Millis kFirstScrapeTime = std::chrono::seconds(2);
-
-std::vector<CollectorLabels> LabelsOfCollectors(const Collection::Options& options,
-                                                std::string_view child) {
-  std::vector<CollectorLabels> all;
-  all.reserve(options.targets.size() + 1);
-  for (const ScrapeTarget& target : options.targets) {
-    all.push_back({target.job, target.instance, target.honor_labels});
-  }
-  if (options.proc_directory) all.push_back({std::string(kHostJob), std::string(child)});
-  return all;
-}
 
 }  // namespace
 
@@ -47,54 +38,112 @@ Collection::Collection(const Options& options, store::Store& store, const Intake
     : intake_(intake),
       exporters_(exporters),
       exporter_file_(options.data_directory / kExporterFile),
-      ended_(store, intake, LabelsOfCollectors(options, intake.child),
-             options.data_directory / kSeriesFile),
-      queue_({options.targets.size() + (options.proc_directory ? 1 : 0), kMaxQueuedBytes,
-              options.sync_interval},
+      ended_(store, intake, options.data_directory / kSeriesFile),
+      queue_({kMaxQueuedBytes, options.sync_interval},
              [this](std::span<const WriteQueue::Rows> all) { return Write(all); }) {
-  for (const ScrapeTarget& target : options.targets) {
-    scrapers_.emplace_back(target, intake, SinkOf(scrapers_.size()), options.ticks);
-  }
+  scraper_.emplace(intake, static_cast<ScrapeOutlet&>(*this), options.ticks);
+  roster_.emplace(options.ticks.interval, std::bind_front(&Scraper::SetTargets, &*scraper_));
   if (!options.proc_directory) return;
   Intake unobserved = intake;
   unobserved.observe = nullptr;
+  const size_t collector =
+      Enter({std::string(kHostJob), std::string(intake.child)}, /*is_awaited=*/true);
   host_.emplace(HostCollector::Options{*options.proc_directory, options.ticks,
-                                       scrapers_.empty() ? Millis(0) : kFirstScrapeTime},
-                unobserved, exporters, SinkOf(scrapers_.size()), [](const absl::Status& fault) {
+                                       options.has_targets ? kFirstScrapeTime : Millis(0)},
+                unobserved, exporters, SinkOf(collector, std::string(kHostOrigin)),
+                [](const absl::Status& fault) {
                   LogWarn("host metrics are incomplete", {{"reason", fault}});
                 });
 }
 
 Collection::~Collection() {
-  for (Scraper& scraper : scrapers_) scraper.Stop();
+  roster_.reset();
+  scraper_.reset();
   if (host_) host_->Stop();
 }
 
-void Collection::Start() {
-  ended_.AfterWrite();  // Ends the last run's series whose collector is no longer configured.
-  for (Scraper& scraper : scrapers_) scraper.Start();
+RowSink Collection::AddCollector(std::string job, std::string instance, std::string origin) {
+  return SinkOf(Enter({std::move(job), std::move(instance)}, /*is_awaited=*/false),
+                std::move(origin));
+}
+
+void Collection::Start(ScrapePlan plan) {
+  queue_.Wake();  // Ends the last run's series that the name or the filter now rules out.
+  SetPlan(std::move(plan));
   if (host_) host_->Start();
 }
 
-RowSink Collection::SinkOf(size_t collector) {
+size_t Collection::Enter(CollectorLabels labels, bool is_awaited) {
+  const size_t collector = queue_.AddCollector(is_awaited);
+  const MutexLock lock(mutex_);
+  newcomers_.push_back({collector, std::move(labels)});
+  return collector;
+}
+
+RowSink Collection::SinkOf(size_t collector, std::string origin) {
+  origins_[collector] = std::move(origin);
   return [this, collector](const WriteBatch& row, RowWritten written) {
+    queue_.AwaitRoomFor(collector);
     queue_.Push(collector, row, std::move(written));
   };
 }
 
+// The targets of jobs are spread over their interval, so no sync can wait for them.
+size_t Collection::AddTarget(const TargetSettings& target) {
+  return Enter(
+      {std::string(target.LabelValue(kJobLabel)), std::string(target.LabelValue(kInstanceLabel)),
+       target.job->honor_labels || !target.job->metric_relabel_rules.empty()},
+      /*is_awaited=*/target.is_from_flag);
+}
+
+void Collection::NoteAllAdded() {
+  const MutexLock lock(mutex_);
+  if (!std::exchange(are_all_added_, true)) queue_.Wake();
+}
+
+void Collection::AddRow(size_t target, const WriteBatch& row, RowWritten written) {
+  queue_.Push(target, row, std::move(written));
+}
+
+void Collection::RemoveTarget(size_t target, const WriteBatch& markers) {
+  queue_.RemoveCollector(target, markers);
+}
+
 std::vector<absl::StatusOr<WriteResult>> Collection::Write(std::span<const WriteQueue::Rows> all) {
+  AdmitNewcomers();
+  const WriteBatch nothing;
   std::vector<SampleSink::Request> requests;
   requests.reserve(all.size());
   for (const WriteQueue::Rows& rows : all) {
-    ended_.Note(rows.collector, rows.batch);
-    const bool is_host = rows.collector == scrapers_.size();
-    requests.push_back({rows.batch, is_host ? kHostOrigin : kScrapeOrigin});
-    if (is_host) SaveExporter();
+    if (rows.is_last) {
+      ended_.RemoveCollector(rows.collector, rows.batch);
+    } else {
+      ended_.Note(rows.collector, rows.batch);
+    }
+    const auto own = origins_.find(rows.collector);
+    const std::string_view origin = own == origins_.end() ? kScrapeOrigin : own->second;
+    requests.push_back({rows.is_last ? nothing : rows.batch, origin});
+    if (origin == kHostOrigin) SaveExporter();
   }
-  ended_.BeforeWrite();
-  std::vector<absl::StatusOr<WriteResult>> results = intake_.sink.WriteAll(requests);
+  std::vector<absl::StatusOr<WriteResult>> results;
+  if (!requests.empty()) {
+    ended_.BeforeWrite();
+    results = intake_.sink.WriteAll(requests);
+  }
   ended_.AfterWrite();
   return results;
+}
+
+void Collection::AdmitNewcomers() {
+  std::vector<Newcomer> newcomers;
+  bool are_all_added = false;
+  {
+    const MutexLock lock(mutex_);
+    newcomers.swap(newcomers_);
+    are_all_added = are_all_added_;
+  }
+  for (auto& [collector, labels] : newcomers) ended_.AddCollector(collector, std::move(labels));
+  if (are_all_added && !std::exchange(has_noted_all_added_, true)) ended_.NoteAllAdded();
 }
 
 // Recalls which node_exporter the last run found to be this machine's. Otherwise the child would

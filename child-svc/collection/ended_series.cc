@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
@@ -14,10 +13,8 @@
 namespace gapless::child {
 
 EndedSeries::EndedSeries(store::Store& store, const Intake& intake,
-                         std::vector<CollectorLabels> collectors, const std::filesystem::path& file)
-    : store_(store), intake_(intake), record_(file) {
-  for (CollectorLabels& labels : collectors) collectors_.push_back({.labels = std::move(labels)});
-}
+                         const std::filesystem::path& file)
+    : store_(store), intake_(intake), record_(file) {}
 
 absl::Status EndedSeries::Load(Time now) {
   if (const absl::Status loaded = record_.Load(); !loaded.ok()) {
@@ -82,10 +79,37 @@ void EndedSeries::NoteLeftovers(const std::string& child, const store::Part& par
   }
 }
 
+void EndedSeries::AddCollector(size_t collector, CollectorLabels labels) {
+  collectors_[collector].labels = std::move(labels);
+  next_collector_ = std::max(next_collector_, collector + 1);
+}
+
+void EndedSeries::NoteAllAdded() {
+  for (auto& [key, leftover] : leftovers_) {
+    leftover.awaits_below = std::min(leftover.awaits_below, next_collector_);
+  }
+  markers_may_be_due_ = true;
+}
+
+void EndedSeries::RemoveCollector(size_t collector, const WriteBatch& markers) {
+  for (const auto& [series, point] : markers.samples) {
+    const SeriesName& name = markers.series[series];
+    const Key key = SeriesRecord::KeyOf(intake_.child, name.chart, name.dimension);
+    const Leftover leftover{std::string(intake_.child), name, point.time, true, next_collector_};
+    if (leftovers_.insert_or_assign(key, leftover).second) record_.Add(key);
+  }
+  const std::vector<Key> latest = std::move(collectors_.extract(collector).mapped().latest);
+  replaced_.insert(replaced_.end(), latest.begin(), latest.end());
+  markers_may_be_due_ = true;
+}
+
 void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
   std::vector<bool> is_current(rows.series.size());
   for (const auto& [series, point] : rows.samples) {
-    is_current[series] = point.bits != kStaleMarkerBits;
+    // Exemplars get no marker.
+    const bool is_exemplar = !rows.payloads.empty() && !rows.payloads.Find(point.bits).empty() &&
+                             KindOf(rows.series[series].dimension) == ValueKind::kExemplar;
+    is_current[series] = point.bits != kStaleMarkerBits && !is_exemplar;
   }
   Collector& noted = collectors_.at(collector);
   markers_may_be_due_ |= !std::exchange(noted.has_had_row, true);
@@ -111,7 +135,14 @@ void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
 void EndedSeries::AfterWrite() {
   for (const Key key : std::exchange(replaced_, {})) record_.Remove(key);
   if (std::exchange(markers_may_be_due_, false)) {
-    const std::vector<Key> due = DueLeftovers();
+    std::vector<Key> due = DueLeftovers();
+    // A collector that had the series beside the removed one still has it.
+    std::erase_if(due, [&](Key key) {
+      if (!record_.IsShared(key)) return false;
+      leftovers_.erase(key);
+      record_.Remove(key);
+      return true;
+    });
     absl::Status written;
     for (std::span rest(due); !rest.empty() && written.ok();) {
       const std::span some = rest.first(std::min(rest.size(), kBatchSamples));
@@ -126,18 +157,21 @@ void EndedSeries::AfterWrite() {
 
 // A series has ended once each collector that could write it has had a row without it.
 std::vector<EndedSeries::Key> EndedSeries::DueLeftovers() const {
-  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> awaited;
-  bool awaits_any = false;
-  for (const Collector& collector : collectors_) {
+  // The lowest numbers of the collectors that have had no row.
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, size_t> awaited;
+  size_t awaited_for_any = kUnknownCollector;
+  for (const auto& [number, collector] : collectors_) {
     if (collector.has_had_row) continue;
-    awaited.emplace(collector.labels.job, collector.labels.instance);
-    awaits_any |= collector.labels.honor_labels;
+    awaited.try_emplace({collector.labels.job, collector.labels.instance}, number);
+    if (collector.labels.may_have_others) awaited_for_any = std::min(awaited_for_any, number);
   }
   std::vector<Key> due;
   for (const auto& [key, leftover] : leftovers_) {
     const Labels& chart = leftover.name.chart;
-    const bool is_awaited =
-        awaits_any || awaited.contains(std::pair(chart.Get(kJobLabel), chart.Get(kInstanceLabel)));
+    const auto own = awaited.find(std::pair(chart.Get(kJobLabel), chart.Get(kInstanceLabel)));
+    const bool is_awaited = leftover.awaits_below == kUnknownCollector ||
+                            awaited_for_any < leftover.awaits_below ||
+                            (own != awaited.end() && own->second < leftover.awaits_below);
     if (!leftover.may_continue || !is_awaited) due.push_back(key);
   }
   return due;
@@ -152,7 +186,7 @@ absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
     GAPLESS_RETURN_IF_ERROR(transaction.writable());
     std::map<store::ChildStore*, std::vector<Sample>> markers;
     for (const Key key : keys) {
-      const auto& [child, name, end, may_continue] = leftovers_.at(key);
+      const auto& [child, name, end, may_continue, awaits_below] = leftovers_.at(key);
       store::ChildStore* const child_store = transaction.Find(child);
       if (child_store == nullptr) continue;
       GAPLESS_ASSIGN_OR_RETURN(const auto series, child_store->catalog().FindSeries(name));
@@ -172,7 +206,7 @@ absl::Status EndedSeries::WriteMarkers(std::span<const Key> keys) {
     }
     GAPLESS_RETURN_IF_ERROR(transaction.Commit());
   }
-  LogInfo("series of the last run have ended", {{"series", keys.size()}});
+  LogInfo("series that are no longer collected have ended", {{"series", keys.size()}});
   if (intake_.observe) intake_.observe(ended);
   for (const Key key : keys) {
     leftovers_.erase(key);

@@ -23,7 +23,7 @@ constexpr uint64_t kRemovedBit = 1;
 // The file may grow by this many entries more before it is rewritten, so that a small set is not
 // rewritten often.
 constexpr size_t kSpareEntries = 4096;
-// Room for twice the keys of kMaxScrapeTargets targets, each with the default max_samples.
+// Room for twice the keys of 64 million series.
 constexpr uint64_t kMaxRecordBytes = uint64_t{1} << 30;
 
 template <typename Entry>

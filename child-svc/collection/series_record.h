@@ -28,6 +28,8 @@ class SeriesRecord {
   absl::Status Load();
 
   bool Contains(Key key) const { return references_.contains(key); }
+  // Whether it has been added more than once.
+  bool IsShared(Key key) const { return references_.at(key) > 1; }
   std::vector<Key> keys() const;
 
   // A series stays until it has been removed as often as it was added. Loading adds it once.

@@ -33,6 +33,7 @@ bool CanJoin(const WriteBatch& batch, const WriteBatch& row) {
                        std::chrono::abs(row.samples.back().point.time -
                                         batch.samples.back().point.time) <= kLongestJoinedPause;
   return is_near && batch.samples.size() + row.samples.size() <= kBatchSamples &&
+         batch.payloads.bytes() + row.payloads.bytes() <= kBatchPayloadBytes &&
          (batch.IsKnownToHave(row.series_version) || batch.series == row.series);
 }
 
@@ -42,16 +43,14 @@ void CopyOver(WriteBatch& copy, const WriteBatch& row) {
     return;
   }
   copy.samples = row.samples;
+  copy.payloads = row.payloads;
   copy.descriptions = row.descriptions;
 }
 
 }  // namespace
 
 WriteQueue::WriteQueue(Options options, Writer writer)
-    : options_(options),
-      writer_(std::move(writer)),
-      collectors_(options.collectors),
-      thread_([this] { Run(); }) {}
+    : options_(options), writer_(std::move(writer)), thread_([this] { Run(); }) {}
 
 WriteQueue::~WriteQueue() {
   {
@@ -62,26 +61,78 @@ WriteQueue::~WriteQueue() {
   thread_.join();
 }
 
+size_t WriteQueue::AddCollector(bool is_awaited) {
+  const MutexLock lock(mutex_);
+  collectors_[next_collector_].is_awaited = is_awaited;
+  missing_collectors_ += is_awaited ? 1 : 0;
+  return next_collector_++;
+}
+
+void WriteQueue::RemoveCollector(size_t collector, const WriteBatch& last_row) {
+  Rows rows{.collector = collector, .batch = last_row, .is_last = true};
+  const size_t bytes = BytesBesideSamples(last_row);
+  const MutexLock lock(mutex_);
+  const CollectorState state = collectors_.extract(collector).mapped();
+  missing_collectors_ -= state.is_awaited && !state.newest ? 1 : 0;
+  queued_.push_back(std::move(rows));
+  queued_bytes_ += bytes;
+  has_work_.NotifyOne();
+}
+
+bool WriteQueue::IsFullFor(size_t collector) const {
+  return queued_bytes_ >= options_.max_bytes && collectors_.at(collector).newest;
+}
+
+bool WriteQueue::HasRoomFor(size_t collector) {
+  const MutexLock lock(mutex_);
+  return !IsFullFor(collector);
+}
+
+void WriteQueue::AwaitRoomFor(size_t collector) {
+  const MutexLock lock(mutex_);
+  while (IsFullFor(collector)) has_room_.Wait(mutex_);
+}
+
 void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten written) {
   const MutexLock lock(mutex_);
-  CollectorState& state = collectors_.at(collector);
-  while (queued_bytes_ >= options_.max_bytes && state.newest) has_room_.Wait(mutex_);
-  if (state.newest && CanJoin(queued_[*state.newest].batch, row)) {
-    WriteBatch& batch = queued_[*state.newest].batch;
+  std::optional<size_t> newest = collectors_.at(collector).newest;
+  if (newest && CanJoin(queued_[*newest].batch, row)) {
+    WriteBatch& batch = queued_[*newest].batch;
     batch.samples.insert(batch.samples.end(), row.samples.begin(), row.samples.end());
+    batch.payloads.Add(row.payloads);
+    if (!row.descriptions.empty()) batch.descriptions = row.descriptions;
   } else {
-    WriteBatch copy = std::exchange(state.spare, {});
+    WriteBatch copy = TakeSpare(collector);
     mutex_.Unlock();  // A large target's copy must not delay the others.
     CopyOver(copy, row);
     const size_t bytes = BytesBesideSamples(copy);
     mutex_.Lock();
+    CollectorState& state = collectors_.at(collector);
     queued_bytes_ += bytes;
-    queued_collectors_ += state.newest ? 0 : 1;
-    state.newest = queued_.size();
+    missing_collectors_ -= state.is_awaited && !state.newest ? 1 : 0;
+    newest = state.newest = queued_.size();
     queued_.push_back({collector, std::move(copy), {}});
   }
-  queued_[*state.newest].written.push_back(std::move(written));
-  queued_bytes_ += kBytesPerRow + row.samples.size() * sizeof(WriteBatch::Entry);
+  queued_[*newest].written.push_back(std::move(written));
+  queued_bytes_ +=
+      kBytesPerRow + row.samples.size() * sizeof(WriteBatch::Entry) + row.payloads.bytes();
+  // Any other row changes nothing for the thread.
+  if (queued_.size() == 1 || missing_collectors_ == 0 || 2 * queued_bytes_ >= options_.max_bytes) {
+    has_work_.NotifyOne();
+  }
+}
+
+WriteBatch WriteQueue::TakeSpare(size_t collector) {
+  if (auto own = spares_.extract(collector)) return std::move(own.mapped());
+  if (spares_.empty()) return {};
+  WriteBatch other = std::move(spares_.extract(spares_.begin()).mapped());
+  other.series_version = 0;  // Each collector has its own versions.
+  return other;
+}
+
+void WriteQueue::Wake() {
+  const MutexLock lock(mutex_);
+  is_woken_ = true;
   has_work_.NotifyOne();
 }
 
@@ -89,7 +140,7 @@ void WriteQueue::AwaitSync(Instant period_start) {
   const Instant latest = std::max(period_start, MonotonicNow()) +
                          std::min(options_.sync_interval / 4, kLongestGathering);
   while (!is_stopping_ && 2 * queued_bytes_ < options_.max_bytes) {
-    const Instant due = queued_collectors_ == collectors_.size() ? period_start : latest;
+    const Instant due = missing_collectors_ == 0 ? period_start : latest;
     if (MonotonicNow() >= due) return;
     has_work_.WaitUntil(mutex_, due);
   }
@@ -98,15 +149,20 @@ void WriteQueue::AwaitSync(Instant period_start) {
 void WriteQueue::Run() {
   const MutexLock lock(mutex_);
   for (Instant next_period;;) {
-    while (queued_.empty() && !is_stopping_) has_work_.Wait(mutex_);
-    if (queued_.empty()) return;
-    AwaitSync(next_period);
-    if (const Millis period = options_.sync_interval; period > Millis(0)) {
+    while (queued_.empty() && !is_woken_ && !is_stopping_) has_work_.Wait(mutex_);
+    if (queued_.empty() && !is_woken_) return;
+    if (const Millis period = options_.sync_interval; !queued_.empty() && period > Millis(0)) {
+      AwaitSync(next_period);
       next_period = MonotonicNow() + period - WallNow().time_since_epoch() % period;
     }
+    is_woken_ = false;
     std::vector<Rows> taken = std::exchange(queued_, {});
-    queued_bytes_ = queued_collectors_ = 0;
-    for (CollectorState& state : collectors_) state.newest.reset();
+    queued_bytes_ = 0;
+    for (const Rows& rows : taken) {
+      const auto state = collectors_.find(rows.collector);
+      if (state == collectors_.end() || !std::exchange(state->second.newest, {})) continue;
+      missing_collectors_ += state->second.is_awaited ? 1 : 0;
+    }
     has_room_.NotifyAll();
 
     mutex_.Unlock();
@@ -114,11 +170,14 @@ void WriteQueue::Run() {
     for (size_t i = 0; i < taken.size(); ++i) {
       for (const RowWritten& written : taken[i].written) written(taken[i].batch, results[i]);
     }
-    mutex_.Lock();
-    for (Rows& rows : taken) {
+    absl::flat_hash_map<size_t, WriteBatch> spares;
+    for (Rows& rows : std::exchange(taken, {})) {
+      rows.batch.ClearSamples();
       // A batch that grew to many rows during a stall is not reused, so that its memory is freed.
-      if (rows.written.size() == 1) collectors_[rows.collector].spare = std::move(rows.batch);
+      if (rows.written.size() == 1) spares[rows.collector] = std::move(rows.batch);
     }
+    mutex_.Lock();
+    spares_.swap(spares);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "child-svc/input/row_sink.h"
 #include "common/base/mutex.h"
 
@@ -21,12 +22,12 @@ class WriteQueue {
     size_t collector = 0;
     WriteBatch batch;
     std::vector<RowWritten> written;
+    bool is_last = false;  // It is the one row that came with RemoveCollector.
   };
   // Returns one result for each Rows.
   using Writer = std::function<std::vector<absl::StatusOr<WriteResult>>(std::span<const Rows>)>;
 
   struct Options {
-    size_t collectors = 0;
     size_t max_bytes = 0;
     // There is one write in each such period of the wall clock, unless the queue gets half full.
     Millis sync_interval{0};
@@ -36,18 +37,29 @@ class WriteQueue {
   // Writes the rows that are still queued.
   ~WriteQueue();
 
-  // Blocks while the queue holds `max_bytes`, unless this collector has nothing in it. So one large
+  // Returns its number. These rise, and none is used twice. A sync waits a little for a collector
+  // that `is_awaited`. The calls for one collector must come one at a time.
+  size_t AddCollector(bool is_awaited);
+  void RemoveCollector(size_t collector, const WriteBatch& last_row);
+
+  // False while the queue holds `max_bytes`, unless this collector has nothing in it. So one large
   // target cannot keep the others from queueing a row.
+  bool HasRoomFor(size_t collector);
+  void AwaitRoomFor(size_t collector);
+  // Takes the row even if there is no room.
   void Push(size_t collector, const WriteBatch& row, RowWritten written);
+
+  // Has the writer called soon, even if there are no rows.
+  void Wake();
 
  private:
   struct CollectorState {
     std::optional<size_t> newest;  // The index in `queued_` of the collector's newest Rows.
-    // A batch that has been written. The next row usually has the same series, so reusing the batch
-    // saves copying them.
-    WriteBatch spare;
+    bool is_awaited = false;
   };
 
+  bool IsFullFor(size_t collector) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  WriteBatch TakeSpare(size_t collector) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Run();
   void AwaitSync(Instant period_start) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -57,9 +69,14 @@ class WriteQueue {
   Mutex mutex_;
   CondVar has_work_;
   CondVar has_room_;
-  std::vector<CollectorState> collectors_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<size_t, CollectorState> collectors_ ABSL_GUARDED_BY(mutex_);
+  size_t next_collector_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The batches of the last write, by collector. Its next row usually has the same series, which
+  // then need no copy. To any other collector, a batch saves the allocations.
+  absl::flat_hash_map<size_t, WriteBatch> spares_ ABSL_GUARDED_BY(mutex_);
   std::vector<Rows> queued_ ABSL_GUARDED_BY(mutex_);
-  size_t queued_collectors_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t missing_collectors_ ABSL_GUARDED_BY(mutex_) = 0;  // Awaited, and without a queued row.
+  bool is_woken_ ABSL_GUARDED_BY(mutex_) = false;
   size_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;

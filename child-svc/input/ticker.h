@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "child-svc/input/tick_schedule.h"
 #include "common/base/clock.h"
 #include "common/base/time.h"
 
@@ -19,8 +20,31 @@ struct TickerOptions {
   std::function<Time()> wall_clock = WallNow;
 };
 
-// A thread that follows a TickSchedule. It waits on the monotonic clock, so no step of the wall
-// clock stalls it. Stop and the destructor wait only for a tick that is under way.
+// Follows a TickSchedule by the two clocks. Its waits are on the monotonic one, so no step of the
+// wall clock stalls it.
+class Pacer {
+ public:
+  // Each stamp comes `offset` after that of a schedule without one.
+  explicit Pacer(TickerOptions options, Millis offset = {});
+
+  // The stamp of the tick that is due, if any.
+  std::optional<Time> Poll();
+  // After a Poll.
+  Instant next_poll() const { return next_poll_; }
+  // The ticks since the last call that were too late to run.
+  uint64_t TakeSkipped() { return std::exchange(skipped_, 0); }
+  void ShiftPhase() { schedule_.ShiftPhase(); }
+
+ private:
+  const TickerOptions options_;
+  const Millis offset_;
+  TickSchedule schedule_;
+  Instant polled_ = MonotonicNow();
+  Instant next_poll_;
+  uint64_t skipped_ = 0;
+};
+
+// A thread that follows a Pacer. Stop and the destructor wait only for a tick that is under way.
 class Ticker {
  public:
   using Callback = std::function<void(Time stamp)>;

@@ -1,69 +1,53 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <functional>
-#include <optional>
-#include <string>
+#include <memory>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/row_sink.h"
 #include "child-svc/scrape/exposition.h"
-#include "common/base/mutex.h"
-#include "common/http/client/client.h"
+#include "child-svc/scrape/target_monitor.h"
+#include "common/http/client/call.h"
 
 namespace gapless::child {
 
 inline constexpr std::string_view kScrapeOrigin = "scrape";
 
-struct TargetHealth {
-  std::optional<bool> up;  // Unknown before the first scrape.
-  uint64_t scrapes = 0;
-  uint64_t failures = 0;
-  uint64_t skipped = 0;  // Scrapes that were due, and left nothing in the store.
-  // What was wrong with the last scrape. A target that is up may have an error too, such as bad
-  // lines. The text becomes a label, so it stays the same for as long as the kind of fault does.
-  std::string error;
+struct Scrape {
+  SharedSettings target;
+  Time stamp;  // When it was due.
+  absl::StatusOr<http::HttpReply> reply = http::HttpReply();
+  std::chrono::microseconds duration{0};
 };
 
-// Turns the replies of one target into samples, and keeps and logs its health.
+// Turns the replies of one target into rows.
 class ScrapeRecorder {
  public:
-  // `target` must outlive the recorder, and the recorder the writes of its rows. `on_stamp_taken`
-  // is called when the store already has other values at a scrape's stamp, as after a clock step.
-  ScrapeRecorder(const ScrapeTarget& target, const Intake& intake, RowSink sink,
-                 std::function<void()> on_stamp_taken);
+  ScrapeRecorder(const Intake& intake, RowSink sink, std::shared_ptr<TargetMonitor> monitor);
 
-  // Hands the samples to the sink. health() changes later, once they have been written.
-  void Record(Time stamp, const absl::StatusOr<http::HttpReply>& reply,
-              std::chrono::microseconds duration);
+  // Hands the row to the sink. The monitor learns of it later, once it has been written.
+  void Record(Scrape scrape);
 
-  // From any thread.
-  TargetHealth health() const;
+  // For a target that has been removed: a stale marker for each of its series, at `time` or else
+  // after the last scrape. No scrape may follow.
+  const WriteBatch& LastRow(const SharedSettings& target, Time time);
 
  private:
-  struct Fault {
-    std::string kind;  // The same for each scrape that has this fault. Empty for none.
-    std::string detail;
-  };
+  absl::StatusOr<Exposition> Read(Scrape& scrape);
+  absl::Status AddReport(const Scrape& scrape, bool up);
+  void DescribeIfDue(const Exposition& read);
 
-  absl::StatusOr<Exposition> Read(const absl::StatusOr<http::HttpReply>& reply);
-  void AddReport(bool up, std::chrono::microseconds duration, Exposition& read);
-  static Fault FaultOf(const absl::Status& error);
-  static Fault FaultOf(const absl::StatusOr<Exposition>& read);
-  static Fault FaultOf(const WriteBatch& batch, const absl::StatusOr<WriteResult>& written);
-  void SetHealth(bool up, bool is_stored, Fault fault);
-
-  const ScrapeTarget& target_;
   Omissions& omissions_;
   const RowSink sink_;
-  const std::function<void()> on_stamp_taken_;
+  const std::shared_ptr<TargetMonitor> monitor_;
   BatchFilter filter_;
   TargetSeries series_;
-
-  mutable Mutex mutex_;
-  TargetHealth health_ ABSL_GUARDED_BY(mutex_);
-  std::string fault_kind_ ABSL_GUARDED_BY(mutex_);
+  Time last_stamp_;
+  uint64_t families_hash_ = 0;
+  int rows_until_description_ = 0;
 };
 
 }  // namespace gapless::child

@@ -56,7 +56,7 @@ absl::Status NameInstances(std::vector<ScrapeTarget>& targets) {
   if (targets.size() > kMaxScrapeTargets) {
     return absl::InvalidArgumentError(
         absl::StrCat(targets.size(), " scrape targets, and the limit is ", kMaxScrapeTargets,
-                     "; let vmagent or Prometheus scrape them and write here"));
+                     "; list them in a --scrape-config file"));
   }
   std::set<std::pair<std::string, std::string>> names;
   for (ScrapeTarget& target : targets) {

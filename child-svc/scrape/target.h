@@ -12,9 +12,10 @@
 
 namespace gapless::child {
 
-// Each target takes a thread and three file descriptors.
+// Of --scrape. Each has series of its own in /metrics.
 inline constexpr size_t kMaxScrapeTargets = 128;
 
+// A target of --scrape, or of a [[scrape]] table.
 struct ScrapeTarget {
   std::string job;
   std::string instance;  // The URL's host and port, unless it is set.

@@ -22,7 +22,7 @@ class ForwardApi {
   virtual absl::Status Skip(const v1::SkipRequest&, v1::SkipResponse&) = 0;
 };
 
-// What a parent adds to the Admin service. A child leaves both fields empty.
+// What a parent adds to the Admin service. A child has only `add_status`.
 struct ParentAdmin {
   absl::StatusOr<ForwardApi*> forward_api() const {
     if (forwarding != nullptr) return forwarding;
