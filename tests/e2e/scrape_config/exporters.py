@@ -37,11 +37,10 @@ size{quantile="0"} 1
 size{quantile="0.990"} 9
 size_count 4
 size_sum 20
-# TYPE jobs counter
-jobs_total 12
-jobs_created 1.7e9
 # EOF
 """
+# Apart, since Prometheus 3.5 loses _created series when it converts classic histograms.
+CREATED_PAGE = b"# TYPE jobs counter\njobs_total 12\njobs_created 1.7e9\n# EOF\n"
 
 
 def protobuf_page():
@@ -85,6 +84,7 @@ class Exporters(http.server.ThreadingHTTPServer):
         self.groups = []
         self.pages = {"/metrics": (200, TEXT, TEXT_PAGE),
                       "/open": (200, OPEN_METRICS, OPEN_METRICS_PAGE),
+                      "/created": (200, OPEN_METRICS, CREATED_PAGE),
                       "/protobuf": (200, PROTOBUF, protobuf_page()),
                       "/untyped": (200, {}, b"m 1\n"),
                       "/moved": (302, {"Location": "/open"}, b"")}

@@ -102,6 +102,7 @@ scrape_configs:
 
   - &plain {job_name: open metrics, metrics_path: /open, static_configs: [{targets: [PLAIN]}]}
   - {<<: *plain, job_name: custom from text, convert_classic_histograms_to_nhcb: true}
+  - {<<: *plain, job_name: created, metrics_path: /created}
   - {<<: *plain, job_name: moved, metrics_path: /moved}
   - {<<: *plain, job_name: fallback, metrics_path: /untyped,
      fallback_scrape_protocol: PrometheusText0.0.4}

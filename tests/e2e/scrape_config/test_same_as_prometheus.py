@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import os
 import signal
 import ssl
@@ -12,11 +13,11 @@ import pytest
 import yaml
 
 from harness import manual
-from harness.peers import Prometheus
+from harness.peers import NodeExporter, Prometheus
 from harness.prometheus.histograms import read_series
 from harness.prometheus.prompb import labels_of
-from harness.prometheus.scraping import TEXT
-from harness.samples import parse_series, series_name, to_bits
+from harness.prometheus.scraping import TEXT, scrape_config
+from harness.samples import to_bits
 from harness.timing import wait_until
 
 from .exporters import Exporters
@@ -45,7 +46,7 @@ def value_of(point):
         return repr(point.value)
     return {"count": (point.count_int, point.count_float), "sum": point.sum, "schema": point.schema,
             "zero": (point.zero_threshold, point.zero_count_int, point.zero_count_float),
-            "bounds": list(point.custom_values), "is_gauge": point.reset_hint == 3,
+            "is_gauge": point.reset_hint == 3,
             "negative": buckets_of(point.negative_spans, point.negative_deltas,
                                    point.negative_counts),
             "positive": buckets_of(point.positive_spans, point.positive_deltas,
@@ -56,16 +57,17 @@ def newest(address):
     """The last value of every series that is stored. Remote read adds external labels."""
     values = {}
     for series in read_series(address):
-        labels = labels_of(series) | {"child": ""}
+        labels = labels_of(series)
+        labels.pop("child", None)
         value = value_of(max([*series.samples, *series.histograms], key=lambda at: at.timestamp))
         is_timing = labels["__name__"] == "scrape_duration_seconds" and value != ENDED
-        values[series_name(labels)] = "some" if is_timing else value
+        values[tuple(sorted(labels.items()))] = "some" if is_timing else value
     return values
 
 
 def matching(values, name, **labels):
     wanted = {"__name__": name, **labels}.items()
-    return [value for series, value in values.items() if wanted <= parse_series(series).items()]
+    return [value for series, value in values.items() if wanted <= set(series)]
 
 
 class Site:
@@ -104,14 +106,16 @@ class Site:
 
 
 @pytest.fixture
-def site(cluster, current, authority, tmp_path, monkeypatch):
+def site(cluster, current, authority, tmp_path, monkeypatch, request):
+    """Its parameter is Prometheus's features."""
     monkeypatch.setenv("SITE", "oslo")
     monkeypatch.setattr("http.client._MAXHEADERS", 10_000)  # See Handler.page.
     issued = authority.issue("exporter.test")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(issued.cert, issued.key)
     prometheus = Prometheus(tmp_path / "prometheus", release=current, flags=[
-        "--enable-feature=native-histograms", "--scrape.discovery-reload-interval=100ms"])
+        f"--enable-feature={getattr(request, 'param', 'native-histograms')}",
+        "--scrape.discovery-reload-interval=100ms"])
     with Exporters() as plain, Exporters(tls) as secure, contextlib.ExitStack() as stack:
         stack.push(prometheus)
         site = Site(prometheus, cluster.child(start=False), plain, secure)
@@ -148,8 +152,12 @@ def test_both_store_the_same(site, figure):
     assert len(matching(values, "up", job="probes")) == 2
     [native] = matching(values, "native_seconds", job="native", timed="native")
     assert native["positive"] == {0: 1, 1: 3, 9: 1, 10: 1, 11: 3}
-    [custom] = matching(values, "wait_seconds", job="custom from text")
-    assert custom["bounds"] == [1, 2.5]
+    # Prometheus 3.5's remote read leaves out custom bounds, so they come from its query API.
+    for name in ("wait_seconds", "classic"):
+        [ours] = [one for one in read_series(site.child.http_address, name) if one.histograms]
+        [theirs] = site.prometheus.api("query", query=name)["result"]
+        assert [*ours.histograms[-1].custom_values, math.inf] == [
+            float(bucket[2]) for bucket in theirs["histogram"][1]["buckets"]]
     histograms = sum(isinstance(value, dict) for value in values.values())
     figure(f"{len(values)} series are the same, of which {histograms} are native histograms")
 
@@ -213,6 +221,25 @@ scrape_configs:
     assert site.child.request("POST", "/-/reload").status // 100 == 2
     values = site.wait_same(is_at("c", "c", "2.0"))
     assert matching(values, "up", file="a") == matching(values, "up", server="a") == [ENDED]
+
+
+@pytest.mark.parametrize("site", [""], indirect=True)
+def test_by_default_the_child_adds_only_native_histograms(site, tmp_path, figure):
+    """On real exporters, where Prometheus asks for text and the child for protobuf."""
+    def live(address):
+        return {series: value for series, value in newest(address).items() if value != ENDED}
+
+    def only_native_are_added():
+        ours, theirs = live(site.child.http_address), live(site.prometheus.address)
+        added = [ours[series] for series in ours.keys() - theirs.keys()]
+        return (matching(theirs, "up") == ["1.0", "1.0"] and theirs.keys() <= ours.keys()
+                and added and all(isinstance(value, dict) for value in added)
+                and f"{len(theirs)} series are in both, and {len(added)} native ones are added")
+
+    with NodeExporter(tmp_path / "node") as node:
+        site.write("config.yml", scrape_config(node=node.address, own=site.prometheus.address))
+        site.start()
+        figure(wait_until(only_native_are_added, "the same series, and native histograms"))
 
 
 def test_the_manuals_example_gives_the_same(site):
