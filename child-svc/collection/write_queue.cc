@@ -173,6 +173,7 @@ void WriteQueue::Run() {
     absl::flat_hash_map<size_t, WriteBatch> spares;
     for (Rows& rows : std::exchange(taken, {})) {
       rows.batch.ClearSamples();
+      rows.batch.descriptions.clear();
       // A batch that grew to many rows during a stall is not reused, so that its memory is freed.
       if (rows.written.size() == 1) spares[rows.collector] = std::move(rows.batch);
     }

@@ -64,6 +64,10 @@ class TargetSeries {
   absl::Status AddExemplars(std::span<ExemplarReading> exemplars);
   const Counts& counts() const { return counts_; }
 
+  // For a reader to remember the hash of types and help in which it has found no fault.
+  uint64_t sound_families_hash() const { return sound_families_hash_; }
+  void set_sound_families_hash(uint64_t hash) { sound_families_hash_ = hash; }
+
   // Takes back all samples since Begin.
   void Discard();
   absl::Status AddReport(std::string_view metric, double value);
@@ -108,6 +112,7 @@ class TargetSeries {
   // Texts that differ in blanks or in the order of labels spell one series.
   absl::flat_hash_map<uint64_t, Spelling> spellings_;
   absl::flat_hash_set<uint64_t> known_exemplars_;  // Hashes of those in the last good scrape.
+  uint64_t sound_families_hash_ = 0;
   size_t name_bytes_ = 0;
   size_t usual_spellings_ = 0;  // Those of the last good scrape.
   bool has_unspelled_ = false;  // Some series may have no spelling.

@@ -32,14 +32,16 @@ class TextReader {
   absl::StatusOr<Exposition> Read() && {
     while (!rest_.empty()) GAPLESS_RETURN_IF_ERROR(ReadLine());
     GAPLESS_RETURN_IF_ERROR(Note(EndGathering()));
+    GAPLESS_RETURN_IF_ERROR(CheckFamilyLines());
     if (dialect_ == TextDialect::kOpenMetrics && !has_ended_) {
       return absl::DataLossError("the OpenMetrics body does not end with # EOF");
     }
     exposition_.add_families = [lines = std::move(family_lines_),
                                 dialect = dialect_](FamilyTable& families) {
-      for (const std::string_view line : lines) {
+      for (const auto& [number, line] : lines) {
         if (families.bytes() >= kMaxFamilyBytesPerScrape) break;
-        families.Add(ParseComment(line, dialect).value());
+        const Comment comment = ParseComment(line, dialect).value_or(Comment());
+        if (comment.kind != Comment::Kind::kOther) families.Add(comment);
       }
     };
     return std::move(exposition_);
@@ -106,7 +108,8 @@ class TextReader {
       if (exemplar.ok()) exemplars_.push_back(*std::move(exemplar));
     }
     const HistogramSettings& histograms = target_.histograms;
-    if (histograms.convert_classic_histograms_to_nhcb && type_ == MetricType::kHistogram) {
+    if (histograms.convert_classic_histograms_to_nhcb &&
+        LastType().metadata.type == MetricType::kHistogram) {
       GAPLESS_ASSIGN_OR_RETURN(const bool is_gathered, Gather(text, *reading));
       if (is_gathered && !histograms.always_scrape_classic_histograms) return absl::OkStatus();
     }
@@ -120,9 +123,10 @@ class TextReader {
   absl::StatusOr<std::span<Label>> LabelsOf(std::string_view text) {
     GAPLESS_RETURN_IF_ERROR(parser_.Parse(text));
     const std::span labels(parser_.labels());
+    const MetricType type = LastType().metadata.type;
     const auto label = std::ranges::find_if(labels, [&](const Label& one) {
-      return (type_ == MetricType::kHistogram && one.name == "le") ||
-             (type_ == MetricType::kSummary && one.name == "quantile");
+      return (type == MetricType::kHistogram && one.name == "le") ||
+             (type == MetricType::kSummary && one.name == "quantile");
     });
     if (label == labels.end() || target_.is_from_flag) return labels;
     if (const auto bound = BoundIn(label->value)) label->value = bound_ = FormatBound(*bound);
@@ -132,12 +136,13 @@ class TextReader {
   // Returns whether the line is a part of a classic histogram.
   absl::StatusOr<bool> Gather(std::string_view text, const Reading& reading) {
     GAPLESS_RETURN_IF_ERROR(parser_.Parse(text));
+    const std::string& family = LastType().family;
     std::string_view suffix;
     std::optional<double> bound;
     for (auto& [name, value] : parser_.labels()) {
       if (name == "le") bound = BoundIn(std::exchange(value, {}));
-      if (name == kNameLabel && value.starts_with(family_)) {
-        suffix = std::exchange(value, family_).substr(family_.size());
+      if (name == kNameLabel && value.starts_with(family)) {
+        suffix = std::exchange(value, family).substr(family.size());
       }
     }
     const bool is_bucket = suffix == "_bucket" && bound && !std::isnan(*bound);
@@ -172,20 +177,40 @@ class TextReader {
     return series_.AddExemplars(gathered->exemplars);
   }
 
+  // Half of a body may be TYPE and HELP lines, which seldom change. So they are only hashed here.
   absl::Status AddComment(std::string_view line) {
-    GAPLESS_ASSIGN_OR_RETURN(Comment comment, ParseComment(line, dialect_));
-    if (comment.kind == Comment::Kind::kOther) return absl::OkStatus();
-    if (comment.kind == Comment::Kind::kEnd) {
-      has_ended_ = true;
-      return absl::OkStatus();
+    bool is_type = line.starts_with("# TYPE ");
+    if (!is_type && !line.starts_with("# HELP ")) {
+      GAPLESS_ASSIGN_OR_RETURN(const Comment comment, ParseComment(line, dialect_));
+      has_ended_ = comment.kind == Comment::Kind::kEnd;
+      if (has_ended_ || comment.kind == Comment::Kind::kOther) return absl::OkStatus();
+      is_type = comment.kind == Comment::Kind::kType;
     }
-    if (comment.kind == Comment::Kind::kType) {
-      type_ = comment.metadata.type;
-      family_ = std::move(comment.family);
-    }
+    if (is_type) unread_type_line_ = line;
     exposition_.families_hash = HashSpelling(line, exposition_.families_hash);
-    family_lines_.push_back(line);
-    return EndGathering();
+    family_lines_.emplace_back(line_number_, line);
+    return gathered_ ? EndGathering() : absl::OkStatus();
+  }
+
+  // What the last TYPE line says.
+  const Comment& LastType() {
+    if (!unread_type_line_.empty()) {
+      last_type_ = ParseComment(std::exchange(unread_type_line_, {}), dialect_).value_or(Comment());
+    }
+    return last_type_;
+  }
+
+  absl::Status CheckFamilyLines() {
+    if (exposition_.families_hash == series_.sound_families_hash()) return absl::OkStatus();
+    const size_t bad_before = exposition_.bad_lines;
+    for (const auto& [number, line] : family_lines_) {
+      line_number_ = number;
+      GAPLESS_RETURN_IF_ERROR(Note(ParseComment(line, dialect_).status()));
+    }
+    if (exposition_.bad_lines == bad_before) {
+      series_.set_sound_families_hash(exposition_.families_hash);
+    }
+    return absl::OkStatus();
   }
 
   std::string_view rest_;
@@ -193,12 +218,11 @@ class TextReader {
   TargetSeries& series_;
   const TargetSettings& target_;
   Exposition exposition_;
-  std::vector<std::string_view> family_lines_;
+  std::vector<std::pair<size_t, std::string_view>> family_lines_;  // With their numbers.
   size_t line_number_ = 0;
   bool has_ended_ = false;
-  // From the last TYPE line.
-  MetricType type_ = MetricType::kUnknown;
-  std::string family_;
+  std::string_view unread_type_line_;
+  Comment last_type_;
   std::optional<Gathered> gathered_;
   // These are about the present line.
   SeriesParser parser_;

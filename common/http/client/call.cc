@@ -1,5 +1,6 @@
 #include "common/http/client/call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -8,6 +9,19 @@
 #include "common/http/gzip.h"
 
 namespace gapless::http {
+namespace {
+
+// A gzip stream ends with its plain size, which may be a lie.
+uint64_t LikelyPlainBytes(std::string_view packed) {
+  constexpr uint64_t kHighestLikelyRatio = 64;
+  uint64_t size = 0;
+  for (size_t i = 1; i <= std::min<size_t>(4, packed.size()); ++i) {
+    size = size << 8 | static_cast<uint8_t>(packed[packed.size() - i]);
+  }
+  return std::min(size, kHighestLikelyRatio * packed.size());
+}
+
+}  // namespace
 
 // curl's own decoder takes a gzip stream that ends early for a whole one.
 absl::Status HttpReply::Decode(uint64_t max_body_bytes) {
@@ -18,6 +32,7 @@ absl::Status HttpReply::Decode(uint64_t max_body_bytes) {
   absl::Status status;
   if (absl::EqualsIgnoreCase(encoding, "gzip")) {
     const std::string packed = std::exchange(body, {});
+    body.reserve(std::min(LikelyPlainBytes(packed), max_body_bytes));
     status =
         Gunzip([&](const ByteSink& sink) { return sink(packed); },
                [&](std::string_view piece) { return AppendToBody(piece, max_body_bytes, body); });

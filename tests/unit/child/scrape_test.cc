@@ -24,7 +24,8 @@ class ScrapeTest : public testing::Test, public FakeIntake {
     sink.text.clear();
     sink.ended.clear();
     stamp_ += 1s;
-    recorder_.Record(stamp_, reply, 1500us);
+    recorder_.Record({settings_, stamp_, reply, 1500us});
+    stamps_taken_ += monitor_->TakeStampTaken() ? 1 : 0;
     for (std::string& name : sink.ended) name = Short(name);
     return Short(sink.text);
   }
@@ -35,16 +36,22 @@ class ScrapeTest : public testing::Test, public FakeIntake {
     return absl::StrReplaceAll(
         text, {{R"({instance="i",job="j"})", ""}, {R"(,instance="i",job="j")", ""}});
   }
-  std::string error() const { return recorder_.health().error; }
+  std::string error() const { return monitor_->status().error; }
+  // Call this after a change to `target_`.
+  void Configure() {
+    settings_ = std::make_shared<TargetSettings>(TargetSettings::Of(target_, 1s));
+  }
 
   ScrapeTarget target_{.job = "j", .instance = "i"};
-  ScrapeRecorder recorder_{target_, intake, Rows(), [this] { ++stamps_taken_; }};
+  SharedSettings settings_ = std::make_shared<TargetSettings>(TargetSettings::Of(target_, 1s));
+  std::shared_ptr<TargetMonitor> monitor_ = std::make_shared<TargetMonitor>(settings_);
+  ScrapeRecorder recorder_{intake, Rows(), monitor_};
   Time stamp_;
   int stamps_taken_ = 0;
 };
 
 TEST_F(ScrapeTest, StoresSamplesMetadataAndAReport) {
-  EXPECT_EQ(recorder_.health().up, std::nullopt);
+  EXPECT_EQ(monitor_->status().up, std::nullopt);
   EXPECT_EQ(Scrape("# TYPE h histogram\n# HELP h Sizes.\nh_sum 1\nown 2 77"),
             "h_sum 1 1000\nown 2 77\nup 1 1000\nscrape_duration_seconds 0.0015 1000\n"
             "scrape_samples_scraped 2 1000\n");
@@ -52,6 +59,7 @@ TEST_F(ScrapeTest, StoresSamplesMetadataAndAReport) {
   Scrape("h_sum 1\n# HELP h_sum New.");
   EXPECT_EQ(sink.metadata["h_sum"].help, "New.");
   target_.honor_timestamps = false;
+  Configure();
   EXPECT_THAT(Scrape("own 2 77"), StartsWith("own 2 3000\n"));
 }
 
@@ -59,6 +67,7 @@ TEST_F(ScrapeTest, SetsTargetLabelsAsPrometheusDoes) {
   EXPECT_THAT(Scrape(R"(m{job="a",exported_job="b",instance=""} 1)"),
               StartsWith(R"(m{exported_exported_job="a",exported_job="b"} 1)"));
   target_.honor_labels = true;
+  Configure();
   EXPECT_THAT(Scrape("n{job=\"a\"} 1\no{job=\"\"} 1"),
               StartsWith("n{instance=\"i\",job=\"a\"} 1 2000\no{instance=\"i\"} 1"));
 }
@@ -83,7 +92,7 @@ TEST_F(ScrapeTest, AFailureEndsEverySeriesAndKeepsNoPartOfTheBody) {
   EXPECT_THAT(error(), HasSubstr("HTTP 500"));
   EXPECT_THAT(Scrape("a 4"), StartsWith("a 4 4000\nup 1"));
   EXPECT_EQ(error(), "");
-  EXPECT_EQ(recorder_.health().failures, 2);
+  EXPECT_EQ(monitor_->status().failures, 2);
 }
 
 TEST_F(ScrapeTest, TheFirstOfARepeatedSeriesWins) {
@@ -102,16 +111,29 @@ TEST_F(ScrapeTest, KeepsTheGoodLinesAndHoldsTheErrorsTextStill) {
   EXPECT_EQ(Omitted("scrape", Omission::kMalformed), 3);
 }
 
+TEST_F(ScrapeTest, ABadTypeCountsInEachScrape) {
+  for (int i = 1; i <= 3; ++i) {
+    EXPECT_THAT(Scrape("a 1\n# TYPE b nonsense\nb 1"), HasSubstr("up 1"));
+    EXPECT_THAT(error(), StartsWith("1 bad lines; line 2"));
+    EXPECT_EQ(Omitted("scrape", Omission::kMalformed), i);
+  }
+}
+
+TEST_F(ScrapeTest, KeepsBoundsAsTheyAreWritten) {
+  EXPECT_THAT(Scrape("# TYPE h histogram\nh_bucket{le=\"1\"} 1"), HasSubstr("le=\"1\"}"));
+}
+
 TEST_F(ScrapeTest, ReadsOpenMetrics) {
   EXPECT_THAT(Scrape("{\"a.b\"} 1 0.5 # {id=\"x\"} 1\n# EOF\n", kOpenMetricsType),
               HasSubstr(" 1 500\n"));
-  EXPECT_EQ(Omitted("scrape", Omission::kExemplar), 1);
+  EXPECT_THAT(sink.batch_sizes, ElementsAre(5));  // With the exemplar and the report.
   EXPECT_THAT(Scrape("# EOF\na 1", kOpenMetricsType), StartsWith("up 0"));
   EXPECT_THAT(error(), HasSubstr("after # EOF"));
 }
 
 TEST_F(ScrapeTest, FailsWithTheCause) {
   target_.max_samples = 2;
+  Configure();
   EXPECT_THAT(Scrape("a 1\nb 1"), HasSubstr("up 1"));
   std::string noise = "a 1\n";
   for (size_t i = 0; i <= kMaxBadLinesPerScrape; ++i) noise += "?\n";
@@ -140,7 +162,7 @@ TEST_F(ScrapeTest, CountsAScrapeThatTheStoreCannotWrite) {
   sink.failure = absl::UnavailableError("full");
   Scrape("a 2\nbad");
   EXPECT_EQ(error(), "full");
-  EXPECT_EQ(recorder_.health().skipped, 1);
+  EXPECT_EQ(monitor_->status().skipped, 1);
 }
 
 TEST_F(ScrapeTest, FiltersEachSeriesWhereverItMoves) {

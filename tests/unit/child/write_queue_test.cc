@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <future>
+#include <memory>
+#include <string>
 
 namespace gapless::child {
 namespace {
@@ -14,17 +17,16 @@ using ::testing::ElementsAre;
 class WriteQueueTest : public testing::Test {
  protected:
   void Stall(size_t max_bytes) {
-    queue_.emplace(WriteQueue::Options{2, max_bytes},
-                   [this](std::span<const WriteQueue::Rows> all) {
-                     std::vector<size_t>& sizes = writes_.emplace_back();
-                     for (const WriteQueue::Rows& rows : all)
-                       sizes.push_back(rows.batch.samples.size());
-                     if (writes_.size() == 1) {
-                       stalled_.set_value();
-                       released_.get_future().wait();
-                     }
-                     return std::vector<absl::StatusOr<WriteResult>>(all.size(), WriteResult());
-                   });
+    queue_.emplace(WriteQueue::Options{max_bytes}, [this](std::span<const WriteQueue::Rows> all) {
+      std::vector<size_t>& sizes = writes_.emplace_back();
+      for (const WriteQueue::Rows& rows : all) sizes.push_back(rows.batch.samples.size());
+      if (writes_.size() == 1) {
+        stalled_.set_value();
+        released_.get_future().wait();
+      }
+      return std::vector<absl::StatusOr<WriteResult>>(all.size(), WriteResult());
+    });
+    for (int i = 0; i < 2; ++i) queue_->AddCollector(/*is_awaited=*/true);
     Push(0, 0);
     stalled_.get_future().wait();
   }
@@ -32,6 +34,7 @@ class WriteQueueTest : public testing::Test {
   void Push(size_t collector, int time, size_t series = 1) {
     const WriteBatch row{.series = std::vector<SeriesName>(series),
                          .samples = {{0, {FromUnixMillis(time)}}}};
+    queue_->AwaitRoomFor(collector);
     queue_->Push(collector, row,
                  [this, time](const auto&, const auto&) { heard_.push_back(time); });
   }
@@ -59,6 +62,8 @@ TEST_F(WriteQueueTest, RowsThatGatherDuringAStallShareOneWriteEvenAtTheStop) {
 TEST_F(WriteQueueTest, AtItsLimitItTakesOneRowOfEachCollector) {
   Stall(1);
   Push(0, 1);
+  EXPECT_FALSE(queue_->HasRoomFor(0));
+  EXPECT_TRUE(queue_->HasRoomFor(1));
   Push(1, 10);
   const std::future<void> pushed = std::async(std::launch::async, [&] { Push(0, 2); });
   EXPECT_EQ(pushed.wait_for(50ms), std::future_status::timeout);
@@ -66,6 +71,39 @@ TEST_F(WriteQueueTest, AtItsLimitItTakesOneRowOfEachCollector) {
   pushed.wait();
   queue_.reset();
   EXPECT_THAT(heard_, ElementsAre(0, 1, 10, 2));
+}
+
+// Collectors number their versions alike, and pass their batches on to each other.
+TEST(WriteQueue, EachRowKeepsItsOwnSeriesAndPayloads) {
+  std::vector<std::string> seen;
+  WriteQueue queue({1 << 20}, [&](std::span<const WriteQueue::Rows> all) {
+    for (const WriteQueue::Rows& rows : all) {
+      for (const auto& [series, point] : rows.batch.samples) {
+        seen.push_back(std::string(rows.batch.series.at(series).chart.Get("a")) +
+                       std::string(rows.batch.payloads.Find(point.bits)));
+      }
+    }
+    return std::vector<absl::StatusOr<WriteResult>>(all.size(), WriteResult());
+  });
+  const std::array collectors{queue.AddCollector(false), queue.AddCollector(false)};
+  std::vector<std::string> pushed;
+  for (int turn = 0; turn < 200; ++turn) {
+    const size_t collector = collectors.at(turn / 4 % 2);
+    WriteBatch row{.series = {{Labels().With({"a", std::to_string(collector)})}},
+                   .series_version = 1};
+    const auto written = std::make_shared<std::promise<void>>();
+    for (const bool is_last : {false, true}) {
+      const std::string payload = "p" + std::to_string(pushed.size());
+      pushed.push_back(std::to_string(collector) + payload);
+      row.ClearSamples();
+      row.samples.push_back({0, {Time(), row.payloads.Add(payload)}});
+      queue.Push(collector, row, [written, is_last](const auto&, const auto&) {
+        if (is_last) written->set_value();
+      });
+    }
+    written->get_future().wait();
+  }
+  EXPECT_EQ(seen, pushed);
 }
 
 }  // namespace

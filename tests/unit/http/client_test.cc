@@ -6,8 +6,12 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <array>
+#include <utility>
+#include <vector>
 
 #include "common/http/server/server.h"
+#include "common/base/clock.h"
 
 namespace gapless::http {
 namespace {
@@ -49,6 +53,7 @@ class HttpClientTest : public testing::Test {
         return absl::InternalError("cut");
       }};
     });
+    server_.Get("/large", [](HttpRequest&) { return HttpResponse{.body = std::string(kMiB, 'x')}; });
     server_.Get("/busy", [](HttpRequest&) { return absl::UnavailableError("too busy"); });
     server_.Get("/hang", [this](HttpRequest&) {
       entered_.set_value();
@@ -115,6 +120,31 @@ TEST_F(HttpClientTest, TakesOnlyAWholeBodyForASuccess) {
   const auto busy = HttpClient({.url = At("/busy")}).Get({.max_body_bytes = 3});
   ASSERT_EQ(TextOf(busy), "503 too");
   EXPECT_EQ(busy->retry_after, 1s);
+}
+
+TEST_F(HttpClientTest, LargeBodiesTakeTurnsAtTheLimitAndSmallOnesPass) {
+  const HttpEndpoint large{.url = At("/large")};
+  const HttpEndpoint small{.url = At("/")};
+  CallLoop loop(100 * kKiB);
+  std::array<KeptConnection, 4> connections;
+  std::vector<KeptConnection*> done;
+  const auto start = [&](const HttpEndpoint& endpoint, KeptConnection& connection, size_t size) {
+    loop.Start(endpoint, connection, {}, std::nullopt,
+               [&done, &connection, size](const absl::StatusOr<HttpReply>& reply) {
+                 EXPECT_EQ(reply.ok() ? reply->body.size() : 0, size) << reply.status();
+                 done.push_back(&connection);
+               });
+  };
+  for (size_t i = 1; i < connections.size(); ++i) start(large, connections.at(i), kMiB);
+  for (size_t turn = 1; turn < connections.size(); ++turn) {
+    while (done.empty()) loop.Run(Instant::max());
+    start(small, connections[0], 2);
+    while (done.back() != connections.data()) loop.Run(Instant::max());
+    const Instant end = MonotonicNow() + 20ms;
+    while (MonotonicNow() < end) loop.Run(end);
+    EXPECT_EQ(done.size(), 2);
+    for (const KeptConnection* connection : std::exchange(done, {})) loop.End(*connection);
+  }
 }
 
 TEST_F(HttpClientTest, TimesOut) {

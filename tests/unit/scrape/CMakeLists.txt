@@ -1,0 +1,1 @@
+gapless_test(scrape gapless_child_scrape)
