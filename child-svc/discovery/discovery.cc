@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <string>
 #include <thread>
 #include <utility>
 #include <variant>
 
+#include "absl/strings/str_join.h"
 #include "child-svc/discovery/dns_provider.h"
 #include "child-svc/discovery/file_provider.h"
 #include "child-svc/discovery/http_provider.h"
@@ -41,9 +43,21 @@ struct ProviderMaker {
   }
 };
 
+// Equal settings have equal keys, and few others do.
+struct KeyMaker {
+  std::string operator()(const StaticDiscovery&) const { return ""; }
+  std::string operator()(const FileDiscovery& config) const {
+    return absl::StrJoin(config.files, " ");
+  }
+  std::string operator()(const DnsDiscovery& config) const {
+    return absl::StrJoin(config.names, " ");
+  }
+  std::string operator()(const HttpDiscovery& config) const { return config.url; }
+};
+
 }  // namespace
 
-// All jobs with the same settings share one.
+// Jobs with the same settings share one, if it has a provider.
 struct TargetSource {
   TargetSource(DiscoveryConfig settings, const Discovery::Options& options)
       : config(std::move(settings)), provider(std::visit(ProviderMaker{options}, config)) {
@@ -63,6 +77,7 @@ struct TargetSource {
 };
 
 using TargetSources = std::vector<std::shared_ptr<TargetSource>>;
+using SourceIndex = std::multimap<std::string, std::shared_ptr<TargetSource>>;
 
 class Discovery::State {
  public:
@@ -73,7 +88,7 @@ class Discovery::State {
     {
       const MutexLock lock(mutex_);
       is_stopping_ = true;
-      for (const auto& source : sources_) Retire(*source);
+      for (const auto& [key, source] : sources_) Retire(*source);
       has_news_changed_.NotifyOne();
       schedule_changed_.NotifyAll();
     }
@@ -83,7 +98,7 @@ class Discovery::State {
 
   void SetJobs(std::vector<ScrapeJob> jobs) {
     const MutexLock lock(mutex_);
-    const TargetSources old_sources = std::exchange(sources_, {});
+    const SourceIndex old_sources = std::exchange(sources_, {});
     jobs_.clear();
     for (ScrapeJob& job : jobs) {
       TargetSources sources;
@@ -93,9 +108,9 @@ class Discovery::State {
       }
       jobs_.push_back({std::make_shared<ScrapeJob>(std::move(job)), std::move(sources)});
     }
-    for (const auto& source : old_sources) source->is_retired = true;
-    for (const auto& source : sources_) source->is_retired = false;
-    for (const auto& source : old_sources) {
+    for (const auto& [key, source] : old_sources) source->is_retired = true;
+    for (const auto& [key, source] : sources_) source->is_retired = false;
+    for (const auto& [key, source] : old_sources) {
       if (source->is_retired) Retire(*source);
     }
     for (Lane& lane : lanes_) {
@@ -119,25 +134,30 @@ class Discovery::State {
     std::vector<std::jthread> threads;
   };
 
-  static std::shared_ptr<TargetSource> FindSource(const TargetSources& sources,
+  static std::shared_ptr<TargetSource> FindSource(const SourceIndex& sources,
+                                                  const std::string& key,
                                                   const DiscoveryConfig& config) {
-    const auto found =
-        std::ranges::find_if(sources, [&](const auto& source) { return source->config == config; });
-    return found == sources.end() ? nullptr : *found;
+    for (auto [entry, end] = sources.equal_range(key); entry != end; ++entry) {
+      if (entry->second->config == config) return entry->second;
+    }
+    return nullptr;
   }
 
   static void Retire(TargetSource& source) {
     source.is_retired = true;
-    if (source.provider) source.provider->Cancel();
+    source.provider->Cancel();
   }
 
   std::shared_ptr<TargetSource> SourceFor(const DiscoveryConfig& config,
-                                          const TargetSources& old_sources)
+                                          const SourceIndex& old_sources)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (auto shared = FindSource(sources_, config)) return shared;
-    if (auto kept = FindSource(old_sources, config)) return sources_.emplace_back(std::move(kept));
-    auto source = sources_.emplace_back(std::make_shared<TargetSource>(config, options_));
+    const std::string key = std::visit(KeyMaker(), config);
+    if (auto shared = FindSource(sources_, key, config)) return shared;
+    if (auto kept = FindSource(old_sources, key, config))
+      return sources_.emplace(key, kept)->second;
+    auto source = std::make_shared<TargetSource>(config, options_);
     if (!source->provider) return source;
+    sources_.emplace(key, source);
     Lane& lane = lanes_[source->provider->is_remote() ? 1 : 0];
     lane.waiting.emplace(Instant(), source);
     if (lane.threads.size() < lane.max_threads) {
@@ -212,7 +232,7 @@ class Discovery::State {
   CondVar has_news_changed_;
   CondVar schedule_changed_;
   std::vector<Job> jobs_ ABSL_GUARDED_BY(mutex_);
-  TargetSources sources_ ABSL_GUARDED_BY(mutex_);
+  SourceIndex sources_ ABSL_GUARDED_BY(mutex_);  // Those with a provider.
   bool has_news_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   // For local and for remote sources. Under the lock too, until the end.
