@@ -128,8 +128,7 @@ Inherited ReadInherited(YamlKeys& keys, Inherited settings) {
 }
 
 // Returns whether releases of Prometheus 3 differ on what the job means.
-bool ResolveProtocols(std::optional<bool> scrape_native_histograms,
-                      ScrapeJob& job) {
+bool ResolveProtocols(std::optional<bool> scrape_native_histograms, ScrapeJob& job) {
   using enum ScrapeProtocol;
   HistogramSettings& histograms = job.histograms;
   if (job.protocols.empty()) {
@@ -271,7 +270,9 @@ class ConfigReader {
     ScrapeJob job = std::move(settings.job);
     if (ResolveProtocols(settings.scrape_native_histograms, job) &&
         !std::exchange(has_noticed_protobuf_, true)) {
-      section.Notice("a job that lists PrometheusProto stores native histograms, as in Prometheus before 3.8. For classic ones alone, set scrape_native_histograms: false");
+      section.Notice(
+          "a job that lists PrometheusProto stores native histograms, as in Prometheus before 3.8. "
+          "For classic ones alone, set scrape_native_histograms: false");
     }
     if (const YamlValue value = keys["fallback_scrape_protocol"]; !value.Text().empty()) {
       job.fallback_protocol = ReadProtocol(value);
