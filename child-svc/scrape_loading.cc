@@ -30,7 +30,7 @@ ScrapePlan LoadScrapePlan(const std::vector<ScrapeTarget>& targets, const std::s
   absl::StatusOr<LoadedScrapeConfig> loaded = LoadScrapeConfig(config_file);
   if (!loading.Note(loaded.status())) return {};
   for (const std::string& notice : loaded->notices) {
-    LogWarn("a part of --scrape-config is ignored", {{"reason", notice}});
+    LogWarn("a note on --scrape-config", {{"reason", notice}});
   }
   for (const ScrapeJob& job : loaded->config.jobs) {
     if (loading.is_check()) CheckJobFiles("job " + Quoted(job.name), job.http, loading);

@@ -79,6 +79,9 @@ void WriteQueue::RemoveCollector(size_t collector, const WriteBatch& last_row) {
   has_work_.NotifyOne();
 }
 
+// A write of new series takes the store several times their size in memory, so it is kept small.
+bool WriteQueue::HasEnough() const { return 8 * queued_bytes_ >= options_.max_bytes; }
+
 bool WriteQueue::IsFullFor(size_t collector) const {
   return queued_bytes_ >= options_.max_bytes && collectors_.at(collector).newest;
 }
@@ -117,7 +120,7 @@ void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten writte
   queued_bytes_ +=
       kBytesPerRow + row.samples.size() * sizeof(WriteBatch::Entry) + row.payloads.bytes();
   // Any other row changes nothing for the thread.
-  if (queued_.size() == 1 || missing_collectors_ == 0 || 2 * queued_bytes_ >= options_.max_bytes) {
+  if (queued_.size() == 1 || missing_collectors_ == 0 || HasEnough()) {
     has_work_.NotifyOne();
   }
 }
@@ -139,7 +142,7 @@ void WriteQueue::Wake() {
 void WriteQueue::AwaitSync(Instant period_start) {
   const Instant latest = std::max(period_start, MonotonicNow()) +
                          std::min(options_.sync_interval / 4, kLongestGathering);
-  while (!is_stopping_ && 2 * queued_bytes_ < options_.max_bytes) {
+  while (!is_stopping_ && !HasEnough()) {
     const Instant due = missing_collectors_ == 0 ? period_start : latest;
     if (MonotonicNow() >= due) return;
     has_work_.WaitUntil(mutex_, due);

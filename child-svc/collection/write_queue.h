@@ -29,7 +29,8 @@ class WriteQueue {
 
   struct Options {
     size_t max_bytes = 0;
-    // There is one write in each such period of the wall clock, unless the queue gets half full.
+    // There is one write in each such period of the wall clock, and one more whenever the queue
+    // gets an eighth full.
     Millis sync_interval{0};
   };
 
@@ -58,6 +59,7 @@ class WriteQueue {
     bool is_awaited = false;
   };
 
+  bool HasEnough() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsFullFor(size_t collector) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   WriteBatch TakeSpare(size_t collector) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Run();

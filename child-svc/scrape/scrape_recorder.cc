@@ -14,8 +14,8 @@ namespace {
 
 using Fault = TargetMonitor::Fault;
 
-// Types and help go with a row when they or the series have changed, and also this often: the store
-// ignores them for a chart that it has refused, and loses them with one that is deleted.
+// Types and help go with a row when they or the series have changed, and also about this often: the
+// store ignores them for a chart that it has refused, and loses them with one that is deleted.
 constexpr int kRowsPerDescription = 64;
 
 struct ReportSeries {
@@ -163,7 +163,10 @@ absl::Status ScrapeRecorder::AddReport(const Scrape& scrape, bool up) {
 void ScrapeRecorder::DescribeIfDue(const Exposition& read) {
   const bool has_changed = std::exchange(families_hash_, read.families_hash) != read.families_hash;
   if (--rows_until_description_ > 0 && !has_changed && !series_.has_undescribed()) return;
-  rows_until_description_ = kRowsPerDescription;
+  // Targets that start together must not all do this in the same round.
+  const uint64_t chance = HashSpelling({}, ToUnixMillis(last_stamp_));
+  rows_until_description_ =
+      kRowsPerDescription / 2 + static_cast<int>(chance % kRowsPerDescription);
   FamilyTable families;
   if (read.add_families) read.add_families(families);
   for (const auto& [metric, help] : kReport) families.Set(metric, {MetricType::kGauge, help});
