@@ -25,7 +25,7 @@ struct HttpReply {
   std::string content_encoding;  // Empty once the body is decoded.
   Millis retry_after{0};
   HttpHeaders headers;  // Their names are in lower case.
-  std::string body;  // Whole after a 2xx. After any other code it may be a part.
+  std::string body;     // Whole after a 2xx. After any other code it may be a part.
   // Where the last redirect led, as HttpEndpoint::Redacted shows it, even if it was not followed.
   std::string redirected_to;
 

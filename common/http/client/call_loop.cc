@@ -128,8 +128,8 @@ bool CallLoop::Admit(Call& call, size_t bytes) {
 
 void CallLoop::Run(Instant deadline) {
   const Instant now = MonotonicNow();
-  const Instant until = std::clamp(std::min(deadline, timer_.value_or(deadline)), now,
-                                   Instant(now + kLongestWait));
+  const Instant until =
+      std::clamp(std::min(deadline, timer_.value_or(deadline)), now, Instant(now + kLongestWait));
   std::array<epoll_event, 64> events{};
   const int count = ::epoll_wait(poller_.get(), events.data(), events.size(),
                                  static_cast<int>(std::chrono::ceil<Millis>(until - now).count()));

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/base/clock.h"
 #include "common/base/raw.h"
@@ -12,7 +13,6 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/http/client/request_headers.h"
-#include "absl/strings/ascii.h"
 
 namespace gapless::http {
 namespace {
@@ -136,8 +136,8 @@ void Transfer::SetTls() {
     Set(CURLOPT_SSL_VERIFYPEER, 0L);
     Set(CURLOPT_SSL_VERIFYHOST, 0L);
   }
-  Set(CURLOPT_SSLVERSION, CurlVersionOf(endpoint_.min_tls_version) |
-                              CurlVersionOf(endpoint_.max_tls_version) << 16);
+  Set(CURLOPT_SSLVERSION,
+      CurlVersionOf(endpoint_.min_tls_version) | CurlVersionOf(endpoint_.max_tls_version) << 16);
   if (!is_own_origin()) return;
   if (!endpoint_.cert_file.empty()) Set(CURLOPT_SSLCERT, endpoint_.cert_file.c_str());
   if (!endpoint_.key_file.empty()) Set(CURLOPT_SSLKEY, endpoint_.key_file.c_str());
@@ -188,13 +188,12 @@ std::optional<absl::StatusOr<HttpReply>> Transfer::Finish(CURLcode code) {
 absl::StatusOr<HttpReply> Transfer::TakeReply(CURLcode code) {
   const absl::Status receiving = std::exchange(receiving_, {});
   if (receiving.ok() || code == CURLE_OPERATION_TIMEDOUT) GAPLESS_RETURN_IF_ERROR(StatusOf(code));
-  HttpReply reply{
-      .code = static_cast<int>(Info<long>(CURLINFO_RESPONSE_CODE)),
-      .content_type = Text(CURLINFO_CONTENT_TYPE),
-      .retry_after = std::chrono::seconds(std::clamp<curl_off_t>(
-          Info<curl_off_t>(CURLINFO_RETRY_AFTER), 0, std::numeric_limits<int>::max())),
-      .body = std::exchange(received_, {}),
-      .redirected_to = redirected_to_};
+  HttpReply reply{.code = static_cast<int>(Info<long>(CURLINFO_RESPONSE_CODE)),
+                  .content_type = Text(CURLINFO_CONTENT_TYPE),
+                  .retry_after = std::chrono::seconds(std::clamp<curl_off_t>(
+                      Info<curl_off_t>(CURLINFO_RETRY_AFTER), 0, std::numeric_limits<int>::max())),
+                  .body = std::exchange(received_, {}),
+                  .redirected_to = redirected_to_};
   if (reply.ok()) GAPLESS_RETURN_IF_ERROR(receiving);
   for (curl_header* header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, nullptr);
        header != nullptr; header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) {

@@ -3,15 +3,15 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <future>
-#include <array>
 #include <utility>
 #include <vector>
 
-#include "common/http/server/server.h"
 #include "common/base/clock.h"
+#include "common/http/server/server.h"
 
 namespace gapless::http {
 namespace {
@@ -53,7 +53,8 @@ class HttpClientTest : public testing::Test {
         return absl::InternalError("cut");
       }};
     });
-    server_.Get("/large", [](HttpRequest&) { return HttpResponse{.body = std::string(kMiB, 'x')}; });
+    server_.Get("/large",
+                [](HttpRequest&) { return HttpResponse{.body = std::string(kMiB, 'x')}; });
     server_.Get("/busy", [](HttpRequest&) { return absl::UnavailableError("too busy"); });
     server_.Get("/hang", [this](HttpRequest&) {
       entered_.set_value();
