@@ -29,11 +29,12 @@ def _write_config(path: Path, config: Config) -> None:
 
 
 class NetdataAgent(Peer):
-    """`stream` is its stream.conf."""
+    """`stream` is its stream.conf. With `reads_proc` it collects from /proc and /sys."""
 
     ready_path = "/api/v1/info"
 
-    def __init__(self, home: Path, name: str, stream: Config) -> None:
+    def __init__(self, home: Path, name: str, stream: Config, reads_proc: bool = False,
+                 database: str = "dbengine") -> None:
         super().__init__(home / "agent")
         self.directories = {what: home / what.replace(" ", "-") for what in DIRECTORIES}
         for directory in self.directories.values():
@@ -42,9 +43,9 @@ class NetdataAgent(Peer):
         off = {"enabled": "no"}
         _write_config(self.config, {
             "global": {"hostname": name, "run as user": getpass.getuser()},
-            "directories": self.directories, "db": {"mode": "dbengine"},
+            "directories": self.directories, "db": {"mode": database},
             "logs": {"error": "stderr", "access": "none"}, "web": {"bind to": self.address},
-            "plugins": dict.fromkeys(COLLECTORS, "no"),
+            "plugins": dict.fromkeys(COLLECTORS, "no") | {"proc": "yes" if reads_proc else "no"},
             "health": off, "ml": off, "registry": off, "statsd": off})
         _write_config(self.config.with_name("stream.conf"), stream)
         _write_config(self.directories["lib"] / "cloud.d/cloud.conf", {"global": off})

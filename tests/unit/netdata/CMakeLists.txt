@@ -1,0 +1,1 @@
+gapless_test(netdata gapless_child_netdata)
