@@ -46,12 +46,19 @@ void Connection::Run() {
 }
 
 absl::StatusOr<Handshake> Connection::ReadHandshake(Instant deadline) {
-  GAPLESS_RETURN_IF_ERROR(socket_.Accept(shared_.access.policy()->http_context, deadline));
+  const http::TlsContext tls = shared_.access.policy()->http_context;
+  GAPLESS_RETURN_IF_ERROR(socket_.Accept(tls, deadline));
   std::string request;
   // An agent says no more until it has the answer.
   while (!request.ends_with(kHandshakeEnd)) {
-    GAPLESS_ASSIGN_OR_RETURN(const std::string_view bytes, socket_.Read(deadline));
-    request += bytes;
+    const absl::StatusOr<std::string_view> bytes = socket_.Read(deadline);
+    // Netdata 1.37 checks a certificate only after TLS's handshake, and then just hangs up.
+    if (tls && request.empty() && !is_cut_ && absl::IsUnavailable(bytes.status())) {
+      return absl::FailedPreconditionError(
+          "it hung up on seeing --tls-cert: check `CAfile` in its stream.conf");
+    }
+    if (!bytes.ok()) return bytes.status();
+    request += *bytes;
     if (request.size() > kMaxHandshakeBytes) {
       return absl::InvalidArgumentError(
           absl::StrCat("the handshake is longer than ", kMaxHandshakeBytes, " bytes"));
@@ -70,7 +77,7 @@ void Connection::Reject(Rejection rejection, std::string_view answer) {
 
 void Connection::Serve(const Handshake& handshake) {
   const Agent& agent = handshake.agent;
-  Roster::Seat seat{.agent = agent, .address = socket_.address(), .evict = [this] { Cut(); }};
+  Roster::Seat seat{.agent = agent, .address = socket_.address()};
   absl::Status status = handshake.CheckAgent();
   if (status.ok()) status = shared_.roster.Join(seat);
   if (!status.ok()) {
@@ -95,6 +102,7 @@ absl::Status Connection::Pump(Session& session, Roster::Seat& seat, const std::s
   Instant next_tick = heard + kTickInterval;
   uint64_t keys_checked = 0;
   uint64_t prodded = 0;
+  Instant prodded_at;
   while (!is_cut_) {
     const absl::StatusOr<std::string_view> bytes = socket_.Read(next_tick);
     const Now now = ReadClocks();
@@ -104,9 +112,14 @@ absl::Status Connection::Pump(Session& session, Roster::Seat& seat, const std::s
       GAPLESS_RETURN_IF_ERROR(session.Feed(*bytes, now));
     } else if (!absl::IsDeadlineExceeded(bytes.status()) || now.steady - heard > kIdleTimeout) {
       return bytes.status();
+    } else if (seat.answered != prodded && now.steady - prodded_at >= Roster::kAnswerTime) {
+      return absl::AbortedError("it is silent, and has connected anew");
     }
     const uint64_t challenges = seat.challenges;
-    if (std::exchange(prodded, challenges) != challenges) session.Prod();
+    if (const uint64_t earlier = std::exchange(prodded, challenges); earlier != challenges) {
+      if (seat.answered == earlier) prodded_at = now.steady;
+      session.Prod();
+    }
     const bool is_tick = now.steady >= next_tick;
     Session::Figures figures;
     if (is_tick) {
@@ -126,7 +139,7 @@ absl::Status Connection::Pump(Session& session, Roster::Seat& seat, const std::s
     }
     if (is_tick) shared_.roster.Report(seat, figures);
   }
-  return absl::CancelledError("the child is stopping, or the agent has connected anew");
+  return absl::CancelledError("the child is stopping");
 }
 
 // Nothing is read meanwhile, so the agent keeps what follows. Hanging up would have it define all

@@ -87,7 +87,7 @@ absl::StatusOr<Handshake> Handshake::Parse(std::string_view request) {
 
 absl::Status Handshake::CheckAgent() const {
   const auto check = [](const char* what, const std::string& name) {
-    const absl::Status status = CheckNodeName(name);
+    absl::Status status = CheckNodeName(name);
     if (status.ok()) return status;
     return absl::InvalidArgumentError(absl::StrCat(what, ": ", status.message()));
   };

@@ -73,9 +73,10 @@ bool ReplayCursor::NoteReply(const Reply& reply) {
 }
 
 bool ReplayCursor::NoteLiveRow(Seconds time, Seconds interval, bool can_take) {
+  const bool is_next = time - interval <= position_ || (is_streaming_ && last_ == 0);
   last_ = std::max(last_, time);
   // A row that does not follow the last one is left to a replay, which brings what lies between.
-  if (!can_take || asked_ || time - interval > position_) return false;
+  if (!can_take || asked_ || !is_next) return false;
   MoveTo(time);
   return true;
 }

@@ -30,13 +30,15 @@ absl::Status Roster::Join(Seat& seat) {
     if (found == seats_.end()) break;
     const auto [number, rival] = *found;
     const uint64_t challenge = ++rival->challenges;
-    // An answer does not end the wait, since it may be the last bytes of a closed connection.
-    const Instant end = MonotonicNow() + kChallengeTime;
-    while (seats_.contains(number) && left_.WaitUntil(mutex_, end)) continue;
-    if (!seats_.contains(number)) continue;
-    if (rival->answered >= challenge) return TakenBy(*rival, seat.agent);
-    rival->evict();
-    while (seats_.contains(number)) left_.Wait(mutex_);
+    const Instant start = MonotonicNow();
+    for (Instant end = start + kChallengeTime; seats_.contains(number);) {
+      if (left_.WaitUntil(mutex_, end) || !seats_.contains(number)) continue;
+      if (rival->answered >= challenge) return TakenBy(*rival, seat.agent);
+      if (end - start >= kLongestChallenge) {
+        return absl::ResourceExhaustedError("an earlier connection is still waiting for the disk");
+      }
+      end += kChallengeTime;
+    }
   }
   if (seats_.size() == kMaxAgents) {
     return absl::ResourceExhaustedError(absl::StrCat(kMaxAgents, " agents are connected already"));

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <string>
 #include <utility>
@@ -23,21 +22,25 @@ namespace gapless::child::netdata {
 class Roster {
  public:
   static constexpr size_t kMaxAgents = 1000;
+  // A holder leaves if its agent has not spoken so long after a prod.
+  static constexpr Millis kAnswerTime = std::chrono::seconds(3);
+  // An answer may be the last bytes of a closed connection, so it counts only after this time.
   static constexpr Millis kChallengeTime = std::chrono::seconds(5);
+  // A holder that waits for the disk cannot tell whether its agent speaks.
+  static constexpr Millis kLongestChallenge = std::chrono::seconds(30);
 
   struct Seat {
     Agent agent;
     std::string address;
-    std::function<void()> evict;  // Has the holder Leave soon.
-    Session::Figures figures;     // The roster's lock guards it.
+    Session::Figures figures;  // The roster's lock guards it.
     // The holder prods its agent when `challenges` rises, and copies the count to `answered` once
     // it has heard from the agent after that.
     std::atomic<uint64_t> challenges = 0;
     std::atomic<uint64_t> answered = 0;
   };
 
-  // May take kChallengeTime, and then as long as an evicted holder needs to leave. Fails with
-  // AlreadyExists if another agent has the GUID or the name. `seat` must last until Leave.
+  // Fails with AlreadyExists if another agent has the GUID or the name, and with ResourceExhausted
+  // if a later try may succeed. `seat` must last until Leave.
   absl::Status Join(Seat& seat);
   void Leave(Seat& seat);
   void Report(Seat& seat, Session::Figures figures);

@@ -23,6 +23,9 @@ constexpr Millis kOneSecond = std::chrono::seconds(1);
 // A series that ended this long before the agent's oldest point still needs its marker.
 constexpr Seconds kLookBack = 300;
 
+// A new chart has no point at first. After so many polls, its agent has no database.
+constexpr int kPollsOfNoDatabase = 3;
+
 Seconds ToSeconds(Time time) { return ToUnixMillis(time) / 1000; }
 
 absl::Status PastLimit(size_t limit, const char* what) {
@@ -188,7 +191,7 @@ void Session::BeginRow(Seconds time, Seconds interval) {
     LogWarn("a Netdata agent's clock is over 5 minutes ahead, so its values wait",
             {{"agent", agent_.hostname}});
   }
-  rows_.is_cut |= rows_.rows.size() + rows_.values.size() + kMaxDimensions > kMaxValuesPerReply;
+  rows_.is_cut |= rows_.rows.size() + rows_.values.size() >= kMaxValuesPerReply;
   rows_.is_row_open = !rows_.is_cut;
   if (rows_.is_row_open) rows_.rows.push_back({time, interval, rows_.values.size()});
 }
@@ -233,6 +236,13 @@ absl::Status Session::EndReplay(const Fields& line) {
   const Seconds position = cursor.position();
   if (cursor.NoteReply(reply)) TakeRows(stream, rows);
   if (was_asking && !cursor.is_asking()) --requests_;
+  if (reply.first != 0 || stream.chart.dimensions() == 0) {
+    stream.pointless_polls = 0;
+  } else if (stream.raw_rows > 0 && ++stream.pointless_polls >= kPollsOfNoDatabase) {
+    Refuse("BEGIN",
+           absl::FailedPreconditionError(
+               "the agent stores no values: set `mode = ram` in [db] of its netdata.conf"));
+  }
   stream.raw_rows = 0;
   // In these cases, asking again at once would get the same answer.
   if (rows.is_too_new) stream.paused_until = now_.steady + kPollInterval * kOneSecond;
@@ -275,7 +285,7 @@ void Session::TakeRows(Stream& stream, const Rows& rows) {
 bool Session::IsPollDue(const Stream& stream) const {
   // An agent sends a raw row just before it stores it, so a request must come well after the row.
   if (stream.raw_rows == 0 && stream.last_raw_row + kOneSecond <= stream.asked) return false;
-  // An agent without a database keeps only a few points.
+  // A small database in memory soon drops its points.
   const Seconds wait = std::clamp<Seconds>(stream.cursor.depth() / 4, 1, kPollInterval);
   return now_.steady - stream.asked >= wait * kOneSecond - kOneSecond / 2;
 }

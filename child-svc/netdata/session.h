@@ -38,7 +38,7 @@ class Session {
   static constexpr size_t kMaxRequests = 32;
   static constexpr size_t kValuesPerRequest = 4096;
   // An agent may answer with more than was asked for. Rows past this are asked for again.
-  static constexpr size_t kMaxValuesPerReply = 2 * kMaxDimensions;
+  static constexpr size_t kMaxValuesPerReply = kBatchSamples;
   // An agent logs each request, so asking every second would fill its disk.
   static constexpr Seconds kPollInterval = 10;
   // An agent does not answer for a chart that it has removed.
@@ -77,7 +77,8 @@ class Session {
     Seconds stuck_at = 0;  // The position at the last reply that brought nothing.
     Instant paused_until;
     Instant last_raw_row;
-    Seconds raw_rows = 0;  // Since the last reply.
+    int pointless_polls = 0;  // In a row: those that followed raw rows, and found no point at all.
+    Seconds raw_rows = 0;     // Since the last reply.
   };
   using Streams = std::map<std::string, Stream, std::less<>>;
   using Entry = Streams::value_type;

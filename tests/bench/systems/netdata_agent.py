@@ -1,6 +1,5 @@
 """One Netdata process, on loopback, with nothing on that would reach past this machine."""
 
-import configparser
 import getpass
 import shlex
 import shutil
@@ -21,11 +20,10 @@ COLLECTORS = ("proc", "diskspace", "cgroups", "tc", "idlejitter", "timex", "stat
 
 
 def _write_config(path: Path, config: Config) -> None:
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read_dict(config)
     path.parent.mkdir(exist_ok=True)
-    with path.open("w") as file:
-        parser.write(file)
+    path.write_text("".join(
+        f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+        for section, settings in config.items()))
 
 
 class NetdataAgent(Peer):

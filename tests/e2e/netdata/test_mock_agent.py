@@ -5,6 +5,7 @@ import random
 import signal
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,7 +16,7 @@ from harness.netdata.mock_agent import (KEY, WELCOME, Chart, MockAgent, connect,
                                         seconds_now)
 from harness.samples import count, difference
 from harness.service import command_line
-from harness.timing import SECOND, millis, wait_until
+from harness.timing import SECOND, holds_for, millis, wait_until
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def refused(child, cause):
     return child.metrics().get("gapless_netdata_refused_connections_total", cause=cause)
 
 
-def test_history_comes_oldest_first_and_live_rows_are_rounded_as_the_agent_stores_them(child, agent):
+def test_history_comes_in_steps_and_live_rows_are_rounded_as_the_agent_does(child, agent):
     start = seconds_now() - 9000
     agent.charts |= {f"app.c{number}": Chart(["x"]) for number in range(3)}
     collect(agent, range(start, start + 8000))
@@ -67,14 +68,14 @@ def test_history_comes_oldest_first_and_live_rows_are_rounded_as_the_agent_store
     collect(agent, range(start + 8000, start + 8900))
     wait_for_all(child, agent)
     assert len(agent.requests) == asked
-    metrics = child.metrics()
-    assert metrics.get("gapless_netdata_agents") == 1
-    assert metrics.get("gapless_netdata_charts", agent="web") == 4
-    assert metrics.get("gapless_netdata_backlog_seconds", agent="web") == 0
+    figures = {"agents": 1, "charts": 4, "backlog_seconds": 0}
+    wait_until(lambda: all(child.metrics().get(f"gapless_netdata_{name}") == value
+                           for name, value in figures.items()), "the agent's figures")
 
 
-@pytest.mark.parametrize("flags", [{}, {"external_label": "site=north"}, {"drop": '{dimension="a"}'}],
-                         ids=["plain", "external label", "drop"])
+@pytest.mark.parametrize(
+    "flags", [{}, {"external_label": "site=north"}, {"drop": '{dimension="a"}'}],
+    ids=["plain", "external label", "drop"])
 def test_a_killed_child_goes_on_from_what_it_has_stored(cluster, agent, flags):
     child = listening_child(cluster, **flags)
     start = seconds_now() - 5000
@@ -150,6 +151,24 @@ def test_a_second_agent_with_the_same_name_is_refused(child, agent):
     assert agent.is_connected
 
 
+def test_a_clone_cannot_take_over_while_the_disk_is_full(cluster, agent):
+    child = listening_child(cluster, start=False)
+    disk = FaultyDisk(child)
+    child.start()
+    agent.connect(child)
+    agent.wait_streaming()
+    disk.fill()
+    start = seconds_now() - 20
+    collect(agent, range(start, start + 5))
+    wait_until(lambda: "values wait" in child.log(), "the write to fail")
+    with MockAgent("clone", agent.guid) as clone, ThreadPoolExecutor() as pool:
+        answer = pool.submit(clone.connect, child)
+        holds_for(lambda: agent.is_connected, "the first agent stays", 6)
+        disk.free()
+        assert not answer.result().startswith(WELCOME)
+    wait_for_all(child, agent)
+
+
 def test_an_agent_takes_over_from_its_own_dead_connection(child, agent):
     collect(agent, [seconds_now() - 10])
     agent.connect(child)
@@ -202,7 +221,10 @@ def test_with_a_certificate_it_speaks_only_tls(cluster, authority, agent):
     child.start()
     assert "not permitted" in agent.connect(child)
     assert "add :SSL" in child.log()
-    assert agent.connect(child, ssl.create_default_context(cafile=authority.file)).startswith(WELCOME)
+    trusting = ssl.create_default_context(cafile=authority.file)
+    trusting.wrap_socket(connect(child), server_hostname="127.0.0.1").close()
+    wait_until(lambda: "check `CAfile`" in child.log(), "a hint for an agent that hangs up")
+    assert agent.connect(child, trusting).startswith(WELCOME)
 
 
 def test_wrong_settings_stop_the_start(cluster):

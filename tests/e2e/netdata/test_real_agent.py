@@ -1,5 +1,6 @@
 """Debian's Netdata, against what its own API says that it has stored."""
 
+import configparser
 import contextlib
 import json
 import shutil
@@ -7,7 +8,8 @@ import sys
 import time
 
 from bench.systems.netdata_agent import NetdataAgent
-from harness.credentials import assert_no_secret
+from harness.credentials import assert_no_secret, save
+from harness.manual import recipe
 from harness.netdata import plugin
 from harness.netdata.mock_agent import KEY, listening_child, seconds_now
 from harness.samples import between, count, difference, parse_series, series_name, to_bits
@@ -20,8 +22,10 @@ PATIENCE = 150
 def make_agent(cluster, child, name="web", stream=None, **options):
     home = cluster.directory / f"netdata-{name}"
     home.mkdir()
+    manual = configparser.ConfigParser()
+    manual.read_string(recipe("netdata.md", "[stream]"))
     agent = NetdataAgent(home, name, {"stream": {
-        "enabled": "yes", "destination": child.flags["netdata_listen"], "api key": KEY,
+        **manual["stream"], "destination": child.flags["netdata_listen"], "api key": KEY,
         "reconnect delay seconds": 1, **(stream or {})}}, **options)
     agent.add_plugin([sys.executable, plugin.__file__, str(agent.home)])
     return agent
@@ -57,7 +61,10 @@ def stored_by(agent, names, last):
 
 def wait_for_values(service, expected, last):
     def account():
-        held = between(service.export(), last=last * SECOND)
+        # Some charts of /proc appear only with activity, so the agent may not have listed them.
+        held = {series: points
+                for series, points in between(service.export(), last=last * SECOND).items()
+                if series in expected or series.startswith("netdata_test_")}
         return difference(held, expected)
 
     with contextlib.suppress(TimeoutError):
@@ -83,7 +90,6 @@ def test_a_parent_has_every_value_after_the_child_was_down_for_a_minute(cluster,
     parent = cluster.parent(child)
     with make_agent(cluster, child, reads_proc=True) as agent:
         wait_for_rows(parent, "test.slow", seconds_now())
-        names = names_of_all(agent)
         child.kill()
         killed = seconds_now()
 
@@ -96,7 +102,6 @@ def test_a_parent_has_every_value_after_the_child_was_down_for_a_minute(cluster,
         pass_time(12)
         (agent.home / "quiet").unlink()
         pass_time(20)
-        names |= exported_names(agent)
         agent.stop()
         agent.start()
         pass_time(60)
@@ -105,7 +110,7 @@ def test_a_parent_has_every_value_after_the_child_was_down_for_a_minute(cluster,
         last = seconds_now()
         wait_for_rows(parent, "test.slow", last + 1)
 
-        names |= exported_names(agent)
+        names = names_of_all(agent)
         expected = stored_by(agent, names, last)
         patchy = expected[names["test.patchy", "some"]]
         assert 30 < len(patchy) < (max(patchy) - min(patchy)) // SECOND - 5
@@ -134,12 +139,48 @@ def test_an_agent_streams_over_tls_and_retires_a_chart(cluster, authority):
     assert child.log().count("has connected") == 1
 
 
+def test_hours_of_history_with_a_long_gap_are_fetched(cluster):
+    child = listening_child(cluster)
+    agent = make_agent(cluster, child)
+    start = seconds_now() - 20_000
+    # Like an agent's own after a restart, the row that ends the gap has no value.
+    rows = {start + offset: None if offset in (100, 101, 10_000) else offset
+            for offset in (*range(3000), *range(10_000, 19_000))}
+    chart = "CHART old.chart '' Old things old old.chart line 1 1"
+    (agent.home / "history").write_text("".join([
+        f"{chart}\nDIMENSION x '' absolute 1 1\nRBEGIN old.chart\n",
+        *(f"RBEGIN '' {second - 1} {second}\nRSET x {'NAN E' if value is None else value} ''\n"
+          for second, value in rows.items()),
+        f"REND 1 {start} {max(rows)} true 0 0\n"]))
+    child.stop()
+    with agent:
+        names_of_all(agent)
+        child.start()
+        # An agent defines a chart to its parent when it next collects it, or retires it.
+        wait_until(lambda: child.metrics().get("gapless_netdata_charts"), "the agent", PATIENCE)
+        save(agent.home, f"{chart} obsolete\n").replace(agent.home / "retire")
+        expected = {second * SECOND: to_bits([value])[0]
+                    for second, value in rows.items() if value is not None}
+        with contextlib.suppress(TimeoutError):
+            wait_until(lambda: count(child.export(['{chart="old.chart"}'])) >= len(expected),
+                       "the history", PATIENCE)
+        (held,) = child.export(['{chart="old.chart"}']).values()
+        assert not difference({"x": held}, {"x": expected})
+
+
+def test_an_agent_without_a_database_is_reported(cluster):
+    child = listening_child(cluster)
+    with make_agent(cluster, child, database="none"):
+        wait_until(lambda: "set `mode = ram`" in child.log(), "the cause", PATIENCE)
+    assert child.metrics().get("gapless_ingest_refused_samples_total", origin="netdata") > 0
+
+
 def test_a_clone_is_refused_and_the_original_goes_on(cluster):
     child = listening_child(cluster)
     with make_agent(cluster, child) as agent:
         wait_for_rows(child, "test.brief", seconds_now())
         clone = make_agent(cluster, child, "clone")
-        shutil.copytree(agent.directories["lib"] / "registry", clone.directories["lib"] / "registry")
+        shutil.copytree(*(one.directories["lib"] / "registry" for one in (agent, clone)))
         with clone:
             wait_until(lambda: "already streamed" in clone.log(), "the clone to be told")
         assert "the same machine GUID" in child.log()

@@ -30,11 +30,14 @@ class _PortFlag(Port):
         return self.address
 
 
-def listening_child(cluster: Cluster, start: bool = True, **flags: object) -> Service:
+def listening_child(cluster: Cluster, name: str = "edge", start: bool = True,
+                    **flags: object) -> Service:
     """Its flag `netdata_listen` has the address."""
-    return cluster.child(start=start, **{
-        "netdata_listen": _PortFlag(),
-        "netdata_key_file": save(cluster.directory, f"{KEY}\n"), **flags})
+    child = cluster.child(name, start=False, netdata_listen=_PortFlag(),
+                          netdata_key_file=save(cluster.directory, f"{KEY}\n"), **flags)
+    if start:
+        child.start()
+    return child
 
 
 def connect(child: Service) -> socket.socket:
@@ -68,7 +71,7 @@ def _as_read(value: float) -> float:
     """With the noise of the agent's multiplication."""
     kept = stored(value)
     places = -int(kept.as_tuple().exponent)
-    return float(kept.scaleb(places)) * (1 / 10 ** places)
+    return float(kept.scaleb(places)) * (1 / float(10 ** places))
 
 
 @dataclass

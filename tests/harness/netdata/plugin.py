@@ -1,7 +1,8 @@
 """A collector for a real Netdata agent. It prints a row of each chart every second.
 
 Its one argument is a directory. While that has a file called `quiet`, test.patchy has no values,
-and once it has one called `retire`, test.brief is obsolete.
+and once it has one called `retire`, test.brief is obsolete and that file is printed. A file called
+`history` is printed first.
 """
 
 import itertools
@@ -43,6 +44,8 @@ def main(controls: Path) -> None:
     dice = random.Random()
     counters = {"in": 0, "out": 0}
     is_retired = False
+    if (history := controls / "history").exists():
+        print(history.read_text(), end="")
     print(DEFINITIONS, end="")
     for number in itertools.count():
         counters = {name: value + dice.randrange(10 ** 6) for name, value in counters.items()}
@@ -55,7 +58,7 @@ def main(controls: Path) -> None:
         if not (controls / "retire").exists():
             text += row("brief", count=number)
         elif not is_retired:
-            text += f"{BRIEF} obsolete\n"
+            text += f"{BRIEF} obsolete\n" + (controls / "retire").read_text()
             is_retired = True
         print(text, end="", flush=True)
         time.sleep(1.1 - time.time() % 1)
