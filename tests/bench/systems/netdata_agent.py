@@ -1,5 +1,6 @@
 """One Netdata process, on loopback, with nothing on that would reach past this machine."""
 
+import contextlib
 import getpass
 import shlex
 import shutil
@@ -24,6 +25,19 @@ def _write_config(path: Path, config: Config) -> None:
     path.write_text("".join(
         f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
         for section, settings in config.items()))
+
+
+def is_another_running() -> bool:
+    """Whether a Netdata runs here that this module did not start."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
+            # An agent's helper process has no configuration among its arguments.
+            is_ours = any(word.endswith((b"/config/netdata.conf", b"--special-spawn-server"))
+                          for word in arguments)
+            if program.rpartition(b"/")[2] == b"netdata" and not is_ours:
+                return True
+    return False
 
 
 class NetdataAgent(Peer):

@@ -7,7 +7,9 @@ import shutil
 import sys
 import time
 
-from bench.systems.netdata_agent import NetdataAgent
+import pytest
+
+from bench.systems.netdata_agent import NetdataAgent, is_another_running
 from harness.credentials import assert_no_secret, save
 from harness.manual import recipe
 from harness.netdata import plugin
@@ -17,6 +19,12 @@ from harness.timing import SECOND, wait_until
 
 # An agent that is cut off in its handshake waits for a minute.
 PATIENCE = 150
+
+
+@pytest.fixture(autouse=True)
+def no_other_netdata(needs):
+    if is_another_running():
+        needs("a machine that runs no Netdata, since a second takes over /tmp/netdata-ipc")
 
 
 def make_agent(cluster, child, name="web", stream=None, **options):
