@@ -1,6 +1,6 @@
 """One Netdata process, on loopback, with nothing on that would reach past this machine."""
 
-import configparser
+import contextlib
 import getpass
 import shlex
 import shutil
@@ -21,19 +21,32 @@ COLLECTORS = ("proc", "diskspace", "cgroups", "tc", "idlejitter", "timex", "stat
 
 
 def _write_config(path: Path, config: Config) -> None:
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read_dict(config)
     path.parent.mkdir(exist_ok=True)
-    with path.open("w") as file:
-        parser.write(file)
+    path.write_text("".join(
+        f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+        for section, settings in config.items()))
+
+
+def is_another_running() -> bool:
+    """Whether a Netdata runs here that this module did not start."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
+            # An agent's helper process has no configuration among its arguments.
+            is_ours = any(word.endswith((b"/config/netdata.conf", b"--special-spawn-server"))
+                          for word in arguments)
+            if program.rpartition(b"/")[2] == b"netdata" and not is_ours:
+                return True
+    return False
 
 
 class NetdataAgent(Peer):
-    """`stream` is its stream.conf."""
+    """`stream` is its stream.conf. With `reads_proc` it collects from /proc and /sys."""
 
     ready_path = "/api/v1/info"
 
-    def __init__(self, home: Path, name: str, stream: Config) -> None:
+    def __init__(self, home: Path, name: str, stream: Config, reads_proc: bool = False,
+                 database: str = "dbengine") -> None:
         super().__init__(home / "agent")
         self.directories = {what: home / what.replace(" ", "-") for what in DIRECTORIES}
         for directory in self.directories.values():
@@ -42,9 +55,9 @@ class NetdataAgent(Peer):
         off = {"enabled": "no"}
         _write_config(self.config, {
             "global": {"hostname": name, "run as user": getpass.getuser()},
-            "directories": self.directories, "db": {"mode": "dbengine"},
+            "directories": self.directories, "db": {"mode": database},
             "logs": {"error": "stderr", "access": "none"}, "web": {"bind to": self.address},
-            "plugins": dict.fromkeys(COLLECTORS, "no"),
+            "plugins": dict.fromkeys(COLLECTORS, "no") | {"proc": "yes" if reads_proc else "no"},
             "health": off, "ml": off, "registry": off, "statsd": off})
         _write_config(self.config.with_name("stream.conf"), stream)
         _write_config(self.directories["lib"] / "cloud.d/cloud.conf", {"global": off})
