@@ -4,9 +4,13 @@
 
 #include "common/base/mutex.h"
 #include "common/http/client/client.h"
+#include "parent-svc/forward/receiver_options.h"
 #include "prometheus/remote.pb.h"
 
 namespace gapless::forward {
+
+class MetadataQueue;
+struct WriteV2;
 
 // What came of one request.
 struct Answer {
@@ -33,8 +37,12 @@ class ReceiverClient {
 
 class HttpReceiverClient final : public ReceiverClient {
  public:
-  explicit HttpReceiverClient(const http::HttpEndpoint& endpoint)
-      : http_(endpoint), url_(endpoint.Redacted()) {}
+  // Both must outlive it.
+  HttpReceiverClient(const ReceiverOptions& options, const MetadataQueue& metadata)
+      : options_(options),
+        metadata_(metadata),
+        http_(options.endpoint),
+        url_(options.endpoint.Redacted()) {}
 
   absl::StatusOr<Answer> Post(const prompb::WriteRequest& request) override;
   absl::Status Pause(Millis pause) override;
@@ -44,6 +52,11 @@ class HttpReceiverClient final : public ReceiverClient {
   void Cancel();
 
  private:
+  // `v2` is null for a message of 1.0.
+  absl::StatusOr<Answer> Send(const std::string& message, const WriteV2* v2);
+
+  const ReceiverOptions& options_;
+  const MetadataQueue& metadata_;
   http::HttpClient http_;
   const std::string url_;
   std::string redirected_to_;  // As last logged.

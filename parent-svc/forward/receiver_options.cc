@@ -45,6 +45,10 @@ void AddReceiverKeys(flags::FlagSet& keys, ReceiverOptions& options) {
            flags::TextFlag("NAME"), &options.identity);
   keys.AddSwitch("send_all", "Whether to send everything, even what a sibling sends",
                  &options.sends_all);
+  keys.Add("protocol", "The version of remote write", "",
+           flags::ChoiceFlag<Protocol>({{"1.0", Protocol::k1}, {"2.0", Protocol::k2}}),
+           &options.protocol);
+  keys.AddSwitch("omit_exemplars", "Whether to send no exemplars", &options.omits_exemplars);
 }
 
 }  // namespace gapless::forward

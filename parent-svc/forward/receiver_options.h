@@ -21,12 +21,16 @@ struct LabelLimits {
   size_t max_value_bytes = 4096;
 };
 
+enum class Protocol : bool { k1, k2 };
+
 struct ReceiverOptions {
   http::HttpEndpoint endpoint;
   LabelLimits limits;
   // Siblings share a receiver that has the same identity. Without this, the endpoint is that.
   std::string identity;
-  bool sends_all = false;  // It is shared with no sibling.
+  bool sends_all = false;            // It is shared with no sibling.
+  Protocol protocol = Protocol::k1;  // The version of remote write.
+  bool omits_exemplars = false;
 };
 
 // Both for FlagSet::AddTables.

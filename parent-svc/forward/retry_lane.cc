@@ -24,7 +24,7 @@ Millis PauseAfterRefusal(size_t refused_series) {
 
 RetryLane::RetryLane(const LaneContext& context)
     : context_(context),
-      client_(context.options.endpoint),
+      client_(context.options, context.metadata),
       delivery_(client_, context.state, context.options.limits, replication::Lane::kBackfill),
       thread_([this] {
         while (client_.Pause(Step().value_or(kIdlePause)).ok()) {
