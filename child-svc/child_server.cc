@@ -5,9 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "child-svc/bundle_routes.h"
-#include "child-svc/input/importer.h"
+#include "child-svc/import/route.h"
 #include "child-svc/input_metrics.h"
 #include "child-svc/write_rpc.h"
 #include "common/base/clock.h"
@@ -16,29 +15,16 @@
 #include "common/base/version.h"
 #include "common/maintenance/expiry.h"
 #include "common/replication/ephemeral.h"
+#include "common/server/file_checks.h"
 #include "common/store/priority.h"
 
 namespace gapless::child {
 namespace {
 
-constexpr uint64_t kMaxImportBytes = uint64_t{64} << 30;
 constexpr int kMaxImports = 16;
 constexpr int kMaxRemoteWrites = 32;
 // A clock may be wrong by a time zone, or go back to when it was last saved.
 constexpr Millis kClockTolerance = std::chrono::days(1);
-
-// The time for those lines of an import that have no timestamp.
-absl::StatusOr<Time> DefaultTimeOf(const http::HttpRequest& request) {
-  const std::vector<std::string> given = request.Params("timestamp");
-  if (given.empty()) return WallNow();
-  if (given.size() > 1) return absl::InvalidArgumentError("timestamp is given twice");
-  int64_t millis = 0;
-  if (!absl::SimpleAtoi(given.front(), &millis)) {
-    return absl::InvalidArgumentError("timestamp: expected Unix milliseconds, not " +
-                                      Quoted(given.front()));
-  }
-  return FromUnixMillis(millis);
-}
 
 absl::StatusOr<Labels> ChildLabelsOf(const ChildOptions& options) {
   std::vector<Label> given;
@@ -74,7 +60,18 @@ absl::StatusOr<std::optional<Time>> RegisterChild(store::Store& store, const std
 }  // namespace
 
 ChildServer::ChildServer(const ChildOptions& options, access::Access& access)
-    : options_(options), service_(options.service, access), exporters_(name(), options.filter) {}
+    : options_(options), service_(options.service, access), exporters_(name(), filter_) {}
+
+void ChildServer::Load(const ChildOptions& options, server::Loading& loading) {
+  loading.Note(ChildLabelsOf(options).status());
+  loading.OnSuccess<ChildServer>(
+      {"external-label", "keep", "drop"},
+      [filter = options.filter](ChildServer& child) { child.filter_.Replace(filter); });
+  if (!loading.is_check()) return;
+  for (const ScrapeTarget& target : options.targets) {
+    server::CheckEndpointFiles("--scrape " + target.endpoint.Redacted(), target.endpoint, loading);
+  }
+}
 
 absl::Status ChildServer::Start() {
   GAPLESS_ASSIGN_OR_RETURN(labels_, ChildLabelsOf(options_));
@@ -94,14 +91,22 @@ absl::Status ChildServer::Start() {
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
   service_.replicator().switchboard().SetTargets(transport::Call::kAttach, options_.parents);
+  if (options_.health_metrics.value_or(options_.host_metrics)) {
+    health_.emplace(*own_intake_, collection_->AddCollector(std::string(kHealthJob), name(),
+                                                            std::string(kHealthOrigin)));
+  }
   collection_->Start();
+  if (health_) {
+    health_->Start(std::max(kShortestHealthInterval, options_.interval),
+                   [this] { return service_.Metrics(); });
+  }
   return absl::OkStatus();
 }
 
 void ChildServer::AddRoutes() {
   service_.Post(
       "/api/v1/import", access::Right::kWrite,
-      [this](http::HttpRequest& request) { return Import(request); }, kMaxImports);
+      [this](http::HttpRequest& request) { return ServeImport(*intake_, request); }, kMaxImports);
   service_.Post(
       "/api/v1/write", access::Right::kWrite,
       [this](http::HttpRequest& request) { return remote_write_->Receive(request); },
@@ -117,13 +122,13 @@ absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
   const auto observe = [this](const WriteBatch& batch) {
     if (options_.host_metrics) exporters_.Observe(batch);
   };
-  intake_.emplace(Intake{name(), options_.filter, *sink_, omissions_, observe});
+  intake_.emplace(Intake{name(), filter_, *sink_, omissions_, observe});
   remote_write_.emplace(*intake_);
   otlp_.emplace(*intake_);
   if (options_.service.read_only) return absl::OkStatus();
 
   GAPLESS_RETURN_IF_ERROR(OpenDating(newest_stored));
-  own_intake_.emplace(Intake{name(), options_.filter, *dating_, omissions_, observe});
+  own_intake_.emplace(Intake{name(), filter_, *dating_, omissions_, observe});
   Collection::Options options{.data_directory = options_.service.data_directory,
                               .targets = options_.targets,
                               .ticks = {options_.interval, newest_stored},
@@ -157,19 +162,6 @@ absl::Status ChildServer::OpenDating(std::optional<Time> newest_stored) {
                         std::max(BuildTime(), last_run) - kClockTolerance, agrees_with_a_parent},
                        store, *sink_));
   return absl::OkStatus();
-}
-
-absl::StatusOr<http::HttpResponse> ChildServer::Import(http::HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(ExtraLabels extra_labels, ExtraLabels::Of(request));
-  GAPLESS_ASSIGN_OR_RETURN(const Time time, DefaultTimeOf(request));
-  FilteredSink sink(*intake_);
-  Importer importer(sink, name(), time, {}, std::move(extra_labels));
-  GAPLESS_RETURN_IF_ERROR(request.ReadBody(
-      kMaxImportBytes, [&](std::string_view chunk) { return importer.Feed(chunk); }));
-  GAPLESS_ASSIGN_OR_RETURN(const ImportReport report, importer.Finish());
-  omissions_.Add("import", Omission::kMalformed, report.malformed);
-  if (report.refused > 0) return http::HttpResponse{.code = 400, .body = report.ToText()};
-  return http::HttpResponse{.code = 204};
 }
 
 absl::Status ChildServer::Write(const v1::WriteRequest& request, v1::WriteResponse& response) {

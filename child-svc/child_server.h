@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "child-svc/clock/dating_sink.h"
 #include "child-svc/collection/collection.h"
+#include "child-svc/health/health_collector.h"
 #include "child-svc/host/local_exporters.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/omissions.h"
@@ -25,9 +26,16 @@ class ChildServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
   ChildServer(const ChildOptions& options, access::Access& access);
-  ~ChildServer() override { service_.Stop(); }
+  ~ChildServer() override {
+    health_.reset();
+    service_.Stop();
+  }
+
+  // Reads the files that `options` names, for the start, --check and each reload.
+  static void Load(const ChildOptions& options, server::Loading& loading);
 
   absl::Status Start() override;
+  server::Service& service() { return service_; }
 
  private:
   const std::string& name() const { return options_.service.name; }
@@ -35,13 +43,13 @@ class ChildServer final : public server::Server {
   void AddRoutes();
   absl::Status OpenInputs(std::optional<Time> newest_stored);
   absl::Status OpenDating(std::optional<Time> newest_stored);
-  absl::StatusOr<http::HttpResponse> Import(http::HttpRequest& request);
   absl::Status Write(const v1::WriteRequest& request, v1::WriteResponse& response);
   void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) const;
 
   const ChildOptions& options_;
   server::Service service_;
   Labels labels_;
+  CurrentFilter filter_{options_.filter};
   Omissions omissions_;
   LocalExporters exporters_;
 
@@ -54,6 +62,7 @@ class ChildServer final : public server::Server {
   std::unique_ptr<DatingSink> dating_;
   std::optional<Intake> own_intake_;
   std::unique_ptr<Collection> collection_;
+  std::optional<HealthCollector> health_;
 };
 
 }  // namespace gapless::child

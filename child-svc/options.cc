@@ -42,6 +42,12 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
   runtime::AddServiceFlags(flags, options.service);
   flags.Add("host-metrics", "Whether to collect this machine's CPU, memory, load, disk and network",
             "on", flags::OnOffFlag(), &options.host_metrics);
+  flags.Add("health-metrics",
+            "Whether to store this child's own health as series. auto follows --host-metrics",
+            "auto",
+            flags::ChoiceFlag<std::optional<bool>>(
+                {{"auto", std::nullopt}, {"on", true}, {"off", false}}),
+            &options.health_metrics);
   flags.Add("interval", "How often to collect and to scrape", "1s", IntervalFlag(),
             &options.interval);
   flags.Add("sync-interval",
@@ -56,6 +62,7 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
                 selector, &options.filter.keep);
   flags.AddList("drop", "Store no series that matches one of these, from any way in", selector,
                 &options.filter.drop);
+  options.filter.labels.AddFlagTo(flags);
   flags.AddList("label", "A label of this child, which its parents show", LabelFlag(),
                 &options.labels);
   flags.AddSwitch("ephemeral", "Parents expect it to go, and forget it once its data has expired",

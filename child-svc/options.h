@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@ namespace gapless::child {
 struct ChildOptions {
   runtime::ServiceOptions service{.kind = runtime::ServiceKind::kChild};
   bool host_metrics = true;
+  std::optional<bool> health_metrics;  // If absent, as `host_metrics`.
   Millis interval{0};
   Millis sync_interval{0};
   std::vector<Selector> priority;

@@ -7,7 +7,10 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/server/file_checks.h"
 #include "parent-svc/bundle_route.h"
+#include "parent-svc/discovery/children_file.h"
 #include "parent-svc/status_page/routes.h"
 
 namespace gapless::parent {
@@ -21,6 +24,24 @@ ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
 ParentServer::~ParentServer() {
   if (forwarding_) forwarding_->Leave();
   service_.Stop();
+}
+
+void ParentServer::Load(const ParentOptions& options, server::Loading& loading) {
+  constexpr size_t kMaxReceivers = 16;
+  if (options.forwards.size() > kMaxReceivers) {
+    loading.Note(absl::InvalidArgumentError(
+        absl::StrCat("--forward: the limit is ", kMaxReceivers, " receivers")));
+  }
+  if (!loading.is_check()) return;
+  if (const std::string& file = options.discovery.file; !file.empty()) {
+    if (const std::string fault = discovery::ReadChildrenFile(file).fault; !fault.empty()) {
+      loading.Note(absl::InvalidArgumentError("--children-file " + Quoted(file) + ": " + fault));
+    }
+  }
+  for (const forward::ReceiverOptions& receiver : options.forwards) {
+    server::CheckEndpointFiles("--forward " + receiver.endpoint.Redacted(), receiver.endpoint,
+                               loading);
+  }
 }
 
 discovery::Discovery::SetTargets ParentServer::DiallerOf(transport::Call call) {

@@ -20,7 +20,11 @@ class ParentServer final : public server::Server {
   ParentServer(const ParentOptions& options, access::Access& access);
   ~ParentServer() override;
 
+  // Reads the files that `options` names, for the start, --check and each reload.
+  static void Load(const ParentOptions& options, server::Loading& loading);
+
   absl::Status Start() override;
+  server::Service& service() { return service_; }
 
  private:
   discovery::Discovery::SetTargets DiallerOf(transport::Call call);

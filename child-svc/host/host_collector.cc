@@ -53,7 +53,7 @@ void HostCollector::SubmitHeld() {
 void HostCollector::Submit(const WriteBatch& row, std::vector<absl::Status> faults) {
   const WriteBatch& rest = WithoutSupplied(row);
   const WriteBatch& passed = filter_.Apply(rest);
-  omissions_.Add(kHostOrigin, Omission::kFiltered, rest.samples.size() - passed.samples.size());
+  omissions_.Add(kHostOrigin, Omission::kFiltered, filter_.dropped());
   sink_(passed, [this, faults = std::move(faults)](const WriteBatch& /*batch*/,
                                                    const absl::StatusOr<WriteResult>& written) {
     OnRowWritten(faults, written);

@@ -49,10 +49,10 @@ TimeRange CurrentAt(Time now) { return {now - LocalExporters::kLookback, now + k
 
 }  // namespace
 
-LocalExporters::LocalExporters(std::string_view child, const SeriesFilter& filter,
+LocalExporters::LocalExporters(std::string_view child, CurrentFilter filter,
                                std::function<Time()> wall_clock)
     : child_(child),
-      filter_(filter),
+      filter_(std::move(filter)),
       wall_clock_(std::move(wall_clock)),
       own_up_{HostLabels(child).With({kNameLabel, kHostUp}), {}} {}
 

@@ -43,8 +43,8 @@ class LocalExporters {
     bool has_own_up = false;
   };
 
-  // `child` and `filter` must outlive this object.
-  LocalExporters(std::string_view child, const SeriesFilter& filter,
+  // `child` must outlive this object.
+  LocalExporters(std::string_view child, CurrentFilter filter,
                  std::function<Time()> wall_clock = WallNow);
 
   // Call this with every batch except the host metrics. It does nothing before the first reading.
@@ -99,7 +99,7 @@ class LocalExporters {
   bool Agrees(Witness witness, Point point) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string_view child_;
-  const SeriesFilter& filter_;
+  const CurrentFilter filter_;
   const std::function<Time()> wall_clock_;
   const SeriesName own_up_;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "common/access/local_user.h"
 
 namespace gapless::access {
 namespace {
@@ -47,7 +48,9 @@ http::HttpResponse Challenge(const http::HttpRequest& request, const absl::Statu
 
 // Over TLS a rebound name fails the browser's check of the certificate.
 HttpGate::HttpGate(Access& access, const HostPort& listen)
-    : access_(access), checks_host_(listen.IsLoopback() && access.options().cert_file.empty()) {}
+    : access_(access),
+      checks_host_(listen.IsLoopback() && access.options().cert_file.empty()),
+      goes_by_user_(listen.IsLoopback() && access.options().token_file.empty()) {}
 
 absl::Status HttpGate::CheckBrowser(const std::string& route,
                                     const http::HttpRequest& request) const {
@@ -77,6 +80,12 @@ http::HttpHandler HttpGate::Guard(const std::string& route, Right right,
               [this, route, right, handler = std::move(handler)](
                   http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
                 const http::HttpCaller caller = request.caller();
+                if (right == Right::kAdmin && goes_by_user_) {
+                  const absl::Status is_owner =
+                      CheckCallerIsOwner({caller.address, caller.port}, caller.called_port);
+                  if (!is_owner.ok())
+                    return access_.denials().Note(caller.address, route, is_owner);
+                }
                 const absl::StatusOr<std::string> only_child =
                     access_.Authorize({.token = TokenOfHeader(request.Header("Authorization")),
                                        .chain_pem = caller.chain_pem},

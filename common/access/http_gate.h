@@ -32,6 +32,7 @@ class HttpGate {
 
   Access& access_;
   const bool checks_host_;
+  const bool goes_by_user_;  // As for admin calls, where no credential tells callers apart.
 };
 
 }  // namespace gapless::access

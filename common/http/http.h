@@ -20,6 +20,8 @@ using ByteSource = std::function<absl::Status(const ByteSink&)>;
 struct HttpCaller {
   std::string address;    // Without the port.
   std::string chain_pem;  // The client's certificates, unverified. Empty without any.
+  uint16_t port = 0;
+  uint16_t called_port = 0;
 };
 
 class HttpRequest {

@@ -13,8 +13,6 @@
 namespace gapless::forward {
 namespace {
 
-constexpr size_t kMaxReceivers = 16;
-
 using Forwarders = std::vector<std::unique_ptr<Forwarder>>;
 
 // Retention would otherwise wait for ever for a receiver that is no longer configured. Its progress
@@ -109,10 +107,6 @@ class AllReceivers final : public Forwarding {
 
 absl::StatusOr<std::unique_ptr<Forwarding>> Forwarding::Open(
     server::Service& service, std::span<const ReceiverOptions> receivers) {
-  if (receivers.size() > kMaxReceivers) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--forward: the limit is ", kMaxReceivers, " receivers"));
-  }
   store::Store& store = service.runner().store();
   Forwarders forwarders;
   if (service.options().read_only)

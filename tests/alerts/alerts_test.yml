@@ -445,3 +445,47 @@ tests:
               summary: In 5h 49m 0s, edge starts to remove samples that a parent lacks
               runbook_url: docs/runbook.md#gaplesschildrunningoutofroom
       - {alertname: GaplessChildRunningOutOfRoom, eval_time: 26m}
+
+  - name: a site behind NAT that reports its own room
+    interval: 1m
+    input_series:
+      - {series: 'gapless_store_time_to_loss_seconds{job="gapless-health",instance="ship",child="ship"}', values: 7200}
+      - {series: 'gapless_store_time_to_loss_seconds{job="gapless-health",instance="mended",child="mended"}', values: 7200 +Inf}
+      - {series: 'gapless_store_time_to_loss_seconds{job="gapless-health",instance="roomy",child="roomy"}', values: 86400x90}
+      - {series: 'gapless_store_time_to_loss_seconds{job="gapless-health",instance="pod",child="pod"}', values: 60x90}
+      - {series: 'gapless_replication_ephemeral{instance="hub",child="pod"}', values: 1x90}
+      - {series: 'gapless_store_time_to_loss_seconds{job="gapless",instance="scraped"}', values: 60x90}
+      - {series: 'gapless_store_free_bytes{job="gapless-health",instance="small",child="small"}', values: 1000-10x90}
+      - {series: 'gapless_store_disk_bytes{job="gapless-health",instance="small",child="small"}', values: 5000+10x90}
+    alert_rule_test:
+      - {alertname: GaplessSiteRunningOutOfRoom, eval_time: 9m}
+      - alertname: GaplessSiteRunningOutOfRoom
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gapless-health, instance: ship, child: ship}
+            exp_annotations:
+              summary: ship last said that in 2h 0m 0s it starts to remove samples that a parent lacks
+              runbook_url: docs/runbook.md#gaplesssiterunningoutofroom
+      - alertname: GaplessVolumeFilling
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gapless-health, instance: small, child: small}
+            exp_annotations:
+              summary: The volume of small will be full within a day
+              runbook_url: docs/runbook.md#gaplessvolumefilling
+
+  - name: a reload that fails
+    interval: 1m
+    input_series:
+      - {series: 'gapless_config_last_reload_successful{instance="typo"}', values: 1 0x10 1x9}
+      - {series: 'gapless_config_last_reload_successful{instance="mended"}', values: 1 0x2 1x17}
+    alert_rule_test:
+      - {alertname: GaplessReloadFailed, eval_time: 5m}
+      - alertname: GaplessReloadFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: typo}
+            exp_annotations:
+              summary: typo found a fault on its last reload, and keeps its former settings
+              runbook_url: docs/runbook.md#gaplessreloadfailed
+      - {alertname: GaplessReloadFailed, eval_time: 13m}

@@ -10,7 +10,8 @@ foreach(name codec_bench parser_bench planner_bench store_bench)
   target_link_libraries(${name} PRIVATE gapless_bench_tool benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})
 endforeach()
-target_link_libraries(parser_bench PRIVATE gapless_child_remote_write gapless_child_scrape)
+target_link_libraries(parser_bench PRIVATE gapless_child_import gapless_child_remote_write
+                      gapless_child_scrape)
 target_link_libraries(store_bench PRIVATE gapless_rocks)
 
 add_executable(fleet_month fleet_month.cc)

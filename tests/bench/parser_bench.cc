@@ -1,4 +1,4 @@
-#include "child-svc/input/importer.h"
+#include "child-svc/import/importer.h"
 #include "child-svc/remote_write/request_writer.h"
 #include "child-svc/scrape/exposition.h"
 #include "common/base/status.h"

@@ -17,6 +17,8 @@ void FuzzProtocol(std::string_view input);
 void FuzzSiblings(std::string_view input);
 void FuzzDeletions(std::string_view input);
 void FuzzImport(std::string_view input);
+void FuzzOpenMetrics(std::string_view input);
+void FuzzJsonLines(std::string_view input);
 void FuzzScrape(std::string_view input);
 void FuzzQuery(std::string_view input);
 void FuzzConfig(std::string_view input);

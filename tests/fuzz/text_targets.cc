@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "child-svc/host/proc_files.h"
-#include "child-svc/input/importer.h"
+#include "child-svc/import/importer.h"
 #include "child-svc/scrape/exposition.h"
 #include "common/access/credentials.h"
 #include "common/base/file_descriptor.h"

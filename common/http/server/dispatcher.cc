@@ -195,6 +195,8 @@ class TcpConnection final : public Connection {
     IoError error;
     if (const Tcp::endpoint peer = socket_.remote_endpoint(error); !error) {
       caller.address = std::string(absl::StripPrefix(peer.address().to_string(), "::ffff:"));
+      caller.port = peer.port();
+      caller.called_port = socket_.local_endpoint(error).port();
     }
     if (const X509* own = tls_ ? SSL_get0_peer_certificate(tls_->native_handle()) : nullptr) {
       caller.chain_pem = ToPem(own);

@@ -90,6 +90,18 @@ groups:
           summary: "In {{ $value | humanizeDuration }}, {{ $labels.child }} starts to remove samples that a parent lacks"
           runbook_url: docs/runbook.md#gaplesschildrunningoutofroom
 
+      # A child stores this figure itself, and a parent forwards it. A site may send only seldom.
+      - alert: GaplessSiteRunningOutOfRoom
+        expr: |
+          last_over_time(gapless_store_time_to_loss_seconds{job="gapless-health"}[1d]) < 6 * 3600
+          unless on (child) gapless_replication_ephemeral == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.child }} last said that in {{ $value | humanizeDuration }} it starts to remove samples that a parent lacks"
+          runbook_url: docs/runbook.md#gaplesssiterunningoutofroom
+
       # Every alert about its children is silent meanwhile.
       - alert: GaplessParentDown
         expr: |
@@ -208,6 +220,15 @@ groups:
         annotations:
           summary: "The parent {{ $labels.instance }} removed samples before {{ $labels.url }} had them"
           runbook_url: docs/runbook.md#gaplessforwardinglost
+
+      - alert: GaplessReloadFailed
+        expr: gapless_config_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} found a fault on its last reload, and keeps its former settings"
+          runbook_url: docs/runbook.md#gaplessreloadfailed
 
       - alert: GaplessTokenFileBadLine
         expr: gapless_access_file_bad_line > 0

@@ -24,12 +24,12 @@ NEEDS = {
     **dict.fromkeys(["Verify", "Pause", "Resume", "Skip", "Resync", "Forget", "Backup"], "admin"),
     **dict.fromkeys(["Resend", "Purge", "CloseGaps", "SetMetered", "Delete", "Retire"], "admin"),
     **dict.fromkeys(["ListForwardGaps", "Coverage"], "read"),
-    **dict.fromkeys(["GET /", "GET /healthz", "GET /readyz", "GET /metrics"]),
+    **dict.fromkeys(["GET /", "GET /health", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "GET /api/v1/coverage", "POST /api/v1/read"], "read"),
     **{f"GET /status/{view}": "read" for view in ("fleet", "child", "coverage", "charts", "plot")},
     **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write", "POST /v1/metrics"], "write"),
     **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
-    "POST /api/v1/bundle": "supply",
+    "POST /api/v1/bundle": "supply", "POST /-/reload": "admin",
 }
 NOT_SERVED = {"child": ["Attach", "Mend"], "parent": ["Write"]}
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}

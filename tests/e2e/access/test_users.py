@@ -91,6 +91,9 @@ def test_only_the_owner_and_root_administer_and_all_may_write_read_and_replicate
     run_as(OWNER, *curl, "-d", "by_http 1", f"http://{child.http_address}/api/v1/import")
     export = run_as(OWNER, *curl, f"http://{child.http_address}/api/v1/export")
     assert "by_grpc" in export and "by_http" in export
+    reload = ["/usr/bin/curl", "-sSXPOST", f"http://{parent.http_address}/-/reload"]
+    assert f"uid {OTHER}: use sudo" in run_as(OTHER, *reload)
+    assert run_as(OWNER, *reload) == "reloaded"
 
     assert call_as(OWNER, parent.address, "Backup", directory=str(backup)) == "OK"
     assert call_as(0, parent.address, "Forget", child="edge") == "OK"

@@ -71,8 +71,12 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
     authority = Authority(cluster.directory)
     secured = [getattr(cluster, role)(name="secured", start=False) for role in ROLES]
     for service in secured:
+        config = service.home / "config"
+        config.touch()
         service.call_as(authority.caller())
-        service.start(**authority.issue(service.name).flags)
+        service.start(config=config, **authority.issue(service.name).flags)
+        config.write_text("max-series = 1")
+        service.request("POST", "/-/reload")
     lowered = cluster.child("lowered")
     Writer(lowered).write(past(10, ending=DAY))
     lowered.restart(retention="1h", scrub_interval="1s")

@@ -24,9 +24,11 @@ FILES = ROOT / "helm/gapless/files"
 RULE_TESTS = ROOT / "tests/alerts/alerts_test.yml"
 RULES = [rule for group in yaml.safe_load((FILES / "alerts.yml").read_text())["groups"]
          for rule in group["rules"]]
-OF_CHILDREN = [rule for rule in RULES if "$labels.child" in rule["annotations"]["summary"]]
+OF_SITES = [rule for rule in RULES if "gapless-health" in rule["expr"]]  # See test_health.py.
+OF_CHILDREN = [rule for rule in RULES
+               if "$labels.child" in rule["annotations"]["summary"] and rule not in OF_SITES]
 OF_PEERS = [rule for rule in RULES if re.search("Sibling|Deletion", rule["alert"])]
-OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN + OF_PEERS]
+OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN + OF_PEERS + OF_SITES]
 DASHBOARD = json.loads((FILES / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 
@@ -200,7 +202,8 @@ def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_
         roots.write_text("no certificate")
         disk.fill()
         writer.write([now()])
-        expect("TokenFileBadLine", "CredentialFileBad", "StoreCannotWrite")
+        assert parent.request("POST", "/-/reload").status == 500
+        expect("TokenFileBadLine", "CredentialFileBad", "StoreCannotWrite", "ReloadFailed")
         parent.kill()
         expect("ParentDown")
 
