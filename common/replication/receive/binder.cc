@@ -189,8 +189,9 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   }
   if (AreNumberedAlike(binding.series, *part)) binding.series = std::vector<SeriesRef>();
 
-  const Bound bound{part,       !part->binding(), part->binding() && !is_bound, admitted > known,
-                    is_partial, old_series};
+  const Bound bound{
+      part,       !part->binding(), part->binding() && !is_bound,     admitted > known,
+      is_partial, old_series,       store::SpeaksForOtherParts(*part)};
   child.replica().SetBinding(*part, std::move(binding));
   return bound;
 }

@@ -21,6 +21,7 @@ struct Bound {
   bool has_grown = false;         // The binding has more dimensions than before.
   bool is_partial = false;        // There is no room for its last dimensions.
   DimensionMask old_series = 0;   // Those that the part had before.
+  bool spoke_for_others = false;  // As store::SpeaksForOtherParts, before.
 };
 
 struct SeriesRoom {

@@ -254,7 +254,8 @@ ApplyResult Replica::Define(const v1::Announcement& announcement, TimeRange exte
   } else if (bound.replaces_another) {
     // Upstream has dropped the part and begun it again.
     EditLedger(*bound.part, bound.part->extent(), [&](Ledger& ledger) {
-      DismissDeleted(child_, *bound.part, bound.old_series, kAllTime, ledger);
+      if (!bound.spoke_for_others)
+        DismissDeleted(child_, *bound.part, bound.old_series, kAllTime, ledger);
     });
     Rewind(*bound.part, kAllTime.after, {revision, GapReason::kEvictedAtSource});
   }
@@ -438,7 +439,8 @@ ApplyResult Replica::ApplyAnswer(v1::Answer& answer, Revision revision, Planner&
   if (is_exhausted) {
     const TimeRange rest{covered.before, part.extent().before};
     EditLedger(part, rest, [&](Ledger& ledger) {
-      DismissDeleted(child_, part, part.all_dimensions(), rest, ledger);
+      if (!store::SpeaksForOtherParts(part))
+        DismissDeleted(child_, part, part.all_dimensions(), rest, ledger);
       ledger.GiveUp(rest, ReasonFromSender(answer.rest()));
     });
   }

@@ -11,6 +11,14 @@
 
 namespace gapless::store {
 
+// Some series that upstream has in this part are stored in another. The gaps of this part are then
+// theirs too, whatever becomes of its own series.
+inline bool SpeaksForOtherParts(const Part& part) {
+  return part.binding() && std::ranges::any_of(part.binding()->series, [&](SeriesRef series) {
+           return series.part != part.id();
+         });
+}
+
 // How far the copy of a child has come, and what its parts are called upstream.
 class ReplicaState {
  public:

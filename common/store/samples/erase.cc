@@ -122,7 +122,8 @@ absl::StatusOr<Erased> ChildStore::Erase(Part& part, bool keeps_samples) {
   EditState().erasure.has_labels_in_files = true;
   // A gap may be all that is known of later samples of a series that has a stand-in.
   const bool awaits_stand_in = keeps_samples && stand_ins != 0 && !ListedGapsOf(part).empty();
-  if ((empty | stand_ins) == part.all_dimensions() && !awaits_stand_in) {
+  const bool awaits_others = SpeaksForOtherParts(part) && !ListedGapsOf(part).empty();
+  if ((empty | stand_ins) == part.all_dimensions() && !awaits_stand_in && !awaits_others) {
     for (const auto& [range, reason] : part.ledger().absent()) {
       if (reason == GapReason::kExpired) AddDropped(range, {reason, part.last_change()});
     }

@@ -137,6 +137,30 @@ TEST_F(RewindTest, DamagedBlocksAreALossOnlyToAParentThatLacksThem) {
   EXPECT_EQ(GapsOf("a"), "(0,20] damaged_at_source");
 }
 
+TEST_F(RewindTest, DeletingAPartsOwnSeriesKeepsTheGapsOfThoseThatItStandsFor) {
+  Import(Rows("a", 1, 10));
+  Connect();
+  Settle();
+  Restore(MemoryDisk());
+  std::vector<Datum> histograms = Rows("a", 1, 20);
+  for (Datum& datum : histograms) datum.number = kHistogramNumber;
+  Import(histograms);
+  parent_.config.backfill = false;
+  Restart(parent_);
+  Connect();
+  Settle();
+  const std::string gaps = GapsOf("a");
+  ASSERT_TRUE(gaps.ends_with("20] replication_off")) << gaps;
+
+  const Matcher floats{"n", MatchOperator::kEqual, "0"};
+  Command([&](store::ChildStore& child) {
+    child.Decide({{Deletion::Of(1, Range(0, 50), {{floats}}).value()}});
+  });
+  parent_.Erase(/*cleans_files=*/false);
+  EXPECT_TRUE(parent_.Read("child").empty());
+  EXPECT_EQ(GapsOf("a"), gaps);
+}
+
 TEST_F(RewindTest, ALostBlockIsFetchedThoughItsSeriesIsInAnotherPartSinceAWipe) {
   const auto wipe = [&](const char* priority) {
     child_.Crash();
