@@ -8,6 +8,9 @@
 #include "child-svc/bundle_routes.h"
 #include "child-svc/import/route.h"
 #include "child-svc/input_metrics.h"
+#include "child-svc/netdata/key_file.h"
+#include "child-svc/scrape_loading.h"
+#include "child-svc/scrape_status.h"
 #include "child-svc/write_rpc.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
@@ -60,13 +63,25 @@ absl::StatusOr<std::optional<Time>> RegisterChild(store::Store& store, const std
 }  // namespace
 
 ChildServer::ChildServer(const ChildOptions& options, access::Access& access)
-    : options_(options), service_(options.service, access), exporters_(name(), filter_) {}
+    : options_(options),
+      access_(access),
+      service_(options.service, access),
+      exporters_(name(), filter_) {}
 
 void ChildServer::Load(const ChildOptions& options, server::Loading& loading) {
   loading.Note(ChildLabelsOf(options).status());
+  if (options.netdata.listen) loading.Note(netdata::CheckKeyFile(options.netdata.key_file));
+  loading.OnSuccess<ChildServer>({}, [](ChildServer& child) {
+    if (child.netdata_) child.netdata_->ReloadKeys();
+  });
   loading.OnSuccess<ChildServer>(
       {"external-label", "keep", "drop"},
       [filter = options.filter](ChildServer& child) { child.filter_.Replace(filter); });
+  loading.OnSuccess<ChildServer>(
+      {"scrape", "scrape-config"},
+      [plan = LoadScrapePlan(options.targets, options.scrape_config, loading)](ChildServer& child) {
+        child.SetPlan(plan);
+      });
   if (!loading.is_check()) return;
   for (const ScrapeTarget& target : options.targets) {
     server::CheckEndpointFiles("--scrape " + target.endpoint.Redacted(), target.endpoint, loading);
@@ -83,11 +98,15 @@ absl::Status ChildServer::Start() {
     GAPLESS_RETURN_IF_ERROR(store::ChoosePriorityParts(store, name(), options_.priority));
   }
   GAPLESS_RETURN_IF_ERROR(OpenInputs(newest_stored));
+  const auto add_status = [this](const runtime::ServiceStatus&, v1::GetStatusResponse& response) {
+    if (collection_) PutScrapeStatus(*collection_, response);
+  };
   GAPLESS_RETURN_IF_ERROR(
       service_.Serve({.add_metrics = std::bind_front(&ChildServer::AddMetrics, this),
                       .ingest = std::bind_front(&ChildServer::Write, this),
                       .raw_apis = {{otlp::kGrpcService, "Export", access::Right::kWrite,
-                                    std::bind_front(&otlp::Receiver::Export, &*otlp_)}}}));
+                                    std::bind_front(&otlp::Receiver::Export, &*otlp_)}},
+                      .parent_admin = {add_status}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
   service_.replicator().switchboard().SetTargets(transport::Call::kAttach, options_.parents);
@@ -95,12 +114,18 @@ absl::Status ChildServer::Start() {
     health_.emplace(*own_intake_, collection_->AddCollector(std::string(kHealthJob), name(),
                                                             std::string(kHealthOrigin)));
   }
-  collection_->Start();
+  collection_->Start(std::move(first_plan_));
+  if (netdata_) netdata_->Start();
   if (health_) {
     health_->Start(std::max(kShortestHealthInterval, options_.interval),
                    [this] { return service_.Metrics(); });
   }
   return absl::OkStatus();
+}
+
+void ChildServer::SetPlan(const ScrapePlan& plan) {
+  if (collection_) return collection_->SetPlan(plan);
+  first_plan_ = plan;
 }
 
 void ChildServer::AddRoutes() {
@@ -127,12 +152,20 @@ absl::Status ChildServer::OpenInputs(std::optional<Time> newest_stored) {
   otlp_.emplace(*intake_);
   if (options_.service.read_only) return absl::OkStatus();
 
+  if (options_.netdata.listen) {
+    runtime::StoreRunner& runner = service_.runner();
+    const Millis retention = runner.housekeeper().limits().wanted.retention.longest();
+    GAPLESS_ASSIGN_OR_RETURN(
+        netdata_,
+        netdata::Listener::Open(options_.netdata, access_, runner.store(), *intake_, retention));
+  }
   GAPLESS_RETURN_IF_ERROR(OpenDating(newest_stored));
   own_intake_.emplace(Intake{name(), filter_, *dating_, omissions_, observe});
-  Collection::Options options{.data_directory = options_.service.data_directory,
-                              .targets = options_.targets,
-                              .ticks = {options_.interval, newest_stored},
-                              .sync_interval = options_.sync_interval};
+  Collection::Options options{
+      .data_directory = options_.service.data_directory,
+      .ticks = {options_.interval, newest_stored},
+      .sync_interval = options_.sync_interval,
+      .has_targets = !first_plan_.targets.empty() || !first_plan_.config.jobs.empty()};
   if (options_.host_metrics) options.proc_directory = options_.proc_directory;
   GAPLESS_ASSIGN_OR_RETURN(
       collection_, Collection::Open(options, service_.runner().store(), *own_intake_, exporters_));
@@ -180,6 +213,7 @@ void ChildServer::AddMetrics(const runtime::ServiceStatus& status,
            {}, status.link.budget_bytes);
   sink_->AddMetrics(page);
   AddOmissionMetrics(omissions_, page);
+  if (netdata_) netdata_->AddMetrics(page);
   if (!collection_) return;
   AddCollectionMetrics(*collection_, page);
   page.Add("gapless_clock_set", "0 while what is collected waits for the clock to be set.", {},

@@ -11,6 +11,7 @@
 #include "child-svc/host/local_exporters.h"
 #include "child-svc/input/filtered_sink.h"
 #include "child-svc/input/omissions.h"
+#include "child-svc/netdata/listener.h"
 #include "child-svc/options.h"
 #include "child-svc/otlp/receiver.h"
 #include "child-svc/remote_write/receiver.h"
@@ -40,6 +41,7 @@ class ChildServer final : public server::Server {
  private:
   const std::string& name() const { return options_.service.name; }
 
+  void SetPlan(const ScrapePlan& plan);
   void AddRoutes();
   absl::Status OpenInputs(std::optional<Time> newest_stored);
   absl::Status OpenDating(std::optional<Time> newest_stored);
@@ -47,9 +49,11 @@ class ChildServer final : public server::Server {
   void AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) const;
 
   const ChildOptions& options_;
+  access::Access& access_;
   server::Service service_;
   Labels labels_;
   CurrentFilter filter_{options_.filter};
+  ScrapePlan first_plan_;  // Until Start.
   Omissions omissions_;
   LocalExporters exporters_;
 
@@ -62,6 +66,7 @@ class ChildServer final : public server::Server {
   std::unique_ptr<DatingSink> dating_;
   std::optional<Intake> own_intake_;
   std::unique_ptr<Collection> collection_;
+  std::unique_ptr<netdata::Listener> netdata_;  // Also absent without --netdata-listen.
   std::optional<HealthCollector> health_;
 };
 

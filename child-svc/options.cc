@@ -56,6 +56,9 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
   flags.Add("proc-dir", "Where this machine's /proc is mounted", "/proc", flags::TextFlag("DIR"),
             &options.proc_directory);
   AddScrapeFlag(flags, &options.targets);
+  flags.Add("scrape-config", "A prometheus.yml, whose jobs to scrape", "", flags::TextFlag("FILE"),
+            &options.scrape_config);
+  netdata::AddFlags(flags, options.netdata, options.service.access);
   const flags::FlagType<Selector> selector{
       "SELECTOR", [](std::string_view text) { return Selector::Parse(text); }};
   flags.AddList("keep", "Store only the series that match one of these, from every way in",

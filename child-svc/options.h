@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "child-svc/input/filtered_sink.h"
+#include "child-svc/netdata/options.h"
 #include "child-svc/scrape/target.h"
 #include "common/runtime/options.h"
 
@@ -20,6 +21,8 @@ struct ChildOptions {
   std::vector<Selector> priority;
   std::string proc_directory;
   std::vector<ScrapeTarget> targets;
+  std::string scrape_config;
+  netdata::Options netdata;
   SeriesFilter filter;
   std::vector<std::pair<std::string, std::string>> labels;
   bool ephemeral = false;

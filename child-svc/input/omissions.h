@@ -12,8 +12,8 @@
 namespace gapless::child {
 
 // Why a piece of input never reached the store.
-enum class Omission : uint8_t { kMalformed, kFiltered, kRepeated, kNativeHistogram, kExemplar };
-inline constexpr size_t kOmissionKinds = 5;
+enum class Omission : uint8_t { kMalformed, kFiltered, kRepeated };
+inline constexpr size_t kOmissionKinds = 3;
 
 // The value of the `cause` label.
 std::string_view NameOf(Omission omission);
@@ -23,7 +23,6 @@ class Omissions {
  public:
   using ByOrigin = std::map<std::string, std::array<uint64_t, kOmissionKinds>, std::less<>>;
 
-  // Logs the first native histogram and the first exemplar of each origin.
   void Add(std::string_view origin, Omission omission, size_t count);
 
   ByOrigin Snapshot() const;

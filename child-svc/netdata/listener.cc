@@ -143,8 +143,8 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const Options& options,
                                                          store::Store& store, const Intake& intake,
                                                          Millis retention) {
   const auto find_newest = [&store, &intake](const SeriesName& name, Time after) {
-    SeriesName stored = name;
-    intake.filter.Get().filter->labels.AddTo(stored);
+    SeriesName stored;
+    intake.filter.Get().filter->labels.Apply(name, stored);
     return FindNewestPoint(store, intake.child, stored, after);
   };
   auto listener = std::make_unique<ThreadedListener>(options, access,

@@ -12,6 +12,7 @@ from bench.fleet import live_fleet
 from bench.growth import growth, late_sample
 from bench.histograms import histogram_disk
 from bench.live_lag import live_lag
+from bench.many_targets import many_targets
 from bench.refill import refill
 from bench.systems.gapless import Gapless
 from bench.systems.netdata import Netdata
@@ -151,6 +152,9 @@ SCENARIOS = {
                 interval="25ms"), ALONE,
         [Row("core_share", "% of a core, scaled to a row a second", bound=0.5),
          _anonymous(bound=20)]),
+    "targets": Scenario(
+        "Scraping 200 targets with relabelling, for 3 minutes", many_targets, WITH_VICTORIA,
+        [_cpu(times=1), Row("memory", "peak memory, MiB", times=1)]),
     "fleet": Scenario(
         "A parent of 200 children × 2,000 series", live_fleet, ALONE,
         [_cpu_rate("paced_cpu_rate", "million samples a CPU second, in real time", times=5,

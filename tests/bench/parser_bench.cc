@@ -38,13 +38,14 @@ void ParseImport(benchmark::State& state) {
 
 void ParseScrape(benchmark::State& state) {
   const std::string page = ExporterPage(Rows(), 0);
-  const child::ScrapeTarget target{.job = "bench", .instance = "edge"};
-  child::TargetSeries series(target, "edge");
+  const child::SharedSettings target = std::make_shared<child::TargetSettings>(
+      child::TargetSettings::Of({.job = "bench", .instance = "edge"}, std::chrono::seconds(1)));
+  child::TargetSeries series("edge");
   for (Time time; state.KeepRunning();) {
-    series.Begin(time += std::chrono::seconds(1));
-    const child::Exposition read =
-        child::ReadExposition(page, "text/plain", target, series).value();
-    GAPLESS_CHECK(series.End(read.families).samples.size() == Rows().series.size());
+    series.Begin(target, time += std::chrono::seconds(1));
+    GAPLESS_CHECK(child::ReadExposition(page, "text/plain", series).ok());
+    GAPLESS_CHECK(series.End().samples.size() == Rows().series.size());
+    series.Rest();
   }
   Report(state, Rows().series.size(), page.size());
 }

@@ -1,6 +1,5 @@
-add_library(gapless_fuzz_targets STATIC binary_targets.cc bundle_target.cc protocol_target.cc
-            forward_note_target.cc mounts_target.cc otlp_targets.cc service_targets.cc
-            text_targets.cc)
+file(GLOB targets CONFIGURE_DEPENDS *_target.cc *_targets.cc)
+add_library(gapless_fuzz_targets STATIC ${targets})
 target_link_libraries(gapless_fuzz_targets PUBLIC gapless_cluster gapless_child gapless_parent
                       gapless_share_rig Snappy::snappy)
 

@@ -20,6 +20,11 @@ void FuzzImport(std::string_view input);
 void FuzzOpenMetrics(std::string_view input);
 void FuzzJsonLines(std::string_view input);
 void FuzzScrape(std::string_view input);
+void FuzzOpenMetricsScrape(std::string_view input);
+void FuzzProtobufScrape(std::string_view input);
+void FuzzScrapeConfig(std::string_view input);
+void FuzzTargetList(std::string_view input);
+void FuzzDnsAnswer(std::string_view input);
 void FuzzQuery(std::string_view input);
 void FuzzConfig(std::string_view input);
 void FuzzProc(std::string_view input);
@@ -30,6 +35,7 @@ void FuzzTokens(std::string_view input);
 void FuzzHttp(std::string_view input);
 void FuzzFlags(std::string_view input);
 void FuzzForwardNote(std::string_view input);
+void FuzzNetdata(std::string_view input);
 
 struct FuzzTarget {
   std::string_view name;  // Also that of its directory in corpus/.
@@ -37,16 +43,34 @@ struct FuzzTarget {
 };
 
 inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
-    {"block", FuzzBlock},       {"frame", FuzzFrame},
-    {"seal", FuzzSeal},         {"remote_write", FuzzRemoteWrite},
-    {"bundle", FuzzBundle},     {"protocol", FuzzProtocol},
-    {"siblings", FuzzSiblings}, {"deletions", FuzzDeletions},
-    {"import", FuzzImport},     {"scrape", FuzzScrape},
-    {"query", FuzzQuery},       {"config", FuzzConfig},
-    {"proc", FuzzProc},         {"mounts", FuzzMounts},
-    {"otlp", FuzzOtlp},         {"otlp_json", FuzzOtlpJson},
-    {"tokens", FuzzTokens},     {"http", FuzzHttp},
-    {"flags", FuzzFlags},       {"forward_note", FuzzForwardNote},
+    {"block", FuzzBlock},
+    {"frame", FuzzFrame},
+    {"seal", FuzzSeal},
+    {"remote_write", FuzzRemoteWrite},
+    {"bundle", FuzzBundle},
+    {"protocol", FuzzProtocol},
+    {"siblings", FuzzSiblings},
+    {"deletions", FuzzDeletions},
+    {"import", FuzzImport},
+    {"scrape", FuzzScrape},
+    {"open_metrics", FuzzOpenMetrics},
+    {"json_lines", FuzzJsonLines},
+    {"scrape_open_metrics", FuzzOpenMetricsScrape},
+    {"scrape_protobuf", FuzzProtobufScrape},
+    {"scrape_config", FuzzScrapeConfig},
+    {"target_list", FuzzTargetList},
+    {"dns_answer", FuzzDnsAnswer},
+    {"query", FuzzQuery},
+    {"config", FuzzConfig},
+    {"proc", FuzzProc},
+    {"mounts", FuzzMounts},
+    {"otlp", FuzzOtlp},
+    {"otlp_json", FuzzOtlpJson},
+    {"tokens", FuzzTokens},
+    {"http", FuzzHttp},
+    {"flags", FuzzFlags},
+    {"forward_note", FuzzForwardNote},
+    {"netdata", FuzzNetdata},
 });
 
 // Takes bytes off the front of an input. Past its end there are zeros, and empty pieces.

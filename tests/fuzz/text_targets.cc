@@ -6,7 +6,7 @@
 
 #include "child-svc/host/proc_files.h"
 #include "child-svc/import/importer.h"
-#include "child-svc/scrape/exposition.h"
+#include "child-svc/scrape/target.h"
 #include "common/access/credentials.h"
 #include "common/base/file_descriptor.h"
 #include "common/base/status.h"
@@ -55,15 +55,6 @@ void FuzzImport(std::string_view input) {
   if (!whole.ok()) return;
   GAPLESS_CHECK(*whole == *in_pieces);
   GAPLESS_CHECK(ImportAndExport(*whole, whole->size()) == whole);
-}
-
-void FuzzScrape(std::string_view input) {
-  for (const char* content_type : {"text/plain", "application/openmetrics-text"}) {
-    const child::ScrapeTarget target{.job = "job", .instance = "instance"};
-    child::TargetSeries series(target, "edge");
-    series.Begin(kFuzzNow);
-    child::ReadExposition(input, content_type, target, series).IgnoreError();
-  }
 }
 
 void FuzzQuery(std::string_view input) {

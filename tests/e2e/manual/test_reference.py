@@ -9,6 +9,7 @@ import pytest
 
 from harness.credentials import Authority
 from harness.manual import FENCED, PAGES, anchors, code_spans, page_text, table_rows
+from harness.netdata.mock_agent import MockAgent, listening_child
 from harness.paths import ROOT, binary, clean_environment
 from harness.replication.unhealthy_fleet import unhealthy_fleet
 from harness.timing import DAY, past, wait_until
@@ -77,13 +78,17 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
         service.start(config=config, **authority.issue(service.name).flags)
         config.write_text("max-series = 1")
         service.request("POST", "/-/reload")
-    lowered = cluster.child("lowered")
+    (jobs := cluster.directory / "prometheus.yml").write_text("scrape_configs: [{job_name: none}]")
+    lowered = cluster.child("lowered", scrape_config=jobs)
     Writer(lowered).write(past(10, ending=DAY))
     lowered.restart(retention="1h", scrub_interval="1s")
     scrubbed = cluster.parent(lowered, name="scrubbed", scrub_interval="1s")
     wait_until(lambda: scrubbed.status().store.scrub.HasField("last_finished"), "a scrub")
 
-    exported = exported_metrics(scrubbed)
+    streamed_to = listening_child(cluster, name="streamed-to")
+    with MockAgent() as agent:
+        agent.connect(streamed_to)
+        exported = exported_metrics(scrubbed) | exported_metrics(streamed_to)
     with unhealthy_fleet(cluster) as fleet, contextlib.suppress(TimeoutError):
         def has_shown_all():
             exported.update(*map(exported_metrics,
