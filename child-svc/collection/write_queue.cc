@@ -13,6 +13,7 @@ constexpr size_t kBytesPerRow = 256;
 // Collectors tick together. A sync waits this long for the slower ones, which otherwise take the
 // next.
 constexpr Millis kLongestGathering{250};
+constexpr size_t kWritesPerSweep = 64;
 // Rows that lie further apart may be from either side of a step of the clock.
 constexpr Millis kLongestJoinedPause = std::chrono::hours(1);
 
@@ -151,7 +152,8 @@ void WriteQueue::AwaitSync(Instant period_start) {
 
 void WriteQueue::Run() {
   const MutexLock lock(mutex_);
-  for (Instant next_period;;) {
+  Instant next_period;
+  for (size_t writes = 1;; ++writes) {
     while (queued_.empty() && !is_woken_ && !is_stopping_) has_work_.Wait(mutex_);
     if (queued_.empty() && !is_woken_) return;
     if (const Millis period = options_.sync_interval; !queued_.empty() && period > Millis(0)) {
@@ -173,15 +175,16 @@ void WriteQueue::Run() {
     for (size_t i = 0; i < taken.size(); ++i) {
       for (const RowWritten& written : taken[i].written) written(taken[i].batch, results[i]);
     }
-    absl::flat_hash_map<size_t, WriteBatch> spares;
-    for (Rows& rows : std::exchange(taken, {})) {
+    // A batch that grew to many rows during a stall is not reused, so that its memory is freed.
+    std::erase_if(taken, [](const Rows& rows) { return rows.written.size() != 1; });
+    for (Rows& rows : taken) {
       rows.batch.ClearSamples();
       rows.batch.descriptions.clear();
-      // A batch that grew to many rows during a stall is not reused, so that its memory is freed.
-      if (rows.written.size() == 1) spares[rows.collector] = std::move(rows.batch);
     }
     mutex_.Lock();
-    spares_.swap(spares);
+    // The spares that no row has taken may be left from a burst.
+    if (writes % kWritesPerSweep == 0) spares_.clear();
+    for (Rows& rows : taken) spares_[rows.collector] = std::move(rows.batch);
   }
 }
 

@@ -73,7 +73,7 @@ class WriteQueue {
   CondVar has_room_;
   absl::flat_hash_map<size_t, CollectorState> collectors_ ABSL_GUARDED_BY(mutex_);
   size_t next_collector_ ABSL_GUARDED_BY(mutex_) = 0;
-  // The batches of the last write, by collector. Its next row usually has the same series, which
+  // Batches that have been written, by collector. Its next row usually has the same series, which
   // then need no copy. To any other collector, a batch saves the allocations.
   absl::flat_hash_map<size_t, WriteBatch> spares_ ABSL_GUARDED_BY(mutex_);
   std::vector<Rows> queued_ ABSL_GUARDED_BY(mutex_);

@@ -12,6 +12,9 @@
 namespace gapless::child {
 namespace {
 
+// Targets that are due together share the threads' waking, which costs a tenth of a scrape.
+constexpr int kOffsets = 40;
+
 // With two, one large body delays no other.
 size_t WorkerCount() { return std::clamp(std::thread::hardware_concurrency(), 2U, 4U); }
 
@@ -36,7 +39,7 @@ struct Likeness {
 Millis OffsetOf(const TargetSettings& target, std::string_view child) {
   if (target.is_from_flag) return Millis(0);
   const uint64_t hash = HashSpelling(Likeness{.url = true}.KeyOf(target), HashSpelling(child));
-  return Millis(hash % static_cast<uint64_t>(target.interval.count()));
+  return target.interval * static_cast<int>(hash % kOffsets) / kOffsets;
 }
 
 }  // namespace

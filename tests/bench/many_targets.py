@@ -99,17 +99,22 @@ def _start(pair: Pair, config: str) -> tuple[Process, Callable[[], float]]:
 
 def many_targets(system: type[Pair], trial: Trial) -> Figures:
     """The CPU counts from the start of the process, and so includes meeting each series."""
-    rounds = trial.scaled(ROUNDS, least=2)
+    rounds = trial.scaled(ROUNDS, least=3)
     pages = list(replace(TRACE, rows=rounds * INTERVAL_SECONDS).bodies("page"))[::INTERVAL_SECONDS]
     kept = sum(not re.match(f"#|{DROPPED}", line) for line in pages[0].decode().splitlines())
     targets = trial.enter_context(contextlib.closing(Targets(pages)))
     scraper, delivered = _start(system(trial), CONFIG.format(
         interval=INTERVAL_SECONDS, address=f"127.0.0.1:{targets.server_port}", dropped=DROPPED,
         targets=", ".join(f"'host-{number:03}.example:9100'" for number in range(TARGETS))))
+
+    def cpu_after(count: int) -> float:
+        wait_until(lambda: targets.total() >= count * TARGETS, f"round {count}",
+                   timeout=60 + 2 * count * INTERVAL_SECONDS)
+        return cpu_seconds(scraper)
+
     with trial.profiled(scraper):
-        wait_until(lambda: targets.total() >= rounds * TARGETS, "the last round",
-                   timeout=60 + 2 * rounds * INTERVAL_SECONDS)
-    figures = {"cpu": cpu_seconds(scraper), "memory": memory_bytes(scraper, "VmHWM") / MIB}
+        early, cpu = cpu_after(rounds // 3), cpu_after(rounds)
+    figures = {"cpu": cpu, "later_cpu": cpu - early, "memory": memory_bytes(scraper, "VmHWM") / MIB}
     if len(targets.served) != TARGETS:
         raise AssertionError(f"{len(targets.served)} targets were scraped")
     wait_until(lambda: delivered() >= rounds * TARGETS * kept, "the samples to arrive")
