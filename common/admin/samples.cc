@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/admin/fields.h"
+#include "common/admin/sample_values.h"
 
 namespace gapless::admin {
 namespace {
@@ -12,6 +13,9 @@ constexpr size_t kUsualPageSamples = 10000;
 constexpr size_t kMaxPageSamples = 50000;
 // A sample and its time, as protobuf's objects.
 constexpr size_t kPageBytesPerSample = 128;
+// A bucket of one byte becomes ten in the message, and a hundred as protobuf's objects.
+constexpr size_t kMaxPagePayloadBytes = size_t{64} * 1024;
+constexpr size_t kPageBytesPerPayloadByte = 100;
 
 // The end of the last whole row among the first `count` samples, if there is one. `columns` has
 // more.
@@ -34,6 +38,17 @@ class QueryPage {
   size_t samples() const { return samples_; }
   size_t label_bytes() const { return label_bytes_; }
 
+  // How many of the samples fit, as far as their payloads go.
+  size_t RoomForPayloads(const Columns& columns) const {
+    const Column& column = columns.front();
+    if (column.payloads.empty()) return SIZE_MAX;
+    size_t bytes = payload_bytes_;
+    const auto end = std::ranges::find_if(column.points, [&](Point point) {
+      return (bytes += column.payloads.Find(point.bits).size()) > kMaxPagePayloadBytes;
+    });
+    return end - column.points.begin();
+  }
+
   void Add(const query::PartNames& names, const Columns& columns) {
     if (names.child != child_ || names.id != chart_) series_ = {};
     child_ = names.child;
@@ -43,9 +58,9 @@ class QueryPage {
       for (const Point point : points) {
         v1::QueryResponse::Sample& sample = *series.add_samples();
         PutTime(point.time, *sample.mutable_time());
-        sample.set_value(FromBits(point.bits));
-        sample.set_stale(point.bits == kStaleMarkerBits);
+        PutValue(point.bits, payloads, sample);
       }
+      payload_bytes_ += PayloadBytesOf(points, payloads);
       samples_ += points.size();
     }
   }
@@ -68,6 +83,7 @@ class QueryPage {
   std::array<v1::QueryResponse::Series*, kMaxDimensions> series_{};
   size_t samples_ = 0;
   size_t label_bytes_ = 0;
+  size_t payload_bytes_ = 0;
 };
 
 }  // namespace
@@ -78,6 +94,7 @@ absl::Status QuerySamples(store::Store& store, query::ReadMemory& memory,
   const query::ReadAccount account(memory);
   query::Charge working(account);
   query::Charge regexes(account);
+  query::Charge of_payloads(account);
   GAPLESS_RETURN_IF_ERROR(working.RaiseTo(query::Scan::kWorkingBytes + kMaxPageBytes +
                                           page_size * kPageBytesPerSample));
   query::Query query{.child = request.child()};
@@ -92,8 +109,12 @@ absl::Status QuerySamples(store::Store& store, query::ReadMemory& memory,
     GAPLESS_ASSIGN_OR_RETURN(const auto rows, scan.Next());
     if (!rows) return absl::OkStatus();
     const auto& [names, columns] = *rows;
+    if (names->kind != ValueKind::kFloat) {
+      GAPLESS_RETURN_IF_ERROR(of_payloads.RaiseTo(kMaxPagePayloadBytes * kPageBytesPerPayloadByte));
+    }
     const bool has_room = page.label_bytes() < kMaxPageBytes / 2 && page.samples() < page_size;
-    const size_t room = has_room ? page_size - page.samples() : 0;
+    const size_t room =
+        has_room ? std::min(page_size - page.samples(), page.RoomForPayloads(columns)) : 0;
     if (CountSamples(columns) <= room) {
       page.Add(*names, columns);
       continue;

@@ -154,7 +154,8 @@ SCENARIOS = {
          _anonymous(bound=20)]),
     "targets": Scenario(
         "Scraping 200 targets with relabelling, for 3 minutes", many_targets, WITH_VICTORIA,
-        [_cpu(times=1), Row("memory", "peak memory, MiB", times=1)]),
+        [_cpu(times=1), Row("later_cpu", "of which after the first minute"),
+         Row("memory", "peak memory, MiB", times=1)], page="scraping.md"),
     "fleet": Scenario(
         "A parent of 200 children × 2,000 series", live_fleet, ALONE,
         [_cpu_rate("paced_cpu_rate", "million samples a CPU second, in real time", times=5,

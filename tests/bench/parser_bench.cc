@@ -61,7 +61,7 @@ void ParseRemoteWrite(benchmark::State& state) {
   while (state.KeepRunning()) {
     child::RequestWriter writer({"edge", filter, sink, omissions}, families, known);
     GAPLESS_CHECK(writer.Write(child::RemoteWriteVersion::k1, request).ok());
-    GAPLESS_CHECK(writer.report().written == samples);
+    GAPLESS_CHECK(writer.report().written[0] == samples);
   }
   Report(state, samples, request.size());
 }

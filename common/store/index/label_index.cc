@@ -178,8 +178,9 @@ absl::Status LabelIndexWriter::Save() {
       GAPLESS_ASSIGN_OR_RETURN(old, DecodePostings(postings.value_or("")));
     }
     std::vector<PartId>& all = change.added;
-    all.insert(all.end(), old.begin(), old.end());
     std::ranges::sort(all);
+    const auto middle = all.insert(all.end(), old.begin(), old.end());
+    std::ranges::inplace_merge(all, middle);
     all.erase(std::ranges::unique(all).begin(), all.end());
     std::ranges::sort(change.removed);
     std::erase_if(all, [&removed = change.removed](PartId id) {

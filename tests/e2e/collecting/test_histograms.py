@@ -100,6 +100,32 @@ def test_the_answer_counts_each_kind_and_names_what_it_refuses(child):
     assert list(held(child)) == ["good"]
 
 
+def test_query_gives_each_kind_over_pages_of_bounded_size(child):
+    times = past(3000)
+    sent = every_sort(times)
+    write(child, sent)
+    pages = list(child.admin.pages("Query", match=["latency", "custom", "ends", "floats"]))
+    assert len(pages) > 5 and max(page.ByteSize() for page in pages) < 1 << 20
+
+    def samples_of(name):
+        return [sample for page in pages for series in page.series
+                if series.labels["__name__"] == name for sample in series.samples]
+
+    latency = samples_of("latency")
+    assert [(one.histogram.count.whole, one.histogram.sum) for one in latency
+            if one.HasField("histogram")] == [(one.count_int, one.sum)
+                                              for one in sent[-1].histograms]
+    assert [(dict(one.labels), one.value) for sample in latency for one in sample.exemplars] == [
+        ({"trace_id": "a1"}, 0.25), ({"trace_id": "b2"}, 0.25), ({"trace_id": "c3"}, 9)]
+    custom = samples_of("custom")[1].histogram
+    assert [(one.index, one.count.whole) for one in custom.positive] == [(0, 2), (2, 2**41)]
+    assert list(custom.custom_values) == [-1.5, 0.005]
+    assert [(one.index, one.count.fractional)
+            for one in samples_of("floats")[1].histogram.negative] == [(-3, 1), (-2, 2)]
+    assert [(one.histogram.reset_hint, one.stale) for one in samples_of("ends")] == [
+        (2, False), (1, False), (0, True)]
+
+
 def test_text_says_what_it_leaves_out(child):
     times = past(2)
     write(child, [every_sort(times)[index] for index in (0, -1)])
