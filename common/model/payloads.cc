@@ -140,9 +140,8 @@ uint64_t KeyOf(std::string_view payload) {
 }
 
 struct Payloads::Table {
-  void Insert(uint64_t key, std::shared_ptr<const std::string> payload) {
-    const size_t size = payload->size();
-    if (by_key.try_emplace(key, std::move(payload)).second) bytes += size + kBytesForEachPayload;
+  void Insert(uint64_t key, const std::shared_ptr<const std::string>& payload) {
+    if (by_key.try_emplace(key, payload).second) bytes += payload->size() + kBytesForEachPayload;
   }
 
   absl::flat_hash_map<uint64_t, std::shared_ptr<const std::string>> by_key;

@@ -36,8 +36,8 @@ def test_each_series_that_lacks_a_label_gets_it(cluster, target):
              for labels in map(parse_series, child.export())}
     assert found.pop("own") == ("mine", "j")
     assert {site for site, _ in found.values()} == {"Zürich 1"}
-    assert [found[name][1] for name in ("imported", "written", "remote", "up", "node_load1")] == [
-        "fallback", "fallback", "fallback", "j", "node"]
+    assert {found[name][1] for name in ("imported", "written", "remote")} == {"fallback"}
+    assert (found["scrape_samples_scraped"][1], found["node_load1"][1]) == ("j", "node")
 
 
 def test_a_series_at_the_limit_is_kept_without_the_label_and_reaches_the_parent(cluster):

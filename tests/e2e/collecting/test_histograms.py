@@ -43,7 +43,8 @@ def every_sort(times):
             histogram(last, {}, sum=from_bits(STALE_MARKER))]),
         time_series({"__name__": "floats"}, histograms=floats),
         time_series({"__name__": "latency", "path": "/"}, histograms=latencies(times, 1, 20),
-                    exemplars=[exemplar(first, "a1"), exemplar(last, "b2"), exemplar(last, "c3", 9)]),
+                    exemplars=[exemplar(first, "a1"), exemplar(last, "b2"),
+                               exemplar(last, "c3", 9)]),
     ]
 
 
@@ -225,7 +226,8 @@ def test_forwarding_is_exact(cluster, child, version):
     sent = every_sort(past(300))
     other = cluster.child("other")
     write(child, sent)
-    child.request("POST", "/api/v1/import", b"# HELP typed Some help.\n# TYPE typed gauge\ntyped 1\n")
+    child.request("POST", "/api/v1/import",
+                  b"# HELP typed Some help.\n# TYPE typed gauge\ntyped 1\n")
     parent = forward_to(cluster, child, f"http://{other.http_address}/api/v1/write",
                         protocol=f'"{version}.0"')
     wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the forwarding")

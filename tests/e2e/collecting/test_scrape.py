@@ -136,10 +136,9 @@ def test_keep_and_drop_apply_to_every_way_in(cluster, program):
     assert "node_load1" in stored and not any(name.startswith("go_") for name in stored)
 
     program("grpcurl")
-    for marker, address in (("curl -sS", {"localhost:7411": child.http_address}),
-                            ("grpcurl", {"localhost:7410": child.address})):
-        subprocess.run(["bash", "-ec", recipe(marker, address)], env=clean_environment(),
-                       check=True)
+    for block in (recipe("backup_size", {"localhost:7411": child.http_address}, "importing.md"),
+                  recipe("grpcurl", {"localhost:7410": child.address})):
+        subprocess.run(["bash", "-ec", block], env=clean_environment(), check=True)
     assert not child.export(["backup_size_bytes", "queue_depth"])
     for origin in ("import", "write"):
         assert child.metrics().get("gapless_ingest_dropped_samples_total", origin=origin) == 1

@@ -14,8 +14,9 @@ from harness.writer import Writer, chart_names, repeating
 def test_a_sample_older_than_retention_is_refused(child):
     body = f"ancient 1 {now() - 15 * DAY}\nseconds 1 {now() // 1000}\n"
     response = child.request("POST", "/api/v1/import", body.encode())
-    _, ancient, seconds = response.text.splitlines()
+    _, ancient, seconds, advice = response.text.splitlines()
     assert response.status == 400 and "--retention" in ancient and "milliseconds" in seconds
+    assert "send it all again" in advice
     assert child.export() == {}
 
 

@@ -66,9 +66,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def recipe(marker: str, replacements: Mapping[str, object]) -> str:
-    """The one code block of docs/collecting.md that has `marker`, with real addresses."""
-    block = manual.recipe("collecting.md", marker)
+def recipe(marker: str, replacements: Mapping[str, object], page: str = "collecting.md") -> str:
+    """The one code block of the page that has `marker`, with real addresses."""
+    block = manual.recipe(page, marker)
     for documented, real in replacements.items():
         assert documented in block
         block = block.replace(documented, str(real))
