@@ -71,7 +71,13 @@ Columns Slice(const Columns& columns, TimeRange range) {
   for (const Column& column : columns) {
     const std::span<const Point> points = PointsIn(column, range);
     if (points.empty()) continue;
-    slice.push_back({column.dimension, {points.begin(), points.end()}, column.payloads});
+    Column& kept = slice.emplace_back(Column{column.dimension, {points.begin(), points.end()}});
+    if (column.payloads.empty() || points.size() == column.points.size()) {
+      kept.payloads = column.payloads;
+      continue;
+    }
+    // A few samples must not keep all the payloads of their block in memory.
+    for (const Point point : points) kept.payloads.Add(column.payloads, point.bits);
   }
   return slice;
 }

@@ -85,8 +85,8 @@ absl::StatusOr<Time> BundleWriter::StartOf(const store::ChildStore& child,
 }
 
 absl::Status BundleWriter::Fill(const store::ChildStore& child, v1::Batch& batch) {
-  for (size_t bytes = 0, samples = 0;
-       !parts_.empty() && bytes < batch_bytes_ && samples < kMaxBatchSamples / 2;) {
+  for (size_t bytes = 0, weight = 0;
+       !parts_.empty() && bytes < batch_bytes_ && weight < kMaxBatchSamples / 2;) {
     const PartId id = *parts_.begin();
     GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child.catalog().Find(id));
     if (part != nullptr) {
@@ -107,9 +107,9 @@ absl::Status BundleWriter::Fill(const store::ChildStore& child, v1::Batch& batch
               {kAllTime.length(), batch_bytes_ - std::min(bytes, batch_bytes_ - 1), block_bytes_},
               *batch.add_answers()));
       bytes += answered.bytes;
-      samples += answered.samples;
+      weight += answered.weight;
       after_ = answered.covered.before;
-      if (*after_ < end && (bytes >= batch_bytes_ || samples >= kMaxBatchSamples / 2)) {
+      if (*after_ < end && (bytes >= batch_bytes_ || weight >= kMaxBatchSamples / 2)) {
         return absl::OkStatus();
       }
     }

@@ -218,9 +218,9 @@ absl::Status Lender::Deliver(const store::ChildStore& child, const v1::Errand& e
 
   size_t used = 0;
   size_t series = 0;
-  size_t samples = 0;
+  size_t weight = 0;
   for (const v1::Ask& ask : errand.asks()) {
-    if (used >= bytes || series >= kSeriesPerDelivery || samples >= kMaxBatchSamples / 2) break;
+    if (used >= bytes || series >= kSeriesPerDelivery || weight >= kMaxBatchSamples / 2) break;
     v1::Reply& reply = *delivery.add_replies();
     GAPLESS_ASSIGN_OR_RETURN(
         const store::Part* part,
@@ -232,7 +232,7 @@ absl::Status Lender::Deliver(const store::ChildStore& child, const v1::Errand& e
     GAPLESS_ASSIGN_OR_RETURN(const Answered answered,
                              Reply(child, *part, ask, range, bytes - used, config_, reply));
     used += answered.bytes;
-    samples += answered.samples;
+    weight += answered.weight;
   }
   return absl::OkStatus();
 }

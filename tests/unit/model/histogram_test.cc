@@ -83,6 +83,17 @@ TEST(Payloads, CopiesDoNotSeeEachOthersAdditions) {
   EXPECT_EQ(first.Find(own), NumberedPayload(ValueKind::kHistogram, 2));
 }
 
+TEST(Payloads, ASliceKeepsOnlyItsOwn) {
+  Column column;
+  for (const int number : {1, 2}) {
+    const uint64_t key = column.payloads.Add(NumberedPayload(ValueKind::kHistogram, number));
+    column.points.push_back({FromUnixMillis(number), key});
+  }
+  const Payloads kept = Slice({column}, {FromUnixMillis(1), FromUnixMillis(2)}).at(0).payloads;
+  EXPECT_EQ(kept.Find(column.points[0].bits), "");
+  EXPECT_EQ(kept.Find(column.points[1].bits), NumberedPayload(ValueKind::kHistogram, 2));
+}
+
 TEST(WriteBatch, JoinsTheExemplarsOfOneMoment) {
   WriteBatch batch;
   const Time time = FromUnixMillis(5);

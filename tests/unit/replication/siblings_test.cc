@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "common/model/histogram.h"
 #include "common/replication/liveness.h"
 #include "common/replication/receive/commands.h"
 #include "tests/unit/replication/pair.h"
@@ -195,6 +196,26 @@ TEST_F(SiblingsTest, DeletingAChartEndsItsGapsThereAndNoOthers) {
   parent_.Erase(/*cleans_files=*/false);
   EXPECT_EQ(GapsOf("a"), "(0,20] replication_off, (50,100] replication_off");
   EXPECT_EQ(GapsOf("b"), "(0,100] replication_off");
+}
+
+// All of them take fewer bytes than one batch, and decode to more than one may.
+TEST_F(SiblingsTest, IdleHistogramsTravelInBatchesThatTheirReceiverTakes) {
+  Histogram idle{.schema = kCustomBucketsSchema};
+  for (size_t i = 0; i < kMaxBuckets; ++i) idle.custom_values.push_back(static_cast<double>(i));
+  WriteBatch batch{.series = {SeriesName{ChartLabels("a")}.As(ValueKind::kHistogram)}};
+  const uint64_t key = batch.payloads.Add(PayloadOf(idle));
+  const size_t samples = kMaxBatchSamples / WeightOf(1, PayloadOf(idle).size()) + 1;
+  for (size_t i = 0; i < samples; ++i)
+    batch.samples.push_back({0, {kAllTime.first() + Millis(i), key}});
+  ASSERT_EQ(child_.Transact([&](store::WriteTxn& transaction) {
+    return transaction.FindOrAdd("child").Ingest(batch, {}).status();
+  }),
+            absl::OkStatus());
+
+  ASSERT_EQ(parent_.TakeBundle(child_.MakeBundle("parent").value()).status(), absl::OkStatus());
+  JoinSiblings();
+  Rest();
+  EXPECT_EQ(GotByTwin().samples, samples);
 }
 
 TEST_F(SiblingsTest, AMalformedMessageEndsOnlyItsStream) {
