@@ -126,6 +126,7 @@ TEST(PayloadFrame, CarriesPayloadsAmongFloats) {
   for (uint64_t seed = 0; seed < 30; ++seed) {
     RandomData random(seed);
     std::vector<RandomPayloads> series;
+    series.reserve(4);
     for (uint64_t i = 0; i < 4; ++i) series.emplace_back(KindFor(i), 4 * seed + i);
     FrameEncoder encoder;
     FrameDecoder decoder;
