@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "common/codec/block.h"
 #include "common/codec/frame.h"
+#include "tests/support/payloads.h"
 #include "tests/support/same.h"
 
 // Stored data and running peers rely on these bytes. If a decoder no longer reads them, the format
@@ -147,6 +148,25 @@ TEST(Golden, Frames) {
     const auto samples = decoder.Decode(FromHex(kFrames[half]));
     EXPECT_TRUE(samples.ok() && samples->samples == GoldenSamples(half)) << samples.status();
     EXPECT_EQ(absl::BytesToHexString(encoder.Encode(GoldenSamples(half))), kFrames[half]);
+  }
+}
+
+TEST(Golden, BlocksOfPayloads) {
+  constexpr std::array<const char*, 2> kGolden{
+      "02e707892701060001a10100330a144800ba741291fd70fa06f5df5c25e51f4e627c214e8c799ead0328ca9f289e"
+      "de2cabfbe4eeac533fce3ef6e1093cfd33194ed550",
+      "02e7078927010600026d0020410808815a745c9a889a9cadf1f3a6c550895f9b457c87786e16dc7d2404fb16ca50"
+      "7e"};
+  for (const ValueKind kind : {ValueKind::kHistogram, ValueKind::kExemplar}) {
+    Column column;
+    for (const uint64_t number : {1, 2, 500, 501, 3, 0}) {
+      column.points.push_back(
+          {FromUnixMillis(1000 * (1 + std::ssize(column.points))),
+           number == 0 ? kStaleMarkerBits : column.payloads.Add(NumberedPayload(kind, number))});
+    }
+    const char* golden = kGolden.at(kind == ValueKind::kHistogram ? 0 : 1);
+    EXPECT_EQ(absl::BytesToHexString(EncodeBlocks({column}).at(0).bytes), golden);
+    EXPECT_TRUE(DecodeBlock(FromHex(golden)).value_or(Columns()) == Columns{column});
   }
 }
 
