@@ -1,5 +1,6 @@
 """Native histograms and exemplars, from remote write to each way out."""
 
+import contextlib
 import csv
 import io
 
@@ -12,6 +13,7 @@ from harness.prometheus.histograms import (CONTENT_TYPES, CUSTOM_BUCKETS, conten
                                            write_body)
 from harness.prometheus.prompb import post, prompb
 from harness.prometheus.receiver import Receiver
+from harness.rpc import RpcError
 from harness.samples import STALE_MARKER, from_bits
 from harness.timing import HOUR, MINUTE, SECOND, now, past, timestamp, wait_until
 
@@ -145,9 +147,14 @@ def test_delete_takes_every_kind_and_their_labels(cluster, child):
     parent = cluster.parent(child)
     wait_complete(parent, child)
     parent.admin("Delete", child="edge", match=['{path="/"}', "changes"])
+
+    def left_in(service):
+        """None while the store reopens itself, to be rid of the labels."""
+        with contextlib.suppress(AssertionError, OSError, RpcError):
+            return list(held(service)), service.status().store.series
+
     for service in (parent, child):
-        wait_until(lambda: list(held(service)) == ["custom", "ends", "floats"], "the deletion")
-        wait_until(lambda: service.status().store.series == 3, "the labels to go")
+        wait_until(lambda: left_in(service) == (["custom", "ends", "floats"], 3), "the deletion")
 
 
 def test_exemplars_hide_no_silence(child):

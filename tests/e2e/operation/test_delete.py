@@ -74,7 +74,8 @@ def test_those_that_are_away_follow_and_nothing_brings_the_samples_back(cluster,
     wait_until_erased(first)
     assert first.replication("lacks_deletions", child="edge") == 1
 
-    assert first.request("POST", "/api/v1/bundle", bundle).status == 200
+    # The store may be yet to reopen itself, and then asks for the bundle again.
+    wait_until(lambda: first.request("POST", "/api/v1/bundle", bundle).status == 200, "a receipt")
     assert exported(first) in (KEPT, None)
     first.admin("Resync", child="edge")
     second.start()
