@@ -1,0 +1,1 @@
+gapless_library(query_api gapless_promql gapless_query)
