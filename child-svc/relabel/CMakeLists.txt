@@ -1,4 +1,2 @@
-find_library(UNISTRING_LIBRARY unistring REQUIRED)
-
 gapless_library(child_relabel gapless_model)
 target_link_libraries(gapless_child_relabel PRIVATE OpenSSL::Crypto ${UNISTRING_LIBRARY})

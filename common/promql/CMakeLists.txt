@@ -1,3 +1,3 @@
-gapless_library(promql gapless_model)
+gapless_library(promql gapless_model absl::flat_hash_map)
 gapless_add_folders(promql syntax histogram functions operators)
-target_link_libraries(gapless_promql PRIVATE PkgConfig::libre2 absl::flat_hash_map absl::time)
+target_link_libraries(gapless_promql PRIVATE FastFloat::fast_float absl::time)

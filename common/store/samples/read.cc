@@ -52,6 +52,27 @@ absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   return Merge(std::move(all), DecodeHead(wanted));
 }
 
+absl::Status PartSlice::DecodeInPieces(DimensionMask wanted,
+                                       absl::FunctionRef<absl::Status(const Column&)> take) const {
+  const auto give = [&](const Columns& columns) -> absl::Status {
+    for (const Column& column : columns) GAPLESS_RETURN_IF_ERROR(take(column));
+    return absl::OkStatus();
+  };
+  Columns unsealed = DecodeHead(wanted);
+  for (const codec::Block& block : blocks) {
+    const TimeRange range = block.header.range;
+    GAPLESS_ASSIGN_OR_RETURN(Columns columns, codec::DecodeBlock(block.bytes, wanted));
+    if (!covered.Contains(range)) columns = Slice(columns, covered);
+    // Late writes wait in the head, and may lie before the block or within it.
+    if (!unsealed.empty() && RangeOf(unsealed).after < range.before) {
+      columns = Merge(std::move(columns), Slice(unsealed, {covered.after, range.before}));
+      unsealed = Slice(unsealed, {range.before, covered.before});
+    }
+    GAPLESS_RETURN_IF_ERROR(give(columns));
+  }
+  return give(unsealed);
+}
+
 absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, TimeRange sealed,
                                      TimeRange head, TimeRange range, Time limit,
                                      ReadBudget budget) {
@@ -63,6 +84,8 @@ absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, Tim
     std::vector<BlockEntry> entries;
     ReadBudget used{0, 0};
     const auto choose = [&](const BlockEntry& entry) {
+      const bool is_wanted = !budget.wants_block || budget.wants_block(entry.range());
+      if (!is_wanted && entry.range().after < range.before) return true;
       used.bytes += entry.bytes;
       used.samples += entry.header.weight();
       const bool is_over_budget = used.bytes > budget.bytes || used.samples > budget.samples;

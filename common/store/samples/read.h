@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -33,12 +34,18 @@ struct PartSlice {
   size_t bytes() const;
   Columns DecodeHead(DimensionMask wanted = kAllDimensions) const;
   absl::StatusOr<Columns> Decode(DimensionMask wanted = kAllDimensions) const;
+  // Gives the same samples, those of each series in order, but mostly as one block has them. That
+  // spares their copying, and they stay in the processor's cache.
+  absl::Status DecodeInPieces(DimensionMask wanted,
+                              absl::FunctionRef<absl::Status(const Column&)> take) const;
 };
 
 // A read stops at the first block past either figure, but takes at least one block.
 struct ReadBudget {
   size_t bytes = codec::kMaxBlockBytes;
   size_t samples = codec::kMaxBlockSamples;  // By weight.
+  // If set, the read leaves out each block whose range it does not take.
+  std::function<bool(TimeRange)> wants_block;
 };
 
 // ChildStore::Read without the head's samples. `sealed` and `head` are the part's.

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "child-svc/relabel/pattern.h"
+#include "common/model/pattern.h"
 #include "tests/unit/scrape_config/scratch.h"
 
 namespace gapless::child {

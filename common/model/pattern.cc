@@ -1,4 +1,4 @@
-#include "child-svc/relabel/pattern.h"
+#include "common/model/pattern.h"
 
 #include <re2/re2.h>
 #include <unictype.h>
@@ -12,13 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
 
-namespace gapless::child {
+namespace gapless {
 namespace {
-
-// Room for a list of many thousands of metric names.
-constexpr uint64_t kMaxRegexBytes = 32 * kMiB;
 
 // The length of the element at the start of `regex` within which a parenthesis is plain text.
 size_t OpaqueLength(std::string_view regex) {
@@ -67,12 +63,12 @@ std::string_view TakeReference(std::string_view& text) {
 
 }  // namespace
 
-absl::StatusOr<Pattern> Pattern::Compile(const std::string& regex) {
+absl::StatusOr<Pattern> Pattern::Compile(const std::string& regex, size_t max_bytes) {
   Pattern pattern;
   if (regex == "(.*)") return pattern;
   RE2::Options options;
   options.set_log_errors(false);
-  options.set_max_mem(kMaxRegexBytes);
+  options.set_max_mem(static_cast<int64_t>(max_bytes));
   pattern.regex_ =
       std::make_shared<RE2>(absl::StrCat("^(?s:", WithPythonGroups(regex), ")$"), options);
   if (!pattern.regex_->ok()) {
@@ -152,4 +148,4 @@ std::string_view Template::Expand(const Captures& captures, std::string& buffer)
   return buffer;
 }
 
-}  // namespace gapless::child
+}  // namespace gapless

@@ -9,12 +9,13 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
+#include "common/base/units.h"
 
 namespace re2 {
 class RE2;
 }
 
-namespace gapless::child {
+namespace gapless {
 
 // Rules that feed on each other could double a value each, so a text stops growing here. That is
 // far more than a series may have, which therefore is refused rather than stored with a cut label.
@@ -26,7 +27,8 @@ using Captures = absl::InlinedVector<std::string_view, 8>;
 // A regular expression in Go's syntax that must match all of a text. A dot matches a newline too.
 class Pattern {
  public:
-  static absl::StatusOr<Pattern> Compile(const std::string& regex);
+  // The default has room for a list of many thousands of metric names.
+  static absl::StatusOr<Pattern> Compile(const std::string& regex, size_t max_bytes = 32 * kMiB);
 
   // Fills all of `captures`. The fewer there are, the faster it is.
   bool Match(std::string_view text, std::span<std::string_view> captures = {}) const;
@@ -63,4 +65,4 @@ class Template {
   size_t captures_needed_ = 0;
 };
 
-}  // namespace gapless::child
+}  // namespace gapless

@@ -1,0 +1,61 @@
+#include "common/promql/grouping.h"
+
+#include <algorithm>
+
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/model/series_name.h"
+
+namespace gapless::promql {
+
+bool Grouping::Names(std::string_view label) const {
+  return std::binary_search(names.begin(), names.end(), label);
+}
+
+Labels Grouping::Of(const Labels& labels) const {
+  Labels kept = is_without ? labels : Labels();
+  for (const Label label : labels) {
+    if (Names(label.name)) kept = kept.With(is_without ? Label{label.name} : label);
+  }
+  return kept;
+}
+
+Labels Grouping::KeyOf(const Labels& labels) const {
+  return is_without ? WithoutName(Of(labels)) : Of(labels);
+}
+
+Labels WithoutName(const Labels& labels) { return labels.With({kNameLabel}); }
+
+absl::StatusOr<Labels> WithCheckedLabel(const Labels& labels, Label label) {
+  if (!IsValidUtf8(label.name) || !IsValidUtf8(label.value)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("label ", Quoted(label.name), " would not be valid UTF-8"));
+  }
+  Labels result = labels.With(label);
+  if (result.packed().size() <= kMaxAnswerLabelBytes) return result;
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "with ", Quoted(label.name), ", a series would have more than the limit of ",
+      kMaxAnswerLabelBytes, " bytes of labels"));
+}
+
+bool IsBefore(const Labels& a, const Labels& b) {
+  auto left = a.begin();
+  auto right = b.begin();
+  for (; left != a.end() && right != b.end(); ++left, ++right) {
+    if (*left != *right) return *left < *right;
+  }
+  return right != b.end();
+}
+
+bool IsValidLabelName(std::string_view name) { return !name.empty() && IsValidUtf8(name); }
+
+std::string ToText(const Labels& labels) {
+  std::string text = "{";
+  for (const Label label : labels) {
+    absl::StrAppend(&text, text.size() > 1 ? ", " : "", ToAbsl(label.name), "=",
+                    Quoted(label.value));
+  }
+  return text + "}";
+}
+
+}  // namespace gapless::promql
