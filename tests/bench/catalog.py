@@ -13,6 +13,7 @@ from bench.growth import growth, late_sample
 from bench.histograms import histogram_disk
 from bench.live_lag import live_lag
 from bench.many_targets import many_targets
+from bench.queries.scenario import queries
 from bench.refill import refill
 from bench.systems.gapless import Gapless
 from bench.systems.netdata import Netdata
@@ -86,6 +87,12 @@ def _of_histograms(title: str, observations: float) -> Scenario:
     return Scenario(title, partial(histogram_disk, observations=observations),
                     ("gapless", "prometheus"), [Row("disk", "bytes a sample", times=1)],
                     is_timed=False, page="histograms.md", max_runs=1)
+
+
+def _of_queries(figure: str, label: str) -> Sequence[Row]:
+    return (Row(figure, f"{label}, ms", times=3, rival="prometheus"),
+            Row(figure, "the same, beside VictoriaMetrics", times=1, rival="victoria"),
+            Row(f"{figure}_cpu", "CPU for that, ms"))
 
 
 SCENARIOS = {
@@ -208,6 +215,11 @@ SCENARIOS = {
          for figure, label in _STATISTICS.items()]
         + [Row("export_seconds", "seconds for that export"),
            Row("list_seconds", "seconds for that list")]),
+    "queries": Scenario(
+        "Queries at a parent of 200 nodes", queries, ("gapless", "victoria", "prometheus"),
+        [*_of_queries("hour", "one node's dashboard over 1 h"),
+         *_of_queries("week", "the dashboard over 7 d"),
+         *_of_queries("fleet", "a sum of rates by child, over a day")], page="promql.md"),
     "quiet": _of_a_link(
         "5 series a minute, by default", far_links.quiet, WITH_VICTORIA,
         [Row("payload", "KB an hour", times=2),

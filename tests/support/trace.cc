@@ -102,27 +102,6 @@ double ScaleOf(const std::vector<uint64_t>& values) {
   return scale;
 }
 
-std::vector<uint64_t> Extend(const std::vector<uint64_t>& recorded, size_t rows, size_t interval,
-                             std::mt19937_64& random) {
-  const bool is_counter = IsCounter(recorded);
-  // Sums are taken in the counter's own unit, as its source takes them, so no rounding builds up.
-  const double scale = is_counter ? ScaleOf(recorded) : 1;
-  const auto units = [&](size_t row) { return std::round(FromBits(recorded[row]) * scale); };
-  double total = units(0);
-  std::vector<uint64_t> values;
-  values.reserve(rows);
-  for (size_t start = 0; start < rows * interval; start += kPieceRows) {
-    const size_t from = 1 + random() % (recorded.size() - kPieceRows);
-    while (values.size() < rows && values.size() * interval < start + kPieceRows) {
-      const size_t row = from + values.size() * interval - start;
-      values.push_back(is_counter ? ToBits((total + (units(row) - units(from - 1))) / scale)
-                                  : recorded[row]);
-    }
-    if (is_counter) total += units(from + kPieceRows - 1) - units(from - 1);
-  }
-  return values;
-}
-
 }  // namespace
 
 std::vector<Sample> Trace::Row(size_t row) const {
@@ -168,6 +147,27 @@ const Trace& RecordedTrace() {
   return trace;
 }
 
+std::vector<uint64_t> ExtendSeries(const std::vector<uint64_t>& recorded, size_t rows,
+                                   size_t interval_seconds, std::mt19937_64& random) {
+  const bool is_counter = IsCounter(recorded);
+  // Sums are taken in the counter's own unit, as its source takes them, so no rounding builds up.
+  const double scale = is_counter ? ScaleOf(recorded) : 1;
+  const auto units = [&](size_t row) { return std::round(FromBits(recorded[row]) * scale); };
+  double total = units(0);
+  std::vector<uint64_t> values;
+  values.reserve(rows);
+  for (size_t start = 0; start < rows * interval_seconds; start += kPieceRows) {
+    const size_t from = 1 + random() % (recorded.size() - kPieceRows);
+    while (values.size() < rows && values.size() * interval_seconds < start + kPieceRows) {
+      const size_t row = from + values.size() * interval_seconds - start;
+      values.push_back(is_counter ? ToBits((total + (units(row) - units(from - 1))) / scale)
+                                  : recorded[row]);
+    }
+    if (is_counter) total += units(from + kPieceRows - 1) - units(from - 1);
+  }
+  return values;
+}
+
 Trace MakeBacklog(size_t series, size_t rows, size_t interval_seconds) {
   const Trace& recorded = RecordedTrace();
   const size_t charts = recorded.Charts().size();
@@ -182,7 +182,7 @@ Trace MakeBacklog(size_t series, size_t rows, size_t interval_seconds) {
     const auto& [name, ref, values, first_row] = recorded.series[i % recorded.series.size()];
     backlog.series.push_back({absl::StrCat("copy", copy, "_", name),
                               {static_cast<PartId>(copy * charts + Raw(ref.part)), ref.dimension},
-                              Extend(values, rows, interval_seconds, random)});
+                              ExtendSeries(values, rows, interval_seconds, random)});
   }
   return backlog;
 }

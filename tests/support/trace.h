@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -45,5 +46,9 @@ const Trace& RecordedTrace();
 // recorded one or, for a counter, of its increments. A longer interval sees the same machine less
 // often, so its values differ more. The recorded charts repeat.
 Trace MakeBacklog(size_t series, size_t rows, size_t interval_seconds = 1);
+
+// The values of one such series, made from `recorded`.
+std::vector<uint64_t> ExtendSeries(const std::vector<uint64_t>& recorded, size_t rows,
+                                   size_t interval_seconds, std::mt19937_64& random);
 
 }  // namespace gapless

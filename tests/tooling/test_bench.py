@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import pytest
 
 from bench import __main__ as bench, live_lag
-from bench.catalog import SCENARIOS, Scenario
+from bench.catalog import SCENARIOS, SYSTEMS, Scenario
 from bench.lag_probe import CHILD_NAME
 from bench.publish import BEGIN, END, publish
+from bench.queries import answers, scenario as query_scenario, workload
 from bench.results import Measured, Results
 from bench.systems.gapless import Gapless
 from bench.systems.netdata_agent import NetdataAgent
@@ -91,6 +92,45 @@ def test_the_lag_scenario_gives_each_of_its_figures(tmp_path):
     with Trial("live-lag", Settings(tmp_path, scale=0.001)) as trial:
         figures = live_lag.live_lag(Gapless, trial)
     assert figures.keys() >= {row.figure for row in SCENARIOS["live-lag"].rows}
+
+
+def test_the_query_scenario_checks_and_times_each_system(tmp_path, monkeypatch):
+    def run(system):
+        with Trial("queries", Settings(tmp_path, scale=0.02)) as trial:
+            return query_scenario.queries(SYSTEMS[system], trial)
+
+    for system in SCENARIOS["queries"].systems:
+        figures = run(system)
+        assert all(figures[row.figure] > 0 for row in SCENARIOS["queries"].rows)
+        # The one query's answer has a point each 15 s for an hour, for each of four nodes.
+        assert 15 < figures["fleet_bytes"] / (4 * 241) < 40
+
+    recorded, = tmp_path.glob("cache/answers-*/data")
+    expected = json.loads(recorded.read_text())
+    next(iter(expected[-1].values()))[7][1] *= 1.000001
+    recorded.write_text(json.dumps(expected))
+    with pytest.raises(AssertionError, match="is not Prometheus's: .* 3495 s before the end"):
+        run("gapless")
+
+
+def test_the_queries_have_grafanas_steps():
+    groups = workload.Workload(200, week_hours=7 * 24, day_hours=24).queries()
+    assert {name: (group[0].step, group[0].text.partition("[")[2].partition("]")[0])
+            for name, group in groups.items()} == {
+        "hour": (15_000, "60s"), "week": (600_000, "615s"), "fleet": (60_000, "5m")}
+
+
+@pytest.mark.parametrize("answer, strictly, loosely", [
+    ({"a": [[15, 1], [0, 2 + 1e-12]]}, "", ""),
+    ({"a": [[15, 1.1], [0, 2]]}, "a is 1.1 and not 1, 15 s before the end", ""),
+    ({"a": [[15, 2], [0, 4]]}, "a is 2 and not 1", "the values add up to 6.0 and not 3.0"),
+    ({"a": [[0, 3]]}, "other times", "other times"),
+    ({"b": [[15, 1], [0, 2]]}, "only one of the two", "only one of the two"),
+])
+def test_an_answer_is_compared_with_prometheuss(answer, strictly, loosely):
+    for is_loose, words in ((False, strictly), (True, loosely)):
+        found = answers.difference(answer, {"a": [[15, 1], [0, 2]]}, is_loose)
+        assert words in found and bool(found) == bool(words)
 
 
 def test_a_row_may_be_judged_by_another_figure_of_another_scenario():

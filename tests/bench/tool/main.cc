@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <deque>
 #include <iostream>
 
 #include "tests/bench/tool/bodies.h"
@@ -9,6 +10,7 @@
 #include "tests/bench/tool/data_set.h"
 #include "tests/bench/tool/fleet.h"
 #include "tests/bench/tool/netdata_plugin.h"
+#include "tests/bench/tool/nodes.h"
 #include "tests/bench/tool/pods.h"
 #include "tests/bench/tool/recording.h"
 #include "tests/bench/tool/relay.h"
@@ -54,6 +56,37 @@ void PrintEndedPods(size_t pods, Time end) {
   }
 }
 
+// Prometheus refuses a sample that is an hour older than its newest, so a request has less.
+constexpr size_t kNodeRowsEach = 120;
+
+void PrintNodeRows(const WriteRequests& requests, size_t first, size_t rows) {
+  const std::string request = requests.BySeries(first, std::min(first + kNodeRowsEach, rows));
+  if (!request.empty()) PrintRequest(request);
+}
+
+// An empty body ends each node.
+void PrintNodesApart(const Nodes& nodes) {
+  for (size_t node = 0; node < nodes.count; ++node) {
+    const Trace trace = NodeTrace(nodes, node, /*has_child_label=*/false);
+    const WriteRequests requests(trace);
+    for (size_t row = 0; row < nodes.rows; row += kNodeRowsEach) {
+      PrintNodeRows(requests, row, nodes.rows);
+    }
+    PrintBody("");
+  }
+}
+
+void PrintNodesTogether(const Nodes& nodes) {
+  std::deque<Trace> traces;
+  std::vector<WriteRequests> all;
+  for (size_t node = 0; node < nodes.count; ++node) {
+    all.emplace_back(traces.emplace_back(NodeTrace(nodes, node, /*has_child_label=*/true)));
+  }
+  for (size_t row = 0; row < nodes.rows; row += kNodeRowsEach) {
+    for (const WriteRequests& requests : all) PrintNodeRows(requests, row, nodes.rows);
+  }
+}
+
 int RunTool(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
   CLI::App app("The parts of ./run bench that must be fast.");
@@ -92,6 +125,21 @@ int RunTool(int argc, char** argv) {
     for (size_t pod = 0; pod < data.series / kSeriesPerPod; ++pod) {
       for (const std::string& name : PodSeries(first_pod + pod)) std::cout << name << '\n';
     }
+  });
+
+  Nodes nodes;
+  bool is_together = false;
+  CLI::App* of_nodes = app.add_subcommand("nodes", "Prints remote-write bodies of node metrics");
+  of_nodes->add_option("count", nodes.count)->required();
+  of_nodes->add_option("whole", nodes.whole)->required();
+  of_nodes->add_option("cpu-rows", nodes.cpu_rows)->required();
+  of_nodes->add_option("recent-rows", nodes.recent_rows)->required();
+  of_nodes->add_flag("--together", is_together, "In order of time, and with the label child");
+  of_nodes->callback([&] {
+    nodes.rows = data.rows;
+    nodes.interval_seconds = data.interval_seconds;
+    nodes.end = FromUnixMillis(data.end_millis);
+    (is_together ? PrintNodesTogether : PrintNodesApart)(nodes);
   });
 
   bool by_order = false;
