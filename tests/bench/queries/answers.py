@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from pathlib import Path
 
 from bench.client import accepted, connect
@@ -42,6 +43,9 @@ def difference(answer: Answer, expected: Answer, is_loose: bool = False) -> str:
     def total(of: Answer) -> float:
         return math.fsum(abs(value) for points in of.values() for _, value in points)
 
+    if is_loose:  # VictoriaMetrics keeps a metric's name through max_over_time.
+        answer, expected = ({re.sub(r"^\w+{", "{", series): points for series, points in of.items()}
+                            for of in (answer, expected))
     if not expected:
         return "Prometheus has no series, so the query would measure nothing"
     if answer.keys() != expected.keys():
