@@ -60,12 +60,19 @@ absl::StatusOr<std::optional<Time>> RegisterChild(store::Store& store, const std
   return newest_stored;
 }
 
+runtime::ServiceOptions ServiceOptionsOf(const ChildOptions& options) {
+  runtime::ServiceOptions service = options.service;
+  for (const Selector& selector : options.priority)
+    service.replication.link.priority.push_back(selector.matchers());
+  return service;
+}
+
 }  // namespace
 
 ChildServer::ChildServer(const ChildOptions& options, access::Access& access)
     : options_(options),
       access_(access),
-      service_(options.service, access),
+      service_(ServiceOptionsOf(options), access),
       exporters_(name(), filter_) {}
 
 void ChildServer::Load(const ChildOptions& options, server::Loading& loading) {

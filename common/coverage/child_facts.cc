@@ -64,9 +64,7 @@ Causes ExplainChild(const store::ChildStore& child, TimeRange range, Time heard_
 Time HeardOfCopy(const store::ChildStore& child, const replication::ChannelStatus* status,
                  Time now) {
   const store::Progress& progress = child.replica().progress();
-  Time until = progress.announced_until;
-  for (const auto& [sibling, mark] : child.state().siblings)
-    until = std::max(until, mark.complete_until);
+  Time until = replication::HeardUntil(child);
   // A sample from the future says nothing of the time since the child was last heard.
   if (until > now + kSettlingTime) until = std::min(now, child.state().upstream->contact.time);
   // What a parent in between holds back is in no ledger here, and shows only in the status.

@@ -79,6 +79,14 @@ absl::StatusOr<Selector> Selector::From(std::span<const Matcher> matchers, size_
   return selector;
 }
 
+std::vector<Matcher> Selector::matchers() const {
+  std::vector<Matcher> all;
+  for (const std::vector<Condition>* conditions : {&child_, &chart_, &dimension_}) {
+    for (const Condition& condition : *conditions) all.push_back(condition.matcher);
+  }
+  return all;
+}
+
 bool Selector::Requires(std::string_view label) const {
   const auto needs_label = [&](const Condition& condition) {
     return condition.matcher.name == label && !condition.Accepts("");

@@ -38,6 +38,8 @@ class Selector {
                                        size_t regex_bytes = kMaxRegexMemoryBytes,
                                        NameStyle style = NameStyle::kExact);
 
+  // Not in the order in which they were given.
+  std::vector<Matcher> matchers() const;
   // Whether it chooses only series that have this label.
   bool Requires(std::string_view label) const;
   void Exclude(Label label);

@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "common/base/time.h"
+#include "common/model/matcher.h"
 #include "common/model/retention.h"
 #include "common/replication/protocol.h"
 #include "common/replication/shard.h"
@@ -26,6 +28,8 @@ struct LinkOptions {
   bool metered = false;
   Millis send_interval{0};
   LinkBudget budget;
+  // The selectors of --priority, of which the parents are told.
+  std::vector<std::vector<Matcher>> priority;
 };
 
 // A limit of 0 is none.

@@ -51,11 +51,14 @@ std::optional<Instant> Node::Step(std::span<StreamEvent> events) {
   if (!DueSessions(Role::kSender).empty() || HasDueLender()) {
     changed = is_sweep ? AllSources(*transaction) : DueSources();
   }
+  if (!is_sweep) PostDuePresences();
   std::optional<Instant> next = SendRequests(*transaction);
   next = Earlier(next, PumpSenders(changed, *transaction));
   PumpLenders(changed, is_sweep, *transaction);
   if (is_sweep) TellDecisions(*transaction);
-  if (DropEnded() && config_.has_siblings) next = environment_.Now();
+  const bool has_dropped = DropEnded();
+  if (has_dropped && config_.has_siblings) next = environment_.Now();
+  if (is_sweep || has_dropped) PostAllPresences();
   agenda_.NoteOwnCommits(store_.stats().commits);
   return Earlier(Earlier(next, agenda_.review_at()), senders_.link.WakeAt());
 }
@@ -155,6 +158,7 @@ void Node::EndAll(const Disconnect& why) {
     agenda_.Add(id);
   }
   DropEnded();
+  board_.SetAll({});
 }
 
 void Node::EndAllIfReopened(const store::ReadView& view) {

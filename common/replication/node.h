@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "common/replication/agenda.h"
+#include "common/replication/presence_board.h"
 #include "common/replication/receive/admission.h"
 #include "common/replication/receive/receiver.h"
 #include "common/replication/receive/replica_sink.h"
@@ -87,6 +88,10 @@ class Node {
 
   size_t stream_count() const { return sessions_.size(); }
   NodeStatus Status();
+  // Unlike the node, it is safe from any thread.
+  PresenceBoard& board() { return board_; }
+  // Posts on the board those of `addresses`, which do not answer, that no child has come from.
+  void NoteUnanswered(std::vector<std::string> addresses);
   // Null while the child is not connected.
   const ChildReceiver* ReceiverOf(std::string_view child) const {
     return FindReceiver(child).second;
@@ -122,6 +127,8 @@ class Node {
   absl::flat_hash_map<std::string_view, const ChildOffer*> ReceivedChildren() const;
   void LoadContacts(const store::ReadView& view);
   Presence PresenceOf(const store::ChildStore& child, const ChildOffer* offer) const;
+  void PostAllPresences();
+  void PostDuePresences();
   std::vector<Source> AllSources(const store::ReadView& view) const;
   // The children that the receivers on the agenda may have changed.
   std::vector<Source> DueSources();
@@ -149,6 +156,7 @@ class Node {
   ReferralDesk referrals_{config_.has_siblings};
   Mender mender_{config_, environment_, *sink_, referrals_};
   NoteBox notes_;
+  PresenceBoard board_;
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

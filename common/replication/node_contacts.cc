@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -7,6 +9,21 @@
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
+namespace {
+
+constexpr size_t kMaxPostedAddresses = 10;
+
+// What the sender has said, and what is yet to be heard of it.
+Presence PresenceBy(const ChildOffer& offer) {
+  Presence presence = offer.presence();
+  if (!offer.receiver()->has_heard_all()) {
+    presence.heard_until = std::min(HeardUntil(offer.receiver()->child()),
+                                    presence.heard_until.value_or(kAllTime.before));
+  }
+  return presence;
+}
+
+}  // namespace
 
 absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren() const {
   absl::flat_hash_map<std::string_view, const ChildOffer*> received;
@@ -67,7 +84,7 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
   const std::string& here = child.store_state().name;
   Presence presence;
   if (offer != nullptr) {
-    presence = offer->presence();
+    presence = PresenceBy(*offer);
   } else if (const auto counters = children_.find(child.name()); counters != children_.end()) {
     presence.away = {
         counters->second.last_contact.value_or(Time()),
@@ -80,15 +97,21 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
     presence.away = {child.extent().before, "its store is served with --read-only"};
   } else if (HasFormerName(child)) {
     presence.away = {child.extent().before, "it now runs as " + Quoted(here)};
+  } else {
+    if (senders_.link.gathers()) presence.send_interval = config_.link.send_interval;
+    if (senders_.link.deferral()) presence.priority = config_.link.priority;
   }
+  if (offer == nullptr && child.state().upstream) presence.heard_until = HeardUntil(child);
   if (const TimeRange withheld = child.replica().progress().withheld; !withheld.empty()) {
     presence.lacks_series_after =
         std::min(withheld.after, presence.lacks_series_after.value_or(withheld.after));
+    presence.priority.clear();
   }
   if (const TimeRange awaited = child.AwaitedSpan(); !awaited.empty()) {
     presence.lacks_series_after =
         std::min(awaited.after, presence.lacks_series_after.value_or(awaited.after));
     presence.deferred_for = GapReason::kAtSibling;
+    presence.priority.clear();
   }
   if (const auto& deferral = child.replica().progress().deferral) {
     presence.lacks_series_after =
@@ -96,6 +119,31 @@ Presence Node::PresenceOf(const store::ChildStore& child, const ChildOffer* offe
     presence.deferred_for = deferral->reason;
   }
   return presence;
+}
+
+void Node::PostAllPresences() {
+  PresenceBoard::Children children;
+  for (const auto& [name, offer] : ReceivedChildren())
+    children.emplace(offer->child(), PresenceBy(*offer));
+  board_.SetAll(std::move(children));
+}
+
+void Node::PostDuePresences() {
+  for (const Session* session : DueSessions(Role::kReceiver)) {
+    for (const ChildOffer* offer : session->receiver()->DueOffers())
+      board_.Set(offer->child(), PresenceBy(*offer));
+  }
+}
+
+void Node::NoteUnanswered(std::vector<std::string> addresses) {
+  if (!addresses.empty()) {
+    absl::flat_hash_set<std::string_view> known;
+    for (const auto& [name, counters] : children_) known.insert(counters.address);
+    std::erase_if(addresses, [&](const std::string& address) { return known.contains(address); });
+  }
+  const size_t count = addresses.size();
+  addresses.resize(std::min(count, kMaxPostedAddresses));
+  board_.SetUnreached({count, std::move(addresses)});
 }
 
 std::vector<Source> Node::AllSources(const store::ReadView& view) const {

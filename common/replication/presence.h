@@ -2,7 +2,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "common/model/matcher.h"
 #include "common/replication/protocol.h"
 
 namespace gapless::replication {
@@ -24,6 +26,11 @@ struct Presence {
   // for the second field.
   std::optional<Time> lacks_series_after;
   std::optional<GapReason> deferred_for;
+  // The series that any of these selectors chooses are not among those.
+  std::vector<std::vector<Matcher>> priority;
+  // Set while there may be samples after this time of which no ledger knows.
+  std::optional<Time> heard_until;
+  Millis send_interval{0};  // For which the child gathers its rows.
 
   friend bool operator==(const Presence&, const Presence&) = default;
 };

@@ -36,14 +36,19 @@ void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::str
                          (upstream.is_rerouted || upstream.store_id == old.back());
 }
 
+Time HeardUntil(const store::ChildStore& child) {
+  Time until = child.replica().progress().announced_until;
+  for (const auto& [name, mark] : child.state().siblings)
+    until = std::max(until, mark.complete_until);
+  return until;
+}
+
 Time CompleteUntil(const store::ChildStore& child) {
   return BeforeAllPending(child, child.replica().progress().announced_until);
 }
 
 Time CompleteUntilWithSiblings(const store::ChildStore& child) {
-  Time until = child.replica().progress().announced_until;
-  for (const auto& [name, mark] : child.state().siblings)
-    until = std::max(until, mark.complete_until);
+  Time until = HeardUntil(child);
   if (const TimeRange awaited = child.AwaitedSpan(); !awaited.empty())
     until = std::min(until, awaited.after);
   return BeforeAllPending(child, until);

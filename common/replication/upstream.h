@@ -36,6 +36,10 @@ inline bool IsRetired(const store::ChildStore& child) {
 // `peer`, tells a wiped parent from a new route.
 void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::string& peer);
 
+// The samples up to this time are held or in a gap, as upstream or a sibling has told. A late write
+// may still add some.
+Time HeardUntil(const store::ChildStore& child);
+
 // Nothing is pending up to this time.
 Time CompleteUntil(const store::ChildStore& child);
 

@@ -136,6 +136,7 @@ void Replicator::Run() {
       // Their failures show in the store's stats.
       node_.RemoveDeparted().IgnoreError();
       node_.SaveContacts(kContactTolerance).IgnoreError();
+      PostUnanswered();
       next_removal = Now() + kRemovalPause;
     }
     wake_at = replication::Earlier(node_.Step(events), next_removal);
@@ -181,10 +182,26 @@ absl::Status Replicator::RefreshStatus(replication::Node& node) {
     const MutexLock lock(status_mutex_);
     status_refreshed_ = {};
   }
+  PostUnanswered();  // So that no query lags behind what a status has shown.
   auto status = SnapshotStatus(node);
   const MutexLock lock(status_mutex_);
   status_ = std::move(status);
   return absl::OkStatus();
+}
+
+void Replicator::NoteNewTargets() {
+  Post([this](replication::Node& /*node*/) {
+    PostUnanswered();
+    return absl::OkStatus();
+  });
+}
+
+void Replicator::PostUnanswered() {
+  std::vector<std::string> addresses;
+  for (const transport::TargetStatus& target : switchboard_.Targets()) {
+    if (!target.is_sibling && !target.connected) addresses.push_back(target.address.ToString());
+  }
+  node_.NoteUnanswered(std::move(addresses));
 }
 
 Instant Replicator::Now() { return MonotonicNow(); }

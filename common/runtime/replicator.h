@@ -33,6 +33,10 @@ class Replicator final : private replication::Environment {
 
   transport::Switchboard& switchboard() { return switchboard_; }
 
+  const replication::PresenceBoard& board() { return node_.board(); }
+  // Brings the board's unreached addresses up to date soon. Otherwise that takes a second.
+  void NoteNewTargets();
+
   // Opens a stream within this process, by which this side receives from `sender`.
   std::shared_ptr<const LocalStream> ReceiveFrom(Replicator& sender);
 
@@ -54,6 +58,7 @@ class Replicator final : private replication::Environment {
 
   void Run();
   absl::Status RefreshStatus(replication::Node& node);
+  void PostUnanswered();
   // Returns whether it put any back.
   bool PutBackWhatLacksRoom(std::vector<replication::StreamEvent>& events);
   void Keep(const std::shared_ptr<LocalStream>& stream);

@@ -107,6 +107,11 @@ bool ChildReceiver::is_void() const {
          (waited >= kRetryWithoutRoom || replica_.gate().HasRoom(inlet_.clocks.WallClock()));
 }
 
+bool ChildReceiver::has_heard_all() const {
+  if (phase_ == Phase::kReady) return !replica_.is_behind() && !UpstreamOf(child()).rewind;
+  return may_report() && replica_.has_completed_priority();
+}
+
 bool ChildReceiver::is_catching_up() const {
   // A span that the sender itself still waits for cannot be fetched yet. So a child with only such
   // spans needs no share of the budget.

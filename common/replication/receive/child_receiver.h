@@ -39,6 +39,8 @@ class ChildReceiver {
   bool is_void() const;
   // The announcements have ended.
   bool is_ready() const { return phase_ == Phase::kReady; }
+  // Whatever the sender had a moment ago is held or in a gap.
+  bool has_heard_all() const;
   // It has requests out, or could make some.
   bool is_catching_up() const;
 

@@ -43,6 +43,7 @@ ApplyResult Receiver::Handle(Message& message, size_t bytes, Instant arrived) {
     const auto it = offers_.find(message.presence().channel());
     if (it == offers_.end()) return ApplyResult::PeerFault("a presence is for no offered channel");
     it->second.NotePresence(message.presence(), arrived);
+    if (it->second.receiver()) due_.insert(it->first);
   } else if (message.has_decline()) {
     offers_.erase(message.decline().channel());
     due_.erase(message.decline().channel());

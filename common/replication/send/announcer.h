@@ -49,6 +49,8 @@ class Announcer {
   size_t Announce(const store::Part& part, TimeRange extent, bool streaming, v1::Batch& batch);
 
   bool HasNews(Scope scope) const;
+  // The receiver has been told of every change up to here.
+  Revision complete() const { return complete_; }
   bool IsInPass(Scope scope) const {
     return (scope == Scope::kAll ? pass_ : priority_pass_).has_value();
   }

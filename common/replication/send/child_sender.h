@@ -52,6 +52,9 @@ class ChildSender {
   // Sends one batch of announcements or answers, if there is any to send.
   absl::StatusOr<bool> SendBackfill();
 
+  // Whether each change up to `revision` has gone out, as rows or in an announcement.
+  bool HasTold(Revision revision) const { return announcer_.complete() >= revision; }
+
   // When SendBackfill next has work that no message will prompt.
   std::optional<Instant> WakeAt() const;
   // It has nothing to do until a message comes, or the child or the link's policy changes.

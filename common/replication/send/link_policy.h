@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "common/replication/config.h"
 #include "common/replication/status.h"
@@ -16,7 +17,7 @@ namespace gapless::replication {
 // without priority may use only its upper half.
 class LinkPolicy {
  public:
-  explicit LinkPolicy(LinkOptions options) : options_(options) {}
+  explicit LinkPolicy(LinkOptions options) : options_(std::move(options)) {}
 
   // Call it in each step, before anything is sent. It keeps its state in the store.
   void Advance(store::WriteTxn& transaction, Environment& environment);

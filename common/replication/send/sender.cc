@@ -168,7 +168,7 @@ void Sender::UpdateOffer(store::WriteTxn& transaction, const Source& source) {
     const Channel& channel = channels_.at(it->second);
     if (channel.path == path && channel.labels == source.child->state().labels) {
       if (channel.sender) due_.insert(it->second);
-      return TellPresence(it->second, source.presence);
+      return UpdatePresence(it->second, source.presence);
     }
     Withdraw(name);
   }
@@ -180,6 +180,40 @@ void Sender::UpdateOffer(store::WriteTxn& transaction, const Source& source) {
     counters.fault = kNoChannel;
     outlet_.session.Report(
         {.is_fault = true, .message = "a child is not passed on", .detail = counters.fault});
+  }
+}
+
+// A presence would overtake the announcements of what this store has just heard of. Until they have
+// gone out, the receiver must not take the time that they cover for known.
+void Sender::UpdatePresence(uint32_t id, Presence presence) {
+  const auto known_until = [](const Presence& of) {
+    return std::min(of.heard_until.value_or(kAllTime.before),
+                    of.lacks_series_after.value_or(kAllTime.before));
+  };
+  const Channel& channel = channels_.at(id);
+  const Time told = known_until(channel.presence);
+  if (channel.sender && known_until(presence) > told) {
+    auto& [waiting, revision] =
+        waiting_presences_.try_emplace(id, presence, channel.child->last_change()).first->second;
+    if (std::exchange(waiting, presence) != presence) revision = channel.child->last_change();
+    presence.heard_until = told;
+  } else {
+    waiting_presences_.erase(id);
+  }
+  TellPresence(id, presence);
+}
+
+void Sender::TellWaitingPresences() {
+  for (auto it = waiting_presences_.begin(); it != waiting_presences_.end();) {
+    const auto& [presence, revision] = it->second;
+    if (const auto channel = channels_.find(it->first); channel != channels_.end()) {
+      if (channel->second.sender && !channel->second.sender->HasTold(revision)) {
+        ++it;
+        continue;
+      }
+      TellPresence(it->first, presence);
+    }
+    it = waiting_presences_.erase(it);
   }
 }
 
@@ -255,6 +289,7 @@ absl::Status Sender::Pump(store::WriteTxn& transaction, std::span<const Source> 
   }
   for (const uint32_t id : due_) channels_.at(id).sender->EndRoundIfDone();
   std::erase_if(due_, [&](uint32_t id) { return channels_.at(id).sender->is_settled(); });
+  TellWaitingPresences();
   HangUpIfDone();
   return absl::OkStatus();
 }

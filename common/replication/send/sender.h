@@ -72,7 +72,9 @@ class Sender {
 
   void UpdateOffer(store::WriteTxn& transaction, const Source& source);
   void Offer(store::ChildStore& child, std::vector<StoreId> path, const Presence& presence);
+  void UpdatePresence(uint32_t id, Presence presence);
   void TellPresence(uint32_t id, const Presence& presence);
+  void TellWaitingPresences();
   void HangUpIfDone();
   absl::Status KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child);
   absl::Status Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& transaction);
@@ -85,6 +87,9 @@ class Sender {
   std::map<std::string, uint32_t, std::less<>> channel_by_child_;
   // The channels that may have something to send. Each has a sender.
   std::set<uint32_t> due_;
+  // By channel: a presence that vouches for more than the last, and the revision of which the
+  // receiver must have been told first.
+  std::map<uint32_t, std::pair<Presence, Revision>> waiting_presences_;
   uint32_t next_channel_ = 0;
   // Children that are no longer collected here, and that the receiver has had from elsewhere since.
   std::set<std::string, std::less<>> superseded_;
