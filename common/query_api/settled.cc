@@ -1,0 +1,56 @@
+#include "common/query_api/settled.h"
+
+#include <algorithm>
+
+#include "common/base/status.h"
+#include "common/query_api/child_lacks.h"
+#include "common/replication/upstream.h"
+#include "common/store/part_cursor.h"
+
+namespace gapless::query_api {
+namespace {
+
+Time SettledUntil(const store::ChildStore& child,
+                  const std::optional<replication::Presence>& presence,
+                  const replication::ChannelStatus* status, Time now) {
+  Time until = std::min(now, child.catalog().pending_after().value_or(now));
+  ForEachLackOf(child, presence, /*only_priority=*/false, now, [&](Lack lack, TimeRange span) {
+    const coverage::State state = lack.state();
+    if (!span.empty() && (state == coverage::State::kPending || state == coverage::State::kUnknown))
+      until = std::min(until, span.after);
+  });
+  if (!presence || presence->away) return until;
+
+  // A link that has just died still passes for connected, so only what was heard counts.
+  Time heard = replication::HeardUntil(child);
+  if (status != nullptr && status->connected && status->counters.last_contact) {
+    const Millis skew = status->counters.clock_skew.value_or(Millis(0));
+    heard = *status->counters.last_contact + std::min(skew, Millis(0));
+  }
+  return std::min(until, heard);
+}
+
+}  // namespace
+
+absl::StatusOr<Settled> FindSettled(const Fleet& fleet, const replication::NodeStatus& status,
+                                    const std::string& only_child, Time now) {
+  const bool lacks_children = only_child.empty() && fleet.board.unreached().count > 0;
+  Settled settled{.until = lacks_children ? kAllTime.after : now};
+  const auto visit = [&](const store::ChildStore& child, const store::Part* /*part*/) {
+    const std::string& name = child.name();
+    if (!replication::UpstreamOf(child).forgotten && fleet.shard.Owns(name)) {
+      const Time until = SettledUntil(child, fleet.board.Of(name), status.FindChild(name), now);
+      const TimeRange extent = child.extent();
+      settled.children.push_back(
+          {name, extent.empty() ? std::nullopt : std::optional(extent.first()), until});
+      settled.until = std::min(settled.until, until);
+    }
+    return store::PartCursor::Step::kSkipChild;
+  };
+  GAPLESS_RETURN_IF_ERROR(store::PartCursor({.child = only_child}).Walk(fleet.store, visit));
+  // A parent that is only dialled has no child until the first one calls.
+  if (settled.children.empty()) settled.until = kAllTime.after;
+  return settled;
+}
+
+}  // namespace gapless::query_api

@@ -1,0 +1,211 @@
+#include "common/query_api/watched_source.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "common/base/status.h"
+#include "common/query_api/child_lacks.h"
+#include "common/query_api/selector_bounds.h"
+#include "common/replication/upstream.h"
+#include "common/store/part_cursor.h"
+
+namespace gapless::query_api {
+namespace {
+
+// Bounds the time at the store's lock.
+constexpr size_t kMaxCrossedParts = 256;
+
+std::optional<std::vector<std::string>> VisibleTo(Audience audience) {
+  std::vector<std::string>& names = audience.children;
+  if (names.empty()) {
+    if (audience.only_child.empty()) return std::nullopt;
+    return std::vector{std::move(audience.only_child)};
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    return name.empty() || (!audience.only_child.empty() && name != audience.only_child);
+  });
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return std::move(names);
+}
+
+bool MayHaveGapsOf(const Selector& selector, const store::Part& part) {
+  if (part.kind() == ValueKind::kExemplar && !store::SpeaksForOtherParts(part)) return false;
+  if (!selector.MatchesChart(part.chart().labels)) return false;
+  return store::SpeaksForOtherParts(part) ||
+         std::ranges::any_of(part.dimensions(), [&](const store::Dimension& dimension) {
+           return selector.MatchesDimension(dimension.labels);
+         });
+}
+
+}  // namespace
+
+WatchedSource::WatchedSource(const Fleet& fleet, Audience audience, Time now)
+    : fleet_(fleet),
+      now_(now),
+      is_bound_(!audience.only_child.empty()),
+      unreached_(fleet.board.unreached()),
+      visible_(VisibleTo(std::move(audience))) {
+  SelectionObserver* const observer = this;
+  for (const std::string& child : visible_.value_or(std::vector{std::string()}))
+    sources_.emplace_back(fleet_.store, child, observer);
+}
+
+absl::StatusOr<std::vector<promql::Batch>> WatchedSource::Select(const Selector& selector,
+                                                                 const promql::Windows& windows,
+                                                                 size_t max_series) {
+  selections_.push_back({selector, windows});
+  std::vector<promql::Batch> batches;
+  for (StoreSource& source : sources_) {
+    GAPLESS_ASSIGN_OR_RETURN(std::vector<promql::Batch> more,
+                             source.Select(selector, windows, max_series));
+    for (promql::Batch& batch : more) {
+      max_series -= std::min(max_series, batch.series.size());
+      batches.push_back(std::move(batch));
+    }
+  }
+  NoteAbsentChildren(selections_.back());
+  return batches;
+}
+
+absl::Status WatchedSource::WatchLookup(std::span<const Selector> selectors, TimeRange range) {
+  range = range.Intersect(kAllTime);
+  if (range.empty()) return absl::OkStatus();
+  const promql::Windows windows{.ends = {range.before}, .width = range.length()};
+  const Selector all;
+  for (const Selector& selector : selectors.empty() ? std::span(&all, 1) : selectors) {
+    selections_.push_back({selector, windows, /*reads_samples=*/false});
+    const auto visit = [&](const store::ChildStore& child, const store::Part* /*part*/) {
+      if (selector.MatchesChild(child.name())) OnChild(child, windows);
+      return store::PartCursor::Step::kSkipChild;
+    };
+    for (const std::string& child : visible_.value_or(std::vector{std::string()}))
+      GAPLESS_RETURN_IF_ERROR(store::PartCursor({.child = child}).Walk(fleet_.store, visit));
+    NoteAbsentChildren(selections_.back());
+    selections_.pop_back();
+  }
+  return absl::OkStatus();
+}
+
+void WatchedSource::OnChild(const store::ChildStore& child, const promql::Windows& windows) {
+  Selection& selection = selections_.back();
+  const bool has_unread_gaps = selection.reads_samples && !NoteCrossedGaps(child, selection);
+  selection.children.push_back({child.name(), child.last_change(), has_unread_gaps});
+  if (replication::UpstreamOf(child).forgotten) return;
+
+  const std::optional<replication::Presence> presence = fleet_.board.Of(child.name());
+  const bool has_priority = presence && !presence->priority.empty();
+  if (has_priority && presence->priority != selection.priority) {
+    selection.priority = presence->priority;
+    const std::vector<Matcher> matchers = selection.selector.matchers();
+    selection.is_within_priority = std::ranges::any_of(
+        selection.priority, [&](const auto& wide) { return Implies(matchers, wide); });
+  }
+  ForEachLackOf(child, presence, has_priority && selection.is_within_priority, now_,
+                [&](Lack lack, TimeRange span) { Note(lack, child.name(), span, windows); });
+}
+
+void WatchedSource::OnPart(const store::ChildStore& child, const store::Part& part,
+                           DimensionMask /*chosen*/, const promql::Windows& windows) {
+  for (const auto& span : part.ledger().wanted())
+    Note(Lack::Of(GapReason::kBacklog), child.name(), span.range, windows);
+  for (const auto& [span, reason] : part.ledger().absent()) {
+    // Expiry is what the operator asked for. A span that is wanted again may yet come.
+    if (reason == GapReason::kExpired || !windows.Overlaps(span)) continue;
+    for (const TimeRange rest : part.ledger().wanted().Holes(span))
+      Note(Lack::Of(reason), child.name(), rest, windows);
+  }
+}
+
+void WatchedSource::Note(Lack lack, std::string_view child, TimeRange span,
+                         const promql::Windows& windows) {
+  tally_.Add(lack, child, windows.FromFirstWithin(span).Intersect(windows.hull()));
+}
+
+// After a wipe, a restore or a change of route, upstream may number a chart's series anew. A part
+// that is not selected may then have the gaps of one that is. Returns false if it has not looked at
+// every such part.
+bool WatchedSource::NoteCrossedGaps(const store::ChildStore& child, const Selection& selection) {
+  if (child.state().binding_epoch == 0) return true;
+  const auto has_gaps = [&](const store::Summary& parts) {
+    return parts.has_gaps && parts.extent.Overlaps(selection.windows.hull());
+  };
+  const store::PartSet parts = child.catalog().Select(has_gaps, {}, kMaxCrossedParts);
+  for (const PartId id : parts) {
+    const absl::StatusOr<store::Part*> part = child.catalog().Find(id);
+    if (!part.ok()) return false;
+    if (*part != nullptr && MayHaveGapsOf(selection.selector, **part))
+      OnPart(child, **part, kAllDimensions, selection.windows);
+  }
+  return parts.size() < kMaxCrossedParts;
+}
+
+// Those that this store may never have heard of.
+void WatchedSource::NoteAbsentChildren(const Selection& selection) {
+  const bool is_share = fleet_.shard.copies < fleet_.shard.count;
+  if (!is_share && unreached_.count == 0 && !is_bound_) return;
+  const auto note = [&](Lack::Kind kind, std::string_view child) {
+    Note({kind}, child, {kAllTime.after, now_}, selection.windows);
+  };
+
+  const auto named = visible_ ? visible_ : ListedValues(selection.selector.matchers(), kChildLabel);
+  if (named) {
+    for (const std::string& child : *named) {
+      if (child.empty() || !selection.selector.MatchesChild(child)) continue;
+      if (!fleet_.shard.Owns(child)) {
+        note(Lack::Kind::kOtherShard, child);
+      } else if ((is_bound_ || unreached_.count > 0) &&
+                 !std::ranges::binary_search(selection.children, child, {}, &Seen::child)) {
+        note(Lack::Kind::kNeverHeard, child);
+      }
+    }
+    return;
+  }
+  if (is_share) note(Lack::Kind::kOtherShard, "");
+  for (const std::string& address : unreached_.first) note(Lack::Kind::kUnreached, address);
+  tally_.SetUnnamed({Lack::Kind::kUnreached}, unreached_.count - unreached_.first.size());
+}
+
+absl::StatusOr<std::vector<Shortfall>> WatchedSource::Finish() {
+  for (const Selection& selection : selections_) {
+    std::vector<const Seen*> doubtful;
+    {
+      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, fleet_.store.Read());
+      for (const Seen& seen : selection.children) {
+        const store::ChildStore* child = view.Find(seen.child);
+        if (child != nullptr && (seen.has_unread_gaps || child->last_change() != seen.last_change))
+          doubtful.push_back(&seen);
+      }
+    }
+    for (const Seen* seen : doubtful) GAPLESS_RETURN_IF_ERROR(LookAgain(selection, *seen));
+  }
+  return tally_.List();
+}
+
+absl::Status WatchedSource::LookAgain(const Selection& selection, const Seen& seen) {
+  const promql::Windows& windows = selection.windows;
+  const auto may_matter = [&](const store::Summary& parts) {
+    return parts.has_gaps && parts.extent.Overlaps(windows.hull()) &&
+           (seen.has_unread_gaps || parts.last_change > seen.last_change);
+  };
+  const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
+    if (part != nullptr && MayHaveGapsOf(selection.selector, *part))
+      OnPart(child, *part, kAllDimensions, windows);
+    return store::PartCursor::Step::kNext;
+  };
+  GAPLESS_RETURN_IF_ERROR(
+      store::PartCursor({.child = seen.child, .filter = may_matter}).Walk(fleet_.store, visit));
+
+  // Last, since a part may be dropped between two turns of that walk.
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, fleet_.store.Read());
+  const store::ChildStore* child = view.Find(seen.child);
+  if (child == nullptr) return absl::OkStatus();
+  for (const auto& [span, dropped] : child->state().dropped) {
+    if (dropped.reason != GapReason::kExpired)
+      Note(Lack::Of(dropped.reason), seen.child, span, windows);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gapless::query_api

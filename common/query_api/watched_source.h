@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/query_api/shortfall.h"
+#include "common/query_api/store_source.h"
+#include "common/replication/presence_board.h"
+#include "common/replication/shard.h"
+
+namespace gapless::query_api {
+
+// A store, and what its service knows of the children beyond it.
+struct Fleet {
+  store::Store& store;
+  const replication::PresenceBoard& board;
+  replication::Shard shard;
+};
+
+// The children that a request may see.
+struct Audience {
+  std::string only_child;             // Of a credential that is bound to one.
+  std::vector<std::string> children;  // Of the parameter `child`. Every child, when empty.
+};
+
+// A StoreSource for one request, which notes what the answer lacks. Make one selection at a time.
+//
+//   WatchedSource source(fleet, {only_child}, now);
+//   answer = query.Evaluate(source);
+//   shortfalls = source.Finish();
+class WatchedSource final : public promql::Source, private SelectionObserver {
+ public:
+  WatchedSource(const Fleet& fleet, Audience audience, Time now);
+  WatchedSource(const WatchedSource&) = delete;
+  WatchedSource& operator=(const WatchedSource&) = delete;
+
+  absl::StatusOr<std::vector<promql::Batch>> Select(const Selector& selector,
+                                                    const promql::Windows& windows,
+                                                    size_t max_series) override;
+
+  // For a request that lists series or labels: notes where there may be series of which the store
+  // knows nothing. Without selectors it is about all series. Call it before the lookup.
+  absl::Status WatchLookup(std::span<const Selector> selectors, TimeRange range);
+
+  // Call it once the samples are read, since some may have been lost after their selection.
+  absl::StatusOr<std::vector<Shortfall>> Finish();
+
+ private:
+  // A child as a selection found it.
+  struct Seen {
+    std::string child;
+    Revision last_change{};
+    bool has_unread_gaps = false;  // See NoteCrossedGaps.
+  };
+  struct Selection {
+    Selector selector;
+    promql::Windows windows;
+    bool reads_samples = true;
+    std::vector<Seen> children;  // In order of name.
+    // The last priority selectors met, and whether they choose all that this selector does.
+    std::vector<std::vector<Matcher>> priority;
+    bool is_within_priority = false;
+  };
+
+  void OnChild(const store::ChildStore& child, const promql::Windows& windows) override;
+  void OnPart(const store::ChildStore& child, const store::Part& part, DimensionMask chosen,
+              const promql::Windows& windows) override;
+
+  void Note(Lack lack, std::string_view child, TimeRange span, const promql::Windows& windows);
+  bool NoteCrossedGaps(const store::ChildStore& child, const Selection& selection);
+  void NoteAbsentChildren(const Selection& selection);
+  absl::Status LookAgain(const Selection& selection, const Seen& seen);
+
+  const Fleet fleet_;
+  const Time now_;
+  const bool is_bound_;
+  const replication::PresenceBoard::Unreached unreached_;
+  std::optional<std::vector<std::string>> visible_;  // In order. Every child, without it.
+  std::deque<StoreSource> sources_;                  // One for each of those.
+  std::vector<Selection> selections_;
+  ShortfallTally tally_;
+};
+
+}  // namespace gapless::query_api
