@@ -74,8 +74,8 @@ function(gapless_add_folders name)
 endfunction()
 
 add_subdirectory(protos)
-foreach(module base process flags http model access codec tables rocks store maintenance replication
-               query seals coverage verify scrub transport runtime metrics admin server)
+foreach(module base process flags http model access codec promql tables rocks store maintenance replication
+               query seals coverage verify query_api scrub transport runtime metrics admin server)
   add_subdirectory(common/${module})
 endforeach()
 add_subdirectory(child-svc)

@@ -12,9 +12,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/model/pattern.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/pattern.h"
 #include "common/model/plain_name.h"
 
 namespace gapless::child {

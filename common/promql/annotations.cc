@@ -90,10 +90,12 @@ std::vector<std::string> Show(const std::map<std::string, size_t>& list, const c
   std::vector<std::string> texts;
   for (const auto& [text, position] : list) {
     if (texts.size() == kMaxShown) {
-      texts.push_back(absl::StrCat(list.size() - kMaxShown, " more ", level, " annotations omitted"));
+      texts.push_back(
+          absl::StrCat(list.size() - kMaxShown, " more ", level, " annotations omitted"));
       break;
     }
-    texts.push_back(absl::StrCat("PromQL ", level, ": ", text, " (", PlaceIn(query, position), ")"));
+    texts.push_back(
+        absl::StrCat("PromQL ", level, ": ", text, " (", PlaceIn(query, position), ")"));
   }
   return texts;
 }

@@ -37,19 +37,18 @@ absl::Status Budget::Check() {
   const Instant now = MonotonicNow();
   if (*bytes_ <= reserved_ && now < next_check_.load()) return absl::OkStatus();
   const MutexLock lock(mutex_);
-  if (failure_.ok()) failure_ = CheckSlowly(now);
-  if (!failure_.ok()) next_check_ = Instant();
-  return failure_;
+  if (verdict_.ok()) verdict_ = CheckSlowly(now);
+  if (!verdict_.ok()) next_check_ = Instant();
+  return verdict_;
 }
 
 absl::Status Budget::CheckSlowly(Instant now) {
   const size_t limit = std::min(resources_.max_samples, SIZE_MAX / sizeof(Point)) * sizeof(Point);
   if (const size_t bytes = *bytes_; bytes > reserved_) {
     if (bytes > limit) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("query processing would load too many samples into memory: the limit is ",
-                       resources_.max_samples,
-                       "; ask for fewer series, a shorter time or a longer step"));
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "query processing would load too many samples into memory: the limit is ",
+          resources_.max_samples, "; ask for fewer series, a shorter time or a longer step"));
     }
     const size_t wanted = std::min(limit, bytes + kSpareBytes);
     if (resources_.reserve) GAPLESS_RETURN_IF_ERROR(resources_.reserve(wanted));

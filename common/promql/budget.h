@@ -36,7 +36,7 @@ class Budget {
   std::atomic<Instant> next_check_;
 
   Mutex mutex_;
-  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Status verdict_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Memory that counts against a budget, until the lease is destroyed.

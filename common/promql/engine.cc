@@ -21,11 +21,13 @@ absl::Status CheckTiming(const Timing& timing) {
   if (timing.step < Millis(0) || (!IsRange(timing) && timing.end != timing.start)) {
     return absl::InvalidArgumentError("the step of a range query must be above 0");
   }
-  if (timing.lookback <= Millis(0)) return absl::InvalidArgumentError("the lookback must be above 0");
+  if (timing.lookback <= Millis(0))
+    return absl::InvalidArgumentError("the lookback must be above 0");
   if (IsRange(timing) &&
       static_cast<size_t>((timing.end - timing.start) / timing.step) > kMaxRangeSteps) {
     return absl::InvalidArgumentError(absl::StrCat("a range query has more than the limit of ",
-                                                   kMaxRangeSteps, " steps; ask for a longer step"));
+                                                   kMaxRangeSteps,
+                                                   " steps; ask for a longer step"));
   }
   return absl::OkStatus();
 }
@@ -91,8 +93,8 @@ absl::StatusOr<Answer> Query::Evaluate(Source& source, const Resources& resource
     }));
   }
   if (IsRange(timing_) || !root_->is_ordered) {
- std::ranges::sort(answer.series, IsBefore, &Answer::Series::labels);
-}
+    std::ranges::sort(answer.series, IsBefore, &Answer::Series::labels);
+  }
   evaluation.annotations().WriteTo(answer, text_);
   return answer;
 }

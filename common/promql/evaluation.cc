@@ -71,9 +71,9 @@ absl::StatusOr<std::vector<Batch>> Evaluation::Select(const Selector& selector,
                                                       const Windows& windows) {
   auto batches = source_.Select(selector, windows, resources_.max_series - selected_series_);
   if (absl::IsResourceExhausted(batches.status())) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the query selects more than the limit of ", resources_.max_series,
-                     " series; narrow its selectors or its time"));
+    return absl::ResourceExhaustedError(absl::StrCat("the query selects more than the limit of ",
+                                                     resources_.max_series,
+                                                     " series; narrow its selectors or its time"));
   }
   GAPLESS_RETURN_IF_ERROR(batches.status());
   for (const Batch& batch : *batches) selected_series_ += batch.series.size();

@@ -33,9 +33,9 @@ absl::StatusOr<Labels> WithCheckedLabel(const Labels& labels, Label label) {
   }
   Labels result = labels.With(label);
   if (result.packed().size() <= kMaxAnswerLabelBytes) return result;
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "with ", Quoted(label.name), ", a series would have more than the limit of ",
-      kMaxAnswerLabelBytes, " bytes of labels"));
+  return absl::ResourceExhaustedError(absl::StrCat("with ", Quoted(label.name),
+                                                   ", a series would have more than the limit of ",
+                                                   kMaxAnswerLabelBytes, " bytes of labels"));
 }
 
 bool IsBefore(const Labels& a, const Labels& b) {

@@ -22,7 +22,8 @@ absl::Status Merger::Add(Series series) {
 }
 
 absl::Status Merger::Drain(Sink sink) {
-  return merged_.Drain([&](const Labels& /*labels*/, Series series) { return sink(std::move(series)); });
+  return merged_.Drain(
+      [&](const Labels& /*labels*/, Series series) { return sink(std::move(series)); });
 }
 
 absl::Status DropNames(Budget& budget, bool mixes_names,

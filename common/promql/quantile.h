@@ -18,7 +18,9 @@ inline std::optional<double> QuantileOutOfRange(double quantile) {
 // Between the two nearest values, of which NaN is the lowest. It reorders `values`, and needs one.
 inline double QuantileOf(double quantile, std::span<double> values) {
   if (const auto outside = QuantileOutOfRange(quantile)) return *outside;
-  const auto is_lower = [](double a, double b) { return a < b || (std::isnan(a) && !std::isnan(b)); };
+  const auto is_lower = [](double a, double b) {
+    return a < b || (std::isnan(a) && !std::isnan(b));
+  };
   const double rank = quantile * static_cast<double>(values.size() - 1);
   const auto lower = values.begin() + static_cast<ptrdiff_t>(rank);
   std::nth_element(values.begin(), lower, values.end(), is_lower);

@@ -31,8 +31,8 @@ absl::StatusOr<Steps> StepsOf(const Subquery& subquery, TimeRange range) {
   const int64_t first = steps_until(range.after) + 1;
   const auto count = static_cast<size_t>(steps_until(range.before) + 1 - first);
   if (count > kMaxSubquerySteps) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "a subquery has ", count, " steps, and the limit is ", kMaxSubquerySteps));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a subquery has ", count, " steps, and the limit is ", kMaxSubquerySteps));
   }
   return Steps{Time(subquery.step * first), subquery.step, count};
 }
@@ -91,7 +91,8 @@ absl::Status ReduceSelection(Evaluation& evaluation, const Expression& input, co
     rest = rest.subspan(round.size());
     for (auto& scans : round) {
       GAPLESS_RETURN_IF_ERROR(scans.status());
-      for (WindowScan& scan : *scans) GAPLESS_RETURN_IF_ERROR(Deliver(evaluation, input, scan, sink));
+      for (WindowScan& scan : *scans)
+        GAPLESS_RETURN_IF_ERROR(Deliver(evaluation, input, scan, sink));
     }
   }
   return absl::OkStatus();
@@ -113,7 +114,8 @@ absl::Status ReduceSubquery(Evaluation& evaluation, const Expression& input, con
 absl::Status ReadBatch(Batch batch, TimeRange range, Budget& budget, RawSink sink) {
   std::vector<SampleBuffer> buffers;
   buffers.reserve(batch.series.size());
-  while (buffers.size() < batch.series.size()) buffers.emplace_back(SampleBuffer::Options{}, budget);
+  while (buffers.size() < batch.series.size())
+    buffers.emplace_back(SampleBuffer::Options{}, budget);
   GAPLESS_RETURN_IF_ERROR(batch.read([&](size_t series, const Column& column) {
     const std::span<const Point> within = PointsIn(column, range);
     buffers[series].Append({.points = {within.begin(), within.end()}, .payloads = column.payloads});

@@ -146,9 +146,8 @@ absl::Status WindowScan::Finish() {
   if (!samples.empty()) GAPLESS_RETURN_IF_ERROR(AdvanceTo(last + plan_->windows.width - Millis(1)));
   buffer_ = SampleBuffer(plan_->options, result_.floats.budget());
   if (plan_->reduction.expects_counter && !IsNamedAsCounter(result_.labels.Get(kNameLabel)) &&
-      std::ranges::any_of(result_.floats.steps(), [&](size_t step) {
-        return static_cast<bool>(result_.floats[step]);
-      })) {
+      std::ranges::any_of(result_.floats.steps(),
+                          [&](size_t step) { return static_cast<bool>(result_.floats[step]); })) {
     notes_.Add(Note::kPerhapsNoCounter);
   }
   return absl::OkStatus();
@@ -173,8 +172,7 @@ absl::Status WindowScan::AdvanceTo(Time time) {
     window.floats = floats_.MoveTo(floats, window.range);
     window.histograms = histograms_.MoveTo(histograms, window.range);
     if (window.size() == 0) {
-      next_step_ =
-          std::clamp(windows.ends.FirstFrom(NextSampleTime()), next_step_ + 1, end_step);
+      next_step_ = std::clamp(windows.ends.FirstFrom(NextSampleTime()), next_step_ + 1, end_step);
       continue;
     }
     window.is_rising = !window.floats.empty() && buffer_.last_fall() < window.floats.front().time;

@@ -67,8 +67,10 @@ absl::Status SliceReader::Fetch() {
     if (rest.empty()) continue;
     const size_t samples =
         std::min(codec::kMaxBlockSamples, options_.samples_per_series * part->dimensions().size());
-    pinned.push_back(
-        {end, rest, {.samples = samples, .wants_block = options_.wants_block}, store::PartImage(*child, *part, rest, dimensions)});
+    pinned.push_back({end,
+                      rest,
+                      {.samples = samples, .wants_block = options_.wants_block},
+                      store::PartImage(*child, *part, rest, dimensions)});
     bytes += pinned.back().image.bytes();
   }
 

@@ -55,11 +55,14 @@ class SliceReader {
     // The first part is read only after this time.
     Time resume_after;
     size_t samples_per_series = codec::kMaxBlockSamples;  // In one slice, roughly.
-    std::function<bool(TimeRange)> wants_block;  // As ReadBudget has it.
+    std::function<bool(TimeRange)> wants_block;           // As ReadBudget has it.
   };
 
   SliceReader(store::Store& store, std::vector<Wanted> parts, Options options)
-      : store_(&store), parts_(std::move(parts)), options_(std::move(options)), after_(options_.resume_after) {}
+      : store_(&store),
+        parts_(std::move(parts)),
+        options_(std::move(options)),
+        after_(options_.resume_after) {}
 
   // Empty at the end.
   absl::StatusOr<std::optional<Slice>> Next();

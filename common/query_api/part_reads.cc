@@ -72,8 +72,9 @@ absl::Status ReadShares(store::Store& store, std::span<const PartShare> shares,
     if (!slice) return absl::OkStatus();
     const DimensionMask wanted = shares[slice->index].dimensions;
     GAPLESS_RETURN_IF_ERROR(slice->samples.DecodeInPieces(wanted, [&](const Column& column) {
-      return take(first_series[slice->index] + std::popcount(wanted & MaskOfFirst(column.dimension)),
-                  column);
+      return take(
+          first_series[slice->index] + std::popcount(wanted & MaskOfFirst(column.dimension)),
+          column);
     }));
   }
 }

@@ -101,16 +101,16 @@ class Batcher {
 
   void CloseBatch() {
     if (series_.empty()) return;
-    batches_.push_back({std::exchange(series_, {}),
-                        std::bind_front(ReadShares, std::ref(store_), std::exchange(shares_, {}),
-                                        windows_)});
+    batches_.push_back(
+        {std::exchange(series_, {}),
+         std::bind_front(ReadShares, std::ref(store_), std::exchange(shares_, {}), windows_)});
     samples_ = 0;
   }
 
   void AddMixed(const PartShare& floats, const PartShare& histograms, Labels labels) {
-    batches_.push_back({{std::move(labels)},
-                        std::bind_front(ReadMixedSeries, std::ref(store_), floats, histograms,
-                                        windows_)});
+    batches_.push_back(
+        {{std::move(labels)},
+         std::bind_front(ReadMixedSeries, std::ref(store_), floats, histograms, windows_)});
   }
 
   store::Store& store_;
@@ -131,7 +131,9 @@ absl::StatusOr<std::vector<promql::Batch>> StoreSource::Select(const Selector& s
   using enum store::PartCursor::Step;
   const query::Query query{.child = only_child_, .selectors = {selector}, .range = windows.hull()};
   store::PartScope scope = query.Parts();
-  scope.filter = [&](const store::Summary& summary) { return summary.extent.Overlaps(query.range); };
+  scope.filter = [&](const store::Summary& summary) {
+    return summary.extent.Overlaps(query.range);
+  };
   std::vector<ChosenPart> parts;
   size_t series = 0;
   const auto visit = [&](const store::ChildStore& child, const store::Part* part) {

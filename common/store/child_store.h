@@ -73,7 +73,7 @@ class ChildStore final : private Catalog::Owner {
   // slice ends just before the first data that it leaves out, so it may run past `range`, but never
   // past `limit`. Queries read from a Snapshot instead.
   absl::StatusOr<PartSlice> Read(const Part& part, TimeRange range, Time limit,
-                                 ReadBudget budget = {}) const;
+                                 const ReadBudget& budget = {}) const;
 
   // The queue gets every event but kReloaded, for as long as the caller keeps it. The end of
   // this object counts as kCleared.

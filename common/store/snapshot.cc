@@ -50,7 +50,7 @@ absl::Status Snapshot::Check(const absl::Status& read) {
 }
 
 absl::StatusOr<PartSlice> Snapshot::Read(const PartImage& part, TimeRange range,
-                                         ReadBudget budget) {
+                                         const ReadBudget& budget) {
   absl::StatusOr<PartSlice> slice = ReadBlocks(BlocksOf(part), part.part_, part.sealed_,
                                                part.head_range_, range, range.before, budget);
   GAPLESS_RETURN_IF_ERROR(Check(slice.status()));

@@ -46,7 +46,8 @@ class Snapshot {
   ~Snapshot();
 
   // Reads from the start of `range`, as far as the budget goes.
-  absl::StatusOr<PartSlice> Read(const PartImage& part, TimeRange range, ReadBudget budget = {});
+  absl::StatusOr<PartSlice> Read(const PartImage& part, TimeRange range,
+                                 const ReadBudget& budget = {});
   // As BlockReader's ForEach, Last and Decode.
   absl::Status ForEachBlock(const PartImage& part, TimeRange range,
                             absl::FunctionRef<bool(const BlockEntry&)> visit);

@@ -22,7 +22,8 @@ Function OfHistograms(std::string_view name, double (*calculate)(const FloatHist
   const auto change = [calculate](Series& series) {
     Series result(std::move(series.labels), series.floats.budget());
     for (const size_t step : series.histograms.steps()) {
-      if (const auto* histogram = series.HistogramAt(step)) result.Put(step, {calculate(*histogram)});
+      if (const auto* histogram = series.HistogramAt(step))
+        result.Put(step, {calculate(*histogram)});
     }
     series = std::move(result);
   };
@@ -152,11 +153,15 @@ std::vector<Function> HistogramFunctions() {
   using enum Trait;
   using Of = const FloatHistogram&;
   return {
-      OfHistograms("histogram_count", [](Of h) { return h.count; }, kReadsTotals),
-      OfHistograms("histogram_sum", [](Of h) { return h.sum; }, kReadsTotals),
-      OfHistograms("histogram_avg", [](Of h) { return h.sum / h.count; }, kReadsTotals),
+      OfHistograms(
+          "histogram_count", [](Of h) { return h.count; }, kReadsTotals),
+      OfHistograms(
+          "histogram_sum", [](Of h) { return h.sum; }, kReadsTotals),
+      OfHistograms(
+          "histogram_avg", [](Of h) { return h.sum / h.count; }, kReadsTotals),
       OfHistograms("histogram_stdvar", VarianceOf, kReadsBuckets),
-      OfHistograms("histogram_stddev", [](Of h) { return std::sqrt(VarianceOf(h)); }, kReadsBuckets),
+      OfHistograms(
+          "histogram_stddev", [](Of h) { return std::sqrt(VarianceOf(h)); }, kReadsBuckets),
       {"histogram_quantile", {kScalar, kVector}, HistogramQuantile, kReadsBuckets},
       {"histogram_fraction", {kScalar, kScalar, kVector}, HistogramFraction, kReadsBuckets},
   };

@@ -21,10 +21,9 @@ Function OfFloatsAndScalar(std::string_view name, double (*calculate)(double, do
                            Arity arity = Arity::kExact) {
   const auto evaluate = [calculate](const Invocation& call, Sink sink) -> absl::Status {
     const Expression one{.node = 1.0};
-    GAPLESS_ASSIGN_OR_RETURN(
-        const Scalars scalars,
-        call.evaluation.EvaluateScalar(call.argument_count() > 1 ? call.argument(1) : one,
-                                       call.steps));
+    GAPLESS_ASSIGN_OR_RETURN(const Scalars scalars,
+                             call.evaluation.EvaluateScalar(
+                                 call.argument_count() > 1 ? call.argument(1) : one, call.steps));
     return MapFloats(
         call, [&](double value, size_t step) { return calculate(value, *scalars[step]); }, sink);
   };

@@ -223,7 +223,10 @@ std::vector<Function> RateFunctions() {
       OfWindows("resets", {Resets}),
       OfWindows("changes", {Changes}),
       OfWindows("deriv", {Derivative}),
-      {"predict_linear", {ValueType::kMatrix, ValueType::kScalar}, PredictLinear, Trait::kReadsTime},
+      {"predict_linear",
+       {ValueType::kMatrix, ValueType::kScalar},
+       PredictLinear,
+       Trait::kReadsTime},
   };
 }
 

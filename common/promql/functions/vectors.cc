@@ -57,9 +57,10 @@ absl::Status Absent(const Invocation& call, Sink sink) {
     }
     return absl::OkStatus();
   };
-  GAPLESS_RETURN_IF_ERROR(input.type == ValueType::kVector
-                              ? call.evaluation.Evaluate(input, call.steps, clear)
-                              : ReduceWindows(call.evaluation, input, call.steps, {LatestValue}, clear));
+  GAPLESS_RETURN_IF_ERROR(
+      input.type == ValueType::kVector
+          ? call.evaluation.Evaluate(input, call.steps, clear)
+          : ReduceWindows(call.evaluation, input, call.steps, {LatestValue}, clear));
   return sink(std::move(absent));
 }
 
@@ -72,13 +73,14 @@ absl::Status Sort(Ranking ranking, const Invocation& call, Sink sink) {
   }
   Lease lease(call.evaluation.budget());
   std::vector<Series> held;
-  GAPLESS_RETURN_IF_ERROR(call.evaluation.Evaluate(call.argument(0), call.steps, [&](Series series) {
-    series.ClearHistograms();
-    if (!is_instant || series.empty()) return sink(std::move(series));
-    lease.AddEntry(series.labels);
-    held.push_back(std::move(series));
-    return absl::OkStatus();
-  }));
+  GAPLESS_RETURN_IF_ERROR(
+      call.evaluation.Evaluate(call.argument(0), call.steps, [&](Series series) {
+        series.ClearHistograms();
+        if (!is_instant || series.empty()) return sink(std::move(series));
+        lease.AddEntry(series.labels);
+        held.push_back(std::move(series));
+        return absl::OkStatus();
+      }));
   std::ranges::sort(held, ranking,
                     [](const Series& series) { return Ranked{*series.floats[0], &series.labels}; });
   for (Series& series : held) GAPLESS_RETURN_IF_ERROR(sink(std::move(series)));
@@ -87,9 +89,9 @@ absl::Status Sort(Ranking ranking, const Invocation& call, Sink sink) {
 
 absl::Status CheckLabelName(const Invocation& call, size_t argument, const char* role) {
   if (IsValidLabelName(call.text(argument))) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("invalid ", role, " label name in ", ToAbsl(call.expression.As<Call>()->function->name),
-                   "(): ", call.text(argument)));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "invalid ", role, " label name in ", ToAbsl(call.expression.As<Call>()->function->name),
+      "(): ", call.text(argument)));
 }
 
 // Sets the label that the second argument names, in each series for which there is a value.
@@ -156,8 +158,14 @@ std::vector<Function> VectorFunctions() {
       {"absent_over_time", {kMatrix}, Absent},
       {"sort", {kVector}, std::bind_front(Sort, Ranking{.is_falling = false}), Trait::kSorts},
       {"sort_desc", {kVector}, std::bind_front(Sort, Ranking{.is_falling = true}), Trait::kSorts},
-      {kLabelReplace, {kVector, kString, kString, kString, kString}, LabelReplace, Trait::kSetsLabel},
-      {"label_join", {kVector, kString, kString, kString}, LabelJoin, Trait::kSetsLabel,
+      {kLabelReplace,
+       {kVector, kString, kString, kString, kString},
+       LabelReplace,
+       Trait::kSetsLabel},
+      {"label_join",
+       {kVector, kString, kString, kString},
+       LabelJoin,
+       Trait::kSetsLabel,
        Arity::kLastRepeats},
   };
 }

@@ -50,7 +50,8 @@ FloatHistogram InLayout(const FloatHistogram& histogram, const FloatHistogram& l
   result.custom_values = layout.custom_values;
   const bool widens_zero = layout.zero_threshold != histogram.zero_threshold;
   const auto index_in_layout = [&](int32_t index) -> int64_t {
-    if (!layout.is_custom()) return ((int64_t{index} - 1) >> (histogram.schema - layout.schema)) + 1;
+    if (!layout.is_custom())
+      return ((int64_t{index} - 1) >> (histogram.schema - layout.schema)) + 1;
     return std::ranges::lower_bound(layout.custom_values, histogram.BoundOf(index)) -
            layout.custom_values.begin();
   };
@@ -168,7 +169,8 @@ void HistogramSum::Add(const FloatHistogram& histogram, Notes& notes) {
   }
   is_mixed_ |= !AreCompatible(sum_, histogram);
   if (is_mixed_) return notes.Add(Note::kMixedSchemas);
-  if (sum_.custom_values != histogram.custom_values) notes.Add(Note::kBoundsReconciledInAggregation);
+  if (sum_.custom_values != histogram.custom_values)
+    notes.Add(Note::kBoundsReconciledInAggregation);
 
   FloatHistogram next = Zip(sum_, histogram, [&](double a, double b) { return a + b * scale_; });
   if (scale_ == 1 && HasInfinity(next)) {
@@ -178,16 +180,18 @@ void HistogramSum::Add(const FloatHistogram& histogram, Notes& notes) {
     next = Zip(sum_, histogram, [&](double a, double b) { return a + b * scale_; });
   }
   if (!HaveSameLayout(lost_, next)) lost_ = InLayout(lost_, next);
-  lost_ = Zip(lost_, Zip(sum_, histogram, [&](double a, double b) { return LostInSum(a, b * scale_); }),
-              std::plus());
+  lost_ =
+      Zip(lost_, Zip(sum_, histogram, [&](double a, double b) { return LostInSum(a, b * scale_); }),
+          std::plus());
   sum_ = std::move(next);
 }
 
 std::optional<FloatHistogram> HistogramSum::DividedBy(double divisor, Notes& notes) const {
   if (is_mixed_) return std::nullopt;
   if (has_reset_ && has_continuation_) notes.Add(Note::kResetsCollideInAggregation);
-  FloatHistogram result = Zip(
-      sum_, lost_, [&](double sum, double lost) { return (sum / divisor + lost / divisor) / scale_; });
+  FloatHistogram result = Zip(sum_, lost_, [&](double sum, double lost) {
+    return (sum / divisor + lost / divisor) / scale_;
+  });
   result.hint = sum_.hint;
   result.Compact();
   return result;

@@ -119,7 +119,8 @@ double QuantileOf(double quantile, const FloatHistogram& histogram, Notes& notes
     return kNan;
   }
   if (has_nans) notes.Add(Note::kQuantileIsSkewed);
-  return spread.ValueAt((is_from_top ? count - rank : rank - (count - bucket.count)) / bucket.count);
+  return spread.ValueAt((is_from_top ? count - rank : rank - (count - bucket.count)) /
+                        bucket.count);
 }
 
 double FractionOf(double lower, double upper, const FloatHistogram& histogram, Notes& notes) {
@@ -167,8 +168,8 @@ FloatHistogram Trimmed(FloatHistogram histogram, TrimmedEnd end, double limit) {
     sum += remainder.count * remainder.middle;
   };
   for (auto& [index, count] : histogram.positive) {
-    trim(count, {histogram.BoundOf(int64_t{index} - 1), histogram.BoundOf(index),
-                 histogram.is_custom()});
+    trim(count,
+         {histogram.BoundOf(int64_t{index} - 1), histogram.BoundOf(index), histogram.is_custom()});
   }
   for (auto& [index, count] : histogram.negative) {
     trim(count, {-histogram.BoundOf(index), -histogram.BoundOf(int64_t{index} - 1)});

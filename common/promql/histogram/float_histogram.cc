@@ -71,9 +71,11 @@ std::vector<FloatHistogram::Interval> FloatHistogram::Intervals() const {
   };
   for (auto bucket = negative.rbegin(); bucket != negative.rend(); ++bucket) {
     if (!IsFilled(*bucket)) continue;
-    intervals.push_back({-BoundOf(bucket->index), -inner_bound(*bucket), bucket->count, true, false});
+    intervals.push_back(
+        {-BoundOf(bucket->index), -inner_bound(*bucket), bucket->count, true, false});
   }
-  if (zero_count > 0) intervals.push_back({-zero_threshold, zero_threshold, zero_count, true, true});
+  if (zero_count > 0)
+    intervals.push_back({-zero_threshold, zero_threshold, zero_count, true, true});
   for (const Bucket& bucket : positive) {
     if (!IsFilled(bucket)) continue;
     intervals.push_back({inner_bound(bucket), BoundOf(bucket.index), bucket.count,
@@ -108,8 +110,8 @@ std::string FloatHistogram::ToText() const {
   std::string text = absl::StrCat("{count:", ShortText(count), ", sum:", ShortText(sum));
   for (const Interval& interval : Intervals()) {
     absl::StrAppend(&text, interval.has_lower ? ", [" : ", (", ShortText(interval.lower), ",",
-                    ShortText(interval.upper), interval.has_upper ? "]:" : "):",
-                    ShortText(interval.count));
+                    ShortText(interval.upper),
+                    interval.has_upper ? "]:" : "):", ShortText(interval.count));
   }
   return text + "}";
 }

@@ -136,7 +136,8 @@ class Aggregating {
         },
         [&](Group& values, Series& result, Notes& /*notes*/) {
           for (const size_t step : values.steps()) {
-            if (!values[step].empty()) result.Put(step, {QuantileOf(*quantiles[step], values[step])});
+            if (!values[step].empty())
+              result.Put(step, {QuantileOf(*quantiles[step], values[step])});
           }
         });
   }
@@ -146,14 +147,16 @@ class Aggregating {
     if (!IsValidLabelName(name)) {
       return absl::FailedPreconditionError("invalid label name " + Quoted(name));
     }
-    const bool keeps_value = !grouping_.is_without || (!grouping_.Names(name) && name != kNameLabel);
+    const bool keeps_value =
+        !grouping_.is_without || (!grouping_.Names(name) && name != kNameLabel);
     Groups<Series> groups(budget_);
     GAPLESS_RETURN_IF_ERROR(EvaluateInput([&](const Series& series) -> absl::Status {
       const Labels key = grouping_.KeyOf(series.labels);
       for (const size_t step : series.steps()) {
         const Value value = series.At(step);
         if (!value) continue;
-        const std::string text = value.number ? PlainText(*value.number) : value.histogram->ToText();
+        const std::string text =
+            value.number ? PlainText(*value.number) : value.histogram->ToText();
         GAPLESS_ASSIGN_OR_RETURN(const Labels labels, WithCheckedLabel(key, {name, text}));
         CountAt(step, groups.Find(keeps_value ? labels : key));
         GAPLESS_RETURN_IF_ERROR(budget_.Check());

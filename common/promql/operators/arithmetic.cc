@@ -45,7 +45,8 @@ std::optional<FloatHistogram> CalculateHistogram(Operator op, const Value& left,
   }
   const bool is_sum = op == Operator::kAdd;
   if (!is_sum && op != Operator::kSubtract) return undefined(Note::kHistogramWithHistogram);
-  if (!AreCompatible(*left.histogram, *right.histogram)) return undefined(Note::kIncompatibleLayouts);
+  if (!AreCompatible(*left.histogram, *right.histogram))
+    return undefined(Note::kIncompatibleLayouts);
   if (ResetsCollide(*left.histogram, *right.histogram)) {
     notes.Add(is_sum ? Note::kResetsCollideInAddition : Note::kResetsCollideInSubtraction);
   }

@@ -168,7 +168,8 @@ absl::Status OperateOnSets(Evaluation& evaluation, const Expression& expression,
     return is_union ? merger.Add(std::move(series)) : sink(std::move(series));
   };
   GAPLESS_RETURN_IF_ERROR(evaluation.Evaluate(expression.arguments[is_union ? 0 : 1], steps, note));
-  GAPLESS_RETURN_IF_ERROR(evaluation.Evaluate(expression.arguments[is_union ? 1 : 0], steps, filter));
+  GAPLESS_RETURN_IF_ERROR(
+      evaluation.Evaluate(expression.arguments[is_union ? 1 : 0], steps, filter));
   return merger.Drain(sink);
 }
 

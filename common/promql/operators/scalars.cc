@@ -28,8 +28,8 @@ absl::Status Operate(Evaluation& evaluation, const Expression& expression, const
   const Operation& operation = *expression.As<Operation>();
   const bool is_scalar_right = expression.arguments[1].type == ValueType::kScalar;
   if (!is_scalar_right && expression.arguments[0].type == ValueType::kVector) {
-    return (IsOfSets(operation.op) ? OperateOnSets : OperateOnMatches)(evaluation, expression, steps,
-                                                                       sink);
+    return (IsOfSets(operation.op) ? OperateOnSets : OperateOnMatches)(evaluation, expression,
+                                                                       steps, sink);
   }
   const Expression& other = expression.arguments[is_scalar_right ? 0 : 1];
   GAPLESS_ASSIGN_OR_RETURN(

@@ -150,7 +150,8 @@ class Completer {
 };
 
 bool NeedsBuckets(const Expression& expression) {
-  if (const Call* call = expression.As<Call>()) return call->function->trait == Trait::kReadsBuckets;
+  if (const Call* call = expression.As<Call>())
+    return call->function->trait == Trait::kReadsBuckets;
   const auto* operation = expression.As<Operation>();
   if (operation == nullptr) return expression.As<Subquery>() != nullptr;
   return operation->op == Operator::kTrimUpper || operation->op == Operator::kTrimLower;

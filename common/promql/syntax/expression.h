@@ -20,8 +20,8 @@ namespace gapless::promql {
 // The modifiers `@` and `offset`.
 struct Shift {
   Steps Apply(const Steps& steps) const {
-    return {at.value_or(steps.first) - offset.value_or(Millis(0)),
-            at ? Millis(0) : steps.interval, steps.count};
+    return {at.value_or(steps.first) - offset.value_or(Millis(0)), at ? Millis(0) : steps.interval,
+            steps.count};
   }
 
   std::optional<Time> at;

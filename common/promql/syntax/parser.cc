@@ -155,7 +155,8 @@ class Parser {
 
   void CompilePattern(const Expression& argument, Call& call) const {
     if (argument.type != ValueType::kString) return;
-    absl::StatusOr<Pattern> pattern = Pattern::Compile(*argument.As<std::string>(), bytes_per_regex_);
+    absl::StatusOr<Pattern> pattern =
+        Pattern::Compile(*argument.As<std::string>(), bytes_per_regex_);
     if (pattern.ok()) call.pattern = *std::move(pattern);
   }
 
@@ -220,7 +221,8 @@ class Parser {
         GAPLESS_RETURN_IF_ERROR(ReadRange(out, std::exchange(is_enclosed, false)));
       } else if (TakeKeyword(text_, "offset")) {
         if (shift == nullptr) return Misplaced("offset");
-        if (shift->offset) return absl::InvalidArgumentError("offset may not be set multiple times");
+        if (shift->offset)
+          return absl::InvalidArgumentError("offset may not be set multiple times");
         GAPLESS_ASSIGN_OR_RETURN(shift->offset, TakeOffset(text_, timing_));
       } else if (text_.Take("@")) {
         if (shift == nullptr) return Misplaced("@");

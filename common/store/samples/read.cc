@@ -75,7 +75,7 @@ absl::Status PartSlice::DecodeInPieces(DimensionMask wanted,
 
 absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, TimeRange sealed,
                                      TimeRange head, TimeRange range, Time limit,
-                                     ReadBudget budget) {
+                                     const ReadBudget& budget) {
   PartSlice slice{.covered = {range.after, limit}};
   // It goes round again only if all that it chose was lost in a hole.
   for (Time after = range.after; slice.blocks.empty() && after < range.before;
@@ -113,7 +113,7 @@ absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, Tim
 }
 
 absl::StatusOr<PartSlice> ChildStore::Read(const Part& part, TimeRange range, Time limit,
-                                           ReadBudget budget) const {
+                                           const ReadBudget& budget) const {
   GAPLESS_ASSIGN_OR_RETURN(PartSlice slice, ReadBlocks(blocks_.reader(), part.id(), part.sealed(),
                                                        part.head(), range, limit, budget));
   if (part.head().Overlaps(slice.covered)) slice.head = HeadCopy::Of(part);

@@ -51,6 +51,6 @@ struct ReadBudget {
 // ChildStore::Read without the head's samples. `sealed` and `head` are the part's.
 absl::StatusOr<PartSlice> ReadBlocks(const BlockReader& reader, PartId part, TimeRange sealed,
                                      TimeRange head, TimeRange range, Time limit,
-                                     ReadBudget budget);
+                                     const ReadBudget& budget);
 
 }  // namespace gapless::store
