@@ -150,7 +150,7 @@ class Aggregating {
     const bool keeps_value =
         !grouping_.is_without || (!grouping_.Names(name) && name != kNameLabel);
     Groups<Series> groups(budget_);
-    GAPLESS_RETURN_IF_ERROR(EvaluateInput([&](const Series& series) -> absl::Status {
+    const auto count = [&](const Series& series) -> absl::Status {
       const Labels key = grouping_.KeyOf(series.labels);
       for (const size_t step : series.steps()) {
         const Value value = series.At(step);
@@ -162,7 +162,8 @@ class Aggregating {
         GAPLESS_RETURN_IF_ERROR(budget_.Check());
       }
       return absl::OkStatus();
-    }));
+    };
+    GAPLESS_RETURN_IF_ERROR(EvaluateInput(count));
     return Give(groups);
   }
 
