@@ -25,12 +25,11 @@ std::string RangeEncoder::Finish() && {
   return bytes;
 }
 
-uint64_t RangeDecoder::NextWord() {
-  const size_t size = std::min<size_t>(rest_.size(), 4);
+uint64_t RangeDecoder::WordAt(std::string_view bytes) {
+  const size_t size = std::min<size_t>(bytes.size(), 4);
   uint64_t word = 0;
   for (size_t i = 0; i < size; ++i)
-    word |= uint64_t{static_cast<uint8_t>(rest_[i])} << (24 - 8 * i);
-  rest_.remove_prefix(size);
+    word |= uint64_t{static_cast<uint8_t>(bytes[i])} << (24 - 8 * i);
   return word;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -92,7 +93,11 @@ class RangeDecoder {
   template <size_t kSymbols>
   [[gnu::always_inline]] size_t Symbol(SymbolModel<kSymbols>& model, size_t /*unknown*/) {
     const uint64_t unit = range_ >> kChanceBits;
-    const size_t symbol = model.Find(static_cast<int16_t>(LowBits(code_ / unit, kChanceBits)));
+    uint64_t code = code_;
+    if (code >= unit << kChanceBits) [[unlikely]] {
+      code %= unit << kChanceBits;  // No encoder writes such bytes.
+    }
+    const size_t symbol = model.Find(code, unit);
     Narrow(unit * model.Start(symbol), unit * (model.Start(symbol + 1) - model.Start(symbol)));
     model.Learn(symbol);
     return symbol;
@@ -113,7 +118,12 @@ class RangeDecoder {
       range_ <<= 32;
     }
   }
-  uint64_t NextWord();
+  [[gnu::always_inline]] uint64_t NextWord() {
+    const uint64_t word = WordAt(rest_);
+    rest_.remove_prefix(std::min<size_t>(rest_.size(), 4));
+    return word;
+  }
+  static uint64_t WordAt(std::string_view bytes);
 
   uint64_t code_ = 0;
   uint64_t range_ = ~uint64_t{0};

@@ -97,8 +97,9 @@ void EncodeResiduals(RangeEncoder& encoder, std::span<const uint64_t> residuals)
   for (size_t at = 0; at < residuals.size();) at += model.Code(encoder, tokenizer.At(at)).length;
 }
 
-void DecodeResiduals(RangeDecoder& decoder, std::span<uint64_t> residuals) {
+[[gnu::flatten]] void DecodeResiduals(RangeDecoder& source, std::span<uint64_t> residuals) {
   TokenModel model;
+  RangeDecoder decoder = source;  // A copy can stay in registers.
   for (size_t at = 0; at < residuals.size();) {
     const Token token = model.Code(decoder, {});
     const size_t end = at + std::clamp<uint64_t>(token.length, 1, residuals.size() - at);
@@ -109,6 +110,7 @@ void DecodeResiduals(RangeDecoder& decoder, std::span<uint64_t> residuals) {
     }
     at = end;
   }
+  source = decoder;
 }
 
 }  // namespace gapless::codec

@@ -41,12 +41,20 @@ class SymbolModel {
   // The chance of all symbols below `symbol`, which may be kSymbols.
   uint64_t Start(size_t symbol) const { return static_cast<uint16_t>(starts_[symbol]); }
 
-  // The symbol whose share holds `point`, which is below kCertain.
-  size_t Find(int16_t point) const {
-    int16_t count = 0;
-    for (size_t i = 0; i < kSymbols; ++i)
-      count = static_cast<int16_t>(count + (starts_[i] <= point));
-    return count - 1;
+  // The last symbol whose start, in units, is not above `code`. Each symbol waits for this, so it
+  // has a few products that are worked out side by side, and neither a division nor a branch.
+  [[gnu::always_inline]] size_t Find(uint64_t code, uint64_t unit) const {
+    constexpr size_t kGroups = kSymbols > 8 ? 4 : 1;
+    constexpr size_t kPerGroup = kSymbols / kGroups;
+    static_assert(kGroups * kPerGroup == kSymbols);
+    size_t group = 0;
+#pragma GCC unroll 8
+    for (size_t i = 1; i < kGroups; ++i) group += unit * Start(i * kPerGroup) <= code ? 1 : 0;
+    const size_t first = group * kPerGroup;
+    size_t symbol = first;
+#pragma GCC unroll 8
+    for (size_t i = 1; i < kPerGroup; ++i) symbol += unit * Start(first + i) <= code ? 1 : 0;
+    return symbol;
   }
 
   void Learn(size_t symbol) {
