@@ -26,6 +26,7 @@ void FuzzScrapeConfig(std::string_view input);
 void FuzzTargetList(std::string_view input);
 void FuzzDnsAnswer(std::string_view input);
 void FuzzQuery(std::string_view input);
+void FuzzPromql(std::string_view input);
 void FuzzConfig(std::string_view input);
 void FuzzProc(std::string_view input);
 void FuzzMounts(std::string_view input);
@@ -61,6 +62,7 @@ inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"target_list", FuzzTargetList},
     {"dns_answer", FuzzDnsAnswer},
     {"query", FuzzQuery},
+    {"promql", FuzzPromql},
     {"config", FuzzConfig},
     {"proc", FuzzProc},
     {"mounts", FuzzMounts},

@@ -1,5 +1,7 @@
 #include "tests/support/promql/judge.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -131,8 +133,11 @@ const char* NameOfType(ValueType type) {
 }
 
 std::string FaultOfKind(const char* kind, const ExpectedAnnotations& expected,
-                        const std::vector<std::string>& actual) {
+                        std::vector<std::string> actual) {
   if (expected.patterns.empty() && !expected.none) return "";
+  // Scripts leave out the position in the query, with which an annotation ends.
+  static const RE2 kPosition(R"( \(\d+:\d+\)$)");
+  for (std::string& text : actual) RE2::Replace(&text, kPosition, "");
   const auto is_found = [&](const Pattern& pattern) {
     return std::ranges::any_of(actual, [&](const auto& text) { return pattern.Matches(text); });
   };

@@ -1,0 +1,1 @@
+gapless_test(promql gapless_test_promql)
