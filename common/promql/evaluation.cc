@@ -64,7 +64,18 @@ absl::Status Evaluation::Map(const Expression& expression, const Steps& steps,
       return changed(std::move(series));
     });
   };
-  return DropNames(budget_, expression.mixes_names, produce, sink);
+  return DropNames(expression, produce, sink);
+}
+
+absl::Status Evaluation::DropNames(const Expression& input,
+                                   absl::FunctionRef<absl::Status(Sink)> produce, Sink sink) {
+  Merger merger(budget_);
+  GAPLESS_RETURN_IF_ERROR(produce([&](Series series) {
+    series.labels = WithoutName(series.labels);
+    const bool may_meet = input.mixes_names || has_types_or_units_;
+    return may_meet ? merger.Add(std::move(series)) : sink(std::move(series));
+  }));
+  return merger.Drain(sink);
 }
 
 absl::StatusOr<std::vector<Batch>> Evaluation::Select(const Selector& selector,
@@ -76,7 +87,10 @@ absl::StatusOr<std::vector<Batch>> Evaluation::Select(const Selector& selector,
                                                      " series; narrow its selectors or its time"));
   }
   GAPLESS_RETURN_IF_ERROR(batches.status());
-  for (const Batch& batch : *batches) selected_series_ += batch.series.size();
+  for (const Batch& batch : *batches) {
+    selected_series_ += batch.series.size();
+    for (const Labels& labels : batch.series) Meet(labels);
+  }
   return batches;
 }
 

@@ -31,6 +31,12 @@ class Evaluation {
   // Gives each series after `change`, and without its metric name.
   absl::Status Map(const Expression& expression, const Steps& steps,
                    absl::FunctionRef<void(Series&)> change, Sink sink);
+  // Runs `produce`, and gives the series that it makes of `input` to `sink` without their metric
+  // names. They are held back only if two might then be the same.
+  absl::Status DropNames(const Expression& input, absl::FunctionRef<absl::Status(Sink)> produce,
+                         Sink sink);
+  // Call it for all labels that a function makes, before it gives up any of its series.
+  void Meet(const Labels& labels) { has_types_or_units_ |= HasTypeOrUnit(labels); }
 
   // Counts against the limit on series.
   absl::StatusOr<std::vector<Batch>> Select(const Selector& selector, const Windows& windows);
@@ -54,6 +60,8 @@ class Evaluation {
   Budget budget_;
   Annotations annotations_;
   size_t selected_series_ = 0;
+  // Then even series of one metric may differ in nothing but what goes with its name.
+  bool has_types_or_units_ = false;
 };
 
 }  // namespace gapless::promql

@@ -7,6 +7,12 @@
 #include "common/model/series_name.h"
 
 namespace gapless::promql {
+namespace {
+
+constexpr std::string_view kTypeLabel = "__type__";
+constexpr std::string_view kUnitLabel = "__unit__";
+
+}  // namespace
 
 bool Grouping::Names(std::string_view label) const {
   return std::binary_search(names.begin(), names.end(), label);
@@ -21,10 +27,21 @@ Labels Grouping::Of(const Labels& labels) const {
 }
 
 Labels Grouping::KeyOf(const Labels& labels) const {
-  return is_without ? WithoutName(Of(labels)) : Of(labels);
+  return is_without ? Of(labels).With({kNameLabel}) : Of(labels);
 }
 
-Labels WithoutName(const Labels& labels) { return labels.With({kNameLabel}); }
+bool HasTypeOrUnit(const Labels& labels) {
+  for (const Label label : labels) {
+    if (label.name == kTypeLabel || label.name == kUnitLabel) return true;
+    if (label.name > kUnitLabel) break;
+  }
+  return false;
+}
+
+Labels WithoutName(const Labels& labels) {
+  Labels rest = labels.With({kNameLabel});
+  return HasTypeOrUnit(rest) ? rest.With({kTypeLabel}).With({kUnitLabel}) : rest;
+}
 
 absl::StatusOr<Labels> WithCheckedLabel(const Labels& labels, Label label) {
   if (!IsValidUtf8(label.name) || !IsValidUtf8(label.value)) {

@@ -25,6 +25,9 @@ struct Grouping {
   std::vector<std::string> names;  // Sorted.
 };
 
+// Whether it has `__type__` or `__unit__`. A Prometheus may send them, as part of a metric's name.
+bool HasTypeOrUnit(const Labels& labels);
+// Without those too.
 Labels WithoutName(const Labels& labels);
 
 // As Labels::With, for a label that a query has made. It fails past the limit, and on broken UTF-8.

@@ -1,7 +1,6 @@
 #include "common/promql/merger.h"
 
 #include "common/base/status.h"
-#include "common/promql/grouping.h"
 
 namespace gapless::promql {
 
@@ -24,16 +23,6 @@ absl::Status Merger::Add(Series series) {
 absl::Status Merger::Drain(Sink sink) {
   return merged_.Drain(
       [&](const Labels& /*labels*/, Series series) { return sink(std::move(series)); });
-}
-
-absl::Status DropNames(Budget& budget, bool mixes_names,
-                       absl::FunctionRef<absl::Status(Sink)> produce, Sink sink) {
-  Merger merger(budget);
-  GAPLESS_RETURN_IF_ERROR(produce([&](Series series) {
-    series.labels = WithoutName(series.labels);
-    return mixes_names ? merger.Add(std::move(series)) : sink(std::move(series));
-  }));
-  return merger.Drain(sink);
 }
 
 }  // namespace gapless::promql

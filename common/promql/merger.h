@@ -19,9 +19,4 @@ class Merger {
   Groups<Series> merged_;
 };
 
-// Runs `produce`, and gives its series to `sink` without their metric names. Unless it
-// `mixes_names`, none of them is held back.
-absl::Status DropNames(Budget& budget, bool mixes_names,
-                       absl::FunctionRef<absl::Status(Sink)> produce, Sink sink);
-
 }  // namespace gapless::promql

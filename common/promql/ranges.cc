@@ -117,8 +117,14 @@ absl::Status ReadBatch(Batch batch, TimeRange range, Budget& budget, RawSink sin
   while (buffers.size() < batch.series.size())
     buffers.emplace_back(SampleBuffer::Options{}, budget);
   GAPLESS_RETURN_IF_ERROR(batch.read([&](size_t series, const Column& column) {
+    SampleBuffer& buffer = buffers[series];
+    // A histogram's hint follows from the one before it, which may lie before the range.
+    if (const auto before = PointsIn(column, {Time::min(), range.after}); !before.empty()) {
+      buffer.Append({.points = {before.back()}, .payloads = column.payloads});
+      buffer.Drop(buffer.samples().floats.size(), buffer.samples().histograms.size());
+    }
     const std::span<const Point> within = PointsIn(column, range);
-    buffers[series].Append({.points = {within.begin(), within.end()}, .payloads = column.payloads});
+    buffer.Append({.points = {within.begin(), within.end()}, .payloads = column.payloads});
     return budget.Check();
   }));
   for (size_t i = 0; i < buffers.size(); ++i) {

@@ -73,7 +73,8 @@ void CheckShape(const promql::Answer& answer) {
 
 bool IsSameSeries(const promql::Answer::Series& a, const promql::Answer::Series& b) {
   const auto is_same_float = [](const Point& x, const Point& y) {
-    return x == y || (x.time == y.time && std::isnan(FromBits(x.bits)) && std::isnan(FromBits(y.bits)));
+    return x == y ||
+           (x.time == y.time && std::isnan(FromBits(x.bits)) && std::isnan(FromBits(y.bits)));
   };
   const auto is_same_histogram = [](const auto& x, const auto& y) {
     return x.time == y.time && x.histogram->ToText() == y.histogram->ToText();
@@ -93,7 +94,8 @@ void FuzzPromql(std::string_view input) {
                                        {Time(seconds(-30)), Time(seconds(600)), seconds(70)}}) {
     const auto query = promql::Query::Parse(input, timing);
     if (!query.ok()) {
-      GAPLESS_CHECK(absl::IsInvalidArgument(query.status()) || absl::IsUnimplemented(query.status()));
+      GAPLESS_CHECK(absl::IsInvalidArgument(query.status()) ||
+                    absl::IsUnimplemented(query.status()));
       GAPLESS_CHECK(IsValidUtf8(MessageOf(query.status())));
       return;
     }

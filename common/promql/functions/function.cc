@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 
-#include "common/promql/merger.h"
 #include "common/promql/ranges.h"
 
 namespace gapless::promql {
@@ -55,7 +54,7 @@ absl::Status MapWindows(const Invocation& call, size_t argument, const Reduction
   const auto produce = [&](Sink reduced) {
     return ReduceWindows(call.evaluation, input, call.steps, reduction, reduced);
   };
-  return DropNames(call.evaluation.budget(), input.mixes_names, produce, sink);
+  return call.evaluation.DropNames(input, produce, sink);
 }
 
 Function OfWindows(std::string_view name, Reduction reduction) {

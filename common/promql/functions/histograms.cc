@@ -8,7 +8,6 @@
 #include "common/promql/groups.h"
 #include "common/promql/histogram/classic.h"
 #include "common/promql/histogram/estimates.h"
-#include "common/promql/merger.h"
 #include "common/promql/number_text.h"
 
 namespace gapless::promql {
@@ -117,7 +116,7 @@ absl::Status Estimate(const Invocation& call, const Estimator& estimator, Sink s
       return estimated(std::move(result));
     });
   };
-  return DropNames(call.evaluation.budget(), input.mixes_names, produce, sink);
+  return call.evaluation.DropNames(input, produce, sink);
 }
 
 absl::Status HistogramQuantile(const Invocation& call, Sink sink) {

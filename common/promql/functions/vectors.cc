@@ -104,6 +104,7 @@ absl::Status SetLabel(const Invocation& call,
     if (const auto value = value_for(series.labels)) {
       GAPLESS_ASSIGN_OR_RETURN(series.labels,
                                WithCheckedLabel(series.labels, {call.text(1), *value}));
+      call.evaluation.Meet(series.labels);
     }
     return merger.Add(std::move(series));
   };

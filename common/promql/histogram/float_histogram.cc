@@ -45,7 +45,8 @@ FloatHistogram FloatHistogram::Of(const Histogram& stored) {
           .count = stored.ValueOf(stored.count),
           .sum = stored.sum,
           .zero_count = stored.ValueOf(stored.zero_count),
-          .zero_threshold = stored.zero_threshold,
+          // A sender may give NaN, with which no two histograms would find a common layout.
+          .zero_threshold = stored.zero_threshold > 0 ? stored.zero_threshold : 0,
           .positive = SideOf(stored.positive, stored),
           .negative = SideOf(stored.negative, stored),
           .custom_values = stored.custom_values};

@@ -158,6 +158,7 @@ class Aggregating {
         const std::string text =
             value.number ? PlainText(*value.number) : value.histogram->ToText();
         GAPLESS_ASSIGN_OR_RETURN(const Labels labels, WithCheckedLabel(key, {name, text}));
+        evaluation_.Meet(labels);
         CountAt(step, groups.Find(keeps_value ? labels : key));
         GAPLESS_RETURN_IF_ERROR(budget_.Check());
       }

@@ -1,8 +1,3 @@
-# The engine is not built yet.
-if(NOT TARGET gapless_promql)
-  return()
-endif()
-
 gapless_library(test_promql gapless_promql PkgConfig::libre2)
 # Optimising it takes far longer than running it.
 target_compile_options(gapless_test_promql PRIVATE $<$<CONFIG:Release>:-O1>)

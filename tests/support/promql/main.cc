@@ -42,9 +42,9 @@ std::set<std::filesystem::path> FilesIn(std::span<char*> paths) {
   return files;
 }
 
-absl::StatusOr<std::vector<Outcome>> RunFile(const std::string& path) {
+absl::StatusOr<std::vector<Outcome>> RunFile(const std::filesystem::path& path) {
   GAPLESS_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, " the file", 64 * kMiB));
-  return RunScript(text);
+  return RunScript(text, path.filename().string());
 }
 
 int Run(std::span<char*> paths) {

@@ -22,10 +22,6 @@ absl::Status TakeTurns(const std::vector<std::vector<Column>>& pieces, Batch::Ta
 
 }  // namespace
 
-bool Chooses(const Selector& selector, const Labels& labels) {
-  return selector.Matches(labels.Get(kChildLabel), labels, labels);
-}
-
 void MemorySource::Add(const Load& load) {
   for (const auto& [labels, values] : load.series) {
     Time time;
@@ -43,9 +39,15 @@ void MemorySource::Add(const Load& load) {
 std::vector<Column> MemorySource::PiecesOf(const std::map<Time, uint64_t>& samples,
                                            const Windows& windows) const {
   std::vector<Column> pieces;
-  for (const auto& [time, bits] : samples) {
-    if (portions_.exact && !windows.Overlaps(TimeRange::Closed(time, time))) continue;
+  const auto is_wanted = [&](auto sample) {
+    return sample != samples.end() &&
+           windows.Overlaps(TimeRange::Closed(sample->first, sample->first));
+  };
+  for (auto sample = samples.begin(); sample != samples.end(); ++sample) {
+    const auto [time, bits] = *sample;
     const bool is_float = payloads_.Find(bits).empty();
+    if (portions_.exact && !is_wanted(sample) && (is_float || !is_wanted(std::next(sample))))
+      continue;
     if (pieces.empty() || pieces.back().points.size() == portions_.samples_per_piece ||
         (bits != kStaleMarkerBits && is_float != pieces.back().payloads.empty())) {
       pieces.emplace_back();
@@ -62,7 +64,7 @@ absl::StatusOr<std::vector<Batch>> MemorySource::Select(const Selector& selector
   std::vector<std::vector<std::vector<Column>>> pieces;  // By batch and series.
   size_t chosen = 0;
   for (const auto& [labels, samples] : series_) {
-    if (!Chooses(selector, labels)) continue;
+    if (!selector.Matches(labels.Get(kChildLabel), labels, labels)) continue;
     std::vector<Column> of_series = PiecesOf(samples, windows);
     if (of_series.empty()) continue;
     if (chosen == max_series) return absl::ResourceExhaustedError("too many series are chosen");

@@ -14,7 +14,8 @@ namespace gapless::promql::script {
 struct Portions {
   size_t series_per_batch = SIZE_MAX;
   size_t samples_per_piece = SIZE_MAX;
-  // Whether it gives only what lies in a window, or also all other samples and series.
+  // Whether it gives only what lies in a window, or also all other samples and series. It always
+  // gives the histogram just before a window, on which the reset hint of the next depends.
   bool exact = false;
 };
 
@@ -35,7 +36,5 @@ class MemorySource : public Source {
   std::map<Labels, std::map<Time, uint64_t>> series_;
   Payloads payloads_;
 };
-
-bool Chooses(const Selector& selector, const Labels& labels);
 
 }  // namespace gapless::promql::script

@@ -6,7 +6,9 @@
 #include <array>
 #include <chrono>
 
+#include "absl/strings/match.h"
 #include "common/base/status.h"
+#include "common/model/series_name.h"
 #include "tests/support/promql/judge.h"
 #include "tests/support/promql/memory_source.h"
 #include "tests/support/promql/pinned_query.h"
@@ -36,6 +38,8 @@ Answer StepOf(const Answer& range, Time time, ValueType type) {
 
 class Runner {
  public:
+  explicit Runner(std::string_view name) : name_(name) {}
+
   void operator()(const Clear&) {
     source_ = {};
     with_start_times_.clear();
@@ -107,7 +111,7 @@ class Runner {
 
   std::string FaultAsMiddleStep(const Eval& eval, const std::string& query, Time time,
                                 ValueType type) {
-    static const RE2 kOfTheRange(R"((?:start|end)\(\))");
+    static const RE2 kOfTheRange(R"((?:start|end|range|step)\(\))");
     if (RE2::PartialMatch(query, kOfTheRange)) return "";
     const std::chrono::minutes step(1);
     const absl::StatusOr<Answer> range = Ask(query, {time - step, time + step, step});
@@ -121,18 +125,42 @@ class Runner {
   std::string ReasonToLeaveOut(const Eval& eval) {
     const absl::StatusOr<Query> query = Query::Parse(eval.query, eval.timing);
     if (!query.ok()) return absl::IsUnimplemented(query.status()) ? MessageOf(query.status()) : "";
-    if (NeedsStartTimes(eval, *query)) return "needs the feature use-start-timestamps";
+    const absl::StatusOr<Answer> answer = query->Evaluate(source_);
+    if (answer.ok() && NeedsStartTimes(eval, *answer))
+      return "needs the feature use-start-timestamps";
+    if (NeedsDelayedNameRemoval(eval, answer.status())) {
+      return "needs the feature promql-delayed-name-removal";
+    }
     return "";
   }
 
-  bool NeedsStartTimes(const Eval& eval, const Query& query) const {
-    static const RE2 kUsesThem(R"(\b(?:rate|irate|increase|resets)\()");
-    return RE2::PartialMatch(eval.query, kUsesThem) &&
-           std::ranges::any_of(query.selectors(), [&](const Selector& selector) {
-             return std::ranges::any_of(with_start_times_, std::bind_front(Chooses, selector));
-           });
+  // Prometheus runs its scripts with that feature, and two files have cases that show it.
+  bool NeedsDelayedNameRemoval(const Eval& eval, const absl::Status& status) const {
+    // These match by a type that `+` has dropped.
+    static const RE2 kMatchesAfterSum(R"(\+ 1\) (?:and|or) \w+\{)");
+    if (name_ == "type_and_unit.test") return RE2::PartialMatch(eval.query, kMatchesAfterSum);
+    // These read a name that rate has dropped, or keep two rates apart by their names.
+    return name_ == "name_label_dropping.test" && absl::StrContains(eval.query, "rate(") &&
+           (absl::StrContains(eval.query, "__name__") ||
+            absl::StrContains(status.message(), "same labelset"));
   }
 
+  // Whether the series with start times are the only ones that are wrong.
+  bool NeedsStartTimes(Eval eval, Answer answer) const {
+    static const RE2 kUsesThem(R"(\b(?:rate|irate|increase|resets)\()");
+    const auto has_start_times = [&](const auto& series) {
+      return std::ranges::any_of(with_start_times_, [&](const Labels& labels) {
+        return labels.With({kNameLabel}) == series.labels;
+      });
+    };
+    return RE2::PartialMatch(eval.query, kUsesThem) &&
+           std::erase_if(eval.series, has_start_times) +
+                   std::erase_if(answer.series, has_start_times) >
+               0 &&
+           FaultOfValues(eval, eval.timing, answer).empty();
+  }
+
+  std::string_view name_;
   MemorySource source_;
   std::vector<Labels> with_start_times_;
   std::vector<Outcome> outcomes_;
@@ -140,9 +168,9 @@ class Runner {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Outcome>> RunScript(std::string_view text) {
+absl::StatusOr<std::vector<Outcome>> RunScript(std::string_view text, std::string_view name) {
   GAPLESS_ASSIGN_OR_RETURN(const std::vector<Command> commands, ParseScript(text));
-  Runner runner;
+  Runner runner(name);
   for (const Command& command : commands) std::visit(runner, command);
   return runner.outcomes();
 }

@@ -22,6 +22,7 @@ struct Outcome {
 
 // Runs each `eval` with the samples handed out in several ways. An instant query is also run as the
 // middle step of a range query, and at other times with `@`. Fails if the script is malformed.
-absl::StatusOr<std::vector<Outcome>> RunScript(std::string_view text);
+// `name` is that of its file.
+absl::StatusOr<std::vector<Outcome>> RunScript(std::string_view text, std::string_view name = "");
 
 }  // namespace gapless::promql::script

@@ -39,7 +39,8 @@ class Limits : public testing::Test {
   script::MemorySource source_;
 };
 
-void ExpectRefusal(const absl::StatusOr<Answer>& answer, StatusCode code, const std::string& words) {
+void ExpectRefusal(const absl::StatusOr<Answer>& answer, StatusCode code,
+                   const std::string& words) {
   EXPECT_EQ(answer.status().code(), code) << words;
   EXPECT_THAT(MessageOf(answer.status()), HasSubstr(words));
 }
@@ -98,9 +99,12 @@ TEST_F(Limits, OnSamplesCountWhatIsHeldAndNotWhatIsRead) {
 }
 
 TEST_F(Limits, OnSteps) {
-  const auto with_steps = [](size_t steps) { return Timing{Time(), Time(Millis(steps)), Millis(1)}; };
+  const auto with_steps = [](size_t steps) {
+    return Timing{Time(), Time(Millis(steps)), Millis(1)};
+  };
   EXPECT_TRUE(Ask("1", {}, with_steps(kMaxRangeSteps)).ok());
-  ExpectRefusal(Ask("1", {}, with_steps(kMaxRangeSteps + 1)), StatusCode::kInvalidArgument, "11000");
+  ExpectRefusal(Ask("1", {}, with_steps(kMaxRangeSteps + 1)), StatusCode::kInvalidArgument,
+                "11000");
   const auto subquery = [](size_t steps) { return absl::StrCat("z[", steps, "ms:1ms]"); };
   EXPECT_TRUE(Ask(subquery(kMaxSubquerySteps)).ok());
   ExpectRefusal(Ask(subquery(kMaxSubquerySteps + 1)), StatusCode::kResourceExhausted, "4000000");

@@ -75,9 +75,10 @@ TEST(Runner, NamesTheLineThatItCannotRead) {
 }
 
 TEST(Runner, PinsSelectorsAndOutermostSubqueries) {
-  EXPECT_EQ(PinnedQuery("sum by (a) (b{c=\"}\"}[1m] offset 1m) or on (d) f(e + g)[5m:] + h @ 1",
-                        FromUnixMillis(2500)),
-            "sum by (a) (b{c=\"}\"}[1m] @ 2.500  offset 1m) or on (d) f(e + g)[5m:] @ 2.500  + h @ 1");
+  EXPECT_EQ(
+      PinnedQuery("sum by (a) (b{c=\"}\"}[1m] offset 1m) or on (d) f(e + g)[5m:] + h @ 1",
+                  FromUnixMillis(2500)),
+      "sum by (a) (b{c=\"}\"}[1m] @ 2.500  offset 1m) or on (d) f(e + g)[5m:] @ 2.500  + h @ 1");
 }
 
 }  // namespace

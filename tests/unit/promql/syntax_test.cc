@@ -103,8 +103,8 @@ TEST(Syntax, WhatIsExperimentalIsRefusedByName) {
   };
   for (const std::string name :
        {"double_exponential_smoothing", "end", "histogram_quantiles", "info", "limit_ratio",
-        "mad_over_time", "max_of", "min_of", "range", "sort_by_label", "sort_by_label_desc", "start",
-        "start_timestamp", "step", "ts_of_first_over_time", "ts_of_last_over_time",
+        "mad_over_time", "max_of", "min_of", "range", "sort_by_label", "sort_by_label_desc",
+        "start", "start_timestamp", "step", "ts_of_first_over_time", "ts_of_last_over_time",
         "ts_of_max_over_time", "ts_of_min_over_time"}) {
     cases.push_back({"1 + " + name + "(a)", "\"" + name + "\" is experimental"});
   }

@@ -1,1 +1,0 @@
-"""Prometheus's query API."""
