@@ -19,9 +19,10 @@ constexpr size_t kOutputBytes = 64 * kKiB;
 
 }  // namespace
 
-absl::Status Gzip(const ByteSource& source, const ByteSink& sink) {
+absl::Status Gzip(const ByteSource& source, const ByteSink& sink, GzipEffort effort) {
   z_stream stream{};
-  GAPLESS_CHECK(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindowBits,
+  const int level = effort == GzipEffort::kLeast ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
+  GAPLESS_CHECK(deflateInit2(&stream, level, Z_DEFLATED, kGzipWindowBits,
                              kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) == Z_OK);
   const absl::Cleanup end = [&] { deflateEnd(&stream); };
   std::string output(kOutputBytes, '\0');

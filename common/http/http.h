@@ -30,12 +30,19 @@ class HttpRequest {
 
   virtual HttpCaller caller() const = 0;
 
+  // Decoded, and without the parameters.
+  virtual std::string Path() const = 0;
+
   // Empty when absent. The case of `name` does not matter.
   virtual std::string Header(std::string_view name) const = 0;
 
   // The values of a query parameter, decoded and in order. A parameter that the handler has not
   // asked for by the time that it reads the body or returns is unknown, and the answer is a 400.
   virtual std::vector<std::string> Params(std::string_view name) const = 0;
+
+  // For a route of Prometheus's API. From now on no parameter is unknown, and Params also gives
+  // those of a body that is a URL-encoded form, before the URL's. Any other body is left unread.
+  virtual absl::Status ReadForm(uint64_t max_bytes) = 0;
 
   // Streams a plain or gzipped body to `sink`, and succeeds only if all of it has arrived.
   // `max_bytes` holds both before and after gunzip. A request's body can be read once.
@@ -59,6 +66,8 @@ struct HttpResponse {
   // A client that stops reading keeps the response's memory from other requests. Once the client
   // has read nothing for 10 s, the server calls this each second, and true breaks off the response.
   std::function<bool()> is_in_the_way;
+  // Someone is waiting for it, so gzip should be quick rather than thorough.
+  bool is_urgent = false;
 };
 
 // The request outlives the response's `stream`.

@@ -42,9 +42,14 @@ absl::StatusOr<Time> ParseParameter(const char* name, std::string_view text, Tim
 }  // namespace
 
 absl::StatusOr<Time> ParseApiTime(std::string_view text) {
+  GAPLESS_ASSIGN_OR_RETURN(const Time time, ParseSignedApiTime(text));
+  return std::max(time, kBeforeAllTime);
+}
+
+absl::StatusOr<Time> ParseSignedApiTime(std::string_view text) {
   std::optional<Time> time = ParseUnixSeconds(text);
   if (!time) time = ParseRfc3339(text);
-  if (time) return std::clamp(*time, kBeforeAllTime, kAfterAllTime);
+  if (time) return std::clamp(*time, Time(-kAfterAllTime.time_since_epoch()), kAfterAllTime);
   const bool has_space = text.find(' ') != std::string_view::npos;
   return absl::InvalidArgumentError(absl::StrCat(
       Quoted(text), " is not a time: expected Unix seconds, or RFC 3339 as in 2030-01-31T12:00:00Z",

@@ -1,1 +1,1 @@
-gapless_library(query_api gapless_promql gapless_query)
+gapless_library(query_api gapless_promql gapless_query gapless_http)

@@ -82,8 +82,13 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
                 ? "The most series written within 10 to 20 minutes; new ones past it are refused"
                 : "The most active series of one child; new ones past it wait",
             is_child ? "1000000" : "5000000", flags::IntegerFlag(), &options.max_series);
-  flags.Add("max-read-samples", "The most samples that one remote read may return", "50000000",
+  flags.Add("max-read-samples", "The most samples that one remote read may return, or one query may hold", "50000000",
             flags::IntegerFlag(), &options.max_read_samples);
+  flags.Add("max-queries", "The most PromQL queries and lookups that run at once; others wait", "8",
+            flags::IntegerFlag(), &options.max_queries);
+  flags.Add("query-timeout", "How long a query or a lookup may take, with its wait", "2m",
+            flags::DurationFlag({.min = Millis(1), .max = std::chrono::hours(24)}),
+            &options.query_timeout);
   flags.Add("buffer-size", "The send or receive buffer of each replication stream", "8MiB",
             flags::SizeFlag({.min = replication::kMinBufferBytes, .max = kMaxBufferBytes}),
             &options.replication.buffer_bytes);

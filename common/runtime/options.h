@@ -38,6 +38,8 @@ struct ServiceOptions {
   Millis scrub_interval{0};
   size_t max_series = 0;
   size_t max_read_samples = 0;
+  size_t max_queries = 0;
+  Millis query_timeout{0};
   replication::ReplicationConfig replication;
   LogLevel log_level{};
   LogFormat log_format{};

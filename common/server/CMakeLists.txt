@@ -1,1 +1,1 @@
-gapless_library(server gapless_admin gapless_http_server gapless_rocks)
+gapless_library(server gapless_admin gapless_http_server gapless_query_api gapless_rocks)

@@ -1,5 +1,8 @@
 #include "common/server/service.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "common/admin/access_report.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -9,6 +12,7 @@
 #include "common/metrics/metrics.h"
 #include "common/process/memory.h"
 #include "common/rocks/rocks_disk.h"
+#include "common/runtime/thread_pool.h"
 #include "common/server/coverage_route.h"
 #include "common/server/read_routes.h"
 #include "common/server/reloader.h"
@@ -28,6 +32,19 @@ void AddReadMetrics(const query::ReadMemory::Usage& usage, metrics::MetricsPage&
   page.Add("gapless_read_memory_limit_bytes", "The memory that all reads share.", {},
            usage.limit_bytes);
   page.Add("gapless_reads_waiting", "Reads that wait for memory.", {}, usage.waiting);
+}
+
+void AddQueryMetrics(const query_api::QueryRunner::Stats& stats, metrics::MetricsPage& page) {
+  for (const auto& [outcome, count] : stats.ended) {
+    page.Add("gapless_queries_total", "Queries and lookups that have ended, by their outcome.",
+             {{"outcome", std::string(outcome)}}, count);
+  }
+  page.Add("gapless_queries_running", "Queries and lookups that are being evaluated.", {},
+           stats.running);
+  page.Add("gapless_queries_waiting", "Queries and lookups that wait for their turn.", {},
+           stats.waiting);
+  page.Add("gapless_query_seconds_total", "The time that they took, with their waits.", {},
+           stats.seconds);
 }
 
 absl::Status AboutFlag(std::string_view flag, const absl::Status& status) {
@@ -84,6 +101,13 @@ void Service::AddRoutes() {
                                only_child);
       },
       kMaxRemoteReads);
+  for (const query_api::Api::Route& route : query_api::Api::routes()) {
+    const auto serve = [this, &route](http::HttpRequest& request, const std::string& only_child) {
+      return query_api_.Serve(route, *queries_, request, only_child);
+    };
+    Get(route.path, access::Right::kRead, serve, query_api::Api::kMaxRequests);
+    Post(route.path, access::Right::kRead, serve, query_api::Api::kMaxRequests);
+  }
 }
 
 void Service::ServeReloads(Reloader& reloader) {
@@ -109,6 +133,7 @@ std::string Service::Metrics() {
   metrics::AddScrubMetrics(auditor_->scrub_stats(), WallNow(), page);
   metrics::AddProcessMetrics(NameOf(options_.kind), page);
   AddReadMetrics(read_memory_.usage(), page);
+  AddQueryMetrics(queries_->stats(), page);
   admin::AddAccessMetrics(access_, page);
   if (reloader_ != nullptr) reloader_->AddMetrics(page);
   add_metrics_(*status, page);
@@ -140,6 +165,13 @@ absl::Status Service::Open() {
   digests_->Start(*replicator_);
   replicator_->switchboard().DialWith(access_);
   auditor_ = std::make_unique<runtime::Auditor>(*runner_, *digests_, options_);
+  const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
+  queries_ = std::make_unique<query_api::QueryRunner>(
+      runner_->store(), read_memory_,
+      query_api::QueryRunner::Options{.max_running = options_.max_queries,
+                                      .max_samples = options_.max_read_samples,
+                                      .timeout = options_.query_timeout,
+                                      .parallel_for = runtime::NewThreadPool(cores - 1)});
   return absl::OkStatus();
 }
 
@@ -172,6 +204,7 @@ void Service::Stop() {
   if (std::exchange(is_stopped_, true)) return;
   is_ready_ = false;
   read_memory_.Close();  // Wakes the reads that wait for memory, which http_.Stop waits for.
+  if (queries_) queries_->Stop();
   http_.Stop();
   if (auditor_) auditor_->Stop();
   if (digests_) digests_->Stop();

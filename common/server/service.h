@@ -15,6 +15,8 @@
 #include "common/http/server/server.h"
 #include "common/metrics/metrics_page.h"
 #include "common/query/read_memory.h"
+#include "common/query_api/api.h"
+#include "common/query_api/query_runner.h"
 #include "common/transport/grpc_server.h"
 
 namespace gapless::server {
@@ -78,6 +80,7 @@ class Service {
   // After Open.
   runtime::StoreRunner& runner() { return *runner_; }
   runtime::Replicator& replicator() { return *replicator_; }
+  query_api::QueryRunner& queries() { return *queries_; }
   // Between Serve and Stop.
   admin::Admin& admin() { return *admin_; }
   std::string Metrics();  // The body of /metrics.
@@ -94,6 +97,7 @@ class Service {
   std::atomic<bool> is_ready_ = false;
   bool is_stopped_ = false;
   query::ReadMemory read_memory_;
+  query_api::Api query_api_;
   http::HttpServer http_;
   HostPort http_address_;  // With the port that was bound.
   std::unique_ptr<tables::Disk> disk_;
@@ -101,6 +105,7 @@ class Service {
   std::unique_ptr<runtime::DigestExchange> digests_;
   std::unique_ptr<runtime::Replicator> replicator_;
   std::unique_ptr<runtime::Auditor> auditor_;
+  std::unique_ptr<query_api::QueryRunner> queries_;
   std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics_;
   std::unique_ptr<admin::Admin> admin_;
   std::unique_ptr<transport::GrpcServer> grpc_;

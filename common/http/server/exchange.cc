@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdint>
 #include <exception>
+#include <iterator>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -28,15 +29,18 @@ namespace {
 
 namespace beast_http = boost::beast::http;
 
-constexpr size_t kMaxHeadLineBytes = 8 * kKiB;
+constexpr size_t kMaxHeaderBytes = 8 * kKiB;
+// A dashboard's list of hosts can be part of a URL.
+constexpr size_t kMaxFirstLineBytes = kMaxHeadBytes - kMaxHeaderBytes;
+constexpr size_t kMaxParams = 4096;
 // The parser gets this much of a body at a time. It takes a chunk's size line, or the trailers,
 // only as a whole, so this is their limit too.
 constexpr size_t kBodyPieceBytes = 32 * kKiB;
 
-absl::Status MalformedHead(int code) {
-  return HttpError(code,
-                   "the request's line or a header is malformed or longer than 8KiB; is the query "
-                   "URL-encoded?");
+absl::Status MalformedHead() {
+  return absl::InvalidArgumentError(
+      "the request's line is malformed, or a header is malformed or longer than 8KiB; is the query "
+      "URL-encoded?");
 }
 
 absl::Status UnclearLength() {
@@ -83,6 +87,26 @@ std::string PercentDecoded(std::string_view text) {
   return decoded;
 }
 
+using ParamList = std::vector<std::pair<std::string, std::string>>;
+
+// Of a URL's query, or of a form.
+absl::StatusOr<ParamList> ParseParams(std::string_view text) {
+  ParamList params;
+  const std::string spaced = absl::StrReplaceAll(ToAbsl(text), {{"+", " "}});
+  for (const absl::string_view param : absl::StrSplit(spaced, '&', absl::SkipEmpty())) {
+    if (params.size() == kMaxParams) {
+      return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxParams, " parameters"));
+    }
+    const std::pair<std::string, std::string> pair = absl::StrSplit(param, absl::MaxSplits('=', 1));
+    params.emplace_back(PercentDecoded(pair.first), PercentDecoded(pair.second));
+  }
+  return params;
+}
+
+GzipEffort EffortFor(const HttpResponse& response) {
+  return response.is_urgent ? GzipEffort::kLeast : GzipEffort::kUsual;
+}
+
 bool IsText(std::string_view content_type) {
   return content_type.starts_with("text/") || content_type == "application/json" ||
          content_type == "image/svg+xml";
@@ -113,6 +137,8 @@ class Exchange final : public HttpRequest {
 
   HttpCaller caller() const override { return connection_.Caller(); }
 
+  std::string Path() const override { return path_; }
+
   std::string Header(std::string_view name) const override {
     std::string joined;
     for (auto [at, end] = head_.equal_range(name); at != end; ++at) {
@@ -128,6 +154,18 @@ class Exchange final : public HttpRequest {
       if (given == name) values.push_back(value);
     }
     return values;
+  }
+
+  absl::Status ReadForm(uint64_t max_bytes) override {
+    takes_any_param_ = true;
+    if (!Keyword("Content-Type").starts_with("application/x-www-form-urlencoded")) {
+      return absl::OkStatus();
+    }
+    std::string body;
+    GAPLESS_RETURN_IF_ERROR(ReadBody(max_bytes, AppendingTo(body)));
+    GAPLESS_ASSIGN_OR_RETURN(ParamList form, ParseParams(body));
+    params_.insert(params_.begin(), std::move_iterator(form.begin()), std::move_iterator(form.end()));
+    return absl::OkStatus();
   }
 
   absl::Status ReadBody(uint64_t max_bytes, const ByteSink& sink) override {
@@ -159,8 +197,10 @@ class Exchange final : public HttpRequest {
     const std::string_view input = connection_.buffered();
     const std::string_view head = input.substr(0, input.find(kEndOfHead) + kEndOfHead.size());
     for (const absl::string_view line : absl::StrSplit(ToAbsl(head), '\n')) {
-      if (line.size() < kMaxHeadLineBytes) continue;
-      return MalformedHead(line.data() == head.data() ? 414 : 400);
+      if (line.data() != head.data() && line.size() >= kMaxHeaderBytes) return MalformedHead();
+      if (line.size() >= kMaxFirstLineBytes) {
+        return HttpError(414, "the URL is longer than the limit of " + FormatSize(kMaxFirstLineBytes));
+      }
     }
     boost::system::error_code error;
     connection_.Consume(parser_.put(boost::asio::const_buffer(head.data(), head.size()), error));
@@ -171,31 +211,26 @@ class Exchange final : public HttpRequest {
         error == beast_http::error::bad_transfer_encoding) {
       return UnclearLength();
     }
-    if (error || !parser_.is_header_done()) return MalformedHead(400);
+    if (error || !parser_.is_header_done()) return MalformedHead();
     // The parser would take a request in any other transfer coding for one without a body.
     if (head_.count(beast_http::field::transfer_encoding) > 0 &&
         Keyword("Transfer-Encoding") != "chunked") {
       return UnclearLength();
     }
-    ParseTarget(head_.target());
-    return absl::OkStatus();
+    return ParseTarget(head_.target());
   }
 
-  void ParseTarget(std::string_view target) {
+  absl::Status ParseTarget(std::string_view target) {
     const std::pair<std::string, std::string> path_and_query =
         absl::StrSplit(ToAbsl(target.substr(0, target.find('#'))), absl::MaxSplits('?', 1));
     path_ = PercentDecoded(path_and_query.first);
-    const std::string query = absl::StrReplaceAll(path_and_query.second, {{"+", " "}});
-    for (const absl::string_view param : absl::StrSplit(query, '&', absl::SkipEmpty())) {
-      const std::pair<std::string, std::string> pair =
-          absl::StrSplit(param, absl::MaxSplits('=', 1));
-      params_.emplace_back(PercentDecoded(pair.first), PercentDecoded(pair.second));
-    }
+    GAPLESS_ASSIGN_OR_RETURN(params_, ParseParams(path_and_query.second));
+    return absl::OkStatus();
   }
 
   absl::Status CheckParams() const {
     for (const auto& [name, value] : params_) {
-      if (known_params_.contains(name)) continue;
+      if (takes_any_param_ || known_params_.contains(name)) continue;
       return absl::InvalidArgumentError(
           absl::StrCat("the parameter ", Quoted(name), " is unknown; ", path_, " takes ",
                        known_params_.empty() ? "none" : absl::StrJoin(known_params_, ", ")));
@@ -264,7 +299,7 @@ class Exchange final : public HttpRequest {
     if (gzips && !response.stream) {
       const std::string plain = std::exchange(response.body, {});
       GAPLESS_RETURN_IF_ERROR(Gzip([&](const ByteSink& deflate) { return deflate(plain); },
-                                   AppendingTo(response.body)));
+                                   AppendingTo(response.body), EffortFor(response)));
     }
 
     beast_http::response_header<> head;
@@ -305,7 +340,7 @@ class Exchange final : public HttpRequest {
         return piece.empty() || !sent.ok() ? sent : sink(piece);
       });
     };
-    absl::Status status = gzips ? Gzip(source, write_chunk) : source(write_chunk);
+    absl::Status status = gzips ? Gzip(source, write_chunk, EffortFor(response)) : source(write_chunk);
     sent.Update(connection_.CheckRunning());
     if (status.ok() || !sent.ok()) return write_chunk({});
     LogWarn("broke off an HTTP response", {{"path", path_}, {"reason", status}});
@@ -316,7 +351,8 @@ class Exchange final : public HttpRequest {
   beast_http::request_parser<beast_http::buffer_body> parser_;
   beast_http::request_header<> head_;
   std::string path_;
-  std::vector<std::pair<std::string, std::string>> params_;
+  ParamList params_;
+  bool takes_any_param_ = false;
   mutable std::set<std::string> known_params_;  // Those that the handler has asked for.
 };
 

@@ -1,5 +1,7 @@
 #include "common/http/server/server.h"
 
+#include <algorithm>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -17,6 +19,14 @@ bool TakeSlot(std::atomic<int>& running, int limit) {
     if (running.compare_exchange_weak(count, count + 1)) return true;
   }
   return false;
+}
+
+bool Matches(std::string_view route, std::string_view path) {
+  constexpr std::string_view kAnyName = "NAME";
+  const size_t name = route.find(kAnyName);
+  if (name == std::string_view::npos) return route == path;
+  return path.size() > route.size() - kAnyName.size() && path.starts_with(route.substr(0, name)) &&
+         path.ends_with(route.substr(name + kAnyName.size()));
 }
 
 }  // namespace
@@ -65,7 +75,7 @@ HttpResponse HttpServer::NoRoute(const std::string& method, const std::string& p
     // The status page has many files, which would bury the routes in the list.
     const bool is_file = key.second.find('.') != std::string::npos;
     if (!is_file) all.push_back(absl::StrCat(key.first, " ", key.second));
-    if (key.second == path) methods.push_back(key.first);
+    if (Matches(key.second, path)) methods.push_back(key.first);
   }
   if (methods.empty()) {
     return ErrorResponse(absl::NotFoundError(
@@ -83,7 +93,10 @@ bool HttpServer::Serve(Connection& connection) {
   std::atomic<int>* slot = nullptr;
   const auto router = [&](const std::string& method, const std::string& path,
                           HttpRequest& request) {
-    const auto found = routes_.find({method == "HEAD" ? "GET" : method, path});
+    const auto found = std::ranges::find_if(routes_, [&](const auto& entry) {
+      return entry.first.first == (method == "HEAD" ? "GET" : method) &&
+             Matches(entry.first.second, path);
+    });
     if (found == routes_.end()) return NoRoute(method, path);
     Route& route = found->second;
     if (route.max_concurrent) {

@@ -27,8 +27,9 @@ class HttpServer {
   HttpServer();
   ~HttpServer();
 
-  // Paths match exactly. A route that reads a body, streams or may be slow could starve the others,
-  // so it needs `max_concurrent`. The route gets that many workers, and answers 503 past them.
+  // Paths match exactly, except that NAME stands for any text. A route that reads a body, streams
+  // or may be slow could starve the others, so it needs `max_concurrent`. The route gets that many
+  // workers, and answers 503 past them.
   void Get(std::string path, HttpHandler handler, std::optional<int> max_concurrent = {});
   void Post(std::string path, HttpHandler handler, int max_concurrent);
 

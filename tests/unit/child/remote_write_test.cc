@@ -27,6 +27,8 @@ class FakeRequest : public http::HttpRequest {
       : type_(std::move(type)), body_(std::move(body)) {}
 
   http::HttpCaller caller() const override { return {}; }
+  std::string Path() const override { return "/api/v1/write"; }
+  absl::Status ReadForm(uint64_t /*max_bytes*/) override { return absl::UnimplementedError(""); }
   std::string Header(std::string_view name) const override {
     if (name == "Content-Length") return std::to_string(body_.size());
     return name == "Content-Type" ? type_ : "";

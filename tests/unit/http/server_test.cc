@@ -149,7 +149,7 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
               AllOf(Answers(503, "<full>"), HasSubstr("text/plain"), HasSubstr("nosniff")));
   EXPECT_THAT(Ask(Get("/throw")), Answers(503, "no thread"));
   EXPECT_THAT(Ask(Get("/params?a b")), Answers(400, "URL-encoded"));
-  EXPECT_THAT(Ask(Get(std::string(9000, '/'))), Answers(414, "8KiB"));
+  EXPECT_THAT(Ask(Get(std::string(60000, '/'))), Answers(414, "56KiB"));
   EXPECT_THAT(Ask(Get("/", "A: " + std::string(9000, 'x') + "\r\n")), Answers(400, "8KiB"));
   EXPECT_THAT(Ask(Get("/", std::string(kMiB, 'x'))), Answers(431, "64KiB"));
   EXPECT_THAT(Ask("\x16\x03\x01"), Answers(400, "plain HTTP"));
