@@ -20,6 +20,8 @@ class SeriesBuffer {
   std::vector<Point> Decode() const;
 
   bool empty() const { return words_.empty() && track_.hits == 0; }
+  // Of the point that it was last given, if it is not empty.
+  Time last_appended() const { return FromUnixMillis(track_.time); }
 
   // The memory that it holds outside of itself.
   size_t heap_bytes() const { return words_.capacity() * sizeof(uint64_t); }

@@ -22,8 +22,8 @@ constexpr size_t kOutputBytes = 64 * kKiB;
 absl::Status Gzip(const ByteSource& source, const ByteSink& sink, GzipEffort effort) {
   z_stream stream{};
   const int level = effort == GzipEffort::kLeast ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
-  GAPLESS_CHECK(deflateInit2(&stream, level, Z_DEFLATED, kGzipWindowBits,
-                             kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) == Z_OK);
+  GAPLESS_CHECK(deflateInit2(&stream, level, Z_DEFLATED, kGzipWindowBits, kDefaultMemoryLevel,
+                             Z_DEFAULT_STRATEGY) == Z_OK);
   const absl::Cleanup end = [&] { deflateEnd(&stream); };
   std::string output(kOutputBytes, '\0');
   const auto deflate_piece = [&](std::string_view input, int flush) {

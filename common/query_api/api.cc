@@ -8,7 +8,7 @@
 #include "common/base/units.h"
 #include "common/query_api/call.h"
 #include "common/query_api/failure.h"
-#include "common/query_api/query_routes.h"
+#include "common/query_api/routes/routes.h"
 
 namespace gapless::query_api {
 namespace {
@@ -55,6 +55,13 @@ std::span<const Api::Route> Api::routes() {
   static constexpr auto kRoutes = std::to_array<Route>({
       {"/api/v1/query", AnswerInstantQuery},
       {"/api/v1/query_range", AnswerRangeQuery},
+      {"/api/v1/query_exemplars", AnswerExemplars},
+      {"/api/v1/labels", AnswerLabelNames},
+      {"/api/v1/label/NAME/values", AnswerLabelValues},
+      {"/api/v1/series", AnswerSeries},
+      {"/api/v1/metadata", AnswerMetadata},
+      {"/api/v1/status/buildinfo", AnswerBuildInfo},
+      {"/api/v1/status/tsdb", AnswerCardinality},
   });
   return kRoutes;
 }

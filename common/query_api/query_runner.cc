@@ -43,13 +43,14 @@ QueryRunner::QueryRunner(store::Store& store, query::ReadMemory& memory, Options
 absl::StatusOr<ChargedAnswer> QueryRunner::Evaluate(const Caller& caller, std::string_view text,
                                                     const promql::Timing& timing) {
   ChargedAnswer result;
-  GAPLESS_RETURN_IF_ERROR(Run(caller, [&](Job& job) -> absl::Status {
+  const auto evaluate = [&](Job& job) -> absl::Status {
     GAPLESS_ASSIGN_OR_RETURN(const promql::Query query, ParseQuery(job, text, timing));
     StoreSource source(store_, caller.only_child);
     result.charge = job.charge();
     GAPLESS_ASSIGN_OR_RETURN(result.answer, query.Evaluate(source, ResourcesOf(job)));
     return absl::OkStatus();
-  }));
+  };
+  GAPLESS_RETURN_IF_ERROR(Run(caller, evaluate));
   return result;
 }
 

@@ -82,7 +82,8 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
                 ? "The most series written within 10 to 20 minutes; new ones past it are refused"
                 : "The most active series of one child; new ones past it wait",
             is_child ? "1000000" : "5000000", flags::IntegerFlag(), &options.max_series);
-  flags.Add("max-read-samples", "The most samples that one remote read may return, or one query may hold", "50000000",
+  flags.Add("max-read-samples",
+            "The most samples that one remote read may return, or one query may hold", "50000000",
             flags::IntegerFlag(), &options.max_read_samples);
   flags.Add("max-queries", "The most PromQL queries and lookups that run at once; others wait", "8",
             flags::IntegerFlag(), &options.max_queries);

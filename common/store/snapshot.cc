@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/store/format/records.h"
 #include "common/store/store.h"
 
 namespace gapless::store {
@@ -84,6 +85,17 @@ absl::StatusOr<std::optional<PartSet>> Snapshot::LookUp(ChildId child,
   auto parts = LookUpLabels(*tables_, child, needs);
   if (!parts.ok()) read_failure_ = parts.status();
   return parts;
+}
+
+absl::Status Snapshot::ReadLabels(LabelCursor& cursor, const PartSet& among, size_t max_keys,
+                                  LabelCursor::Visit visit) {
+  return Check(cursor.Read(*tables_, among, max_keys, visit));
+}
+
+absl::StatusOr<SavedDefinition> Snapshot::DefinitionOf(const PartImage& part) {
+  auto definition = ReadDefinition(*tables_, part.child_, part.part_);
+  GAPLESS_RETURN_IF_ERROR(Check(definition.status()));
+  return definition;
 }
 
 }  // namespace gapless::store

@@ -18,6 +18,8 @@ class PartImage {
   // `wanted` dimensions.
   PartImage(const ChildStore& child, const Part& part, TimeRange range,
             DimensionMask wanted = kAllDimensions);
+  // Of a part that is not in the view's memory, and so has no head.
+  PartImage(ChildId child, PartId part) : child_(child), part_(part), sealed_(kAllTime) {}
 
   // The memory that it takes, roughly.
   size_t bytes() const { return sizeof(*this) + head_.bytes(); }
@@ -56,6 +58,10 @@ class Snapshot {
   // LookUpLabels, of the label index.
   absl::StatusOr<std::optional<PartSet>> LookUp(ChildId child,
                                                 std::span<const Selector::Need> needs);
+  absl::Status ReadLabels(LabelCursor& cursor, const PartSet& among, size_t max_keys,
+                          LabelCursor::Visit visit);
+  // Of a part that the view had.
+  absl::StatusOr<SavedDefinition> DefinitionOf(const PartImage& part);
 
  private:
   friend class ReadView;

@@ -164,7 +164,8 @@ class Exchange final : public HttpRequest {
     std::string body;
     GAPLESS_RETURN_IF_ERROR(ReadBody(max_bytes, AppendingTo(body)));
     GAPLESS_ASSIGN_OR_RETURN(ParamList form, ParseParams(body));
-    params_.insert(params_.begin(), std::move_iterator(form.begin()), std::move_iterator(form.end()));
+    params_.insert(params_.begin(), std::move_iterator(form.begin()),
+                   std::move_iterator(form.end()));
     return absl::OkStatus();
   }
 
@@ -199,7 +200,8 @@ class Exchange final : public HttpRequest {
     for (const absl::string_view line : absl::StrSplit(ToAbsl(head), '\n')) {
       if (line.data() != head.data() && line.size() >= kMaxHeaderBytes) return MalformedHead();
       if (line.size() >= kMaxFirstLineBytes) {
-        return HttpError(414, "the URL is longer than the limit of " + FormatSize(kMaxFirstLineBytes));
+        return HttpError(414,
+                         "the URL is longer than the limit of " + FormatSize(kMaxFirstLineBytes));
       }
     }
     boost::system::error_code error;
@@ -340,7 +342,8 @@ class Exchange final : public HttpRequest {
         return piece.empty() || !sent.ok() ? sent : sink(piece);
       });
     };
-    absl::Status status = gzips ? Gzip(source, write_chunk, EffortFor(response)) : source(write_chunk);
+    absl::Status status =
+        gzips ? Gzip(source, write_chunk, EffortFor(response)) : source(write_chunk);
     sent.Update(connection_.CheckRunning());
     if (status.ok() || !sent.ok()) return write_chunk({});
     LogWarn("broke off an HTTP response", {{"path", path_}, {"reason", status}});

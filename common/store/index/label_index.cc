@@ -37,17 +37,35 @@ void AppendValue(std::string_view value, std::string& key) {
   key += kEndMark;
 }
 
+// What the keys start with that may meet `need`.
+std::string PrefixOf(ChildId child, const Selector::Need& need) {
+  std::string prefix = NamePrefix(child, need.name);
+  if (need.accepts) return prefix + need.value.substr(0, kMaxValueBytes);
+  AppendValue(need.value, prefix);
+  return prefix;
+}
+
+// No group starts with that byte.
+std::string EndOf(const std::string& prefix) { return prefix + std::string(2, kEndMark); }
+
+void ForEachPageAmong(std::span<const PartId> ids, const PartSet& among,
+                      absl::FunctionRef<bool(uint32_t, PageMask)> take) {
+  for (size_t i = 0; i < ids.size();) {
+    const uint32_t page = PageOf(ids[i]);
+    PageMask parts = 0;
+    for (; i < ids.size() && PageOf(ids[i]) == page; ++i) parts |= BitOf(ids[i]);
+    parts &= among.In(page);
+    if (parts != 0 && !take(page, parts)) return;
+  }
+}
+
 // One need, and the keys that may meet it.
 class Lookup {
  public:
   Lookup(ChildId child, const Selector::Need& need)
-      : need_(&need), prefix_(NamePrefix(child, need.name)), value_start_(prefix_.size()) {
-    if (is_exact()) {
-      AppendValue(need.value, prefix_);
-    } else {
-      prefix_ += need.value.substr(0, kMaxValueBytes);
-    }
-  }
+      : need_(&need),
+        prefix_(PrefixOf(child, need)),
+        value_start_(NamePrefix(child, need.name).size()) {}
 
   bool is_exact() const { return !need_->accepts; }
 
@@ -63,8 +81,7 @@ class Lookup {
       if (Accepts(key)) status = AddPostings(postings, parts);
       return status.ok() && is_within();
     };
-    const std::string end = prefix_ + std::string(2, kEndMark);  // No group starts with that byte.
-    GAPLESS_RETURN_IF_ERROR(reader.Scan({tables::Table::kState, prefix_, end}, visit));
+    GAPLESS_RETURN_IF_ERROR(reader.Scan({tables::Table::kState, prefix_, EndOf(prefix_)}, visit));
     GAPLESS_RETURN_IF_ERROR(status);
     return is_within() ? std::optional(std::move(parts)) : std::nullopt;
   }
@@ -135,6 +152,81 @@ absl::StatusOr<std::optional<PartSet>> LookUpLabels(tables::Reader& reader, Chil
     if (others) parts = parts.Intersect(*others);
   }
   return parts;
+}
+
+LabelCursor::LabelCursor(ChildId child, std::string_view name)
+    : name_start_(KeyPrefix(RecordKind::kLabel, child).size()) {
+  Bound(name.empty() ? KeyPrefix(RecordKind::kLabel, child) : NamePrefix(child, name));
+}
+
+LabelCursor::LabelCursor(ChildId child, const Selector::Need& need)
+    : name_start_(KeyPrefix(RecordKind::kLabel, child).size()) {
+  Bound(PrefixOf(child, need));
+}
+
+void LabelCursor::Bound(const std::string& prefix) {
+  rest_ = {tables::Table::kState, prefix, EndOf(prefix)};
+}
+
+absl::Status LabelCursor::Read(tables::Reader& reader, const PartSet& among, size_t max_keys,
+                               Visit visit) {
+  constexpr size_t kKeysPerRead = 2048;
+  // A seek takes about as long as this many steps.
+  constexpr size_t kStepsPerSeek = 6;
+  const size_t limit = keys_read_ + std::min(max_keys, kKeysPerRead);
+  while (!is_at_end() && keys_read_ < limit) {
+    absl::Status status;
+    size_t skipped = 0;
+    bool goes_on = true;
+    const auto take = [&](std::string_view key, std::string_view postings) {
+      ++keys_read_;
+      if (key < rest_.begin) return goes_on = ++skipped < kStepsPerSeek;
+      skipped = 0;
+      status = Pass(key, postings, among, visit);
+      return goes_on = status.ok() && keys_read_ < limit;
+    };
+    GAPLESS_RETURN_IF_ERROR(reader.Scan(tables::KeyRange(rest_), take));
+    GAPLESS_RETURN_IF_ERROR(status);
+    if (goes_on) rest_ = {};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LabelCursor::Pass(std::string_view key, std::string_view postings,
+                               const PartSet& among, Visit visit) {
+  const size_t value_start = key.find(kEndMark, name_start_) + 1;
+  if (value_start == 0 || key.size() <= value_start + kGroupBytes) {
+    return absl::DataLossError("a key of the label index is malformed");
+  }
+  const size_t group_start = key.size() - kGroupBytes;
+  uint64_t group = 0;
+  for (const char byte : key.substr(group_start)) group = group << 8 | static_cast<uint8_t>(byte);
+  const auto first_from = [&](uint64_t number) {
+    const uint64_t id = number * kGroupParts;
+    return id > UINT32_MAX ? std::nullopt : among.First(static_cast<PartId>(id));
+  };
+
+  absl::Status status;
+  const auto for_each = [&](absl::FunctionRef<bool(uint32_t, PageMask)> take) {
+    const absl::StatusOr<std::vector<PartId>> ids = DecodePostings(postings);
+    status = ids.status();
+    if (ids.ok()) ForEachPageAmong(*ids, among, take);
+  };
+  Step step = Step::kGroup;
+  std::optional<PartId> next = first_from(group);
+  if (next && GroupOf(*next) == group) {
+    const std::string_view value = key.substr(value_start, group_start - 1 - value_start);
+    step = visit({key.substr(name_start_, value_start - 1 - name_start_), value,
+                  value.size() > kMaxValueBytes, for_each});
+    next = step == Step::kGroup ? first_from(group + 1) : std::nullopt;
+  }
+  rest_.begin.assign(key.substr(0, step == Step::kName ? value_start : group_start));
+  if (next) {
+    tables::AppendBigEndian(rest_.begin, GroupOf(*next), kGroupBytes);
+  } else {
+    rest_.begin += kEndMark;  // Neither a value nor a group starts with that byte.
+  }
+  return status;
 }
 
 std::pair<PartId, uint64_t> LabelIndexWriter::GroupAround(PartId id) {

@@ -4,10 +4,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/model/selector.h"
 #include "common/store/catalog/part.h"
@@ -24,6 +26,45 @@ namespace gapless::store {
 // nothing if the index cannot narrow them down. The reader may hold no lock, as it can take long.
 absl::StatusOr<std::optional<PartSet>> LookUpLabels(tables::Reader& reader, ChildId child,
                                                     std::span<const Selector::Need> needs);
+
+// One key of the index.
+struct IndexedLabel {
+  std::string_view name;
+  std::string_view value;
+  bool is_cut = false;  // `value` only stands for a longer one, and starts like it.
+  // Gives the key's parts by their pages, while `take` returns true.
+  absl::FunctionRef<void(absl::FunctionRef<bool(uint32_t page, PageMask parts)> take)> for_each;
+};
+
+// Walks the keys of a child's index by name, value and group.
+class LabelCursor {
+ public:
+  // What to go on to.
+  enum class Step : uint8_t { kGroup, kValue, kName };
+  using Visit = absl::FunctionRef<Step(const IndexedLabel&)>;
+
+  // Over the values of `name`, or over all labels if that is empty.
+  LabelCursor(ChildId child, std::string_view name);
+  // Over the one value of an exact need, or else over all that start as the need says.
+  LabelCursor(ChildId child, const Selector::Need& need);
+
+  // Goes on for about `max_keys`, and for no more than a few milliseconds. It shows only parts of
+  // `among`, and skips groups without any.
+  absl::Status Read(tables::Reader& reader, const PartSet& among, size_t max_keys, Visit visit);
+
+  bool is_at_end() const { return rest_.empty(); }
+  size_t keys_read() const { return keys_read_; }
+
+ private:
+  void Bound(const std::string& prefix);
+  // Moves the start of `rest_` past `key`, and past what else is not wanted.
+  absl::Status Pass(std::string_view key, std::string_view postings, const PartSet& among,
+                    Visit visit);
+
+  tables::KeyRange rest_;
+  size_t name_start_;
+  size_t keys_read_ = 0;
+};
 
 class LabelIndexWriter {
  public:

@@ -1,10 +1,11 @@
-#include "common/query_api/query_routes.h"
+// The routes that evaluate PromQL.
 
 #include <utility>
 
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/promql/number_text.h"
+#include "common/query_api/routes/routes.h"
 
 namespace gapless::query_api {
 namespace {
@@ -17,7 +18,8 @@ absl::Status WritePoints(std::string_view key, const Points& points, Json& json,
                          const http::ByteSink& sink) {
   if (points.empty()) return absl::OkStatus();
   json.Next().String(key).Raw(":[");
-  for (const auto& point : points) GAPLESS_RETURN_IF_ERROR(json.Next().Pair(point).FlushIfLong(sink));
+  for (const auto& point : points)
+    GAPLESS_RETURN_IF_ERROR(json.Next().Pair(point).FlushIfLong(sink));
   json.Raw("]");
   return absl::OkStatus();
 }
