@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional, Sequence
 
-from bench import far_links, scenarios
+from bench import far_links, label_values, scenarios
 from bench.data import DataSet
 from bench.ended import ended_series
 from bench.flash import flash
@@ -64,6 +64,11 @@ _EXACT = Row("exact", "values exact, %", more_is_better=True)
 _SIDES = (Row("child_cpu", "of which the child"), Row("parent_cpu", "of which the parent"))
 _MEMORY = (Row("child_memory", "child's peak memory, MiB"),
            Row("parent_memory", "parent's peak memory, MiB"))
+_LOOKUPS = (Row("all", "the slowest of name, job and namespace, ms", bound=50),
+            Row("metric", "the same of one metric, ms", bound=50),
+            Row("namespace", "the same of one namespace, ms", bound=50),
+            Row("first", "the slowest first call of all those, ms"),
+            Row("pods", "all pods, ms"))
 # These wait for up to an hour, and count bytes.
 _of_a_link = partial(Scenario, is_timed=False, page="links.md", max_runs=1)
 _STATISTICS = {"median": "median", "p99": "99th percentile", "max": "maximum"}
@@ -177,6 +182,10 @@ SCENARIOS = {
          Row("parent_start_cpu", "CPU seconds for that"),
          Row("lookup", "one series by its labels, ms", bound=10),
          Row("disk", "parent's disk, bytes a series")]),
+    "labels": Scenario("Label values among 10M series of 200 children", label_values.of_a_fleet,
+                       ALONE, _LOOKUPS),
+    "labels-ended": Scenario("Label values among 10M ended series of one child",
+                             label_values.of_one_child, ALONE, _LOOKUPS),
     "growth": Scenario(
         "CPU at ten times the size, times as much", growth, ALONE,
         [Row("charts_growth", "a parent's catch-up of charts", bound=12),

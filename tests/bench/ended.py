@@ -33,7 +33,7 @@ LOOKUPS = 40
 SETTLING_SECONDS = 15
 
 
-def _series_of_pods(first: int, series: int) -> list[str]:
+def series_of_pods(first: int, series: int) -> list[str]:
     return replace(ENDED, series=series).tool("pods", first).finish().decode().splitlines()
 
 
@@ -54,7 +54,7 @@ def _peak_anonymous(process: Process, name: str, figures: Figures) -> Iterator[N
 
 
 def _write_active(address: str, path: str, ended: DataSet) -> None:
-    names = _series_of_pods(ended.series // SERIES_PER_POD, ACTIVE_SERIES)
+    names = series_of_pods(ended.series // SERIES_PER_POD, ACTIVE_SERIES)
     for row in range(ACTIVE_ROWS):
         at = now()
         post_each(address, path, ["".join(f"{name} {row} {at}\n" for name in names).encode()])
@@ -66,7 +66,7 @@ def _lookup_millis(address: str, ended: DataSet) -> float:
     pods, times = ended.series // SERIES_PER_POD, []
     for number in range(LOOKUPS):
         pod = number * pods // LOOKUPS
-        series = _series_of_pods(pod, SERIES_PER_POD)[number * SERIES_PER_POD // LOOKUPS]
+        series = series_of_pods(pod, SERIES_PER_POD)[number * SERIES_PER_POD // LOOKUPS]
         began = time.monotonic()
         answer = b"".join(download(address, f"/api/v1/export?{urlencode({'match[]': series})}"))
         times.append(1000 * (time.monotonic() - began))
@@ -82,19 +82,24 @@ def _starts(side: str, process: Union[Service, Peer], address: str, ready_path: 
             f"{side}_start_cpu": statistics.median(cpu for _, cpu in runs)}
 
 
-def _of_gapless(trial: Trial, data: DataSet) -> Figures:
+def ended_directory(pair: Gapless, data: DataSet) -> tuple[DataSet, Path]:
+    """That of a child."""
     def prepare(data: DataSet, directory: Path) -> None:
         # They would have come over a week, and never so many at once.
         child = pair.cluster.child(max_series=data.series)
-        with trial.profiled(child):
+        with pair.trial.profiled(child):
             post_each(child.http_address, WRITE_PATH, data.printed_bodies("ended"))
         wait_quiet(child)
         child.stop()
         shutil.move(child.data_dir, directory)
 
+    return pair.trial.prepared("gapless-ended", data, binary("child"), prepare)
+
+
+def _of_gapless(trial: Trial, data: DataSet) -> Figures:
     pair = Gapless(trial)
     figures: Figures = {}
-    data, directory = trial.prepared("gapless-ended", data, binary("child"), prepare)
+    data, directory = ended_directory(pair, data)
     pair.start_from(directory)
     child, parent = pair.child, pair.parent
     with _peak_anonymous(child, "child_copying", figures), \

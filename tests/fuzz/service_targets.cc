@@ -14,8 +14,11 @@
 #include "child-svc/options.h"
 #include "common/admin/fields.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/http/server/exchange.h"
 #include "common/query/remote_read.h"
+#include "common/query_api/api.h"
+#include "common/query_api/query_runner.h"
 #include "common/server/read_routes.h"
 #include "parent-svc/discovery/children_file.h"
 #include "parent-svc/options.h"
@@ -117,7 +120,24 @@ absl::Status ReadPlainBody(http::HttpRequest& request) {
   return answer.write(Discard);
 }
 
+absl::StatusOr<http::HttpResponse> ServeQueryApi(const std::string& path,
+                                                 http::HttpRequest& request) {
+  static query_api::QueryRunner runner(SmallStore(), Memory(),
+                                       {.max_samples = 10000, .timeout = Millis(500)});
+  static query_api::Api api;
+  const bool is_label = path.starts_with("/api/v1/label/") && path.ends_with("/values") &&
+                        path.size() > std::string_view("/api/v1/label//values").size();
+  for (const query_api::Api::Route& route : query_api::Api::routes()) {
+    if (route.path != (is_label ? "/api/v1/label/NAME/values" : path)) continue;
+    http::HttpResponse response = api.Serve(route, runner, request, "");
+    GAPLESS_CHECK(response.code != 500 && IsValidUtf8(response.body));
+    return response;
+  }
+  return absl::NotFoundError("no such route");
+}
+
 absl::StatusOr<http::HttpResponse> Route(const std::string& path, http::HttpRequest& request) {
+  if (path.starts_with("/api/v1/")) return ServeQueryApi(path, request);
   if (path == "/export") return server::ServeExport(SmallStore(), Memory(), request, "");
   if (path == "/read") return server::ServeRemoteRead(SmallStore(), Memory(), request, 0, "");
   ReadParameters(request);

@@ -12,12 +12,16 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from harness.cluster import Cluster, wait_for_copy
 from harness.credentials import DAY, ROOT_TOKEN, SECRET, Authority, assert_no_secret, secured
+from harness.prometheus.api import call as call_api, data
+from harness.prometheus.scraping import OPEN_METRICS
 from harness.replication.mock_peer import decode, encode, hello
 from harness.rpc import Client, RpcError, message_type, method_names, service_names
 from harness.timing import now, past, wait_until
 from harness.writer import Writer
 
 RIGHTS = ["supply", "pull", "write", "read", "admin", "sibling", "delete"]
+QUERY_API = ["query", "query_range", "query_exemplars", "labels", "label/NAME/values", "series",
+             "metadata", "status/buildinfo", "status/tsdb"]
 NEEDS = {
     "Replicate": "pull", "Attach": "supply", "Mend": "sibling", "Write": "write",
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
@@ -26,6 +30,7 @@ NEEDS = {
     **dict.fromkeys(["ListForwardGaps", "Coverage"], "read"),
     **dict.fromkeys(["GET /", "GET /health", "GET /healthz", "GET /readyz", "GET /metrics"]),
     **dict.fromkeys(["GET /api/v1/export", "GET /api/v1/coverage", "POST /api/v1/read"], "read"),
+    **{f"{method} /api/v1/{path}": "read" for path in QUERY_API for method in ("GET", "POST")},
     **{f"GET /status/{view}": "read" for view in ("fleet", "child", "coverage", "charts", "plot")},
     **dict.fromkeys(["POST /api/v1/import", "POST /api/v1/write", "POST /v1/metrics"], "write"),
     **dict.fromkeys(["GET /api/v1/bundle", "POST /api/v1/receipt"], "pull"),
@@ -49,7 +54,7 @@ class Fleet:
         self.authority = Authority(cluster.directory)
         children = [secured(cluster, self.authority, "child", name, LINES)
                     for name in ("edge", "db")]
-        self.child = children[0]
+        self.children, self.child = children, children[0]
         self.parent = secured(cluster, self.authority, "parent", "hub", LINES, log_level="debug",
                               child=[child.address for child in children])
         for child in children:
@@ -200,6 +205,28 @@ def test_a_bound_credential_reads_only_its_child_over_http(fleet):
                                   snappy.compress(request.SerializeToString())).body
             body = body if response_type else snappy.uncompress(body)
             assert b"of_edge" in body and b"of_db" not in body
+
+
+def test_a_bound_credential_learns_nothing_of_another_child_from_the_query_api(fleet):
+    for child in fleet.children:
+        name = child.name
+        text = (f"# TYPE described_{name} counter\ndescribed_{name}_total{{label_{name}=\"1\"}} 1 "
+                f"# {{trace=\"of_{name}\"}} 1\n# EOF\n")
+        assert child.request("POST", "/api/v1/import", text.encode(), OPEN_METRICS).status == 204
+    every = '{__name__=~".+"}'
+    wait_until(lambda: len(data(fleet.parent, "query_exemplars", query=every)) == 2, "exemplars")
+    parameters = {"query": every, "match": every, "start": now() // 1000 - 600,
+                  "end": now() // 1000 + 60, "step": 30, "limit": 100}
+    paths = [path.replace("NAME", label) for path in QUERY_API if path != "status/buildinfo"
+             for label in (["child", "__name__"] if "NAME" in path else [""])]
+    for path in paths:
+        assert "db" in str(data(fleet.parent, path, **parameters)), path
+        with fleet.calling(fleet.parent, OF_EDGE) as parent:
+            text = str(call_api(parent, path, **parameters))
+            assert "edge" in text and "db" not in text, path
+    with fleet.calling(fleet.parent, OF_EDGE) as parent:
+        assert data(parent, "series", match='{child="db"}') == []
+        assert data(parent, "query", query='{child="db"}')["result"] == []
 
 
 def test_a_bound_credential_writes_only_to_its_child(fleet):

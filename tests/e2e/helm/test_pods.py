@@ -85,6 +85,8 @@ def test_by_default_each_parent_gets_each_nodes_metrics_over_tls(defaults):
     wait_for_copies(release, parents, written)
     reader = client_of(release, parents[0], "parent-read")
     wait_until(lambda: set(reader.export(parents[0], "node_load1")) == set(NODES), "host metrics")
+    status, answer = reader.http(parents[0], "/api/v1/query?query=count(node_load1)")
+    assert status == 200 and f'"{len(NODES)}"]'.encode() in answer
     for pod in children:
         assert "host metrics are incomplete" not in pod.log_path.read_text()
 

@@ -94,6 +94,12 @@ absl::StatusOr<HttpResponse> EchoSnappy(HttpRequest& request) {
   return HttpResponse{.body = body};
 }
 
+absl::StatusOr<HttpResponse> EchoForm(HttpRequest& request) {
+  GAPLESS_RETURN_IF_ERROR(request.ReadForm(16 * kKiB));
+  return HttpResponse{
+      .body = absl::StrCat("<", request.Path(), " ", absl::StrJoin(request.Params("a"), "|"), ">")};
+}
+
 HttpResponse Stream(HttpRequest& request) {
   const bool is_endless = !request.Params("endless").empty();
   const bool fails = !request.Params("fail").empty();
@@ -118,6 +124,7 @@ class HttpServerTest : public testing::Test {
     server_.Get("/throw",
                 [](HttpRequest&) -> HttpResponse { throw std::runtime_error("no thread"); });
     server_.Get("/stream", Stream, kSlots);
+    server_.Post("/form/NAME/end", EchoForm, kSlots);
     server_.Post("/echo", Echo, kSlots);
     server_.Post("/snappy", EchoSnappy, kSlots);
     const absl::StatusOr<HostPort> bound = server_.Bind({"127.0.0.1", 0});
@@ -140,6 +147,22 @@ TEST_F(HttpServerTest, APortInUseIsRefusedUntilItIsFree) {
               Answers(200, "healthy"));
   server_.Stop();
   EXPECT_TRUE(HttpServer().Bind({"127.0.0.1", port_}).ok());
+}
+
+TEST_F(HttpServerTest, AFormComesBeforeTheUrlAndMayHaveAnyParameter) {
+  const std::string form = "Content-Type: application/x-www-form-urlencoded; charset=UTF-8\r\n";
+  EXPECT_THAT(Ask(Post("a=1+%2B&b=2&a", form, "/form/x%2Fy/end?a=3&c=4")),
+              Answers(200, "</form/x/y/end 1 +||3>"));
+  EXPECT_THAT(Ask(Post("a=1", "", "/form/x/end?a=3")), Answers(200, " 3>"));
+  EXPECT_THAT(Ask(Post(std::string(17 * kKiB, 'a'), form, "/form/x/end")), Answers(413, "16KiB"));
+  std::string many;
+  for (int i = 0; i < 5000; ++i) many += "a&";
+  EXPECT_THAT(Ask(Post(many, form, "/form/x/end")), Answers(400, "4096 parameters"));
+  EXPECT_THAT(Ask(Post("", form, "/form/x/end?a=" + std::string(50000, 'z'))), Answers(200, "zz>"));
+  for (const char* path : {"/form//end", "/form/end", "/form/x/ends"}) {
+    EXPECT_THAT(Ask(Post("", form, path)), Answers(404, "POST /form/NAME/end"));
+  }
+  EXPECT_THAT(Ask(Get("/form/x/end")), Answers(405, "takes POST"));
 }
 
 TEST_F(HttpServerTest, ErrorsSayWhatToDo) {

@@ -1,0 +1,1 @@
+gapless_test(query_api gapless_query_api gapless_test_store)
