@@ -26,7 +26,7 @@ ODD_VALUES = [0.0, -0.0, 0.1, -1e-6, 9e-7, 1e20 / 3, 1e21, 5e-324, math.inf, -ma
 CHILDREN = ("edge", "db")
 
 
-def series_of(child, **extra):
+def series_of(child, /, **extra):
     def series(name, times=TIMES, value=lambda row: row * 1.5, labels={}, **fields):
         fields = fields or {"samples": [{"timestamp": time, "value": value(row)}
                                         for row, time in enumerate(times)]}
