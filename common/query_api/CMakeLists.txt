@@ -1,2 +1,2 @@
-gapless_library(query_api gapless_promql gapless_query gapless_replication gapless_http)
+gapless_library(query_api gapless_promql gapless_coverage gapless_http)
 gapless_add_folders(query_api lookup routes)

@@ -41,7 +41,7 @@ void Cardinality::CountValue(Label label) {
   const auto [entry, is_new] = names_.try_emplace(ToAbsl(label.name));
   if (is_new) bytes_ += kBytesPerKey + label.name.size();
   Name& name = entry->second;
-  name.bytes += label.name.size() + label.value.size();
+  name.bytes += label.name.size() + label.value.size() + 2;  // Each has its length before it.
   const uint64_t hash = std::hash<std::string_view>()(label.value);
   if (std::countr_zero(hash) < name.sparseness || !name.hashes.insert(hash).second) return;
   bytes_ += kBytesPerHash;

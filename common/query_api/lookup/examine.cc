@@ -61,6 +61,7 @@ class Examiner {
     store::Snapshot snapshot = std::move(view).Unlock();
     for (Deferred& part : deferred_) {
       if (sink_.is_full()) break;
+      DropUnwanted(part);
       if (!part.names) GAPLESS_RETURN_IF_ERROR(ReadNames(snapshot, part));
       GAPLESS_RETURN_IF_ERROR(FindSamples(snapshot, part));
     }
@@ -149,6 +150,11 @@ class Examiner {
       const SeriesView series = ViewOf(part.child, *part.names, std::countr_zero(found));
       if (sink_.Wants(series)) sink_.Take(series);
     }
+    DropUnwanted(part);
+  }
+
+  void DropUnwanted(Deferred& part) const {
+    if (!part.names) return;
     for (DimensionMask rest = part.wanted; rest != 0; rest &= rest - 1) {
       const int dimension = std::countr_zero(rest);
       if (!sink_.Wants(ViewOf(part.child, *part.names, dimension)))

@@ -87,6 +87,12 @@ class LabelSet::Searcher {
     size_t count = 0;
     for (Candidates::Child& child : candidates_.children()) {
       store::PartSet& witnesses = witnesses_.emplace_back(ChildParts{child.name}).parts;
+      const auto is_sure = [&](const auto& page) {
+        return (page.second & ~child.doubtful.In(page.first)) != 0;
+      };
+      trusts_child_ =
+          trusts_index_ && child.unapplied.empty() &&
+          std::any_of(child.indexed.pages().begin(), child.indexed.pages().end(), is_sure);
       if (set_.name_ == kChildLabel) {
         const auto for_each = [&](absl::FunctionRef<bool(uint32_t, store::PageMask)> take) {
           for (const auto& [page, parts] : child.indexed.pages()) {
@@ -117,7 +123,7 @@ class LabelSet::Searcher {
     if (label.name == kKindLabel || label.name == kErasedLabel) return Step::kName;
     if (is_legible && (set_.Has(entry) || !Accepts(entry))) return done;
 
-    const bool may_trust = trusts_index_ && is_legible && child.unapplied.empty();
+    const bool may_trust = trusts_child_ && is_legible;
     Step step = Step::kGroup;
     label.for_each([&](uint32_t page, store::PageMask parts) {
       if (may_trust && (parts & ~child.doubtful.In(page)) != 0) {
@@ -129,8 +135,9 @@ class LabelSet::Searcher {
       for (; parts != 0 && tried < allowance_; parts &= parts - 1, ++tried) {
         witnesses.Add(store::FirstIn(page, parts));
       }
-      if (tried >= allowance_) step = done;
-      return tried < allowance_;
+      // It is far quicker to look on for a part that needs no witness.
+      if (tried >= allowance_ && !may_trust) step = done;
+      return step != done;
     });
     return step;
   }
@@ -145,6 +152,7 @@ class LabelSet::Searcher {
   Candidates candidates_;
   std::vector<const Match::Condition*> on_value_;  // Those on the label whose values are wanted.
   bool trusts_index_ = false;
+  bool trusts_child_ = false;  // And some parts of the child at hand are beyond doubt.
 
   // Of this round.
   size_t allowance_ = 1;                            // The witnesses that an entry may have.

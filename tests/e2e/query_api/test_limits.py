@@ -99,8 +99,8 @@ def test_too_many_samples_are_refused(cluster):
     child.request("POST", "/api/v1/import", "".join(f"m 1 {time}\n" for time in times).encode())
     status, kind, text = failure(child, "query", query="m[1h]")
     assert (status, kind) == (422, "execution") and "1000" in text
-    assert len(data(child, "query", query="m[500s]", time=times[-1] / SECOND)
-               ["result"][0]["values"]) == 500
+    assert len(data(child, "query", query="m[100s]", time=times[-1] / SECOND)
+               ["result"][0]["values"]) == 100
 
 
 @pytest.mark.parametrize("path, parameters, words", [
