@@ -1,4 +1,4 @@
-"""Lookups in stores that have lost, skipped or deleted samples, or hold them only on the disk."""
+"""Lookups in stores whose samples were skipped or deleted, have expired, or are old."""
 
 from harness.cluster import wait_complete
 from harness.prometheus.api import data

@@ -232,6 +232,29 @@ TEST_F(LookupTest, FindsNothingThatHasExpiredOrWasDeleted) {
   ExpectRandomLookupsToBeRight(120);
 }
 
+// As at a parent, which hears of series before it has their samples.
+TEST_F(LookupTest, FindsNoSeriesWhoseSamplesAreMissing) {
+  const TimeRange span{kStart, kStart + 1min};
+  for (const std::string name : {"skipped", "closed"}) {
+    rig_.With(name, [&](store::ChildStore& child) {
+      const SeriesName missing{LabelsFrom({{"__name__", "missing"}}), {}};
+      store::Part& part = *child.FindOrAddSeries(missing).value().part;
+      child.Touch(part, span);
+      if (name == "closed") return child.NoteClosed(span);
+      child.EditLedger(part, span,
+                       [&](Ledger& ledger) { ledger.MarkAbsent(span, GapReason::kOutsideWindow); });
+    });
+    rig_.Add({.prefix = "held", .metrics = 1}, name);
+  }
+  rig_.Add({.metrics = 1000}, "filler");
+  for (int i = 0; i < 10; ++i) rig_.Tick();
+  const Match all = Match::OfAll();
+  for (const std::string name : {"skipped", "closed"}) {
+    ASSERT_TRUE(rig_.store().Read()->Find(name)->catalog().loaded().empty());
+    EXPECT_THAT(Find({rig_.store(), job_, name, all}, "__name__"), ElementsAre("held0"));
+  }
+}
+
 TEST_F(LookupTest, LoadsNoPartAndStopsWithItsJob) {
   Fill();
   const uint64_t unloaded = rig_.store().stats().unloaded_parts;
