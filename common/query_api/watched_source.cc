@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/model/listed_values.h"
 #include "common/query_api/child_lacks.h"
 #include "common/query_api/selector_bounds.h"
 #include "common/replication/upstream.h"

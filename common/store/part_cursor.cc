@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/store/selector_search.h"
 
 namespace gapless::store {
 namespace {
@@ -18,6 +19,11 @@ size_t CostOf(const Part& part) {
 }
 
 }  // namespace
+
+PartCursor::PartCursor(PartScope scope, Position from)
+    : scope_(std::move(scope)), position_(std::move(from)) {
+  if (!scope_.selectors.empty()) search_ = std::make_shared<SelectorSearch>(scope_.selectors);
+}
 
 absl::Status PartCursor::Walk(Store& store, Visit visit) {
   for (bool goes_on = !is_at_end_; goes_on;) {
@@ -35,9 +41,11 @@ absl::StatusOr<bool> PartCursor::Turn(Store& store, Visit visit) {
     const auto& [name, child] = *entry;
     if (!scope_.child.empty() && name != scope_.child) break;
     if (name != position_.child) {
-      position_ = {name};
-      candidates_ = remaining_ = std::nullopt;
-      detour_ = {};
+      position_.child = name;
+      position_.part.reset();
+      candidates_.reset();
+      remaining_.reset();
+      if (!detour_.empty()) detour_ = {};
     }
     if (++cost_ > kCostPerTurn) return true;
     GAPLESS_ASSIGN_OR_RETURN(const Outcome outcome, VisitChild(child, visit));
@@ -54,8 +62,12 @@ absl::StatusOr<PartCursor::Outcome> PartCursor::VisitChild(const ChildStore& chi
   Step step = position_.part ? Step::kNext : visit(child, nullptr);
   if (step == Step::kNext && !remaining_) {
     position_.part = position_.part.value_or(PartId{});
-    const bool has_index = catalog.unindexed().size() < catalog.part_count();
-    if (has_index && !scope_.selectors.empty() && !candidates_) return Outcome::kNeedsIndex;
+    if (search_ && !candidates_) {
+      GAPLESS_ASSIGN_OR_RETURN(candidates_, search_->InCatalog(child, cost_));
+      if (candidates_ && candidates_->empty() && detour_.empty()) return Outcome::kChildIsDone;
+      const bool has_index = catalog.unindexed().size() < catalog.part_count();
+      if (has_index && !candidates_) return Outcome::kNeedsIndex;
+    }
     const auto filter = std::bind_front(&PartCursor::Filter, this);
     remaining_ = catalog.SelectRoughly(filter, candidates_ ? &*candidates_ : nullptr);
     remaining_->RemoveBefore(*position_.part);
@@ -86,15 +98,12 @@ absl::Status PartCursor::LookUp(ReadView view, const ChildStore& child) {
   const ChildId id = child.id();
   PartSet candidates = child.catalog().unindexed();
   Snapshot snapshot = std::move(view).Unlock();
-  for (const Selector& selector : scope_.selectors) {
-    if (!selector.MatchesChild(position_.child)) continue;
-    GAPLESS_ASSIGN_OR_RETURN(const auto parts, snapshot.LookUp(id, selector.Needs()));
-    if (!parts) {
-      scope_.selectors = {};
-      return absl::OkStatus();
-    }
-    candidates.Add(*parts);
+  GAPLESS_ASSIGN_OR_RETURN(const auto indexed, search_->InIndex(snapshot, id, position_.child));
+  if (!indexed) {
+    search_ = nullptr;
+    return absl::OkStatus();
   }
+  candidates.Add(*indexed);
   candidates_ = std::move(candidates);
   return absl::OkStatus();
 }

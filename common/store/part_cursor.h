@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,8 @@
 #include "common/store/store.h"
 
 namespace gapless::store {
+
+class SelectorSearch;
 
 // The parts that a walk must meet. It may meet others too.
 struct PartScope {
@@ -46,8 +49,7 @@ class PartCursor {
   // The work of one turn at the lock. A part counts 1, and 1 for each series and ledger span.
   static constexpr size_t kCostPerTurn = 8192;
 
-  explicit PartCursor(PartScope scope = {}, Position from = {})
-      : scope_(std::move(scope)), position_(std::move(from)) {}
+  explicit PartCursor(PartScope scope = {}, Position from = {});
 
   // Goes on to the end, or until `visit` stops it.
   absl::Status Walk(Store& store, Visit visit);
@@ -74,13 +76,14 @@ class PartCursor {
   bool Filter(const Summary& summary) const { return !scope_.filter || scope_.filter(summary); }
 
   PartScope scope_;
+  std::shared_ptr<const SelectorSearch> search_;  // Null if the selectors narrow nothing down.
   Position position_;
   bool is_at_end_ = false;
   size_t turns_ = 0;
   size_t cost_ = 0;  // Of this turn.
 
   // Of the child at hand.
-  std::optional<PartSet> candidates_;  // From the label index.
+  std::optional<PartSet> candidates_;  // From the search.
   std::optional<PartSet> remaining_;
   PartSet detour_;
   bool is_on_detour_ = false;

@@ -198,6 +198,31 @@ absl::StatusOr<Part*> Catalog::LoadByRemoteId(PartId remote_id) const {
   return is_bound ? part : nullptr;
 }
 
+absl::StatusOr<const LabelSketch*> Catalog::Sketch(size_t& cost) const {
+  if (sketch_ && !sketch_->is_worn()) return &*sketch_;
+  LabelSketch::Builder builder;
+  const auto add = [&](Label label) {
+    ++cost;
+    return builder.Add(label);
+  };
+  for (auto id = unindexed_.begin(); id != unindexed_.end() && !builder.has_given_up(); ++id) {
+    const Part& part = *FindLoaded(*id);
+    for (const Label label : part.chart().labels) add(label);
+    for (const Dimension& series : part.dimensions()) {
+      for (const Label label : series.labels) add(label);
+    }
+  }
+  const PartSet all = SelectRoughly(AnyPart, nullptr);
+  const auto add_key = [&](const IndexedLabel& key) {
+    return add({key.name, key.value}) ? LabelCursor::Step::kValue : LabelCursor::Step::kName;
+  };
+  for (LabelCursor cursor(child_, ""); !cursor.is_at_end() && !builder.has_given_up();) {
+    const absl::Status read = cursor.Read(buffer_, all, SIZE_MAX, add_key);
+    if (!read.ok()) return buffer_.NoteRead(read);
+  }
+  return &sketch_.emplace(builder.Build());
+}
+
 bool Catalog::HasRoom(const Part& part, const Labels& dimension) {
   if (KindOf(dimension) != part.kind()) return false;
   // One row must fit into a block, and a single payload can nearly fill one.
@@ -242,11 +267,13 @@ Part& Catalog::Add(PartId id, const Labels& labels, const Chart* chart, uint32_t
   }
   ++part_count_;
   MarkUnindexed(id);
+  if (sketch_) sketch_->Add(labels);
   return Attach(id, own, number, kind);
 }
 
 Series Catalog::AddDimension(Part& part, Labels labels) {
   ++totals_.series;
+  if (sketch_) sketch_->Add(labels);
   MarkUnindexed(part.id());
   return AttachDimension(part, std::move(labels));
 }
@@ -254,6 +281,7 @@ Series Catalog::AddDimension(Part& part, Labels labels) {
 void Catalog::Rename(Series series, Labels labels) {
   Part& part = *series.part;
   Chart::Several* several = part.chart_->several_.get();
+  if (sketch_) sketch_->Add(labels);
   if ((pages_.at(PageOf(part.id())).indexed & BitOf(part.id())) != 0) {
     labels_.RemoveSeries(series);
     if (several != nullptr) names_.DeleteSeries(part);
@@ -362,6 +390,7 @@ void Catalog::Remove(Part& part) {
 
 void Catalog::Clear() {
   labels_.Clear();
+  sketch_.reset();
   pages_ = {};
   pending_pages_ = {};
   part_count_ = 0;

@@ -18,6 +18,7 @@
 #include "common/store/catalog/page.h"
 #include "common/store/catalog/part.h"
 #include "common/store/index/label_index.h"
+#include "common/store/index/label_sketch.h"
 #include "common/store/index/name_index.h"
 
 namespace gapless::store {
@@ -86,6 +87,8 @@ class Catalog {
                                                    size_t hint = 0) const;
   // For an id that no loaded part is bound to.
   absl::StatusOr<Part*> LoadByRemoteId(PartId remote_id) const;
+  // Makes it when it is first asked for, and then adds the labels that it has read to `cost`.
+  absl::StatusOr<const LabelSketch*> Sketch(size_t& cost) const;
   static bool HasRoom(const Part& part, const Labels& dimension);
 
   // Editing.
@@ -154,6 +157,8 @@ class Catalog {
   mutable PartSet loaded_;
   // Of a page's other parts. It spares each save of a loaded part the reading of their records.
   mutable absl::flat_hash_map<uint32_t, Summary> unloaded_summaries_;
+
+  mutable std::optional<LabelSketch> sketch_;
 
   // What the next Save must write.
   absl::btree_set<uint32_t> dirty_pages_;
