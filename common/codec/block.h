@@ -60,6 +60,14 @@ RowTimes DescribeRows(std::string_view block);
 absl::Status AddTimes(std::string_view block, TimeRange range,
                       std::span<Fingerprint, kMaxDimensions> times);
 
-absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted = kAllDimensions);
+enum class Detail : bool {
+  // Only the times and the stale markers are sure to be right. Any other float may come as 0,
+  // which spares nearly all of the work.
+  kPresence,
+  kValues,
+};
+
+absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted = kAllDimensions,
+                                    Detail detail = Detail::kValues);
 
 }  // namespace gapless::codec

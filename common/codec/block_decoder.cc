@@ -174,7 +174,7 @@ absl::Status AddTimes(std::string_view block, TimeRange range,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted) {
+absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted, Detail detail) {
   GAPLESS_ASSIGN_OR_RETURN(const BlockLayout layout, ReadLayout(block));
   GAPLESS_ASSIGN_OR_RETURN(const Timeline timeline, Timeline::Of(layout));
   Columns columns;
@@ -187,6 +187,7 @@ absl::StatusOr<Columns> DecodeBlock(std::string_view block, DimensionMask wanted
     Column& column = columns.emplace_back(Column{dimension, std::vector<Point>(section.samples)});
     timeline.SetTimes(i, column.points);
     if (layout.header.kind == ValueKind::kFloat) {
+      if (detail == Detail::kPresence && AreFreeOfStaleMarkers(section.values)) continue;
       DecodeValues(section.values, column.points);
     } else if (!DecodePayloads(section.values, layout.header.kind, column, payload_bytes)) {
       return DamagedBlock("a payload is not valid");

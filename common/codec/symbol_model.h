@@ -42,11 +42,13 @@ class SymbolModel {
   uint64_t Start(size_t symbol) const { return static_cast<uint16_t>(starts_[symbol]); }
 
   // The last symbol whose start, in units, is not above `code`. Each symbol waits for this, so it
-  // has a few products that are worked out side by side, and neither a division nor a branch.
+  // has a few products that are worked out side by side, and no division.
   [[gnu::always_inline]] size_t Find(uint64_t code, uint64_t unit) const {
     constexpr size_t kGroups = kSymbols > 8 ? 4 : 1;
     constexpr size_t kPerGroup = kSymbols / kGroups;
     static_assert(kGroups * kPerGroup == kSymbols);
+    // In a wide alphabet the last symbol says that more follows, which a branch foresees well.
+    if (kGroups > 1 && unit * Start(kSymbols - 1) <= code) return kSymbols - 1;
     size_t group = 0;
 #pragma GCC unroll 8
     for (size_t i = 1; i < kGroups; ++i) group += unit * Start(i * kPerGroup) <= code ? 1 : 0;

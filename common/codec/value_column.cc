@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t kSampledChanges = 32;
 
+// Fewer bytes decode so quickly that a mark is not worth its byte.
+constexpr size_t kMinMarkedBytes = 128;
+
 // What it costs to have a correction at all, beyond its width.
 constexpr size_t kCorrectionBits = 4;
 
@@ -115,8 +118,16 @@ std::string EncodeValues(std::span<const Point> points) {
   encoder.Digit(digits, kDigitsBits);
   EncodeSequence(encoder, wholes);
   EncodeSequence(encoder, corrections);
-  return std::move(encoder).Finish();
+  std::string bytes = std::move(encoder).Finish();
+  // The coder never ends in a zero, and reads zeros past its end, so that byte is free for a mark.
+  if (bytes.size() >= kMinMarkedBytes &&
+      std::ranges::count(points, kStaleMarkerBits, &Point::bits) == 0) {
+    bytes += '\0';
+  }
+  return bytes;
 }
+
+bool AreFreeOfStaleMarkers(std::string_view bytes) { return bytes.ends_with('\0'); }
 
 void DecodeValues(std::string_view bytes, std::span<Point> points) {
   RangeDecoder decoder(bytes);

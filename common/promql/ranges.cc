@@ -14,8 +14,9 @@ namespace {
 constexpr size_t kMaxValuesPerRound = 1 << 20;
 constexpr size_t kMaxBatchesPerRound = 64;
 
-Windows WindowsOf(const Selection& selection, const Steps& steps, Millis lookback) {
-  return {selection.shift.Apply(steps), selection.range.value_or(lookback)};
+Windows WindowsOf(const Expression& input, const Steps& steps, Millis lookback) {
+  const Selection& selection = *input.As<Selection>();
+  return {selection.shift.Apply(steps), selection.range.value_or(lookback), input.needs_values};
 }
 
 Windows WindowsOf(const Subquery& subquery, const Steps& steps) {
@@ -77,7 +78,7 @@ absl::Status ReduceSelection(Evaluation& evaluation, const Expression& input, co
   const Selection& selection = *input.As<Selection>();
   const WindowScan::Plan plan{
       steps,
-      WindowsOf(selection, steps, evaluation.lookback()),
+      WindowsOf(input, steps, evaluation.lookback()),
       reduction,
       {.keeps_stale_markers = !selection.range, .shows_resets = input.shows_resets}};
   GAPLESS_ASSIGN_OR_RETURN(std::vector<Batch> batches,
@@ -152,7 +153,7 @@ absl::Status ReadRange(Evaluation& evaluation, const Expression& input, Time tim
     });
   }
   const Selection& selection = *input.As<Selection>();
-  const Windows windows = WindowsOf(selection, {time}, evaluation.lookback());
+  const Windows windows = WindowsOf(input, {time}, evaluation.lookback());
   GAPLESS_ASSIGN_OR_RETURN(std::vector<Batch> batches,
                            evaluation.Select(selection.selector, windows));
   const Lease lease = LeaseOf(batches, evaluation.budget());

@@ -39,6 +39,8 @@ struct Windows {
 
   Steps ends;
   Millis width{0};
+  // Without it, a source may give 0 for any float but a stale marker.
+  bool needs_values = true;
 };
 
 }  // namespace gapless::promql

@@ -66,16 +66,18 @@ absl::Status ReadShares(store::Store& store, std::span<const PartShare> shares,
   for (const PartShare& share : shares) {
     first_series.push_back(first_series.back() + std::popcount(share.dimensions));
   }
+  const auto detail = windows.needs_values ? codec::Detail::kValues : codec::Detail::kPresence;
   query::SliceReader reader = ReaderOf(store, shares, windows);
   while (true) {
     GAPLESS_ASSIGN_OR_RETURN(const auto slice, reader.Next());
     if (!slice) return absl::OkStatus();
     const DimensionMask wanted = shares[slice->index].dimensions;
-    GAPLESS_RETURN_IF_ERROR(slice->samples.DecodeInPieces(wanted, [&](const Column& column) {
-      return take(
-          first_series[slice->index] + std::popcount(wanted & MaskOfFirst(column.dimension)),
-          column);
-    }));
+    GAPLESS_RETURN_IF_ERROR(
+        slice->samples.DecodeInPieces(wanted, detail, [&](const Column& column) {
+          return take(
+              first_series[slice->index] + std::popcount(wanted & MaskOfFirst(column.dimension)),
+              column);
+        }));
   }
 }
 

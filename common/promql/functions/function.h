@@ -48,7 +48,14 @@ struct Function {
   Trait trait = Trait::kNone;
   Arity arity = Arity::kExact;
   ValueType result = ValueType::kVector;
+  bool reads_values = true;
 };
+
+// Marks a function that asks only where there are samples.
+inline Function OfPresence(Function function) {
+  function.reads_values = false;
+  return function;
+}
 
 inline constexpr std::string_view kLabelReplace = "label_replace";
 

@@ -69,7 +69,7 @@ std::vector<Function> TimeFunctions() {
       OfDates("month", [](Date date) -> int64_t { return date.month(); }),
       OfDates("year", [](Date date) -> int64_t { return date.year(); }),
       {"time", {}, StepTime, Trait::kReadsTime, Arity::kExact, ValueType::kScalar},
-      {"timestamp", {ValueType::kVector}, Timestamp, Trait::kReadsTime},
+      OfPresence({"timestamp", {ValueType::kVector}, Timestamp, Trait::kReadsTime}),
   };
 }
 

@@ -155,8 +155,8 @@ std::vector<Function> VectorFunctions() {
   return {
       {"vector", {kScalar}, ToVector},
       {.name = "scalar", .parameters = {kVector}, .evaluate = ToScalar, .result = kScalar},
-      {"absent", {kVector}, Absent},
-      {"absent_over_time", {kMatrix}, Absent},
+      OfPresence({"absent", {kVector}, Absent}),
+      OfPresence({"absent_over_time", {kMatrix}, Absent}),
       {"sort", {kVector}, std::bind_front(Sort, Ranking{.is_falling = false}), Trait::kSorts},
       {"sort_desc", {kVector}, std::bind_front(Sort, Ranking{.is_falling = true}), Trait::kSorts},
       {kLabelReplace,

@@ -157,6 +157,21 @@ bool NeedsBuckets(const Expression& expression) {
   return operation->op == Operator::kTrimUpper || operation->op == Operator::kTrimLower;
 }
 
+bool NeedsValuesOf(const Expression& expression, size_t argument) {
+  if (const auto* call = expression.As<Call>()) {
+    const Function& function = *call->function;
+    return function.trait == Trait::kSetsLabel ? expression.needs_values : function.reads_values;
+  }
+  if (const auto* aggregation = expression.As<Aggregation>()) {
+    return aggregation->aggregator != Aggregator::kCount &&
+           aggregation->aggregator != Aggregator::kGroup;
+  }
+  const auto* operation = expression.As<Operation>();
+  if (operation == nullptr) return expression.needs_values;
+  if (!IsOfSets(operation->op)) return true;
+  return expression.needs_values && (argument == 0 || operation->op == Operator::kOr);
+}
+
 }  // namespace
 
 absl::Status Complete(Expression& expression) {
@@ -169,6 +184,13 @@ absl::Status Complete(Expression& expression) {
   expression.mixes_names = std::ranges::any_of(arguments, &Expression::mixes_names);
   expression.is_ordered = std::ranges::any_of(arguments, &Expression::is_ordered);
   return std::visit(Completer(expression), expression.node);
+}
+
+void MarkWhereValuesAreNeeded(Expression& expression) {
+  for (size_t i = 0; i < expression.arguments.size(); ++i) {
+    expression.arguments[i].needs_values = NeedsValuesOf(expression, i);
+    MarkWhereValuesAreNeeded(expression.arguments[i]);
+  }
 }
 
 void MarkWhereResetsShow(Expression& expression, bool shows_resets) {

@@ -10,7 +10,8 @@ namespace gapless::promql {
 // Checks a node against its arguments, which are complete, and works out its other fields.
 absl::Status Complete(Expression& expression);
 
-// Sets `shows_resets` throughout a whole tree.
+// Both mark a whole tree, from its root down.
+void MarkWhereValuesAreNeeded(Expression& expression);
 void MarkWhereResetsShow(Expression& expression, bool shows_resets = false);
 
 std::string_view NameOf(ValueType type);

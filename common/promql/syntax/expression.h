@@ -133,6 +133,8 @@ struct Expression {
   // Its histograms are asked for nothing but their counts and sums. Prometheus then shows where
   // they were reset, and warns when such a histogram is added to one that was not.
   bool shows_resets = false;
+  // Without it, all that counts is at which steps its series have a value.
+  bool needs_values = true;
 };
 
 }  // namespace gapless::promql

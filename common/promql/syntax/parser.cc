@@ -306,6 +306,7 @@ absl::StatusOr<Expression> ParseExpression(std::string_view text, const Timing& 
     return absl::Status(read.code(), absl::StrCat(PlaceIn(text, parser.error_position()),
                                                   ": parse error: ", read.message()));
   }
+  MarkWhereValuesAreNeeded(root);
   MarkWhereResetsShow(root);
   return root;
 }

@@ -52,7 +52,7 @@ absl::StatusOr<Columns> PartSlice::Decode(DimensionMask wanted) const {
   return Merge(std::move(all), DecodeHead(wanted));
 }
 
-absl::Status PartSlice::DecodeInPieces(DimensionMask wanted,
+absl::Status PartSlice::DecodeInPieces(DimensionMask wanted, codec::Detail detail,
                                        absl::FunctionRef<absl::Status(const Column&)> take) const {
   const auto give = [&](const Columns& columns) -> absl::Status {
     for (const Column& column : columns) GAPLESS_RETURN_IF_ERROR(take(column));
@@ -61,7 +61,7 @@ absl::Status PartSlice::DecodeInPieces(DimensionMask wanted,
   Columns unsealed = DecodeHead(wanted);
   for (const codec::Block& block : blocks) {
     const TimeRange range = block.header.range;
-    GAPLESS_ASSIGN_OR_RETURN(Columns columns, codec::DecodeBlock(block.bytes, wanted));
+    GAPLESS_ASSIGN_OR_RETURN(Columns columns, codec::DecodeBlock(block.bytes, wanted, detail));
     if (!covered.Contains(range)) columns = Slice(columns, covered);
     // Late writes wait in the head, and may lie before the block or within it.
     if (!unsealed.empty() && RangeOf(unsealed).after < range.before) {

@@ -36,7 +36,7 @@ struct PartSlice {
   absl::StatusOr<Columns> Decode(DimensionMask wanted = kAllDimensions) const;
   // Gives the same samples, those of each series in order, but mostly as one block has them. That
   // spares their copying, and they stay in the processor's cache.
-  absl::Status DecodeInPieces(DimensionMask wanted,
+  absl::Status DecodeInPieces(DimensionMask wanted, codec::Detail detail,
                               absl::FunctionRef<absl::Status(const Column&)> take) const;
 };
 

@@ -52,7 +52,8 @@ std::vector<Column> MemorySource::PiecesOf(const std::map<Time, uint64_t>& sampl
         (bits != kStaleMarkerBits && is_float != pieces.back().payloads.empty())) {
       pieces.emplace_back();
     }
-    pieces.back().points.push_back({time, bits});
+    const bool is_left_out = is_float && !windows.needs_values && bits != kStaleMarkerBits;
+    pieces.back().points.push_back({time, is_left_out ? 0 : bits});
     pieces.back().payloads.Add(payloads_, bits);
   }
   return pieces;

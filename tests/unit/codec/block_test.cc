@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <random>
 
 #include "tests/support/trace.h"
 #include "tests/unit/codec/header_of.h"
@@ -31,6 +32,27 @@ void ExpectRoundTrip(const Columns& columns, size_t max_bytes = kMaxBlockBytes) 
     all = Merge(std::move(all), *decoded);
   }
   ASSERT_TRUE(Same(all, columns));
+}
+
+// Noise in two columns, of which the second has a stale marker.
+Columns NoiseWithOneStaleMarker() {
+  std::mt19937_64 random(1);
+  Columns columns{{0}, {1}};
+  for (Column& column : columns) {
+    for (int row = 1; row <= 500; ++row) {
+      column.points.push_back({FromUnixMillis(row), ToBits(static_cast<double>(random() % 9999))});
+    }
+  }
+  columns[1].points[250].bits = kStaleMarkerBits;
+  return columns;
+}
+
+TEST(Block, PresenceDecodesOnlyTheColumnsThatMayHaveAStaleMarker) {
+  Columns columns = NoiseWithOneStaleMarker();
+  const std::string bytes = EncodeBlocks(columns).at(0).bytes;
+  EXPECT_TRUE(Same(DecodeBlock(bytes).value(), columns));
+  for (Point& point : columns[0].points) point.bits = 0;
+  EXPECT_TRUE(Same(DecodeBlock(bytes, kAllDimensions, Detail::kPresence).value(), columns));
 }
 
 TEST(Block, RoundTripsRandomParts) {
