@@ -10,10 +10,11 @@ RUN ./run package
 
 FROM ${BASE}
 COPY --from=build /src/build/gapless_*.deb /tmp/
-# The package names the libraries that it needs. curl is for `helm test` and health checks.
+# The package names the libraries that it needs. curl is for `helm test` and health checks,
+# and with jq for gapless-rules.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      /tmp/gapless_*.deb ca-certificates curl \
+      /tmp/gapless_*.deb ca-certificates curl jq \
  && apt-get clean \
  && rm -rf /tmp/gapless_*.deb /var/lib/apt/lists/* \
  && install -d -o 65532 -g 65532 -m 0700 /data

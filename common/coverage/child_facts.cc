@@ -15,7 +15,7 @@ constexpr Millis kSettlingTime = std::chrono::minutes(1);
 constexpr size_t kMaxExplainedDays = 4000;
 constexpr size_t kMaxOffSpans = 1000;
 
-// A parent is not told of --send-interval. A child gathers rows for at most this long before
+// The status does not have --send-interval. A child gathers rows for at most this long before
 // hanging up costs it less: see LinkPolicy::IsHangingUpCheaper.
 Millis LongestGathering(const store::ChildStore& child) {
   return std::chrono::hours(2) +

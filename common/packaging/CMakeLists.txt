@@ -1,6 +1,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS gapless-child gapless-parent COMPONENT programs)
+install(PROGRAMS gapless-rules.sh TYPE BIN RENAME gapless-rules COMPONENT programs)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
         TYPE DOC COMPONENT programs)
 # Laid out as in the sources, so that the pages' links to each other and to the protos hold.
@@ -34,6 +35,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "curl, jq, victoria-metrics") # For gapless-rules.
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -204,6 +204,12 @@ class Vmagent(Peer):
             f"-remoteWrite.tmpDataPath={home / 'data'}", *flags]
 
 
+class Vmalert(Peer):
+    def __init__(self, home: Path, flags: Sequence[str], release: Release = INSTALLED) -> None:
+        super().__init__(home)
+        self._command = [release.program("vmalert"), f"-httpListenAddr={self.address}", *flags]
+
+
 class NodeExporter(Peer):
     """With collectors that read only /proc and /sys."""
 

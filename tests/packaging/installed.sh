@@ -37,6 +37,7 @@ case $1 in
     apt-get install -y -qq --no-install-recommends ./gapless_*.deb >/dev/null
     gapless-child --version
     gapless-parent --version
+    gapless-rules --help >/dev/null
     follow 'apt-get install' >/dev/null
     ;;
   replicate)

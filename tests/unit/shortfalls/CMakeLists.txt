@@ -1,0 +1,1 @@
+gapless_test(shortfalls gapless_cluster gapless_query_api)
