@@ -105,7 +105,10 @@ replay() {
     -replay.timeTo="$(date -ud "@$to" +%FT%TZ)" -replay.rulesDelay=0 -replay.disableProgressBar \
     "${vmalert_flags[@]}" 2>&1 </dev/null) && return
   echo "$output" >&2
-  return 1
+  # A 400 has stored all that the child will ever take, such as all but a recorded value that a late
+  # write has changed. Trying again would keep these children's rules from ever going on.
+  [[ $output == *'failed to push all generated samples'* ]] &&
+    (($(grep -c 'response code 400' <<<"$output") == $(grep -c 'failed - dropping' <<<"$output")))
 }
 
 # Reports the alerts of a run that the live vmalert did not fire within a span of their time.
