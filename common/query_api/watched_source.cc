@@ -14,7 +14,7 @@ namespace gapless::query_api {
 namespace {
 
 // Bounds the time at the store's lock.
-constexpr size_t kMaxCrossedParts = 256;
+constexpr size_t kMaxPartsAtOnce = 256;
 
 std::optional<std::vector<std::string>> VisibleTo(Audience audience) {
   std::vector<std::string>& names = audience.children;
@@ -69,28 +69,31 @@ absl::StatusOr<std::vector<promql::Batch>> WatchedSource::Select(const Selector&
   return batches;
 }
 
-absl::Status WatchedSource::WatchLookup(std::span<const Selector> selectors, TimeRange range) {
+absl::Status WatchedSource::WatchLookup(const Selector& selector, TimeRange range) {
+  using enum store::PartCursor::Step;
   range = range.Intersect(kAllTime);
   if (range.empty()) return absl::OkStatus();
   const promql::Windows windows{.ends = {range.before}, .width = range.length()};
-  const Selector all;
-  for (const Selector& selector : selectors.empty() ? std::span(&all, 1) : selectors) {
-    selections_.push_back({selector, windows, /*reads_samples=*/false});
-    const auto visit = [&](const store::ChildStore& child, const store::Part* /*part*/) {
-      if (selector.MatchesChild(child.name())) OnChild(child, windows);
-      return store::PartCursor::Step::kSkipChild;
-    };
-    for (const std::string& child : visible_.value_or(std::vector{std::string()}))
-      GAPLESS_RETURN_IF_ERROR(store::PartCursor({.child = child}).Walk(fleet_.store, visit));
-    NoteAbsentChildren(selections_.back());
-    selections_.pop_back();
+  selections_.push_back({selector, windows, /*is_lookup=*/true});
+  size_t cost = 0;
+  const auto visit = [&](const store::ChildStore& child, const store::Part* /*part*/) {
+    if (cost > store::PartCursor::kCostPerTurn) return kStop;
+    if (!selector.MatchesChild(child.name())) return kSkipChild;
+    cost += child.catalog().loaded().size();
+    OnChild(child, windows);
+    return kSkipChild;
+  };
+  for (const std::string& child : visible_.value_or(std::vector{std::string()})) {
+    for (store::PartCursor cursor({.child = child}); !cursor.is_at_end(); cost = 0)
+      GAPLESS_RETURN_IF_ERROR(cursor.Walk(fleet_.store, visit));
   }
+  NoteAbsentChildren(selections_.back());
   return absl::OkStatus();
 }
 
 void WatchedSource::OnChild(const store::ChildStore& child, const promql::Windows& windows) {
   Selection& selection = selections_.back();
-  const bool has_unread_gaps = selection.reads_samples && !NoteCrossedGaps(child, selection);
+  const bool has_unread_gaps = !NoteUnselectedGaps(child, selection);
   selection.children.push_back({child.name(), child.last_change(), has_unread_gaps});
   if (replication::UpstreamOf(child).forgotten) return;
 
@@ -123,22 +126,22 @@ void WatchedSource::Note(Lack lack, std::string_view child, TimeRange span,
   tally_.Add(lack, child, windows.FromFirstWithin(span).Intersect(windows.hull()));
 }
 
-// After a wipe, a restore or a change of route, upstream may number a chart's series anew. A part
-// that is not selected may then have the gaps of one that is. Returns false if it has not looked at
-// every such part.
-bool WatchedSource::NoteCrossedGaps(const store::ChildStore& child, const Selection& selection) {
-  if (child.state().binding_epoch == 0) return true;
+// Of the parts that OnPart is not called for. A lookup shows it none. And after a wipe, a restore
+// or a change of route, upstream may number a chart's series anew, so that a part which is not
+// selected has the gaps of one that is. Returns false if it has left some to Finish.
+bool WatchedSource::NoteUnselectedGaps(const store::ChildStore& child, const Selection& selection) {
+  if (!selection.is_lookup && child.state().binding_epoch == 0) return true;
   const auto has_gaps = [&](const store::Summary& parts) {
     return parts.has_gaps && parts.extent.Overlaps(selection.windows.hull());
   };
-  const store::PartSet parts = child.catalog().Select(has_gaps, {}, kMaxCrossedParts);
+  const store::PartSet parts = child.catalog().Select(has_gaps, {}, kMaxPartsAtOnce);
   for (const PartId id : parts) {
     const absl::StatusOr<store::Part*> part = child.catalog().Find(id);
     if (!part.ok()) return false;
     if (*part != nullptr && MayHaveGapsOf(selection.selector, **part))
       OnPart(child, **part, kAllDimensions, selection.windows);
   }
-  return parts.size() < kMaxCrossedParts;
+  return parts.size() < kMaxPartsAtOnce;
 }
 
 // Those that this store may never have heard of.
@@ -181,6 +184,13 @@ absl::StatusOr<std::vector<Shortfall>> WatchedSource::Finish() {
     for (const Seen* seen : doubtful) GAPLESS_RETURN_IF_ERROR(LookAgain(selection, *seen));
   }
   return tally_.List();
+}
+
+absl::Status WatchedSource::AddWarnings(std::vector<std::string>& warnings) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::vector<Shortfall> shortfalls, Finish());
+  const std::vector<std::string> texts = WarningsOf(shortfalls);
+  warnings.insert(warnings.begin(), texts.begin(), texts.end());
+  return absl::OkStatus();
 }
 
 absl::Status WatchedSource::LookAgain(const Selection& selection, const Seen& seen) {

@@ -94,6 +94,12 @@ absl::StatusOr<HttpResponse> EchoSnappy(HttpRequest& request) {
   return HttpResponse{.body = body};
 }
 
+absl::StatusOr<HttpResponse> EchoForm(HttpRequest& request) {
+  GAPLESS_RETURN_IF_ERROR(request.ReadForm(16 * kKiB));
+  return HttpResponse{
+      .body = absl::StrCat("<", request.Path(), " ", absl::StrJoin(request.Params("a"), "|"), ">")};
+}
+
 HttpResponse Stream(HttpRequest& request) {
   const bool is_endless = !request.Params("endless").empty();
   const bool fails = !request.Params("fail").empty();
@@ -118,6 +124,7 @@ class HttpServerTest : public testing::Test {
     server_.Get("/throw",
                 [](HttpRequest&) -> HttpResponse { throw std::runtime_error("no thread"); });
     server_.Get("/stream", Stream, kSlots);
+    server_.Post("/form/NAME/end", EchoForm, kSlots);
     server_.Post("/echo", Echo, kSlots);
     server_.Post("/snappy", EchoSnappy, kSlots);
     const absl::StatusOr<HostPort> bound = server_.Bind({"127.0.0.1", 0});
@@ -142,6 +149,22 @@ TEST_F(HttpServerTest, APortInUseIsRefusedUntilItIsFree) {
   EXPECT_TRUE(HttpServer().Bind({"127.0.0.1", port_}).ok());
 }
 
+TEST_F(HttpServerTest, AFormComesBeforeTheUrlAndMayHaveAnyParameter) {
+  const std::string form = "Content-Type: application/x-www-form-urlencoded; charset=UTF-8\r\n";
+  EXPECT_THAT(Ask(Post("a=1+%2B&b=2&a", form, "/form/x%2Fy/end?a=3&c=4")),
+              Answers(200, "</form/x/y/end 1 +||3>"));
+  EXPECT_THAT(Ask(Post("a=1", "", "/form/x/end?a=3")), Answers(200, " 3>"));
+  EXPECT_THAT(Ask(Post(std::string(17 * kKiB, 'a'), form, "/form/x/end")), Answers(413, "16KiB"));
+  std::string many;
+  for (int i = 0; i < 5000; ++i) many += "a&";
+  EXPECT_THAT(Ask(Post(many, form, "/form/x/end")), Answers(400, "4096 parameters"));
+  EXPECT_THAT(Ask(Post("", form, "/form/x/end?a=" + std::string(50000, 'z'))), Answers(200, "zz>"));
+  for (const char* path : {"/form//end", "/form/end", "/form/x/ends"}) {
+    EXPECT_THAT(Ask(Post("", form, path)), Answers(404, "POST /form/NAME/end"));
+  }
+  EXPECT_THAT(Ask(Get("/form/x/end")), Answers(405, "takes POST"));
+}
+
 TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
   EXPECT_THAT(Ask(Get("/nope")), Answers(404, "GET /healthz"));
   EXPECT_THAT(Ask(Get("/echo")), Answers(405, "/echo takes POST, not GET"));
@@ -149,7 +172,7 @@ TEST_F(HttpServerTest, ErrorsSayWhatToDo) {
               AllOf(Answers(503, "<full>"), HasSubstr("text/plain"), HasSubstr("nosniff")));
   EXPECT_THAT(Ask(Get("/throw")), Answers(503, "no thread"));
   EXPECT_THAT(Ask(Get("/params?a b")), Answers(400, "URL-encoded"));
-  EXPECT_THAT(Ask(Get(std::string(9000, '/'))), Answers(414, "8KiB"));
+  EXPECT_THAT(Ask(Get(std::string(60000, '/'))), Answers(414, "56KiB"));
   EXPECT_THAT(Ask(Get("/", "A: " + std::string(9000, 'x') + "\r\n")), Answers(400, "8KiB"));
   EXPECT_THAT(Ask(Get("/", std::string(kMiB, 'x'))), Answers(431, "64KiB"));
   EXPECT_THAT(Ask("\x16\x03\x01"), Answers(400, "plain HTTP"));

@@ -1,12 +1,11 @@
 """Each kind of warning of docs/incomplete-answers.md, and each case of none, on real processes."""
 
 import datetime
-import json
-import urllib.parse
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
 from harness.credentials import SECRET, secured
 from harness.ports import Port
+from harness.prometheus.api import call
 from harness.replication.gaps import kinds_of_gaps
 from harness.replication.shards import owners
 from harness.timing import DAY, HOUR, MINUTE, SECOND, now, past, wait_until
@@ -16,10 +15,9 @@ AWAY = "are unknown: not connected"
 
 
 def ask(service, route, **parameters):
-    response = service.request(
-        "GET", f"/api/v1/{route}?{urllib.parse.urlencode(parameters, doseq=True)}")
-    assert response.status == 200, response
-    return json.loads(response.body)
+    status, answer = call(service, route, **parameters)
+    assert status == 200, answer
+    return answer
 
 
 def warnings(service, query, at=None, **parameters):
@@ -65,9 +63,9 @@ def test_a_span_is_unknown_then_pending_and_then_skipped_or_whole(cluster, child
         assert warnings(service, "load[3h]", before[-1]) == []
         assert warnings(service, 'load{child="another"}[3h]') == []
     for route in ("series", "labels", "label/d/values"):
-        [warning] = ask(parent, route, **{"match[]": "load"})["warnings"]
+        [warning] = ask(parent, route, match="load")["warnings"]
         assert AWAY in warning
-        assert "warnings" not in ask(parent, route, end=before[-1] / SECOND, **{"match[]": "load"})
+        assert "warnings" not in ask(parent, route, end=before[-1] / SECOND, match="load")
 
     parent.admin("Pause", child=child.name)
     link.come_up()
@@ -76,7 +74,8 @@ def test_a_span_is_unknown_then_pending_and_then_skipped_or_whole(cluster, child
     for service, reason in ((parent, "yet to be fetched"), (top, "the source is yet to fetch it")):
         wait_until(lambda: warnings(service, "load[3h]") == [pending + reason], "a pending span")
         assert warnings(service, "other[3h]") == warnings(service, "load") == []
-    assert "warnings" not in ask(parent, "series", **{"match[]": "load"})
+    assert ask(parent, "series", match="load")["warnings"] == [pending + "yet to be fetched"]
+    assert "warnings" not in ask(parent, "series", match="other")
 
     parent.admin("Skip", child=child.name, match=["given_up"])
     parent.admin("Resume", child=child.name)
