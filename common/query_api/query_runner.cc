@@ -41,7 +41,8 @@ QueryRunner::QueryRunner(const Fleet& fleet, query::ReadMemory& memory, Options 
 }
 
 absl::StatusOr<ChargedAnswer> QueryRunner::Evaluate(const Caller& caller, std::string_view text,
-                                                    const promql::Timing& timing, std::vector<std::string> children) {
+                                                    const promql::Timing& timing,
+                                                    std::vector<std::string> children) {
   ChargedAnswer result;
   const auto evaluate = [&](Job& job) -> absl::Status {
     GAPLESS_ASSIGN_OR_RETURN(const promql::Query query, ParseQuery(job, text, timing));

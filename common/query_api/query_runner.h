@@ -53,7 +53,8 @@ class QueryRunner {
 
   // The selectors see only `children`, if there are any. The warnings say what the answer lacks.
   absl::StatusOr<ChargedAnswer> Evaluate(const Caller& caller, std::string_view text,
-                                         const promql::Timing& timing, std::vector<std::string> children = {});
+                                         const promql::Timing& timing,
+                                         std::vector<std::string> children = {});
 
   // For any other work that should wait its turn and be counted.
   absl::Status Run(const Caller& caller, absl::FunctionRef<absl::Status(Job&)> work);
@@ -64,7 +65,9 @@ class QueryRunner {
   Stats stats() const;
   const Fleet& fleet() const { return fleet_; }
   store::Store& store() const { return fleet_.store; }
-  std::shared_ptr<const replication::NodeStatus> NodeStatus() const { return options_.node_status(); }
+  std::shared_ptr<const replication::NodeStatus> NodeStatus() const {
+    return options_.node_status();
+  }
   query::ReadMemory& memory() const { return memory_; }
   const ParallelFor& parallel_for() const { return options_.parallel_for; }
 

@@ -167,12 +167,13 @@ absl::Status Service::Open() {
   auditor_ = std::make_unique<runtime::Auditor>(*runner_, *digests_, options_);
   const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
   queries_ = std::make_unique<query_api::QueryRunner>(
-      query_api::Fleet{runner_->store(), replicator_->board(), options_.replication.shard}, read_memory_,
+      query_api::Fleet{runner_->store(), replicator_->board(), options_.replication.shard},
+      read_memory_,
       query_api::QueryRunner::Options{.max_running = options_.max_queries,
                                       .max_samples = options_.max_read_samples,
                                       .timeout = options_.query_timeout,
                                       .parallel_for = runtime::NewThreadPool(cores - 1),
- .node_status = [this] { return replicator_->Status(); }});
+                                      .node_status = [this] { return replicator_->Status(); }});
   return absl::OkStatus();
 }
 

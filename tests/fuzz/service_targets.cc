@@ -125,8 +125,11 @@ absl::Status ReadPlainBody(http::HttpRequest& request) {
 absl::StatusOr<http::HttpResponse> ServeQueryApi(const std::string& path,
                                                  http::HttpRequest& request) {
   static const replication::PresenceBoard kBoard;
-  static query_api::QueryRunner runner({SmallStore(), kBoard}, Memory(),
-                                       {.max_samples = 10000, .timeout = Millis(500), .node_status = [] { return std::make_shared<replication::NodeStatus>(); }});
+  static query_api::QueryRunner runner(
+      {SmallStore(), kBoard}, Memory(),
+      {.max_samples = 10000, .timeout = Millis(500), .node_status = [] {
+         return std::make_shared<replication::NodeStatus>();
+       }});
   static query_api::Api api;
   const bool is_label = path.starts_with("/api/v1/label/") && path.ends_with("/values") &&
                         path.size() > std::string_view("/api/v1/label//values").size();

@@ -69,8 +69,9 @@ absl::StatusOr<Reply> AnswerQuery(const Call& call, promql::Timing timing) {
   std::erase(children, "");
   if (children.size() > kMaxAskedChildren)
     return InvalidParam("child", absl::StrCat("more than ", kMaxAskedChildren, " children"));
-  GAPLESS_ASSIGN_OR_RETURN(ChargedAnswer charged,
-                           call.runner.Evaluate(call.caller, call.params.Text("query"), timing, std::move(children)));
+  GAPLESS_ASSIGN_OR_RETURN(
+      ChargedAnswer charged,
+      call.runner.Evaluate(call.caller, call.params.Text("query"), timing, std::move(children)));
   Answer& answer = charged.answer;
   Reply reply{.charge = charged.charge,
               .warnings = std::exchange(answer.warnings, {}),

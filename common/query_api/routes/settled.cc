@@ -13,8 +13,8 @@ namespace gapless::query_api {
 absl::StatusOr<Reply> AnswerSettled(const Call& call) {
   return call.Run([&](Job& /*job*/) -> absl::StatusOr<Reply> {
     const auto status = call.runner.NodeStatus();
-    GAPLESS_ASSIGN_OR_RETURN(
-        Settled settled, FindSettled(call.runner.fleet(), *status, call.caller.only_child, WallNow()));
+    GAPLESS_ASSIGN_OR_RETURN(Settled settled, FindSettled(call.runner.fleet(), *status,
+                                                          call.caller.only_child, WallNow()));
     return Reply{.write_data = [kept = std::move(settled)](Json& json, const http::ByteSink& sink) {
       json.Raw(R"({"until":)").Timestamp(kept.until).Raw(R"(,"children":[)");
       for (const Settled::Child& child : kept.children) {

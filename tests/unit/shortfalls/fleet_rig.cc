@@ -11,9 +11,7 @@
 namespace gapless::query_api {
 
 std::vector<std::string> Asked::Brief() const {
-  const auto second = [](Time time) {
-    return std::chrono::round<seconds>(time - kDawn).count();
-  };
+  const auto second = [](Time time) { return std::chrono::round<seconds>(time - kDawn).count(); };
   std::vector<std::string> lines;
   for (const Shortfall& shortfall : shortfalls) {
     std::string line = absl::StrJoin(shortfall.children, ",");
@@ -68,7 +66,8 @@ void FleetRig::Cut(FakeConnection& connection) {
 
 void FleetRig::Pass(Millis duration) {
   for (const Time end = now_ + duration; now_ < end;) {
-    const Millis step = std::min<Millis>(end - now_, duration > minutes(5) ? minutes(1) : seconds(1));
+    const Millis step =
+        std::min<Millis>(end - now_, duration > minutes(5) ? minutes(1) : seconds(1));
     now_ += step;
     for (Machine& machine : cluster_.machines()) machine.wall_clock = now_;
     cluster_.RunFor(step);

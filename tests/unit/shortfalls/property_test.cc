@@ -1,10 +1,13 @@
 // Under seeded faults, an answer that differs from the one over all that the child collected has a
 // warning, and no sample is still to come in a span that was called settled.
 
+#include <iostream>
+
 #include "absl/strings/str_cat.h"
 #include "common/query_api/settled.h"
 #include "common/replication/receive/commands.h"
 #include "tests/simulation/dice.h"
+#include "tests/support/cluster/transcript.h"
 #include "tests/unit/shortfalls/fleet_rig.h"
 
 namespace gapless::query_api {
@@ -51,6 +54,7 @@ class FaultyFleet : FleetRig {
       for (Machine* parent : {&top_, &other_}) Check(*parent);
     }
     Heal();
+    if (testing::Test::HasFailure()) std::cout << transcript_.text();
   }
 
  private:
@@ -65,8 +69,9 @@ class FaultyFleet : FleetRig {
 
   void Dial(Link& link) {
     const LinkQuality quality{Millis(dice_.OneOf({1, 300})), dice_.OneOf<size_t>({0, 4000})};
-    link.connection = &cluster().Connect(link.sender != nullptr ? link.sender : edge_, link.receiver,
-                                         quality, replication::Role::kReceiver, link.is_sibling);
+    link.connection =
+        &cluster().Connect(link.sender != nullptr ? link.sender : edge_, link.receiver, quality,
+                           replication::Role::kReceiver, link.is_sibling);
   }
 
   void Write() {
@@ -85,6 +90,7 @@ class FaultyFleet : FleetRig {
     Machine& parent = dice_.OneIn(2) ? top_ : other_;
     const Time past = now() - seconds(dice_.Between(1, 60));
     const int action = dice_.Between(0, 19);
+    transcript_.Remark(absl::StrCat("action ", action, " with ", parent.name(), " at ", (now() - kDawn).count()));
     if (action < 12) {
       Link& link = dice_.Pick(links_);
       if (!link.is_up()) return Dial(link);
@@ -105,6 +111,7 @@ class FaultyFleet : FleetRig {
 
   void Lose(Machine& parent, Time past) {
     const int kind = dice_.Between(0, 3);
+    transcript_.Remark(absl::StrCat("loss ", kind, " at ", (past - kDawn).count()));
     if (kind == 0) {
       EditParts(parent, "edge", "m1", [&](store::ChildStore& child, store::Part& part) {
         replication::Skip(child, part, {past, now()});
@@ -123,9 +130,9 @@ class FaultyFleet : FleetRig {
   void Check(Machine& parent) {
     if (parent.store().Read()->Find("edge") == nullptr) return;
     const std::string metric = absl::StrCat("m", dice_.Between(0, metrics_));
-    const std::string text = dice_.OneOf<std::string>(
-        {metric, "sum(count_over_time(" + metric + "[10s]))", metric + R"({n="1"} offset 3s)",
-         R"(count({n="0"}))"});
+    const std::string text =
+        dice_.OneOf<std::string>({metric, "sum(count_over_time(" + metric + "[10s]))",
+                                  metric + R"({n="1"} offset 3s)", R"(count({n="0"}))"});
     const Time end = now() - kLinkLag - seconds(dice_.OneOf({0, 0, 10, 60}));
     const Time start = end - seconds(dice_.Between(0, 20));
     const Millis step = seconds(dice_.OneOf({1, 13}));
@@ -161,6 +168,7 @@ class FaultyFleet : FleetRig {
     EXPECT_EQ(asked.result, Ask(record_, R"({n=~".+"}[1h])", now(), now(), {}).result);
   }
 
+  Transcript transcript_{cluster()};
   Dice dice_;
   Outcomes& outcomes_;
   const bool may_lose_ = dice_.OneIn(2);

@@ -66,7 +66,8 @@ TEST_F(WarningsTest, APendingSpanCountsOnlyForItsSeriesAndTimes) {
   EXPECT_THAT(LacksAt(hub_, "a[1m]", 10), IsEmpty());
   EXPECT_THAT(LacksAt(hub_, R"(a{child="other"}[1m])", 21), IsEmpty());
   // It lies between the windows of two steps.
-  EXPECT_THAT(Ask(hub_, "a", kDawn + seconds(10), kDawn + seconds(25), seconds(15)).Brief(), IsEmpty());
+  EXPECT_THAT(Ask(hub_, "a", kDawn + seconds(10), kDawn + seconds(25), seconds(15)).Brief(),
+              IsEmpty());
   Resume();
   EXPECT_THAT(LacksAt(hub_, "a[1m]", 21), IsEmpty());
 }
@@ -77,7 +78,8 @@ TEST_F(WarningsTest, ASeriesWithoutAnySampleHereCounts) {
   Collect(edge_, 5, {"new"});
   Connect(edge_, hub_);
   Pass(seconds(1));
-  EXPECT_THAT(LacksAt(hub_, "absent(new)", 15), ElementsAre("edge (11,15] pending: yet to be fetched"));
+  EXPECT_THAT(LacksAt(hub_, "absent(new)", 15),
+              ElementsAre("edge (11,15] pending: yet to be fetched"));
 }
 
 TEST_F(WarningsTest, SkippedAndLostSpansStayAndAreSettled) {
@@ -291,7 +293,8 @@ TEST_F(WarningsTest, AShardWarnsUnlessTheQueryNamesOnlyItsChildren) {
   const std::string share = " (5,10] unknown: this parent is a shard, and holds only its share";
   EXPECT_THAT(LacksAt(hub_, "a", 10), ElementsAre(share));
   EXPECT_THAT(LacksAt(hub_, R"(a{child=~"edge.*"})", 10), ElementsAre(share));
-  EXPECT_THAT(LacksAt(hub_, R"(a{child=~"edge|)" + other + R"("})", 10), ElementsAre(other + share));
+  EXPECT_THAT(LacksAt(hub_, R"(a{child=~"edge|)" + other + R"("})", 10),
+              ElementsAre(other + share));
   EXPECT_THAT(LacksAt(hub_, "a", 10, {other}), ElementsAre(other + share));
   EXPECT_THAT(LacksAt(hub_, R"(a{child="edge"})", 10), IsEmpty());
   EXPECT_THAT(LacksAt(hub_, R"x(a{child=~"(edge)"})x", 10), IsEmpty());
@@ -344,7 +347,8 @@ class RaceTest : public WarningsTest {
 
 TEST_F(RaceTest, AGapThatIsFilledAfterTheSelectionCounts) {
   PauseThroughAnOutage();
-  EXPECT_THAT(LacksAround([&] { Resume(); }), ElementsAre("edge (10,20] pending: yet to be fetched"));
+  EXPECT_THAT(LacksAround([&] { Resume(); }),
+              ElementsAre("edge (10,20] pending: yet to be fetched"));
 }
 
 TEST_F(RaceTest, ALossAfterTheSelectionCounts) {
