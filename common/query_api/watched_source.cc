@@ -14,7 +14,7 @@ namespace gapless::query_api {
 namespace {
 
 // Bounds the time at the store's lock.
-constexpr size_t kMaxPartsAtOnce = 256;
+constexpr size_t kMaxPartsAtOnce = 512;
 
 std::optional<std::vector<std::string>> VisibleTo(Audience audience) {
   std::vector<std::string>& names = audience.children;
@@ -28,6 +28,12 @@ std::optional<std::vector<std::string>> VisibleTo(Audience audience) {
   std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
   return std::move(names);
+}
+
+auto MayHaveGapsIn(const promql::Windows& windows) {
+  return [hull = windows.hull()](const store::Summary& parts) {
+    return parts.has_gaps && parts.extent.Overlaps(hull);
+  };
 }
 
 bool MayHaveGapsOf(const Selector& selector, const store::Part& part) {
@@ -94,7 +100,7 @@ absl::Status WatchedSource::WatchLookup(const Selector& selector, TimeRange rang
 void WatchedSource::OnChild(const store::ChildStore& child, const promql::Windows& windows) {
   Selection& selection = selections_.back();
   const bool has_unread_gaps = !NoteUnselectedGaps(child, selection);
-  selection.children.push_back({child.name(), child.last_change(), has_unread_gaps});
+  selection.children.push_back({.child = child.name(), .has_unread_gaps = has_unread_gaps});
   if (replication::UpstreamOf(child).forgotten) return;
 
   const std::optional<replication::Presence> presence = fleet_.board.Of(child.name());
@@ -111,6 +117,12 @@ void WatchedSource::OnChild(const store::ChildStore& child, const promql::Window
 
 void WatchedSource::OnPart(const store::ChildStore& child, const store::Part& part,
                            DimensionMask /*chosen*/, const promql::Windows& windows) {
+  selections_.back().children.back().parts.Add(part.id());
+  NoteLedger(child, part, windows);
+}
+
+void WatchedSource::NoteLedger(const store::ChildStore& child, const store::Part& part,
+                               const promql::Windows& windows) {
   for (const auto& span : part.ledger().wanted())
     Note(Lack::Of(GapReason::kBacklog), child.name(), span.range, windows);
   for (const auto& [span, reason] : part.ledger().absent()) {
@@ -131,15 +143,13 @@ void WatchedSource::Note(Lack lack, std::string_view child, TimeRange span,
 // selected has the gaps of one that is. Returns false if it has left some to Finish.
 bool WatchedSource::NoteUnselectedGaps(const store::ChildStore& child, const Selection& selection) {
   if (!selection.is_lookup && child.state().binding_epoch == 0) return true;
-  const auto has_gaps = [&](const store::Summary& parts) {
-    return parts.has_gaps && parts.extent.Overlaps(selection.windows.hull());
-  };
-  const store::PartSet parts = child.catalog().Select(has_gaps, {}, kMaxPartsAtOnce);
+  const store::PartSet parts =
+      child.catalog().Select(MayHaveGapsIn(selection.windows), {}, kMaxPartsAtOnce);
   for (const PartId id : parts) {
     const absl::StatusOr<store::Part*> part = child.catalog().Find(id);
     if (!part.ok()) return false;
     if (*part != nullptr && MayHaveGapsOf(selection.selector, **part))
-      OnPart(child, **part, kAllDimensions, selection.windows);
+      NoteLedger(child, **part, selection.windows);
   }
   return parts.size() < kMaxPartsAtOnce;
 }
@@ -171,17 +181,11 @@ void WatchedSource::NoteAbsentChildren(const Selection& selection) {
 }
 
 absl::StatusOr<std::vector<Shortfall>> WatchedSource::Finish() {
-  for (const Selection& selection : selections_) {
-    std::vector<const Seen*> doubtful;
-    {
-      GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, fleet_.store.Read());
-      for (const Seen& seen : selection.children) {
-        const store::ChildStore* child = view.Find(seen.child);
-        if (child != nullptr && (seen.has_unread_gaps || child->last_change() != seen.last_change))
-          doubtful.push_back(&seen);
-      }
+  for (Selection& selection : selections_) {
+    for (const Seen& seen : selection.children) {
+      if (seen.has_unread_gaps) GAPLESS_RETURN_IF_ERROR(NoteUnreadGaps(selection, seen));
     }
-    for (const Seen* seen : doubtful) GAPLESS_RETURN_IF_ERROR(LookAgain(selection, *seen));
+    while (!selection.children.empty()) GAPLESS_RETURN_IF_ERROR(LookAgain(selection));
   }
   return tally_.List();
 }
@@ -193,27 +197,39 @@ absl::Status WatchedSource::AddWarnings(std::vector<std::string>& warnings) {
   return absl::OkStatus();
 }
 
-absl::Status WatchedSource::LookAgain(const Selection& selection, const Seen& seen) {
-  const promql::Windows& windows = selection.windows;
-  const auto may_matter = [&](const store::Summary& parts) {
-    return parts.has_gaps && parts.extent.Overlaps(windows.hull()) &&
-           (seen.has_unread_gaps || parts.last_change > seen.last_change);
-  };
+absl::Status WatchedSource::NoteUnreadGaps(const Selection& selection, const Seen& seen) {
   const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
     if (part != nullptr && MayHaveGapsOf(selection.selector, *part))
-      OnPart(child, *part, kAllDimensions, windows);
+      NoteLedger(child, *part, selection.windows);
     return store::PartCursor::Step::kNext;
   };
-  GAPLESS_RETURN_IF_ERROR(
-      store::PartCursor({.child = seen.child, .filter = may_matter}).Walk(fleet_.store, visit));
+  return store::PartCursor({.child = seen.child, .filter = MayHaveGapsIn(selection.windows)})
+      .Walk(fleet_.store, visit);
+}
 
-  // Last, since a part may be dropped between two turns of that walk.
+// An eviction or a repair leaves no revision by which to tell that it has happened. This takes one
+// turn at the lock, and removes from `selection` what it has looked at.
+absl::Status WatchedSource::LookAgain(Selection& selection) {
   GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, fleet_.store.Read());
-  const store::ChildStore* child = view.Find(seen.child);
-  if (child == nullptr) return absl::OkStatus();
-  for (const auto& [span, dropped] : child->state().dropped) {
-    if (dropped.reason != GapReason::kExpired)
-      Note(Lack::Of(dropped.reason), seen.child, span, windows);
+  const promql::Windows& windows = selection.windows;
+  size_t looked_at = 0;
+  for (; !selection.children.empty(); selection.children.pop_back()) {
+    if (++looked_at > kMaxPartsAtOnce) return absl::OkStatus();
+    Seen& seen = selection.children.back();
+    const store::ChildStore* child = view.Find(seen.child);
+    if (child == nullptr || replication::UpstreamOf(*child).forgotten) continue;
+    for (const PartId id : child->catalog().SelectRoughly(MayHaveGapsIn(windows), &seen.parts)) {
+      if (++looked_at > kMaxPartsAtOnce) {
+        seen.parts.RemoveBefore(id);
+        return absl::OkStatus();
+      }
+      GAPLESS_ASSIGN_OR_RETURN(const store::Part* part, child->catalog().Find(id));
+      if (part != nullptr) NoteLedger(*child, *part, windows);
+    }
+    for (const auto& [span, dropped] : child->state().dropped) {
+      if (dropped.reason != GapReason::kExpired)
+        Note(Lack::Of(dropped.reason), seen.child, span, windows);
+    }
   }
   return absl::OkStatus();
 }

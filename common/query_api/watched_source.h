@@ -48,7 +48,7 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
   // A child as a selection found it.
   struct Seen {
     std::string child;
-    Revision last_change{};
+    store::PartSet parts;          // Those that were selected.
     bool has_unread_gaps = false;  // See NoteUnselectedGaps.
   };
   struct Selection {
@@ -68,7 +68,10 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
   void Note(Lack lack, std::string_view child, TimeRange span, const promql::Windows& windows);
   bool NoteUnselectedGaps(const store::ChildStore& child, const Selection& selection);
   void NoteAbsentChildren(const Selection& selection);
-  absl::Status LookAgain(const Selection& selection, const Seen& seen);
+  void NoteLedger(const store::ChildStore& child, const store::Part& part,
+                  const promql::Windows& windows);
+  absl::Status NoteUnreadGaps(const Selection& selection, const Seen& seen);
+  absl::Status LookAgain(Selection& selection);
 
   const Fleet fleet_;
   const Time now_;

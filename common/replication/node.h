@@ -129,6 +129,7 @@ class Node {
   Presence PresenceOf(const store::ChildStore& child, const ChildOffer* offer) const;
   void PostAllPresences();
   void PostDuePresences();
+  void PostUnreached();
   std::vector<Source> AllSources(const store::ReadView& view) const;
   // The children that the receivers on the agenda may have changed.
   std::vector<Source> DueSources();
@@ -157,6 +158,7 @@ class Node {
   Mender mender_{config_, environment_, *sink_, referrals_};
   NoteBox notes_;
   PresenceBoard board_;
+  std::vector<std::string> unreached_;  // See NoteUnanswered.
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

@@ -126,6 +126,7 @@ void Node::PostAllPresences() {
   for (const auto& [name, offer] : ReceivedChildren())
     children.emplace(offer->child(), PresenceBy(*offer));
   board_.SetAll(std::move(children));
+  if (!unreached_.empty()) PostUnreached();
 }
 
 void Node::PostDuePresences() {
@@ -136,14 +137,18 @@ void Node::PostDuePresences() {
 }
 
 void Node::NoteUnanswered(std::vector<std::string> addresses) {
-  if (!addresses.empty()) {
+  unreached_ = std::move(addresses);
+  PostUnreached();
+}
+
+void Node::PostUnreached() {
+  if (!unreached_.empty()) {
     absl::flat_hash_set<std::string_view> known;
     for (const auto& [name, counters] : children_) known.insert(counters.address);
-    std::erase_if(addresses, [&](const std::string& address) { return known.contains(address); });
+    std::erase_if(unreached_, [&](const std::string& address) { return known.contains(address); });
   }
-  const size_t count = addresses.size();
-  addresses.resize(std::min(count, kMaxPostedAddresses));
-  board_.SetUnreached({count, std::move(addresses)});
+  const auto first = std::span(unreached_).first(std::min(unreached_.size(), kMaxPostedAddresses));
+  board_.SetUnreached({unreached_.size(), {first.begin(), first.end()}});
 }
 
 std::vector<Source> Node::AllSources(const store::ReadView& view) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,12 @@ struct Presence {
 
     friend bool operator==(const Away&, const Away&) = default;
   };
+
+  // Up to here the sender's samples and gaps are all that there is.
+  Time known_until() const {
+    return std::min(heard_until.value_or(kAllTime.before),
+                    lacks_series_after.value_or(kAllTime.before));
+  }
 
   // Set while nothing new can come: a connection on the child's route is down, or it has been
   // renamed.

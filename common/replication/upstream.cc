@@ -7,7 +7,6 @@
 #include "common/replication/status.h"
 
 namespace gapless::replication {
-namespace {
 
 Time BeforeAllPending(const store::ChildStore& child, Time until) {
   const store::Progress& progress = child.replica().progress();
@@ -15,8 +14,6 @@ Time BeforeAllPending(const store::ChildStore& child, Time until) {
   if (progress.deferral) until = std::min(until, progress.deferral->after);
   return std::min(until, child.catalog().pending_after().value_or(until));
 }
-
-}  // namespace
 
 const store::Upstream& UpstreamOf(const store::ChildStore& child) {
   static const store::Upstream kNone;

@@ -40,6 +40,9 @@ void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::str
 // may still add some.
 Time HeardUntil(const store::ChildStore& child);
 
+// `until`, or the start of what is pending if that is earlier.
+Time BeforeAllPending(const store::ChildStore& child, Time until);
+
 // Nothing is pending up to this time.
 Time CompleteUntil(const store::ChildStore& child);
 

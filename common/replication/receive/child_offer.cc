@@ -39,6 +39,7 @@ ChildOffer::ChildOffer(const Inlet& inlet, const v1::Offer& sent, Labels labels)
 void ChildOffer::NotePresence(const v1::Presence& presence, Instant arrived) {
   if (presence_.away.has_value() != presence.is_away()) presence_changed_ = arrived;
   presence_ = GetPresence(presence);
+  if (receiver_) receiver_->SetUpstreamKnownUntil(presence_.known_until());
 }
 
 std::optional<Instant> ChildOffer::ReviewAt() const {
@@ -64,6 +65,7 @@ void ChildOffer::Accept(store::ChildStore& child, ChannelCounters& counters) {
   Enter({OfferState::kAccepted});
   receiver_ = std::make_unique<ChildReceiver>(inlet_, child, counters, channel_, ++attempts_,
                                               needs_definitions_);
+  receiver_->SetUpstreamKnownUntil(presence_.known_until());
 }
 
 void ChildOffer::Decline(OfferVerdict verdict, Instant now) {

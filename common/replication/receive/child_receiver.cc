@@ -205,7 +205,7 @@ absl::StatusOr<std::optional<v1::ChannelFeedback>> ChildReceiver::Feedback(bool 
   }
   if (!may_report()) return feedback;
   feedback.set_completion(completion);
-  feedback.set_complete_until(ToUnixMillis(std::min(CompleteUntil(child()), queue.needs_after)));
+  feedback.set_complete_until(ToUnixMillis(std::min(replica_.FetchedUntil(), queue.needs_after)));
   feedback.set_complete_revision(Raw(child().replica().progress().complete_revision));
   return feedback;
 }

@@ -44,6 +44,7 @@ class ChildReceiver {
   // It has requests out, or could make some.
   bool is_catching_up() const;
 
+  void SetUpstreamKnownUntil(Time time) { replica_.SetUpstreamKnownUntil(time); }
   ApplyResult Handle(v1::Batch& batch, size_t bytes, Instant arrived);
 
   // It has work that no message will prompt: call Work, and then Feedback.

@@ -85,6 +85,21 @@ Replica::Replica(store::ChildStore& child, ReplicaSink& sink, ReplicaPolicy poli
       report_(std::move(report)),
       gate_(child, policy.max_series, counters) {}
 
+Time Replica::ToldUntil() const {
+  return std::max(completed_newest_, child_.replica().progress().announced_until);
+}
+
+Time Replica::FetchedUntil() const { return BeforeAllPending(child_, ToldUntil()); }
+
+void Replica::SetUpstreamKnownUntil(Time time) {
+  // A forwarder's copy answers no query.
+  if (!policy_.keeps_samples || std::exchange(upstream_known_until_, time) == time) return;
+  completed_newest_ = ToldUntil();
+  const Time until = std::min(completed_newest_, time);
+  if (until != child_.replica().progress().announced_until)
+    child_.replica().EditProgress().announced_until = until;
+}
+
 Millis Replica::LostLength(const Ledger& ledger) const {
   Millis length{0};
   for (const auto& [range, reason] : ledger.absent()) {
@@ -124,7 +139,7 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
            });
   ShowExpiredAboveFloor();
   RecheckPending();
-  if (!UpstreamOf(child_).rewind) newest_ = child_.replica().progress().announced_until;
+  if (!UpstreamOf(child_).rewind) newest_ = ToldUntil();
   if (!policy_.marks_passes && child_.replica().progress().pass) {
     child_.replica().EditProgress().pass.reset();
   }
@@ -214,7 +229,7 @@ ApplyResult Replica::Apply(v1::Batch& batch, Time now, Instant arrived, Planner&
     const absl::StatusOr<TimeRange> range = GetSpan(dropped.span());
     if (!range.ok()) return ApplyResult::PeerFault(range.status());
     // The former way has told of those parts by name, or of their loss.
-    const Time told_until = is_rerouting() ? progress.announced_until : kAllTime.after;
+    const Time told_until = is_rerouting() ? ToldUntil() : kAllTime.after;
     RecordNameless(range->Intersect({told_until, kAllTime.before}),
                    ReasonFromSender(dropped.reason()));
     if (is_rerouting()) DoubtGaps(*range);

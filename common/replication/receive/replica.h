@@ -73,6 +73,11 @@ class Replica {
   absl::Status Work(Time now, Planner& planner);
   // A pass of announcements has ended, and all that follows from it is done.
   bool has_completed() const { return has_completed_; }
+  // A parent in between may have samples after `time`, and yet not know of all. The saved progress
+  // then claims no more than that, since it outlasts the stream that says so.
+  void SetUpstreamKnownUntil(Time time);
+  // Nothing that upstream has is pending up to here.
+  Time FetchedUntil() const;
   bool has_completed_priority() const { return has_completed_priority_; }
   // That pass began in an earlier subscription, so much may have changed since.
   bool is_behind() const { return is_behind_; }
@@ -80,6 +85,7 @@ class Replica {
   std::optional<GapReason> deferral() const { return deferral_; }
 
  private:
+  Time ToldUntil() const;
   struct Chore {
     store::PartSet parts;
     std::function<void(store::Part&)> edit;
@@ -138,6 +144,8 @@ class Replica {
   codec::FrameDecoder decoder_;
   Time now_;     // As given to the call under way.
   Time newest_;  // Of upstream's samples, as far as this subscription has heard.
+  Time upstream_known_until_ = kAllTime.before;
+  Time completed_newest_;  // Progress::announced_until, without that bound.
   std::deque<Chore> chores_;
   std::optional<Completion> completion_;
   bool must_replan_ = false;  // When the chores are done.

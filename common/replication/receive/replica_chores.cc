@@ -134,7 +134,8 @@ void Replica::Complete(const Completion& completion) {
   progress.pass.reset();
   progress.withheld = {};
   progress.complete_revision = completion.revision;
-  progress.announced_until = completion.newest;
+  completed_newest_ = completion.newest;
+  progress.announced_until = std::min(completion.newest, upstream_known_until_);
 }
 
 }  // namespace gapless::replication

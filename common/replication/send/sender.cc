@@ -186,13 +186,9 @@ void Sender::UpdateOffer(store::WriteTxn& transaction, const Source& source) {
 // A presence would overtake the announcements of what this store has just heard of. Until they have
 // gone out, the receiver must not take the time that they cover for known.
 void Sender::UpdatePresence(uint32_t id, Presence presence) {
-  const auto known_until = [](const Presence& of) {
-    return std::min(of.heard_until.value_or(kAllTime.before),
-                    of.lacks_series_after.value_or(kAllTime.before));
-  };
   const Channel& channel = channels_.at(id);
-  const Time told = known_until(channel.presence);
-  if (channel.sender && known_until(presence) > told) {
+  const Time told = channel.presence.known_until();
+  if (channel.sender && presence.known_until() > told) {
     auto& [waiting, revision] =
         waiting_presences_.try_emplace(id, presence, channel.child->last_change()).first->second;
     if (std::exchange(waiting, presence) != presence) revision = channel.child->last_change();

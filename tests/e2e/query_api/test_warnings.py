@@ -155,11 +155,11 @@ def test_rows_that_are_gathered_are_unknown(cluster):
 
 
 def test_a_bound_credential_hears_only_of_its_own_child(cluster, authority):
-    children = [secured(cluster, authority, "child", name, [f"{SECRET}-pull rights=pull"])
+    children = [secured(cluster, authority, "child", name, ["cert:hub rights=pull"])
                 for name in ("mine", "secret")]
     nobody = Port()
     parent = secured(cluster, authority, "parent", "hub",
-                     [f"{SECRET}-mine rights=read child=mine"], token=f"{SECRET}-pull",
+                     [f"{SECRET}-mine rights=read child=mine"],
                      child=[nobody.address, *(one.address for one in children)])
     for one in children:
         Writer(one).write(past(10))

@@ -90,7 +90,8 @@ class FaultyFleet : FleetRig {
     Machine& parent = dice_.OneIn(2) ? top_ : other_;
     const Time past = now() - seconds(dice_.Between(1, 60));
     const int action = dice_.Between(0, 19);
-    transcript_.Remark(absl::StrCat("action ", action, " with ", parent.name(), " at ", (now() - kDawn).count()));
+    transcript_.Remark(
+        absl::StrCat("action ", action, " with ", parent.name(), " at ", (now() - kDawn).count()));
     if (action < 12) {
       Link& link = dice_.Pick(links_);
       if (!link.is_up()) return Dial(link);

@@ -219,6 +219,25 @@ TEST_F(WarningsTest, AMeteredLinkWarnsUnlessTheSelectorProvesPriority) {
   for (Machine* parent : {&hub_, &top}) EXPECT_THAT(LacksAt(*parent, "a[1m]", 23), IsEmpty());
 }
 
+TEST_F(WarningsTest, WhatIsHeldBackBelowStaysUnknownWhenThatParentIsGone) {
+  Prioritize(edge_, "vital");
+  edge_.config.link.metered = true;
+  Restart(edge_);
+  Machine& top = AddParent("top");
+  Connect(edge_, hub_);
+  Connect(hub_, top);
+  Collect(edge_, 10, {"a", "vital"});
+  Restart(top);
+  EXPECT_THAT(LacksAt(top, "a", 18), ElementsAre(Away("edge (13,18]")));
+  EXPECT_THAT(LacksAt(top, "a", 9), IsEmpty());
+
+  Connect(hub_, top);
+  ASSERT_TRUE(edge_.SetMetering(store::Metering::kOff).ok());
+  Pass(seconds(5));
+  Restart(top);
+  EXPECT_THAT(LacksAt(top, "a[1m]", 20), IsEmpty());
+}
+
 TEST_F(WarningsTest, SeriesThatWaitForRoomArePendingAboveToo) {
   hub_.config.max_series_per_child = 4;
   Restart(hub_);
@@ -315,6 +334,12 @@ TEST_F(WarningsTest, AnAddressThatNeverAnsweredMayHaveAnyChild) {
               ElementsAre("far (5,10] unknown: never connected to this service"));
   EXPECT_THAT(LacksAt(hub_, R"(a{child="edge"})", 10), IsEmpty());
   EXPECT_EQ(SettledAt(hub_), (std::map<std::string, int64_t>{{"", -1}, {"edge", 10}}));
+
+  Machine& late = AddChild("late");
+  hub_.node().NoteUnanswered({late.address()});
+  Connect(late, hub_);
+  Collect(late, 1);
+  EXPECT_THAT(LacksAt(hub_, "a", 10), IsEmpty());
 }
 
 TEST_F(WarningsTest, ABoundCredentialLearnsNothingOfOthers) {
