@@ -58,9 +58,16 @@ void Replica::BeginRewind(const v1::Resume& resume) {
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
 // Nothing tells which parts had samples then, or whether any had.
 void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
-  const TimeRange unheard{child_.extent().before,
+  if (child_.extent().empty()) return;
+  const store::Progress& progress = child_.replica().progress();
+  Time heard = child_.extent().before;
+  // The newest sample may be a priority one, or of a pass of announcements that broke off.
+  if (progress.seen_revision > progress.complete_revision)
+    heard = std::clamp(HeardUntil(child_), child_.extent().after, heard);
+  if (progress.deferral) heard = std::min(heard, progress.deferral->after);
+  const TimeRange unheard{heard,
                           resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
-  if (!child_.extent().empty()) RecordNameless(unheard, reason);
+  RecordNameless(unheard, reason);
 }
 
 void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {

@@ -115,6 +115,20 @@ TEST_F(WarningsTest, AWipeLeavesALossOfAnySeries) {
   EXPECT_THAT(LacksAt(hub_, "a", 25), IsEmpty());
 }
 
+TEST_F(WarningsTest, AWipeLosesWhatAMeteredLinkHeldBack) {
+  Prioritize(edge_, "vital");
+  edge_.config.link.metered = true;
+  Restart(edge_);
+  Connect(edge_, hub_);
+  Collect(edge_, 10, {"a", "vital"});
+  edge_.Crash();
+  Machine& wiped = AddChild("edge");
+  Connect(wiped, hub_);
+  Collect(wiped, 5);
+  EXPECT_THAT(LacksAt(hub_, "a[1m]", 25),
+              ElementsAre("edge (10,20] lost: the source's data directory was wiped or replaced"));
+}
+
 TEST_F(WarningsTest, APartHasTheGapsOfSeriesThatAWipeHasRenumbered) {
   std::vector<Datum> wide;
   for (int number = 0; number <= 64; ++number) wide.push_back({"wide", number, now(), ToBits(1)});
