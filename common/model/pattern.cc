@@ -12,36 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/go_regex.h"
 
 namespace gapless {
 namespace {
-
-// The length of the element at the start of `regex` within which a parenthesis is plain text.
-size_t OpaqueLength(std::string_view regex) {
-  if (regex.starts_with("\\Q")) return std::min(regex.find("\\E"), regex.size());
-  if (regex.starts_with('\\')) return 2;
-  if (!regex.starts_with('[')) return 1;
-  const size_t first = regex.starts_with("[^") ? 2 : 1;
-  size_t at = first;
-  while (at < regex.size() && (regex[at] != ']' || at == first)) {
-    const size_t named_end =
-        regex.substr(at).starts_with("[:") ? regex.find(":]", at) : std::string_view::npos;
-    at = named_end != std::string_view::npos ? named_end + 2 : at + (regex[at] == '\\' ? 2 : 1);
-  }
-  return at;
-}
-
-// Go takes (?<name>...), which Debian 12's RE2 knows only as (?P<name>...).
-std::string WithPythonGroups(std::string_view regex) {
-  std::string result;
-  while (!regex.empty()) {
-    const bool is_group = regex.starts_with("(?<");
-    const std::string_view piece = regex.substr(0, is_group ? 3 : OpaqueLength(regex));
-    result += is_group ? "(?P<" : piece;
-    regex.remove_prefix(piece.size());
-  }
-  return result;
-}
 
 // Takes NAME or {NAME} off the start of `text`. Empty, with `text` as it was, if there is neither.
 std::string_view TakeReference(std::string_view& text) {

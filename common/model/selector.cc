@@ -7,6 +7,7 @@
 
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/model/go_regex.h"
 #include "common/model/series_name.h"
 
 namespace gapless {
@@ -39,7 +40,7 @@ absl::StatusOr<std::shared_ptr<const RE2>> Compile(const std::string& pattern, s
   options.set_never_capture(true);
   options.set_dot_nl(true);  // As in Prometheus 3: .* matches every value.
   options.set_max_mem(static_cast<int64_t>(max_bytes));
-  auto regex = std::make_shared<const RE2>(pattern, options);
+  auto regex = std::make_shared<const RE2>(WithPythonGroups(pattern), options);
   if (regex->ok()) return regex;
   const std::string cause = regex->error_code() == RE2::ErrorPatternTooLarge
                                 ? absl::StrCat("needs more than the limit of ", max_bytes, " bytes")

@@ -41,8 +41,8 @@ absl::Status Evaluation::Dispatch(const Expression& expression, const Steps& ste
   }
   if (expression.As<Aggregation>() != nullptr) return Aggregate(*this, expression, steps, sink);
   if (expression.As<Operation>() != nullptr) return Operate(*this, expression, steps, sink);
-  GAPLESS_CHECK(expression.As<Negation>() != nullptr);
-  return Negate(*this, expression, steps, sink);
+  GAPLESS_CHECK(expression.As<Sign>() != nullptr);
+  return ApplySign(*this, expression, steps, sink);
 }
 
 absl::StatusOr<Scalars> Evaluation::EvaluateScalar(const Expression& expression,

@@ -27,11 +27,11 @@ class Sum {
   }
 
   bool WouldOverflow(double value) const { return std::isinf(sum_ + value); }
-  double result() const { return lost_ == 0 ? sum_ : sum_ + lost_; }
+  double result() const { return sum_ + lost_; }
   double DividedBy(double count) const { return sum_ / count + lost_ / count; }
 
  private:
-  double sum_ = -0.0;  // Which leaves even a first value of -0 as it is.
+  double sum_ = 0;
   double lost_ = 0;
 };
 

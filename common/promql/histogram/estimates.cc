@@ -147,7 +147,6 @@ double FractionOf(double lower, double upper, const FloatHistogram& histogram, N
 double VarianceOf(const FloatHistogram& histogram) {
   const double mean = histogram.sum / histogram.count;
   Sum squares;
-  squares.Add(0);
   for (const Interval& bucket : histogram.Intervals()) {
     const Spread spread{bucket.lower, bucket.upper, histogram.is_custom() || HasZero(bucket)};
     const double distance = spread.middle() - mean;

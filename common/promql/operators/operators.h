@@ -7,8 +7,8 @@ namespace gapless::promql {
 
 absl::Status Aggregate(Evaluation& evaluation, const Expression& expression, const Steps& steps,
                        Sink sink);
-absl::Status Negate(Evaluation& evaluation, const Expression& expression, const Steps& steps,
-                    Sink sink);
+absl::Status ApplySign(Evaluation& evaluation, const Expression& expression, const Steps& steps,
+                       Sink sink);
 absl::Status Operate(Evaluation& evaluation, const Expression& expression, const Steps& steps,
                      Sink sink);
 

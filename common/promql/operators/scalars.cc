@@ -6,8 +6,10 @@
 // Operators that take each series by itself.
 namespace gapless::promql {
 
-absl::Status Negate(Evaluation& evaluation, const Expression& expression, const Steps& steps,
-                    Sink sink) {
+absl::Status ApplySign(Evaluation& evaluation, const Expression& expression, const Steps& steps,
+                       Sink sink) {
+  if (!expression.As<Sign>()->is_minus)
+    return evaluation.Evaluate(expression.arguments[0], steps, sink);
   const auto negate = [&](Series& series) {
     for (const size_t step : series.floats.steps()) {
       if (Number& number = series.floats[step]) number = -*number;

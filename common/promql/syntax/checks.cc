@@ -130,7 +130,7 @@ class Completer {
     return Give(vectors == 0 ? kScalar : kVector);
   }
 
-  absl::Status operator()(Negation /*negation*/) {
+  absl::Status operator()(Sign /*sign*/) {
     if (IsScalarOrVector(arguments_[0])) return Give(arguments_[0].type);
     return Invalid(
         "unary expression only allowed on expressions of type scalar or instant vector, got ",

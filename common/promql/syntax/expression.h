@@ -110,7 +110,10 @@ struct Operation {
   std::vector<std::string> copied_labels;  // From the side of one.
 };
 
-struct Negation {};
+// A plus changes no value. But its result is no selector, which `timestamp` and `absent` can tell.
+struct Sign {
+  bool is_minus = false;
+};
 
 struct Expression {
   template <typename Node>
@@ -118,8 +121,7 @@ struct Expression {
     return std::get_if<Node>(&node);
   }
 
-  std::variant<double, std::string, Selection, Subquery, Call, Aggregation, Operation, Negation>
-      node;
+  std::variant<double, std::string, Selection, Subquery, Call, Aggregation, Operation, Sign> node;
   std::vector<Expression> arguments;
   ValueType type{};
   size_t position = 0;  // In the text.

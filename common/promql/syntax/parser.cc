@@ -82,11 +82,9 @@ class Parser {
     text_.Rest();
     out.position = text_.position();
     if (const bool is_minus = text_.Take("-"); is_minus || text_.Take("+")) {
-      out.node = Negation{};
+      out.node = Sign{is_minus};
       GAPLESS_RETURN_IF_ERROR(Read(out.arguments.emplace_back(), kPowerPrecedence));
-      GAPLESS_RETURN_IF_ERROR(Finish(out));
-      if (!is_minus) Unwrap(out);
-      return absl::OkStatus();
+      return Finish(out);
     }
     const bool is_enclosed = text_.Take("(");
     GAPLESS_RETURN_IF_ERROR(is_enclosed ? Read(out) : ReadTerm(out));
@@ -182,7 +180,8 @@ class Parser {
   absl::Status ReadLabelNames(std::vector<std::string>& out) {
     GAPLESS_RETURN_IF_ERROR(Expect(text_, "("));
     while (!text_.Take(")")) {
-      std::string& name = out.emplace_back(text_.TakeName(NameKind::kLabel));
+      // Unlike in a selector, a name may have a colon here.
+      std::string& name = out.emplace_back(text_.TakeName(NameKind::kMetric));
       if (name.empty()) {
         GAPLESS_ASSIGN_OR_RETURN(name, text_.TakeString("a label name or )"));
       }
@@ -276,11 +275,6 @@ class Parser {
     Expression outer{.position = expression.position};
     outer.arguments.push_back(std::move(expression));
     expression = std::move(outer);
-  }
-
-  static void Unwrap(Expression& expression) {
-    Expression inner = std::move(expression.arguments.front());
-    expression = std::move(inner);
   }
 
   absl::Status Finish(Expression& expression) {
