@@ -62,6 +62,10 @@ void ForEachLackOf(const store::ChildStore& child, const std::optional<Presence>
   }
   if (const TimeRange awaited = child.AwaitedSpan(); !awaited.empty())
     visit(Lack::Of(GapReason::kAtSibling), awaited);
+  // What only a sibling has told of is in no ledger, and is not copied from below the cap's floor.
+  const Time declined = std::min(child.state().evicted_until, replication::HeardUntil(child));
+  if (declined > progress.announced_until)
+    visit(Lack::Of(GapReason::kTooOld), {progress.announced_until, declined});
   Time deferred_after = kAllTime.before;
   if (progress.deferral && !only_priority) {
     deferred_after = progress.deferral->after;
@@ -80,7 +84,9 @@ void ForEachLackOf(const store::ChildStore& child, const std::optional<Presence>
   } else if (presence->send_interval > Millis(0)) {
     // The last round brought the newest sample, unless it had none.
     const Time earliest_round = now - presence->send_interval - kRoundSlack;
-    const Time newest = child.extent().before;
+    // That of priority series shows only in the extent, which a sibling may have moved.
+    const bool is_extent_sure = progress.deferral && child.state().siblings.empty();
+    const Time newest = is_extent_sure ? child.extent().before : replication::HeardUntil(child);
     const Time after =
         newest > now + kHealthyLag ? earliest_round : std::max(newest, earliest_round);
     if (after < now - kHealthyLag) visit({Lack::Kind::kGathering}, {after, listed_after});

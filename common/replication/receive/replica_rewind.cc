@@ -61,9 +61,15 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
   if (child_.extent().empty()) return;
   const store::Progress& progress = child_.replica().progress();
   Time heard = child_.extent().before;
-  // The newest sample may be a priority one, or of a pass of announcements that broke off.
-  if (progress.seen_revision > progress.complete_revision)
-    heard = std::clamp(HeardUntil(child_), child_.extent().after, heard);
+  // The newest sample says nothing of other series if it is a priority one, is of a pass of
+  // announcements that broke off, or has come from a sibling.
+  if (progress.seen_revision > progress.complete_revision || !child_.state().siblings.empty()) {
+    Time known = std::max(HeardUntil(child_), child_.extent().after);
+    for (const auto& [span, dropped] : child_.state().dropped) {
+      if (IsOfFormerLife(dropped.reason)) known = std::max(known, span.before);
+    }
+    heard = std::min(heard, known);
+  }
   if (progress.deferral) heard = std::min(heard, progress.deferral->after);
   const TimeRange unheard{heard,
                           resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};

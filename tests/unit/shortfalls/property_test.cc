@@ -187,7 +187,11 @@ TEST(Honesty, AnAnswerThatDiffersFromTheChildsHasAWarning) {
   const int first =
       GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() * kSeeds : 0;
   Outcomes outcomes;
-  for (int seed = first; seed < first + kSeeds && !HasFailure(); ++seed) {
+  // These few have siblings of which one has heard less, and once went without a warning.
+  std::vector<int> seeds{53, 258, 281, 402};
+  for (int seed = first; seed < first + kSeeds; ++seed) seeds.push_back(seed);
+  for (const int seed : seeds) {
+    if (HasFailure()) return;
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     FaultyFleet(seed, outcomes).Run();
   }
