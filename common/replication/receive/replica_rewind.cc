@@ -58,9 +58,10 @@ void Replica::BeginRewind(const v1::Resume& resume) {
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
 // Nothing tells which parts had samples then, or whether any had.
 void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
-  if (child_.extent().empty()) return;
   const store::Progress& progress = child_.replica().progress();
-  Time heard = child_.extent().before;
+  // This store may have removed all that it had.
+  Time heard = child_.extent().empty() ? HeardUntil(child_) : child_.extent().before;
+  if (heard == kAllTime.after) return;
   // The newest sample says nothing of other series if it is a priority one, is of a pass of
   // announcements that broke off, or has come from a sibling.
   if (progress.seen_revision > progress.complete_revision || !child_.state().siblings.empty()) {

@@ -159,7 +159,8 @@ def test_a_bound_credential_hears_only_of_its_own_child(cluster, authority):
                 for name in ("mine", "secret")]
     nobody = Port()
     parent = secured(cluster, authority, "parent", "hub",
-                     [f"{SECRET}-mine rights=read child=mine"],
+                     [f"{SECRET}-mine rights=read child=mine", "cert:mine rights=supply",
+                      "cert:secret rights=supply"],
                      child=[nobody.address, *(one.address for one in children)])
     for one in children:
         Writer(one).write(past(10))
