@@ -99,7 +99,8 @@ plan() {
 replay() {
   local run=$1 from=$2 to=$3 scope output
   scope=$(jq -r '[.children[] | select(. != "") | "child=\(@uri)"] | join("&")' <<<"$run")
-  output=$(vmalert -rule="$rules" -datasource.url="$parent?$scope" \
+  # Without queryStep=0, an older vmalert evaluates every 5 minutes, and no `for` ever holds.
+  output=$(vmalert -rule="$rules" -datasource.url="$parent?$scope" -datasource.queryStep=0 \
     -remoteWrite.url="$results" -external.label=replay=true -loggerLevel=WARN \
     -replay.timeFrom="$(date -ud "@$((from - overlap))" +%FT%TZ)" \
     -replay.timeTo="$(date -ud "@$to" +%FT%TZ)" -replay.rulesDelay=0 -replay.disableProgressBar \
