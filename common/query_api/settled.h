@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/query_api/watched_source.h"
+#include "common/query_api/fleet.h"
 #include "common/replication/status.h"
 
 namespace gapless::query_api {

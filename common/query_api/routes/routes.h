@@ -21,6 +21,9 @@ absl::StatusOr<Reply> AnswerSeries(const Call& call);
 // metadata.cc
 absl::StatusOr<Reply> AnswerMetadata(const Call& call);
 
+// settled.cc
+absl::StatusOr<Reply> AnswerSettled(const Call& call);
+
 // status.cc
 absl::StatusOr<Reply> AnswerBuildInfo(const Call& call);
 absl::StatusOr<Reply> AnswerCardinality(const Call& call);
