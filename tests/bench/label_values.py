@@ -43,7 +43,8 @@ def _measure(trial: Trial, store: Service, data: DataSet) -> Figures:
     # The newest pods have every name, job and namespace.
     recent = list(map(parse_series,
                       series_of_pods(pods - PODS_AT_ONCE, PODS_AT_ONCE * SERIES_PER_POD)))
-    matches = {"all": {}, "metric": {"__name__": "up"}, "namespace": {"namespace": "team-3"}}
+    matches: dict[str, dict[str, str]] = {
+        "all": {}, "metric": {"__name__": "up"}, "namespace": {"namespace": "team-3"}}
     ranges: list[dict[str, Any]] = [
         {}, {"start": (data.end - 5 * MINUTE) / SECOND, "end": data.end / SECOND}]
     figures: Figures = {}
@@ -92,7 +93,7 @@ def of_a_fleet(_: type[Pair], trial: Trial) -> Figures:
         for number in range(children):
             child = cluster.child(f"cluster-{number}", parent=parent.address)
             post_each(child.http_address, WRITE_PATH, bodies)
-            wait_until(lambda: parent.status().store.series == (number + 1) * data.series,
+            wait_until(lambda: bool(parent.status().store.series == (number + 1) * data.series),
                        "the parent to hear of every series", timeout=600)
             wait_complete(parent, child, timeout=600)
             child.close()

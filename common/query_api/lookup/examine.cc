@@ -64,6 +64,7 @@ class Examiner {
       DropUnwanted(part);
       if (!part.names) GAPLESS_RETURN_IF_ERROR(ReadNames(snapshot, part));
       GAPLESS_RETURN_IF_ERROR(FindSamples(snapshot, part));
+      part.names.reset();  // Those of a whole turn could take 32 MiB.
     }
     return absl::OkStatus();
   }

@@ -83,6 +83,7 @@ class LabelSet::Searcher {
   // Returns their number. It adds what needs none to the set.
   absl::StatusOr<size_t> ChooseWitnesses() {
     tried_.clear();
+    set_.search_bytes_ = 0;
     witnesses_.clear();
     size_t count = 0;
     for (Candidates::Child& child : candidates_.children()) {
@@ -131,7 +132,9 @@ class LabelSet::Searcher {
         step = done;
         return false;
       }
-      size_t& tried = tried_[ToAbsl(entry)];
+      const auto [count, is_new] = tried_.try_emplace(ToAbsl(entry));
+      if (is_new) set_.search_bytes_ += kBytesPerEntry + entry.size();
+      size_t& tried = count->second;
       for (; parts != 0 && tried < allowance_; parts &= parts - 1, ++tried) {
         witnesses.Add(store::FirstIn(page, parts));
       }

@@ -30,7 +30,9 @@ class LabelSet final : public SeriesSink {
   bool Wants(const SeriesView& series) const override;
   void Take(const SeriesView& series) override;
   bool is_full() const override { return found_.size() > limit_; }
-  size_t bytes() const override { return bytes_ + (other_ != nullptr ? other_->bytes() : 0); }
+  size_t bytes() const override {
+    return bytes_ + search_bytes_ + (other_ != nullptr ? other_->bytes() : 0);
+  }
 
  private:
   class Searcher;
@@ -43,6 +45,7 @@ class LabelSet final : public SeriesSink {
   SeriesSink* other_ = nullptr;
   absl::flat_hash_set<std::string> found_;
   size_t bytes_ = 0;
+  size_t search_bytes_ = 0;  // Of the entries that wait to be confirmed.
 };
 
 }  // namespace gapless::query_api
