@@ -99,7 +99,7 @@ def of_a_fleet(_: type[Pair], trial: Trial) -> Figures:
             child.close()
             child.replace_data(None)
         wait_quiet(parent)
-        parent.stop()
+        parent.kill()  # It has synced all. On a busy machine a clean stop may miss its deadline.
         shutil.move(parent.data_dir, directory)
 
     cluster, children = Gapless(trial).cluster, trial.scaled(CHILDREN)
