@@ -22,6 +22,7 @@ using ::testing::Pair;
 
 Labels LabelsFrom(const std::map<std::string, std::string>& texts) {
   std::vector<Label> labels;
+  labels.reserve(texts.size());
   for (const auto& [name, value] : texts) labels.push_back({name, value});
   return Labels::From(labels).value();
 }
