@@ -60,6 +60,7 @@ std::span<const Api::Route> Api::routes() {
       {"/api/v1/label/NAME/values", AnswerLabelValues},
       {"/api/v1/series", AnswerSeries},
       {"/api/v1/metadata", AnswerMetadata},
+      {"/api/v1/settled", AnswerSettled},
       {"/api/v1/status/buildinfo", AnswerBuildInfo},
       {"/api/v1/status/tsdb", AnswerCardinality},
   });

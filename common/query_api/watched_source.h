@@ -3,24 +3,16 @@
 #include <cstddef>
 #include <deque>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/query_api/fleet.h"
 #include "common/query_api/shortfall.h"
 #include "common/query_api/store_source.h"
 #include "common/replication/presence_board.h"
-#include "common/replication/shard.h"
 
 namespace gapless::query_api {
-
-// A store, and what its service knows of the children beyond it.
-struct Fleet {
-  store::Store& store;
-  const replication::PresenceBoard& board;
-  replication::Shard shard;
-};
 
 // The children that a request may see.
 struct Audience {
@@ -43,24 +35,26 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
                                                     const promql::Windows& windows,
                                                     size_t max_series) override;
 
-  // For a request that lists series or labels: notes where there may be series of which the store
-  // knows nothing. Without selectors it is about all series. Call it before the lookup.
-  absl::Status WatchLookup(std::span<const Selector> selectors, TimeRange range);
+  // For a request that lists series or labels: notes what it lacks of the series that `selector`
+  // chooses. Call it before the lookup.
+  absl::Status WatchLookup(const Selector& selector, TimeRange range);
 
   // Call it once the samples are read, since some may have been lost after their selection.
   absl::StatusOr<std::vector<Shortfall>> Finish();
+  // Finishes, and puts the texts before the other warnings.
+  absl::Status AddWarnings(std::vector<std::string>& warnings);
 
  private:
   // A child as a selection found it.
   struct Seen {
     std::string child;
-    Revision last_change{};
-    bool has_unread_gaps = false;  // See NoteCrossedGaps.
+    store::PartSet parts;          // Those that were selected.
+    bool has_unread_gaps = false;  // See NoteUnselectedGaps.
   };
   struct Selection {
     Selector selector;
     promql::Windows windows;
-    bool reads_samples = true;
+    bool is_lookup = false;
     std::vector<Seen> children;  // In order of name.
     // The last priority selectors met, and whether they choose all that this selector does.
     std::vector<std::vector<Matcher>> priority;
@@ -72,9 +66,12 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
               const promql::Windows& windows) override;
 
   void Note(Lack lack, std::string_view child, TimeRange span, const promql::Windows& windows);
-  bool NoteCrossedGaps(const store::ChildStore& child, const Selection& selection);
+  bool NoteUnselectedGaps(const store::ChildStore& child, const Selection& selection);
   void NoteAbsentChildren(const Selection& selection);
-  absl::Status LookAgain(const Selection& selection, const Seen& seen);
+  void NoteLedger(const store::ChildStore& child, const store::Part& part,
+                  const promql::Windows& windows);
+  absl::Status NoteUnreadGaps(const Selection& selection, const Seen& seen);
+  absl::Status LookAgain(Selection& selection);
 
   const Fleet fleet_;
   const Time now_;

@@ -58,9 +58,23 @@ void Replica::BeginRewind(const v1::Resume& resume) {
 // The child may have gone on collecting between the last sample heard of and the loss of its data.
 // Nothing tells which parts had samples then, or whether any had.
 void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
-  const TimeRange unheard{child_.extent().before,
+  const store::Progress& progress = child_.replica().progress();
+  // This store may have removed all that it had.
+  Time heard = child_.extent().empty() ? HeardUntil(child_) : child_.extent().before;
+  if (heard == kAllTime.after) return;
+  // The newest sample says nothing of other series if it is a priority one, is of a pass of
+  // announcements that broke off, or has come from a sibling.
+  if (progress.seen_revision > progress.complete_revision || !child_.state().siblings.empty()) {
+    Time known = std::max(HeardUntil(child_), child_.extent().after);
+    for (const auto& [span, dropped] : child_.state().dropped) {
+      if (IsOfFormerLife(dropped.reason)) known = std::max(known, span.before);
+    }
+    heard = std::min(heard, known);
+  }
+  if (progress.deferral) heard = std::min(heard, progress.deferral->after);
+  const TimeRange unheard{heard,
                           resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
-  if (!child_.extent().empty()) RecordNameless(unheard, reason);
+  RecordNameless(unheard, reason);
 }
 
 void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {

@@ -21,7 +21,7 @@ from harness.writer import Writer
 
 RIGHTS = ["supply", "pull", "write", "read", "admin", "sibling", "delete"]
 QUERY_API = ["query", "query_range", "query_exemplars", "labels", "label/NAME/values", "series",
-             "metadata", "status/buildinfo", "status/tsdb"]
+             "metadata", "settled", "status/buildinfo", "status/tsdb"]
 NEEDS = {
     "Replicate": "pull", "Attach": "supply", "Mend": "sibling", "Write": "write",
     **dict.fromkeys(["GetStatus", "ListChildren", "ListCharts", "ListGaps", "Query"], "read"),
