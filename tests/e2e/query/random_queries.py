@@ -90,7 +90,7 @@ class Grammar:
             parameters["lookback_delta"] = self.pick(["20s", "1m", "11m"])
         if is_instant:
             return "query", {**parameters, "time": self.time()}
-        start, step = self.time(), self.pick([0.25, 5, 15, 37.5, 60, 300, 421])
+        start, step = self.time(), self.pick([0.25, 5, 15, 37.5, 60, 300, 421, 2400])
         end = round(start + step * self.rolls.uniform(0, 25), 3)
         return "query_range", {**parameters, "start": start, "end": end, "step": step}
 
@@ -108,7 +108,8 @@ class Grammar:
     # Selectors
 
     def duration(self):
-        return self.pick(["15s", "45s", "1m", "90", "2m", "2m30s", "5m", "5m1ms", "17m", "1h"])
+        """The longest has whole blocks in it."""
+        return self.pick(["15s", "45s", "1m", "90", "2m30s", "5m", "5m1ms", "17m", "1h", "3h"])
 
     def modifiers(self):
         parts = []
@@ -391,11 +392,13 @@ class Grammar:
                             *["rate"] * (metric != GAUGE_HISTOGRAMS)])
         aggregation = self.pick(["sum", "avg", "min", "count", "group", "stdvar"])
         operator = self.pick([*"+--*/", "==", "!=", ">", "== bool", "and", "or"])
+        # Inf and NaN would fill the empty buckets that Prometheus's chunks add to a histogram.
+        factor = self.pick(["2", "-1.5", "0"])
         return Term(self.pick([
             one.text, f"-{one.text}", call(f"{over_time}_over_time", window), call(change, window),
             call(change, window), self.aggregate(aggregation, one)[0], call("topk", "9", one),
             f"{one.text} {operator} {other.text}", f"{one.text} {operator} temperature",
-            f"{one.text} {self.pick('*/+<')} {self.number()}", call("scalar", one),
+            f"{one.text} {self.pick('*/+<')} {factor}", call("scalar", one),
             call(self.pick(["abs", "histogram_count", "histogram_avg"]), one),
             self.timestamps(one).text,
             call("quantile_over_time", "0.3", window), call("quantile", "0.3", one)]))

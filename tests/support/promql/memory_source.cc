@@ -75,10 +75,8 @@ absl::StatusOr<std::vector<Batch>> MemorySource::Select(const Selector& selector
     batches.back().series.push_back(labels);
     pieces.back().push_back(std::move(of_series));
   }
-  for (size_t i = 0; i < batches.size(); ++i) {
-    batches[i].read = [own = std::move(pieces[i])](Batch::Take take) {
-      return TakeTurns(own, take);
-    };
+  for (auto next = pieces.begin(); Batch & batch : batches) {
+    batch.read = [own = std::move(*next++)](Batch::Take take) { return TakeTurns(own, take); };
   }
   return batches;
 }

@@ -1,1 +1,2 @@
 gapless_test(promql gapless_test_promql)
+set_tests_properties(promql PROPERTIES LABELS threads)
