@@ -58,6 +58,8 @@ class QueryRunner {
 
   // For any other work that should wait its turn and be counted.
   absl::Status Run(const Caller& caller, absl::FunctionRef<absl::Status(Job&)> work);
+  // What such work may use for a query of its own.
+  promql::Resources ResourcesOf(Job& job) const;
 
   // Makes the jobs under way fail soon, and all later ones.
   void Stop() { is_stopping_ = true; }
@@ -72,8 +74,6 @@ class QueryRunner {
   const ParallelFor& parallel_for() const { return options_.parallel_for; }
 
  private:
-  promql::Resources ResourcesOf(Job& job) const;
-
   const Fleet fleet_;
   query::ReadMemory& memory_;
   const Options options_;

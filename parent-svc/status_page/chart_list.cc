@@ -4,7 +4,9 @@
 #include <map>
 #include <tuple>
 
+#include "common/admin/fields.h"
 #include "common/base/status.h"
+#include "common/promql/engine.h"
 #include "common/query/gaps.h"
 #include "parent-svc/status_page/chart_walk.h"
 #include "parent-svc/status_page/gap_digest.h"
@@ -13,6 +15,7 @@ namespace gapless::status_page {
 namespace {
 
 struct ListedChart {
+  Labels labels;
   size_t series = 0;
   IntervalMap<GapReason> gaps;
 };
@@ -30,6 +33,16 @@ bool HasAskedGap(const IntervalMap<GapReason>& gaps, const ChartQuery& query) {
   });
 }
 
+std::string SelectorOf(const Labels& chart) {
+  std::string text = admin::ChartSelector(chart);
+  const auto parsed = promql::Query::Parse(text, promql::Timing::At(Time()));
+  if (parsed.ok() && !parsed->selectors().empty()) return text;
+  // The name is a word of PromQL, such as inf or bool. So it needs no escapes.
+  const std::string name(chart.Get(kNameLabel));
+  const std::string_view rest = std::string_view(text).substr(name.size());
+  return "{\"" + name + "\"" + (rest.empty() ? "}" : "," + std::string(rest.substr(1)));
+}
+
 }  // namespace
 
 absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQuery& query) {
@@ -44,7 +57,7 @@ absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQ
     const std::tuple key(RankOf(chart.gaps), labels.Get(kNameLabel), labels.Get(kJobLabel),
                          labels.Get(kInstanceLabel));
     if (first.size() == limit && key > first.rbegin()->first) return true;
-    first.emplace(key, ListedChart{chart.series, chart.gaps});
+    first.emplace(key, ListedChart{labels, chart.series, chart.gaps});
     if (first.size() > limit) first.erase(std::prev(first.end()));
     return true;
   };
@@ -67,6 +80,7 @@ absl::StatusOr<page::v1::ChartList> FindCharts(store::Store& store, const ChartQ
     row.set_name(name);
     row.set_job(job);
     row.set_instance(instance);
+    row.set_selector(SelectorOf(chart.labels));
     row.set_series(chart.series);
     GapDigest digest;
     digest.AddChart(chart.gaps);

@@ -19,7 +19,8 @@ std::optional<double> Downsampler::QuantityAt(Point point) const {
 void Downsampler::Add(std::span<const Point> points) {
   for (size_t i = 0; i < points.size(); ++i) {
     const Point point = points[i];
-    const bool follows_absence = cadence_.Take(points.subspan(i));
+    const bool follows_absence =
+        is_evaluated_ ? point.time - previous_.time > step_ : cadence_.Take(points.subspan(i));
     const std::optional<double> value = QuantityAt(point);
     const bool is_finite = value && std::isfinite(*value);
     if (value && point.time > after_) {

@@ -42,6 +42,13 @@ class Downsampler {
   Downsampler(Time after, Millis step, PlotQuantity quantity = PlotQuantity::kValue)
       : after_(after), step_(step), quantity_(quantity) {}
 
+  // For the results of a query, of which each step has one or none.
+  static Downsampler OfEvaluated(Millis step) {
+    Downsampler line(Time::min(), step);
+    line.is_evaluated_ = true;
+    return line;
+  }
+
   // The next samples, in order of time.
   void Add(std::span<const Point> points);
 
@@ -55,6 +62,7 @@ class Downsampler {
   const Time after_;
   const Millis step_;
   const PlotQuantity quantity_;
+  bool is_evaluated_ = false;
   std::vector<PlotStep> steps_;
   Time next_step_;
   coverage::Cadence cadence_;

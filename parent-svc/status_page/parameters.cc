@@ -1,11 +1,8 @@
 #include "parent-svc/status_page/parameters.h"
 
-#include <array>
-
 #include "absl/strings/numbers.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/model/series_name.h"
 #include "common/query/api_time.h"
 #include "common/server/read_routes.h"
 
@@ -31,15 +28,6 @@ absl::StatusOr<Search> SearchParam(const http::HttpRequest& request) {
   if (text.size() <= kMaxSearchBytes) return Search::Parse(text);
   return absl::InvalidArgumentError(
       absl::StrCat("search is longer than ", kMaxSearchBytes, " bytes"));
-}
-
-absl::StatusOr<Labels> ChartParams(const http::HttpRequest& request) {
-  GAPLESS_ASSIGN_OR_RETURN(const std::string name, server::SingleParam(request, "chart"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string job, server::SingleParam(request, "job"));
-  GAPLESS_ASSIGN_OR_RETURN(const std::string instance, server::SingleParam(request, "instance"));
-  if (name.empty()) return absl::InvalidArgumentError("chart is required");
-  std::array<Label, 3> labels{{{kNameLabel, name}, {kJobLabel, job}, {kInstanceLabel, instance}}};
-  return Labels::From(labels);
 }
 
 }  // namespace
@@ -96,22 +84,17 @@ absl::StatusOr<ChartQuery> ChartListParams(const http::HttpRequest& request,
 absl::StatusOr<PlotQuery> PlotParams(const http::HttpRequest& request,
                                      const std::string& only_child) {
   PlotQuery query;
-  GAPLESS_ASSIGN_OR_RETURN(query.child, ChildParam(request, only_child));
-  GAPLESS_ASSIGN_OR_RETURN(query.chart, ChartParams(request));
-  GAPLESS_ASSIGN_OR_RETURN(query.series, SearchParam(request));
+  GAPLESS_ASSIGN_OR_RETURN(query.child, server::SingleParam(request, "child"));
+  if (!query.child.empty()) GAPLESS_RETURN_IF_ERROR(ChildParam(request, only_child).status());
+  GAPLESS_ASSIGN_OR_RETURN(query.text, server::SingleParam(request, "query"));
+  if (query.text.empty()) return absl::InvalidArgumentError("query is required");
+  if (!IsValidUtf8(query.text)) return absl::InvalidArgumentError("query is not valid UTF-8");
   GAPLESS_ASSIGN_OR_RETURN(query.range, RangeParams(request));
   GAPLESS_ASSIGN_OR_RETURN(query.columns, ColumnsParam(request));
   GAPLESS_ASSIGN_OR_RETURN(const std::string view, server::SingleParam(request, "view"));
   query.is_rate = view == "rate";
-  if (!view.empty() && !query.is_rate) {
-    return absl::InvalidArgumentError("view is " + Quoted(view) + ": expected rate, or nothing");
-  }
-  GAPLESS_ASSIGN_OR_RETURN(const std::string resume, server::SingleParam(request, "resume"));
-  if (resume.empty()) return query;
-  const absl::StatusOr<Time> time = query::ParseApiTime(resume);
-  if (!time.ok()) return absl::InvalidArgumentError("resume: " + MessageOf(time.status()));
-  query.resume = *time;
-  return query;
+  if (view.empty() || query.is_rate) return query;
+  return absl::InvalidArgumentError("view is " + Quoted(view) + ": expected rate, or nothing");
 }
 
 }  // namespace gapless::status_page

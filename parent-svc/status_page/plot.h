@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 
-#include "common/store/store.h"
+#include "common/promql/engine.h"
+#include "common/query_api/watched_source.h"
 #include "gapless/page/v1/page.pb.h"
-#include "parent-svc/status_page/search.h"
 
 namespace gapless::status_page {
 
@@ -14,19 +13,22 @@ namespace gapless::status_page {
 inline constexpr size_t kMaxPlotLines = 10;
 
 struct PlotQuery {
-  std::string child;
-  Labels chart;
-  Search series;
+  std::string text;   // PromQL.
+  std::string child;  // Every child, when empty.
+  // Only for a plain selector.
   bool is_rate = false;
   TimeRange range;
   size_t columns = 1;
-  // Plot.resume of the answer before.
-  std::optional<Time> resume;
-  // The answer ends with the first read past this many stored samples.
-  size_t max_samples = size_t{16} << 20;
+
+  // The steps at which an expression is evaluated. They are multiples of a round length, so that a
+  // plot holds still as its range moves.
+  promql::Timing timing() const;
 };
 
-// It holds the store's lock only to copy encoded data.
-absl::StatusOr<page::v1::Plot> PlotChart(store::Store& store, const PlotQuery& query);
+// `parsed` is the query's text at its timing. A plain selector is not evaluated, since the steps
+// would pass over spikes: each of its samples is read.
+absl::StatusOr<page::v1::Plot> MakePlot(const PlotQuery& query, const promql::Query& parsed,
+                                        store::Store& store, query_api::WatchedSource& source,
+                                        const promql::Resources& resources);
 
 }  // namespace gapless::status_page

@@ -10,6 +10,7 @@
 #include "common/admin/fields.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
+#include "common/query_api/failure.h"
 #include "parent-svc/status_page/assets.h"
 #include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/child_view.h"
@@ -158,8 +159,25 @@ absl::StatusOr<http::HttpResponse> ServePlot(server::Service& service,
                                              const http::HttpRequest& request,
                                              const std::string& only_child) {
   GAPLESS_ASSIGN_OR_RETURN(const PlotQuery query, PlotParams(request, only_child));
-  GAPLESS_ASSIGN_OR_RETURN(const page::v1::Plot plot, PlotChart(service.runner().store(), query));
-  return JsonResponse(plot);
+  query_api::QueryRunner& runner = service.queries();
+  query_api::Audience audience{only_child};
+  if (!query.child.empty()) audience.children = {query.child};
+  page::v1::Plot plot;
+  const auto make = [&](query_api::Job& job) -> absl::Status {
+    GAPLESS_ASSIGN_OR_RETURN(const promql::Query parsed,
+                             query_api::ParseQuery(job, query.text, query.timing()));
+    query_api::WatchedSource source(runner.fleet(), audience, WallNow());
+    GAPLESS_ASSIGN_OR_RETURN(
+        plot, MakePlot(query, parsed, runner.store(), source, runner.ResourcesOf(job)));
+    return absl::OkStatus();
+  };
+  const absl::Status status = runner.Run({.only_child = only_child,
+                                          .address = request.caller().address,
+                                          .has_gone = [&request] { return request.IsAbandoned(); }},
+                                         make);
+  if (status.ok()) return JsonResponse(plot);
+  // By these codes the page knows whether to ask again.
+  return http::HttpError(query_api::FailureOf(status).http_code, MessageOf(status));
 }
 
 }  // namespace

@@ -62,14 +62,6 @@ bool Search::MatchesPart(std::string_view child, const store::Part& part) const 
                                     : std::ranges::any_of(part.dimensions(), matches));
 }
 
-bool Search::MatchesSeries(std::string_view child, const Labels& chart,
-                           const Labels& series) const {
-  // The legend calls a series without labels by its chart's name.
-  return selector_.MatchesChild(child) && selector_.MatchesChart(chart) &&
-         selector_.MatchesDimension(series) &&
-         HasWords(series, series == Labels() ? chart.Get(kNameLabel) : "");
-}
-
 bool Search::HasWords(const Labels& labels, std::string_view name) const {
   if (words_.empty()) return true;
   std::string text(name);

@@ -27,7 +27,6 @@ class Search {
   bool MatchesChild(std::string_view name, const Labels& labels) const;
   // A matcher on the label of a series finds the charts that have such a series.
   bool MatchesPart(std::string_view child, const store::Part& part) const;
-  bool MatchesSeries(std::string_view child, const Labels& chart, const Labels& series) const;
 
  private:
   bool HasWords(const Labels& labels, std::string_view name) const;

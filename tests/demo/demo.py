@@ -76,11 +76,15 @@ def compare(child: Service, parent: Service, outage: tuple[int, int]) -> bool:
 
 
 def print_things_to_try(child: Service, parent: Service) -> None:
-    step(f"The pair stays up until Ctrl-C. Open http://{parent.http_address}/ in a browser. Try:")
+    step("The pair stays up until Ctrl-C")
+    say(f"The status page, which plots PromQL:       http://{parent.http_address}/")
+    say(f"The URL for Grafana's Prometheus source:   http://{parent.http_address}")
+    step("Try:")
     admin = f"{parent.address} gapless.v1.Admin"
     say(f"grpcurl -plaintext {admin}/GetStatus")
     say(f"""grpcurl -plaintext -d '{{"child": "{child.name}"}}' {admin}/Verify""")
     say(f"curl -s {parent.http_address}/metrics | grep ^gapless_replication")
+    say(f"curl -fsS -d 'query=count(node_cpu_seconds_total)' {parent.http_address}/api/v1/query")
     say(f"curl -sg '{parent.http_address}/api/v1/export?match[]=node_load1' | tail")
     say(f"curl --data-binary 'greetings_total 1' {child.http_address}/api/v1/import")
 

@@ -69,13 +69,13 @@ def main(picture: Path) -> None:
         browser = stack.enter_context(Browser(directory / "browser"))
         parent = stage(stack.enter_context(closing(Cluster(directory))))
 
-        browser.emulate(1100, 590)
+        browser.emulate(1100, 660)
         browser.open(parent)
         browser.wait_for("#children tbody tr:first-child .progress", r"[3-9]\d%")
         fleet = browser.driver.get_screenshot_as_base64()
 
         browser.emulate(1100, 1200)
-        browser.open(parent, child="lagos-2", chart=CHARTS[0], last="6h")
+        browser.open(parent, child="lagos-2", query=CHARTS[0], last="6h")
         browser.wait_for("#legend li")
         top, charts = browser.find("#timeline").rect["y"], browser.find(".charts").rect
         bottom = charts["y"] + charts["height"]

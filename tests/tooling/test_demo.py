@@ -1,8 +1,10 @@
 """tests/demo/demo.py, which ./run demo starts."""
 
 import contextlib
+import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.client import download
 from harness.paths import ROOT, clean_environment
 
 VERDICT = "The copies are identical, bit for bit."
@@ -62,6 +65,9 @@ def test_with_keep_the_printed_lines_work(start_demo, program):
     demo = start_demo("--keep")
     story = "".join(read_through(demo, "Try:"))
     assert VERDICT in story and "100%" in story and "\033" not in story
+    address, = re.findall(r"Grafana.* http://(\S+)\n", story)
+    answer = json.loads(b"".join(download(address, "/api/v1/query?query=node_load1")))
+    assert [series["metric"]["child"] for series in answer["data"]["result"]] == ["edge"]
     for line in read_through(demo, "/api/v1/import"):
         subprocess.run(["bash", "-o", "pipefail", "-c", line], env=clean_environment(), check=True)
     demo.send_signal(signal.SIGINT)

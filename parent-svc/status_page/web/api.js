@@ -58,11 +58,11 @@ function headers() {
   return all;
 }
 
-/** @param {URL} url @param {AbortSignal} signal */
-async function fetchText(url, signal) {
+/** @param {URL} url @param {AbortSignal} signal @param {number} timeout */
+async function fetchText(url, signal, timeout) {
   const request = new AbortController();
   const abort = () => request.abort();
-  const timer = setTimeout(abort, TIMEOUT);
+  const timer = setTimeout(abort, timeout);
   signal.addEventListener("abort", abort);
   try {
     const response = await fetch(url, {headers: headers(), signal: request.signal});
@@ -108,10 +108,10 @@ export async function download(url, name) {
  * @param {AbortSignal} signal
  * @returns {Promise<Routes[Route]>}
  */
-export async function get(route, parameters, signal) {
+export async function get(route, parameters, signal, timeout = TIMEOUT) {
   const url = urlOf(`status/${route}`, parameters);
   const sent = Date.now();
-  const {status, text} = await fetchText(url, signal);
+  const {status, text} = await fetchText(url, signal, timeout);
   signal.throwIfAborted();
   if (status !== 200) throw new ApiError(status, text.trim().slice(0, 500));
   const answer = JSON.parse(text);

@@ -9,12 +9,10 @@ import {bindSearch, go, here, linkNearby} from "./place.js";
 import {Poller, restByWork} from "./poller.js";
 
 /** @param {HTMLElement} element @param {ChartRow} row */
-function showRow(element, {name, job, instance, series, gaps}) {
-  const place = here();
+function showRow(element, {name, job, instance, selector, series, gaps}) {
   const link = find("a", element);
-  const isCurrent = place.chart === name && place.job === job && place.instance === instance;
-  const chart = {chart: name, job, instance, series: "", off: "", view: ""};
-  setAttribute(link, "href", linkNearby(isCurrent ? {} : chart));
+  const isCurrent = here().query === selector;
+  setAttribute(link, "href", linkNearby(isCurrent ? {} : {query: selector, off: "", view: ""}));
   setAttribute(link, "aria-current", isCurrent);
   setText(find("bdi", element), name);
   setText(find(".muted", element), listed([

@@ -13,9 +13,8 @@ import {
 } from "./format.js";
 import {showGaps} from "./gap_list.js";
 import {here} from "./place.js";
-import {PlotView} from "./plot_view.js";
 import {INTERVAL, Poller} from "./poller.js";
-import {RangeControls, chosenRange, fittingPreset} from "./range.js";
+import {chosenRange, fittingPreset} from "./range.js";
 import {TimelineView} from "./timeline.js";
 
 const NOTABLE_SKEW_SECONDS = 5;
@@ -74,8 +73,10 @@ export class ChildView {
   /**
    * @param {(error: Error) => void} fail
    * @param {(child: string) => {row?: ChildRow, taken: number}} lastRowOf From the fleet's view.
+   * @param {import("./plot_view.js").PlotView} plot
+   * @param {import("./range.js").RangeControls} controls
    */
-  constructor(fail, lastRowOf) {
+  constructor(fail, lastRowOf, plot, controls) {
     this.root = find("#child");
     this.lastRowOf = lastRowOf;
     /** Whose figures the view holds, even while hidden, and when they were taken. */
@@ -85,9 +86,9 @@ export class ChildView {
     this.preset = "";
     /** @type {Span | undefined} */
     this.extent = undefined;
-    this.controls = new RangeControls();
+    this.controls = controls;
     this.timeline = new TimelineView();
-    this.plot = new PlotView(() => chosenRange(this.preset, this.extent));
+    this.plot = plot;
     this.coverage = new CoverageView(() => chosenRange(this.preset, this.extent));
     this.charts = new ChartListView(() => this.plot.bringIntoView());
     find("#gaps").addEventListener("click", ({target}) => {
@@ -146,13 +147,13 @@ export class ChildView {
 
   showCharts() {
     this.charts.show();
-    this.plot.show();
+    this.plot.show(find(".plot-home", this.root), () => chosenRange(this.preset, this.extent));
     this.coverage.show();
   }
 
   stopCharts() {
     this.charts.poller.stop();
-    this.plot.poller.stop();
+    if (this.preset) this.plot.stop();
     this.coverage.poller.stop();
     this.preset = "";
   }
@@ -193,7 +194,7 @@ export class ChildView {
     this.taken = showAnswered(detail.parent, child, asked, detail.ageSeconds);
     this.showRow(detail.row, detail);
     showGaps(detail.gaps);
-    this.controls.show(range, preset);
+    this.controls.show(find(".range-home", this.root), range, preset);
     setNotice(find("#child-error"), "");
     for (const part of ["#child-body", "#child-history"]) find(part).hidden = false;
     this.timeline.show(detail.timeline);

@@ -3,12 +3,11 @@
 import {ageShownIn} from "./age.js";
 import {download, get, hasToken, rangeParameters, urlOf} from "./api.js";
 import {find, findAs, fromTemplate, setAttribute, setRows, setText} from "./dom.js";
-import {counted, formatCount, formatSeconds, formatSpan} from "./format.js";
-import {here, linkNearby} from "./place.js";
+import {counted, formatSeconds} from "./format.js";
+import {here} from "./place.js";
 import {Poller, restByWork} from "./poller.js";
-import {placeOf, scaled} from "./range.js";
+import {showSpanLinks} from "./span_links.js";
 
-const LATEST_SPANS = 8;
 const FORMATS = ["csv", "json"];
 
 // The timeline has fewer states, and these take the fills of its nearest.
@@ -21,15 +20,7 @@ function showGroup(element, {state, explanation, charts, seconds, spans}) {
   setText(find("strong", element), `${formatSeconds(seconds)} ${kind}`);
   const where = charts ? counted(charts, "chart") : "charts that this parent cannot name";
   setText(find(".reason", element), `in ${where}: ${explanation}`);
-  const earlier = spans.length - LATEST_SPANS;
-  find(".earlier", element).hidden = earlier <= 0;
-  setText(find(".earlier", element), `${formatCount(earlier)} earlier`);
-  const create = () => document.createElement("a");
-  const latest = spans.slice(-LATEST_SPANS);
-  setRows(find(".links", element), latest, (_, index) => String(index), create, (link, span) => {
-    setText(link, formatSpan(span));
-    setAttribute(link, "href", linkNearby(placeOf(scaled(span, 1.5))));
-  });
+  showSpanLinks(element, spans);
 }
 
 /** @param {CoverageSummary} summary */
@@ -80,7 +71,7 @@ export class CoverageView {
 
   /** @param {CoverageGroup[]} groups */
   draw(groups) {
-    const create = () => fromTemplate("#coverage-row");
+    const create = () => fromTemplate("#span-row");
     setRows(find("#coverage-spans"), groups, (group) => group.state + group.explanation, create,
             showGroup);
   }

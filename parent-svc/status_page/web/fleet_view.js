@@ -1,4 +1,4 @@
-// The fleet: the summary, and the worst children that match the search.
+// The fleet: the summary, a plot, and the worst children that match the search.
 
 import {get} from "./api.js";
 import {
@@ -11,10 +11,12 @@ import {UNKNOWN, formatCount, formatPercent, formatSeconds, listed} from "./form
 import {amend, bindSearch, here, linkTo} from "./place.js";
 import {Poller} from "./poller.js";
 import {showProblems} from "./problems.js";
+import {chosenRange} from "./range.js";
 
 const FIRST_ROWS = 100;
 const MAX_ROWS = 1000;
 const WITH_LOSSES = "lost";
+const USUAL_PRESET = "1h";
 
 /** @param {HTMLElement} cell @param {ChildRow} row */
 function showLosses(cell, row) {
@@ -86,9 +88,15 @@ function describeCount(fleet) {
 }
 
 export class FleetView {
-  /** @param {(error: Error) => void} fail */
-  constructor(fail) {
+  /**
+   * @param {(error: Error) => void} fail
+   * @param {import("./plot_view.js").PlotView} plot
+   * @param {import("./range.js").RangeControls} controls
+   */
+  constructor(fail, plot, controls) {
     this.root = find("#fleet");
+    this.plot = plot;
+    this.controls = controls;
     this.limit = FIRST_ROWS;
     /** @type {ChildRow[]} */
     this.rows = [];
@@ -110,11 +118,21 @@ export class FleetView {
       this.root.hidden = this.taken === 0;
       if (this.taken) this.onShown();
     }
+    if (this.taken) this.showPlot();
     this.poller.start();
+  }
+
+  showPlot() {
+    const rangeNow = () => chosenRange(USUAL_PRESET, undefined);
+    const home = find(".range-home", this.root);
+    home.hidden = !here().query;
+    this.controls.show(home, rangeNow(), USUAL_PRESET);
+    this.plot.show(find(".plot-home", this.root), rangeNow);
   }
 
   hide() {
     this.poller.stop();
+    if (!this.root.hidden) this.plot.stop();
     this.root.hidden = true;
   }
 
@@ -147,6 +165,7 @@ export class FleetView {
     setText(find("#fleet-count"), describeCount(fleet));
     find("#fleet-more").hidden = fleet.matches <= this.limit || this.limit === MAX_ROWS;
     this.root.hidden = false;
+    this.showPlot();
     this.onShown();
   }
 }

@@ -11,7 +11,7 @@ const LATEST_SPANS = 8;
  * "pending", "skipped" or "lost".
  * @param {GapGroup} group
  */
-export function kindOf(group) {
+function kindOf(group) {
   return group.state.replace("GAP_STATE_", "").toLowerCase();
 }
 

@@ -9,11 +9,6 @@ import {amend, here} from "./place.js";
  * @typedef {import("./plot_lines.js").Series} Series
  */
 
-/** @param {Series} series */
-function nameOf({labels}) {
-  return labels || here().chart;
-}
-
 /** The URL has a name on each line. In a name, a line break is escaped. */
 function namesSwitchedOff() {
   return here().off.split("\n").filter(Boolean);
@@ -21,13 +16,13 @@ function namesSwitchedOff() {
 
 /** @param {Series} series */
 export function isSwitchedOn(series) {
-  return !namesSwitchedOff().includes(nameOf(series));
+  return !namesSwitchedOff().includes(series.labels);
 }
 
 /** @param {Series} series */
 function toggle(series) {
-  const others = namesSwitchedOff().filter((name) => name !== nameOf(series));
-  amend({off: [...others, ...isSwitchedOn(series) ? [nameOf(series)] : []].join("\n")});
+  const others = namesSwitchedOff().filter((name) => name !== series.labels);
+  amend({off: [...others, ...isSwitchedOn(series) ? [series.labels] : []].join("\n")});
 }
 
 /** @param {Point} point */
@@ -61,12 +56,12 @@ export function showLegend(readings, main, isRate) {
   setRows(find("#legend"), rows, ({series}) => series.labels, create, (element, row) => {
     const button = find("button", element);
     setAttribute(find(".swatch", element), "data-line", row.series.colour);
-    setText(find("bdi", element), nameOf(row.series));
+    setText(find("bdi", element), row.series.labels);
     setText(find(".value", element), row.value);
     setText(find(".when", element), row.ownTime);
     setAttribute(button, "aria-pressed", isSwitchedOn(row.series));
     button.onclick = () => toggle(row.series);
   });
-  const words = rows.map((row) => `${nameOf(row.series)} ${row.value} ${row.ownTime}`.trim());
+  const words = rows.map((row) => `${row.series.labels} ${row.value} ${row.ownTime}`.trim());
   return {when, words: words.join(", ")};
 }

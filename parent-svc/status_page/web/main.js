@@ -5,16 +5,21 @@ import {onSignIn, showFailure} from "./connection.js";
 import {FleetView} from "./fleet_view.js";
 import {find, setAttribute} from "./dom.js";
 import {here, linkTo} from "./place.js";
+import {PlotView} from "./plot_view.js";
+import {RangeControls} from "./range.js";
 
 /** @param {Error} error */
 function fail(error) {
   if (!showFailure(error)) return;
   fleet.forget();
   child.forget();
+  plot.forget();
 }
 
-const fleet = new FleetView(fail);
-const child = new ChildView(fail, (name) => fleet.lastRowOf(name));
+const plot = new PlotView();
+const controls = new RangeControls();
+const fleet = new FleetView(fail, plot, controls);
+const child = new ChildView(fail, (name) => fleet.lastRowOf(name), plot, controls);
 
 let shown = here();
 let fleetScroll = 0;

@@ -3,7 +3,7 @@
 const NOWHERE = {
   search: "", only: "",
   child: "", charts: "", gap: "", page: "",
-  chart: "", job: "", instance: "", series: "", off: "", view: "",
+  query: "", off: "", view: "",
   last: "", from: "", to: "",
 };
 

@@ -1,7 +1,7 @@
 // Turns the lines of a plot into points, shapes and readings.
 
 import {svgElement} from "./dom.js";
-import {kindOf} from "./gap_list.js";
+import {stateOf} from "./lack_list.js";
 import {valueAxis} from "./ticks.js";
 
 /**
@@ -102,11 +102,11 @@ export function axisOf(all) {
                    finite.reduce((most, {high}) => Math.max(most, high), -Infinity));
 }
 
-/** @param {Series[]} all @param {GapGroup[]} gaps @param {TimeFrame} frame */
-export function paintPlot(all, gaps, frame) {
+/** @param {Series[]} all @param {Lack[]} lacks @param {TimeFrame} frame */
+export function paintPlot(all, lacks, frame) {
   const {width, height} = frame;
-  const shades = gaps.flatMap((group) => group.spans.map(({after, before}) => svgElement("rect", {
-    class: `gap ${kindOf(group)}`, x: frame.xOf(after), height,
+  const shades = lacks.flatMap((lack) => lack.shades.map(({after, before}) => svgElement("rect", {
+    class: `gap ${stateOf(lack)}`, x: frame.xOf(after), height,
     width: Math.max(frame.xOf(before) - frame.xOf(after), 2),
   })));
   const {ticks, shareOf} = axisOf(all);

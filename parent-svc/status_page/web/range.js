@@ -49,11 +49,16 @@ export function fittingPreset({row, extent}) {
   return length < history ? name : "all";
 }
 
+/** The fleet's view does not know how far back the samples go, so it has no "all". */
+function offeredPresets() {
+  return [...PRESETS.keys()].filter((name) => name !== "all" || here().child);
+}
+
 /** @param {string} fallback The preset for a URL without a range. */
 function chosenPreset(fallback) {
   const {last, from, to} = here();
   if (from && to && Number(from) < Number(to)) return "";
-  return PRESETS.has(last) ? last : fallback;
+  return offeredPresets().includes(last) ? last : fallback;
 }
 
 /** @param {string} fallback @param {Span | undefined} extent @returns {Span} */
@@ -110,11 +115,17 @@ export class RangeControls {
     }
   }
 
-  /** @param {Span} range @param {string} fallback */
-  show(range, fallback) {
+  /**
+   * Both views have these controls, each in a place of its own.
+   * @param {HTMLElement} home
+   * @param {Span} range
+   * @param {string} fallback
+   */
+  show(home, range, fallback) {
+    if (this.form.parentElement !== home) home.append(this.form);
     this.range = range;
     const create = () => Object.assign(document.createElement("button"), {type: "button"});
-    setRows(find("#presets"), [...PRESETS.keys()], String, create, (button, last) => {
+    setRows(find("#presets"), offeredPresets(), String, create, (button, last) => {
       setText(button, last === "all" ? "All" : last);
       setAttribute(button, "aria-pressed", last === chosenPreset(fallback));
       button.onclick = () => go({last, from: "", to: ""});

@@ -128,6 +128,7 @@ interface ChartRow {
   name: string;
   job: string;
   instance: string;
+  selector: string;
   series: number;
   gaps: GapTotals;
 }
@@ -153,14 +154,28 @@ interface Line {
   negativeInfinities: number[];
 }
 
+interface Lack {
+  state: string;
+  explanation: string;
+  children: string[];
+  childCount: number;
+  seconds: number;
+  spans: Span[];
+  shades: Span[];
+}
+
 interface Plot {
   help: string;
+  sharedLabels: string;
   matches: number;
   lines: Line[];
   stepMillis: number;
-  gaps: GapGroup[];
-  resume?: number;
-  isCounter: boolean;
+  isSelector: boolean;
+  hasCounters: boolean;
+  hasHistograms: boolean;
+  percentileQuery: string;
+  lacks: Lack[];
+  notes: string[];
 }
 
 interface Routes {

@@ -81,7 +81,8 @@ def test_an_outage_and_its_catch_up(cluster, browser):
     browser.find("#chart-list a").click()
     browser.wait_for("#legend bdi")
     assert browser.texts("#legend bdi") == [f'{{sensor="{SENSOR}"}}']
-    assert browser.place()["job"] == JOB and not browser.texts(MARKUP)
+    assert browser.place()["query"] == series_name({"__name__": "temperature", "job": JOB})
+    assert not browser.texts(MARKUP)
     browser.look("child")
     pending, held = (browser.share_of_timeline(kind) for kind in ("pending", "held"))
     assert pending > 0.1 and held > 0.3
@@ -129,7 +130,7 @@ def test_the_last_figures_stay_while_the_parent_is_down(cluster, browser):
     parent = cluster.parent(*children)
     browser.open(parent)
     browser.wait_for("h1", "All 2 children are up to date. No loss")
-    browser.open(parent, child="south", chart="load")
+    browser.open(parent, child="south", query="load")
     browser.wait_for("#legend li")
     parent.kill()
     browser.wait_for("#outage", "not answering")
@@ -186,7 +187,7 @@ def test_credentials(cluster, browser, tmp_path):
     browser.wait_for("h1", "^Sign in$")
 
     def answer(route, child, token):
-        query = {"fleet": "", "plot": f"child={child}&chart=load"}.get(route, f"child={child}")
+        query = {"fleet": "", "plot": f"child={child}&query=load"}.get(route, f"child={child}")
         return parent.request("GET", f"/status/{route}?{query}",
                               headers=Caller(token).headers())
 
@@ -194,6 +195,12 @@ def test_credentials(cluster, browser, tmp_path):
         cases = [("mine", None), ("mine", tokens["writer"]), ("mine", tokens["one"]),
                  ("theirs", tokens["one"]), ("nobody", tokens["one"])]
         assert [answer(route, *case).status for case in cases] == [401, 403, 200, 403, 403]
+    for query in ("load", "-load"):
+        plots = [parent.request("GET", f"/status/plot?query={query}&start={now() / 1000 - 300}"
+                                f"&end={now() / 1000}", headers=Caller(tokens[name]).headers())
+                 for name in ("all", "one")]
+        assert [json.loads(plot.text)["matches"] for plot in plots] == [8, 4]
+        assert "theirs" not in plots[1].text
     fleet = answer("fleet", "", tokens["one"]).text
     assert "mine" in fleet
     assert "theirs" not in fleet and children[1].address not in fleet
@@ -203,15 +210,18 @@ def test_the_routes_refuse_bad_input_by_name(cluster, child, writer):
     writer.write(past(10))
     parent = cluster.parent(child)
     wait_complete(parent, child)
-    good = {"child": child.name, "chart": "load"}
+    good = {"child": child.name, "query": "load"}
     for route, bad, status, cause in [
             ("fleet", {"limit": 1001}, 400, "limit is"), ("fleet", {"only": "x"}, 400, "only is"),
             ("fleet", {"search": "x" * 3000}, 400, "search is longer"),
             ("child", {"columns": 0}, 400, "columns is"), ("child", {"start": "x"}, 400, "start"),
             ("child", {"start": 9, "end": 8}, 400, "before start"),
             ("child", {"end": -5}, 400, "outside"), ("charts", {"child": ""}, 400, "required"),
-            ("charts", {"child": "x"}, 404, "no child"), ("plot", {"job": "x"}, 404, "no chart"),
-            ("plot", {"chart": b"\xff"}, 400, "UTF-8"), ("plot", {"resume": "x"}, 400, "resume"),
+            ("charts", {"child": "x"}, 404, "no child"), ("plot", {"query": ""}, 400, "required"),
+            ("plot", {"query": b'{a="\xff"}'}, 400, "UTF-8"),
+            ("plot", {"query": "load +"}, 400, "parse error"),
+            ("plot", {"query": "load + on () load", "start": now() // 1000 - 60,
+                      "end": now() // 1000}, 422, "duplicate series"),
             ("plot", {"view": "x"}, 400, "view is"), ("charts", {"reason": 99}, 400, "reason is"),
             ("charts", {"page": 0}, 400, "page is"), ("coverage", {"child": "x"}, 404, "no child"),
             ("charts", {"search": 'a=~"("'}, 400, "regular expression")]:

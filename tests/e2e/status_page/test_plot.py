@@ -47,7 +47,7 @@ def test_a_plot_and_its_range(cluster, browser):
     wait_complete(parent, child)
     whole = {"child": child.name, "from": times[0] - 1, "to": times[-1]}
 
-    browser.open(parent, chart="odd", **whole)
+    browser.open(parent, query="odd", **whole)
     browser.wait_for("#plot .readout", r"\+Inf.*-Inf.*NaN")
     assert browser.runs_of_lines() == 6
     assert browser.find("#plot .marks").get_attribute("d").count("M") == 3
@@ -82,17 +82,17 @@ def test_a_plot_and_its_range(cluster, browser):
     assert browser.place()["to"] == str(times[95])
     browser.find("#presets button:last-child").click()
     browser.wait_for("#plot .readout", "NaN")
-    assert browser.place() == {"child": child.name, "chart": "odd", "last": "all"}
+    assert browser.place() == {"child": child.name, "query": "odd", "last": "all"}
 
-    browser.open(parent, chart="huge", **whole)
+    browser.open(parent, query="huge", **whole)
     browser.wait_for("#plot .value-label", r"^-1e\+308$")
-    browser.open(parent, chart="wide", **whole)
+    browser.open(parent, query="wide", **whole)
     browser.wait_for("#plot .readout", "The first 10 of 70 series")
     browser.look("wide")
-    browser.find("#series-search").send_keys('d="69"')
+    browser.find("#query").send_keys('{d="69"}', Keys.ENTER)
     wait_until(lambda: browser.texts("#legend bdi") == ['{d="69"}'], "the one series")
-    browser.open(parent, chart="none", child=child.name, to="x", last="<b>")
-    browser.wait_for("#plot .error", 'has no chart "none"')
+    browser.open(parent, query="none", child=child.name, to="x", last="<b>")
+    browser.wait_for("#plot .readout", "No samples in this range")
     browser.open(parent, child="nobody")
     browser.wait_for("#child-error", "no child of this name")
 
@@ -103,7 +103,7 @@ def test_the_cursor_gives_each_value_its_own_time(cluster, child, browser):
     times = {"a": slow, "b": [time + 7_250 for time in slow], "c": fast}
     parent = parent_with(cluster, child, *(
         series(f'clock{{is="{name}"}}', dict(zip(own, own))) for name, own in times.items()))
-    browser.open(parent, child=child.name, chart="clock", **{"from": slow[1], "to": slow[-2]})
+    browser.open(parent, child=child.name, query="clock", **{"from": slow[1], "to": slow[-2]})
     browser.wait_for("#legend li")
     frame = browser.find("#plot .frame")
     browser.run("arguments[0].scrollIntoView()", frame)
@@ -129,7 +129,7 @@ def test_a_counter_has_its_exact_value_and_a_rate(cluster, child, browser):
     parent = parent_with(cluster, child, series('sent_total{to="a"}', values),
                          series("restarts_total", restarted), series("level", restarted))
     whole = {"child": child.name, "from": times[0] - 1, "to": times[-1]}
-    browser.open(parent, chart="sent_total", **whole)
+    browser.open(parent, query="sent_total", **whole)
     browser.wait_for_texts("#legend .value", ["1234610760"])
     assert "1234610700" in browser.texts("#plot .value-label")
     browser.find("#plot .frame").send_keys(Keys.HOME)
@@ -142,7 +142,7 @@ def test_a_counter_has_its_exact_value_and_a_rate(cluster, child, browser):
     browser.wait_for_texts("#legend .value", ["3/s"])
     browser.look("rate")
     for chart, falls in (("restarts_total", False), ("level", True)):
-        browser.open(parent, chart=chart, view="rate", **whole)
+        browser.open(parent, query=chart, view="rate", **whole)
         browser.wait_for_texts("#legend li", [f"{chart} 2/s"])
         assert browser.texts("#plot .value-label")[0].startswith("-") == falls
 
@@ -153,21 +153,22 @@ def test_a_legends_text_finds_its_series_and_the_url_keeps_those_switched_off(cl
              for path, rack in (("/", "1"), ("/", "10"), ('C:\\ "a",  b', "12"))]
     parent = parent_with(cluster, child, *(
         series(name, dict.fromkeys(past(10), i)) for i, name in enumerate([*names, "disk"])))
-    browser.open(parent, child=child.name, chart="disk")
+    browser.open(parent, child=child.name, query="disk")
     browser.wait_for("#legend li")
     legend = browser.run("return [...document.querySelectorAll('#legend bdi')]"
                          ".map((name) => name.innerText)")
     values = browser.texts("#legend .value")
     assert sorted(values) == ["0", "1", "2", "3"]
-    for search, value in [*zip(legend, values), ('rack="1"', "0"), (names[1], "1")]:
-        browser.retype("#series-search", search)
-        browser.wait_for_texts("#legend .value", [value])
+    for query, value in zip(legend, values):
+        if query != "disk":
+            browser.retype("#query", query + Keys.ENTER)
+            browser.wait_for_texts("#legend .value", [value])
     browser.retype("#chart-search", 'disk{rack="2"}')
     browser.wait_for("#chart-count", "No chart matches")
     browser.retype("#chart-search", names[0])
     browser.wait_for("#chart-count", "^1 chart$")
 
-    browser.retype("#series-search", "")
+    browser.find("#chart-list a").click()
     browser.wait_for_texts("#legend .value", values)
     for value in "23":
         browser.find(f"#legend li:nth-child({values.index(value) + 1}) button").click()

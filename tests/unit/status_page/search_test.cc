@@ -43,13 +43,14 @@ TEST(SearchTest, TheTextOfALegendFindsItsSeries) {
     for (const std::string value : {"/", "a b, c", R"("}\)", "two\nlines", "É", R"(x="1")"}) {
       const std::string legend = admin::ChartSelector(OneLabel(name, value));
       const Search search = Search::Parse(legend).value();
-      EXPECT_TRUE(search.MatchesSeries("edge", chart, OneLabel(name, value))) << legend;
-      EXPECT_FALSE(search.MatchesSeries("edge", chart, OneLabel(name, value + "0"))) << legend;
+      EXPECT_TRUE(search.selector().Matches("edge", chart, OneLabel(name, value))) << legend;
+      EXPECT_FALSE(search.selector().Matches("edge", chart, OneLabel(name, value + "0"))) << legend;
     }
   }
-  EXPECT_TRUE(Search::Parse("load")->MatchesSeries("edge", chart, {}));
-  EXPECT_TRUE(Search::Parse(R"(load{a="1"})")->MatchesSeries("edge", chart, OneLabel("a", "1")));
-  EXPECT_FALSE(Search::Parse(R"(loa{a="1"})")->MatchesSeries("edge", chart, OneLabel("a", "1")));
+  EXPECT_TRUE(
+      Search::Parse(R"(load{a="1"})")->selector().Matches("edge", chart, OneLabel("a", "1")));
+  EXPECT_FALSE(
+      Search::Parse(R"(loa{a="1"})")->selector().Matches("edge", chart, OneLabel("a", "1")));
 }
 
 }  // namespace

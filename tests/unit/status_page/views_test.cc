@@ -1,14 +1,12 @@
 #include <gmock/gmock.h>
 
 #include <array>
-#include <cmath>
 
 #include "common/model/series_name.h"
 #include "parent-svc/status_page/chart_list.h"
 #include "parent-svc/status_page/child_row.h"
 #include "parent-svc/status_page/child_view.h"
 #include "parent-svc/status_page/fleet_view.h"
-#include "parent-svc/status_page/plot.h"
 #include "tests/support/store/memory_disk.h"
 #include "tests/support/store/rig.h"
 
@@ -123,53 +121,6 @@ TEST(FleetViewTest, TheWorstComeFirstAndNeitherAnotherShardNorAnEndIsAFault) {
   EXPECT_EQ(order, "gfedcbah");
   EXPECT_EQ(fleet.lag_seconds(), 9 * 60);
   EXPECT_EQ(fleet.seconds_left(), 70);
-}
-
-TEST_F(ViewsTest, APlotInPiecesHasTheExtremesOfEverySample) {
-  // The series that match lie in two parts.
-  const Rows rows{.metrics = 1, .dimensions = 70, .count = 3000};
-  rig_.Add(rows);
-  rig_.Seal();
-  PlotQuery query{.child = kChild,
-                  .chart = ChartNamed("m0"),
-                  .series = Search::Parse("dimension=6").value(),
-                  .range = {kStart, rows.last()},
-                  .columns = 30,
-                  .max_samples = 1};
-  using Extremes = std::map<std::pair<std::string, int64_t>, std::pair<double, double>>;
-  const auto include = [](Extremes& all, const std::string& labels, int64_t time, double value) {
-    if (!std::isfinite(value)) return;
-    auto& [low, high] = all.try_emplace({labels, time / 100'000}, value, value).first->second;
-    low = std::min(low, value);
-    high = std::max(high, value);
-  };
-
-  Extremes plotted;
-  int answers = 0;
-  for (bool has_more = true; has_more; ++answers) {
-    const page::v1::Plot plot = PlotChart(rig_.store(), query).value();
-    EXPECT_EQ(plot.matches(), 11);
-    ASSERT_EQ(plot.lines_size(), kMaxPlotLines);
-    for (const page::v1::Line& line : plot.lines()) {
-      for (int i = 0; i < line.first_times_size(); ++i) {
-        include(plotted, line.labels(), std::llround(line.first_times(i)), line.lows(i));
-        include(plotted, line.labels(), std::llround(line.last_times(i)), line.highs(i));
-      }
-    }
-    has_more = plot.has_resume();
-    query.resume = FromUnixMillis(std::llround(plot.resume()));
-  }
-  EXPECT_GT(answers, 3);
-
-  Extremes expected;
-  Samples samples;
-  rows.AddTo(samples);
-  for (const auto& [place, bits] : samples) {
-    if (place.dimension != 6 && (place.dimension < 60 || place.dimension == 69)) continue;
-    include(expected, "{dimension=\"" + std::to_string(place.dimension) + "\"}",
-            ToUnixMillis(place.time), FromBits(bits));
-  }
-  EXPECT_EQ(plotted, expected);
 }
 
 }  // namespace
