@@ -27,8 +27,7 @@ bool IsNodeMetric(const SeriesName& name) {
 
 // The packed job and instance. They follow the name, its value and the byte that ends each.
 std::string_view TargetOf(const SeriesName& name) {
-  return std::string_view(name.chart.packed())
-      .substr(kNameLabel.size() + MetricOf(name).size() + 2);
+  return name.chart.packed().substr(kNameLabel.size() + MetricOf(name).size() + 2);
 }
 
 absl::StatusOr<SeriesName> SeriesOf(const Labels& exporter, std::string_view metric,

@@ -50,10 +50,10 @@ Metadata& FamilyTable::FindOrAdd(std::string_view family) {
   return entry->second;
 }
 
-void FamilyTable::SetHelp(Metadata& metadata, std::string help) {
-  bytes_ -= metadata.help.capacity();
+void FamilyTable::SetHelp(Metadata& metadata, InternedString help) {
+  bytes_ -= metadata.help.size();
   metadata.help = std::move(help);
-  bytes_ += metadata.help.capacity();
+  bytes_ += metadata.help.size();
 }
 
 const Metadata* FamilyTable::Find(std::string_view metric) const {

@@ -26,7 +26,7 @@ class FamilyTable {
 
  private:
   Metadata& FindOrAdd(std::string_view family);
-  void SetHelp(Metadata& metadata, std::string help);
+  void SetHelp(Metadata& metadata, InternedString help);
 
   absl::flat_hash_map<std::string, Metadata> families_;
   size_t bytes_ = 0;

@@ -46,7 +46,7 @@ absl::Status RowBuilder::AddSeries(const MetricSpec& metric, std::initializer_li
   for (const Label& label : labels) all.push_back(label);
   GAPLESS_ASSIGN_OR_RETURN(SeriesName name, SeriesName::From(all, child_));
   if (described_.insert(name.chart).second) {
-    batch_.descriptions.push_back({name.chart, {metric.type, std::string(metric.help)}});
+    batch_.descriptions.push_back({name.chart, {metric.type, metric.help}});
   }
   index_by_key_.emplace(key_, slots_.size());
   slots_.push_back({key_, value, true});

@@ -249,7 +249,7 @@ class ExportWalk {
                           absl::InvalidArgumentError("a metric has no data of a known kind"));
     }
     if (!IsValidUtf8(metric_.metadata.help)) {
-      metric_.metadata.help.clear();
+      metric_.metadata.help = {};
       writer_.Warn(metric_.given_name,
                    absl::InvalidArgumentError("a description is not valid UTF-8"));
     }

@@ -183,8 +183,7 @@ std::optional<Metadata> RequestWriter::CheckMetadata(std::string_view metric, Ra
     return std::nullopt;
   }
   const bool is_known = raw.type <= Raw(MetricType::kStateSet);
-  return Metadata{is_known ? static_cast<MetricType>(raw.type) : MetricType::kUnknown,
-                  std::string(help)};
+  return Metadata{is_known ? static_cast<MetricType>(raw.type) : MetricType::kUnknown, help};
 }
 
 void RequestWriter::Describe(const Labels& chart) {

@@ -37,8 +37,7 @@ void AddProtobufFamilies(std::string_view body, FamilyTable& families) {
     family.Read(TakeDelimited(body));
     if (!family.type) continue;
     // In this format, the series of a gauge histogram are named as those of any other.
-    const Metadata metadata{*family.type,
-                            IsValidUtf8(family.help) ? std::string(CutHelp(family.help)) : ""};
+    const Metadata metadata{*family.type, IsValidUtf8(family.help) ? CutHelp(family.help) : ""};
     families.Set(family.name, metadata);
     if (family.type != MetricType::kGaugeHistogram) continue;
     for (const char* suffix : {"_count", "_sum"}) {

@@ -17,7 +17,7 @@ struct Listed {
     entry.set_job(std::string(chart.labels.Get(kJobLabel)));
     entry.set_instance(std::string(chart.labels.Get(kInstanceLabel)));
     entry.set_type(static_cast<v1::MetricType>(chart.metadata.type));
-    entry.set_help(chart.metadata.help);
+    entry.set_help(chart.metadata.help.str());
     entry.set_series(chart.series);
     entry.set_samples(chart.samples);
     entry.set_bytes(chart.bytes);

@@ -1,8 +1,10 @@
 #include "common/model/labels.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 
@@ -70,14 +72,15 @@ absl::StatusOr<Labels> Labels::From(std::span<Label> labels) {
     if (!label.value.empty()) packed_bytes += own_bytes + 2;
   }
   GAPLESS_RETURN_IF_ERROR(CheckSize(labels.size(), bytes));
-  Labels result;
-  result.packed_ = std::string(packed_bytes, kSeparator);
-  char* next = result.packed_.data();
+  absl::FixedArray<char> packed(packed_bytes, kSeparator);
+  char* next = packed.data();
   for (const Label& label : labels) {
     if (label.value.empty()) continue;
     next = std::ranges::copy(label.name, next).out + 1;
     next = std::ranges::copy(label.value, next).out + 1;
   }
+  Labels result;
+  result.packed_ = std::string_view(packed.data(), packed.size());
   return result;
 }
 
@@ -97,15 +100,15 @@ absl::StatusOr<Labels> Labels::FromPacked(std::string_view packed) {
     return CheckSize(count, bytes);
   }
   Labels result;
-  result.packed_ = std::string(packed);
+  result.packed_ = packed;
   return result;
 }
 
 Labels Labels::With(Label label) const {
-  Labels result;
+  std::string packed;
   const auto append = [&](Label next) {
     if (next.value.empty()) return;
-    result.packed_.append(next.name).append(1, kSeparator).append(next.value) += kSeparator;
+    packed.append(next.name).append(1, kSeparator).append(next.value) += kSeparator;
   };
   for (const Label own : *this) {
     if (own.name < label.name) append(own);
@@ -114,6 +117,8 @@ Labels Labels::With(Label label) const {
   for (const Label own : *this) {
     if (own.name > label.name) append(own);
   }
+  Labels result;
+  result.packed_ = packed;
   return result;
 }
 

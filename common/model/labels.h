@@ -3,11 +3,11 @@
 #include <compare>
 #include <cstddef>
 #include <span>
-#include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "common/base/interned_string.h"
 
 namespace gapless {
 
@@ -23,7 +23,9 @@ struct Label {
 };
 
 // A set of labels, sorted by name and packed into one string. Each name and each value is valid
-// UTF-8 and not empty, and is followed by the byte 0xff, which UTF-8 never uses.
+// UTF-8 and not empty, and is followed by the byte 0xff, which UTF-8 never uses. Equal sets share
+// that string: a series' name is held by its input, the queues and the store, and most dimensions
+// recur in many charts.
 class Labels {
  public:
   class Iterator {
@@ -46,10 +48,12 @@ class Labels {
   // The inverse of packed(). The bytes come from a disk or a peer, so they are validated.
   static absl::StatusOr<Labels> FromPacked(std::string_view packed);
 
-  const std::string& packed() const { return packed_; }
+  std::string_view packed() const { return packed_.view(); }
+  // See InternedString::identity.
+  const void* identity() const { return packed_.identity(); }
   bool empty() const { return packed_.empty(); }
-  Iterator begin() const { return Iterator(packed_); }
-  Iterator end() const { return Iterator(std::string_view(packed_).substr(packed_.size())); }
+  Iterator begin() const { return Iterator(packed()); }
+  Iterator end() const { return Iterator(packed().substr(packed().size())); }
 
   // With `label` in place of any of its name, or with none if its value is empty. This is for the
   // project's own small labels, which are not checked, and for one of which FromPacked has room.
@@ -62,11 +66,11 @@ class Labels {
 
   template <typename H>
   friend H AbslHashValue(H state, const Labels& labels) {
-    return H::combine(std::move(state), labels.packed_);
+    return H::combine(std::move(state), labels.packed());
   }
 
  private:
-  std::string packed_;
+  InternedString packed_;
 };
 
 }  // namespace gapless

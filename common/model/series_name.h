@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/base/interned_string.h"
 #include "common/model/labels.h"
 #include "common/model/payloads.h"
 
@@ -56,7 +57,7 @@ Labels WithKind(const Labels& dimension, ValueKind kind);
 
 struct Metadata {
   MetricType type = MetricType::kUnknown;
-  std::string help;  // Valid UTF-8 of at most kMaxHelpBytes.
+  InternedString help;  // Valid UTF-8 of at most kMaxHelpBytes.
 
   friend bool operator==(const Metadata&, const Metadata&) = default;
 };

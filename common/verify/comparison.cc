@@ -240,7 +240,7 @@ class Comparer {
       return std::hash<std::string>()(key) % sparseness != 0;
     };
     const auto sample = [&](const store::Part& part) {
-      const std::string& key = part.chart().labels.packed();
+      const std::string key(part.chart().labels.packed());
       if (IsInScope(part) && !is_left_out(key)) sampled.insert(key);
       if (sampled.size() <= kMaxSortedCharts) return;
       sparseness *= 2;
@@ -380,7 +380,7 @@ class Comparer {
   }
 
   absl::Status Repair(const Labels& labels, TimeRange range) {
-    const std::vector<Selector> chart = SelectorsOf("", labels.packed());
+    const std::vector<Selector> chart = SelectorsOf("", std::string(labels.packed()));
     const auto refetch = [&](store::ChildStore& child, store::Part& part) {
       if (part.chart().labels != labels) return;
       replication::Refetch(child, part, WithSkipped(part, range).Intersect(range_));

@@ -41,7 +41,7 @@ class Digester {
         slice_length_(SliceLength(range, slices_.size())) {}
 
   bool Wants(const Labels& chart) const {
-    const std::string& key = chart.packed();
+    const std::string_view key = chart.packed();
     return key >= request_.from_chart() &&
            (request_.to_chart().empty() || key < request_.to_chart()) &&
            (request_.metric().empty() || chart.Get(kNameLabel) == request_.metric()) &&
@@ -85,12 +85,13 @@ class Digester {
  private:
   // Keeps the first charts by their labels, so that a list that is cut short can be continued.
   Sum* SumOf(const Labels& chart) {
-    if (charts_.try_emplace(chart.packed()).second) chart_bytes_ += chart.packed().size();
+    if (charts_.try_emplace(std::string(chart.packed())).second)
+      chart_bytes_ += chart.packed().size();
     while (chart_bytes_ > kMaxDigestChartBytes && charts_.size() > 1) {
       cut_at_ = std::move(charts_.extract(std::prev(charts_.end())).key());
       chart_bytes_ -= cut_at_->size();
     }
-    const auto it = charts_.find(chart.packed());
+    const auto it = charts_.find(std::string(chart.packed()));
     return it == charts_.end() ? nullptr : &it->second;
   }
 

@@ -74,7 +74,7 @@ absl::StatusOr<bool> MetadataQueue::SendSome(ReceiverClient& client) {
     prompb::MetricMetadata& sent = *request.add_metadata();
     sent.set_metric_family_name(name);
     sent.set_type(Raw(metadata.type));
-    sent.set_help(metadata.help);
+    sent.set_help(metadata.help.str());
   }
   GAPLESS_ASSIGN_OR_RETURN(const Answer answer, client.Post(request));
   if (answer.ok()) {

@@ -54,8 +54,8 @@ LedgerFile::Changes ReceiverLedger::DrainChanges() {
     if (it == entries_.end() || it->second.id != id) continue;
     store::v1::ForwardSeries& stored = *record.emplace().mutable_series();
     stored.set_child(series.child);
-    stored.set_chart(series.name.chart.packed());
-    stored.set_dimension(series.name.dimension.packed());
+    stored.set_chart(std::string(series.name.chart.packed()));
+    stored.set_dimension(std::string(series.name.dimension.packed()));
     for (const Span& span : it->second.ledger.Spans()) PutSpan(span, *stored.add_spans());
   }
   for (const auto& [id, name] : std::exchange(unsaved_children_, {})) {

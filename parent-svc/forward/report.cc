@@ -151,8 +151,8 @@ struct Bookmark {
     store::v1::ForwardBookmark stored;
     stored.set_receiver(receiver);
     stored.set_child(series.child);
-    stored.set_chart(series.name.chart.packed());
-    stored.set_dimension(series.name.dimension.packed());
+    stored.set_chart(std::string(series.name.chart.packed()));
+    stored.set_dimension(std::string(series.name.dimension.packed()));
     stored.set_after(ToUnixMillis(span.first));
     stored.set_before(ToUnixMillis(span.second));
     return absl::WebSafeBase64Escape(stored.SerializeAsString());

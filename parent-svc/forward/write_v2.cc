@@ -39,7 +39,7 @@ WriteV2 WriteV2::Of(const prompb::WriteRequest& request, const MetadataQueue& me
       if (label.name() != kNameLabel) continue;
       const Metadata described = metadata.Find(label.value());
       added.mutable_metadata()->set_type(Raw(described.type));
-      added.mutable_metadata()->set_help_ref(symbol_of(described.help));
+      added.mutable_metadata()->set_help_ref(symbol_of(described.help.str()));
     }
     for (const prompb::Sample& sample : series.samples()) {
       prompb::v2::Sample& copy = *added.add_samples();

@@ -94,7 +94,7 @@ class Plotter {
       return absl::NotFoundError(Quoted(query_.child) + " has no chart " +
                                  Quoted(admin::ChartSelector(query_.chart)));
     }
-    plot_.set_help(chart->metadata.help);
+    plot_.set_help(chart->metadata.help.str());
     plot_.set_is_counter(IsCounter(*chart));
     if (query_.is_rate) {
       quantity_ = plot_.is_counter() ? PlotQuantity::kCounterRate : PlotQuantity::kRate;

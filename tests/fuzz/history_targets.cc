@@ -17,7 +17,7 @@ class TranscriptSink final : public SampleSink {
       if (KindOf(name.dimension) == ValueKind::kExemplar) {
         GAPLESS_CHECK(!ExemplarsIn(batch.payloads.Find(point.bits)).empty());
       }
-      absl::StrAppend(&transcript, name.chart.packed(), name.dimension.packed(),
+      absl::StrAppend(&transcript, ToAbsl(name.chart.packed()), ToAbsl(name.dimension.packed()),
                       ToUnixMillis(point.time), " ", point.bits, "\n");
     }
     return WriteResult{.stored = batch.samples.size()};

@@ -26,15 +26,15 @@ void PutChanges(const store::Part& part, TimeRange extent, Revision known,
 }  // namespace
 
 void PutDefinition(const store::Part& part, v1::Definition& definition) {
-  definition.set_labels(part.chart().labels.packed());
+  definition.set_labels(std::string(part.chart().labels.packed()));
   definition.set_number(part.number());
   definition.set_kind(static_cast<v1::ValueKind>(part.kind()));
   definition.set_is_priority(part.is_priority());
   definition.set_type(static_cast<v1::MetricType>(part.chart().metadata.type));
-  definition.set_help(part.chart().metadata.help);
+  definition.set_help(part.chart().metadata.help.str());
   definition.set_ended_dimensions(store::ActiveSeries::EndedOf(part));
   for (const store::Dimension& dimension : part.dimensions()) {
-    definition.add_dimensions(dimension.labels.packed());
+    definition.add_dimensions(std::string(dimension.labels.packed()));
   }
 }
 

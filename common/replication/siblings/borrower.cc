@@ -123,7 +123,7 @@ absl::Status Borrower::QueueGaps(const BorrowerContext& context) {
     const std::vector<TimeRange> gaps = MendableGapsOf(*part, context.floors);
     if (gaps.empty()) continue;
     const auto name = std::make_shared<v1::Definition>();
-    name->set_labels(part->chart().labels.packed());
+    name->set_labels(std::string(part->chart().labels.packed()));
     name->set_number(part->number());
     for (const TimeRange range : gaps) Queue({name, range, id}, /*is_first=*/false);
   }

@@ -34,7 +34,7 @@ void Standing::Put(v1::Standing& message) const {
   message.mutable_mark()->set_run(Raw(run));
   message.mutable_mark()->set_revision(Raw(revision));
   message.set_seals_revision(Raw(seals));
-  message.set_labels(labels.packed());
+  message.set_labels(std::string(labels.packed()));
   for (const StoreId id : path) message.add_path(Raw(id));
   if (!extent.empty()) PutSpan(extent, *message.mutable_extent());
   message.set_complete_until(ToUnixMillis(complete_until));

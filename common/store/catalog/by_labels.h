@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <string_view>
 
 #include "absl/hash/hash.h"
 #include "common/store/catalog/part.h"
@@ -13,11 +12,11 @@ namespace gapless::store {
 struct ByLabels {
   using is_transparent = void;
 
-  static std::string_view Of(const Labels& labels) { return labels.packed(); }
-  static std::string_view Of(const Series& series) { return Of(series.labels()); }
-  static std::string_view Of(const std::unique_ptr<Chart>& chart) { return Of(chart->labels); }
+  static const void* Of(const Labels& labels) { return labels.identity(); }
+  static const void* Of(const Series& series) { return Of(series.labels()); }
+  static const void* Of(const std::unique_ptr<Chart>& chart) { return Of(chart->labels); }
 
-  size_t operator()(const auto& key) const { return absl::Hash<std::string_view>()(Of(key)); }
+  size_t operator()(const auto& key) const { return absl::Hash<const void*>()(Of(key)); }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
 };
 

@@ -128,7 +128,7 @@ std::string EncodeChartEntry(const ChartEntry& entry) {
   // Nearly all entries have one part, of number 0.
   if (last.first == 0) record.clear_numbers();
   record.set_type(Raw(entry.metadata.type));
-  record.set_help(entry.metadata.help);
+  record.set_help(entry.metadata.help.str());
   record.set_described_revision(Raw(entry.described));
   return record.SerializeAsString();
 }

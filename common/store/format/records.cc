@@ -197,7 +197,7 @@ absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
 std::string EncodeChild(const ChildState& state) {
   pb::Child record;
   record.set_name(state.name);
-  record.set_labels(state.labels.packed());
+  record.set_labels(std::string(state.labels.packed()));
   record.set_next_part_id(Raw(state.next_part_id));
   record.set_evicted_until(ToUnixMillis(state.evicted_until));
   record.set_retained_evicted_until(ToUnixMillis(state.retained_evicted_until));
@@ -349,14 +349,14 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
 
 std::string EncodeDefinition(const Part& part) {
   pb::PartDefinition record;
-  record.set_labels(part.chart().labels.packed());
+  record.set_labels(std::string(part.chart().labels.packed()));
   record.set_number(part.number());
   record.set_kind(Raw(part.kind()));
   record.set_is_priority(part.is_priority());
   record.set_type(Raw(part.chart().metadata.type));
-  record.set_help(part.chart().metadata.help);
+  record.set_help(part.chart().metadata.help.str());
   for (const Dimension& dimension : part.dimensions())
-    record.add_dimensions(dimension.labels.packed());
+    record.add_dimensions(std::string(dimension.labels.packed()));
   record.set_revision(Raw(part.definition_revision()));
   return record.SerializeAsString();
 }

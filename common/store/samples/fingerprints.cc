@@ -41,7 +41,7 @@ absl::StatusOr<Fingerprint> FingerprintOf(const ChildStore& child, const Part& p
   Fingerprint all;
   for (size_t i = 0; i < part.dimensions().size(); ++i) {
     if ((series & MaskOf(i)) == 0) continue;
-    const std::string& labels = part.dimensions()[i].labels.packed();
+    const std::string_view labels = part.dimensions()[i].labels.packed();
     // An odd factor loses no bit of the sum.
     all +=
         {times.at(i).samples, times.at(i).hash * (XXH3_64bits(labels.data(), labels.size()) | 1)};

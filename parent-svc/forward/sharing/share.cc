@@ -11,8 +11,8 @@ namespace {
 
 // It is the same in every process.
 uint64_t HashOfName(const SeriesName& name) {
-  const std::string& chart = name.chart.packed();
-  const std::string& dimension = name.dimension.packed();
+  const std::string_view chart = name.chart.packed();
+  const std::string_view dimension = name.dimension.packed();
   return XXH3_64bits_withSeed(dimension.data(), dimension.size(),
                               XXH3_64bits(chart.data(), chart.size()));
 }

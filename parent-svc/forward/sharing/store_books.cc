@@ -109,7 +109,7 @@ absl::StatusOr<std::vector<Fingerprint>> StoreBooks::Measure(const std::string& 
       return kNext;
     }
     if (std::exchange(at_hand, part->id()) != part->id()) next = 0;
-    const std::string& chart = part->chart().labels.packed();
+    const std::string_view chart = part->chart().labels.packed();
     // An odd factor loses no bit. The seed keeps a chart's labels apart from a dimension's.
     const uint64_t factor = XXH3_64bits_withSeed(chart.data(), chart.size(), 1) | 1;
     for (; next < ranges.size(); ++next) {

@@ -261,7 +261,8 @@ void Transcript::OnRest(Machine& machine) {
       AddLine(StrCat(machine.name(), " lacks of ", name), gaps.empty() ? "nothing" : gaps);
     };
     for (store::Part* part : PartsOf(child_store)) {
-      show(StrCat(child, "'s ", PartName(part->chart().labels.packed(), part->number())),
+      show(StrCat(child, "'s ",
+                  PartName(std::string(part->chart().labels.packed()), part->number())),
            part->ledger().Gaps(kAllTime));
     }
     IntervalMap<GapReason> nameless;

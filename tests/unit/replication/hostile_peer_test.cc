@@ -29,9 +29,9 @@ std::string Repeat(int count, const std::string& text) {
 }
 
 std::string Definition(const std::string& metric, int dimensions) {
-  std::string text = "definition { labels: " + Bytes(ChartLabels(metric).packed());
+  std::string text = "definition { labels: " + Bytes(std::string(ChartLabels(metric).packed()));
   for (const SeriesName& series : ToWriteBatch(Rows(metric, 1, 1, dimensions)).series) {
-    text += " dimensions: " + Bytes(series.dimension.packed());
+    text += " dimensions: " + Bytes(std::string(series.dimension.packed()));
   }
   return text + " } ";
 }

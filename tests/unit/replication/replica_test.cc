@@ -53,8 +53,8 @@ class ReplicaTest : public testing::Test {
     batch.set_revision(revision);
     const SeriesName name = ToWriteBatch(Rows("a", 1, 1)).series.front();
     v1::Definition& definition = *batch.mutable_announcements(0)->mutable_definition();
-    definition.set_labels(name.chart.packed());
-    definition.add_dimensions(name.dimension.packed());
+    definition.set_labels(std::string(name.chart.packed()));
+    definition.add_dimensions(std::string(name.dimension.packed()));
     return batch;
   }
 
