@@ -26,7 +26,7 @@ absl::StatusOr<Look> LookAt(store::Store& store, std::string_view child, const S
   GAPLESS_ASSIGN_OR_RETURN(const auto series, held->catalog().FindSeries(name));
   if (!series) return Look();
   Look look{.possible = series->part->held(), .dimension = series->dimension};
-  const TimeRange vacant = series->part->dimensions()[look.dimension].vacant;
+  const TimeRange vacant = series->part->dimensions()[look.dimension].vacant.range();
   if (vacant.Contains(look.possible.before)) look.possible.before = vacant.after;
   if (range.empty()) return look;
   GAPLESS_ASSIGN_OR_RETURN(look.slice, held->Read(*series->part, range, range.before));

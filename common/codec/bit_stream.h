@@ -5,18 +5,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
+#include "common/base/compact_vector.h"
 #include "common/codec/bits.h"
 
 // Bits in words, each filled from its low end. A 1 above the bits of the last word marks the end,
 // so a stream needs no other state.
 namespace gapless::codec {
 
+using BitWords = CompactVector<uint64_t, uint32_t>;
+
 // Appends to a stream, which is whole again once the writer is gone.
 class BitWriter {
  public:
-  explicit BitWriter(std::vector<uint64_t>& words) : words_(words) {
+  explicit BitWriter(BitWords& words) : words_(words) {
     if (words_.empty()) AddWord();
     used_ = Width(words_.back()) - 1;
     word_ = LowBits(words_.back(), used_);
@@ -58,7 +60,7 @@ class BitWriter {
     words_.push_back(1);
   }
 
-  std::vector<uint64_t>& words_;
+  BitWords& words_;
   uint64_t word_ = 0;
   int used_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/base/compact_vector.h"
 #include "common/codec/value_track.h"
 #include "common/model/sample.h"
 
@@ -45,7 +46,7 @@ class SeriesBuffer {
   void WriteMiss(Point point);
 
   // A bit stream: for each point that was not as guessed, the hits before it and how it differs.
-  std::vector<uint64_t> words_;
+  CompactVector<uint64_t, uint32_t> words_;
   Track track_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "common/base/time.h"
@@ -22,6 +23,11 @@ class IntervalMap {
     friend bool operator==(const Span&, const Span&) = default;
   };
 
+  IntervalMap() = default;
+  // The inverse of spans().
+  explicit IntervalMap(std::span<const Span> spans) : spans_(spans.begin(), spans.end()) {}
+
+  std::span<const Span> spans() const { return spans_; }
   bool empty() const { return spans_.empty(); }
   size_t size() const { return spans_.size(); }
   auto begin() const { return spans_.begin(); }

@@ -21,7 +21,7 @@ struct ChartOutline {
     TimeRange extent;
     TimeRange held;  // Empty for exemplars, which say nothing of when a series was collected.
     Revision revision{};
-    IntervalMap<Revision> changed;
+    store::ChangedSpans changed;
   };
 
   std::string child;

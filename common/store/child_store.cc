@@ -267,18 +267,22 @@ void ChildStore::AddDropped(TimeRange range, Dropped dropped) {
 
 absl::StatusOr<SavedPartState> ChildStore::ReadState(PartId id) const {
   absl::StatusOr<SavedPartState> saved = ReadPartState(commit_.buffer, id_, id);
-  if (saved.ok() && saved->binding_epoch != state_.binding_epoch) saved->binding.reset();
+  if (saved.ok() && saved->binding_epoch != state_.binding_epoch) {
+    saved->binding.reset();
+    saved->bound_series.clear();
+  }
   return saved;
 }
 
 void ChildStore::NoteLoaded(Part& part, Revision defined, SavedPartState saved) {
-  changes_.Load(part, defined, saved.extent, saved.revision, std::move(saved.changed),
+  changes_.Load(part, defined, saved.extent, saved.revision, saved.changed,
                 std::move(saved.ledger));
   BlockTable::Load(part, saved.sealed, saved.sealed_samples, saved.sealed_bytes,
                    saved.sealed_revision);
   BlockTable::SetThinning(part, saved.thinning);
   SeriesBudget::Load(part, saved.written);
-  replica_.Load(part, std::move(saved.binding), saved.known_until, saved.known_revision);
+  replica_.Load(part, saved.binding, std::move(saved.bound_series), saved.known_until,
+                saved.known_revision);
   active_series_.Presume(part, ~saved.ended_dimensions, saved.extent.before);
   Head::NoteOccupied(part, {kAllTime.after, saved.extent.before});
   cache_.NoteLoaded(*this, part);

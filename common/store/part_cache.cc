@@ -66,10 +66,10 @@ bool PartCache::IsAlive(const ChildStore& child, const Part& part) const {
 }
 
 void PartCache::Enqueue(ChildStore& child, Part& part) {
-  if (const auto old = queue_.extract(part.ticket_)) queued_bytes_ -= old.mapped().bytes;
+  if (const auto old = queue_.extract(uint64_t{part.ticket_})) queued_bytes_ -= old.mapped().bytes;
   part.ticket_ = next_ticket_++;
   const Entry entry{&child, part.id(), static_cast<uint32_t>(BytesOf(part)), part.last_change()};
-  queue_.emplace_hint(queue_.end(), part.ticket_, entry);
+  queue_.emplace_hint(queue_.end(), uint64_t{part.ticket_}, entry);
   queued_bytes_ += entry.bytes;
 }
 

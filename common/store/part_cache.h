@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <limits>
 #include <vector>
 
 #include "absl/container/btree_map.h"
@@ -62,7 +61,7 @@ class PartCache {
     uint32_t bytes = 0;
     Revision last_change{};  // When it joined the queue.
   };
-  static constexpr uint64_t kWaitingTicket = std::numeric_limits<uint64_t>::max();
+  static constexpr uint64_t kWaitingTicket = (uint64_t{1} << Part::kTicketBits) - 1;
 
   bool IsAlive(const ChildStore& child, const Part& part) const;
   bool is_over_size() const;

@@ -74,7 +74,7 @@ absl::StatusOr<Lookup> LookUp(const store::ChildStore& child, const v1::Definiti
                              catalog.FindSeries(*lookup.chart, lookup.dimensions[i], i));
     if (lookup.found[i] || lookup.part == nullptr || !IsStandIn(lookup.dimensions[i])) continue;
     // The peer has erased the labels before this store.
-    const std::vector<store::Dimension>& own = lookup.part->dimensions();
+    const std::span<const store::Dimension> own = lookup.part->dimensions();
     const auto same =
         std::ranges::find(own, lookup.dimensions[i],
                           [](const store::Dimension& series) { return StandInFor(series.labels); });
@@ -177,7 +177,7 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
   child.SetPriority(*part, definition.is_priority());
   const DimensionMask old_series = part->all_dimensions();
   GAPLESS_RETURN_IF_ERROR(child.Describe(part->chart(), GetMetadata(definition)));
-  store::Binding binding{remote_id, static_cast<uint32_t>(admitted)};
+  std::vector<SeriesRef> series;
   for (size_t i = 0; i < admitted; ++i) {
     // A new series takes its room now, though its samples may be long in coming.
     const auto active_at = (active & MaskOf(i)) != 0 ? room.active_at : std::nullopt;
@@ -185,14 +185,15 @@ absl::StatusOr<Bound> Bind(store::ChildStore& child, PartId remote_id,
       GAPLESS_ASSIGN_OR_RETURN(found[i],
                                child.AddSeries(part->chart(), dimensions[i], *part, active_at));
     }
-    binding.series.push_back(found[i].value().ref());
+    series.push_back(found[i].value().ref());
   }
-  if (AreNumberedAlike(binding.series, *part)) binding.series = std::vector<SeriesRef>();
+  if (AreNumberedAlike(series, *part)) series = std::vector<SeriesRef>();
 
   const Bound bound{
       part,       !part->binding(), part->binding() && !is_bound,     admitted > known,
       is_partial, old_series,       store::SpeaksForOtherParts(*part)};
-  child.replica().SetBinding(*part, std::move(binding));
+  child.replica().SetBinding(*part, store::Binding{remote_id, static_cast<uint32_t>(admitted)},
+                             std::move(series));
   return bound;
 }
 
@@ -226,8 +227,8 @@ bool HasErased(const store::ChildStore& child, const store::Part& part, Dimensio
 
 absl::StatusOr<Fingerprint> FingerprintOfBound(const store::ChildStore& child,
                                                const store::Part& part, TimeRange range) {
-  const store::Binding& binding = part.binding().value();
-  if (!IsNumberedAlike(part)) return store::FingerprintOf(child, binding.series, range);
+  const store::Binding binding = part.binding().value();
+  if (!IsNumberedAlike(part)) return store::FingerprintOf(child, part.bound_series(), range);
   return store::FingerprintOf(child, part, range, MaskOfFirst(binding.remote_dimensions));
 }
 
@@ -235,7 +236,7 @@ absl::StatusOr<std::optional<SeriesRef>> LocalSeries(const store::ChildStore& ch
                                                      const store::Part& part,
                                                      DimensionId remote_dimension) {
   const SeriesRef series = IsNumberedAlike(part) ? SeriesRef{part.id(), remote_dimension}
-                                                 : part.binding()->series[remote_dimension];
+                                                 : part.bound_series()[remote_dimension];
   GAPLESS_ASSIGN_OR_RETURN(const store::Part* holder, child.catalog().Find(series.part));
   if (holder == nullptr || HasErased(child, *holder, MaskOf(series.dimension))) return std::nullopt;
   return series;

@@ -64,7 +64,7 @@ inline bool IsDefined(const store::Part& part, DimensionId remote_dimension) {
 }
 
 // Whether each dimension of a bound part has the same number here as at the sender.
-inline bool IsNumberedAlike(const store::Part& part) { return part.binding()->series.empty(); }
+inline bool IsNumberedAlike(const store::Part& part) { return part.bound_series().empty(); }
 
 // Of what this store holds of the series that upstream has in a bound part.
 absl::StatusOr<Fingerprint> FingerprintOfBound(const store::ChildStore& child,

@@ -266,7 +266,7 @@ ApplyResult Replica::Define(const v1::Announcement& announcement, TimeRange exte
   if (bound.part != nullptr &&
       (policy_.keeps_samples ||
        std::ranges::any_of(announcement.definition().dimensions(), is_stand_in))) {
-    EraseIfDeleted(child_, *bound.part, bound.part->binding().value().series);
+    EraseIfDeleted(child_, *bound.part, bound.part->bound_series());
   }
   if (!bound.has_grown) return {};
   WantForRetained(*bound.part, bound.old_series);

@@ -18,7 +18,7 @@ constexpr size_t kChecksPerBatch = 128;
 std::optional<PartId> StaleOverflowOf(const store::Part& part, const store::Catalog& catalog,
                                       const Announcer& announcer) {
   if (!part.binding()) return std::nullopt;
-  for (const SeriesRef series : part.binding()->series) {
+  for (const SeriesRef series : part.bound_series()) {
     if (series.part != part.id() && announcer.IsStale(series.part) && catalog.Has(series.part)) {
       return series.part;
     }

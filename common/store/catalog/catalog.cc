@@ -30,11 +30,6 @@ Catalog::Catalog(tables::WriteBuffer& buffer, ChildId child, Owner& owner)
       names_(buffer, child),
       labels_(buffer, child) {}
 
-Part* Catalog::FindLoaded(PartId id) const {
-  const auto it = parts_.find(id);
-  return it == parts_.end() ? nullptr : it->second.get();
-}
-
 Chart* Catalog::FindLoadedChart(const Labels& labels) const {
   const auto it = charts_.find(labels);
   return it == charts_.end() ? nullptr : it->get();
@@ -82,7 +77,7 @@ absl::StatusOr<Chart*> Catalog::LoadChart(const Labels& labels, bool is_shared) 
 }
 
 Part& Catalog::Attach(PartId id, Chart& chart, uint32_t number, ValueKind kind) const {
-  Part& part = *(parts_[id] = std::unique_ptr<Part>(new Part()));
+  Part& part = parts_.Add(id, std::unique_ptr<Part>(new Part()));
   part.id_ = id;
   part.chart_ = &chart;
   part.number_ = number;
@@ -100,8 +95,7 @@ Part& Catalog::Attach(PartId id, Chart& chart, uint32_t number, ValueKind kind) 
 
 Series Catalog::AttachDimension(Part& part, Labels labels) {
   const Series series{&part, static_cast<DimensionId>(part.dimensions().size())};
-  // Most parts keep the few dimensions that they start with, so spare capacity would be wasted.
-  part.dimensions_.reserve(part.dimensions().size() + 1);
+  // Most parts keep the few dimensions that they start with, so it keeps no spare capacity.
   part.dimensions_.push_back({.labels = std::move(labels)});
   if (part.chart().several_) part.chart_->several_->loaded_series.insert(series);
   return series;
@@ -120,7 +114,7 @@ void Catalog::Detach(Part& part) {
   }
   const PartId id = part.id();
   loaded_.Remove(id);
-  parts_.erase(id);
+  parts_.Remove(id);
 }
 
 void Catalog::Unload(Part& part) {
@@ -128,10 +122,7 @@ void Catalog::Unload(Part& part) {
   Detach(part);
   // A burst must not leave its tables behind.
   constexpr size_t kSpareSlots = 4096;
-  if (parts_.capacity() > 8 * parts_.size() + kSpareSlots) {
-    parts_.rehash(0);
-    charts_.rehash(0);
-  }
+  if (charts_.capacity() > 8 * charts_.size() + kSpareSlots) charts_.rehash(0);
 }
 
 absl::StatusOr<const Chart*> Catalog::FindChart(const Labels& labels) const {
@@ -304,7 +295,7 @@ void Catalog::NoteLedger(const Part& part, const Ledger& ledger) {
 }
 
 void Catalog::NoteBinding(const Part& part, const std::optional<Binding>& binding) {
-  const std::optional<Binding>& old = part.binding();
+  const std::optional<Binding> old = part.binding();
   if (old && binding && old->remote_id == binding->remote_id) return;
   const bool is_indexed = (pages_.at(PageOf(part.id())).indexed & BitOf(part.id())) != 0;
   if (old && is_indexed) names_.DeleteRemoteId(old->remote_id);
@@ -368,7 +359,7 @@ void Catalog::Clear() {
   totals_ = saved_totals_ = {};
   unindexed_ = loaded_ = priority_ = {};
   charts_ = decltype(charts_)();
-  parts_ = decltype(parts_)();
+  parts_ = {};
   unloaded_summaries_ = {};
   dirty_pages_ = {};
   dirty_charts_ = {};

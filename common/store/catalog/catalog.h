@@ -17,6 +17,7 @@
 #include "common/store/catalog/by_labels.h"
 #include "common/store/catalog/page.h"
 #include "common/store/catalog/part.h"
+#include "common/store/catalog/part_table.h"
 #include "common/store/index/label_index.h"
 #include "common/store/index/name_index.h"
 
@@ -71,7 +72,7 @@ class Catalog {
   const PartSet& loaded() const { return loaded_; }
   // A lookup in the label index misses these.
   const PartSet& unindexed() const { return unindexed_; }
-  Part* FindLoaded(PartId id) const;
+  Part* FindLoaded(PartId id) const { return parts_.Find(id); }
 
   // Looking up. Each gives null, or nothing, for what the child does not have.
 
@@ -150,7 +151,7 @@ class Catalog {
 
   // What is loaded.
   mutable absl::flat_hash_set<std::unique_ptr<Chart>, ByLabels, ByLabels> charts_;
-  mutable absl::flat_hash_map<PartId, std::unique_ptr<Part>> parts_;
+  mutable PartTable parts_;
   mutable PartSet loaded_;
   // Of a page's other parts. It spares each save of a loaded part the reading of their records.
   mutable absl::flat_hash_map<uint32_t, Summary> unloaded_summaries_;

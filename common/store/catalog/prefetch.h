@@ -17,7 +17,7 @@ namespace gapless::store {
 
 // Each readies what a live row touches.
 [[gnu::always_inline]] inline void Prefetch(const Part& part) {
-  PrefetchBytes(&part.dimensions(), &part.changed());
+  PrefetchBytes(static_cast<const PartDefinition*>(&part), &part + 1);
 }
 [[gnu::always_inline]] inline void Prefetch(const Dimension& dimension) {
   PrefetchBytes(&dimension.head, &dimension.newest + 1);

@@ -52,8 +52,7 @@ void ChangeTracker::SetLedger(Part& part, Ledger ledger) {
 }
 
 void ChangeTracker::ShowLedger(Part& part, Ledger ledger) {
-  part.ledger_unless_empty_ =
-      ledger == Ledger() ? nullptr : std::make_unique<const Ledger>(std::move(ledger));
+  part.SetExtra(&Part::Extras::ledger, std::move(ledger));
 }
 
 Revision ChangeTracker::BeginAppend() {
@@ -63,7 +62,8 @@ Revision ChangeTracker::BeginAppend() {
 }
 
 void ChangeTracker::MarkChanged(Part& part, TimeRange range, Revision revision) {
-  part.changed_.Set(range, revision);
+  IntervalMap<Revision> changed = part.changed_.ToMap();
+  changed.Set(range, revision);
   // Joining two marks makes a peer fetch the time between them, but only a peer that has seen the
   // earlier write and not the later. The older the two are, the less likely it is that one asks.
   const auto cost = [&](const auto& a, const auto& b) {
@@ -71,8 +71,8 @@ void ChangeTracker::MarkChanged(Part& part, TimeRange range, Revision revision) 
     return static_cast<double>(a.range.Hull(b.range).length().count()) /
            static_cast<double>(age + 1);
   };
-  part.changed_.Coarsen(kMaxChangedSpans, cost,
-                        [](Revision a, Revision b) { return std::max(a, b); });
+  changed.Coarsen(kMaxChangedSpans, cost, [](Revision a, Revision b) { return std::max(a, b); });
+  part.changed_ = ChangedSpans(changed);
 }
 
 void ChangeTracker::NoteWrite(Part& part, TimeRange range, Revision revision) {
@@ -99,11 +99,11 @@ void ChangeTracker::LoadRevision(Revision revision) {
 }
 
 void ChangeTracker::Load(Part& part, Revision defined, TimeRange extent, Revision revision,
-                         IntervalMap<Revision> changed, Ledger ledger) {
+                         const IntervalMap<Revision>& changed, Ledger ledger) {
   part.definition_revision_ = defined;
   part.extent_ = extent;
   part.revision_ = revision;
-  part.changed_ = std::move(changed);
+  part.changed_ = ChangedSpans(changed);
   ShowLedger(part, std::move(ledger));
   LoadExtent(extent);
   LoadRevision(part.last_change());

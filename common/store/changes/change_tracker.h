@@ -52,7 +52,7 @@ class ChangeTracker {
   void LoadRevision(Revision revision);
   void LoadExtent(TimeRange extent) { extent_ = extent_.Hull(extent); }
   void Load(Part& part, Revision defined, TimeRange extent, Revision revision,
-            IntervalMap<Revision> changed, Ledger ledger);
+            const IntervalMap<Revision>& changed, Ledger ledger);
 
   // Call it before all parts are removed.
   void Clear();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "common/store/catalog/catalog.h"
@@ -14,9 +15,8 @@ namespace gapless::store {
 // Some series that upstream has in this part are stored in another. The gaps of this part are then
 // theirs too, whatever becomes of its own series.
 inline bool SpeaksForOtherParts(const Part& part) {
-  return part.binding() && std::ranges::any_of(part.binding()->series, [&](SeriesRef series) {
-           return series.part != part.id();
-         });
+  return std::ranges::any_of(part.bound_series(),
+                             [&](SeriesRef series) { return series.part != part.id(); });
 }
 
 // How far the copy of a child has come, and what its parts are called upstream.
@@ -38,14 +38,15 @@ class ReplicaState {
     return progress_;
   }
 
-  void SetBinding(Part& part, std::optional<Binding> binding) {
+  // `series` becomes Part::bound_series.
+  void SetBinding(Part& part, std::optional<Binding> binding, std::vector<SeriesRef> series = {}) {
     catalog_.NoteBinding(part, binding);
-    Index(part, std::move(binding));
+    Index(part, binding, std::move(series));
     dirty_.MarkPart(part);
   }
 
   void SetKnown(Part& part, std::optional<Time> until, Revision revision) {
-    part.known_until_ = until;
+    SetKnownUntil(part, until);
     part.known_revision_ = revision;
     dirty_.MarkPart(part);
   }
@@ -60,20 +61,24 @@ class ReplicaState {
 
   // Saves nothing. The log has the rows, and its replay comes here again.
   static void NoteStreamed(Part& part, Time until) {
-    part.known_until_ = std::max(part.known_until_, {until});
+    SetKnownUntil(part, std::max(part.known_until(), {until}));
+  }
+  static void SetKnownUntil(Part& part, std::optional<Time> until) {
+    part.has_known_until_ = until.has_value();
+    part.known_until_ = until.value_or(Time());
   }
 
   void Load(const Progress& progress) { progress_ = progress; }
-  void Load(Part& part, std::optional<Binding> binding, std::optional<Time> known_until,
-            Revision known_revision) {
-    Index(part, std::move(binding));
-    part.known_until_ = known_until;
+  void Load(Part& part, std::optional<Binding> binding, std::vector<SeriesRef> series,
+            std::optional<Time> known_until, Revision known_revision) {
+    Index(part, binding, std::move(series));
+    SetKnownUntil(part, known_until);
     part.known_revision_ = known_revision;
   }
-  void Unload(Part& part) { Index(part, std::nullopt); }
+  void Unload(Part& part) { Index(part, std::nullopt, {}); }
 
   void UnbindLoaded() {
-    for (const auto& [id, part] : std::exchange(by_remote_id_, {})) part->binding_.reset();
+    for (const auto& [id, part] : std::exchange(by_remote_id_, {})) Put(*part, std::nullopt, {});
   }
 
   void Clear() {
@@ -81,10 +86,17 @@ class ReplicaState {
     EditProgress() = {};
   }
 
-  void Index(Part& part, std::optional<Binding> binding) {
-    if (part.binding_) by_remote_id_.erase(part.binding_->remote_id);
-    part.binding_ = std::move(binding);
-    if (part.binding_) by_remote_id_[part.binding_->remote_id] = &part;
+  void Index(Part& part, std::optional<Binding> binding, std::vector<SeriesRef> series) {
+    if (part.is_bound_) by_remote_id_.erase(part.remote_id_);
+    Put(part, binding, std::move(series));
+    if (part.is_bound_) by_remote_id_[part.remote_id_] = &part;
+  }
+  static void Put(Part& part, std::optional<Binding> binding, std::vector<SeriesRef> series) {
+    const auto [remote_id, remote_dimensions] = binding.value_or(Binding());
+    part.is_bound_ = binding.has_value();
+    part.remote_id_ = remote_id;
+    part.remote_dimensions_ = std::min<size_t>(remote_dimensions, kMaxDimensions);
+    part.SetExtra(&Part::Extras::bound_series, std::move(series));
   }
 
   Catalog& catalog_;

@@ -35,8 +35,7 @@ void Get(const pb::Span& span, Dropped& dropped) {
   dropped = {ReasonOf(span.reason()), Revision{span.revision()}};
 }
 
-template <typename Value>
-void PutMap(const IntervalMap<Value>& map, Spans& spans) {
+void PutMap(const auto& map, Spans& spans) {
   for (const auto& [range, value] : map) {
     pb::Span& span = *spans.Add();
     PutSpan(range, span);
@@ -416,7 +415,7 @@ std::string EncodePartState(const Part& part, uint32_t binding_epoch) {
     binding.set_epoch(binding_epoch);
     binding.set_remote_id(Raw(part.binding()->remote_id));
     binding.set_remote_dimensions(part.binding()->remote_dimensions);
-    for (const SeriesRef series : part.binding()->series) {
+    for (const SeriesRef series : part.bound_series()) {
       binding.add_series(Raw(series.part) * kMaxDimensions + series.dimension);
     }
   }
@@ -448,8 +447,8 @@ absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes) {
   if (record.has_binding()) {
     saved.binding = {PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
     for (const uint64_t series : record.binding().series()) {
-      saved.binding->series.push_back({static_cast<PartId>(series / kMaxDimensions),
-                                       static_cast<DimensionId>(series % kMaxDimensions)});
+      saved.bound_series.push_back({static_cast<PartId>(series / kMaxDimensions),
+                                    static_cast<DimensionId>(series % kMaxDimensions)});
     }
   }
   if (record.has_known_until()) saved.known_until = FromUnixMillis(record.known_until());

@@ -62,6 +62,7 @@ struct SavedPartState {
   bool has_ended = false;
   uint32_t binding_epoch = 0;
   std::optional<Binding> binding;
+  std::vector<SeriesRef> bound_series;
   std::optional<Time> known_until;
   Revision known_revision{};
 };

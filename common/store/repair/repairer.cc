@@ -28,7 +28,7 @@ std::string Describe(std::string_view cause, const tables::Damage& damage, TimeR
 }  // namespace
 
 void Repairer::Repair(Part& part, const IntactBlocks& intact, std::optional<Time> whole_until) {
-  const IntervalMap<Revision> late = part.changed();
+  const IntervalMap<Revision> late = part.changed().ToMap();
   const Time newest = part.extent().before;
   RecordLostBlocks(part, intact);
   RecordNameless(intact.nameless);
@@ -117,7 +117,7 @@ absl::Status Repairer::WantFromOtherParts() {
     for (const PartId id : member->chart().PartIds()) {
       GAPLESS_ASSIGN_OR_RETURN(Part * part, child_.catalog().Find(id));
       const TimeRange range = lost.Intersect(part->extent());
-      if (range.empty() || (part->binding() && part->binding()->series.empty())) continue;
+      if (range.empty() || (part->binding() && part->bound_series().empty())) continue;
       child_.EditLedger(*part, range, [&](Ledger& ledger) { ledger.Add(range, {}); });
       if (!part->binding()) Recall();
     }

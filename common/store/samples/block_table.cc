@@ -135,7 +135,7 @@ absl::StatusOr<Time> BlockTable::SealSome(Part& part, const Columns& head, TimeR
 
 void BlockTable::NoteRemovedUntil(Part& part, Time time) {
   part.sealed_.after = std::max(part.sealed_.after, time);
-  if (part.thinning_.until <= time) part.thinning_ = {};
+  if (part.thinning().until <= time) SetThinning(part, {});
 }
 
 void BlockTable::Load(Part& part, TimeRange sealed, uint64_t samples, uint64_t bytes,

@@ -51,7 +51,9 @@ class BlockTable {
   absl::Status Seal(Part& part, const Columns& head, Revision revision);
 
   static void NoteRemovedUntil(Part& part, Time time);
-  static void SetThinning(Part& part, Thinning thinning) { part.thinning_ = thinning; }
+  static void SetThinning(Part& part, Thinning thinning) {
+    part.SetExtra(&Part::Extras::thinning, thinning);
+  }
   void Clear() { buffer_.DeleteRange(BlockKey::All(child_)); }
 
   // Takes what was read from the disk, or what a repair has counted there.

@@ -13,15 +13,15 @@ constexpr uint32_t kSearchesWithoutTimes = 2;
 }  // namespace
 
 uint64_t Head::AddPayload(Part& part, std::string_view payload) {
-  std::unique_ptr<codec::PayloadBuffer>& buffer = part.head_payloads_;
-  if (buffer) {
-    bytes_ -= buffer->heap_bytes();
+  if (part.head_payloads() != nullptr) {
+    bytes_ -= part.head_payloads()->heap_bytes();
   } else {
-    buffer = std::make_unique<codec::PayloadBuffer>();
+    part.SetExtra(&Part::Extras::head_payloads, std::make_unique<codec::PayloadBuffer>());
     ++payload_series_;
   }
-  const uint64_t bits = buffer->Append(payload);
-  bytes_ += buffer->heap_bytes();
+  codec::PayloadBuffer& buffer = *part.extras_->head_payloads;
+  const uint64_t bits = buffer.Append(payload);
+  bytes_ += buffer.heap_bytes();
   return bits;
 }
 
@@ -32,24 +32,26 @@ void Head::Clear(Part& part) {
     bytes_ -= dimension.head.heap_bytes();
     dimension.head = codec::SeriesBuffer();
   }
-  if (const auto payloads = std::exchange(part.head_payloads_, nullptr)) {
+  if (const codec::PayloadBuffer* payloads = part.head_payloads()) {
     --payload_series_;
     bytes_ -= payloads->heap_bytes();
+    part.SetExtra(&Part::Extras::head_payloads, {});
   }
   samples_ -= part.head_samples();
   part.head_samples_ = 0;
   part.head_ = {};
-  if (part.known_times_ && std::exchange(part.known_times_->searches, 0) == 0) Remove(part);
+  KnownTimes* const known = part.known_times();
+  if (known != nullptr && std::exchange(known->searches, 0) == 0) Remove(part);
 }
 
 void Head::Remove(Part& part) {
   ForgetTimes(part);
-  part.known_times_.reset();
+  part.SetExtra(&Part::Extras::known_times, {});
 }
 
 void Head::ForgetTimes(Part& part) {
   if (!IsShuffled(part)) return;
-  KnownTimes& known = *part.known_times_;
+  KnownTimes& known = *part.known_times();
   known_bytes_ -= known.bytes();
   shuffled_samples_ -= known.samples;
   known = {.empty_spans = std::move(known.empty_spans)};
@@ -64,7 +66,7 @@ void Head::NoteTime(KnownTimes& known, DimensionId dimension, Time time) {
 }
 
 const KnownTimes* Head::BeginSearch(Part& part) {
-  KnownTimes& known = *part.known_times_;
+  KnownTimes& known = *part.known_times();
   if (known_bytes_ > kMaxKnownBytes) ForgetTimes(part);
   ++known.searches;
   if (known.has_rows()) return &known;
@@ -76,7 +78,7 @@ const KnownTimes* Head::BeginSearch(Part& part) {
 }
 
 void Head::NoteSealedTimes(Part& part, TimeRange range, const Columns& sealed) {
-  KnownTimes& known = *part.known_times_;
+  KnownTimes& known = *part.known_times();
   known.covered.Set(range, true);
   for (const auto& [dimension, points, payloads] : sealed) {
     for (const Point point : points) NoteTime(known, dimension, point.time);
@@ -85,13 +87,15 @@ void Head::NoteSealedTimes(Part& part, TimeRange range, const Columns& sealed) {
 
 void Head::NoteOccupied(Part& part, TimeRange range) {
   for (Dimension& dimension : part.dimensions_) {
-    if (dimension.vacant.Overlaps(range)) dimension.vacant.after = range.before;
+    if (dimension.vacant.range().Overlaps(range)) dimension.vacant.set_after(range.before);
   }
 }
 
 TimeRange Head::EmptySpanAround(Part& part, TimeRange range) {
-  if (!part.known_times_) part.known_times_ = std::make_unique<KnownTimes>();
-  return part.known_times_->empty_spans.Around(range);
+  if (part.known_times() == nullptr) {
+    part.SetExtra(&Part::Extras::known_times, std::make_unique<KnownTimes>());
+  }
+  return part.known_times()->empty_spans.Around(range);
 }
 
 Columns Head::Decode(const Part& part, TimeRange range, DimensionMask wanted) {

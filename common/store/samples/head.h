@@ -40,7 +40,7 @@ class Head {
     part.head_ = part.head_.Hull(TimeRange::Closed(point.time, point.time));
     ++part.head_samples_;
     ++samples_;
-    if (part.known_times_) NoteTime(*part.known_times_, dimension, point.time);
+    if (KnownTimes* known = part.known_times()) NoteTime(*known, dimension, point.time);
   }
 
   // The part's head has been sealed, or the part goes from memory.
@@ -49,19 +49,20 @@ class Head {
 
   // Whether the series is known to have no sample at `time`. If so, the caller must add one.
   static bool Occupy(Part& part, DimensionId dimension, Time time) {
-    TimeRange& vacant = part.dimensions_[dimension].vacant;
-    if (time > vacant.after && time > part.extent().before) vacant.before = kAllTime.before;
-    if (!vacant.Contains(time)) return false;
-    vacant.after = time;
+    PackedRange& vacant = part.dimensions_[dimension].vacant;
+    if (time <= vacant.range().after) return false;
+    if (time > part.extent().before) vacant.set_before(kAllTime.before);
+    if (time > vacant.range().before) return false;
+    vacant.set_after(time);
     return true;
   }
   // The series gets a sample at `time` other than through Occupy.
   static void Exclude(Part& part, DimensionId dimension, Time time) {
-    TimeRange& vacant = part.dimensions_[dimension].vacant;
-    if (vacant.Contains(time)) vacant.after = time;
+    PackedRange& vacant = part.dimensions_[dimension].vacant;
+    if (vacant.range().Contains(time)) vacant.set_after(time);
   }
   static void SetVacant(Part& part, DimensionId dimension, TimeRange vacant) {
-    part.dimensions_[dimension].vacant = vacant;
+    part.dimensions_[dimension].vacant = PackedRange(vacant);
   }
   // Any series of the part may have samples in `range` that did not come through Occupy.
   static void NoteOccupied(Part& part, TimeRange range);
@@ -70,7 +71,8 @@ class Head {
   static TimeRange EmptySpanAround(Part& part, TimeRange range);
   // Call it for each write of samples, before the part is extended.
   static void NoteWrite(Part& part, TimeRange range) {
-    if (part.known_times_) part.known_times_->empty_spans.NoteWrite(range, part.extent().before);
+    if (KnownTimes* known = part.known_times())
+      known->empty_spans.NoteWrite(range, part.extent().before);
   }
 
   // Call it when a write must search the part's samples. If that keeps happening, it gives the
@@ -81,7 +83,7 @@ class Head {
   // The part has got samples other than by Append.
   void ForgetTimes(Part& part);
   static bool IsShuffled(const Part& part) {
-    return part.known_times_ && part.known_times_->has_rows();
+    return part.known_times() != nullptr && part.known_times()->has_rows();
   }
 
  private:

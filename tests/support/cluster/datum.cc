@@ -65,7 +65,7 @@ std::vector<Datum> ReadData(const store::ChildStore& child, store::Part& part) {
     const store::PartSlice slice = child.Read(part, rest, rest.before).value();
     const Columns columns = slice.Decode().value();
     for (const auto& [dimension, points, payloads] : columns) {
-      const Labels& labels = part.dimensions().at(dimension).labels;
+      const Labels& labels = part.dimensions()[dimension].labels;
       GAPLESS_CHECK(absl::SimpleAtoi(ToAbsl(labels.Get(kNumberLabel)), &datum.number));
       for (const Point point : points) {
         data.push_back({datum.metric, datum.number, point.time, BitsOf(point, payloads)});

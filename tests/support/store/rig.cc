@@ -31,8 +31,7 @@ absl::Status ReadInto(const store::ChildStore& child, const store::Part& part, S
     GAPLESS_ASSIGN_OR_RETURN(const store::PartSlice slice, child.Read(part, rest, rest.before));
     GAPLESS_ASSIGN_OR_RETURN(const Columns columns, slice.Decode());
     for (const auto& [id, points, payloads] : columns) {
-      const int dimension =
-          std::stoi(std::string(part.dimensions().at(id).labels.Get("dimension")));
+      const int dimension = std::stoi(std::string(part.dimensions()[id].labels.Get("dimension")));
       for (const Point point : points) {
         EXPECT_TRUE(samples.emplace(Place{metric, dimension, point.time}, point.bits).second);
       }
