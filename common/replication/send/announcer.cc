@@ -87,14 +87,13 @@ bool Announcer::TryStream(const store::Part& part, Revision revision) {
   if (IsStale(part.id()) || (defined > floor_.definition && defined > Of(part.id()).definition)) {
     return false;
   }
-  Told& told = told_[part.id()];
-  told.changes = revision;
-  told.is_streaming = true;
+  told_[part.id()].changes = revision;
+  streaming_.Add(part.id());
   return true;
 }
 
 void Announcer::MarkStale(PartId part) {
-  if (const auto it = told_.find(part); it != told_.end()) it->second.is_streaming = false;
+  streaming_.Remove(part);
   stale_.Add(part);
   if (child_.catalog().priority().Contains(part)) stale_priority_.Add(part);
   unsure_.Remove(part);
@@ -136,7 +135,11 @@ size_t Announcer::Announce(const store::Part& part, TimeRange extent, bool strea
   }
   announcement.set_streaming(streaming);
   told.changes = Revision{batch.revision()};
-  told.is_streaming = streaming;
+  if (streaming) {
+    streaming_.Add(part.id());
+  } else {
+    streaming_.Remove(part.id());
+  }
   if (pass_ && part.last_change() <= pass_->revision && told_.size() >= kSpareEntries &&
       !told_.contains(part.id())) {
     passed_.Add(part.id());
@@ -214,12 +217,22 @@ void Announcer::Complete(Revision revision, v1::Batch& batch) {
   pass_.reset();
   if (stale_priority_.empty()) priority_pass_.reset();
   passed_ = {};
+  Prune();
+}
 
-  const store::Catalog& catalog = child_.catalog();
-  if (told_.size() <= 2 * catalog.loaded().size() + kSpareEntries) return;
-  absl::erase_if(told_,
-                 [&](const auto& entry) { return catalog.FindLoaded(entry.first) == nullptr; });
-  told_.rehash(0);
+// Forgets what the floor implies, and the parts that have left memory.
+void Announcer::Prune() {
+  const store::PartSet& loaded = child_.catalog().loaded();
+  const size_t usual = 2 * loaded.size() + kSpareEntries;
+  if (streaming_.size() > usual) streaming_ = streaming_.Intersect(loaded);
+  if (told_.size() < kSpareEntries) return;
+  const bool has_many_unloaded = told_.size() > usual;
+  absl::erase_if(told_, [&](const auto& entry) {
+    const auto& [part, told] = entry;
+    return (told.changes <= floor_.changes && told.definition <= floor_.definition) ||
+           (has_many_unloaded && !loaded.Contains(part));
+  });
+  if (told_.capacity() > 4 * kSpareEntries) told_.rehash(0);
 }
 
 }  // namespace gapless::replication

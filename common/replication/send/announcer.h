@@ -34,7 +34,7 @@ class Announcer {
   Announcer(const store::ChildStore& child, const Knowledge& knowledge);
 
   bool IsStale(PartId part) const { return stale_.Contains(part); }
-  bool IsStreaming(PartId part) const { return Of(part).is_streaming; }
+  bool IsStreaming(PartId part) const { return streaming_.Contains(part); }
   bool has_stale_without_priority() const { return stale_.size() > stale_priority_.size(); }
   // The part's samples of `revision` go out as live rows. Returns false, and notes nothing, if the
   // part must be announced first.
@@ -65,7 +65,6 @@ class Announcer {
   struct Told {
     Revision changes{};
     Revision definition{};
-    bool is_streaming = false;
   };
   struct Pass {
     Revision revision{};
@@ -78,16 +77,18 @@ class Announcer {
   void Complete(Revision revision, v1::Batch& batch);
   void CompletePriority(Revision revision, v1::Batch& batch);
   void MarkFresh(PartId part);
+  void Prune();
 
   const store::ChildStore& child_;
   const bool lacks_definitions_;
   // What holds for every part, and more for the priority parts and for those that a pass has
-  // announced. So only the parts that keep changing need an entry of their own.
+  // announced. So only the parts that were told of since the floor rose need an entry of their own.
   Told floor_;
   Revision priority_floor_;
   std::optional<store::PassMark> resumed_;
   store::PartSet passed_;
   absl::flat_hash_map<PartId, Told> told_;
+  store::PartSet streaming_;
 
   store::PartSet stale_;
   store::PartSet stale_priority_;
