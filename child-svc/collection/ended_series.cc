@@ -1,6 +1,7 @@
 #include "child-svc/collection/ended_series.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -123,12 +124,15 @@ void EndedSeries::Note(size_t collector, const WriteBatch& rows) {
   }
   noted.series_version = rows.series_version;
   noted.is_current = std::move(is_current);
+  std::ranges::sort(keys);
   if (keys == noted.latest) return;
+  std::vector<Key> added;
+  std::ranges::set_difference(keys, noted.latest, std::back_inserter(added));
+  for (const Key key : added) record_.Add(key);
   for (const Key key : keys) {
-    record_.Add(key);
     if (leftovers_.erase(key) > 0) record_.Remove(key);
   }
-  replaced_.insert(replaced_.end(), noted.latest.begin(), noted.latest.end());
+  std::ranges::set_difference(noted.latest, keys, std::back_inserter(replaced_));
   noted.latest = std::move(keys);
 }
 

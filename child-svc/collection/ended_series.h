@@ -60,7 +60,7 @@ class EndedSeries {
     // These describe the collector's latest row.
     uint64_t series_version = 0;
     std::vector<bool> is_current;  // For each series: whether it has a sample, and no stale marker.
-    std::vector<Key> latest;       // The keys of the current series.
+    std::vector<Key> latest;       // The keys of the current series, sorted.
   };
   // A series that has lost its collector, and has been neither collected again nor ended yet.
   struct Leftover {

@@ -52,38 +52,36 @@ absl::Status SeriesRecord::Load() {
     uint64_t entry = 0;
     std::memcpy(&entry, bytes->data() + i * sizeof(entry), sizeof(entry));
     if ((entry & kRemovedBit) == 0) {
-      references_[Key{entry}] = 1;
+      keys_.insert(Key{entry});
     } else {
-      references_.erase(Key{entry & ~kRemovedBit});
+      keys_.erase(Key{entry & ~kRemovedBit});
     }
   }
   return absl::OkStatus();
 }
 
-std::vector<SeriesRecord::Key> SeriesRecord::keys() const {
-  std::vector<Key> all;
-  all.reserve(references_.size());
-  for (const auto& [key, references] : references_) all.push_back(key);
-  return all;
-}
-
 void SeriesRecord::Add(Key key) {
-  if (references_[key]++ == 0) changes_.push_back(Raw(key));
+  if (keys_.insert(key).second) {
+    changes_.push_back(Raw(key));
+  } else {
+    ++repeats_[key];
+  }
 }
 
 void SeriesRecord::Remove(Key key) {
-  const auto it = references_.find(key);
-  GAPLESS_CHECK(it != references_.end());
-  if (--it->second > 0) return;
-  references_.erase(it);
+  if (const auto it = repeats_.find(key); it != repeats_.end()) {
+    if (--it->second == 0) repeats_.erase(it);
+    return;
+  }
+  GAPLESS_CHECK(keys_.erase(key) == 1);
   changes_.push_back(Raw(key) | kRemovedBit);
 }
 
 absl::Status SeriesRecord::Save() {
   if (changes_.empty() && !has_failed_) return absl::OkStatus();
   saved_entries_ += changes_.size();
-  const bool appends = is_appendable_ && saved_entries_ <= 2 * references_.size() + kSpareEntries;
-  if (!appends) saved_entries_ = references_.size();
+  const bool appends = is_appendable_ && saved_entries_ <= 2 * keys_.size() + kSpareEntries;
+  if (!appends) saved_entries_ = keys_.size();
   absl::Status saved = appends ? AppendChanges() : Rewrite();
   changes_ = std::vector<uint64_t>();
   is_appendable_ = saved.ok();

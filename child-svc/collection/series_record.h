@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "common/model/labels.h"
@@ -27,10 +28,10 @@ class SeriesRecord {
   // A missing file is an empty set. After an error the set is empty, and can be used.
   absl::Status Load();
 
-  bool Contains(Key key) const { return references_.contains(key); }
+  bool Contains(Key key) const { return keys_.contains(key); }
   // Whether it has been added more than once.
-  bool IsShared(Key key) const { return references_.at(key) > 1; }
-  std::vector<Key> keys() const;
+  bool IsShared(Key key) const { return repeats_.contains(key); }
+  std::vector<Key> keys() const { return {keys_.begin(), keys_.end()}; }
 
   // A series stays until it has been removed as often as it was added. Loading adds it once.
   void Add(Key key);
@@ -46,8 +47,10 @@ class SeriesRecord {
   absl::Status Rewrite() const;
 
   const std::filesystem::path file_;
-  absl::flat_hash_map<Key, uint32_t> references_;
-  std::vector<uint64_t> changes_;  // Since the last Save.
+  // It has a key for each active series, and a tree takes less memory than a hash table.
+  absl::btree_set<Key> keys_;
+  absl::flat_hash_map<Key, uint32_t> repeats_;  // The additions past the first, if any.
+  std::vector<uint64_t> changes_;               // Since the last Save.
   size_t saved_entries_ = 0;
   bool is_appendable_ = false;  // The file exists, and ends with a whole entry.
   bool has_failed_ = false;

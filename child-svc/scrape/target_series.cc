@@ -52,12 +52,13 @@ void TargetSeries::Begin(const SharedSettings& target, Time stamp) {
   is_discarded_ = false;
   ++scrape_;
   batch_.samples.reserve(slots_.size());
+  times_.resize(slots_.size());
   for (Slot& slot : slots_) slot = {.was_tracked = slot.is_tracked};
 }
 
 absl::Status TargetSeries::Add(const Exposed& sample, uint64_t bits) {
   GAPLESS_ASSIGN_OR_RETURN(const uint32_t series, Place(sample, ValueKind::kFloat));
-  if (series != kNoSeries) batch_.samples.push_back({series, {slots_[series].time, bits}});
+  if (series != kNoSeries) batch_.samples.push_back({series, {times_[series], bits}});
   return absl::OkStatus();
 }
 
@@ -72,7 +73,7 @@ absl::Status TargetSeries::AddHistogram(const Exposed& sample, Histogram histogr
   if (series == kNoSeries) return absl::OkStatus();
   // Only a histogram that relabelling keeps can fail the scrape.
   GAPLESS_RETURN_IF_ERROR(fitted);
-  return batch_.AddHistogram(series, slots_[series].time, histogram);
+  return batch_.AddHistogram(series, times_[series], histogram);
 }
 
 // Counts a sample, and returns its series if it is to be stored.
@@ -129,6 +130,7 @@ absl::StatusOr<TargetSeries::Spelling*> TargetSeries::Learn(uint64_t key,
     batch_.series.push_back(*std::move(name));
     ++batch_.series_version;
     slots_.emplace_back();
+    times_.emplace_back();
     has_undescribed_ = true;
   }
   return &(spellings_[key] = {.series = entry->second});
@@ -143,8 +145,8 @@ uint32_t TargetSeries::Use(Spelling& spelling) {
 bool TargetSeries::Occupy(uint32_t series, std::optional<Time> time) {
   Slot& slot = slots_[series];
   const Time at = time.value_or(stamp_);
-  if ((slot.has_sample && slot.time == at) || (slot.has_stamp && at == stamp_)) return false;
-  slot.time = at;
+  if ((slot.has_sample && times_[series] == at) || (slot.has_stamp && at == stamp_)) return false;
+  times_[series] = at;
   slot.has_sample = true;
   slot.has_stamp |= !time.has_value();
   slot.is_tracked |= !time.has_value() || target_->job->track_timestamps_staleness;
@@ -171,7 +173,7 @@ absl::Status TargetSeries::AddExemplars(std::span<ExemplarReading> exemplars) {
     const uint64_t hash = HashSpelling(exemplar.labels.packed(), name_hash ^ exemplar.bits) +
                           ToUnixMillis(time.value_or(Time()));
     if (!exemplars_.insert(hash).second || known_exemplars_.contains(hash)) continue;
-    status.Update(batch_.AddExemplar(series, time.value_or(slots_[last_series_].time), exemplar));
+    status.Update(batch_.AddExemplar(series, time.value_or(times_[last_series_]), exemplar));
   }
   return status;
 }
@@ -230,6 +232,7 @@ void TargetSeries::Rest() {
   batch_.ClearSamples();
   batch_.samples.shrink_to_fit();
   batch_.descriptions = decltype(batch_.descriptions)();
+  times_ = decltype(times_)();
   exemplars_ = decltype(exemplars_)();
   series_by_hash_ = decltype(series_by_hash_)();
   namer_.reset();

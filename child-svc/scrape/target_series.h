@@ -87,12 +87,11 @@ class TargetSeries {
   static constexpr uint32_t kNoSeries = std::numeric_limits<uint32_t>::max();
 
   struct Slot {
-    Time time;  // Of the series' last sample in this scrape, if it has one.
-    bool has_sample = false;
-    bool has_stamp = false;  // A sample without a timestamp of its own.
+    bool has_sample : 1 = false;
+    bool has_stamp : 1 = false;  // A sample without a timestamp of its own.
     // Whether the series is to get a stale marker if it goes, by this scrape and by the one before.
-    bool is_tracked = false;
-    bool was_tracked = false;
+    bool is_tracked : 1 = false;
+    bool was_tracked : 1 = false;
   };
   struct Spelling {
     uint32_t series = kNoSeries;  // None if relabelling drops it.
@@ -121,6 +120,7 @@ class TargetSeries {
 
   // These are about the scrape under way.
   Time stamp_;
+  std::vector<Time> times_;  // Of each series' last sample, if it has one.
   uint64_t max_samples_ = 0;
   Counts counts_;
   size_t spellings_used_ = 0;

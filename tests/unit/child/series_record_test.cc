@@ -45,7 +45,10 @@ TEST_F(SeriesRecordTest, FollowsAModelAndStaysSmall) {
     ASSERT_EQ(record_.Save(), absl::OkStatus());
     std::vector<Key> expected;
     expected.reserve(model.size());
-    for (const auto& [key, holders] : model) expected.push_back(key);
+    for (const auto& [key, holders] : model) {
+      expected.push_back(key);
+      ASSERT_EQ(record_.IsShared(key), holders > 1);
+    }
     ASSERT_THAT(Saved(), UnorderedElementsAreArray(expected));
     ASSERT_LT(std::filesystem::file_size(file_), 34'000);
   }
