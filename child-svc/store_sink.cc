@@ -13,6 +13,9 @@ namespace {
 // Samples up to this old are sent to parents as live rows. It allows for a slow scrape, and for a
 // remote writer's batching.
 constexpr Millis kLiveAge = std::chrono::minutes(1);
+// Until its commit is flushed, a new series takes more memory in records than it will in the
+// catalog. So no further batch joins a commit that has this many, as when all targets start.
+constexpr size_t kNewSeriesPerCommit = 4096;
 
 store::IngestPolicy PolicyFor(const store::StoreState& store_state,
                               const runtime::ServiceOptions& options, const Retention& retention) {
@@ -49,8 +52,12 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
   }
   const MutexLock committing(commit_mutex_);
   while (!own.empty() && !own.back().result) {
-    const std::vector<Waiting*> group = TakeGroup();
+    std::vector<Waiting*> group = TakeGroup();
     auto results = Commit(group);
+    if (results.ok() && results->size() < group.size()) {
+      PutBack(std::span(group).subspan(results->size()));
+      group.resize(results->size());
+    }
     for (size_t i = 0; i < group.size(); ++i) {
       if (results.ok()) {
         group[i]->result = std::move((*results)[i]);
@@ -82,6 +89,11 @@ std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
   return group;
 }
 
+void StoreSink::PutBack(std::span<Waiting* const> rest) {
+  const MutexLock lock(mutex_);
+  waiting_.insert(waiting_.begin(), rest.begin(), rest.end());
+}
+
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
   size_t samples = 0;
   for (const Waiting* waiting : group) samples += waiting->request.batch.weight();
@@ -94,10 +106,14 @@ absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Wai
   policy.live_after -= sync_interval_;
   policy.priority = priority_;
   std::vector<WriteResult> results;
+  size_t new_series = 0;
   for (const Waiting* waiting : group) {
+    if (new_series >= kNewSeriesPerCommit) break;
     const auto& [batch, origin, other_child] = waiting->request;
-    auto result =
-        (other_child.empty() ? child : transaction.FindOrAdd(other_child)).Ingest(batch, policy);
+    store::ChildStore& owner = other_child.empty() ? child : transaction.FindOrAdd(other_child);
+    const size_t known_series = owner.catalog().series_count();
+    auto result = owner.Ingest(batch, policy);
+    new_series += owner.catalog().series_count() - known_series;
     if (!result.ok()) {
       transaction.Abandon(result.status());
       return result.status();

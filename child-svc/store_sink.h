@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,8 +48,11 @@ class StoreSink final : public SampleSink {
   // Removes the oldest batches from `waiting_`, which is not empty: the first, and as many more as
   // fit in kBatchSamples.
   std::vector<Waiting*> TakeGroup() ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // It may commit only the first few, and has a result for each of those.
   absl::StatusOr<std::vector<WriteResult>> Commit(const std::vector<Waiting*>& group)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
+  // Makes them the oldest of `waiting_` again.
+  void PutBack(std::span<Waiting* const> rest) ABSL_EXCLUSIVE_LOCKS_REQUIRED(commit_mutex_);
   void Count(std::string_view origin, const WriteResult& result);
 
   runtime::StoreRunner& runner_;

@@ -157,6 +157,29 @@ TEST_F(DaemonThreads, AParentTakesSeveralChildrenSideBySide) {
   }
 }
 
+TEST_F(DaemonThreads, ABurstOfNewSeriesTakesSeveralCommitsAndKeepsItsOrder) {
+  constexpr int kBatches = 20;
+  constexpr int kSeriesEach = 1000;
+  std::vector<WriteBatch> batches;
+  for (int batch = 0; batch < kBatches; ++batch) {
+    std::vector<Datum> data{{"shared", 0, start_, ToBits(batch)}};
+    for (int i = 0; i < kSeriesEach; ++i) data.push_back({"m" + std::to_string(batch), i, start_});
+    batches.push_back(ToWriteBatch(data));
+  }
+  std::vector<SampleSink::Request> requests;
+  requests.reserve(batches.size());
+  for (const WriteBatch& batch : batches) requests.push_back({batch, "test"});
+
+  const uint64_t commits = child_.runner->store().stats().commits;
+  const auto results = sink_.WriteAll(requests);
+  EXPECT_GE(child_.runner->store().stats().commits, commits + 4);
+  ASSERT_EQ(results.size(), kBatches);
+  for (int batch = 0; batch < kBatches; ++batch) {
+    EXPECT_EQ(results[batch].value().stored, kSeriesEach + (batch == 0 ? 1 : 0));
+  }
+  EXPECT_EQ(child_.Read().size(), kBatches * kSeriesEach + 1);
+}
+
 TEST(ThreadPool, DoesEachPieceOnceAndSomeAtTheSameTime) {
   const ParallelFor parallel_for = runtime::NewThreadPool(3);
   for (size_t count = 0; count < 200; ++count) {
