@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -71,8 +70,10 @@ struct FrameEncoder::State {
     }
     series_at_census = known;
     samples_since_census = 0;
-    const size_t idle = std::ranges::count_if(
-        model.series(), [&](const auto& series) { return model.AgeOf(series) > kIdleAge; });
+    size_t idle = 0;
+    for (size_t slot = 0; slot < known; ++slot) {
+      idle += model.AgeOf(model.series()[slot]) > kIdleAge ? 1 : 0;
+    }
     return idle >= kMinForgottenSeries && idle > known / 2;
   }
 

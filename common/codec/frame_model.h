@@ -7,12 +7,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "common/codec/frame.h"
 #include "common/codec/number_model.h"
 #include "common/codec/payload_model.h"
+#include "common/codec/segmented_vector.h"
 #include "common/codec/value_model.h"
 
 namespace gapless::codec {
@@ -34,7 +34,7 @@ class FrameModel {
   };
   static_assert(sizeof(Series) == 32);
 
-  const std::vector<Series>& series() const { return series_; }
+  const SegmentedVector<Series>& series() const { return series_; }
 
   // The slot that came after the last sample's the time before. It may be the first free one.
   size_t expected_slot() const { return expected_slot_; }
@@ -119,8 +119,6 @@ class FrameModel {
         expected + dimension_step_.CodeSigned(coder, ref.dimension - expected);
     const uint64_t part = Raw(last.part) + step;
     if (part > UINT32_MAX || dimension >= kMaxDimensions) return false;
-    // A parent holds many of these, so they grow by an eighth and do not double.
-    if (series_.size() == series_.capacity()) series_.reserve(series_.size() * 9 / 8 + 16);
     Series& series = series_.emplace_back();
     series.part = static_cast<PartId>(part);
     series.time = time_;
@@ -142,7 +140,7 @@ class FrameModel {
   // The time nearest to the last sample's that ends in these 32 bits.
   uint64_t Widen(uint32_t time) const { return time_ + static_cast<int32_t>(time - time_); }
 
-  std::vector<Series> series_;
+  SegmentedVector<Series> series_;
 
   // Of the last sample.
   size_t slot_ = 0;
