@@ -35,8 +35,7 @@ void Get(const pb::Span& span, Dropped& dropped) {
   dropped = {ReasonOf(span.reason()), Revision{span.revision()}};
 }
 
-template <typename Value>
-void PutMap(const IntervalMap<Value>& map, Spans& spans) {
+void PutMap(const auto& map, Spans& spans) {
   for (const auto& [range, value] : map) {
     pb::Span& span = *spans.Add();
     PutSpan(range, span);
@@ -197,7 +196,7 @@ absl::Status DecodeCounters(std::string_view bytes, StoreState& store_state) {
 std::string EncodeChild(const ChildState& state) {
   pb::Child record;
   record.set_name(state.name);
-  record.set_labels(state.labels.packed());
+  record.set_labels(std::string(state.labels.packed()));
   record.set_next_part_id(Raw(state.next_part_id));
   record.set_evicted_until(ToUnixMillis(state.evicted_until));
   record.set_retained_evicted_until(ToUnixMillis(state.retained_evicted_until));
@@ -349,14 +348,14 @@ absl::StatusOr<Progress> DecodeProgress(std::string_view bytes) {
 
 std::string EncodeDefinition(const Part& part) {
   pb::PartDefinition record;
-  record.set_labels(part.chart().labels.packed());
+  record.set_labels(std::string(part.chart().labels.packed()));
   record.set_number(part.number());
   record.set_kind(Raw(part.kind()));
   record.set_is_priority(part.is_priority());
   record.set_type(Raw(part.chart().metadata.type));
-  record.set_help(part.chart().metadata.help);
+  record.set_help(part.chart().metadata.help.str());
   for (const Dimension& dimension : part.dimensions())
-    record.add_dimensions(dimension.labels.packed());
+    record.add_dimensions(std::string(dimension.labels.packed()));
   record.set_revision(Raw(part.definition_revision()));
   return record.SerializeAsString();
 }
@@ -416,7 +415,7 @@ std::string EncodePartState(const Part& part, uint32_t binding_epoch) {
     binding.set_epoch(binding_epoch);
     binding.set_remote_id(Raw(part.binding()->remote_id));
     binding.set_remote_dimensions(part.binding()->remote_dimensions);
-    for (const SeriesRef series : part.binding()->series) {
+    for (const SeriesRef series : part.bound_series()) {
       binding.add_series(Raw(series.part) * kMaxDimensions + series.dimension);
     }
   }
@@ -448,8 +447,8 @@ absl::StatusOr<SavedPartState> DecodePartState(std::string_view bytes) {
   if (record.has_binding()) {
     saved.binding = {PartId{record.binding().remote_id()}, record.binding().remote_dimensions()};
     for (const uint64_t series : record.binding().series()) {
-      saved.binding->series.push_back({static_cast<PartId>(series / kMaxDimensions),
-                                       static_cast<DimensionId>(series % kMaxDimensions)});
+      saved.bound_series.push_back({static_cast<PartId>(series / kMaxDimensions),
+                                    static_cast<DimensionId>(series % kMaxDimensions)});
     }
   }
   if (record.has_known_until()) saved.known_until = FromUnixMillis(record.known_until());
