@@ -1,10 +1,10 @@
 #include "common/model/labels.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 
@@ -64,14 +64,19 @@ absl::StatusOr<Labels> Labels::From(std::span<Label> labels) {
     }
   }
   size_t bytes = 0;
-  size_t packed_bytes = 0;
   for (const Label& label : labels) {
     GAPLESS_RETURN_IF_ERROR(CheckLabel(label));
-    const size_t own_bytes = label.name.size() + label.value.size();
-    bytes += own_bytes;
-    if (!label.value.empty()) packed_bytes += own_bytes + 2;
+    bytes += label.name.size() + label.value.size();
   }
   GAPLESS_RETURN_IF_ERROR(CheckSize(labels.size(), bytes));
+  return FromValid(labels);
+}
+
+Labels Labels::FromValid(std::span<const Label> labels) {
+  size_t packed_bytes = 0;
+  for (const Label& label : labels) {
+    if (!label.value.empty()) packed_bytes += label.name.size() + label.value.size() + 2;
+  }
   absl::FixedArray<char> packed(packed_bytes, kSeparator);
   char* next = packed.data();
   for (const Label& label : labels) {
@@ -105,21 +110,12 @@ absl::StatusOr<Labels> Labels::FromPacked(std::string_view packed) {
 }
 
 Labels Labels::With(Label label) const {
-  std::string packed;
-  const auto append = [&](Label next) {
-    if (next.value.empty()) return;
-    packed.append(next.name).append(1, kSeparator).append(next.value) += kSeparator;
-  };
+  absl::InlinedVector<Label, 16> labels;
   for (const Label own : *this) {
-    if (own.name < label.name) append(own);
+    if (own.name != label.name) labels.push_back(own);
   }
-  append(label);
-  for (const Label own : *this) {
-    if (own.name > label.name) append(own);
-  }
-  Labels result;
-  result.packed_ = packed;
-  return result;
+  labels.insert(std::ranges::lower_bound(labels, label.name, {}, &Label::name), label);
+  return FromValid(labels);
 }
 
 std::string_view Labels::Get(std::string_view name) const {

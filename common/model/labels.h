@@ -45,6 +45,9 @@ class Labels {
   // Sorts `labels` in place. As in Prometheus, a label with an empty value is dropped.
   static absl::StatusOr<Labels> From(std::span<Label> labels);
 
+  // For labels that other sets have had, so it checks nothing. They are in order of name.
+  static Labels FromValid(std::span<const Label> labels);
+
   // The inverse of packed(). The bytes come from a disk or a peer, so they are validated.
   static absl::StatusOr<Labels> FromPacked(std::string_view packed);
 

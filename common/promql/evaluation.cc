@@ -79,16 +79,14 @@ absl::Status Evaluation::DropNames(const Expression& input,
 }
 
 absl::StatusOr<std::vector<Batch>> Evaluation::Select(const Selector& selector,
-                                                      const Windows& windows) {
-  auto batches = source_.Select(selector, windows, resources_.max_series - selected_series_);
-  if (absl::IsResourceExhausted(batches.status())) {
-    return absl::ResourceExhaustedError(absl::StrCat("the query selects more than the limit of ",
-                                                     resources_.max_series,
-                                                     " series; narrow its selectors or its time"));
-  }
-  GAPLESS_RETURN_IF_ERROR(batches.status());
-  for (const Batch& batch : *batches) {
-    selected_series_ += batch.series.size();
+                                                      const Windows& windows, Lease& lease) {
+  const auto admit = [&](size_t series, size_t bytes) {
+    GAPLESS_RETURN_IF_ERROR(CheckSelectedSeries(selected_series_ += series, resources_.max_series));
+    lease.Add(bytes);
+    return budget_.Check();
+  };
+  GAPLESS_ASSIGN_OR_RETURN(std::vector<Batch> batches, source_.Select(selector, windows, admit));
+  for (const Batch& batch : batches) {
     for (const Labels& labels : batch.series) Meet(labels);
   }
   return batches;

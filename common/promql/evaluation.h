@@ -38,8 +38,9 @@ class Evaluation {
   // Call it for all labels that a function makes, before it gives up any of its series.
   void Meet(const Labels& labels) { has_types_or_units_ |= HasTypeOrUnit(labels); }
 
-  // Counts against the limit on series.
-  absl::StatusOr<std::vector<Batch>> Select(const Selector& selector, const Windows& windows);
+  // Counts against the limit on series, and adds the memory of the batches to `lease`.
+  absl::StatusOr<std::vector<Batch>> Select(const Selector& selector, const Windows& windows,
+                                            Lease& lease);
 
   // A series with a float at each step.
   Series Tabulate(const Steps& steps, absl::FunctionRef<Number(size_t step)> value,

@@ -19,11 +19,12 @@ bool Grouping::Names(std::string_view label) const {
 }
 
 Labels Grouping::Of(const Labels& labels) const {
-  Labels kept = is_without ? labels : Labels();
+  if (names.empty()) return is_without ? labels : Labels();
+  std::vector<Label> kept;
   for (const Label label : labels) {
-    if (Names(label.name)) kept = kept.With(is_without ? Label{label.name} : label);
+    if (Names(label.name) != is_without) kept.push_back(label);
   }
-  return kept;
+  return Labels::FromValid(kept);
 }
 
 Labels Grouping::KeyOf(const Labels& labels) const {

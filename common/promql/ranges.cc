@@ -38,14 +38,6 @@ absl::StatusOr<Steps> StepsOf(const Subquery& subquery, TimeRange range) {
   return Steps{Time(subquery.step * first), subquery.step, count};
 }
 
-Lease LeaseOf(const std::vector<Batch>& batches, Budget& budget) {
-  Lease lease(budget);
-  for (const Batch& batch : batches) {
-    for (const Labels& labels : batch.series) lease.AddEntry(labels);
-  }
-  return lease;
-}
-
 // How many of the batches the next round takes: at least two, to keep two cores at work.
 size_t SizeOfRound(std::span<const Batch> batches, size_t steps) {
   size_t count = 0;
@@ -81,9 +73,9 @@ absl::Status ReduceSelection(Evaluation& evaluation, const Expression& input, co
       WindowsOf(input, steps, evaluation.lookback()),
       reduction,
       {.keeps_stale_markers = !selection.range, .shows_resets = input.shows_resets}};
+  Lease lease(evaluation.budget());
   GAPLESS_ASSIGN_OR_RETURN(std::vector<Batch> batches,
-                           evaluation.Select(selection.selector, plan.windows));
-  const Lease lease = LeaseOf(batches, evaluation.budget());
+                           evaluation.Select(selection.selector, plan.windows, lease));
   for (std::span<Batch> rest = batches; !rest.empty();) {
     std::vector<absl::StatusOr<std::vector<WindowScan>>> round(SizeOfRound(rest, steps.count));
     evaluation.parallel_for()(round.size(), [&](size_t i) {
@@ -154,9 +146,9 @@ absl::Status ReadRange(Evaluation& evaluation, const Expression& input, Time tim
   }
   const Selection& selection = *input.As<Selection>();
   const Windows windows = WindowsOf(input, {time}, evaluation.lookback());
+  Lease lease(evaluation.budget());
   GAPLESS_ASSIGN_OR_RETURN(std::vector<Batch> batches,
-                           evaluation.Select(selection.selector, windows));
-  const Lease lease = LeaseOf(batches, evaluation.budget());
+                           evaluation.Select(selection.selector, windows, lease));
   for (Batch& batch : batches) {
     GAPLESS_RETURN_IF_ERROR(ReadBatch(std::move(batch), windows.hull(), evaluation.budget(), sink));
   }
@@ -181,7 +173,8 @@ Samples SamplesOf(const Series& series, const Steps& steps) {
 
 Value LatestValue(const Window& window, Notes& /*notes*/) {
   if (window.ends_in_histogram()) return {.histogram = window.histograms.back().histogram};
-  return {ValueOf(window.floats.back())};
+  const Point& last = window.floats.back();
+  return last.bits == kStaleMarkerBits ? Value() : Value{ValueOf(last)};
 }
 
 }  // namespace gapless::promql

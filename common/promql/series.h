@@ -15,11 +15,13 @@ namespace gapless::promql {
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// A float, or none. No arithmetic gives a stale marker, so that stands for none.
+// A float, or none, for which the stale marker stands.
 class Number {
  public:
   Number() = default;
-  Number(double value) : bits_(ToBits(value)) {}  // NOLINT(google-explicit-constructor)
+  // A change of sign can make a stale marker of another NaN.
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Number(double value) : bits_(ToBits(value) == kStaleMarkerBits ? kPlainNanBits : ToBits(value)) {}
 
   explicit operator bool() const { return bits_ != kStaleMarkerBits; }
   double operator*() const { return FromBits(bits_); }

@@ -28,10 +28,16 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  // Is told of more series that a selection has found, and of the memory that they take. It may
+  // wait, and an error ends the selection.
+  using Admit = absl::FunctionRef<absl::Status(size_t series, size_t bytes)>;
+
   // Each series that `selector` chooses and that has a sample in one of the windows, and perhaps
-  // some without. No two have the same labels. Fails with ResourceExhausted past `max_series`.
+  // some without. No two have the same labels.
   virtual absl::StatusOr<std::vector<Batch>> Select(const Selector& selector,
-                                                    const Windows& windows, size_t max_series) = 0;
+                                                    const Windows& windows, Admit admit) = 0;
 };
+
+absl::Status CheckSelectedSeries(size_t count, size_t limit);
 
 }  // namespace gapless::promql

@@ -38,10 +38,11 @@ ChosenPart Choose(const store::ChildStore& child, const store::Part& part, Dimen
           samples_in(part.held().Intersect(windows.hull()).length()), samples_in(windows.width)};
 }
 
-Labels LabelsOf(const query::PartNames& names, DimensionId dimension) {
-  Labels labels = WithKind(names.dimensions[dimension], ValueKind::kFloat);
-  for (const Label label : names.labels) labels = labels.With(label);
-  return labels.With({kChildLabel, names.child});
+// With the labels of its series, as the batches will have them.
+size_t BytesOf(const query::PartNames& names) {
+  constexpr size_t kBytesPerSeries = 96;
+  const size_t shared = kBytesPerSeries + names.labels.packed().size() + names.child.size();
+  return 2 * names.bytes() + std::popcount(names.chosen) * shared;
 }
 
 // Deals the chosen series out to batches.
@@ -74,7 +75,7 @@ class Batcher {
                             absl::FunctionRef<void(Labels, DimensionMask)> visit) {
     for (DimensionMask rest = part.names->chosen; rest != 0; rest &= rest - 1) {
       const auto dimension = static_cast<DimensionId>(std::countr_zero(rest));
-      visit(LabelsOf(*part.names, dimension), MaskOf(dimension));
+      visit(Labels::FromValid(part.names->LabelsOf(dimension)), MaskOf(dimension));
     }
   }
 
@@ -127,7 +128,7 @@ class Batcher {
 
 absl::StatusOr<std::vector<promql::Batch>> StoreSource::Select(const Selector& selector,
                                                                const promql::Windows& windows,
-                                                               size_t max_series) {
+                                                               Admit admit) {
   using enum store::PartCursor::Step;
   const query::Query query{.child = only_child_, .selectors = {selector}, .range = windows.hull()};
   store::PartScope scope = query.Parts();
@@ -135,24 +136,29 @@ absl::StatusOr<std::vector<promql::Batch>> StoreSource::Select(const Selector& s
     return summary.extent.Overlaps(query.range);
   };
   std::vector<ChosenPart> parts;
+  // Since the last were admitted, which cannot be done with the store's lock.
   size_t series = 0;
+  size_t bytes = 0;
   const auto visit = [&](const store::ChildStore& child, const store::Part* part) {
     if (part == nullptr) {
       if (!query.MatchesChild(child.name())) return kSkipChild;
       if (observer_ != nullptr) observer_->OnChild(child, windows);
       return kNext;
     }
+    if (bytes >= query::kScanBytesPerTurn) return kStop;
     if (part->kind() == ValueKind::kExemplar || !part->extent().Overlaps(query.range)) return kNext;
     const DimensionMask chosen = query.Choose(child.name(), *part);
     if (chosen == 0) return kNext;
     if (observer_ != nullptr) observer_->OnPart(child, *part, chosen, windows);
     if (!windows.Overlaps(part->held())) return kNext;
     series += std::popcount(chosen);
-    parts.push_back(Choose(child, *part, chosen, windows));
-    return series > max_series ? kStop : kNext;
+    bytes += BytesOf(*parts.emplace_back(Choose(child, *part, chosen, windows)).names);
+    return kNext;
   };
-  GAPLESS_RETURN_IF_ERROR(store::PartCursor(std::move(scope)).Walk(store_, visit));
-  if (series > max_series) return absl::ResourceExhaustedError("too many series");
+  for (store::PartCursor cursor(std::move(scope)); !cursor.is_at_end();) {
+    GAPLESS_RETURN_IF_ERROR(cursor.Walk(store_, visit));
+    GAPLESS_RETURN_IF_ERROR(admit(std::exchange(series, 0), std::exchange(bytes, 0)));
+  }
   return Batcher(store_, windows).Deal(parts);
 }
 

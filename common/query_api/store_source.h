@@ -19,8 +19,8 @@ class SelectionObserver {
   virtual void OnChild(const store::ChildStore& child, const promql::Windows& windows) = 0;
   // Each part of floats or histograms that it chooses series of, if the part's extent overlaps
   // the windows' hull. So it meets also those whose samples are all missing.
-  virtual void OnPart(const store::ChildStore& child, const store::Part& part,
-                      DimensionMask chosen, const promql::Windows& windows) = 0;
+  virtual void OnPart(const store::ChildStore& child, const store::Part& part, DimensionMask chosen,
+                      const promql::Windows& windows) = 0;
 };
 
 // A store, as the PromQL engine sees it.
@@ -32,7 +32,7 @@ class StoreSource final : public promql::Source {
 
   absl::StatusOr<std::vector<promql::Batch>> Select(const Selector& selector,
                                                     const promql::Windows& windows,
-                                                    size_t max_series) override;
+                                                    Admit admit) override;
 
  private:
   store::Store& store_;

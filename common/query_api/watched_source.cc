@@ -61,16 +61,13 @@ WatchedSource::WatchedSource(const Fleet& fleet, Audience audience, Time now)
 
 absl::StatusOr<std::vector<promql::Batch>> WatchedSource::Select(const Selector& selector,
                                                                  const promql::Windows& windows,
-                                                                 size_t max_series) {
+                                                                 Admit admit) {
   selections_.push_back({selector, windows});
   std::vector<promql::Batch> batches;
   for (StoreSource& source : sources_) {
     GAPLESS_ASSIGN_OR_RETURN(std::vector<promql::Batch> more,
-                             source.Select(selector, windows, max_series));
-    for (promql::Batch& batch : more) {
-      max_series -= std::min(max_series, batch.series.size());
-      batches.push_back(std::move(batch));
-    }
+                             source.Select(selector, windows, admit));
+    std::ranges::move(more, std::back_inserter(batches));
   }
   NoteAbsentChildren(selections_.back());
   return batches;

@@ -33,7 +33,7 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
 
   absl::StatusOr<std::vector<promql::Batch>> Select(const Selector& selector,
                                                     const promql::Windows& windows,
-                                                    size_t max_series) override;
+                                                    Admit admit) override;
 
   // For a request that lists series or labels: notes what it lacks of the series that `selector`
   // chooses. Call it before the lookup.

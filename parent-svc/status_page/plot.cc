@@ -84,11 +84,17 @@ class SelectorPlotter {
 
   absl::Status Run(const Selector& selector, store::Store& store, promql::Source& source) {
     const TimeRange range = kAllTime.Intersect({query_.range.after - kLeadIn, query_.range.before});
+    size_t selected = 0;
+    size_t held = 0;
+    const auto admit = [&](size_t series, size_t bytes) {
+      GAPLESS_RETURN_IF_ERROR(
+          promql::CheckSelectedSeries(selected += series, resources_.max_series));
+      return resources_.reserve ? resources_.reserve(held += bytes) : absl::OkStatus();
+    };
     GAPLESS_ASSIGN_OR_RETURN(
         const std::vector<promql::Batch> batches,
-        source.Select(selector, {.ends = {range.before}, .width = range.length()},
-                      resources_.max_series));
-    GAPLESS_RETURN_IF_ERROR(Choose(batches));
+        source.Select(selector, {.ends = {range.before}, .width = range.length()}, admit));
+    Choose(batches);
     GAPLESS_RETURN_IF_ERROR(Describe(store));
     for (size_t i = 0; i < batches.size(); ++i) GAPLESS_RETURN_IF_ERROR(Read(batches[i], i));
 
@@ -112,12 +118,10 @@ class SelectorPlotter {
     std::optional<Downsampler> samples;
   };
 
-  absl::Status Choose(const std::vector<promql::Batch>& batches) {
-    size_t bytes = 0;
+  void Choose(const std::vector<promql::Batch>& batches) {
     for (size_t batch = 0; batch < batches.size(); ++batch) {
       for (size_t series = 0; series < batches[batch].series.size(); ++series) {
         const Labels& labels = batches[batch].series[series];
-        bytes += sizeof(labels) + labels.packed().size();
         names_.Meet(labels);
         plot_.set_matches(plot_.matches() + 1);
         if (lines_.size() == kMaxPlotLines && lines_.rbegin()->first < labels) continue;
@@ -125,7 +129,6 @@ class SelectorPlotter {
         if (lines_.size() > kMaxPlotLines) lines_.erase(std::prev(lines_.end()));
       }
     }
-    return resources_.reserve ? resources_.reserve(bytes) : absl::OkStatus();
   }
 
   absl::Status Describe(store::Store& store) {

@@ -19,9 +19,9 @@ class ReadLog final : public promql::Source {
 
   absl::StatusOr<std::vector<promql::Batch>> Select(const Selector& selector,
                                                     const promql::Windows& windows,
-                                                    size_t max_series) override {
+                                                    Admit admit) override {
     windows_.push_back(windows);
-    return source_.Select(selector, windows, max_series);
+    return source_.Select(selector, windows, admit);
   }
 
   const std::vector<promql::Windows>& windows() const { return windows_; }

@@ -60,7 +60,7 @@ std::vector<Column> MemorySource::PiecesOf(const std::map<Time, uint64_t>& sampl
 }
 
 absl::StatusOr<std::vector<Batch>> MemorySource::Select(const Selector& selector,
-                                                        const Windows& windows, size_t max_series) {
+                                                        const Windows& windows, Admit admit) {
   std::vector<Batch> batches;
   std::vector<std::vector<std::vector<Column>>> pieces;  // By batch and series.
   size_t chosen = 0;
@@ -68,7 +68,7 @@ absl::StatusOr<std::vector<Batch>> MemorySource::Select(const Selector& selector
     if (!selector.Matches(labels.Get(kChildLabel), labels, labels)) continue;
     std::vector<Column> of_series = PiecesOf(samples, windows);
     if (of_series.empty()) continue;
-    if (chosen == max_series) return absl::ResourceExhaustedError("too many series are chosen");
+    GAPLESS_RETURN_IF_ERROR(admit(1, labels.packed().size()));
     if (chosen++ % portions_.series_per_batch == 0) {
       batches.emplace_back();
       pieces.emplace_back();

@@ -26,7 +26,7 @@ class MemorySource : public Source {
   void set_portions(Portions portions) { portions_ = portions; }
 
   absl::StatusOr<std::vector<Batch>> Select(const Selector& selector, const Windows& windows,
-                                            size_t max_series) override;
+                                            Admit admit) override;
 
  private:
   std::vector<Column> PiecesOf(const std::map<Time, uint64_t>& samples,

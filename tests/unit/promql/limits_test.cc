@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <string>
 #include <thread>
 #include <variant>
@@ -156,10 +157,28 @@ TEST_F(Limits, ThreadsChangeNoBit) {
   EXPECT_TRUE(serial->series.at(0).samples.floats == parallel->series.at(0).samples.floats);
 }
 
+TEST(Source, ANanThatDiffersFromAStaleMarkerOnlyInItsSignStaysAValue) {
+  struct OneNan : Source {
+    absl::StatusOr<std::vector<Batch>> Select(const Selector& /*selector*/,
+                                              const Windows& /*windows*/, Admit /*admit*/) override {
+      const auto read = [](Batch::Take take) {
+        return take(0, {.points = {{Time(), kStaleMarkerBits | uint64_t{1} << 63}}});
+      };
+      return std::vector<Batch>{{.series = {Labels()}, .read = read}};
+    }
+  } source;
+  for (const char* text : {"-m", "abs(m)", "vector(1) + -scalar(m)"}) {
+    const Answer answer = Query::Parse(text, Timing::At(Time()))->Evaluate(source).value();
+    ASSERT_EQ(answer.series.size(), 1) << text;
+    EXPECT_TRUE(std::isnan(FromBits(answer.series[0].samples.floats.at(0).bits))) << text;
+  }
+}
+
 TEST(Source, ItsErrorEndsTheQuery) {
   struct Damaged : Source {
     absl::StatusOr<std::vector<Batch>> Select(const Selector& /*selector*/,
-                                              const Windows& /*windows*/, size_t /*max*/) override {
+                                              const Windows& /*windows*/,
+                                              Admit /*admit*/) override {
       const auto read = [](Batch::Take /*take*/) { return absl::DataLossError("a bad block"); };
       return std::vector<Batch>{{.series = {Labels()}, .read = read}};
     }

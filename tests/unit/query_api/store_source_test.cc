@@ -47,8 +47,10 @@ class StoreSourceTest : public testing::Test {
   // All that the source gives, which must be in order.
   Contents Read(const promql::Windows& windows, const std::string& only_child = "") {
     Contents contents;
-    const auto batches = StoreSource(rig_.store(), only_child)
-                             .Select(Selector::Parse("m").value(), windows, SIZE_MAX);
+    const auto batches =
+        StoreSource(rig_.store(), only_child)
+            .Select(Selector::Parse("m").value(), windows,
+                    [](size_t /*series*/, size_t /*bytes*/) { return absl::OkStatus(); });
     for (const promql::Batch& batch : batches.value()) {
       for (const Labels& labels : batch.series) EXPECT_TRUE(contents.try_emplace(labels).second);
       EXPECT_OK(batch.read([&](size_t series, const Column& column) {
@@ -128,12 +130,22 @@ TEST_F(StoreSourceTest, ShowsOnlyTheChildThatItIsConfinedTo) {
   EXPECT_EQ(Read({{kStart}, seconds(1)}, "other"), (Contents{{own, written_[own]}}));
 }
 
-TEST_F(StoreSourceTest, RefusesMoreSeriesThanItIsAllowed) {
-  for (int number = 0; number < 3; ++number) Write(kChild, number, ValueKind::kFloat, {kStart});
+TEST_F(StoreSourceTest, AsksForRoomAsASelectionGrowsAndStopsWhenRefused) {
+  constexpr int kSeries = 10000;
+  rig_.Add({.metrics = kSeries / 2});
   StoreSource source(rig_.store(), "");
-  const promql::Windows windows{{kStart}, seconds(1)};
-  EXPECT_OK(source.Select({}, windows, 3).status());
-  EXPECT_TRUE(absl::IsResourceExhausted(source.Select({}, windows, 2).status()));
+  const promql::Windows windows{{kStart + hours(1)}, hours(2)};
+  size_t admitted = 0;
+  absl::Status answer;
+  const auto admit = [&](size_t series, size_t /*bytes*/) {
+    admitted += series;
+    return answer;
+  };
+  EXPECT_OK(source.Select({}, windows, admit).status());
+  EXPECT_EQ(std::exchange(admitted, 0), kSeries);
+  answer = absl::ResourceExhaustedError("no room");
+  EXPECT_EQ(source.Select({}, windows, admit).status(), answer);
+  EXPECT_LT(admitted, kSeries / 2);
 }
 
 }  // namespace

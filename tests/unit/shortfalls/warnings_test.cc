@@ -378,7 +378,10 @@ class RaceTest : public WarningsTest {
   std::vector<std::string> LacksAround(const std::function<void()>& event) {
     WatchedSource source(FleetOf(hub_), {}, now());
     const promql::Windows windows{.ends = {now()}, .width = minutes(1)};
-    EXPECT_TRUE(source.Select(Selector::Parse("a").value(), windows, 100).ok());
+    EXPECT_TRUE(source
+                    .Select(Selector::Parse("a").value(), windows,
+                            [](size_t /*series*/, size_t /*bytes*/) { return absl::OkStatus(); })
+                    .ok());
     event();
     return Asked{.shortfalls = source.Finish().value()}.Brief();
   }
