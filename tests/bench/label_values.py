@@ -99,7 +99,14 @@ def of_a_fleet(_: type[Pair], trial: Trial) -> Figures:
             child.close()
             child.replace_data(None)
         wait_quiet(parent)
-        parent.kill()  # It has synced all. On a busy machine a clean stop may miss its deadline.
+        # The children's logs are not sealed yet. That takes a minute or two, which a clean stop
+        # does not have, so the next start does it.
+        parent.kill()
+        parent.launch()
+        wait_until(lambda: "listening" in parent.log().partition("listening")[2], "the start",
+                   timeout=1200)
+        wait_quiet(parent)
+        parent.stop()
         shutil.move(parent.data_dir, directory)
 
     cluster, children = Gapless(trial).cluster, trial.scaled(CHILDREN)
