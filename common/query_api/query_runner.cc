@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/query_api/failure.h"
 #include "common/query_api/params.h"
-#include "common/query_api/store_source.h"
+#include "common/query_api/watched_source.h"
 
 namespace gapless::query_api {
 namespace {
@@ -31,8 +31,8 @@ absl::StatusOr<promql::Query> ParseQuery(Job& job, std::string_view text,
   return *std::move(query);
 }
 
-QueryRunner::QueryRunner(store::Store& store, query::ReadMemory& memory, Options options)
-    : store_(store),
+QueryRunner::QueryRunner(const Fleet& fleet, query::ReadMemory& memory, Options options)
+    : fleet_(fleet),
       memory_(memory),
       options_(std::move(options)),
       queue_({.running = OrNoLimit(options_.max_running)}) {
@@ -41,14 +41,15 @@ QueryRunner::QueryRunner(store::Store& store, query::ReadMemory& memory, Options
 }
 
 absl::StatusOr<ChargedAnswer> QueryRunner::Evaluate(const Caller& caller, std::string_view text,
-                                                    const promql::Timing& timing) {
+                                                    const promql::Timing& timing,
+                                                    std::vector<std::string> children) {
   ChargedAnswer result;
   const auto evaluate = [&](Job& job) -> absl::Status {
     GAPLESS_ASSIGN_OR_RETURN(const promql::Query query, ParseQuery(job, text, timing));
-    StoreSource source(store_, caller.only_child);
+    WatchedSource source(fleet_, {caller.only_child, std::move(children)}, WallNow());
     result.charge = job.charge();
     GAPLESS_ASSIGN_OR_RETURN(result.answer, query.Evaluate(source, ResourcesOf(job)));
-    return absl::OkStatus();
+    return source.AddWarnings(result.answer.warnings);
   };
   GAPLESS_RETURN_IF_ERROR(Run(caller, evaluate));
   return result;

@@ -3,19 +3,23 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/base/mutex.h"
 #include "common/promql/engine.h"
+#include "common/query_api/fleet.h"
 #include "common/query_api/job.h"
 #include "common/query_api/query_queue.h"
 
-namespace gapless::store {
-class Store;
+namespace gapless::replication {
+struct NodeStatus;
 }
 
 namespace gapless::query_api {
@@ -34,6 +38,8 @@ class QueryRunner {
     size_t max_samples = 0;
     Millis timeout = std::chrono::minutes(2);
     ParallelFor parallel_for = SerialFor;
+    // It may wait for the protocol's thread, so no query calls it.
+    std::function<std::shared_ptr<const replication::NodeStatus>()> node_status;
   };
 
   struct Stats {
@@ -43,10 +49,12 @@ class QueryRunner {
     size_t waiting = 0;
   };
 
-  QueryRunner(store::Store& store, query::ReadMemory& memory, Options options);
+  QueryRunner(const Fleet& fleet, query::ReadMemory& memory, Options options);
 
+  // The selectors see only `children`, if there are any. The warnings say what the answer lacks.
   absl::StatusOr<ChargedAnswer> Evaluate(const Caller& caller, std::string_view text,
-                                         const promql::Timing& timing);
+                                         const promql::Timing& timing,
+                                         std::vector<std::string> children = {});
 
   // For any other work that should wait its turn and be counted.
   absl::Status Run(const Caller& caller, absl::FunctionRef<absl::Status(Job&)> work);
@@ -55,14 +63,18 @@ class QueryRunner {
   void Stop() { is_stopping_ = true; }
 
   Stats stats() const;
-  store::Store& store() const { return store_; }
+  const Fleet& fleet() const { return fleet_; }
+  store::Store& store() const { return fleet_.store; }
+  std::shared_ptr<const replication::NodeStatus> NodeStatus() const {
+    return options_.node_status();
+  }
   query::ReadMemory& memory() const { return memory_; }
   const ParallelFor& parallel_for() const { return options_.parallel_for; }
 
  private:
   promql::Resources ResourcesOf(Job& job) const;
 
-  store::Store& store_;
+  const Fleet fleet_;
   query::ReadMemory& memory_;
   const Options options_;
   QueryQueue queue_;

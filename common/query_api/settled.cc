@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/query_api/child_lacks.h"
+#include "common/replication/presence_board.h"
 #include "common/replication/upstream.h"
 #include "common/store/part_cursor.h"
 

@@ -19,6 +19,8 @@
 #include "common/query/remote_read.h"
 #include "common/query_api/api.h"
 #include "common/query_api/query_runner.h"
+#include "common/replication/presence_board.h"
+#include "common/replication/status.h"
 #include "common/server/read_routes.h"
 #include "parent-svc/discovery/children_file.h"
 #include "parent-svc/options.h"
@@ -122,8 +124,12 @@ absl::Status ReadPlainBody(http::HttpRequest& request) {
 
 absl::StatusOr<http::HttpResponse> ServeQueryApi(const std::string& path,
                                                  http::HttpRequest& request) {
-  static query_api::QueryRunner runner(SmallStore(), Memory(),
-                                       {.max_samples = 10000, .timeout = Millis(500)});
+  static const replication::PresenceBoard kBoard;
+  static query_api::QueryRunner runner(
+      {SmallStore(), kBoard}, Memory(),
+      {.max_samples = 10000, .timeout = Millis(500), .node_status = [] {
+         return std::make_shared<replication::NodeStatus>();
+       }});
   static query_api::Api api;
   const bool is_label = path.starts_with("/api/v1/label/") && path.ends_with("/values") &&
                         path.size() > std::string_view("/api/v1/label//values").size();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/query/query.h"
@@ -11,6 +12,7 @@
 #include "common/query_api/lookup/candidates.h"
 #include "common/query_api/lookup/label_search.h"
 #include "common/query_api/routes/routes.h"
+#include "common/query_api/watched_source.h"
 
 namespace gapless::query_api {
 namespace {
@@ -86,7 +88,9 @@ absl::StatusOr<Reply> List(const Call& call, Set set, size_t limit) {
   GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, call.params.Range());
   return call.Run([&](Job& job) -> absl::StatusOr<Reply> {
     GAPLESS_ASSIGN_OR_RETURN(const std::vector<Match> matches, MatchesOf(call.params, job));
+    WatchedSource watch(call.runner.fleet(), {call.caller.only_child}, WallNow());
     for (const Match& match : matches) {
+      GAPLESS_RETURN_IF_ERROR(watch.WatchLookup(match.selector(), range));
       GAPLESS_RETURN_IF_ERROR(
           set.Search({call.runner.store(), job, call.caller.only_child, match, range}));
     }
@@ -96,6 +100,7 @@ absl::StatusOr<Reply> List(const Call& call, Set set, size_t limit) {
                        " entries; narrow it with match[], start and end, or give a limit"));
     }
     Reply reply;
+    GAPLESS_RETURN_IF_ERROR(watch.AddWarnings(reply.warnings));
     auto items = std::move(set).Sorted();
     if (items.size() > limit) {
       items.resize(limit);

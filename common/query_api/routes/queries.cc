@@ -13,6 +13,8 @@ namespace {
 using promql::Answer;
 using promql::ValueType;
 
+constexpr size_t kMaxAskedChildren = 1000;
+
 template <typename Points>
 absl::Status WritePoints(std::string_view key, const Points& points, Json& json,
                          const http::ByteSink& sink) {
@@ -63,8 +65,13 @@ absl::StatusOr<Reply> AnswerQuery(const Call& call, promql::Timing timing) {
   GAPLESS_ASSIGN_OR_RETURN(const size_t limit, call.params.Limit());
   GAPLESS_ASSIGN_OR_RETURN(const auto lookback, call.params.Duration("lookback_delta"));
   if (lookback && *lookback > Millis(0)) timing.lookback = *lookback;
-  GAPLESS_ASSIGN_OR_RETURN(ChargedAnswer charged,
-                           call.runner.Evaluate(call.caller, call.params.Text("query"), timing));
+  std::vector<std::string> children = call.params.All("child");
+  std::erase(children, "");
+  if (children.size() > kMaxAskedChildren)
+    return InvalidParam("child", absl::StrCat("more than ", kMaxAskedChildren, " children"));
+  GAPLESS_ASSIGN_OR_RETURN(
+      ChargedAnswer charged,
+      call.runner.Evaluate(call.caller, call.params.Text("query"), timing, std::move(children)));
   Answer& answer = charged.answer;
   Reply reply{.charge = charged.charge,
               .warnings = std::exchange(answer.warnings, {}),
