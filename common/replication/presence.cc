@@ -19,7 +19,8 @@ void PutPriority(const Presence& presence, v1::Presence& message) {
       sent.set_operation(Raw(matcher.op));
       sent.set_value(matcher.value);
     }
-    if ((bytes += selector.ByteSizeLong() + 1) > kMaxPriorityBytes) return;
+    bytes += selector.ByteSizeLong() + 1;
+    if (bytes > kMaxPriorityBytes) return;
     *message.add_priority() = std::move(selector);
   }
 }
@@ -27,7 +28,8 @@ void PutPriority(const Presence& presence, v1::Presence& message) {
 void GetPriority(const v1::Presence& message, Presence& presence) {
   size_t bytes = 0;
   for (const v1::Presence::Selector& selector : message.priority()) {
-    if ((bytes += selector.ByteSizeLong() + 1) > kMaxPriorityBytes) return;
+    bytes += selector.ByteSizeLong() + 1;
+    if (bytes > kMaxPriorityBytes) return;
     std::vector<Matcher> matchers;
     for (const v1::Presence::Matcher& sent : selector.matchers()) {
       if (sent.operation() > Raw(MatchOperator::kNotRegex)) return;

@@ -285,8 +285,8 @@ TEST_F(WarningsTest, NoMomentOfACatchUpPassesForWholeAtTheTop) {
   Connect(hub_, top, {Millis(50), 3000});
   Pass(seconds(2));
   Cut(*link_);
-  std::vector<std::string> metrics;
-  for (int i = 0; i < 300; ++i) metrics.push_back("m" + std::to_string(i));
+  std::vector<std::string> metrics(300);
+  for (size_t i = 0; i < metrics.size(); ++i) metrics[i] = "m" + std::to_string(i);
   Collect(edge_, 3, metrics);
   const Time time = now();
   const Asked whole = Ask(edge_, R"(count({n="0"}))", time, time, Millis(0));
