@@ -51,6 +51,7 @@ absl::StatusOr<Query> Query::Parse(std::string_view text, const Timing& timing,
     return absl::InvalidArgumentError(
         absl::StrCat("a query of ", text.size(), " bytes, and the limit is ", kMaxQueryBytes));
   }
+  if (!IsValidUtf8(text)) return absl::InvalidArgumentError("the query is not valid UTF-8");
   GAPLESS_RETURN_IF_ERROR(CheckTiming(timing));
   GAPLESS_ASSIGN_OR_RETURN(Expression root, ParseExpression(text, timing, regex_bytes));
   if (IsRange(timing) && root.type != ValueType::kScalar && root.type != ValueType::kVector) {

@@ -82,7 +82,7 @@ class Batcher {
   void Add(const ChosenPart& part, DimensionMask dimension, Labels labels) {
     const auto histograms = unpaired_histograms_.extract(labels);
     if (part.names->kind == ValueKind::kFloat && histograms) {
-      return AddMixed({part.names, dimension}, histograms.mapped(), std::move(labels));
+      return AddMixed({part.names, dimension}, histograms.mapped(), labels);
     }
     if (part.names->kind == ValueKind::kHistogram && !histograms) return;
     if (IsFullFor(part)) CloseBatch();
@@ -108,9 +108,9 @@ class Batcher {
     samples_ = 0;
   }
 
-  void AddMixed(const PartShare& floats, const PartShare& histograms, Labels labels) {
+  void AddMixed(const PartShare& floats, const PartShare& histograms, const Labels& labels) {
     batches_.push_back(
-        {{std::move(labels)},
+        {{labels},
          std::bind_front(ReadMixedSeries, std::ref(store_), floats, histograms, windows_)});
   }
 

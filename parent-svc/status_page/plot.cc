@@ -140,7 +140,7 @@ class SelectorPlotter {
       line.samples.emplace(query_.range.after, ColumnLength(query_),
                            query_.is_rate ? rate : PlotQuantity::kValue);
       if (is_counter) plot_.set_has_counters(true);
-      if (names_.IsShared(kNameLabel) && plot_.help().empty()) plot_.set_help(metadata.help);
+      if (names_.IsShared(kNameLabel) && plot_.help().empty()) plot_.set_help(metadata.help.str());
       has_buckets_ |= name.ends_with("_bucket") && !labels.Get("le").empty();
       has_gauge_histograms_ |= metadata.type == MetricType::kGaugeHistogram;
     }

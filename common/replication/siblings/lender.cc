@@ -43,7 +43,9 @@ absl::Status PutListed(const store::ChildStore& child, const store::Part& part, 
   }
   for (const auto& [range, reason] : part.ledger().Gaps(kAllTime)) {
     if (StateOf(reason) == GapState::kPending) continue;
-    if (part.definition_revision() <= since && old.Holes(range).empty()) continue;
+    // What this store has itself removed leaves no mark of a change, so it may be new at any time.
+    const bool is_unmarked = reason == GapReason::kEvicted || reason == GapReason::kDamaged;
+    if (!is_unmarked && part.definition_revision() <= since && old.Holes(range).empty()) continue;
     GAPLESS_ASSIGN_OR_RETURN(const Fingerprint held, store::FingerprintOf(child, part, range));
     v1::Listed::Gap& gap = *listed.add_gaps();
     PutSpan(range, *gap.mutable_span());

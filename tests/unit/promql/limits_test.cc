@@ -160,7 +160,8 @@ TEST_F(Limits, ThreadsChangeNoBit) {
 TEST(Source, ANanThatDiffersFromAStaleMarkerOnlyInItsSignStaysAValue) {
   struct OneNan : Source {
     absl::StatusOr<std::vector<Batch>> Select(const Selector& /*selector*/,
-                                              const Windows& /*windows*/, Admit /*admit*/) override {
+                                              const Windows& /*windows*/,
+                                              Admit /*admit*/) override {
       const auto read = [](Batch::Take take) {
         return take(0, {.points = {{Time(), kStaleMarkerBits | uint64_t{1} << 63}}});
       };

@@ -188,7 +188,7 @@ TEST(Honesty, AnAnswerThatDiffersFromTheChildsHasAWarning) {
       GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() * kSeeds : 0;
   Outcomes outcomes;
   // These few have siblings of which one has heard less, and once went without a warning.
-  std::vector<int> seeds{53, 258, 281, 402};
+  std::vector<int> seeds{53, 258, 281, 402, 751};
   for (int seed = first; seed < first + kSeeds; ++seed) seeds.push_back(seed);
   for (const int seed : seeds) {
     if (HasFailure()) return;
