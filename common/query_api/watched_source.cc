@@ -211,11 +211,16 @@ absl::Status WatchedSource::LookAgain(Selection& selection) {
   GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, fleet_.store.Read());
   const promql::Windows& windows = selection.windows;
   size_t looked_at = 0;
+  const store::ChildStores& children = view.children();
+  auto entry = children.end();
   for (; !selection.children.empty(); selection.children.pop_back()) {
     if (++looked_at > kMaxPartsAtOnce) return absl::OkStatus();
     Seen& seen = selection.children.back();
-    const store::ChildStore* child = view.Find(seen.child);
-    if (child == nullptr || replication::UpstreamOf(*child).forgotten) continue;
+    // Both lists are in order of name, which mostly spares a search.
+    const bool is_next = entry != children.begin() && std::prev(entry)->first == seen.child;
+    entry = is_next ? std::prev(entry) : children.find(seen.child);
+    if (entry == children.end() || replication::UpstreamOf(entry->second).forgotten) continue;
+    const store::ChildStore* child = &entry->second;
     for (const PartId id : child->catalog().SelectRoughly(MayHaveGapsIn(windows), &seen.parts)) {
       if (++looked_at > kMaxPartsAtOnce) {
         seen.parts.RemoveBefore(id);

@@ -22,7 +22,10 @@ SelectorSearch::SelectorSearch(std::span<const Selector> selectors) {
     for (const Selector::Need& need : clues.needs) {
       const std::optional<std::vector<std::string>> values =
           need.accepts ? ListedValues(selector.matchers(), need.name) : std::vector{need.value};
-      if (values) clues.probes.emplace_back(need.name, *values);
+      // Children mostly have the same metrics and jobs, so other labels rule them out sooner.
+      const bool is_common = need.name == kNameLabel || need.name == kJobLabel;
+      auto& probes = clues.probes;
+      if (values) probes.emplace(is_common ? probes.end() : probes.begin(), need.name, *values);
       if (!need.accepts && NamesChart(need.name)) chart.push_back({need.name, need.value});
     }
     // It fails if a name is there twice.

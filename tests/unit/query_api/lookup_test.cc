@@ -28,7 +28,7 @@ Labels LabelsFrom(const std::map<std::string, std::string>& texts) {
 }
 
 struct PackedSeries final : SeriesSink {
-  void Take(const SeriesView& series) override { found.insert(series.ToLabels().packed()); }
+  void Take(const SeriesView& series) override { found.emplace(series.ToLabels().packed()); }
   size_t bytes() const override { return 0; }
 
   std::set<std::string> found;
@@ -164,7 +164,7 @@ class LookupTest : public testing::Test {
             !selector.Matches(child, labels, labels)) {
           continue;
         }
-        series.insert(labels.packed());
+        series.emplace(labels.packed());
         for (const Label label : labels) {
           values[""].emplace(label.name);
           values[std::string(label.name)].emplace(label.value);

@@ -1,3 +1,4 @@
+#include "common/model/listed_values.h"
 #include "common/query_api/selector_bounds.h"
 #include "tests/unit/shortfalls/fleet_rig.h"
 
