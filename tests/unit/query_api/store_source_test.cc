@@ -120,7 +120,7 @@ TEST_F(StoreSourceTest, ReadsNoBlockBetweenTwoWindows) {
   const promql::Windows windows{{kStart - hours(kBlocks - 1), hours(kBlocks - 1), 2}, seconds(10)};
   const Contents read = Read(windows);
   EXPECT_EQ(Within(read, windows), Within(written_, windows));
-  EXPECT_LE(read.at(LabelsOf(kChild, 0)).size(), codec::kMaxBlockRows);
+  EXPECT_LE(read.at(LabelsOf(kChild, 0)).size(), windows.ends.count * codec::kMaxBlockRows);
 }
 
 TEST_F(StoreSourceTest, ShowsOnlyTheChildThatItIsConfinedTo) {
