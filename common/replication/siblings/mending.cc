@@ -232,10 +232,14 @@ ApplyResult InheritGaps(Mending& mending, const v1::Listed& listed, Time skipped
         span->Intersect(IsOfFormerLife(reason) ? kAllTime : unheard)
             .Intersect({is_aged && floor > Time() ? floor + kExpirySlack : floor, kAllTime.before});
     if (range.empty() || StateOf(reason) == GapState::kPending) continue;
-    // With more samples there, this store knows better.
+    // With more samples there, this store knows better, but only as far as it has come.
     GAPLESS_ASSIGN_OR_RETURN(const Fingerprint own,
                              store::FingerprintOf(child, found->series, *span));
-    if (own.samples <= gap.samples()) inherited.Set(range, reason);
+    if (own.samples <= gap.samples()) {
+      inherited.Set(range, reason);
+    } else if (found->part != nullptr && !IsOfFormerLife(reason)) {
+      inherited.Set(range.Intersect({found->part->extent().before, kAllTime.before}), reason);
+    }
   }
   if (inherited.empty()) return {};
   GAPLESS_ASSIGN_OR_RETURN(const Adopted adopted, Adopt(child, listed.definition()));
