@@ -97,11 +97,11 @@ void EncodeResiduals(RangeEncoder& encoder, std::span<const uint64_t> residuals)
   for (size_t at = 0; at < residuals.size();) at += model.Code(encoder, tokenizer.At(at)).length;
 }
 
-[[gnu::flatten]] void DecodeResiduals(RangeDecoder& source, std::span<uint64_t> residuals) {
+[[gnu::flatten]] void DecodeResiduals(RangeDecoder& decoder, std::span<uint64_t> residuals) {
   TokenModel model;
-  RangeDecoder decoder = source;  // A copy can stay in registers.
+  RangeDecoder copy = decoder;  // Which can stay in registers.
   for (size_t at = 0; at < residuals.size();) {
-    const Token token = model.Code(decoder, {});
+    const Token token = model.Code(copy, {});
     const size_t end = at + std::clamp<uint64_t>(token.length, 1, residuals.size() - at);
     if (token.kind == Token::kPositive || token.kind == Token::kNegative) {
       residuals[at] = token.kind == Token::kNegative ? 0 - token.value : token.value;
@@ -110,7 +110,7 @@ void EncodeResiduals(RangeEncoder& encoder, std::span<const uint64_t> residuals)
     }
     at = end;
   }
-  source = decoder;
+  decoder = copy;
 }
 
 }  // namespace gapless::codec

@@ -190,9 +190,9 @@ SCENARIOS = {
          Row("lookup", "one series by its labels, ms", bound=10),
          Row("disk", "parent's disk, bytes a series")]),
     "labels": Scenario("Label values among 10M series of 200 children", label_values.of_a_fleet,
-                       ALONE, _LOOKUPS),
+                       ALONE, _LOOKUPS, page="querying.md"),
     "labels-ended": Scenario("Label values among 10M ended series of one child",
-                             label_values.of_one_child, ALONE, _LOOKUPS),
+                             label_values.of_one_child, ALONE, _LOOKUPS, page="querying.md"),
     "growth": Scenario(
         "CPU at ten times the size, times as much", growth, ALONE,
         [Row("charts_growth", "a parent's catch-up of charts", bound=12),
