@@ -27,7 +27,7 @@ Matcher NameMatcher(std::string name) {
 
 std::string_view QueryText::Rest() {
   while (!rest_.empty() && (absl::ascii_isspace(rest_.front()) || rest_.front() == '#')) {
-    Skip(rest_.front() == '#' ? std::min(rest_.find('\n'), rest_.size()) : 1);
+    Skip(rest_.front() == '#' ? std::min(rest_.find_first_of("\r\n"), rest_.size()) : 1);
   }
   return rest_;
 }

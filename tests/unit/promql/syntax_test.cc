@@ -34,6 +34,7 @@ TEST(Syntax, AFaultIsNamedWithItsPlace) {
                    {"abs(a,)", "expected an expression"},
                    {"\"open", "closing quote"},
                    {"\"\\d\"", "known escape"},
+                   {"a{b=\"\xff\"}", "not valid UTF-8"},
                    {"1.2.3", "a number"},
                    {"1e999", "a number"},
                    {"a[1m1h]", "a duration"},
@@ -44,6 +45,13 @@ TEST(Syntax, AFaultIsNamedWithItsPlace) {
                    {"sum by (a b) (c)", "a comma or )"},
                    {"sum by (\"\") (c)", "invalid label name"},
                });
+}
+
+TEST(Syntax, ACommentEndsWithEachKindOfLine) {
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    const auto query = Query::Parse("1 # one" + end + "+ a", Timing::At(Time()));
+    EXPECT_EQ(query.value().type(), ValueType::kVector);
+  }
 }
 
 TEST(Syntax, ModifiersHaveTheirPlaces) {
