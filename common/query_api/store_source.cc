@@ -53,16 +53,16 @@ class Batcher {
   std::vector<promql::Batch> Deal(std::span<const ChosenPart> parts) {
     for (const ChosenPart& part : parts) {
       if (part.names->kind != ValueKind::kHistogram) continue;
-      ForEachSeries(part, [&](Labels labels, DimensionMask dimension) {
-        unpaired_histograms_.emplace(std::move(labels), PartShare{part.names, dimension});
+      ForEachSeries(part, [&](const Labels& labels, DimensionMask dimension) {
+        unpaired_histograms_.emplace(labels, PartShare{part.names, dimension});
       });
     }
     // The floats go first, since they take along the histograms that have their labels.
     for (const ValueKind kind : {ValueKind::kFloat, ValueKind::kHistogram}) {
       for (const ChosenPart& part : parts) {
         if (part.names->kind != kind) continue;
-        ForEachSeries(part, [&](Labels labels, DimensionMask dimension) {
-          Add(part, dimension, std::move(labels));
+        ForEachSeries(part, [&](const Labels& labels, DimensionMask dimension) {
+          Add(part, dimension, labels);
         });
       }
     }
@@ -72,14 +72,14 @@ class Batcher {
 
  private:
   static void ForEachSeries(const ChosenPart& part,
-                            absl::FunctionRef<void(Labels, DimensionMask)> visit) {
+                            absl::FunctionRef<void(const Labels&, DimensionMask)> visit) {
     for (DimensionMask rest = part.names->chosen; rest != 0; rest &= rest - 1) {
       const auto dimension = static_cast<DimensionId>(std::countr_zero(rest));
       visit(Labels::FromValid(part.names->LabelsOf(dimension)), MaskOf(dimension));
     }
   }
 
-  void Add(const ChosenPart& part, DimensionMask dimension, Labels labels) {
+  void Add(const ChosenPart& part, DimensionMask dimension, const Labels& labels) {
     const auto histograms = unpaired_histograms_.extract(labels);
     if (part.names->kind == ValueKind::kFloat && histograms) {
       return AddMixed({part.names, dimension}, histograms.mapped(), labels);
@@ -88,7 +88,7 @@ class Batcher {
     if (IsFullFor(part)) CloseBatch();
     if (shares_.empty() || shares_.back().names != part.names) shares_.push_back({part.names});
     shares_.back().dimensions |= dimension;
-    series_.push_back(std::move(labels));
+    series_.push_back(labels);
     samples_ += part.samples;
   }
 
