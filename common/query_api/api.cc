@@ -39,7 +39,7 @@ absl::Status WriteReply(const Reply& reply, const http::ByteSink& sink) {
 
 absl::StatusOr<Reply> ReplyTo(const Api::Route& route, QueryRunner& runner,
                               http::HttpRequest& request, const std::string& only_child) {
-  GAPLESS_RETURN_IF_ERROR(request.ReadForm(kMaxFormBytes));
+  if (!route.is_own) GAPLESS_RETURN_IF_ERROR(request.ReadForm(kMaxFormBytes));
   const Params params(request);
   GAPLESS_ASSIGN_OR_RETURN(const std::optional<Millis> timeout, params.Duration("timeout"));
   Caller caller{.only_child = only_child,
@@ -60,7 +60,7 @@ std::span<const Api::Route> Api::routes() {
       {"/api/v1/label/NAME/values", AnswerLabelValues},
       {"/api/v1/series", AnswerSeries},
       {"/api/v1/metadata", AnswerMetadata},
-      {"/api/v1/settled", AnswerSettled},
+      {"/api/v1/settled", AnswerSettled, /*is_own=*/true},
       {"/api/v1/status/buildinfo", AnswerBuildInfo},
       {"/api/v1/status/tsdb", AnswerCardinality},
   });

@@ -23,6 +23,8 @@ class Api {
   struct Route {
     const char* path;
     absl::StatusOr<Reply> (*answer)(const Call&);
+    // Prometheus's routes take forms and any parameter. Gapless's own refuse an unknown one.
+    bool is_own = false;
   };
   static std::span<const Route> routes();
 

@@ -87,6 +87,12 @@ class Relay:
         """New connections pass again."""
         self._is_refusing = False
 
+    def is_quiet(self, seconds: float) -> bool:
+        """Whether no byte passes in the time to come."""
+        before = self.bytes_down + self.bytes_up
+        time.sleep(seconds)
+        return self.bytes_down + self.bytes_up == before
+
     def close(self) -> None:
         self.go_down()
         self._listener.shutdown(socket.SHUT_RDWR)

@@ -79,6 +79,7 @@ void PrintNodesApart(const Nodes& nodes) {
 void PrintNodesTogether(const Nodes& nodes) {
   std::deque<Trace> traces;
   std::vector<WriteRequests> all;
+  all.reserve(nodes.count);
   for (size_t node = 0; node < nodes.count; ++node) {
     all.emplace_back(traces.emplace_back(NodeTrace(nodes, node, /*has_child_label=*/true)));
   }

@@ -193,7 +193,12 @@ def test_export_gives_a_bound_credential_no_other_child(cluster, tmp_path):
         assert response.status == 403 and '"ship"' in response.text
 
 
-def test_every_route_refuses_an_unknown_parameter(cluster, child):
+PROMETHEUS_API = {f"/api/v1/{name}" for name in (
+    "query", "query_range", "query_exemplars", "labels", "label/NAME/values", "series", "metadata",
+    "status/buildinfo", "status/tsdb")}
+
+
+def test_every_route_but_those_of_prometheus_refuses_an_unknown_parameter(cluster, child):
     (time,) = past(1)
     samples = {"up": points([time], [1])}
     child.import_samples(samples)
@@ -203,7 +208,7 @@ def test_every_route_refuses_an_unknown_parameter(cluster, child):
         "labels": [{"name": b"__name__", "value": b"new"}], "samples": [{"timestamp": time}]}])
     bodies = {IMPORT: b"new 1\n", "/api/v1/write": snappy.compress(write.SerializeToString())}
     # What the status page's routes require.
-    required = "child=edge&chart=up&"
+    required = "child=edge&chart=up&query=up&"
 
     for service in (child, parent):
         routes = service.request("GET", "/none").text.strip().partition("; try ")[2].split(", ")
@@ -212,7 +217,8 @@ def test_every_route_refuses_an_unknown_parameter(cluster, child):
             headers = {"Content-Type": "application/x-protobuf"} if "write" in path else {}
             response = service.request(method, f"{path}?colour=red&{required}", bodies.get(path),
                                        headers)
-            assert response.status == 400 and '"colour" is unknown' in response.text, path
+            is_refused = response.status == 400 and '"colour" is unknown' in response.text
+            assert is_refused == (path not in PROMETHEUS_API), path
     assert child.export() == samples
 
 

@@ -27,6 +27,8 @@ def test_equal_copies_cost_under_one_percent_of_the_data(cluster, child, figure)
     relay = cluster.relay(child)
     parent = cluster.parent(relay)
     wait_complete(parent, child)
+    # The turn to live rows follows the catch-up, and is no traffic of Verify's.
+    wait_until(lambda: relay.is_quiet(1), "the replication to end")
     data, before = relay.bytes_down, relay.bytes_down + relay.bytes_up
 
     response = verify(parent)

@@ -19,7 +19,7 @@ std::vector<Datum> Only(std::vector<Datum> data, std::string_view metric) {
 
 class LinkTest : public PairTest {
  protected:
-  void Configure(LinkOptions link, const char* priority = "vital") {
+  void Configure(const LinkOptions& link, const char* priority = "vital") {
     child_.config.link = link;
     child_.priority = {Selector::Parse(priority).value()};
     Restart(child_);
