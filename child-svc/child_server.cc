@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -116,7 +117,9 @@ absl::Status ChildServer::Start() {
                       .parent_admin = {add_status}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
-  service_.replicator().switchboard().SetTargets(transport::Call::kAttach, options_.parents);
+  std::map<HostPort, std::string> parents;
+  for (const HostPort& address : options_.parents) parents.try_emplace(address);
+  service_.replicator().switchboard().SetTargets(transport::Call::kAttach, parents);
   if (options_.health_metrics.value_or(options_.host_metrics)) {
     health_.emplace(*own_intake_, collection_->AddCollector(std::string(kHealthJob), name(),
                                                             std::string(kHealthOrigin)));

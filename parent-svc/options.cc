@@ -16,7 +16,7 @@ void AddDiscoveryFlags(flags::FlagSet& flags, discovery::DiscoveryOptions& optio
   flags.Add("children-dns-interval", "The pause between two lookups of each name", "5s",
             flags::DurationFlag({.min = Millis(100), .max = std::chrono::hours(24)}),
             &options.dns_interval);
-  flags.Add("children-file", "A watched file with one child's HOST:PORT a line", "",
+  flags.Add("children-file", "A watched file with one child's HOST:PORT [NAME] a line", "",
             flags::TextFlag("FILE"), &options.file);
   flags.AddCheck([&options] { return discovery::CheckDiscovery(options, "children"); });
 }

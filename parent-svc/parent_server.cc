@@ -45,7 +45,7 @@ void ParentServer::Load(const ParentOptions& options, server::Loading& loading) 
 }
 
 discovery::Discovery::SetTargets ParentServer::DiallerOf(transport::Call call) {
-  return [this, call](const std::vector<HostPort>& targets) {
+  return [this, call](const discovery::NamedAddresses& targets) {
     service_.replicator().switchboard().SetTargets(call, targets);
     service_.replicator().NoteNewTargets();
   };

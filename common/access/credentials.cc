@@ -130,9 +130,12 @@ absl::StatusOr<Grant> ParseGrant(const CredentialLine& line) {
         return absl::InvalidArgumentError("expected a child's name, without quotes, after child=");
       }
       grant.child = std::string(word);
+    } else if (word == "dialled" && i + 1 == line.words.size()) {
+      grant.is_dialled_only = true;
     } else {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "word ", i + 1, " is out of place; expected CREDENTIAL rights=a,b [child=NAME]"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("word ", i + 1,
+                       " is out of place; expected CREDENTIAL rights=a,b [child=NAME] [dialled]"));
     }
   }
   if (grant.rights.any()) return grant;

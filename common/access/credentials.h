@@ -20,11 +20,12 @@ struct Grant {
   Rights rights;
   std::string child;  // The rights are confined to this child. If it is empty, they cover all.
   size_t line = 0;
+  bool is_dialled_only = false;  // It counts only for a Proof that is from a named target.
 };
 
-// The contents of --token-file. Each line is `CREDENTIAL rights=a,b [child=NAME]`, or else the
-// whole file is one token without rights, a "bare token", which has every right. Any word of the
-// file may be a secret, so no error message quotes the file.
+// The contents of --token-file. Each line is `CREDENTIAL rights=a,b [child=NAME] [dialled]`, or
+// else the whole file is one token without rights, a "bare token", which has every right. Any word
+// of the file may be a secret, so no error message quotes the file.
 class Credentials {
  public:
   // Refusing the whole file for one bad line would keep revoked credentials alive, so every good

@@ -13,9 +13,10 @@ using CertificateNames = absl::StatusOr<std::vector<std::string>>;
 
 // Of the grants that have `right`, prefers one that is not confined to a child. A caller that shows
 // two credentials could as well have shown only the wider one.
-const Grant* Widest(const std::vector<Grant>& grants, Right right) {
+const Grant* Widest(const std::vector<Grant>& grants, Right right, bool is_named_target) {
   const Grant* widest = nullptr;
   for (const Grant& grant : grants) {
+    if (grant.is_dialled_only && !is_named_target) continue;
     if (Includes(grant.rights, right) && (widest == nullptr || grant.child.empty()))
       widest = &grant;
   }
@@ -57,7 +58,7 @@ absl::StatusOr<std::string> Policy::Authorize(const Proof& proof, Right right, T
     grants = credentials->OfToken(proof.token);
   }
   // Verifying a certificate is slow, so skip that when the token alone gives the widest grant.
-  const Grant* by_token = Widest(grants, right);
+  const Grant* by_token = Widest(grants, right, proof.is_named_target);
   if (by_token != nullptr && by_token->child.empty() && !proof.needs_certificate) return "";
 
   const CertificateNames names = VerifiedNames(authorities.get(), proof, now);
@@ -69,7 +70,13 @@ absl::StatusOr<std::string> Policy::Authorize(const Proof& proof, Right right, T
     for (const std::string& name : *names)
       std::ranges::copy(credentials->OfCertificate(name), std::back_inserter(grants));
   }
-  if (const Grant* grant = Widest(grants, right)) return grant->child;
+  if (const Grant* grant = Widest(grants, right, proof.is_named_target)) return grant->child;
+  if (const Grant* grant = Widest(grants, right, /*is_named_target=*/true)) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        "line ", grant->line,
+        " of --token-file ends in \"dialled\", so the credential counts only at an address that is "
+        "dialled with a child's name, from --children-kubernetes or --children-file"));
+  }
   if (grants.empty()) return UnknownCredential(proof, names, right);
   return absl::PermissionDeniedError(
       absl::StrCat("the credential lacks the right ", ToAbsl(NameOf(right)), ": show another, or ",

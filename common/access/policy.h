@@ -15,6 +15,7 @@ struct Proof {
   std::string chain_pem;            // Not yet verified, but its key has signed the handshake.
   TlsSide side = TlsSide::kClient;  // The other end's side of the handshake.
   bool needs_certificate = false;   // A token alone will not do.
+  bool is_named_target = false;     // This side has dialled it, and has confined it to one child.
 };
 
 // The certificates and credentials in force at one moment. A field is null without its flag.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/transport/grpc_gate.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/replication.grpc.pb.h"
@@ -67,15 +68,19 @@ FailedDial Diagnose(const std::string& failure, bool uses_tls) {
           says("Connection refused") ? Reach::kHost : Reach::kNothing};
 }
 
+bool Agree(const std::string& only_child, const std::string& other) {
+  return only_child.empty() || other.empty() || only_child == other;
+}
+
 class GrpcClientPipe final : public ClientPipe,
                              grpc::ClientBidiReactor<replication::Message, replication::Message> {
  public:
   GrpcClientPipe(replication::StreamId id, Inbox& inbox, size_t buffer_bytes,
-                 const HostPort& address, Call call, const access::Access& access,
-                 std::shared_ptr<grpc::Channel> channel)
+                 replication::StreamOpened opened, const HostPort& address, Call call,
+                 const access::Access& access, std::shared_ptr<grpc::Channel> channel)
       : ClientPipe(id, inbox, buffer_bytes),
         call_(call),
-        opened_(OpenedBy(call, /*dialled=*/true, address.ToString())),
+        opened_(std::move(opened)),
         access_(access),
         uses_tls_(!access.options().ca_file.empty()),
         checks_peer_(uses_tls_ || !access.options().token_file.empty()),
@@ -130,8 +135,14 @@ class GrpcClientPipe final : public ClientPipe,
         ProofOf(context_.GetServerInitialMetadata(), context_.auth_context().get());
     proof.side = access::TlsSide::kServer;
     proof.needs_certificate = uses_tls_;
+    proof.is_named_target = !opened_.only_child.empty();
     absl::StatusOr<access::Permit> permit =
         access::Permit::Request(access_, std::move(proof), RightThatPeerNeeds(opened_));
+    if (permit.ok() && !Agree(permit->only_child(), opened_.only_child)) {
+      permit = absl::PermissionDeniedError(
+          absl::StrCat("its credential is bound to the child ", Quoted(permit->only_child()),
+                       ", and its address to ", Quoted(opened_.only_child)));
+    }
     if (permit.ok()) return Start(opened_, *std::move(permit));
     Refuse("the caller refuses the side that answered: " + MessageOf(permit.status()));
   }
@@ -171,12 +182,15 @@ class GrpcClientPipe final : public ClientPipe,
 
 std::shared_ptr<ClientPipe> ClientPipe::Create(replication::StreamId id, Inbox& inbox,
                                                size_t buffer_bytes, const HostPort& address,
-                                               Call call, const access::Access& access,
+                                               const std::string& only_child, Call call,
+                                               const access::Access& access,
                                                const TlsSessions& sessions,
                                                const ClientPipe* refused) {
   const auto* earlier = dynamic_cast<const GrpcClientPipe*>(refused);
+  replication::StreamOpened opened = OpenedBy(call, /*dialled=*/true, address.ToString());
+  opened.only_child = only_child;
   return std::make_shared<GrpcClientPipe>(
-      id, inbox, buffer_bytes, address, call, access,
+      id, inbox, buffer_bytes, std::move(opened), address, call, access,
       earlier == nullptr ? NewChannel(address, call, access, sessions) : earlier->channel());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "common/base/host_port.h"
 #include "common/transport/call.h"
@@ -12,9 +13,11 @@ namespace gapless::transport {
 // A pipe that this side has called. Nothing happens until Dial().
 class ClientPipe : public Pipe {
  public:
-  // With `refused`, the call goes over that one's connection.
+  // Unless `only_child` is empty, the stream is confined to that child. With `refused`, the call
+  // goes over that one's connection.
   static std::shared_ptr<ClientPipe> Create(replication::StreamId id, Inbox& inbox,
-                                            size_t buffer_bytes, const HostPort& address, Call call,
+                                            size_t buffer_bytes, const HostPort& address,
+                                            const std::string& only_child, Call call,
                                             const access::Access& access,
                                             const TlsSessions& sessions, const ClientPipe* refused);
 

@@ -22,7 +22,7 @@ uint64_t EstimateLinkBytes(size_t message_bytes) {
 void Pipe::Start(replication::StreamOpened opened, std::optional<access::Permit> permit) {
   const MutexLock lock(mutex_);
   if (cancel_at_) return;
-  if (permit) opened.only_child = permit->only_child();
+  if (permit && opened.only_child.empty()) opened.only_child = permit->only_child();
   if (permit && !opened.may_delete) opened.may_delete = permit->CheckFor(access::Right::kDelete);
   permit_ = std::move(permit);
   liveness_ = {opened.role, MonotonicNow()};

@@ -1,7 +1,6 @@
 #include "common/transport/switchboard.h"
 
 #include <algorithm>
-#include <set>
 
 #include "common/base/log.h"
 
@@ -34,13 +33,13 @@ void Switchboard::DialWith(const access::Access& access) {
   access_ = &access;
 }
 
-void Switchboard::SetTargets(Call call, const std::vector<HostPort>& addresses) {
+void Switchboard::SetTargets(Call call, const std::map<HostPort, std::string>& wanted) {
   const MutexLock lock(mutex_);
   if (is_stopping_) return;
-  const std::set<HostPort> wanted(addresses.begin(), addresses.end());
   for (auto it = targets_.begin(); it != targets_.end();) {
     auto& [callee, target] = *it;
-    if (callee.first != call || wanted.contains(callee.second)) {
+    const auto kept = wanted.find(callee.second);
+    if (callee.first != call || (kept != wanted.end() && kept->second == target.only_child)) {
       ++it;
       continue;
     }
@@ -49,7 +48,9 @@ void Switchboard::SetTargets(Call call, const std::vector<HostPort>& addresses) 
       target.pipe->Close({replication::DisconnectReason::kShutdown, "no longer a target"});
     it = targets_.erase(it);
   }
-  for (const HostPort& address : wanted) targets_.try_emplace({call, address});
+  for (const auto& [address, only_child] : wanted) {
+    targets_[{call, address}].only_child = only_child;
+  }
   changed_.NotifyOne();
 }
 
@@ -202,9 +203,9 @@ bool Switchboard::DialDue() {
     auto& [callee, target] = *entry;
     target.has_lost_connection = target.refused && !target.refused->MayCallAgain();
     if (target.has_lost_connection) Retire(target);
-    const auto pipe =
-        ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_, callee.second,
-                           callee.first, *access_, target.sessions, target.refused.get());
+    const auto pipe = ClientPipe::Create(replication::StreamId{next_id_++}, inbox_, buffer_bytes_,
+                                         callee.second, target.only_child, callee.first, *access_,
+                                         target.sessions, target.refused.get());
     Retire(target);
     pipes_[pipe->id()] = target.pipe = pipe;
     pipe->Dial();

@@ -35,8 +35,10 @@ class Switchboard {
   // Call it before there are targets. `access` must outlive Stop.
   void DialWith(const access::Access& access);
 
-  // Makes `call` to these from now on, and hangs up on others to which it has made that call.
-  void SetTargets(Call call, const std::vector<HostPort>& addresses);
+  // Makes `call` to these from now on, and hangs up on others to which it has made that call. Each
+  // address has the one child that its stream may carry, or "" for any. If that changes, the
+  // address is dialled afresh.
+  void SetTargets(Call call, const std::map<HostPort, std::string>& wanted);
   // Without a parent's own address among its siblings.
   std::vector<TargetStatus> Targets() const;
 
@@ -64,6 +66,7 @@ class Switchboard {
  private:
   using Callee = std::pair<Call, HostPort>;
   struct Target {
+    std::string only_child;
     Redial redial;
     TlsSessions sessions;
     std::shared_ptr<ClientPipe> pipe;

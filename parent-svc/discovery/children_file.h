@@ -12,8 +12,8 @@ namespace gapless::discovery {
 
 inline constexpr size_t kMaxChildrenFileBytes = size_t{4} << 20;
 
-// Parses one HOST:PORT a line, with `#` comments. The fault names the bad lines, and the addresses
-// of the other lines are kept.
+// Parses one `HOST:PORT [NAME]` a line, with `#` comments. The fault names the bad lines, and the
+// addresses of the other lines are kept.
 Finding ParseChildren(std::string_view text);
 
 // Opens the path on each call, so it sees a file that was replaced by a rename or a symbolic link.

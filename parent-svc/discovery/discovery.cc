@@ -1,5 +1,6 @@
 #include "parent-svc/discovery/discovery.h"
 
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -69,9 +70,13 @@ void Discovery::Update(size_t index, Finding finding) {
 }
 
 void Discovery::Publish() {
-  std::vector<HostPort> targets = options_.addresses;
+  NamedAddresses targets;
+  for (const HostPort& address : options_.addresses) targets.try_emplace(address);
   for (const WatchedSource& source : sources_) {
-    targets.insert(targets.end(), source.addresses.begin(), source.addresses.end());
+    // A source that gives no name must not lift the confinement that another gives.
+    for (const auto& [address, name] : source.addresses) {
+      if (std::string& known = targets[address]; known.empty()) known = name;
+    }
   }
   set_targets_(targets);
 }

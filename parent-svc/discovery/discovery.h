@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -35,7 +34,7 @@ absl::Status CheckDiscovery(const DiscoveryOptions& options, const char* peers);
 class Discovery {
  public:
   // Called after each change, never twice at once, and not after the destructor.
-  using SetTargets = std::function<void(const std::vector<HostPort>&)>;
+  using SetTargets = std::function<void(const NamedAddresses&)>;
 
   Discovery(DiscoveryOptions options, SetTargets set_targets);
 
@@ -46,7 +45,7 @@ class Discovery {
   // A DNS name or the file.
   struct WatchedSource {
     std::string name;
-    std::set<HostPort> addresses;
+    NamedAddresses addresses;
     std::string fault;
   };
 

@@ -27,13 +27,13 @@ Finding LookUp(const HostPort& name) {
     return LookupFault(code);
   }
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> records(first, ::freeaddrinfo);
-  std::set<HostPort> addresses;
+  NamedAddresses addresses;
   for (const addrinfo* record = first; record != nullptr; record = record->ai_next) {
     std::array<char, NI_MAXHOST> host{};
     const int code = ::getnameinfo(record->ai_addr, record->ai_addrlen, host.data(), host.size(),
                                    nullptr, 0, NI_NUMERICHOST);
     if (code != 0) return LookupFault(code);
-    addresses.insert({host.data(), name.port});
+    addresses.try_emplace({host.data(), name.port});
   }
   if (addresses.size() > kMaxFoundAddresses) {
     return {.fault = absl::StrCat("the limit is ", kMaxFoundAddresses, " addresses")};

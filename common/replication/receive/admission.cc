@@ -203,9 +203,10 @@ OfferVerdict JudgeSupplier(const Supplier& supplier, const ReplicationConfig& co
     return {OfferState::kOtherShard, "it belongs to another shard than " + config.shard.ToString()};
   }
   if (!only_child.empty() && only_child != name) {
-    return refuse(absl::StrCat(
-        "the credential is bound to the child ", Quoted(only_child), " and cannot supply ",
-        Quoted(name), ": change its child= in the parent's --token-file, or the child's --name"));
+    return refuse(absl::StrCat("the supplier is bound to the child ", Quoted(only_child),
+                               " and cannot supply ", Quoted(name),
+                               ": change the child's --name, or else the parent's child= in "
+                               "--token-file or its name for the address"));
   }
   const StoreId own_id = view.store_state().store_id;
   if (std::ranges::count(path, own_id) > 0) {

@@ -72,6 +72,22 @@ TEST_F(AccessTest, ABoundCredentialCoversTheWholeServiceOnlyOnItsOwnChild) {
   EXPECT_FALSE(Access::Open({}, "").value()->CheckScope("edge", "").ok());
 }
 
+TEST_F(AccessTest, ADialledLineCountsOnlyForANamedTarget) {
+  Open("shared rights=supply dialled # the DaemonSet\nshared rights=read\n");
+  const absl::Status refusal = access_->Authorize({.token = "shared"}, Right::kSupply).status();
+  EXPECT_EQ(refusal.code(), kForbidden);
+  EXPECT_THAT(MessageOf(refusal), HasSubstr("line 1 of --token-file ends in \"dialled\""));
+  EXPECT_EQ(Try("shared", Right::kRead), kAllowed);
+  const Proof named{.token = "shared", .is_named_target = true};
+  EXPECT_EQ(access_->Authorize(named, Right::kSupply).value(), "");
+  EXPECT_EQ(access_->Authorize(named, Right::kDelete).status().code(), kForbidden);
+
+  Save("shared dialled rights=supply");
+  Reload();
+  EXPECT_THAT(Fault(), HasSubstr("line 1: word 2 is out of place"));
+  EXPECT_EQ(Try("shared", Right::kSupply), kForbidden);
+}
+
 TEST_F(AccessTest, AFileThatIsStillBeingWrittenIsNotTaken) {
   Open("old rights=read");
   // Cut off here, the line would read as a bare token.

@@ -16,7 +16,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-Finding TwoChildren() { return {std::set<HostPort>{{"db1", 7410}, {"::1", 7411}}}; }
+Finding TwoChildren() { return {NamedAddresses{{{"db1", 7410}, ""}, {{"::1", 7411}, ""}}}; }
 
 TEST(ParseChildrenTest, AFileAsPeopleSaveItGivesTheSameAsACleanOne) {
   for (const char* text : {
@@ -30,7 +30,7 @@ TEST(ParseChildrenTest, AFileAsPeopleSaveItGivesTheSameAsACleanOne) {
        }) {
     EXPECT_EQ(ParseChildren(text), TwoChildren()) << text;
   }
-  EXPECT_EQ(ParseChildren(""), Finding{std::set<HostPort>()});
+  EXPECT_EQ(ParseChildren(""), Finding{NamedAddresses()});
 }
 
 TEST(ParseChildrenTest, BadLinesAreNamedAndTheRestKept) {
@@ -42,6 +42,26 @@ TEST(ParseChildrenTest, BadLinesAreNamedAndTheRestKept) {
                                    HasSubstr("4 bad lines in all")));
 }
 
+TEST(ParseChildrenTest, ASecondWordIsTheChildsName) {
+  const NamedAddresses named{{{"db1", 7410}, "zürich"}, {{"db2", 7410}, ""}};
+  for (const char* text :
+       {"db1:7410 zürich\ndb2:7410", "db1:7410\t zürich # east\r\ndb2:7410 #x\r\n",
+        "db1:7410\ndb1:7410 zürich\ndb1:7410\ndb2:7410\ndb1:7410 zürich"}) {
+    EXPECT_EQ(ParseChildren(text), Finding{named}) << text;
+  }
+}
+
+TEST(ParseChildrenTest, AnAddressWithABadNameIsNotDialled) {
+  for (const char* text : {"a:1 b c", "a:1 \"b\"", "a:1 b:2", "a:1 \xFF", "a:1 b\x01"}) {
+    const Finding finding = ParseChildren(text);
+    EXPECT_EQ(finding.addresses, NamedAddresses()) << text;
+    EXPECT_THAT(finding.fault, HasSubstr("line 1: ")) << text;
+  }
+  EXPECT_EQ(ParseChildren("a:1 b\na:1 c"),
+            (Finding{NamedAddresses{{{"a", 1}, "b"}},
+                     "line 2: an earlier line gives this address the name \"b\""}));
+}
+
 TEST(ParseChildrenTest, Utf16IsNamedAndDropsNoChild) {
   EXPECT_EQ(ParseChildren(std::string_view("\xFF\xFEx\0:\0", 6)),
             Finding{.fault = "the file is UTF-16: save it as UTF-8"});
@@ -51,7 +71,7 @@ TEST(ParseChildrenTest, OneAddressTooManyIsRefusedByTheLimit) {
   std::string text;
   for (size_t port = 1; port <= kMaxFoundAddresses; ++port)
     absl::StrAppend(&text, "a:", port, "\n");
-  EXPECT_EQ(ParseChildren(text).addresses.value_or(std::set<HostPort>()).size(), 16384);
+  EXPECT_EQ(ParseChildren(text).addresses.value_or(NamedAddresses()).size(), 16384);
   EXPECT_EQ(ParseChildren(text + "b:1"), Finding{.fault = "the limit is 16384 addresses"});
 }
 
