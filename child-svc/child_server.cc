@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "child-svc/bundle_routes.h"
+#include "child-svc/drain.h"
 #include "child-svc/import/route.h"
 #include "child-svc/input_metrics.h"
 #include "child-svc/netdata/key_file.h"
@@ -14,8 +16,10 @@
 #include "child-svc/scrape_status.h"
 #include "child-svc/write_rpc.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/base/version.h"
 #include "common/maintenance/expiry.h"
 #include "common/replication/ephemeral.h"
@@ -80,6 +84,7 @@ void ChildServer::Load(const ChildOptions& options, server::Loading& loading) {
   loading.Note(ChildLabelsOf(options).status());
   if (options.netdata.listen) loading.Note(netdata::CheckKeyFile(options.netdata.key_file));
   loading.OnSuccess<ChildServer>({}, [](ChildServer& child) {
+    const std::shared_lock lock(child.collectors_mutex_);
     if (child.netdata_) child.netdata_->ReloadKeys();
   });
   loading.OnSuccess<ChildServer>(
@@ -107,6 +112,7 @@ absl::Status ChildServer::Start() {
   }
   GAPLESS_RETURN_IF_ERROR(OpenInputs(newest_stored));
   const auto add_status = [this](const runtime::ServiceStatus&, v1::GetStatusResponse& response) {
+    const std::shared_lock lock(collectors_mutex_);
     if (collection_) PutScrapeStatus(*collection_, response);
   };
   GAPLESS_RETURN_IF_ERROR(
@@ -133,7 +139,27 @@ absl::Status ChildServer::Start() {
   return absl::OkStatus();
 }
 
+void ChildServer::Drain(const server::Pause& pause) {
+  service_.TurnUnready();
+  StopCollecting();
+  sink_->Close();
+  LogInfo("draining: nothing more is collected or taken",
+          {{"timeout", FormatDuration(options_.drain_timeout)}});
+  HandOver(service_.replicator(), replication::IsEphemeral(labels_), pause);
+}
+
+// Each of them writes what it has gathered as it ends.
+void ChildServer::StopCollecting() {
+  health_.reset();
+  std::unique_ptr<Collection> collection;
+  std::unique_ptr<netdata::Listener> netdata;
+  const std::unique_lock lock(collectors_mutex_);  // Released before those are destroyed.
+  collection.swap(collection_);
+  netdata.swap(netdata_);
+}
+
 void ChildServer::SetPlan(const ScrapePlan& plan) {
+  const std::shared_lock lock(collectors_mutex_);
   if (collection_) return collection_->SetPlan(plan);
   first_plan_ = plan;
 }
@@ -223,6 +249,7 @@ void ChildServer::AddMetrics(const runtime::ServiceStatus& status,
            {}, status.link.budget_bytes);
   sink_->AddMetrics(page);
   AddOmissionMetrics(omissions_, page);
+  const std::shared_lock lock(collectors_mutex_);
   if (netdata_) netdata_->AddMetrics(page);
   if (!collection_) return;
   AddCollectionMetrics(*collection_, page);

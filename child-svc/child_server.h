@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <shared_mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -36,12 +37,14 @@ class ChildServer final : public server::Server {
   static void Load(const ChildOptions& options, server::Loading& loading);
 
   absl::Status Start() override;
+  void Drain(const server::Pause& pause) override;
   server::Service& service() { return service_; }
 
  private:
   const std::string& name() const { return options_.service.name; }
 
   void SetPlan(const ScrapePlan& plan);
+  void StopCollecting();
   void AddRoutes();
   absl::Status OpenInputs(std::optional<Time> newest_stored);
   absl::Status OpenDating(std::optional<Time> newest_stored);
@@ -65,6 +68,8 @@ class ChildServer final : public server::Server {
   // These are absent under --read-only.
   std::unique_ptr<DatingSink> dating_;
   std::optional<Intake> own_intake_;
+  // Drain takes the next two away while requests go on, so those read them under this lock.
+  mutable std::shared_mutex collectors_mutex_;
   std::unique_ptr<Collection> collection_;
   std::unique_ptr<netdata::Listener> netdata_;  // Also absent without --netdata-listen.
   std::optional<HealthCollector> health_;

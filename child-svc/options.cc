@@ -70,6 +70,8 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
                 &options.labels);
   flags.AddSwitch("ephemeral", "Parents expect it to go, and forget it once its data has expired",
                   &options.ephemeral);
+  flags.Add("drain-timeout", "How long a stop may wait for the parents to have everything", "0",
+            flags::DurationFlag({.max = std::chrono::days(1)}), &options.drain_timeout);
   flags.AddList("parent", "A parent to dial, for a child that parents cannot reach",
                 flags::PeerAddressFlag(), &options.parents);
   replication::LinkOptions& link = options.service.replication.link;

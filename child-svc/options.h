@@ -26,6 +26,7 @@ struct ChildOptions {
   SeriesFilter filter;
   std::vector<std::pair<std::string, std::string>> labels;
   bool ephemeral = false;
+  Millis drain_timeout{0};
   std::vector<HostPort> parents;
 };
 

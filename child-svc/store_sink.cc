@@ -76,6 +76,11 @@ std::vector<absl::StatusOr<WriteResult>> StoreSink::WriteAll(std::span<const Req
   return results;
 }
 
+void StoreSink::Close() {
+  const MutexLock committing(commit_mutex_);
+  is_closed_ = true;
+}
+
 std::vector<StoreSink::Waiting*> StoreSink::TakeGroup() {
   const MutexLock lock(mutex_);
   auto end = waiting_.begin();
@@ -95,6 +100,7 @@ void StoreSink::PutBack(std::span<Waiting* const> rest) {
 }
 
 absl::StatusOr<std::vector<WriteResult>> StoreSink::Commit(const std::vector<Waiting*>& group) {
+  if (is_closed_) return absl::UnavailableError("the child is stopping");
   size_t samples = 0;
   for (const Waiting* waiting : group) samples += waiting->request.batch.weight();
   if (!runner_.HasRoomFor(samples * sizeof(double))) runner_.housekeeper().MakeRoom();

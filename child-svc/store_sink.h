@@ -31,6 +31,9 @@ class StoreSink final : public SampleSink {
   absl::StatusOr<WriteResult> Write(const WriteBatch& batch, std::string_view origin) override;
   std::vector<absl::StatusOr<WriteResult>> WriteAll(std::span<const Request> requests) override;
 
+  // Waits for the commit under way. Later writes fail as unavailable, which senders retry.
+  void Close();
+
   void AddMetrics(metrics::MetricsPage& page) const;
 
  private:
@@ -62,6 +65,7 @@ class StoreSink final : public SampleSink {
 
   Mutex commit_mutex_
       ABSL_ACQUIRED_BEFORE(mutex_);  // Held by the writer that commits for the group.
+  bool is_closed_ ABSL_GUARDED_BY(commit_mutex_) = false;
 
   mutable Mutex mutex_;
   std::vector<Waiting*> waiting_ ABSL_GUARDED_BY(mutex_);

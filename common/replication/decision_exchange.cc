@@ -74,6 +74,13 @@ void DecisionExchange::Apply(const Session& session, store::WriteTxn& transactio
   }
 }
 
+bool DecisionExchange::SharesRetirement(const store::ChildStore& child) const {
+  const auto talk = talks_.find(child.name());
+  if (talk == talks_.end()) return false;
+  const std::optional<Version>& heard = talk->second.heard;
+  return heard && heard->retirement == child.state().decisions.retirement;
+}
+
 void DecisionExchange::Tell(Session& session, const store::ReadView& view) {
   for (const std::string_view name : SharedChildren(session, view)) {
     const store::ChildStore* child = view.Find(name);

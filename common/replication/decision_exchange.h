@@ -29,6 +29,8 @@ class DecisionExchange {
   void Apply(const Session& session, store::WriteTxn& transaction, ConfirmedDeletions& confirmed);
   // Call it after the commit.
   void Tell(Session& session, const store::ReadView& view);
+  // Whether the peer has said that it has this store's latest retirement of `child`.
+  bool SharesRetirement(const store::ChildStore& child) const;
   bool has_heard() const { return !talks_.empty(); }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/replication/upstream.h"
+
 namespace gapless::replication {
 
 bool IsEphemeral(const Labels& child_labels) {
@@ -14,10 +16,7 @@ bool IsSpent(const store::ChildStore& child) {
   const auto has_expired = [](const auto& span) {
     return span.value.reason == GapReason::kExpired;
   };
-  const auto knows_all = [&](const auto& entry) {
-    const store::Subscriber& subscriber = entry.second;
-    return subscriber.completion == 1 && subscriber.complete_revision >= child.last_change();
-  };
+  const auto knows_all = [&](const auto& entry) { return HasAllOf(child, entry.second); };
   return child.catalog().empty() && state.upstream && IsEphemeral(state.labels) &&
          std::ranges::all_of(state.dropped, has_expired) &&
          std::ranges::all_of(state.subscribers, knows_all);

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "common/replication/agenda.h"
+#include "common/replication/handover.h"
 #include "common/replication/presence_board.h"
 #include "common/replication/receive/admission.h"
 #include "common/replication/receive/receiver.h"
@@ -57,6 +58,13 @@ class Node {
   absl::Status SetMetering(store::Metering metering);
   // Set while the budget is spent, and nothing may be dialled.
   std::optional<Instant> link_closed_until() const { return senders_.link.closed_until(); }
+
+  // For a child that takes no more samples. From now on, rows wait for no --send-interval. Metering
+  // and the budget stay in force.
+  void BeginHandover() { senders_.link.EndWaitForRounds(); }
+  absl::StatusOr<Handover> ReviewHandover();
+  // Has the parents told that this child has ended, as Retire would.
+  absl::Status RetireSelf();
 
   // Takes the next record of a bundle.
   absl::Status Import(BundleImporter& importer, const v1::BundleRecord& record);
@@ -138,6 +146,7 @@ class Node {
   std::pair<const Session*, const ChildReceiver*> FindReceiver(std::string_view child) const;
   void FailSessions(std::span<StreamEvent> unhandled, const absl::Status& fault);
 
+  void AddHandoverOf(const store::ChildStore& child, Handover& handover);
   void DescribeChildren(const store::ReadView& view, NodeStatus& status);
   void DescribeDecisions(const store::ReadView& view, NodeStatus& status) const;
   void DescribeSiblings(const store::ReadView& view, NodeStatus& status);

@@ -26,10 +26,15 @@ inline bool IsNoLongerCollected(const store::ChildStore& child) {
   return HasFormerName(child) || (!child.state().upstream && child.store_state().is_read_only);
 }
 
-// An operator has retired it, and it has collected nothing since.
+// An operator has retired it, or it has itself, and it has collected nothing since.
 inline bool IsRetired(const store::ChildStore& child) {
   const Retirement& retirement = child.state().decisions.retirement;
   return retirement.is_retired && child.extent().before <= retirement.decided;
+}
+
+// By its last report, the subscriber wants nothing more of `child`.
+inline bool HasAllOf(const store::ChildStore& child, const store::Subscriber& subscriber) {
+  return subscriber.completion == 1 && subscriber.complete_revision >= child.last_change();
 }
 
 // Records that the child now comes through the stores of `path`. The name of the last of them,

@@ -18,12 +18,17 @@ namespace gapless::server {
 
 class Reloader;
 
+// Sleeps for so long at most, and returns whether the drain may go on.
+using Pause = std::function<bool(Millis)>;
+
 // A whole child or a whole parent. The destructor stops it, also after a Start that failed.
 class Server {
  public:
   virtual ~Server() = default;
 
   virtual absl::Status Start() = 0;
+  // Called once before the destructor, if the configuration has a drain_timeout.
+  virtual void Drain(const Pause& /*pause*/) {}
 };
 
 // The options of a child or of a parent, from one reading of the flags.
@@ -33,6 +38,7 @@ class Configuration {
 
   virtual void AddFlags(flags::FlagSet& flags) = 0;
   virtual const runtime::ServiceOptions& service() const = 0;
+  virtual Millis drain_timeout() const { return {}; }
   // Under --check, this is also called after a fault in the flags.
   virtual void Load(Loading& loading) const = 0;
   // This object and both arguments must outlive the server.

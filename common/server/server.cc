@@ -47,11 +47,11 @@ int Check(const std::string& program, const Program::Settings& settings) {
 }
 
 // Call this before any thread starts.
-process::ShutdownSignal SetUpProcess(const runtime::ServiceOptions& options) {
+process::ShutdownSignal SetUpProcess(const runtime::ServiceOptions& options, Millis grace) {
   ConfigureLog(options.log_level, options.log_format);
   process::ConfigureAllocator(std::max(options.replication_threads(), 2));
   process::ExitWhenOutOfMemory(options.log_format);
-  process::ShutdownSignal signal;
+  process::ShutdownSignal signal(process::kStopDeadline, grace);
   // Debian's Abseil keeps its deadlock detector on, which makes each of gRPC's locks four times
   // slower.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -62,7 +62,8 @@ process::ShutdownSignal SetUpProcess(const runtime::ServiceOptions& options) {
 
 int Serve(const Program& program, const Program::Settings& settings) {
   const runtime::ServiceOptions& options = settings.configuration->service();
-  const process::ShutdownSignal signal = SetUpProcess(options);
+  const Millis grace = options.read_only ? Millis(0) : settings.configuration->drain_timeout();
+  const process::ShutdownSignal signal = SetUpProcess(options, grace);
   const absl::StatusOr<std::unique_ptr<access::Access>> access = access::Access::Open(
       options.access, options.kind == runtime::ServiceKind::kChild ? options.name : "");
   if (!access.ok()) return FailToStart(access.status());
@@ -80,6 +81,10 @@ int Serve(const Program& program, const Program::Settings& settings) {
     }
   }
   LogInfo("stopping", {{"signal", signal.Wait([&] { reloader.Reload("SIGHUP"); })}});
+  if (grace > Millis(0)) {
+    server->Drain([&](Millis time) { return signal.Pause(time); });
+    signal.EndGrace();
+  }
   return EXIT_SUCCESS;
 }
 

@@ -23,6 +23,10 @@ int Main(const char* name, const char* summary, void (*add_flags)(flags::FlagSet
 
     void AddFlags(flags::FlagSet& flags) override { add_flags_(flags, options_); }
     const runtime::ServiceOptions& service() const override { return options_.service; }
+    Millis drain_timeout() const override {
+      if constexpr (requires { options_.drain_timeout; }) return options_.drain_timeout;
+      return {};
+    }
     void Load(Loading& loading) const override { ServerType::Load(options_, loading); }
     std::unique_ptr<Server> MakeServer(access::Access& access, Reloader& reloader) const override {
       auto server = std::make_unique<ServerType>(options_, access);

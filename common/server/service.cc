@@ -76,7 +76,11 @@ void Service::AddRoutes() {
   http_.Get("/healthz", ok);
   http_.Get("/health", ok);  // vmctl asks for this before it imports.
   // A store that cannot write stays ready, so that its parents can still reach it and drain it.
-  http_.Get("/readyz", OnceReady(ok));
+  http_.Get("/readyz",
+            OnceReady([this, ok](http::HttpRequest& request) -> absl::StatusOr<http::HttpResponse> {
+              if (is_draining_) return absl::UnavailableError("the service is stopping");
+              return ok(request);
+            }));
   http_.Get("/metrics",
             OnceReady(gate_.Open("GET /metrics", [this](http::HttpRequest& /*request*/) {
               return http::HttpResponse{.content_type = kPrometheusText, .body = Metrics()};

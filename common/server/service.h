@@ -70,6 +70,8 @@ class Service {
   absl::Status Open();
   // Starts the gRPC listener, and makes the service ready.
   absl::Status Serve(Additions additions);
+  // From now on /readyz fails, while all else is served.
+  void TurnUnready() { is_draining_ = true; }
   // Ends every request and stream, and waits for the handlers. The store stays open until the
   // destructor, so that the owner's components can still write what they have queued.
   void Stop();
@@ -95,6 +97,7 @@ class Service {
   std::optional<Periodic> access_watch_;
   const Reloader* reloader_ = nullptr;
   std::atomic<bool> is_ready_ = false;
+  std::atomic<bool> is_draining_ = false;
   bool is_stopped_ = false;
   query::ReadMemory read_memory_;
   query_api::Api query_api_;

@@ -107,16 +107,23 @@ class Service:
 
     def stop(self, by: signal.Signals = signal.SIGTERM) -> float:
         """Demands the exit that suits the signal, and returns the seconds that it took."""
-        assert self._process is not None
         if death := self.death():
             raise AssertionError(death)
         began = time.monotonic()
-        self._process.send_signal(by)
-        code = self._process.wait(timeout=30)
+        self.send_signal(by)
+        self.wait_stopped(by)
+        return time.monotonic() - began
+
+    def send_signal(self, number: signal.Signals = signal.SIGTERM) -> None:
+        assert self._process is not None
+        self._process.send_signal(number)
+
+    def wait_stopped(self, by: signal.Signals = signal.SIGTERM, timeout: float = 30) -> None:
+        assert self._process is not None
+        code = self._process.wait(timeout)
         self._process = None
         if code != (-by if by == signal.SIGKILL else 0):
             raise AssertionError(f"{self.name} exited with {code} after {by.name}")
-        return time.monotonic() - began
 
     def kill(self) -> None:
         self.stop(signal.SIGKILL)

@@ -72,9 +72,11 @@ void Replica::RecordUnheard(const v1::Resume& resume, GapReason reason) {
     heard = std::min(heard, known);
   }
   if (progress.deferral) heard = std::min(heard, progress.deferral->after);
-  const TimeRange unheard{heard,
-                          resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock};
-  RecordNameless(unheard, reason);
+  Time until = resume.has_resumed_at() ? ClampedTime(resume.resumed_at()) : peer_.clock;
+  // A child that had ended collected nothing until its successor began.
+  if (reason == GapReason::kSourceWiped && IsRetired(child_))
+    until = std::min(until, child_.state().decisions.retirement.decided);
+  RecordNameless({heard, until}, reason);
 }
 
 void Replica::Rewind(store::Part& part, Time intact_until, store::RewindPoint rewind) {

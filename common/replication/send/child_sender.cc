@@ -149,6 +149,11 @@ void ChildSender::Send(Draft draft, Lane lane, Instant committed) {
   counters_.Count(lane, draft.samples, bytes, now);
 }
 
+bool ChildSender::HasHandedOver() const {
+  return completion_ == 1 && completion_revision_ >= child_.last_change() && !HasSealsToSend() &&
+         !outlet_.window.oldest();
+}
+
 void ChildSender::Describe(ChannelStatus& status) const {
   status.queue_size = classes_[0].requests.size() + classes_[1].requests.size();
   status.deferred_for = deferral_;

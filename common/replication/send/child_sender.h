@@ -55,6 +55,9 @@ class ChildSender {
   // Whether each change up to `revision` has gone out, as rows or in an announcement.
   bool HasTold(Revision revision) const { return announcer_.complete() >= revision; }
 
+  // Whether the receiver has confirmed all that the child has, as far as it wants it.
+  bool HasHandedOver() const;
+
   // When SendBackfill next has work that no message will prompt.
   std::optional<Instant> WakeAt() const;
   // It has nothing to do until a message comes, or the child or the link's policy changes.

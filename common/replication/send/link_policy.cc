@@ -51,6 +51,7 @@ void LinkPolicy::Advance(store::WriteTxn& transaction, Environment& environment)
       saved.metering.value_or(options_.metered ? store::Metering::kOn : store::Metering::kOff);
   // Whoever switches the link expects that to show at once.
   if (std::exchange(metering_, metering) != metering) next_round_ = now;
+  if (!waits_for_rounds_) ++round_;
   if (options_.budget.bytes != 0) AdvanceBudget(transaction, environment, now);
   if (options_.send_interval > Millis(0) && now >= next_round_) {
     ++round_;
@@ -127,7 +128,7 @@ std::optional<Instant> LinkPolicy::closed_until() const {
 }
 
 bool LinkPolicy::IsHangingUpCheaper(size_t active_parts) const {
-  return gathers() &&
+  return gathers() && waits_for_rounds_ &&
          kHeartbeatBytesPerSecond * Seconds(next_round_ - now_.value()).count() >
              kNewStreamBytes + kBytesPerPartAfterDial * static_cast<double>(active_parts);
 }

@@ -36,6 +36,8 @@ class LinkPolicy {
   bool gathers() const {
     return options_.send_interval > Millis(0) && metering_ != store::Metering::kFree;
   }
+  // From now on each step is a round.
+  void EndWaitForRounds() { waits_for_rounds_ = false; }
   uint64_t round() const { return round_; }
   Instant next_round() const { return next_round_; }
   // Whether a new stream would cost less than the heartbeats until the next round.
@@ -59,6 +61,7 @@ class LinkPolicy {
   std::optional<Instant> now_;
   uint64_t round_ = 0;
   Instant next_round_;
+  bool waits_for_rounds_ = true;
 
   double balance_ = 0;
   uint64_t charged_ = 0;  // Of Environment::LinkBytes, or ahead of it.

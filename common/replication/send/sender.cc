@@ -230,6 +230,16 @@ std::vector<std::string_view> Sender::OfferedChildren() const {
   return names;
 }
 
+bool Sender::AwaitsAnswer(std::string_view child) const {
+  const auto it = channel_by_child_.find(child);
+  return it != channel_by_child_.end() && !channels_.at(it->second).is_answered;
+}
+
+const ChildSender* Sender::SubscriptionTo(std::string_view child) const {
+  const auto it = channel_by_child_.find(child);
+  return it == channel_by_child_.end() ? nullptr : channels_.at(it->second).sender.get();
+}
+
 void Sender::Withdraw(std::string_view child) {
   const auto it = channel_by_child_.find(child);
   if (it == channel_by_child_.end()) return;

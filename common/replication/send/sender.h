@@ -51,6 +51,10 @@ class Sender {
   std::optional<Instant> WakeAt() const;
 
   std::vector<std::string_view> OfferedChildren() const;
+  // Whether the child is offered, and the receiver has neither subscribed nor declined.
+  bool AwaitsAnswer(std::string_view child) const;
+  // Null unless the receiver takes the child by this stream.
+  const ChildSender* SubscriptionTo(std::string_view child) const;
   // Takes back the offer of a child, if there is one.
   void Withdraw(std::string_view child);
 

@@ -45,6 +45,20 @@ TEST(ShutdownDeathTest, AStopThatHangsIsCutShort) {
   EXPECT_EXIT(StopOn(SIGTERM, Millis(10), true), testing::ExitedWithCode(1), "took too long");
 }
 
+[[noreturn]] void HangAfterGrace(Millis grace, bool signals_twice) {
+  const ShutdownSignal shutdown(Millis(10), grace);
+  kill(getpid(), SIGTERM);
+  shutdown.Wait();
+  if (signals_twice && shutdown.Pause(Millis(50))) kill(getpid(), SIGINT);
+  while (true) pause();
+}
+
+TEST(ShutdownDeathTest, TheDeadlineRunsFromTheEndOfTheGraceOrASecondSignal) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(HangAfterGrace(Millis(50), false), testing::ExitedWithCode(1), "took too long");
+  EXPECT_EXIT(HangAfterGrace(std::chrono::days(1), true), testing::ExitedWithCode(1), "too long");
+}
+
 TEST(ProcessStats, FollowWhatTheProcessUses) {
   const auto before = ReadProcessStats();
   const std::string memory(64 * kMiB, 'x');
