@@ -74,7 +74,7 @@ function(gapless_add_folders name)
 endfunction()
 
 add_subdirectory(protos)
-foreach(module base process flags http model access codec promql tables rocks store maintenance replication
+foreach(module base process flags http model kubernetes access codec promql tables rocks store maintenance replication
                query seals coverage verify query_api scrub transport runtime metrics admin server)
   add_subdirectory(common/${module})
 endforeach()

@@ -16,7 +16,7 @@ LAYERS = [
     ["common/base"],
     ["common/process", "common/flags", "common/model"],
     ["common/http"],
-    ["common/access", "common/codec", "common/promql"],
+    ["common/access", "common/codec", "common/kubernetes", "common/promql"],
     ["common/tables"],
     ["common/rocks", "common/store"],
     ["common/maintenance", "common/query", "common/replication"],

@@ -1,6 +1,7 @@
 #include "child-svc/scrape_loading.h"
 
 #include <utility>
+#include <variant>
 
 #include "child-svc/scrape_config/endpoint.h"
 #include "common/base/log.h"
@@ -33,7 +34,13 @@ ScrapePlan LoadScrapePlan(const std::vector<ScrapeTarget>& targets, const std::s
     LogWarn("a note on --scrape-config", {{"reason", notice}});
   }
   for (const ScrapeJob& job : loaded->config.jobs) {
-    if (loading.is_check()) CheckJobFiles("job " + Quoted(job.name), job.http, loading);
+    if (!loading.is_check()) break;
+    CheckJobFiles("job " + Quoted(job.name), job.http, loading);
+    for (const DiscoveryConfig& source : job.discovery) {
+      if (const auto* cluster = std::get_if<KubernetesDiscovery>(&source)) {
+        CheckJobFiles("the api_server of job " + Quoted(job.name), cluster->http, loading);
+      }
+    }
   }
   return {targets, std::move(loaded->config)};
 }

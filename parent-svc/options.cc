@@ -18,6 +18,15 @@ void AddDiscoveryFlags(flags::FlagSet& flags, discovery::DiscoveryOptions& optio
             &options.dns_interval);
   flags.Add("children-file", "A watched file with one child's HOST:PORT [NAME] a line", "",
             flags::TextFlag("FILE"), &options.file);
+  flags.AddList("children-kubernetes",
+                "A Service of this cluster, each of whose endpoints is a child",
+                flags::FlagType<discovery::KubernetesService>{"NAMESPACE/SERVICE:PORT",
+                                                              discovery::KubernetesService::Parse},
+                &options.services);
+  flags.Add("children-kubernetes-name",
+            "The only name that the child at an endpoint may have, with {node} or {pod} in it",
+            "{node}", flags::FlagType<std::string>{"TEMPLATE", discovery::ParseNameTemplate},
+            &options.name_template);
   flags.AddCheck([&options] { return discovery::CheckDiscovery(options, "children"); });
 }
 

@@ -106,9 +106,9 @@ void ParentServer::AddTargetMetrics(const runtime::ServiceStatus& status,
 void ParentServer::AddMetrics(const runtime::ServiceStatus& status, metrics::MetricsPage& page) {
   AddTargetMetrics(status, page);
   for (const auto& [source, addresses, fault] : DiscoverySources()) {
-    page.Add("gapless_discovery_addresses", "Addresses in a DNS name's or a file's last answer.",
+    page.Add("gapless_discovery_addresses", "Addresses in a source's last answer.",
              {{"source", source}}, addresses);
-    page.Add("gapless_discovery_up", "0 while a lookup or a read fails, or a line is bad.",
+    page.Add("gapless_discovery_up", "0 while a lookup, a read or a watch fails, or a line is bad.",
              {{"source", source}}, fault.empty());
   }
   forwarding_->AddMetrics(status, page);

@@ -15,6 +15,7 @@
 #include "child-svc/discovery/dns_provider.h"
 #include "child-svc/discovery/file_provider.h"
 #include "child-svc/discovery/http_provider.h"
+#include "child-svc/discovery/kubernetes_provider.h"
 #include "child-svc/discovery/provider.h"
 #include "common/base/clock.h"
 #include "common/base/mutex.h"
@@ -41,6 +42,9 @@ struct ProviderMaker {
   std::unique_ptr<Provider> operator()(const HttpDiscovery& config) const {
     return MakeHttpProvider(config);
   }
+  std::unique_ptr<Provider> operator()(const KubernetesDiscovery& config) const {
+    return MakeKubernetesProvider(config);
+  }
 };
 
 // Equal settings have equal keys, and few others do.
@@ -53,6 +57,7 @@ struct KeyMaker {
     return absl::StrJoin(config.names, " ");
   }
   std::string operator()(const HttpDiscovery& config) const { return config.url; }
+  std::string operator()(const KubernetesDiscovery& config) const { return config.api_server; }
 };
 
 }  // namespace
@@ -216,12 +221,11 @@ class Discovery::State {
     std::vector<DiscoveredJob> news;
     for (const auto& [job, sources] : jobs_) {
       Finding all;
-      bool is_complete = true;
       for (const auto& source : sources) {
         if (source->finding) all.Add(*source->finding);
-        is_complete &= source->finding.has_value();
+        all.is_pending |= !source->finding;
       }
-      news.push_back({job, std::move(all.groups), is_complete, std::move(all.errors)});
+      news.push_back({job, std::move(all.groups), !all.is_pending, std::move(all.errors)});
     }
     return news;
   }

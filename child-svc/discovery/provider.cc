@@ -18,10 +18,11 @@ SharedGroups ShareGroups(std::vector<TargetGroup> groups, std::string_view label
 void Finding::Add(const Finding& more) {
   groups.insert(groups.end(), more.groups.begin(), more.groups.end());
   errors.insert(errors.end(), more.errors.begin(), more.errors.end());
+  is_pending |= more.is_pending;
 }
 
 bool Finding::operator==(const Finding& other) const {
-  return errors == other.errors &&
+  return errors == other.errors && is_pending == other.is_pending &&
          std::ranges::equal(groups, other.groups, [](const auto& ours, const auto& theirs) {
            return ours == theirs || *ours == *theirs;
          });

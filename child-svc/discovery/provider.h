@@ -19,6 +19,7 @@ SharedGroups ShareGroups(std::vector<TargetGroup> groups, std::string_view label
 struct Finding {
   SharedGroups groups;
   std::vector<std::string> errors;
+  bool is_pending = false;  // A server has yet to answer or fail, so there may be more.
 
   void Add(const Finding& more);
   // By the groups' contents.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -13,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "child-svc/relabel/relabel.h"
 #include "common/base/time.h"
+#include "common/kubernetes/objects.h"
 
 // A prometheus.yml. Fields are named as its keys are, defaults and relative paths are resolved,
 // and an empty text is an absent setting.
@@ -51,7 +53,7 @@ struct HeaderSetting {
   friend bool operator==(const HeaderSetting&, const HeaderSetting&) = default;
 };
 
-// How a job, or HTTP discovery, calls its servers.
+// How a job, or its discovery, calls its servers.
 struct HttpSettings {
   bool has_basic_auth = false;
   Secret username;
@@ -112,7 +114,37 @@ struct HttpDiscovery {
   friend bool operator==(const HttpDiscovery&, const HttpDiscovery&) = default;
 };
 
-using DiscoveryConfig = std::variant<StaticDiscovery, FileDiscovery, DnsDiscovery, HttpDiscovery>;
+struct KubernetesSelector {
+  std::string label;
+  std::string field;
+
+  friend bool operator==(const KubernetesSelector&, const KubernetesSelector&) = default;
+};
+
+struct AttachedMetadata {
+  bool node = false;
+  bool namespace_labels = false;
+  bool deployment = false;
+  bool job = false;
+  bool cronjob = false;
+
+  friend bool operator==(const AttachedMetadata&, const AttachedMetadata&) = default;
+};
+
+struct KubernetesDiscovery {
+  kubernetes::Kind role{};
+  std::string api_server;  // Without it, that of the pod's own cluster.
+  HttpSettings http;
+  std::set<std::string> namespaces;  // With neither these nor its own, all.
+  bool own_namespace = false;
+  std::map<kubernetes::Kind, KubernetesSelector> selectors;
+  AttachedMetadata attach_metadata;
+
+  friend bool operator==(const KubernetesDiscovery&, const KubernetesDiscovery&) = default;
+};
+
+using DiscoveryConfig =
+    std::variant<StaticDiscovery, FileDiscovery, DnsDiscovery, HttpDiscovery, KubernetesDiscovery>;
 
 enum class ScrapeProtocol : uint8_t {
   kPrometheusProto,

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "child-svc/scrape_config/http_keys.h"
+#include "child-svc/scrape_config/kubernetes_keys.h"
 #include "child-svc/scrape_config/target_groups.h"
 #include "common/base/status.h"
 #include "common/http/client/url.h"
@@ -84,9 +85,11 @@ struct Mechanism {
   DiscoveryConfig (*read)(const YamlValue& section);
 };
 
-constexpr auto kMechanisms = std::to_array<Mechanism>({{"file_sd_configs", ReadFileDiscovery},
-                                                       {"dns_sd_configs", ReadDnsDiscovery},
-                                                       {"http_sd_configs", ReadHttpDiscovery}});
+constexpr auto kMechanisms =
+    std::to_array<Mechanism>({{"file_sd_configs", ReadFileDiscovery},
+                              {"dns_sd_configs", ReadDnsDiscovery},
+                              {"http_sd_configs", ReadHttpDiscovery},
+                              {"kubernetes_sd_configs", ReadKubernetesDiscovery}});
 
 }  // namespace
 

@@ -9,14 +9,13 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "child-svc/scrape_config/target_groups.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/http/client/url.h"
 #include "common/model/series_name.h"
 
 namespace gapless::child {
@@ -71,21 +70,8 @@ void AddAbsent(const LabelMap& more, LabelMap& labels) {
   std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
 }
 
-std::string PercentEscaped(std::string_view text, const char* also_plain) {
-  std::string escaped;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || absl::StrContains("-_.~", c) ||
-        absl::StrContains(also_plain, c)) {
-      escaped += c;
-    } else {
-      absl::StrAppendFormat(&escaped, "%%%02X", static_cast<unsigned char>(c));
-    }
-  }
-  return escaped;
-}
-
 std::string QueryEscaped(std::string_view text) {
-  return absl::StrReplaceAll(PercentEscaped(text, " "), {{" ", "+"}});
+  return absl::StrReplaceAll(http::PercentEscaped(text, " "), {{" ", "+"}});
 }
 
 // Each part is escaped, so that no label can reach into another part.
@@ -98,10 +84,10 @@ std::string UrlOf(const ScrapeJob& job, const LabelSet& labels) {
     values.front() = label.value;
   }
   const std::string_view path = labels.Get(kPathLabel);
-  std::string url = absl::StrCat(PercentEscaped(labels.Get(kSchemeLabel), ""), "://",
-                                 PercentEscaped(labels.Get(kAddressLabel), ":[]"),
+  std::string url = absl::StrCat(http::PercentEscaped(labels.Get(kSchemeLabel)), "://",
+                                 http::PercentEscaped(labels.Get(kAddressLabel), ":[]"),
                                  path.empty() || path.starts_with('/') ? "" : "/",
-                                 PercentEscaped(path, "$&+,/:;=@"));
+                                 http::PercentEscaped(path, "$&+,/:;=@"));
   const char* separator = "?";
   for (const auto& [name, values] : params) {
     for (const std::string& value : values) {

@@ -1,1 +1,1 @@
-gapless_library(discovery gapless_flags gapless_model)
+gapless_library(discovery gapless_flags gapless_kubernetes gapless_model PkgConfig::libre2)

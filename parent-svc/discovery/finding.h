@@ -15,7 +15,8 @@ inline constexpr size_t kMaxFoundAddresses = 16384;
 // Each address has the only name under which a child there may supply, or "" for any name.
 using NamedAddresses = std::map<HostPort, std::string>;
 
-// The result of one "look": a read of the children file, or a lookup of a DNS name.
+// The result of one "look": a read of the children file, a lookup of a DNS name, or a change in a
+// Service.
 struct Finding {
   // Absent if the look failed. The addresses of the last good look then stay in use.
   std::optional<NamedAddresses> addresses;

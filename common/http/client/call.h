@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,9 @@ struct HttpCall {
   HttpHeaders headers;                        // The endpoint's own replace those of the same name.
   Millis timeout = std::chrono::seconds(30);  // For all of the call, redirects included.
   uint64_t max_body_bytes = kMiB;             // Of the reply, both before and after gunzip.
+  // If set, it gets the body of a 2xx as that arrives, with no limit and not decoded. An error ends
+  // the call.
+  std::function<absl::Status(std::string_view piece)> stream;
 };
 
 struct HttpReply {

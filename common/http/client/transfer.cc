@@ -20,6 +20,8 @@ namespace {
 constexpr long kIdleConnectionSeconds = 330;
 // The system's authorities take tens of milliseconds to load, and most of a megabyte to hold.
 constexpr long kSystemAuthoritiesSeconds = 60;
+constexpr long kKeepaliveIdleSeconds = 30;
+constexpr long kKeepaliveIntervalSeconds = 3;
 constexpr long kReceiveBufferBytes = 64L * 1024;
 
 void AddUnlessSet(const HttpHeaders& more, HttpHeaders& headers) {
@@ -75,6 +77,12 @@ absl::Status Transfer::Prepare() {
   Set(CURLOPT_WRITEFUNCTION, Receive);
   Set(CURLOPT_WRITEDATA, this);
   if (!endpoint_.allows_http2) Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  // A stream may be silent for long, and would not notice that its server has vanished.
+  if (call_.stream) {
+    Set(CURLOPT_TCP_KEEPALIVE, 1L);
+    Set(CURLOPT_TCP_KEEPIDLE, kKeepaliveIdleSeconds);
+    Set(CURLOPT_TCP_KEEPINTVL, kKeepaliveIntervalSeconds);
+  }
   if (body_) {
     Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_->size()));
     Set(CURLOPT_POSTFIELDS, body_->empty() ? "" : body_->data());
@@ -154,6 +162,10 @@ void Transfer::SetPem(CURLoption option, const std::string& pem) {
 
 size_t Transfer::Receive(char* data, size_t /*one*/, size_t size, void* self) {
   Transfer& transfer = *static_cast<Transfer*>(self);
+  if (transfer.call_.stream && transfer.Info<long>(CURLINFO_RESPONSE_CODE) / 100 == 2) {
+    transfer.receiving_.Update(transfer.call_.stream({data, size}));
+    return transfer.receiving_.ok() ? size : 0;
+  }
   if (!transfer.admit_(size)) return CURL_WRITEFUNC_PAUSE;
   transfer.receiving_.Update(
       AppendToBody({data, size}, transfer.call_.max_body_bytes, transfer.received_));

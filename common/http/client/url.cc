@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 
 namespace gapless::http {
 namespace {
@@ -52,6 +54,19 @@ absl::StatusOr<Url> Url::Parse(const std::string& text) {
              .query = query.empty() ? "" : absl::StrCat("?", query),
              .user = PartOf(url, CURLUPART_USER, CURLU_URLDECODE),
              .password = PartOf(url, CURLUPART_PASSWORD, CURLU_URLDECODE)};
+}
+
+std::string PercentEscaped(std::string_view text, const char* also_plain) {
+  std::string escaped;
+  for (const char c : text) {
+    if (absl::ascii_isalnum(c) || absl::StrContains("-_.~", c) ||
+        absl::StrContains(also_plain, c)) {
+      escaped += c;
+    } else {
+      absl::StrAppendFormat(&escaped, "%%%02X", static_cast<unsigned char>(c));
+    }
+  }
+  return escaped;
 }
 
 }  // namespace gapless::http

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "common/base/host_port.h"
@@ -22,5 +23,8 @@ struct Url {
 
   friend bool operator==(const Url&, const Url&) = default;
 };
+
+// Escapes all but letters, digits, "-_.~" and `also_plain`.
+std::string PercentEscaped(std::string_view text, const char* also_plain = "");
 
 }  // namespace gapless::http

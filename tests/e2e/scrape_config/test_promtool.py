@@ -15,6 +15,14 @@ def rule(*keys, scheme="utf8"):
                  f"relabel_configs: [{{{text}}}]" for text in keys))
 
 
+def kubernetes(*sources):
+    return job(*(f"kubernetes_sd_configs: [{{{keys}}}]" for keys in sources))
+
+
+def selector(key, *texts):
+    return [f"role: pod, selectors: [{{role: pod, {key}: '{text}'}}]" for text in texts]
+
+
 BOTH_TAKE = [
     "", "# nothing\n", "global:\nscrape_configs:\n", "\ufeffglobal: {}\r\n",
     "global: {}\n---\nnonsense: 1\n",
@@ -44,6 +52,13 @@ BOTH_TAKE = [
          "dns_sd_configs: [{names: [a.test]}, {names: [a.test], type: aaaa, port: 1}]",
          "http_sd_configs: [{url: 'https://localhost/sd', bearer_token: t}]",
          "kubernetes_sd_configs: [], oauth2: "),
+    *kubernetes("role: node", "role: ingress, namespaces: {own_namespace: true, names: [a]}",
+                "role: pod, api_server: 'https://localhost', bearer_token: t",
+                "role: pod, attach_metadata: {node: true}",
+                "role: endpoints, selectors: [{role: pod}, {role: service}, {role: endpoints}]",
+                *selector("label", "a", "!a.b/c", " a = b , c!=", "a==b", "a in (b, c),d notin (e)",
+                          "a>1"),
+                *selector("field", "a.b=c,d!=", "a==b", r"a=b\,c")),
     *rule("target_label: a.b", "target_label: '${1}', regex: '(?<a>.)(?P<a>.)'",
           "action: KEEP", "action: drop, regex: ", "action: labelmap, replacement: 'a.$1'",
           "action: labeldrop, regex: 1, separator: ';', replacement: $1",
@@ -54,6 +69,12 @@ BOTH_TAKE = [
 ]
 
 BOTH_REFUSE = [
+    *kubernetes("", "role: Pod", "role: pod, a: 1", "role: pod, bearer_token: t",
+                "role: pod, api_server: 'https://localhost', namespaces: {own_namespace: true}",
+                "role: pod, selectors: [{role: pod}, {role: pod}]",
+                "role: pod, selectors: [{label: a}]", "role: node, selectors: [{role: pod}]",
+                *selector("label", "a b", "a=b,", "!a=b", "a in b", "a=-", "a>b"),
+                *selector("field", "a", "a=b=c", r"a=\b")),
     "text", "[]", "nonsense: 1", "global: {}\nglobal: {}", "global: []", "global: {a: 1}",
     "global:\n\tscrape_interval: 1s", "global: {scrape_interval: '1s}", "global: *absent",
     "global: {scrape_interval: 1s, scrape_timeout: 2s}", "global: {scrape_protocols: []}",
@@ -101,12 +122,12 @@ BOTH_REFUSE = [
 
 # With the words that say why.
 ONLY_PROMETHEUS_TAKES = dict(zip(
-    job("kubernetes_sd_configs: [{role: pod}]",
+    job("kubernetes_sd_configs: [{role: pod, kubeconfig_file: a}]",
         "oauth2: {client_id: a, token_url: 'http://localhost:1'}",
         "basic_auth: {password_ref: a}",
         "http_headers: {'A B': {values: [a]}}",
         "dns_sd_configs: [{names: [a.test], refresh_interval: 0}]"),
-    ['"kubernetes_sd_configs" is not supported', '"oauth2" is not supported',
+    ['"kubeconfig_file" is not supported', '"oauth2" is not supported',
      '"password_ref" is not supported', "is not the name of a header", "must be above 0"]))
 
 

@@ -22,12 +22,13 @@ class ControlPlane(contextlib.ExitStack):
     def __init__(self, home: Path) -> None:
         super().__init__()
         self._home = home
-        self._token = secrets.token_hex()
+        self.token = secrets.token_hex()
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._ca_file = home / "certs/apiserver.crt"
+        self.ca_file = home / "certs/apiserver.crt"
         self._etcd, self._etcd_peer, self._api = ports = Port(), Port(), Port()
         for port in ports:
             self.callback(port.release)
+        self.address = self._api.address
         self.environment = client_environment(home) | {"KUBECONFIG": str(home / "kubeconfig")}
 
     def start(self) -> None:
@@ -35,11 +36,30 @@ class ControlPlane(contextlib.ExitStack):
         self._launch("etcd", data_dir="etcd", unsafe_no_fsync="true", listen_client_urls=clients,
                      advertise_client_urls=clients, listen_peer_urls=peers,
                      initial_advertise_peer_urls=peers, initial_cluster=f"default={peers}")
-        (self._home / "tokens.csv").write_text(f"{self._token},admin,1,system:masters\n")
+        (self._home / "tokens.csv").write_text(f"{self.token},admin,1,system:masters\n")
         subprocess.run(["openssl", "ecparam", "-genkey", "-name", "prime256v1", "-noout",
                         "-out", self._home / "account.key"], check=True)
+        self._start_api_server()
+        self._write_kubeconfig()
+        self._launch("kube-controller-manager", kubeconfig="kubeconfig", secure_port=0,
+                     leader_elect="false", controllers="statefulset,daemonset,serviceaccount")
+        for node in NODES:
+            self.call("POST", "/api/v1/nodes", {"metadata": {"name": node}})
+
+    @contextlib.contextmanager
+    def outage(self) -> Iterator[None]:
+        """The API server is killed, and afterwards starts again."""
+        process = self._processes.pop("kube-apiserver")
+        process.kill()
+        process.wait()
+        try:
+            yield
+        finally:
+            self._start_api_server()
+
+    def _start_api_server(self) -> None:
         self._launch(
-            "kube-apiserver", etcd_servers=clients, bind_address="127.0.0.1",
+            "kube-apiserver", etcd_servers=f"http://{self._etcd.address}", bind_address="127.0.0.1",
             advertise_address="127.0.0.1", secure_port=self._api.number,
             permit_address_sharing="true", endpoint_reconciler_type="none", cert_dir="certs",
             token_auth_file="tokens.csv", authorization_mode="RBAC",
@@ -49,11 +69,6 @@ class ControlPlane(contextlib.ExitStack):
             # No kubelet will come to say that the nodes are ready.
             disable_admission_plugins="TaintNodesByCondition")
         wait_until(self._is_ready, "kube-apiserver to be ready", timeout=180)
-        self._write_kubeconfig()
-        self._launch("kube-controller-manager", kubeconfig="kubeconfig", secure_port=0,
-                     leader_elect="false", controllers="statefulset,daemonset,serviceaccount")
-        for node in NODES:
-            self.call("POST", "/api/v1/nodes", {"metadata": {"name": node}})
 
     def run(self, command: Command, text: Optional[str] = None) -> str:
         return run(command, self.environment, text)
@@ -64,12 +79,12 @@ class ControlPlane(contextlib.ExitStack):
         return dict(json.loads(text))
 
     def _request(self, method: str, path: str, body: Optional[Json] = None) -> tuple[int, str]:
-        context = ssl.create_default_context(cafile=self._ca_file)
+        context = ssl.create_default_context(cafile=self.ca_file)
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         connection = http.client.HTTPSConnection(self._api.address, context=context, timeout=60)
         with contextlib.closing(connection):
             connection.request(method, path, json.dumps(body) if body else None,
-                               {"Authorization": f"Bearer {self._token}", "Content-Type": kind})
+                               {"Authorization": f"Bearer {self.token}", "Content-Type": kind})
             response = connection.getresponse()
             return response.status, response.read().decode()
 
@@ -87,13 +102,13 @@ class ControlPlane(contextlib.ExitStack):
 
     def _write_kubeconfig(self) -> None:
         cluster = {"server": f"https://{self._api.address}",
-                   "certificate-authority": str(self._ca_file)}
+                   "certificate-authority": str(self.ca_file)}
         path = self._home / "kubeconfig"
         path.touch(0o600)
         path.write_text(json.dumps({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": self._token}}],
+            "users": [{"name": "test", "user": {"token": self.token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
 
 

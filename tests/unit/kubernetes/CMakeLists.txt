@@ -1,0 +1,1 @@
+gapless_test(kubernetes gapless_kubernetes)
