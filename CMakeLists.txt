@@ -75,7 +75,7 @@ endfunction()
 
 add_subdirectory(protos)
 foreach(module base process flags http model kubernetes access codec promql tables rocks store maintenance replication
-               query seals coverage verify query_api scrub transport runtime metrics admin server)
+               query seals coverage verify query_api scrub transport runtime metrics admin server ctl)
   add_subdirectory(common/${module})
 endforeach()
 add_subdirectory(child-svc)

@@ -27,7 +27,7 @@ LAYERS = [
     ["common/metrics"],
     ["common/admin"],
     ["common/server"],
-    ["child-svc", "parent-svc"],
+    ["child-svc", "parent-svc", "common/ctl"],
 ]
 # The protocol's two halves know each other only by their messages.
 HALVES = ["common/replication/send", "common/replication/receive"]

@@ -1,6 +1,16 @@
 include(GNUInstallDirs)
 
-install(TARGETS gapless-child gapless-parent COMPONENT programs)
+install(TARGETS gapless-child gapless-parent gaplessctl COMPONENT programs)
+set(shells ${PROJECT_SOURCE_DIR}/common/ctl/shells)
+install(FILES ${shells}/gaplessctl.bash RENAME gaplessctl COMPONENT programs
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${shells}/gaplessctl.fish COMPONENT programs
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# Debian's zsh looks in the first under /usr, and any zsh in the second under /usr/local.
+foreach(directory vendor-completions site-functions)
+  install(FILES ${shells}/gaplessctl.zsh RENAME _gaplessctl COMPONENT programs
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${directory})
+endforeach()
 install(PROGRAMS gapless-rules.sh TYPE BIN RENAME gapless-rules COMPONENT programs)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
         TYPE DOC COMPONENT programs)

@@ -37,6 +37,8 @@ void FuzzHttp(std::string_view input);
 void FuzzFlags(std::string_view input);
 void FuzzForwardNote(std::string_view input);
 void FuzzNetdata(std::string_view input);
+void FuzzDates(std::string_view input);
+void FuzzTerminalText(std::string_view input);
 
 struct FuzzTarget {
   std::string_view name;  // Also that of its directory in corpus/.
@@ -73,6 +75,8 @@ inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"flags", FuzzFlags},
     {"forward_note", FuzzForwardNote},
     {"netdata", FuzzNetdata},
+    {"dates", FuzzDates},
+    {"terminal_text", FuzzTerminalText},
 });
 
 // Takes bytes off the front of an input. Past its end there are zeros, and empty pieces.

@@ -42,6 +42,8 @@ until curl -sg '127.0.0.1:7421/api/v1/export?match[]=node_network_receive_bytes_
   test "$SECONDS" -lt 60
   sleep 1
 done
+gaplessctl status --wait --timeout 1m
+gapless-rules --help >/dev/null
 kill %1 %2
 wait %1
 wait %2

@@ -38,6 +38,10 @@ case $1 in
     gapless-child --version
     gapless-parent --version
     gapless-rules --help >/dev/null
+    gaplessctl --version
+    gaplessctl completion bash | cmp - /usr/share/bash-completion/completions/gaplessctl
+    gaplessctl completion zsh | cmp - /usr/share/zsh/vendor-completions/_gaplessctl
+    gaplessctl completion fish | cmp - /usr/share/fish/vendor_completions.d/gaplessctl.fish
     follow 'apt-get install' >/dev/null
     ;;
   replicate)

@@ -1,0 +1,155 @@
+#include "common/ctl/commands/verdict.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/ctl/commands/fields.h"
+#include "common/ctl/text/amounts.h"
+
+namespace gapless::ctl {
+namespace {
+
+using Links = google::protobuf::RepeatedPtrField<v1::ReplicationStatus>;
+
+void Lower(Verdict& verdict, Verdict::Kind kind, std::string reason) {
+  verdict.kind = std::min(verdict.kind, kind);
+  verdict.reasons.push_back(std::move(reason));
+}
+
+void JudgeLinks(const Links& links, bool are_children, Verdict& verdict) {
+  std::map<LinkState, std::set<std::string>> names;
+  for (const v1::ReplicationStatus& link : links) {
+    names[StateOf(link)].insert(are_children ? link.child() : link.peer());
+  }
+  for (const auto& [state, in_state] : names) {
+    if (state >= LinkState::kUpToDate) continue;
+    const bool is_one = in_state.size() == 1;
+    const std::string who =
+        is_one ? (are_children ? "" : "parent ") + *in_state.begin()
+               : ShowCount(in_state.size()) + (are_children ? " children" : " parents");
+    const bool is_known = state != LinkState::kFault && state != LinkState::kDisconnected &&
+                          state != LinkState::kAwayAsPlanned;
+    const std::string what = state == LinkState::kFault ? (is_one ? " has a fault" : " have faults")
+                             : state == LinkState::kPriorityOnly
+                                 ? " can exchange only priority series"
+                                 : (is_one ? " is " : " are ") + std::string(NameOf(state));
+    Lower(verdict, is_known ? Verdict::kBehind : Verdict::kUnknown, who + what);
+  }
+}
+
+void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
+  if (status.role() == "child" ? status.parents().empty() : status.children().empty()) {
+    Lower(verdict, Verdict::kUnknown,
+          status.role() == "child" ? "no parent has connected" : "no child has connected");
+  }
+  if (const size_t silent = SilentTargets(status).size(); silent > 0) {
+    Lower(verdict, Verdict::kUnknown,
+          Counted(silent, "address has", "addresses have") + " not answered");
+  }
+  for (const v1::DiscoverySource& source : status.discovery()) {
+    if (!source.fault().empty()) Lower(verdict, Verdict::kUnknown, source.source() + " fails");
+  }
+  if (std::ranges::count(status.access().denials(), "Offer", &v1::Denial::call) > 0) {
+    Lower(verdict, Verdict::kUnknown, "a child on offer is denied");
+  }
+  for (const v1::SiblingStatus& sibling : status.siblings()) {
+    if (!sibling.connected()) {
+      Lower(verdict, Verdict::kUnknown, "sibling " + sibling.name() + " is disconnected");
+    } else if (sibling.queue_size() > 0) {
+      Lower(verdict, Verdict::kBehind, "sibling " + sibling.name() + " is being asked");
+    }
+  }
+}
+
+void JudgeForwards(const Findings& findings, Verdict& verdict) {
+  for (const v1::ForwardStatus& forward : findings.status.forwards()) {
+    if (!forward.has_completion()) {
+      Lower(verdict, Verdict::kUnknown, "it is not known what " + forward.url() + " has");
+    } else if (forward.completion() < 1) {
+      Lower(verdict, Verdict::kBehind, forward.url() + " is yet to take samples");
+    }
+  }
+  if (!findings.forward_gaps.empty()) {
+    Lower(verdict, Verdict::kHasHoles, "a receiver lacks spans, which `forward-gaps` lists");
+  }
+}
+
+std::string WhoHas(const std::vector<v1::Gap>& gaps) {
+  const auto is_other = [&](const v1::Gap& gap) { return gap.child() != gaps.front().child(); };
+  return gaps.front().child() + (std::ranges::any_of(gaps, is_other) ? " and others" : "");
+}
+
+}  // namespace
+
+LinkState StateOf(const v1::ReplicationStatus& link) {
+  using enum LinkState;
+  if (link.retired()) return kRetired;
+  if (link.other_shard()) return kOtherShard;
+  if (link.standby()) return kStandby;
+  if (!link.connected()) {
+    if (link.ephemeral()) return kEnded;
+    const bool is_early = link.has_expected_by() && TimeOf(link.expected_by()) > WallNow();
+    return is_early ? kAwayAsPlanned : kDisconnected;
+  }
+  if (!link.fault().empty()) return kFault;
+  if (link.paused() && link.completion() < 1) return kPaused;
+  if (link.deferred_for() != v1::GAP_REASON_UNSPECIFIED) return kPriorityOnly;
+  return link.completion() == 1 ? kUpToDate : kCatchingUp;
+}
+
+std::string_view NameOf(LinkState state) {
+  constexpr std::array kNames{"fault",           "disconnected", "paused",     "priority only",
+                              "away as planned", "catching up",  "up to date", "standby",
+                              "other shard",     "retired",      "ended"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+std::vector<const v1::Target*> SilentTargets(const v1::GetStatusResponse& status) {
+  std::set<std::string_view> known;
+  for (const auto& link : status.children()) known.insert(link.address());
+  for (const auto& link : status.parents()) known.insert(link.address());
+  for (const auto& sibling : status.siblings()) known.insert(sibling.address());
+  std::vector<const v1::Target*> silent;
+  for (const v1::Target& target : status.targets()) {
+    if (!target.connected() && !known.contains(target.address())) silent.push_back(&target);
+  }
+  return silent;
+}
+
+Verdict Judge(const Findings& findings) {
+  const v1::GetStatusResponse& status = findings.status;
+  Verdict verdict;
+  if (!status.store().fault().empty()) Lower(verdict, Verdict::kUnknown, "the store has a fault");
+  JudgeLinks(status.children(), /*are_children=*/true, verdict);
+  JudgeLinks(status.parents(), /*are_children=*/false, verdict);
+  JudgeSources(status, verdict);
+  if (!findings.child.empty() &&
+      std::ranges::count(status.children(), LinkState::kOtherShard, StateOf) > 0) {
+    Lower(verdict, Verdict::kUnknown, "another shard copies " + findings.child);
+  }
+  if (!findings.pending.empty() && verdict.kind == Verdict::kWhole) {
+    Lower(verdict, Verdict::kBehind, "spans of " + WhoHas(findings.pending) + " are pending");
+  }
+  JudgeForwards(findings, verdict);
+  if (status.store().scrub().flaw_count() > 0) {
+    Lower(verdict, Verdict::kHasHoles, "samples contradict their seals");
+  }
+  if (!findings.given_up.empty()) {
+    Lower(verdict, Verdict::kHasHoles,
+          "spans of " + WhoHas(findings.given_up) + " are lost or skipped, which `gaps` lists");
+  }
+  return verdict;
+}
+
+std::string Verdict::ToText() const {
+  constexpr std::array kTitles{"Not known to be whole", "Behind", "Not whole"};
+  if (kind == kWhole) return "Whole: nothing is pending, lost or skipped.";
+  return absl::StrCat(kTitles.at(kind), ": ", absl::StrJoin(reasons, "; "), ".");
+}
+
+}  // namespace gapless::ctl

@@ -1,0 +1,1 @@
+gapless_test(ctl gapless_ctl)
