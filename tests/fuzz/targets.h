@@ -25,6 +25,7 @@ void FuzzProtobufScrape(std::string_view input);
 void FuzzScrapeConfig(std::string_view input);
 void FuzzTargetList(std::string_view input);
 void FuzzDnsAnswer(std::string_view input);
+void FuzzKubernetes(std::string_view input);
 void FuzzQuery(std::string_view input);
 void FuzzPromql(std::string_view input);
 void FuzzConfig(std::string_view input);
@@ -63,6 +64,7 @@ inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"scrape_config", FuzzScrapeConfig},
     {"target_list", FuzzTargetList},
     {"dns_answer", FuzzDnsAnswer},
+    {"kubernetes", FuzzKubernetes},
     {"query", FuzzQuery},
     {"promql", FuzzPromql},
     {"config", FuzzConfig},
