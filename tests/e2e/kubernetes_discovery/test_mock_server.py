@@ -27,6 +27,8 @@ class MockServer(http.server.ThreadingHTTPServer):
         self.target = target
         self.pods = ["a"]
         self.instead_of_list = None
+        self.lists_go_on = threading.Event()
+        self.lists_go_on.set()
         self.events = queue.Queue()
         self.requests = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -59,6 +61,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         with contextlib.suppress(OSError):
             if "watch" not in query:
+                server.lists_go_on.wait()
                 self.wfile.write(server.instead_of_list or self.page(query))
             while int(query.get("timeoutSeconds", 0)) > 1 and (piece := server.events.get()):
                 self.wfile.write(piece)
@@ -125,10 +128,12 @@ def test_bad_answers_leave_the_last_targets(cluster, server, event, words):
     child = discovering(cluster, config_text(job(server.server_port)))
     server.wait_for_watch("7")
     server.instead_of_list = b'{"metadata": {"resourceVersion": "9"}}'
+    server.lists_go_on.clear()
     server.events.put(event)
     server.events.put(END)
+    wait_for_fault(child, words)
+    server.lists_go_on.set()
     wait_for_fault(child, "not a list")
-    assert words.replace("\\", "").replace('"', "") in child.log().replace("\\", "").replace('"', "")
     wait_for_pods(child, "a")
     server.instead_of_list = None
     wait_until(lambda: not errors(child), "the fault to end")

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.xdist_group("kubernetes_discovery")
 
 def child_of_node(cluster, namespace):
     config = manual.recipe("scraping.md", "spec.nodeName=${NODE_NAME}")
-    config = config.replace("- role: pod\n", "- role: pod\n        namespaces: {own_namespace: true}\n", 1)
+    # Other tests' pods are in other namespaces.
+    config = config.replace("selectors:", "namespaces: {own_namespace: true}\n        selectors:")
     return discovering(cluster, "global: {scrape_interval: 1s}\n" + config,
                        namespace.environment | {"NODE_NAME": "node-a"})
 

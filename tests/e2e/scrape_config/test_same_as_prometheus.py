@@ -243,7 +243,7 @@ def test_by_default_the_child_adds_only_native_histograms(site, tmp_path, figure
 
 
 def test_the_manuals_example_gives_the_same(site):
-    example = manual.recipe("scraping.md", "scrape_configs:")
+    example = manual.recipe("scraping.md", "job_name: node")
     site.write("config.yml", example.replace("15s", "1s"))
     site.write("targets/web.json",
                manual.recipe("scraping.md", '"targets"').replace("web1:9100", "PLAIN"))
