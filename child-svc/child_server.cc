@@ -120,7 +120,7 @@ absl::Status ChildServer::Start() {
                       .ingest = std::bind_front(&ChildServer::Write, this),
                       .raw_apis = {{otlp::kGrpcService, "Export", access::Right::kWrite,
                                     std::bind_front(&otlp::Receiver::Export, &*otlp_)}},
-                      .parent_admin = {add_status}}));
+                      .role_admin = {add_status}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor collected.
   std::map<HostPort, std::string> parents;

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "common/access/enrolment.h"
+#include "common/access/watched_files.h"
+#include "common/base/read_file.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/flags/flag_types.h"
 
@@ -34,6 +38,27 @@ flags::FlagType<replication::LinkBudget> BudgetFlag() {
             }
             return replication::LinkBudget{*bytes, *period};
           }};
+}
+
+// Takes the name and the parents. access::Access watches the file for the rest.
+absl::Status ApplyEnrolment(ChildOptions& options) {
+  std::string& path = options.service.access.enrolment_file;
+  if (path.empty()) return absl::OkStatus();
+  const std::string flag = "--enrolment " + Quoted(path);
+  const absl::StatusOr<std::string> text = ReadFile(path, "the file", access::kMaxWatchedFileBytes);
+  const auto enrolment = text.ok() ? access::Enrolment::Parse(*text) : text.status();
+  if (!enrolment.ok()) {
+    path.clear();  // Or --check would report it twice.
+    return absl::InvalidArgumentError(absl::StrCat(flag, ": ", enrolment.status().message()));
+  }
+  if (options.service.is_named && options.service.name != enrolment->name) {
+    return absl::InvalidArgumentError(absl::StrCat(flag, " is for the site ",
+                                                   Quoted(enrolment->name), ", and --name is ",
+                                                   Quoted(options.service.name)));
+  }
+  options.service.name = enrolment->name;
+  if (options.parents.empty()) options.parents = enrolment->parents;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -74,6 +99,9 @@ void AddChildFlags(flags::FlagSet& flags, ChildOptions& options) {
             flags::DurationFlag({.max = std::chrono::days(1)}), &options.drain_timeout);
   flags.AddList("parent", "A parent to dial, for a child that parents cannot reach",
                 flags::PeerAddressFlag(), &options.parents);
+  flags.Add("enrolment", "A file of gaplessctl enroll, with this site's name, key and parents", "",
+            flags::TextFlag("FILE"), &options.service.access.enrolment_file);
+  flags.AddCheck([&options] { return ApplyEnrolment(options); });
   replication::LinkOptions& link = options.service.replication.link;
   flags.AddList("priority", "Series that are sent first and evicted last", selector,
                 &options.priority);

@@ -17,6 +17,7 @@ namespace gapless::parent {
 
 ParentServer::ParentServer(const ParentOptions& options, access::Access& access)
     : options_(options),
+      access_(access),
       service_(options.service, access),
       children_(options.discovery, DiallerOf(transport::Call::kReplicate)),
       siblings_(options.siblings, DiallerOf(transport::Call::kMend)) {}
@@ -55,12 +56,14 @@ absl::Status ParentServer::Start() {
   status_page::AddStatusPage(service_, [this]() -> status_page::LedgerSurvey& { return *survey_; });
   AddBundleRoute(service_);
   GAPLESS_RETURN_IF_ERROR(service_.Open());
+  GAPLESS_ASSIGN_OR_RETURN(sites_, sites::Sites::Open(service_, access_));
   GAPLESS_ASSIGN_OR_RETURN(forwarding_, forward::Forwarding::Open(service_, options_.forwards));
   survey_.emplace(service_.runner().store());
-  GAPLESS_RETURN_IF_ERROR(service_.Serve(
-      {.add_metrics = std::bind_front(&ParentServer::AddMetrics, this),
-       .parent_admin = {.add_status = std::bind_front(&ParentServer::AddStatus, this),
-                        .forwarding = forwarding_.get()}}));
+  GAPLESS_RETURN_IF_ERROR(
+      service_.Serve({.add_metrics = std::bind_front(&ParentServer::AddMetrics, this),
+                      .role_admin = {.add_status = std::bind_front(&ParentServer::AddStatus, this),
+                                     .forwarding = forwarding_.get(),
+                                     .sites = sites_.get()}}));
   if (options_.service.read_only) return absl::OkStatus();
   // Work begins last, so that a start that fails has neither dialled nor forwarded.
   siblings_.Start();
@@ -111,6 +114,7 @@ void ParentServer::AddMetrics(const runtime::ServiceStatus& status, metrics::Met
     page.Add("gapless_discovery_up", "0 while a lookup, a read or a watch fails, or a line is bad.",
              {{"source", source}}, fault.empty());
   }
+  sites_->AddMetrics(page);
   forwarding_->AddMetrics(status, page);
 }
 
@@ -124,6 +128,7 @@ void ParentServer::AddStatus(const runtime::ServiceStatus& status,
     entry.set_addresses(addresses);
     entry.set_fault(fault);
   }
+  sites_->AddStatus(response);
   forwarding_->AddStatus(status, response);
 }
 

@@ -9,11 +9,13 @@
 #include "parent-svc/discovery/discovery.h"
 #include "parent-svc/forward/forwarding.h"
 #include "parent-svc/options.h"
+#include "parent-svc/sites/sites.h"
 #include "parent-svc/status_page/ledger_survey.h"
 
 namespace gapless::parent {
 
-// A parent: a Service, with the discovery of children and siblings, forwarding and the status page.
+// A parent: a Service, with the discovery of children and siblings, enrolled sites, forwarding and
+// the status page.
 class ParentServer final : public server::Server {
  public:
   // Both arguments must outlive the server.
@@ -34,8 +36,10 @@ class ParentServer final : public server::Server {
   void AddStatus(const runtime::ServiceStatus& status, v1::GetStatusResponse& response) const;
 
   const ParentOptions& options_;
+  access::Access& access_;
   server::Service service_;
-  // `forwarding_` and `survey_` need the store, so Start makes them.
+  // `sites_`, `forwarding_` and `survey_` need the store, so Start makes them.
+  std::unique_ptr<sites::Sites> sites_;
   std::unique_ptr<forward::Forwarding> forwarding_;
   discovery::Discovery children_;
   discovery::Discovery siblings_;

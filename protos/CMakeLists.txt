@@ -37,7 +37,8 @@ gapless_protos(otlp_protos FILES opentelemetry/metrics_service)
 gapless_protos(replication_protos FILES gapless/v1/common gapless/v1/replication)
 gapless_protos(bundle_protos FILES gapless/v1/bundle LINK gapless_replication_protos)
 gapless_protos(forward_note_protos FILES gapless/v1/forward_note LINK gapless_replication_protos)
-gapless_protos(api_protos FILES gapless/v1/admin gapless/v1/coverage gapless/v1/ingest
+gapless_protos(site_note_protos FILES gapless/v1/site_note)
+gapless_protos(api_protos FILES gapless/v1/admin gapless/v1/coverage gapless/v1/ingest gapless/v1/sites
                LINK gapless_replication_protos)
 gapless_protos(page_protos FILES gapless/page/v1/page LINK gapless_api_protos)
 gapless_protos(services GRPC FILES gapless/v1/replication gapless/v1/admin gapless/v1/ingest

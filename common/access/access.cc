@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* kCertFlag = "tls-cert";
 constexpr const char* kCaFlag = "tls-ca";
+constexpr const char* kEnrolmentFlag = "enrolment";
 
 template <typename T>
 absl::Status Replace(std::shared_ptr<const T>& field, absl::StatusOr<T> parsed) {
@@ -28,6 +29,20 @@ absl::Status LoadIdentity(const std::string& chain, const std::string& key, Poli
     GAPLESS_RETURN_IF_ERROR(identity.validity.Check(WallNow()));
   }
   policy.identity = std::make_shared<const Identity>(std::move(identity));
+  return absl::OkStatus();
+}
+
+absl::Status LoadEnrolment(const std::string& text, Policy& policy) {
+  GAPLESS_ASSIGN_OR_RETURN(Enrolment enrolment, Enrolment::Parse(text));
+  if (policy.enrolment && enrolment.name != policy.enrolment->name) {
+    return absl::InvalidArgumentError(absl::StrCat("it is now for the site ",
+                                                   Quoted(enrolment.name),
+                                                   ", and a change of name takes a restart"));
+  }
+  if (policy.enrolment && enrolment.parents != policy.enrolment->parents) {
+    LogWarn("--enrolment has other parents, which takes a restart");
+  }
+  policy.enrolment = std::make_shared<const Enrolment>(std::move(enrolment));
   return absl::OkStatus();
 }
 
@@ -54,6 +69,8 @@ std::vector<WatchedFiles> FilesThatFill(Policy& policy, const AccessOptions& opt
   watch({{"peer-token-file", options.peer_token_file}}, [&policy](const Texts& texts) {
     return Replace(policy.peer_token, ParsePeerToken(texts[0]));
   });
+  watch({{kEnrolmentFlag, options.enrolment_file}},
+        [&policy](const Texts& texts) { return LoadEnrolment(texts[0], policy); });
   return all;
 }
 
@@ -61,6 +78,7 @@ absl::Status CheckValidNow(const Policy& policy, const std::string& flag) {
   absl::Status status;
   if (flag == kCertFlag) status = policy.identity->validity.Check(WallNow());
   if (flag == kCaFlag) status = policy.authorities->validity().Check(WallNow());
+  if (flag == kEnrolmentFlag) status = policy.enrolment->authorities.validity().Check(WallNow());
   if (status.ok()) return status;
   return {status.code(), absl::StrCat("--", flag, ": ", status.message())};
 }
@@ -89,6 +107,7 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(AccessOptions options, std:
     files.LoadNow();
     GAPLESS_RETURN_IF_ERROR(files.fault());
   }
+  WarnIfPeersGainRights(access->next_);
   access->Publish();
   access->NoteFaults();
   return access;
@@ -97,6 +116,12 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(AccessOptions options, std:
 bool Access::has_files() const {
   const MutexLock lock(reload_mutex_);
   return !files_.empty();
+}
+
+void Access::UseSiteKeys(std::shared_ptr<SiteKeys> keys) {
+  const MutexLock lock(reload_mutex_);
+  next_.site_keys = std::move(keys);
+  Publish();
 }
 
 void Access::Reload() { ReloadBy(&WatchedFiles::Poll); }
@@ -110,7 +135,10 @@ void Access::ReloadBy(void (WatchedFiles::*load)()) {
     (files.*load)();
     if (next_ != before) changed.push_back("--" + files.flag());
   }
-  if (!changed.empty()) Publish();
+  if (!changed.empty()) {
+    WarnIfPeersGainRights(next_);
+    Publish();
+  }
   NoteFaults();
   for (const std::string& flag : changed) {
     LogInfo("reloaded", {{"flag", flag}, {"generation", generation()}});
@@ -122,7 +150,6 @@ void Access::Publish() {
     // This cannot fail: Identity::Parse has already made a context from the same identity.
     next_.http_context = MakeTlsContext(*next_.identity, next_.authorities.get()).value();
   }
-  WarnIfPeersGainRights(next_);
   const MutexLock lock(mutex_);
   policy_ = std::make_shared<const Policy>(next_);
   ++generation_;

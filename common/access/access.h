@@ -31,9 +31,15 @@ class Access {
   void ReloadNow();
   bool has_files() const;
 
+  // From now on a site's key has the rights that `keys` gives it, and no others.
+  void UseSiteKeys(std::shared_ptr<SiteKeys> keys);
+  // Has each Permit authorized again. Call it after a site's key has been revoked.
+  void ReviewPermits() { ++generation_; }
+
+  const std::string& own_child() const { return own_child_; }
   const AccessOptions& options() const { return options_; }
   std::shared_ptr<const Policy> policy() const;
-  // Rises whenever the policy changes.
+  // Rises whenever a permit may have ended.
   uint64_t generation() const { return generation_; }
   // A status for each file, by the name of its flag. An error says that some of the file could not
   // be loaded, or that its certificate is not valid at present.

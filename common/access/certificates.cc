@@ -9,23 +9,14 @@
 #include <ctime>
 
 #include "absl/time/time.h"
+#include "common/access/openssl.h"
 #include "common/base/status.h"
 
 namespace gapless::access {
 namespace {
 
-template <auto Free>
-struct FreeWith {
-  void operator()(auto* pointer) const { Free(pointer); }
-};
-template <typename T, auto Free>
-using Owned = std::unique_ptr<T, FreeWith<Free>>;
-
 void FreeChain(STACK_OF(X509) * chain) { sk_X509_pop_free(chain, X509_free); }
 void FreeBytes(unsigned char* bytes) { OPENSSL_free(bytes); }
-
-using Bio = Owned<BIO, BIO_free>;
-using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 
 struct Chain {
   X509* first() const { return all.front(); }
@@ -34,13 +25,6 @@ struct Chain {
   std::vector<X509*> all;
   absl::Status fault;  // Why a certificate is left out, or why there is none.
 };
-
-Bio MemoryBio(std::string_view text) {
-  return Bio(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
-}
-
-// Without this callback, OpenSSL would ask for a passphrase at the terminal.
-int NoPassphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*data*/) { return -1; }
 
 Chain ReadIntactCertificates(std::string_view text) {
   const Bio input = MemoryBio(text);
@@ -93,12 +77,6 @@ std::string TrustedForServersPem(const Chain& chain) {
     X509_add1_trust_object(marked.get(), OBJ_nid2obj(NID_server_auth));
     PEM_write_bio_X509_AUX(output.get(), marked.get());
   }
-  return http::WrittenTo(output.get());
-}
-
-std::string KeyPem(const PrivateKey& key) {
-  const Bio output(BIO_new(BIO_s_mem()));
-  PEM_write_bio_PrivateKey(output.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
   return http::WrittenTo(output.get());
 }
 

@@ -14,7 +14,8 @@
 namespace gapless::access {
 
 struct Denial {
-  std::string host;  // Without the port, which differs from one try to the next.
+  std::string host;   // Without the port, which differs from one try to the next.
+  std::string child;  // What the caller calls itself, if it has said.
   std::string call;
   std::string reason;
   uint64_t count = 0;
@@ -33,15 +34,18 @@ class Denials {
   };
 
   // Records that this service refused the caller at `address`. Returns `why`.
-  absl::Status Note(std::string_view address, std::string_view call, absl::Status why);
+  absl::Status Note(std::string_view address, std::string_view call, absl::Status why,
+                    std::string_view child = {});
   // Records that the peer at `address` dialled this service, and then refused its credentials.
   // `words` is the reason that the peer gave.
-  void NoteRefusalByCaller(std::string_view address, std::string_view call, std::string_view words);
+  void NoteRefusalByCaller(std::string_view address, std::string_view call, std::string_view words,
+                           std::string_view child);
 
   Summary summary() const;
 
  private:
-  void List(std::string_view address, std::string_view call, std::string reason);
+  void List(std::string_view address, std::string_view call, std::string reason,
+            std::string_view child);
 
   mutable Mutex mutex_;
   std::list<Denial> latest_ ABSL_GUARDED_BY(mutex_);

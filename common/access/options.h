@@ -16,6 +16,7 @@ struct AccessOptions {
   bool requires_client_certificate = false;
   std::string token_file;
   std::string peer_token_file;
+  std::string enrolment_file;  // Only a child has the flag.
   bool insecure = false;
 };
 

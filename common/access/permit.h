@@ -17,6 +17,7 @@ class Permit {
 
   // The child that the permit is confined to. Empty if it covers every child.
   const std::string& only_child() const { return only_child_; }
+  bool is_of_site() const { return SiteKeyHash(proof_.chain_pem).has_value(); }
 
   // Fails if the policy no longer grants this permit. Costs one atomic load unless the policy has
   // changed.

@@ -48,9 +48,36 @@ absl::Status UnknownCredential(const Proof& proof, const CertificateNames& names
           : " (send the header \"authorization: Bearer TOKEN\")"));
 }
 
+absl::StatusOr<std::string> AuthorizeSite(const SiteKeys::Holder& site, Right right) {
+  if (site.revoked) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "this key of the site ", Quoted(site.child), " was revoked at ", FormatTime(*site.revoked),
+        ": give the site a new file from gaplessctl enroll"));
+  }
+  if (right == Right::kSupply) return site.child;
+  return absl::PermissionDeniedError(
+      absl::StrCat("the key of the site ", Quoted(site.child), " may only supply its samples"));
+}
+
+// The handshake has checked the parent's name. The operator who enrolled this child chose that name
+// and these authorities, so the parent needs no line in --token-file.
+absl::StatusOr<std::string> AuthorizeParent(const Enrolment& enrolment, const Proof& proof,
+                                            Time now) {
+  const CertificateNames names = enrolment.authorities.Verify(proof.chain_pem, proof.side, now);
+  if (names.ok()) return "";
+  return absl::UnauthenticatedError(absl::StrCat("--enrolment does not vouch for the certificate (",
+                                                 names.status().message(), ")"));
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> Policy::Authorize(const Proof& proof, Right right, Time now) const {
+  if (enrolment && proof.side == TlsSide::kServer) return AuthorizeParent(*enrolment, proof, now);
+  if (const auto hash = site_keys ? SiteKeyHash(proof.chain_pem) : std::nullopt) {
+    if (const auto site = site_keys->Recognize(*hash)) return AuthorizeSite(*site, right);
+    return absl::UnauthenticatedError(
+        "this site's key is not enrolled here: run gaplessctl enroll at this parent or a sibling");
+  }
   std::vector<Grant> grants;
   if (!credentials) {
     grants.push_back({.rights = kAllRights});

@@ -5,6 +5,8 @@
 
 #include "common/access/certificates.h"
 #include "common/access/credentials.h"
+#include "common/access/enrolment.h"
+#include "common/access/site_key.h"
 
 namespace gapless::access {
 
@@ -32,6 +34,9 @@ struct Policy {
   std::shared_ptr<const Authorities> authorities;
   std::shared_ptr<const Credentials> credentials;  // Without them everybody has every right.
   std::shared_ptr<const std::string> peer_token;
+  std::shared_ptr<const Enrolment>
+      enrolment;                        // On a child. It alone decides how parents are dialled.
+  std::shared_ptr<SiteKeys> site_keys;  // On a parent.
   http::TlsContext http_context;
 
   // Compares the pointers, and so tells whether a field has been replaced.

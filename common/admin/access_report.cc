@@ -21,6 +21,7 @@ void PutAccessStatus(const access::Access& access, const replication::NodeStatus
     entry.set_address(denial.host);
     entry.set_call(denial.call);
     entry.set_reason(denial.reason);
+    entry.set_child(denial.child);
     entry.set_count(denial.count);
     PutTime(denial.last_time, *entry.mutable_last_time());
   }
@@ -48,6 +49,7 @@ void AddAccessMetrics(const access::Access& access, metrics::MetricsPage& page) 
   };
   if (policy->identity) add_expiry("tls-cert", policy->identity->validity.expires);
   if (policy->authorities) add_expiry("tls-ca", policy->authorities->validity().expires);
+  if (policy->enrolment) add_expiry("enrolment", policy->enrolment->authorities.validity().expires);
 }
 
 }  // namespace gapless::admin

@@ -44,14 +44,14 @@ absl::Status EditChosen(store::Store& store, const query::Query& query,
 
 Admin::Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
              runtime::Replicator& replicator, runtime::DigestExchange& digests,
-             const runtime::Auditor& auditor, ParentAdmin parent, const access::Access& access,
+             const runtime::Auditor& auditor, RoleAdmin role, const access::Access& access,
              query::ReadMemory& read_memory)
     : options_(options),
       runner_(runner),
       replicator_(replicator),
       digests_(digests),
       auditor_(auditor),
-      parent_(std::move(parent)),
+      role_(std::move(role)),
       access_(access),
       read_memory_(read_memory),
       started_(WallNow()) {}
@@ -72,7 +72,7 @@ void Admin::DescribeService(const runtime::ServiceStatus& node, v1::GetStatusRes
   PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
   PutScrubStatus(auditor_.scrub_stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
-  if (parent_.add_status) parent_.add_status(node, response);
+  if (role_.add_status) role_.add_status(node, response);
   std::vector<transport::TargetStatus> targets = replicator_.switchboard().Targets();
   std::ranges::stable_sort(targets, {}, &transport::TargetStatus::connected);
   targets.resize(std::min(targets.size(), kMaxListedTargets));
@@ -101,7 +101,7 @@ absl::Status Admin::ListGaps(const v1::ListGapsRequest& request, v1::ListGapsRes
 
 absl::Status Admin::ListForwardGaps(const v1::ListForwardGapsRequest& request,
                                     v1::ListForwardGapsResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, role_.forward_api());
   return forwarding->ListGaps(request, response);
 }
 
@@ -152,7 +152,7 @@ absl::Status Admin::Resume(const v1::ResumeRequest& request, v1::ResumeResponse&
 
 absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& response) {
   if (!request.receiver().empty()) {
-    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
+    GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, role_.forward_api());
     return forwarding->Skip(request, response);
   }
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
@@ -208,7 +208,7 @@ absl::Status Admin::CloseGaps(const v1::CloseGapsRequest& request,
 }
 
 absl::Status Admin::Resend(const v1::ResendRequest& request, v1::ResendResponse& response) {
-  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, parent_.forward_api());
+  GAPLESS_ASSIGN_OR_RETURN(ForwardApi * forwarding, role_.forward_api());
   return forwarding->Resend(request, response);
 }
 
@@ -280,10 +280,27 @@ absl::Status Admin::Backup(const v1::BackupRequest& request, v1::BackupResponse&
   if (fs::exists(target, error))
     return absl::AlreadyExistsError(Quoted(target.string()) + " exists already");
   GAPLESS_RETURN_IF_ERROR(runner_.store().Backup(target));
+  if (role_.sites != nullptr) GAPLESS_RETURN_IF_ERROR(role_.sites->AddToBackup(target));
   LogInfo("backup written", {{"directory", target.string()}});
   response.set_directory(target.string());
   response.set_bytes(TreeBytes(target));
   return absl::OkStatus();
+}
+
+absl::Status Admin::Enroll(const v1::EnrollRequest& request, v1::EnrollResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(SitesApi * sites, role_.sites_api());
+  return sites->Enroll(request, response);
+}
+
+absl::Status Admin::Revoke(const v1::RevokeRequest& request, v1::RevokeResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(SitesApi * sites, role_.sites_api());
+  return sites->Revoke(request, response);
+}
+
+absl::Status Admin::ListSites(const v1::ListSitesRequest& request,
+                              v1::ListSitesResponse& response) {
+  GAPLESS_ASSIGN_OR_RETURN(SitesApi * sites, role_.sites_api());
+  return sites->List(request, response);
 }
 
 }  // namespace gapless::admin

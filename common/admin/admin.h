@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "common/admin/parent_admin.h"
+#include "common/admin/role_admin.h"
 #include "common/query/read_memory.h"
 #include "common/runtime/auditor.h"
 #include "common/runtime/digest_exchange.h"
@@ -16,7 +16,7 @@ class Admin final : public transport::AdminApi {
  public:
   Admin(const runtime::ServiceOptions& options, runtime::StoreRunner& runner,
         runtime::Replicator& replicator, runtime::DigestExchange& digests,
-        const runtime::Auditor& auditor, ParentAdmin parent, const access::Access& access,
+        const runtime::Auditor& auditor, RoleAdmin role, const access::Access& access,
         query::ReadMemory& read_memory);
 
   absl::Status GetStatus(const v1::GetStatusRequest& request,
@@ -50,6 +50,10 @@ class Admin final : public transport::AdminApi {
   absl::Status SetMetered(const v1::SetMeteredRequest& request,
                           v1::SetMeteredResponse& response) override;
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupResponse& response) override;
+  absl::Status Enroll(const v1::EnrollRequest& request, v1::EnrollResponse& response) override;
+  absl::Status Revoke(const v1::RevokeRequest& request, v1::RevokeResponse& response) override;
+  absl::Status ListSites(const v1::ListSitesRequest& request,
+                         v1::ListSitesResponse& response) override;
 
   // GetStatus without the lists of children and parents.
   void DescribeService(const runtime::ServiceStatus& node, v1::GetStatusResponse& response);
@@ -64,7 +68,7 @@ class Admin final : public transport::AdminApi {
   runtime::Replicator& replicator_;
   runtime::DigestExchange& digests_;
   const runtime::Auditor& auditor_;
-  const ParentAdmin parent_;
+  const RoleAdmin role_;
   const access::Access& access_;
   query::ReadMemory& read_memory_;
   const Time started_;

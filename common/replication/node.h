@@ -89,9 +89,9 @@ class Node {
   // Returns the size on the wire.
   absl::StatusOr<size_t> SendDigest(StreamId stream, Message message);
 
-  // Sends `notes` to siblings, and returns those that have come since the last call.
-  std::vector<Note> ExchangeNotes(std::span<const Note> notes) {
-    return notes_.Exchange(notes, sessions_);
+  // Sends `notes` to siblings, and returns those of the topic that have come since the last call.
+  std::vector<Note> ExchangeNotes(NoteTopic topic, std::span<const Note> notes) {
+    return notes_.Exchange(topic, notes, sessions_);
   }
 
   size_t stream_count() const { return sessions_.size(); }

@@ -35,6 +35,7 @@ void AddServiceFlags(flags::FlagSet& flags, ServiceOptions& options) {
   const bool is_child = options.kind == ServiceKind::kChild;
   flags.Add("name", "What peers and queries call this service", HostName(), NameFlag(),
             &options.name);
+  flags.TellIfGiven(&options.is_named);
   flags.Add("data-dir", "Where the store lives",
             absl::StrCat("./gapless-", ToAbsl(NameOf(options.kind)), "-data"),
             flags::TextFlag("DIR"), &options.data_directory);

@@ -24,6 +24,7 @@ struct ServiceOptions {
 
   ServiceKind kind{};
   std::string name;
+  bool is_named = true;  // By --name, and not by default.
   std::string data_directory;
   HostPort grpc_listen;
   HostPort http_listen;

@@ -162,6 +162,16 @@ std::future<absl::Status> Replicator::Post(std::function<absl::Status(replicatio
   return result;
 }
 
+std::vector<replication::Note> Replicator::ExchangeNotes(replication::NoteTopic topic,
+                                                         std::span<const replication::Note> notes) {
+  std::vector<replication::Note> arrived;
+  Post([&](replication::Node& node) {
+    arrived = node.ExchangeNotes(topic, notes);
+    return absl::OkStatus();
+  }).wait();
+  return arrived;
+}
+
 std::shared_ptr<const ServiceStatus> Replicator::Status() {
   std::shared_future<absl::Status> refreshed;
   {

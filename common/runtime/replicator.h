@@ -44,6 +44,10 @@ class Replicator final : private replication::Environment {
   // an error if the replicator stops first.
   std::future<absl::Status> Post(std::function<absl::Status(replication::Node&)> task);
 
+  // Node::ExchangeNotes, for which it waits.
+  std::vector<replication::Note> ExchangeNotes(replication::NoteTopic topic,
+                                               std::span<const replication::Note> notes);
+
   // A fresh status, or the last one if the disk keeps the protocol's thread waiting.
   std::shared_ptr<const ServiceStatus> Status();
 

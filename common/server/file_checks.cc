@@ -53,6 +53,7 @@ void CheckAccessFiles(const access::AccessOptions& options, Loading& loading) {
   check({.ca_file = options.ca_file});
   check({.token_file = options.token_file});
   check({.peer_token_file = options.peer_token_file});
+  check({.enrolment_file = options.enrolment_file});
 }
 
 void CheckEndpointFiles(const std::string& owner, const http::HttpEndpoint& endpoint,

@@ -184,7 +184,7 @@ absl::Status Service::Open() {
 absl::Status Service::Serve(Additions additions) {
   add_metrics_ = std::move(additions.add_metrics);
   admin_ = std::make_unique<admin::Admin>(options_, *runner_, *replicator_, *digests_, *auditor_,
-                                          std::move(additions.parent_admin), access_, read_memory_);
+                                          std::move(additions.role_admin), access_, read_memory_);
   auto grpc = transport::GrpcServer::Start(
       options_.grpc_listen, {.switchboard = replicator_->switchboard(),
                              .access = access_,

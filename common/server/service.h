@@ -37,7 +37,7 @@ class Service {
     std::function<void(const runtime::ServiceStatus&, metrics::MetricsPage&)> add_metrics;
     transport::WriteApi ingest;  // The Ingest service is served only if this is set.
     std::vector<transport::RawApi> raw_apis;
-    admin::ParentAdmin parent_admin;
+    admin::RoleAdmin role_admin;
   };
 
   // `access` must outlive the service.

@@ -42,6 +42,9 @@ class AdminApi {
                              const std::function<bool()>& is_cancelled) = 0;
   virtual absl::Status SetMetered(const v1::SetMeteredRequest&, v1::SetMeteredResponse&) = 0;
   virtual absl::Status Backup(const v1::BackupRequest&, v1::BackupResponse&) = 0;
+  virtual absl::Status Enroll(const v1::EnrollRequest&, v1::EnrollResponse&) = 0;
+  virtual absl::Status Revoke(const v1::RevokeRequest&, v1::RevokeResponse&) = 0;
+  virtual absl::Status ListSites(const v1::ListSitesRequest&, v1::ListSitesResponse&) = 0;
 };
 
 using WriteApi = std::function<absl::Status(const v1::WriteRequest&, v1::WriteResponse&)>;

@@ -17,6 +17,14 @@ namespace {
 // ends much sooner, by its Liveness.
 constexpr int kConnectTimeoutMillis = 60000;
 
+// The name to expect in the certificate of whoever answers, or "" for the host that is dialled.
+std::string ServerNameFor(Call call, const access::Access& access) {
+  if (const auto enrolment = access.policy()->enrolment) return enrolment->server_name;
+  const access::AccessOptions& options = access.options();
+  const bool has_own = call == Call::kMend && !options.sibling_server_name.empty();
+  return has_own ? options.sibling_server_name : options.server_name;
+}
+
 // A channel serves one stream, so that no dead connection and no back-off of gRPC's outlives it.
 std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, Call call,
                                           const access::Access& access,
@@ -32,11 +40,9 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, Call call,
   // gRPC pings after each message that it gets, to size its window. A sender gets only small ones.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, call == Call::kAttach ? 0 : 1);
   arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
-  const access::AccessOptions& options = access.options();
-  const std::string& name = call == Call::kMend && !options.sibling_server_name.empty()
-                                ? options.sibling_server_name
-                                : options.server_name;
-  if (!name.empty()) arguments.SetSslTargetNameOverride(name);
+  if (const std::string name = ServerNameFor(call, access); !name.empty()) {
+    arguments.SetSslTargetNameOverride(name);
+  }
   return grpc::CreateCustomChannel("dns:///" + address.ToString(),
                                    DiallerCredentials(*access.policy()), arguments);
 }
@@ -56,9 +62,10 @@ FailedDial Diagnose(const std::string& failure, bool uses_tls) {
             kRefused};
   }
   if (says("Ssl handshake failed")) {
-    return {
-        failure + "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca",
-        kRefused};
+    return {failure +
+                "; the peer needs a --tls-cert that is valid now, from an authority in --tls-ca or "
+                "--enrolment",
+            kRefused};
   }
   if (says("Socket closed") || says("Connection reset") || says("Handshake read failed")) {
     return {failure + (uses_tls ? "; the peer hung up: it is down, or has no --tls-cert"
@@ -82,7 +89,8 @@ class GrpcClientPipe final : public ClientPipe,
         call_(call),
         opened_(std::move(opened)),
         access_(access),
-        uses_tls_(!access.options().ca_file.empty()),
+        is_site_(!access.options().enrolment_file.empty()),
+        uses_tls_(is_site_ || !access.options().ca_file.empty()),
         checks_peer_(uses_tls_ || !access.options().token_file.empty()),
         hides_tokens_(uses_tls_ || address.IsLoopback()),
         channel_(std::move(channel)),
@@ -94,7 +102,7 @@ class GrpcClientPipe final : public ClientPipe,
   }
 
   void Dial() override {
-    if (const std::string token = access_.policy()->TokenForPeers(); !token.empty()) {
+    if (const std::string token = access_.policy()->TokenForPeers(); !token.empty() && !is_site_) {
       if (!hides_tokens_ && !access_.options().insecure) {
         return OnEnded(
             "the token would travel in clear: give --tls-ca, or accept that with --insecure",
@@ -107,6 +115,7 @@ class GrpcClientPipe final : public ClientPipe,
     } else if (call_ == Call::kMend) {
       stub_.async()->Mend(&context_, this);
     } else {
+      context_.AddMetadata(kChildKey, access_.own_child());
       stub_.async()->Attach(&context_, this);
     }
     // Other threads write, so the call must stay until Finish.
@@ -169,6 +178,7 @@ class GrpcClientPipe final : public ClientPipe,
   const Call call_;
   const replication::StreamOpened opened_;
   const access::Access& access_;
+  const bool is_site_;
   const bool uses_tls_;
   const bool checks_peer_;
   const bool hides_tokens_;

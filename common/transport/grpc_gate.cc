@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/access/local_user.h"
+#include "common/model/series_name.h"
 #include "common/transport/grpc_security.h"
 #include "gapless/v1/admin.pb.h"
 
@@ -27,6 +28,13 @@ std::string AddressOfUri(const std::string& uri) {
 
 std::string AddressOf(const grpc::ServerContextBase& context) {
   return AddressOfUri(context.peer());
+}
+
+std::string ClaimedName(const grpc::ServerContextBase& context) {
+  const auto entry = context.client_metadata().find(kChildKey);
+  if (entry == context.client_metadata().end()) return "";
+  const std::string_view name(entry->second.data(), entry->second.size());
+  return CheckNodeName(name).ok() ? std::string(name) : "";
 }
 
 bool GrpcGate::asks_for_credentials() const {
@@ -89,9 +97,10 @@ absl::Status GrpcGate::AdmitCall(const grpc::ServerContextBase& context, const c
 absl::StatusOr<access::Permit> GrpcGate::AdmitStream(grpc::ServerContextBase& context,
                                                      const char* call, access::Right right) const {
   absl::StatusOr<access::Permit> permit = Check(context, right);
-  if (!permit.ok()) return denials().Note(AddressOf(context), call, permit.status());
+  if (!permit.ok())
+    return denials().Note(AddressOf(context), call, permit.status(), ClaimedName(context));
   const std::string token = access_.policy()->TokenForPeers();
-  if (asks_for_credentials() && !token.empty()) {
+  if (asks_for_credentials() && !token.empty() && !permit->is_of_site()) {
     context.AddInitialMetadata(kAuthorizationKey, "Bearer " + token);
   }
   return permit;

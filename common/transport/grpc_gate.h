@@ -23,6 +23,8 @@ namespace gapless::transport {
 std::string AddressOfUri(const std::string& uri);
 // Of whoever has called.
 std::string AddressOf(const grpc::ServerContextBase& context);
+// The name that a child gives for itself as it dials, or "". Nothing proves it.
+std::string ClaimedName(const grpc::ServerContextBase& context);
 
 struct GrpcListener {
   bool is_loopback = true;
@@ -43,7 +45,8 @@ class GrpcGate {
   absl::Status AdmitCall(const grpc::ServerContextBase& context, const char* call,
                          access::Right right, google::protobuf::Message& request) const;
 
-  // Puts this side's own token in the answer, for a caller that has proved who it is.
+  // Puts this side's own token in the answer, for a caller that has proved who it is. An enrolled
+  // site goes by the certificate, and is shown no token.
   absl::StatusOr<access::Permit> AdmitStream(grpc::ServerContextBase& context, const char* call,
                                              access::Right right) const;
 

@@ -34,9 +34,7 @@ class ReloadingCredentials final : public CredentialsBase<> {
       : access_(access),
         credentials_(grpc_ssl_server_credentials_create_with_options(
             grpc_ssl_server_credentials_create_options_using_config_fetcher(
-                access.policy()->authorities ? GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY
-                                             : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
-                Fetch, this))) {}
+                GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY, Fetch, this))) {}
   ~ReloadingCredentials() override { grpc_server_credentials_release(credentials_); }
 
   void SetAuthMetadataProcessor(
@@ -61,7 +59,7 @@ class ReloadingCredentials final : public CredentialsBase<> {
     self.authorities_ = policy->authorities;
     const access::Identity& identity = *policy->identity;
     const grpc_ssl_pem_key_cert_pair pair{identity.key_pem.c_str(), identity.chain_pem.c_str()};
-    // gRPC wants roots even where it asks for no certificate.
+    // gRPC wants roots even where only the keys of sites count.
     const std::string& roots =
         policy->authorities ? policy->authorities->pem() : identity.chain_pem;
     *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
@@ -84,11 +82,14 @@ std::shared_ptr<grpc::ServerCredentials> ListenerCredentials(const access::Acces
 }
 
 std::shared_ptr<grpc::ChannelCredentials> DiallerCredentials(const access::Policy& policy) {
-  if (!policy.authorities) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions options{.pem_root_certs = policy.authorities->trusted_pem()};
-  if (policy.identity) {
-    options.pem_private_key = policy.identity->key_pem;
-    options.pem_cert_chain = policy.identity->chain_pem;
+  const access::Enrolment* const site = policy.enrolment.get();
+  const access::Authorities* const authorities =
+      site ? &site->authorities : policy.authorities.get();
+  if (authorities == nullptr) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions options{.pem_root_certs = authorities->trusted_pem()};
+  if (const access::Identity* identity = site ? &site->identity : policy.identity.get()) {
+    options.pem_private_key = identity->key_pem;
+    options.pem_cert_chain = identity->chain_pem;
   }
   return grpc::SslCredentials(options);
 }

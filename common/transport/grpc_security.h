@@ -17,6 +17,8 @@ namespace gapless::transport {
 
 // Carries a token in a request, and in the answer to a replication call too.
 inline constexpr const char* kAuthorizationKey = "authorization";
+// A child that dials says its name, so that a parent that turns it away can tell who it was.
+inline constexpr const char* kChildKey = "gapless-child-bin";
 
 // Each handshake uses the certificate then in force. A client's certificate is taken unverified,
 // so that Policy::Authorize can tell both sides what is wrong with it. `access` must outlive it.

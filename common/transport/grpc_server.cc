@@ -62,6 +62,9 @@ class AdminService final : public v1::Admin::Service {
                api_.Purge(*request, *response, [&] { return context->IsCancelled(); }))
   GAPLESS_ADMIN_CALL(SetMetered, access::Right::kAdmin)
   GAPLESS_ADMIN_CALL(Backup, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Enroll, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(Revoke, access::Right::kAdmin)
+  GAPLESS_ADMIN_CALL(ListSites, access::Right::kRead)
   GAPLESS_CALL(Verify, access::Right::kAdmin,
                api_.Verify(*request, *response, [&] { return context->IsCancelled(); }))
 

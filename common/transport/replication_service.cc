@@ -41,7 +41,8 @@ class ServerPipe final : public Pipe, public Reactor {
     const bool is_refused = ok && !has_heard() && reading_->has_goodbye();
     if (is_refused) {
       denials_.NoteRefusalByCaller(AddressOf(context_), NameOf(call_),
-                                   replication::PeerText(reading_->goodbye().detail()));
+                                   replication::PeerText(reading_->goodbye().detail()),
+                                   ClaimedName(context_));
     }
     OnRead(ok && !is_refused);
   }

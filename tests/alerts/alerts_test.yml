@@ -365,6 +365,31 @@ tests:
               summary: edge is at 100% of --max-series on a
               runbook_url: docs/runbook.md#gaplessserieslimitnear
 
+  - name: sites that never connect, and a damaged list of them
+    interval: 1m
+    input_series:
+      - {series: 'gapless_site_waiting_since_timestamp_seconds{instance="a",child="late"}', values: -344700x20}
+      - {series: 'gapless_site_waiting_since_timestamp_seconds{instance="b",child="late"}', values: -344700x20}
+      - {series: 'gapless_site_waiting_since_timestamp_seconds{instance="a",child="new"}', values: 0x20}
+      - {series: 'gapless_sites_file_ok{instance="a"}', values: 1x20}
+      - {series: 'gapless_sites_file_ok{instance="b"}', values: 1x4 0x15}
+    alert_rule_test:
+      - alertname: GaplessSiteNeverConnected
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, child: late}
+            exp_annotations:
+              summary: late was enrolled 4d 0h 0m 0s ago, and has never connected
+              runbook_url: docs/runbook.md#gaplesssiteneverconnected
+      - {alertname: GaplessSitesFileBad, eval_time: 4m}
+      - alertname: GaplessSitesFileBad
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: The list of sites on b is damaged or cannot be saved
+              runbook_url: docs/runbook.md#gaplesssitesfilebad
+
   - name: bad and expiring credential files
     interval: 1m
     input_series:

@@ -34,6 +34,8 @@ void FuzzMounts(std::string_view input);
 void FuzzOtlp(std::string_view input);
 void FuzzOtlpJson(std::string_view input);
 void FuzzTokens(std::string_view input);
+void FuzzEnrolment(std::string_view input);
+void FuzzSites(std::string_view input);
 void FuzzHttp(std::string_view input);
 void FuzzFlags(std::string_view input);
 void FuzzForwardNote(std::string_view input);
@@ -73,6 +75,8 @@ inline constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"otlp", FuzzOtlp},
     {"otlp_json", FuzzOtlpJson},
     {"tokens", FuzzTokens},
+    {"enrolment", FuzzEnrolment},
+    {"sites", FuzzSites},
     {"http", FuzzHttp},
     {"flags", FuzzFlags},
     {"forward_note", FuzzForwardNote},

@@ -16,14 +16,18 @@ bool CarriesNotes(const Session& session) {
 
 }  // namespace
 
-void NoteBox::Take(const Session& from, std::string bytes) {
-  const size_t size = sizeof(Note) + from.peer().name.size() + bytes.size();
-  if (!CarriesNotes(from) || size > room_) return;
-  room_ -= size;
-  arrived_.push_back({from.peer().store_id, from.peer().name, std::move(bytes)});
+void NoteBox::Take(const Session& from, v1::Note note) {
+  const auto topic = arrived_.find(note.topic());
+  if (!CarriesNotes(from) || topic == arrived_.end()) return;
+  auto& [notes, bytes] = topic->second;
+  const size_t size = sizeof(Note) + from.peer().name.size() + note.content().size();
+  if (bytes + size > kMaxWaitingNoteBytes) return;
+  bytes += size;
+  notes.push_back({from.peer().store_id, from.peer().name, std::move(*note.mutable_content())});
 }
 
-std::vector<Note> NoteBox::Exchange(std::span<const Note> notes, Sessions& sessions) {
+std::vector<Note> NoteBox::Exchange(NoteTopic topic, std::span<const Note> notes,
+                                    Sessions& sessions) {
   // Of a sibling's streams, the one that was heard last is the least likely to be dead.
   std::map<StoreId, Session*> ways;
   for (auto& [id, session] : sessions) {
@@ -35,12 +39,12 @@ std::vector<Note> NoteBox::Exchange(std::span<const Note> notes, Sessions& sessi
     for (const Note& note : notes) {
       if (note.sibling.value_or(sibling) != sibling) continue;
       Message message;
-      message.set_note(note.bytes);
+      message.mutable_note()->set_topic(topic);
+      message.mutable_note()->set_content(note.bytes);
       session->Send(std::move(message));
     }
   }
-  room_ = kMaxWaitingNoteBytes;
-  return std::exchange(arrived_, {});
+  return std::exchange(arrived_[topic], {}).notes;
 }
 
 }  // namespace gapless::replication

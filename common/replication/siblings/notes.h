@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,8 @@
 #include "common/replication/session.h"
 
 namespace gapless::replication {
+
+using NoteTopic = v1::Note::Topic;
 
 // Bytes that another part of the parent exchanges with its like at a sibling.
 struct Note {
@@ -20,13 +23,17 @@ struct Note {
 // Carries notes on the streams between siblings. It drops those that have no way or no room.
 class NoteBox {
  public:
-  void Take(const Session& from, std::string bytes);
-  // Sends `notes`, and returns those that have come since the last call.
-  std::vector<Note> Exchange(std::span<const Note> notes, Sessions& sessions);
+  void Take(const Session& from, v1::Note note);
+  // Sends `notes`, and returns those of the topic that have come since the last call.
+  std::vector<Note> Exchange(NoteTopic topic, std::span<const Note> notes, Sessions& sessions);
 
  private:
-  std::vector<Note> arrived_;
-  size_t room_ = 0;  // None until someone has asked for notes.
+  struct Arrived {
+    std::vector<Note> notes;
+    size_t bytes = 0;
+  };
+
+  std::map<NoteTopic, Arrived> arrived_;  // Only the topics that someone has asked for.
 };
 
 }  // namespace gapless::replication

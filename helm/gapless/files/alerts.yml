@@ -248,6 +248,24 @@ groups:
           summary: "--{{ $labels.flag }} on {{ $labels.instance }} is not wholly in force, or its certificate is not valid now"
           runbook_url: docs/runbook.md#gaplesscredentialfilebad
 
+      - alert: GaplessSiteNeverConnected
+        expr: time() - min by (child) (gapless_site_waiting_since_timestamp_seconds) > 3 * 86400
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.child }} was enrolled {{ $value | humanizeDuration }} ago, and has never connected"
+          runbook_url: docs/runbook.md#gaplesssiteneverconnected
+
+      - alert: GaplessSitesFileBad
+        expr: gapless_sites_file_ok == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The list of sites on {{ $labels.instance }} is damaged or cannot be saved
+          runbook_url: docs/runbook.md#gaplesssitesfilebad
+
       # Prometheus cannot scrape a service whose certificate has expired, so this comes well before.
       - alert: GaplessCertificateExpiring
         expr: 0 < gapless_tls_expiry_timestamp_seconds - time() < 14 * 86400

@@ -16,20 +16,6 @@ constexpr Millis kRoundPause{100};
 // For a request that is under way. A stop may take a few seconds in all.
 constexpr Millis kWaitAtStop{500};
 
-using Notes = std::vector<replication::Note>;
-
-// Returns what has come.
-Notes Exchange(runtime::Replicator& replicator, const Notes& notes) {
-  Notes arrived;
-  replicator
-      .Post([&](replication::Node& node) {
-        arrived = node.ExchangeNotes(notes);
-        return absl::OkStatus();
-      })
-      .wait();
-  return arrived;
-}
-
 }  // namespace
 
 Courier::Courier(runtime::Replicator& replicator, std::vector<Forwarder*> forwarders)
@@ -38,7 +24,7 @@ Courier::Courier(runtime::Replicator& replicator, std::vector<Forwarder*> forwar
 }
 
 void Courier::Round() {
-  Notes notes;
+  std::vector<replication::Note> notes;
   for (Forwarder* forwarder : forwarders_) {
     const uint64_t identity = forwarder->identity();
     for (auto& [to, note] : forwarder->share()->Tick(forwarder->is_failing(), MonotonicNow())) {
@@ -54,7 +40,7 @@ void Courier::Round() {
               {{"url", forwarder->url()}, {"children", takeovers - logged}});
     }
   }
-  Hand(Exchange(replicator_, notes));
+  Hand(replicator_.ExchangeNotes(v1::Note::TOPIC_FORWARDING, notes));
 }
 
 void Courier::Hand(std::span<const replication::Note> notes) {

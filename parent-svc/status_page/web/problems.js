@@ -7,8 +7,9 @@ import {MINUTE, counted, formatBytes, formatCount, formatTime} from "./format.js
 const RECENT = 5 * MINUTE;
 
 /** @param {ParentStatus} parent */
-function faultsOf({store, access, discovery, forwards}) {
+function faultsOf({store, access, discovery, forwards, sites}) {
   const faults = [...access?.faults ?? []];
+  if (sites?.fault) faults.push(`The list of sites: ${sites.fault}`);
   if (store?.pendingRemoval) {
     const {samples, bytes, due} = store.pendingRemoval;
     faults.unshift(
@@ -52,10 +53,17 @@ export function showProblems({parent, unreachableTargets: unreachable}) {
   const summary = `${counted(unreachable, "address", "addresses")} cannot be reached`;
   showDetails("#unreachable", summary, addresses);
 
+  const waiting = parent.sites?.waiting ?? 0;
+  const sites = (parent.sites?.waitingSites ?? [])
+      .map(({child, enrolled}) => `${child}, enrolled at ${formatTime(Date.parse(enrolled))}`);
+  if (waiting > sites.length) sites.push(`and ${formatCount(waiting - sites.length)} more`);
+  showDetails("#waiting", `${counted(waiting, "enrolled site")} never connected`, sites);
+
   // Signing in to this page begins with a refusal, which is no news.
   const denials = (parent.access?.denials ?? [])
       .filter(({call}) => !call.startsWith("GET /status/"))
       .filter(({lastTime}) => !lastTime || parentNow() - Date.parse(lastTime) < RECENT)
-      .map(({address, call, reason}) => `${address}, ${call}: ${reason}`);
+      .map(({child, address, call, reason}) =>
+        `${child ? `${child} at ` : ""}${address}, ${call}: ${reason}`);
   showDetails("#denials", `${counted(denials.length, "caller")} turned away lately`, denials);
 }

@@ -16,6 +16,7 @@ interface Replication {
 }
 
 interface Denial {
+  child: string;
   address: string;
   call: string;
   reason: string;
@@ -37,6 +38,7 @@ interface ParentStatus {
   targets: {address: string; lastError: string}[];
   forwards: {url: string; fault: string; setAsideSamples: string; lastLoss?: string}[];
   access?: {faults: string[]; denials: Denial[]};
+  sites?: {waiting: number; waitingSites: {child: string; enrolled: string}[]; fault: string};
   discovery: {source: string; fault: string}[];
 }
 

@@ -8,6 +8,7 @@
 
 #include "common/access/permit.h"
 #include "common/base/status.h"
+#include "tests/support/temporary_directory.h"
 
 namespace gapless::access {
 namespace {
@@ -16,10 +17,7 @@ using testing::HasSubstr;
 
 class AccessTest : public testing::Test {
  protected:
-  AccessTest() { GAPLESS_CHECK(mkdtemp(directory_.data()) != nullptr); }
-  ~AccessTest() override { std::filesystem::remove_all(directory_); }
-
-  std::string path() const { return directory_ + "/tokens"; }
+  std::string path() const { return directory_.path() + "/tokens"; }
   void Save(const std::string& text) const { std::ofstream(path()) << text; }
   void Open(const std::string& text) {
     Save(text);
@@ -34,7 +32,7 @@ class AccessTest : public testing::Test {
   }
   std::string Fault() const { return MessageOf(access_->faults().at("token-file")); }
 
-  std::string directory_ = testing::TempDir() + "access-XXXXXX";
+  TemporaryDirectory directory_;
   std::unique_ptr<Access> access_;
 };
 

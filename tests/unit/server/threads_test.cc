@@ -18,6 +18,7 @@
 #include "common/verify/comparison.h"
 #include "tests/support/cluster/datum.h"
 #include "tests/support/parts.h"
+#include "tests/support/temporary_directory.h"
 #include "tests/unit/server/memory_call.h"
 
 namespace gapless::server {
@@ -26,16 +27,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kEdge = "edge";
-
-class TemporaryDirectory {
- public:
-  TemporaryDirectory() { EXPECT_NE(::mkdtemp(path_.data()), nullptr); }
-  ~TemporaryDirectory() { std::filesystem::remove_all(path_); }
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = testing::TempDir() + "gapless-XXXXXX";
-};
 
 // A service without its listeners.
 struct Core {

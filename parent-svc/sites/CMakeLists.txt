@@ -1,0 +1,1 @@
+gapless_library(sites gapless_server gapless_site_note_protos PkgConfig::xxhash)

@@ -1,0 +1,1 @@
+gapless_test(sites gapless_sites)
