@@ -111,9 +111,9 @@ absl::StatusOr<v1::SiteKey> Registry::Enroll(const std::string& child, const std
       return absl::AlreadyExistsError("this key has been enrolled before: make a new one");
     }
     if (const v1::SiteKey* site = FindSite(child); site && site->revoked() == 0 && !replace) {
-      return absl::AlreadyExistsError(
-          absl::StrCat("the site ", Quoted(child),
-                       " is enrolled already; replacing its key revokes the present one"));
+      return absl::AlreadyExistsError(absl::StrCat(
+          "the site ", Quoted(child),
+          " is enrolled already; --replace gives it a new key, and revokes the present one"));
     }
     slot = FreeSlot();
   }

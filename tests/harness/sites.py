@@ -1,12 +1,11 @@
 """Parents that take enrolled sites, and the sites."""
 
-import subprocess
 from pathlib import Path
 from typing import Iterable
 
 from harness.cluster import Addressed, Cluster
 from harness.credentials import ROOT_TOKEN, Authority, save, token_lines
-from harness.paths import binary, clean_environment
+from harness.ctl import FINE, Outcome, ctl
 from harness.rpc import enum_name
 from harness.service import Service
 
@@ -28,23 +27,16 @@ class Centre:
             hub.call_as(self.authority.caller(ROOT_TOKEN))
             hub.start()
 
-    def ctl(self, *words: object, at: int = 0) -> subprocess.CompletedProcess[str]:
-        command = [binary("parent").with_name("gaplessctl"), *words, "--server",
-                   self.hubs[at].address, "--tls-ca", self.authority.file,
-                   "--token-file", self._token_file]
-        return subprocess.run(
-            list(map(str, command)), cwd=self.cluster.directory, stdin=subprocess.DEVNULL,
-            env=clean_environment() | {"XDG_CONFIG_HOME": str(self.cluster.directory)},
-            capture_output=True, text=True, timeout=60, check=False)
+    def ctl(self, *words: object, code: int = FINE, at: int = 0) -> Outcome:
+        return ctl(self.hubs[at], *words, "--tls-ca", self.authority.file,
+                   "--token-file", self._token_file, code=code, cwd=self.cluster.directory)
 
     def enroll(self, name: str, *words: object, parents: Iterable[Addressed] = ()) -> Path:
         addresses = [word for parent in parents or self.hubs
                      for word in ("--parent", parent.address)]
         file = self.cluster.directory / f"{name}.enrolment"
         file.unlink(missing_ok=True)
-        done = self.ctl("enroll", name, *addresses, *words)
-        if done.returncode != 0:
-            raise AssertionError(done.stderr)
+        self.ctl("enroll", name, *addresses, *words)
         return file
 
     def site(self, name: str, file: Path, start: bool = True, **flags: object) -> Service:

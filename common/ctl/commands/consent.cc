@@ -29,7 +29,7 @@ absl::StatusOr<Answer> Destructive::Run(Session& session) {
     }
   }
   GAPLESS_RETURN_IF_ERROR(Destroy(session));
-  return Answer::kYes;
+  return Outcome();
 }
 
 }  // namespace gapless::ctl

@@ -24,6 +24,8 @@ class Destructive : public Action {
   // Such as "Delete them". The server's address is added.
   virtual std::string Question() const = 0;
   virtual absl::Status Destroy(Session& session) = 0;
+  // After Destroy has succeeded.
+  virtual Answer Outcome() const { return Answer::kYes; }
 
   bool has_consent_ = false;
   bool is_dry_run_ = false;

@@ -47,7 +47,11 @@ void NarrowTo(const std::string& child, v1::GetStatusResponse& status) {
   keep(*status.mutable_targets(), [](const v1::Target& target) { return target.sibling(); });
   status.clear_discovery();
   status.clear_forwards();
-  status.mutable_access()->clear_denials();
+  keep(*status.mutable_access()->mutable_denials(),
+       [&](const v1::Denial& denial) { return denial.child() == child; });
+  v1::SitesStatus& sites = *status.mutable_sites();
+  keep(*sites.mutable_waiting_sites(), [&](const v1::Site& site) { return site.child() == child; });
+  sites.set_waiting(sites.waiting_sites_size());
 }
 
 absl::Status AddGaps(Session& session, const std::string& child, v1::GapState state,
@@ -71,6 +75,10 @@ absl::StatusOr<Findings> Examine(Session& session, const std::string& child) {
     GAPLESS_RETURN_IF_ERROR(AddUnlistedChildren(session, found.status));
   }
   if (!child.empty()) NarrowTo(child, found.status);
+  // The store knows nothing of a site that has never connected.
+  if (!child.empty() && found.status.children().empty() && found.status.sites().waiting() > 0) {
+    return found;
+  }
   // A store that has a fault may not be able to list its gaps, and the fault must still be shown.
   absl::Status listed = AddGaps(session, child, v1::GAP_STATE_PENDING, found.pending);
   for (const v1::GapState state : {v1::GAP_STATE_LOST, v1::GAP_STATE_SKIPPED}) {

@@ -40,6 +40,7 @@ class StatusView {
     PrintLines("Faults", Faults());
     PrintLinks("Children", status_.children(), /*are_children=*/true);
     PrintLinks("Parents", status_.parents(), /*are_children=*/false);
+    PrintWaitingSites();
     PrintSiblings();
     PrintForwards();
     PrintDiscovery();
@@ -68,6 +69,7 @@ class StatusView {
       if (!fault.empty()) lines.push_back(subject + ": " + fault);
     };
     add("store", status_.store().fault());
+    add("sites", status_.sites().fault());
     for (const std::string& fault : status_.access().faults()) add("access", fault);
     for (const auto& source : status_.discovery()) add(source.source(), source.fault());
     for (const auto& forward : status_.forwards()) add(forward.url(), forward.fault());
@@ -94,7 +96,8 @@ class StatusView {
   std::vector<std::string> Denials() const {
     std::vector<std::string> lines;
     for (const v1::Denial& denial : status_.access().denials()) {
-      std::string line = absl::StrCat(denial.address(), ", ", denial.call());
+      std::string line = absl::StrCat(denial.child(), denial.child().empty() ? "" : " at ",
+                                      denial.address(), ", ", denial.call());
       if (denial.count() > 1) absl::StrAppend(&line, ", ", Counted(denial.count(), "time"));
       if (denial.has_last_time()) absl::StrAppend(&line, ", ", ShowAge(denial.last_time(), now_));
       lines.push_back(absl::StrCat(line, ": ", denial.reason()));
@@ -173,6 +176,16 @@ class StatusView {
                 {"HEARD", Column::kNumber, kOptional},
                 {"ADDRESS", Column::kName, kOptional}},
                rows);
+  }
+
+  void PrintWaitingSites() const {
+    Rows rows;
+    for (const v1::Site& site : status_.sites().waiting_sites()) {
+      rows.push_back({site.child(), ShowAge(site.enrolled(), now_)});
+    }
+    PrintTable(
+        absl::StrCat("Never connected: ", Counted(status_.sites().waiting(), "enrolled site")),
+        {{"SITE"}, {"ENROLLED", Column::kNumber}}, rows);
   }
 
   void PrintSiblings() const {

@@ -11,6 +11,7 @@
   FILE(AddGapCommands)              \
   FILE(AddSteeringCommands)         \
   FILE(AddRemovalCommands)          \
+  FILE(AddSiteCommands)             \
   FILE(AddUpkeepCommands)           \
   FILE(AddBundleCommands)           \
   FILE(AddShellCommand)

@@ -51,6 +51,10 @@ void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
     Lower(verdict, Verdict::kUnknown,
           Counted(silent, "address has", "addresses have") + " not answered");
   }
+  if (const uint32_t waiting = status.sites().waiting(); waiting > 0) {
+    Lower(verdict, Verdict::kUnknown,
+          Counted(waiting, "enrolled site has", "enrolled sites have") + " never connected");
+  }
   for (const v1::DiscoverySource& source : status.discovery()) {
     if (!source.fault().empty()) Lower(verdict, Verdict::kUnknown, source.source() + " fails");
   }

@@ -1,7 +1,6 @@
 """Sites that join with a file of gaplessctl enroll."""
 
 import concurrent.futures
-import json
 import stat
 import tomllib
 
@@ -12,6 +11,7 @@ from harness.caller import Caller
 from harness.cluster import wait_connected, wait_for_copy
 from harness.credentials import (DAY, SECRET, Authority, save, secured, wait_for_denial,
                                  wait_for_dial_error)
+from harness.ctl import FAILED, NO, USAGE
 from harness.failed_start import refusal
 from harness.ports import Port
 from harness.replication.mock_peer import encode, hello
@@ -45,8 +45,11 @@ def test_a_site_waits_joins_with_its_file_alone_and_is_revoked(cluster):
     assert [site.child for site in hub.status().sites.waiting_sites] == ["shop 7"]
     assert hub.metrics().get("gapless_sites", state="waiting") == 1
     assert hub.metrics().get(WAITING_SINCE, child="shop 7") > past(60)[0] / 1000
-    assert "shop 7" in centre.ctl("status").stdout
-    assert "waiting" in centre.ctl("sites").stdout
+    for words in ([], ["shop 7"]):
+        shown = centre.ctl("status", *words, code=NO).out
+        assert "1 enrolled site has never connected" in shown and "shop 7" in shown
+    assert [(row["SITE"], row["STATE"]) for row in centre.ctl("sites").rows] == [
+        ("shop 7", "waiting")]
 
     site = centre.site("shop 7", file)
     write_and_wait(site, hub)
@@ -56,8 +59,10 @@ def test_a_site_waits_joins_with_its_file_alone_and_is_revoked(cluster):
     hub.admin("Delete", child="shop 7", match=['load{d="0"}'])
     wait_until(lambda: len(site.export()) == 3, "the parent's deletion to reach the site")
 
-    assert centre.ctl("revoke", "shop 7").returncode == 2, "it must ask first"
-    assert centre.ctl("revoke", "shop 7", "--yes").returncode == 0
+    assert "--yes" in centre.ctl("revoke", "shop 7", code=USAGE).err
+    assert "would end the key" in centre.ctl("revoke", "shop 7", "--dry-run").out
+    assert states(hub) == {"shop 7": "joined"}
+    centre.ctl("revoke", "shop 7", "--yes")
     wait_connected(hub, site, False)
     assert wait_for_denial(hub, 'the site "shop 7" was revoked').child == "shop 7"
     wait_for_dial_error(site, "was revoked")
@@ -141,7 +146,7 @@ def test_a_denial_names_a_site_that_is_unknown_or_has_a_wrong_token(cluster):
                   peer_token_file=save(cluster.directory, "mistyped"))
     assert wait_for_denial(centre.hub, "the token is not listed").child == "typo"
     assert "child=typo" in centre.hub.log()
-    assert "typo" in centre.ctl("status").stdout
+    assert "typo at 127.0.0.1" in centre.ctl("status", code=NO).out
 
 
 def test_siblings_share_sites_through_an_outage_and_a_wipe(cluster):
@@ -150,11 +155,11 @@ def test_siblings_share_sites_through_an_outage_and_a_wipe(cluster):
     sites = {name: centre.site(name, centre.enroll(name)) for name in ("a", "b", "c")}
     write_and_wait(sites["a"], first, second)
 
-    assert centre.ctl("revoke", "a", "--yes", at=1).returncode == 0
+    centre.ctl("revoke", "a", "--yes", at=1)
     assert states(first)["a"] == "revoked"
     second.stop()
-    revoked = centre.ctl("revoke", "b", "--yes", "--json")
-    assert (revoked.returncode, json.loads(revoked.stdout)["uninformedSiblings"]) == (1, ["hub-1"])
+    revoked = centre.ctl("revoke", "b", "--yes", "--json", code=NO)
+    assert revoked.json["uninformedSiblings"] == ["hub-1"]
     second.start()
     expected = {"a": "revoked", "b": "revoked", "c": "joined"}
     wait_until(lambda: states(second) == expected, "the revocation to arrive")
@@ -174,7 +179,7 @@ def test_a_backup_has_the_sites_and_a_parent_needs_no_authority(cluster, tmp_pat
     centre.hub.replace_data(tmp_path / "backup")
     centre.hub.start(read_only=True)
     assert states(centre.hub) == {"edge": "joined"}
-    assert "--read-only" in centre.ctl("revoke", "edge", "--yes").stderr
+    assert "--read-only" in centre.ctl("revoke", "edge", "--yes", code=FAILED).err
     centre.hub.restart(read_only=None)
     write_and_wait(site, centre.hub)
 
@@ -185,17 +190,16 @@ def test_a_tired_operator_cuts_off_no_site(cluster, tmp_path):
     text, site = file.read_text(), centre.site("edge", file)
     wait_connected(centre.hub, site)
     parent = ["--parent", centre.hub.address]
-    for words, complaint in [
-            (["edge", *parent, "--output", "again"], "--replace"),
-            (["edge", *parent, "--replace", "--yes"], "exists"),
-            (["edge", *parent, "--replace", "--yes", "--output", "no/such/folder"], "No such"),
-            (["edge", *parent, "--replace", "--output", "again"], "--yes"),
-            (["new"], "--parent"),
-            (["a/b", *parent], "--output")]:
-        done = centre.ctl("enroll", *words)
-        assert done.returncode != 0 and complaint in done.stderr, (words, done.stderr)
-    assert "no site" in centre.ctl("revoke", "egde", "--yes").stderr
-    assert file.read_text() == text and not (tmp_path / "again").exists()
+    for words, code, complaint in [
+            (["edge", *parent, "--output", "again"], FAILED, "enrolled already"),
+            (["edge", *parent, "--replace", "--yes"], USAGE, "exists"),
+            (["edge", *parent, "--replace", "--yes", "--output", "no/folder"], FAILED, "No such"),
+            (["edge", *parent, "--replace", "--output", "again"], USAGE, "--yes"),
+            (["new"], USAGE, "--parent"),
+            (["a/b", *parent], USAGE, "--output")]:
+        assert complaint in centre.ctl("enroll", *words, code=code).err
+    assert "no site" in centre.ctl("revoke", "egde", "--yes", code=FAILED).err
+    assert file.read_text() == text and not list(tmp_path.glob("again*"))
     assert states(centre.hub) == {"edge": "joined"}
 
     for damaged, complaint in [(text[:-40], "not TOML"),

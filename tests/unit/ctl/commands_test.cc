@@ -16,11 +16,9 @@ namespace {
 using Words = std::vector<std::string>;
 
 TEST(Commands, EveryAdminCallRunsByItsName) {
-  const std::set<std::string> without_command{"Enroll", "ListSites", "Revoke"};
   const auto& admin = *v1::GetStatusRequest::descriptor()->file()->FindServiceByName("Admin");
   for (int i = 0; i < admin.method_count(); ++i) {
     const std::string name(admin.method(i)->name());
-    if (without_command.contains(name)) continue;
     const CommandLine line(Words{name});
     ASSERT_NE(line.command(), nullptr) << name << " has no command";
     EXPECT_EQ(line.command()->rpc, name);
