@@ -44,7 +44,7 @@ class Json {
     const auto array = As<simdjson::dom::array>();
     if (!array) return items;
     for (simdjson::dom::element item : *array) {
-      if ((*kept_ += kItemBytes) > kMaxKeptBytes) break;
+      if (!Keep(kItemBytes)) break;
       items.emplace_back(simdjson::dom::element(item), *kept_);
     }
     return items;
@@ -59,7 +59,7 @@ class Json {
     const auto object = As<simdjson::dom::object>();
     if (!object) return pairs;
     for (const simdjson::dom::key_value_pair entry : *object) {
-      if ((*kept_ += sizeof(TextPairs::value_type) + entry.key.size()) > kMaxKeptBytes) break;
+      if (!Keep(sizeof(TextPairs::value_type) + entry.key.size())) break;
       pairs.emplace_back(entry.key, Json(simdjson::dom::element(entry.value), *kept_).Text());
     }
     return pairs;
@@ -73,6 +73,12 @@ class Json {
   }
 
  private:
+  // False once the limit is passed.
+  bool Keep(size_t bytes) const {
+    *kept_ += bytes;
+    return *kept_ <= kMaxKeptBytes;
+  }
+
   template <typename T>
   std::optional<T> As() const {
     T value{};
