@@ -5,6 +5,8 @@
 #include "absl/strings/str_join.h"
 #include "common/access/enrolment.h"
 #include "common/access/site_key.h"
+#include "common/access/watched_files.h"
+#include "common/base/read_file.h"
 #include "common/base/text.h"
 #include "common/ctl/commands/consent.h"
 #include "common/ctl/commands/fields.h"
@@ -73,10 +75,11 @@ class EnrollAction final : public Action {
       GAPLESS_RETURN_IF_ERROR(CheckServerIsEnough(session));
       parents_ = {connection.server};
     }
-    GAPLESS_ASSIGN_OR_RETURN(const Secrets secrets, Secrets::Load(connection, connection.server));
+    GAPLESS_ASSIGN_OR_RETURN(const std::string pem,
+                             ReadFile(connection.ca_file, "--tls-ca " + Quoted(connection.ca_file),
+                                      access::kMaxWatchedFileBytes));
     access::Enrolment enrolment{request_.child(), parents_, connection.server_name};
-    GAPLESS_ASSIGN_OR_RETURN(enrolment.authorities,
-                             access::Authorities::Parse(secrets.authorities_pem));
+    GAPLESS_ASSIGN_OR_RETURN(enrolment.authorities, access::Authorities::Parse(pem));
     GAPLESS_ASSIGN_OR_RETURN(enrolment.identity, access::MakeSiteKey());
     return enrolment;
   }

@@ -159,7 +159,7 @@ def test_siblings_share_sites_through_an_outage_and_a_wipe(cluster):
     assert states(first)["a"] == "revoked"
     second.stop()
     revoked = centre.ctl("revoke", "b", "--yes", "--json", code=NO)
-    assert revoked.json["uninformedSiblings"] == ["hub-1"]
+    assert revoked.json["uninformed_siblings"] == ["hub-1"]
     second.start()
     expected = {"a": "revoked", "b": "revoked", "c": "joined"}
     wait_until(lambda: states(second) == expected, "the revocation to arrive")
