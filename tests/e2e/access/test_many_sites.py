@@ -12,15 +12,17 @@ from harness.writer import Writer, chart_names
 SITES = int(os.environ.get("SITES", "12"))
 CHARTS, DIMENSIONS = chart_names(25), range(8)
 OUTAGE_ROWS = 300
+BACKFILL_BUDGET_MIB = 64
 KIB, MIB = 1 << 10, 1 << 20
 
 
 def predicted_bytes(series, children):
     """By the sizing page's formula, without the buffers, which fill only in a stall."""
-    [formula] = re.findall(r"a parent +(\d+) MiB \+ (\d+) KiB × active series \+ (\d+) KiB × children"
-                           r" \+ --backfill-budget", page_text("sizing.md"))
+    [formula] = re.findall(
+        r"a parent +(\d+) MiB \+ (\d+) KiB × active series \+ (\d+) KiB × children"
+        r" \+ --backfill-budget", page_text("sizing.md"))
     fixed, of_series, of_child = map(int, formula)
-    return (fixed + 64) * MIB + (of_series * series + of_child * children) * KIB
+    return (fixed + BACKFILL_BUDGET_MIB) * MIB + (of_series * series + of_child * children) * KIB
 
 
 def test_every_copy_verifies_within_the_predicted_memory(cluster, figure):
@@ -57,10 +59,13 @@ def test_every_copy_verifies_within_the_predicted_memory(cluster, figure):
     seconds = time.monotonic() - began
 
     series = SITES * len(CHARTS) * len(DIMENSIONS)
-    verified = hub.admin("Verify")
-    assert (verified.identical_child_count, verified.samples) == (SITES, series * (1 + OUTAGE_ROWS))
+    samples = series * (1 + OUTAGE_ROWS)
+    for name in names:
+        verified = hub.admin("Verify", child=name)
+        assert (verified.identical, verified.samples) == (True, samples / SITES), name
+    assert centre.ctl("verify", "--json").json["identical_child_count"] == str(SITES)
     peak, predicted = hub.proc_status("VmHWM") * KIB, predicted_bytes(series, SITES)
-    figure(f"{SITES} sites and {verified.samples:,} samples, back in {seconds:.1f} s. MiB: "
+    figure(f"{SITES} sites and {samples:,} samples, back in {seconds:.1f} s. MiB: "
            f"{at_rest / MIB:.0f} at rest, {joined / MIB:.0f} once joined, {peak / MIB:.0f} at the "
            f"peak, {predicted / MIB:.0f} predicted")
     assert peak <= predicted
