@@ -5,11 +5,11 @@ set -euo pipefail
 cd /root
 units=/lib/systemd/system
 
-# Prints the one fenced block of the installed docs/install.md that contains $1.
+# Prints the one fenced block of the installed docs/machines.md that contains $1.
 recipe() {
   awk -v RS='```' -v marker="$1" \
     'NR % 2 == 0 && index($0, marker) { sub(/^sh/, ""); print; found++ } END { exit found != 1 }' \
-    /usr/share/doc/gapless/docs/install.md
+    /usr/share/doc/gapless/docs/machines.md
 }
 
 follow() {
@@ -45,17 +45,25 @@ case $1 in
     follow 'apt-get install' >/dev/null
     ;;
   replicate)
-    echo '127.0.0.2 hub.example.com' >>/etc/hosts
-    cd /etc/gapless
+    echo '127.0.0.2 hub-0.example.com hub-1.example.com' >>/etc/hosts
     services=()
     # shellcheck disable=SC2317 # The recipes call it.
     systemctl() { start_unit "$@"; }
     follow 'openssl req'
-    follow 'peer-token-file'
-    until follow 'api/v1/export' | grep -F 'child="edge"'; do
-      ((SECONDS < 60)) || { echo "The hub never got the edge's samples." >&2 && exit 1; }
+    follow 'cat >> parent.toml'
+    until gaplessctl sites; do
+      ((SECONDS < 60)) || { echo "The hub never answered." >&2 && exit 1; }
       sleep 1
     done
+    runuser -u gapless-parent -- gapless-parent --config /etc/gapless/parent.toml --check
+    follow 'gaplessctl enroll'
+    follow 'site.enrolment'
+    follow 'status --wait'
+    until gaplessctl query node_load1 >/dev/null; do
+      ((SECONDS < 120)) || { echo "The hub never got the site's samples." >&2 && exit 1; }
+      sleep 1
+    done
+    follow 'read.token' | grep -F '"child":"shop-7"'
     for service in "${services[@]}"; do
       kill "$service"
       wait "$service"
@@ -68,7 +76,7 @@ case $1 in
     test ! -s complaints
     systemctl enable gapless-child
     dpkg --install gapless_*.deb
-    grep -q hub.example.com /etc/gapless/child.toml
+    grep -q site.enrolment /etc/gapless/child.toml
     dpkg --purge gapless
     test ! -e /usr/bin/gapless-child
     test ! -e /etc/gapless/child.toml

@@ -40,7 +40,7 @@ def open_metrics(samples):
 
 
 def vmctl(release, child, snapshot, *more):
-    command = recipe("importing.md", "vmctl prometheus").replace("\\\n", "")
+    command = recipe("moving.md", "vmctl prometheus").replace("\\\n", "")
     command = command.replace("localhost:7411", child.http_address)
     _, *words = command.replace("SNAPSHOT", str(snapshot)).split()
     return subprocess.run([release.program("vmctl"), *words, "--disable-progress-bar", *more],

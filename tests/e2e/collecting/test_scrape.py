@@ -137,7 +137,7 @@ def test_keep_and_drop_apply_to_every_way_in(cluster, program):
 
     program("grpcurl")
     for block in (recipe("backup_size", {"localhost:7411": child.http_address}, "importing.md"),
-                  recipe("grpcurl", {"localhost:7410": child.address})):
+                  recipe("Ingest/Write", {"localhost:7410": child.address}, "admin.md")):
         subprocess.run(["bash", "-ec", block], env=clean_environment(), check=True)
     assert not child.export(["backup_size_bytes", "queue_depth"])
     for origin in ("import", "write"):

@@ -2,7 +2,6 @@
 
 from harness.cluster import wait_for_copy
 from harness.credentials import SECRET, secured
-from harness.manual import recipe
 from harness.samples import count
 from harness.timing import HOUR, now, past
 from harness.writer import Writer, chart_names
@@ -27,6 +26,7 @@ def test_bundles_and_a_link_alternate(cluster, child, writer):
     first = make(child)
     assert child.request("POST", "/api/v1/receipt", take(parent, first)).status == 204
     assert parent.export() == writer.confirmed
+    assert child.replication("completion_ratio", parent="hub") == 1
 
     writer.write(past(10, ending=4 * HOUR), chart_names(20))
     second = make(child)
@@ -42,16 +42,6 @@ def test_bundles_and_a_link_alternate(cluster, child, writer):
     take(parent, make(child))
     assert parent.export() == writer.confirmed
     assert not parent.admin.list("gaps")
-
-
-def test_the_recipe_of_the_manual_carries_a_bundle_there_and_a_receipt_back(cluster, child, writer,
-                                                                            shell):
-    parent = cluster.parent()
-    writer.write(past(100))
-    shell(recipe("links.md", "edge.bundle").replace("localhost:7411", child.http_address)
-          .replace("localhost:7421", parent.http_address))
-    assert parent.export() == writer.confirmed
-    assert child.replication("completion_ratio", parent="hub") == 1
 
 
 def test_a_cut_bundle_is_refused_and_what_it_lacks_is_pending(cluster, child, writer):

@@ -1,12 +1,9 @@
 """Priorities, metering and schedules, on real processes."""
 
-import shlex
-
 import pytest
 
 from harness.cluster import wait_for_copy
 from harness.failed_start import refusal
-from harness.manual import recipe
 from harness.rpc import RpcError
 from harness.samples import assert_same, merged, to_bits
 from harness.timing import DAY, HOUR, holds_for, now, past, wait_until
@@ -17,36 +14,6 @@ ENGINE, CARGO = 'rpm{job="engine"}', 'temperature{job="cargo"}'
 
 def rows(series, times):
     return {series: dict(zip(times, to_bits(map(float, times))))}
-
-
-def set_metered(shell, child, marker):
-    [command] = [line for line in recipe("links.md", '"free"').splitlines() if marker in line]
-    shell(command.replace("localhost:7410", child.address))
-
-
-def test_the_ship_of_the_manual_sails_and_comes_into_port(cluster, shell):
-    parent = cluster.parent()
-    _, *words = shlex.split(recipe("links.md", "--link-budget").replace("\\\n", ""))
-    flags = {flag[2:].replace("-", "_"): value for flag, value in zip(words[::2], words[1::2])}
-    child = cluster.child(**flags | {"parent": None})
-    engine, cargo = rows(ENGINE, past(100, ending=HOUR)), rows(CARGO, past(100, ending=HOUR))
-    child.import_samples(merged(engine, cargo))
-    child.restart(parent=parent.address)
-
-    wait_until(lambda: parent.export() == engine, "the engine's samples")
-    [gap] = parent.admin.list("gaps")
-    assert "GAP_STATE_PENDING" in str(gap) and "GAP_REASON_METERED" in str(gap)
-    assert parent.replication("deferred") == 1 and parent.replication("completion_ratio") < 1
-
-    set_metered(shell, child, '"metered": false')
-    wait_for_copy(parent, child, merged(engine, cargo))
-    assert not parent.admin.list("gaps")
-
-    set_metered(shell, child, '"metered": true')
-    child.import_samples(rows(CARGO, [now()]))
-    child.restart()
-    wait_until(lambda: parent.admin.list("gaps"), "the next voyage's gap")
-    assert child.status().metered and parent.export() == merged(engine, cargo)
 
 
 @pytest.mark.parametrize("dialler", ["child", "parent"])

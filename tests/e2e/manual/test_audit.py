@@ -4,9 +4,13 @@ import csv
 import datetime
 import json
 
+import pytest
+
 from harness.cluster import wait_connected, wait_for_copy
+from harness.ctl import NO
 from harness.faults import flip_stored_byte, spoil_value
-from harness.manual import recipe
+from harness.machine import Machine
+from harness.manual import following
 from harness.replication.gaps import kinds_of_gaps
 from harness.timing import DAY, HOUR, MINUTE, now, timestamp, wait_until
 from harness.writer import Writer
@@ -14,6 +18,12 @@ from harness.writer import Writer
 CHARTS = ["load", "temperature"]
 SERIES = range(2)
 COLUMNS = ("chart", "state", "after_utc", "before_utc", "samples")
+
+
+@pytest.fixture
+def step():
+    with following("audit.md") as take:
+        yield take
 
 
 def text_of(time, separator="T"):
@@ -45,8 +55,7 @@ def lose(lost, child, parents):
         wait_until(lambda: kinds_of_gaps(parent) == {("LOST", "EXPIRED_AT_SOURCE")}, "the loss")
 
 
-def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(
-        cluster, shell, tmp_path):
+def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(cluster, step):
     first = now() // DAY * DAY - 31 * DAY
     end = first + 30 * DAY - 1
     silent = [range(first + day * DAY, first + (day + 1) * DAY, MINUTE) for day in (3, 11, 20)]
@@ -64,17 +73,15 @@ def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(
     child.replace_data(None)
     wait_connected(parent, child, False)
 
-    def run(marker):
-        return shell(recipe("audit.md", marker).replace("localhost:7420", parent.address)
-                     .replace("localhost:7421", parent.http_address)
-                     .replace("2026-01-01T00:00:00", text_of(first))
-                     .replace("2026-01-31T23:59:59.999", text_of(end)))
+    hub = Machine(cluster, "auditor", parent=parent)
 
     def audit():
-        run("> coverage.csv")
-        with (tmp_path / "coverage.csv").open(encoding="utf-8-sig") as file:
+        block = step("> coverage.csv").replace(
+            "--during 2026-01", f"--start {text_of(first)} --end {text_of(end)}")
+        hub.run(block, codes=[NO, NO])
+        with (hub.home / "coverage.csv").open(encoding="utf-8-sig") as file:
             rows = [tuple(row[column] for column in COLUMNS) for row in csv.DictReader(file)]
-        return rows, json.loads((tmp_path / "verify.json").read_text())
+        return rows, json.loads((hub.home / "verify.json").read_text())
 
     def rows_of(chart):
         samples = len(SERIES) * sum(time <= end for time in held)
@@ -96,7 +103,7 @@ def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(
     parent.start()
     assert audit()[1]["conflicting"] == "1"
     wait_until(lambda: any(one.children for one in parent.status().siblings), "the sibling")
-    details = json.loads(run('"repair": true'))
+    details = json.loads(hub.run(step("--repair").rstrip() + " --json", codes=[NO]))
     assert [(one["chart"], one.get("conflicting"), one.get("missing"))
             for one in details["differences"] if one["chart"] == "temperature"] == [
                 ("temperature", "1", None), ("temperature", None, "120")]

@@ -12,6 +12,7 @@ from harness.manual import FENCED, PAGES, anchors, code_spans, page_text, table_
 from harness.netdata.mock_agent import MockAgent, listening_child
 from harness.paths import ROOT, binary, clean_environment
 from harness.replication.unhealthy_fleet import unhealthy_fleet
+from harness.sites import Centre
 from harness.timing import DAY, past, wait_until
 from harness.writer import Writer
 
@@ -85,10 +86,14 @@ def test_the_reference_has_exactly_the_metrics_and_labels(cluster):
     scrubbed = cluster.parent(lowered, name="scrubbed", scrub_interval="1s")
     wait_until(lambda: scrubbed.status().store.scrub.HasField("last_finished"), "a scrub")
 
+    centre = Centre(cluster)
+    centre.enroll("waiting")
+
     streamed_to = listening_child(cluster, name="streamed-to")
     with MockAgent() as agent:
         agent.connect(streamed_to)
         exported = exported_metrics(scrubbed) | exported_metrics(streamed_to)
+    exported |= exported_metrics(centre.hub)
     with unhealthy_fleet(cluster) as fleet, contextlib.suppress(TimeoutError):
         def has_shown_all():
             exported.update(*map(exported_metrics,

@@ -31,7 +31,7 @@ def make_agent(cluster, child, name="web", stream=None, **options):
     home = cluster.directory / f"netdata-{name}"
     home.mkdir()
     manual = configparser.ConfigParser()
-    manual.read_string(recipe("netdata.md", "[stream]"))
+    manual.read_string(recipe("moving.md", "[stream]"))
     agent = NetdataAgent(home, name, {"stream": {
         **manual["stream"], "destination": child.flags["netdata_listen"], "api key": KEY,
         "reconnect delay seconds": 1, **(stream or {})}}, **options)
