@@ -5,8 +5,6 @@
 #include <fstream>
 #include <system_error>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/ctl/command.h"
@@ -34,15 +32,6 @@ absl::StatusOr<std::unique_ptr<OutputFile>> CreateBundleFile(const fs::path& pat
     }
   }
   return OutputFile::Create(path, 0666);
-}
-
-std::string InQuery(std::string_view text) {
-  std::string escaped;
-  for (const unsigned char c : text) {
-    absl::ascii_isalnum(c) ? escaped.push_back(c)
-                           : void(absl::StrAppendFormat(&escaped, "%%%02X", c));
-  }
-  return escaped;
 }
 
 // Posts a file, and gives the answer's body to `write`.
@@ -91,7 +80,7 @@ class MakeBundleAction final : public Action {
       return session.KeepWaiting();
     };
     GAPLESS_RETURN_IF_ERROR(
-        CallRoute(session.connection(), "/api/v1/bundle?parent=" + InQuery(parent_),
+        CallRoute(session.connection(), "/api/v1/bundle?parent=" + http::PercentEscaped(parent_),
                   {.write = [&](std::string_view piece) { return file->Write(piece); },
                    .keep_waiting = keep_waiting}));
     GAPLESS_RETURN_IF_ERROR(file->Commit());

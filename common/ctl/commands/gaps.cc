@@ -198,8 +198,12 @@ class CloseGapsAction final : public Destructive {
   absl::Status Preview(Session& session, const Printer& out, bool is_json) override {
     GAPLESS_ASSIGN_OR_RETURN(auto request, selection_.ToRequest<StoreGaps::Request>(session));
     request.set_state(v1::GAP_STATE_LOST);
-    return PreviewGaps<StoreGaps>(session, request, out, is_json, is_dry_run(),
-                                  "no longer be listed, or warned of in queries.");
+    return PreviewGaps<StoreGaps>(
+        session, request, out, is_json, is_dry_run(),
+        absl::StrCat("no longer be listed, or warned of in queries.",
+                     selection_.match.empty()
+                         ? " Nor would what the scrub has found wrong in that time."
+                         : ""));
   }
 
   std::string Question() const override { return "Close the lost gaps of " + selection_.child; }

@@ -36,8 +36,7 @@ absl::Status CallRoute(const ConnectionOptions& options, const std::string& targ
   http::HttpEndpoint endpoint{.ca_pem = secrets.authorities_pem,
                               .cert_pem = secrets.chain_pem,
                               .key_pem = secrets.key_pem,
-                              .server_name = options.server_name,
-                              .follows_redirects = false};
+                              .server_name = options.server_name};
   GAPLESS_ASSIGN_OR_RETURN(
       endpoint.url, http::Url::Parse(absl::StrCat(options.ca_file.empty() ? "http" : "https", "://",
                                                   address.ToString(), target)));

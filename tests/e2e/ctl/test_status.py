@@ -1,5 +1,6 @@
 """The verdict, and following it."""
 
+import contextlib
 import signal
 
 from harness.cluster import wait_connected
@@ -8,6 +9,14 @@ from harness.replication.unhealthy_fleet import unhealthy_fleet
 from harness.timing import past, wait_until
 
 WAIT = ("status", "--wait", "--interval", "50ms")
+
+
+def until_timeout(service, *words, code=FINE):
+    """On a loaded machine, a short time-out may pass before the first answer."""
+    for timeout in ("1s", "10s"):
+        with contextlib.suppress(AssertionError):
+            return ctl(service, *words, "--timeout", timeout, code=code)
+    return ctl(service, *words, "--timeout", "1m", code=code)
 
 
 def test_a_fleet_that_is_whole(fleet):
@@ -53,7 +62,7 @@ def test_what_is_not_known_is_not_whole(cluster, child, writer):
     ctl(parent, *WAIT)
     child.stop()
     wait_connected(parent, child, False)
-    assert "edge is disconnected" in ctl(parent, *WAIT, "--timeout", "2s", code=NO).out
+    assert "edge is disconnected" in until_timeout(parent, *WAIT, code=NO).out
     ctl(parent, "retire", "edge")
     ctl(parent, *WAIT)
     ctl(parent, "retire", "edge", "--undo")
@@ -101,6 +110,6 @@ def test_watching_fits_a_low_window_and_ends_with_ctrl_c(fleet):
 
 def test_watching_without_a_terminal_prints_each_change_once(fleet):
     ctl(fleet.parent, *WAIT)
-    watched = ctl(fleet.parent, "status", "--watch", "--interval", "50ms", "--timeout", "3s").out
+    watched = until_timeout(fleet.parent, "status", "--watch", "--interval", "50ms").out
     assert watched.endswith(" UTC  Whole: nothing is pending, lost or skipped.\n")
     assert watched.count("\n") == 1

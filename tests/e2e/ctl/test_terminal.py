@@ -95,12 +95,15 @@ def test_a_shell_completes_commands_flags_files_and_children(fleet, program, tmp
     (tmp_path / "site.bundle").touch()
     # Each line ends by writing its words to a file, in place of running them.
     server = fleet.parent.address
+    patient = ["--timeout", "1m"]
     cases = {"gaplessctl forw\t": ["forward-gaps"],
              "gaplessctl bundle lo\tsite.b\t": ["bundle", "load", "site.bundle"],
              "gaplessctl gaps --stat\tl\t": ["gaps", "--state", "lost"],
              "gaplessctl top --by=se\t": ["top", "--by=series"],
-             "gaplessctl gaps --end '3d ago' e\t": ["gaps", "--end", "3d ago", "edge"],
-             f"gaplessctl --server {server} pause 東\t": ["--server", server, "pause", fleet.odd.name]}
+             "gaplessctl --timeout 1m gaps --end '3d ago' e\t":
+                 [*patient, "gaps", "--end", "3d ago", "edge"],
+             f"gaplessctl --timeout 1m --server {server} pause 東\t":
+                 [*patient, "--server", server, "pause", fleet.odd.name]}
     with OnTerminal(fleet.parent, "env", f"HOME={tmp_path}", *command.split(), columns=200,
                     cwd=tmp_path) as shell:
         shell.type(f"{setup}; touch ready\n")
