@@ -56,7 +56,7 @@ def ctl(service: Service, *words: object, code: int = FINE, cwd: Optional[Path] 
                             capture_output=True, timeout=120)
     outcome = Outcome(result.stdout.decode(), result.stderr.decode())
     if result.returncode != code:
-        raise AssertionError(f"{words} exited with {result.returncode}:\n{outcome.out}{outcome.err}")
+        raise AssertionError(f"{words} exited with {result.returncode}: {outcome}")
     return outcome
 
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -18,6 +19,9 @@ namespace gapless::ctl {
 namespace {
 
 namespace fs = std::filesystem;
+
+// A parent that is busy, or reopens its store after a deletion, asks for the file again.
+constexpr int kMaxPosts = 5;
 
 // Each month's bundle or receipt replaces the last, but a slip must not cost any other file.
 absl::StatusOr<std::unique_ptr<OutputFile>> CreateBundleFile(const fs::path& path) {
@@ -56,7 +60,15 @@ absl::Status PostFile(Session& session, const std::string& route, const std::str
         absl::StrCat("Sent ", ShowBytes(sent), size == 0 ? "" : " of " + ShowBytes(size)));
     return session.KeepWaiting();
   };
-  return CallRoute(session.connection(), route, {read, write, keep_waiting});
+  for (int attempt = 1;; ++attempt, sent = 0) {
+    absl::Status status = CallRoute(session.connection(), route, {read, write, keep_waiting});
+    if (!absl::IsResourceExhausted(status) || attempt == kMaxPosts ||
+        ::lseek(file.get(), 0, SEEK_SET) != 0) {
+      return status;
+    }
+    session.err().Line(absl::StrCat(status.message(), ". Trying again."));
+    GAPLESS_RETURN_IF_ERROR(session.Sleep(std::chrono::seconds(attempt)));
+  }
 }
 
 Answer ReportFile(Session& session, const char* field, const std::string& path,

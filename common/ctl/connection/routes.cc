@@ -23,8 +23,8 @@ absl::Status ErrorOf(const http::HttpReply& reply, const HostPort& address,
                      " does not serve this: a child makes bundles and takes receipts, and a "
                      "parent loads bundles. Check --server and --http-server"));
   }
-  return absl::AbortedError(
-      absl::StrCat(address.ToString(), " answers with HTTP ", reply.code, ": ", text));
+  return {reply.code == 503 ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kAborted,
+          absl::StrCat(address.ToString(), " answers with HTTP ", reply.code, ": ", text)};
 }
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace gapless::ctl {
 
 // Calls one of the service's HTTP routes. `target` is a path, with its query. Any answer but a 2xx
-// is an error, which has the answer's text.
+// is an error, which has the answer's text. A 503, which is worth another try, is
+// ResourceExhausted.
 absl::Status CallRoute(const ConnectionOptions& options, const std::string& target,
                        const http::Streams& streams);
 

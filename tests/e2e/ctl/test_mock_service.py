@@ -1,5 +1,6 @@
 """What a real service would take too long to bring about, or never does."""
 
+import contextlib
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -56,17 +57,38 @@ def test_a_call_that_the_service_lacks(large):
     assert "older than gaplessctl" in ctl(large, "pause", "edge", code=FAILED).err
 
 
+@contextlib.contextmanager
+def answering(*answers):
+    """An HTTP port that gives each answer in turn, and notes the requests."""
+    requests = []
+
+    def serve():
+        for answer in answers:
+            with listener.accept()[0] as connection, connection.makefile("rb") as lines:
+                request = lines.readline()
+                end = b"\r\n0\r\n\r\n" if request.startswith(b"POST") else b"\r\n\r\n"
+                while not request.endswith(end) and (line := lines.readline()):
+                    request += line
+                requests.append(request)
+                connection.sendall(b"HTTP/1.1 " + answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.settimeout(60)
+        pool.submit(serve)
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        yield SimpleNamespace(address=address, http_address=address, requests=requests)
+
+
 def test_a_bundle_that_breaks_off_does_not_replace_the_last(tmp_path):
     (bundle := tmp_path / "edge.bundle").write_bytes(last := b"GAPLESS-BUNDLE-1 and the rest")
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        def break_off():
-            listener.settimeout(60)
-            with listener.accept()[0] as connection:
-                connection.recv(1 << 16)
-                connection.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nG\r\n")
-
-        pool.submit(break_off)
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
-        child = SimpleNamespace(address=address, http_address=address)
+    with answering(b"200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nG\r\n") as child:
         assert "cut short" in ctl(child, "bundle", "make", "hub", bundle, code=UNREACHABLE).err
     assert list(tmp_path.iterdir()) == [bundle] and bundle.read_bytes() == last
+
+
+def test_a_parent_that_is_busy_gets_the_whole_bundle_again(tmp_path):
+    (bundle := tmp_path / "edge.bundle").write_bytes(b"the samples")
+    with answering(b"503 Busy\r\n\r\nnot now", b"200 OK\r\n\r\nthe receipt") as parent:
+        assert "not now. Trying again." in ctl(parent, "bundle", "load", bundle).err
+    assert [b"the samples" in request for request in parent.requests] == [True, True]
+    assert (tmp_path / "edge.receipt").read_text() == "the receipt"

@@ -40,7 +40,8 @@ def test_every_kind_of_trouble_shows(cluster):
         assert "set_aside" in ctl(fleet.parent, "skip", "edge", "--dry-run", "--receiver",
                                   fleet.parent.flags["forward"]).out
         assert "Differs: " in ctl(fleet.parent, "verify", "edge", code=NO).out
-        results = [line.split()[:2] for line in ctl(fleet.parent, "verify", code=NO).out.split("\n")]
+        verified = ctl(fleet.parent, "verify", code=NO).out
+        results = [line.split()[:2] for line in verified.splitlines()]
         assert ["edge", "differs"] in results and ["gone", "unproven"] in results
         # The service answers UNAVAILABLE, and yet it was reached.
         ctl(fleet.parent, "verify", "gone", code=FAILED)
