@@ -12,9 +12,13 @@ foreach(directory vendor-completions site-functions)
           DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${directory})
 endforeach()
 install(PROGRAMS gapless-rules.sh TYPE BIN RENAME gapless-rules COMPONENT programs)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
-        TYPE DOC COMPONENT programs)
-# Laid out as in the sources, so that the pages' links to each other and to the protos hold.
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+        ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC COMPONENT programs)
+# Laid out as in the sources, so that the pages' links hold.
+set(monitoring helm/gapless/files)
+install(FILES ${PROJECT_SOURCE_DIR}/${monitoring}/alerts.yml
+        ${PROJECT_SOURCE_DIR}/${monitoring}/dashboard.json
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/${monitoring} COMPONENT programs)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT programs)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/gapless DESTINATION ${CMAKE_INSTALL_DOCDIR}/protos
         COMPONENT programs)

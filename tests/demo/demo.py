@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.cluster import Cluster, wait_complete  # noqa: E402
 from harness.data.trace import load_trace  # noqa: E402
+from harness.paths import bin_directory  # noqa: E402
 from harness.samples import between, count, difference  # noqa: E402
 from harness.service import Service  # noqa: E402
 from harness.timing import HOUR, millis, now, wait_until  # noqa: E402
@@ -80,9 +81,9 @@ def print_things_to_try(child: Service, parent: Service) -> None:
     say(f"The status page, which plots PromQL:       http://{parent.http_address}/")
     say(f"The URL for Grafana's Prometheus source:   http://{parent.http_address}")
     step("Try:")
-    admin = f"{parent.address} gapless.v1.Admin"
-    say(f"grpcurl -plaintext {admin}/GetStatus")
-    say(f"""grpcurl -plaintext -d '{{"child": "{child.name}"}}' {admin}/Verify""")
+    ctl = f"{bin_directory() / 'gaplessctl'} --server {parent.address}"
+    say(f"{ctl} top")
+    say(f"{ctl} verify {child.name}")
     say(f"curl -s {parent.http_address}/metrics | grep ^gapless_replication")
     say(f"curl -fsS -d 'query=count(node_cpu_seconds_total)' {parent.http_address}/api/v1/query")
     say(f"curl -sg '{parent.http_address}/api/v1/export?match[]=node_load1' | tail")

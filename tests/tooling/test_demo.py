@@ -60,8 +60,7 @@ def test_on_a_terminal_it_draws_a_bar_and_ends_by_itself(start_demo):
     assert VERDICT in output.decode() and output.count(b"\r  [#") > 3
 
 
-def test_with_keep_the_printed_lines_work(start_demo, program):
-    program("grpcurl")
+def test_with_keep_the_printed_lines_work(start_demo):
     demo = start_demo("--keep")
     story = "".join(read_through(demo, "Try:"))
     assert VERDICT in story and "100%" in story and "\033" not in story
