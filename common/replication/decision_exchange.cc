@@ -5,6 +5,7 @@
 #include "common/replication/receive/receiver.h"
 #include "common/replication/send/sender.h"
 #include "common/replication/session.h"
+#include "common/replication/upstream.h"
 #include "common/store/format/shared_records.h"
 
 namespace gapless::replication {
@@ -26,6 +27,17 @@ std::vector<std::string_view> SharedChildren(const Session& session, const store
     for (const auto& [name, child] : view.children()) names.push_back(name);
   }
   return names;
+}
+
+// A receiver warns of nothing after what it has heard of a retired child. So the retirement must
+// not overtake the announcements. A deletion never waits.
+bool MustWait(const Session& session, const store::ChildStore& child) {
+  const Sender* sender = session.sender();
+  if (sender == nullptr || !IsRetired(child) || !child.state().decisions.deletions.empty())
+    return false;
+  const ChildSender* subscription = sender->SubscriptionTo(child.name());
+  return subscription == nullptr ? sender->AwaitsAnswer(child.name())
+                                 : !subscription->HasTold(child.last_change());
 }
 
 }  // namespace
@@ -84,7 +96,7 @@ bool DecisionExchange::SharesRetirement(const store::ChildStore& child) const {
 void DecisionExchange::Tell(Session& session, const store::ReadView& view) {
   for (const std::string_view name : SharedChildren(session, view)) {
     const store::ChildStore* child = view.Find(name);
-    if (child != nullptr && session.MayCarry(name) &&
+    if (child != nullptr && session.MayCarry(name) && !MustWait(session, *child) &&
         (!child->state().decisions.empty() || talks_.contains(name))) {
       Tell(session, *child);
     }

@@ -1,6 +1,7 @@
 """What a child with --drain-timeout does between a signal and its end."""
 
 import signal
+import uuid
 
 import pytest
 
@@ -185,3 +186,26 @@ def test_an_ephemeral_child_that_left_whole_is_not_missed_and_its_successor_list
     wait_for_copy(parent, pod, writer.confirmed)
     pod.kill()
     wait_until(lambda: warnings_of(parent), "a warning of the child that was killed")
+
+
+def test_a_parent_above_warns_until_it_has_heard_of_all_that_the_ended_child_had(cluster):
+    parent = cluster.parent()
+    relay = cluster.relay(parent)
+    top = cluster.parent(relay, name="top")
+    pod = cluster.child("pod", parent=parent.address, ephemeral=True, drain_timeout=LONG)
+    writer = Writer(pod)
+    writer.write([now()])
+    wait_for_copy(top, pod, writer.confirmed)
+    relay.go_down()
+    wait_connected(top, pod, False)
+    writer.write([now()], [f"chart_{uuid.uuid4().hex}" for _ in range(500)], [0])
+    writer.write([now()], ["last"], [0])
+    pod.stop()
+    relay.bytes_per_second = 10_000
+    relay.come_up()
+
+    def whole_answer():
+        _, answer = api.call(top, "query", query="last[1h]")
+        return not answer.get("warnings") and answer
+
+    assert wait_until(whole_answer, "an answer without warnings")["data"]["result"]
