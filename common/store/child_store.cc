@@ -5,6 +5,7 @@
 #include "common/base/status.h"
 #include "common/model/coarse_spans.h"
 #include "common/store/contents.h"
+#include "common/store/format/part_records.h"
 #include "common/store/format/records.h"
 
 namespace gapless::store {

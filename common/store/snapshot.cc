@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/base/status.h"
-#include "common/store/format/records.h"
+#include "common/store/format/part_records.h"
 #include "common/store/store.h"
 
 namespace gapless::store {

@@ -7,7 +7,7 @@
 
 #include "common/base/status.h"
 #include "common/model/deletion.h"
-#include "common/store/format/records.h"
+#include "common/store/format/part_records.h"
 #include "common/store/part_cursor.h"
 
 namespace gapless::query_api {

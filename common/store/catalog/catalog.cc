@@ -8,7 +8,7 @@
 
 #include "common/base/status.h"
 #include "common/store/catalog/several_parts.h"
-#include "common/store/format/records.h"
+#include "common/store/format/part_records.h"
 
 namespace gapless::store {
 namespace {

@@ -6,7 +6,7 @@
 #include "common/store/catalog/catalog.h"
 #include "common/store/catalog/several_parts.h"
 #include "common/store/format/derived_records.h"
-#include "common/store/format/records.h"
+#include "common/store/format/part_records.h"
 
 namespace gapless::store {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/store/catalog/active_series.h"
-#include "common/store/format/records.h"
+#include "common/store/format/part_records.h"
 
 namespace gapless::store {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "common/base/status.h"
 #include "common/store/format/log_record.h"
+#include "common/store/format/part_records.h"
 #include "common/store/format/records.h"
 #include "common/store/samples/append_summary.h"
 

@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/base/time.h"
+#include "common/model/labels.h"
 #include "gapless/store/v1/records.pb.h"
 
 // What the encodings of all records share. Only their source files include it.
@@ -22,6 +23,12 @@ absl::StatusOr<Message> Parse(std::string_view bytes) {
     return Malformed(message.GetTypeName());
   }
   return message;
+}
+
+inline absl::StatusOr<Labels> GetLabels(const std::string& packed) {
+  auto labels = Labels::FromPacked(packed);
+  if (!labels.ok()) return Malformed("labels");
+  return labels;
 }
 
 inline void PutSpan(TimeRange range, pb::Span& span) {

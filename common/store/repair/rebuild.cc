@@ -7,6 +7,7 @@
 
 #include "common/base/status.h"
 #include "common/store/format/load.h"
+#include "common/store/format/part_records.h"
 #include "common/store/format/proto_fields.h"
 #include "common/store/format/records.h"
 #include "common/store/repair/block_survey.h"
