@@ -59,7 +59,10 @@ absl::StatusOr<Lookup> LookUp(const store::ChildStore& child, const v1::Definiti
   }
 
   const auto kind = static_cast<ValueKind>(definition.kind());
-  const auto is_of_kind = [&](const Labels& labels) { return WithKind(labels, kind) == labels; };
+  const auto is_of_kind = [&](const Labels& labels) {
+    // WithKind interns a copy, which the many floats can do without.
+    return kind == ValueKind::kFloat ? KindOf(labels) == kind : WithKind(labels, kind) == labels;
+  };
   if (!std::ranges::all_of(lookup.dimensions, is_of_kind) ||
       (kind != ValueKind::kFloat && lookup.dimensions.size() > 1)) {
     return absl::InvalidArgumentError("a part's dimensions do not suit its kind of value");
