@@ -78,7 +78,7 @@ class Forwarder {
   runtime::Replicator& upstream_;
 
   ReceiverState state_;
-  MetadataQueue metadata_{receiver_.protocol};
+  ReceiverMetadata metadata_{receiver_.protocol};
   std::unique_ptr<ReceiverLedger> ledger_;
   std::optional<LossWatch> loss_watch_;
   std::optional<DeletionWatch> deletions_;

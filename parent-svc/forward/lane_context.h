@@ -6,8 +6,8 @@
 #include "common/store/store.h"
 #include "parent-svc/forward/deletion_watch.h"
 #include "parent-svc/forward/delivery.h"
-#include "parent-svc/forward/metadata_queue.h"
 #include "parent-svc/forward/receiver_ledger.h"
+#include "parent-svc/forward/receiver_metadata.h"
 
 namespace gapless::forward {
 
@@ -23,7 +23,7 @@ struct LaneContext {
   store::Store& store;  // The parent's.
   ReceiverLedger& ledger;
   ReceiverState& state;
-  MetadataQueue& metadata;
+  ReceiverMetadata& metadata;
   DeletionWatch& deletions;
   // Null unless siblings may have the same receiver. It is set before any lane has work.
   const std::unique_ptr<Share>& share;

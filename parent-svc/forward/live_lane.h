@@ -17,7 +17,7 @@ class LiveLane final : public replication::Destination {
  public:
   explicit LiveLane(const LaneContext& context)
       : context_(context),
-        client_(context.options, context.metadata),
+        client_(context.options, context.metadata.recent),
         delivery_(client_, context.state, context.options.limits, replication::Lane::kLive) {}
 
   absl::Status Accept(const store::ChildStore& child, replication::Lane lane,

@@ -26,8 +26,6 @@ std::string_view FamilyName(std::string_view name, MetricType type) {
 
 void MetadataQueue::Note(const store::Chart& chart) {
   const Metadata& metadata = chart.metadata;
-  if (metadata == Metadata()) return;
-  if (protocol_ == Protocol::k2) return Remember(chart);
   const std::string_view name = FamilyName(chart.labels.Get(kNameLabel), metadata.type);
   const auto entry = std::tuple(name, metadata.type, std::string_view(metadata.help));
   const size_t hash = absl::Hash<std::remove_const_t<decltype(entry)>>()(entry);
@@ -37,23 +35,6 @@ void MetadataQueue::Note(const store::Chart& chart) {
     minute_end_ = now + std::chrono::minutes(1);
   }
   if (noted_.insert(hash).second) unsent_[std::string(name)] = metadata;
-}
-
-void MetadataQueue::Remember(const store::Chart& chart) {
-  const MutexLock lock(mutex_);
-  if (const Instant now = MonotonicNow(); now >= hour_end_) {
-    recent_[1] = std::exchange(recent_[0], {});
-    hour_end_ = now + std::chrono::hours(1);
-  }
-  recent_[0][std::string(chart.labels.Get(kNameLabel))] = chart.metadata;
-}
-
-Metadata MetadataQueue::Find(const std::string& metric) const {
-  const MutexLock lock(mutex_);
-  for (const auto& hour : recent_) {
-    if (const auto found = hour.find(metric); found != hour.end()) return found->second;
-  }
-  return {};
 }
 
 absl::StatusOr<bool> MetadataQueue::SendSome(ReceiverClient& client) {

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <map>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "common/base/backoff.h"
 #include "common/base/mutex.h"
@@ -16,14 +14,10 @@ namespace gapless::forward {
 
 // Sends the type and help of the metrics that are being forwarded, about once a minute, since
 // receivers soon forget them. They go in requests of their own, so a refusal costs no sample.
-// Remote write 2.0 has them with each series instead.
 class MetadataQueue {
  public:
-  explicit MetadataQueue(Protocol protocol = Protocol::k1) : protocol_(protocol) {}
-
-  // These are safe from any thread. The second is for 2.0, and knows the last hour's metrics.
+  // Safe from any thread.
   void Note(const store::Chart& chart);
-  Metadata Find(const std::string& metric) const;
 
   // Sends one request if one is due, and returns whether it was taken. From one thread.
   absl::StatusOr<bool> SendSome(ReceiverClient& client);
@@ -31,13 +25,7 @@ class MetadataQueue {
  private:
   static constexpr size_t kMaxPerRequest = 500;
 
-  void Remember(const store::Chart& chart);
-
-  const Protocol protocol_;
-  mutable Mutex mutex_;
-  // By metric, of this hour and of the one before.
-  std::array<absl::flat_hash_map<std::string, Metadata>, 2> recent_ ABSL_GUARDED_BY(mutex_);
-  Instant hour_end_ ABSL_GUARDED_BY(mutex_);
+  Mutex mutex_;
   std::map<std::string, Metadata> unsent_ ABSL_GUARDED_BY(mutex_);  // By metric family.
   absl::flat_hash_set<size_t> noted_ ABSL_GUARDED_BY(mutex_);       // Hashes, of this minute.
   Instant minute_end_ ABSL_GUARDED_BY(mutex_);

@@ -35,7 +35,7 @@ std::vector<Span> Unsent(const Span& claimed, const Reading& reading) {
 QueueWorker::QueueWorker(const LaneContext& context, std::function<void()> on_progress)
     : context_(context),
       on_progress_(std::move(on_progress)),
-      client_(context.options, context.metadata),
+      client_(context.options, context.metadata.recent),
       delivery_(client_, context.state, context.options.limits, replication::Lane::kBackfill),
       thread_([this](const std::stop_token& stop) { Work(stop); }) {}
 

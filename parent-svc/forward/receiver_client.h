@@ -9,7 +9,7 @@
 
 namespace gapless::forward {
 
-class MetadataQueue;
+class RecentMetadata;
 struct WriteV2;
 
 // What came of one request.
@@ -38,7 +38,7 @@ class ReceiverClient {
 class HttpReceiverClient final : public ReceiverClient {
  public:
   // Both must outlive it.
-  HttpReceiverClient(const ReceiverOptions& options, const MetadataQueue& metadata)
+  HttpReceiverClient(const ReceiverOptions& options, const RecentMetadata& metadata)
       : options_(options),
         metadata_(metadata),
         http_(options.endpoint),
@@ -56,7 +56,7 @@ class HttpReceiverClient final : public ReceiverClient {
   absl::StatusOr<Answer> Send(const std::string& message, const WriteV2* v2);
 
   const ReceiverOptions& options_;
-  const MetadataQueue& metadata_;
+  const RecentMetadata& metadata_;
   http::HttpClient http_;
   const std::string url_;
   std::string redirected_to_;  // As last logged.

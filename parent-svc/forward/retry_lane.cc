@@ -24,7 +24,7 @@ Millis PauseAfterRefusal(size_t refused_series) {
 
 RetryLane::RetryLane(const LaneContext& context)
     : context_(context),
-      client_(context.options, context.metadata),
+      client_(context.options, context.metadata.recent),
       delivery_(client_, context.state, context.options.limits, replication::Lane::kBackfill),
       thread_([this] {
         while (client_.Pause(Step().value_or(kIdlePause)).ok()) {
@@ -38,7 +38,7 @@ absl::StatusOr<Millis> RetryLane::Step() {
   if (is_in_doubt && context_.state.IsIdle(client_.Now()) && client_.Now() >= next_probe_)
     return Probe();
   if (has_fault) return kIdlePause;
-  GAPLESS_ASSIGN_OR_RETURN(const bool has_sent, context_.metadata.SendSome(client_));
+  GAPLESS_ASSIGN_OR_RETURN(const bool has_sent, context_.metadata.queue.SendSome(client_));
   if (has_sent) return Millis(0);
   const std::optional<ReceiverLedger::Retry> retry = context_.ledger.NextRetry(client_.Now());
   return retry ? Try(*retry) : kIdlePause;

@@ -20,7 +20,7 @@ std::optional<size_t> CountWritten(const http::HttpReply& reply, const char* kin
 
 }  // namespace
 
-WriteV2 WriteV2::Of(const prompb::WriteRequest& request, const MetadataQueue& metadata) {
+WriteV2 WriteV2::Of(const prompb::WriteRequest& request, const RecentMetadata& metadata) {
   WriteV2 write;
   prompb::v2::Request out;
   absl::flat_hash_map<std::string, uint32_t> symbols;

@@ -17,7 +17,7 @@ class StoreBooks final : public Books {
  public:
   // `own` is the forwarder's store, and `config` the parent's.
   StoreBooks(store::Store& parent, store::Store& own, ReceiverLedger& ledger,
-             MetadataQueue& metadata, const replication::ReplicationConfig& config,
+             ReceiverMetadata& metadata, const replication::ReplicationConfig& config,
              std::function<Millis()> longest_retention)
       : parent_(parent),
         own_(own),
@@ -59,7 +59,7 @@ class StoreBooks final : public Books {
   store::Store& parent_;
   store::Store& own_;
   ReceiverLedger& ledger_;
-  MetadataQueue& metadata_;
+  ReceiverMetadata& metadata_;
   const replication::Shard shard_;
   const bool mends_;
   const std::function<Millis()> longest_retention_;
