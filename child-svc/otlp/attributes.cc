@@ -10,7 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "child-svc/otlp/fields.h"
+#include "child-svc/input/proto_fields.h"
 #include "child-svc/otlp/names.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -63,7 +63,7 @@ absl::StatusOr<std::string> ListText(std::string_view list, bool is_map, int dep
   }
   std::vector<std::string> items;
   size_t bytes = 0;
-  for (Fields item(list); item.Next(Bytes(1));) {
+  for (ProtoFields item(list); item.Next(Bytes(1));) {
     GAPLESS_ASSIGN_OR_RETURN(std::string text,
                              AnyValueText(is_map ? BytesIn(item.bytes(), 2) : item.bytes(), depth));
     if (is_map)
@@ -83,7 +83,7 @@ absl::StatusOr<std::string> AnyValueText(std::string_view any_value, int depth) 
     if (text.size() > kMaxLabelBytes) return TooManyBytes();
     return depth > 0 ? JsonString(text) : std::string(text);
   };
-  for (Fields field(any_value); field.Next();) {
+  for (ProtoFields field(any_value); field.Next();) {
     switch (field.key()) {
       case Bytes(1):
         return quoted(field.bytes());
@@ -134,7 +134,7 @@ absl::Status Attributes::AddMessage(std::string_view key_value) {
 }
 
 absl::Status Attributes::AddAll(std::string_view message, uint32_t number) {
-  for (Fields field(message); field.Next(Bytes(number));) {
+  for (ProtoFields field(message); field.Next(Bytes(number));) {
     GAPLESS_RETURN_IF_ERROR(AddMessage(field.bytes()));
   }
   return absl::OkStatus();

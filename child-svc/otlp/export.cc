@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "child-svc/input/proto_fields.h"
 #include "child-svc/otlp/attributes.h"
-#include "child-svc/otlp/fields.h"
 #include "child-svc/otlp/names.h"
 #include "child-svc/otlp/points.h"
 #include "common/base/status.h"
@@ -62,7 +62,7 @@ struct Metric {
 Resource ResourceOf(std::string_view message) {
   Resource resource;
   std::string service_namespace;
-  for (Fields field(message); field.Next(Bytes(1));) {
+  for (ProtoFields field(message); field.Next(Bytes(1));) {
     const std::string_view key = BytesIn(field.bytes(), 1);
     std::string* const identity = key == "service.name"          ? &resource.job
                                   : key == "service.namespace"   ? &service_namespace
@@ -92,7 +92,7 @@ absl::Status AddScopeLabels(std::string_view scope_metrics, Attributes& attribut
   for (const auto& [name, value] : own) {
     if (!value.empty()) GAPLESS_RETURN_IF_ERROR(attributes.Add(name, std::string(value)));
   }
-  for (Fields field(scope); field.Next(Bytes(3));) {
+  for (ProtoFields field(scope); field.Next(Bytes(3));) {
     std::string key = absl::StrCat("otel_scope_", ToAbsl(BytesIn(field.bytes(), 1)));
     if (own.contains(LabelName(key))) continue;
     GAPLESS_ASSIGN_OR_RETURN(std::string value, ValueText(field.bytes()));
@@ -103,7 +103,7 @@ absl::Status AddScopeLabels(std::string_view scope_metrics, Attributes& attribut
 
 // A collector that has scraped a metric notes the types that OTLP lacks.
 MetricType TypeOfGauge(std::string_view metric) {
-  for (Fields field(metric); field.Next(Bytes(12));) {
+  for (ProtoFields field(metric); field.Next(Bytes(12));) {
     if (BytesIn(field.bytes(), 1) != "prometheus.type") continue;
     const std::string hint = ValueText(field.bytes()).value_or("");
     if (hint == "unknown") return MetricType::kUnknown;
@@ -131,7 +131,7 @@ absl::Status CheckTemporality(std::string_view data) {
 Metric MetricOf(std::string_view message) {
   using enum DataKind;
   Metric metric{.given_name = BytesIn(message, 1)};
-  for (Fields field(message); field.Next();) {
+  for (ProtoFields field(message); field.Next();) {
     for (const DataKind kind : {kGauge, kSum, kHistogram, kExponential, kSummary}) {
       if (field.key() != Bytes(Raw(kind))) continue;
       metric.kind = kind;
@@ -225,7 +225,7 @@ class ExportWalk {
       : child_(intake.child), max_spelled_bytes_(max_spelled_bytes), writer_(intake) {}
 
   absl::StatusOr<PartialSuccess> Write(std::string_view request) {
-    for (Fields field(request); !writer_.has_failed() && field.Next(Bytes(1));) {
+    for (ProtoFields field(request); !writer_.has_failed() && field.Next(Bytes(1));) {
       AddResource(field.bytes());
     }
     return writer_.Finish();
@@ -234,10 +234,10 @@ class ExportWalk {
  private:
   void AddResource(std::string_view resource_metrics) {
     resource_ = ResourceOf(BytesIn(resource_metrics, 1));
-    for (Fields scope(resource_metrics); scope.Next(Bytes(2));) {
+    for (ProtoFields scope(resource_metrics); scope.Next(Bytes(2));) {
       scope_ = {};
       scope_.fault = AddScopeLabels(scope.bytes(), scope_.attributes);
-      for (Fields metric(scope.bytes()); metric.Next(Bytes(2));) AddMetric(metric.bytes());
+      for (ProtoFields metric(scope.bytes()); metric.Next(Bytes(2));) AddMetric(metric.bytes());
     }
     if (const absl::Status added = AddTargetInfo(); !added.ok()) writer_.Warn(kTargetInfo, added);
   }
@@ -253,7 +253,7 @@ class ExportWalk {
       writer_.Warn(metric_.given_name,
                    absl::InvalidArgumentError("a description is not valid UTF-8"));
     }
-    for (Fields point(metric_.data); !writer_.has_failed() && point.Next(Bytes(1));) {
+    for (ProtoFields point(metric_.data); !writer_.has_failed() && point.Next(Bytes(1));) {
       ++point_number_;
       const absl::Status added = AddPoint(point.bytes());
       if (!added.ok()) writer_.Reject(metric_.given_name, added);
@@ -349,7 +349,7 @@ class ExportWalk {
     std::vector<TimedExemplar> all;
     const MetricType type = metric_.metadata.type;
     if (has_ended_ || (type != MetricType::kCounter && type != MetricType::kHistogram)) return all;
-    for (Fields field(point); field.Next(Bytes(LayoutOf(metric_.kind).exemplars));) {
+    for (ProtoFields field(point); field.Next(Bytes(LayoutOf(metric_.kind).exemplars));) {
       absl::StatusOr<TimedExemplar> exemplar =
           all.size() < kMaxExemplarsOfPoint
               ? ExemplarOf(field.bytes(), time_)

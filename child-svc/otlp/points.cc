@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "child-svc/input/proto_fields.h"
 #include "child-svc/otlp/attributes.h"
-#include "child-svc/otlp/fields.h"
 #include "common/base/status.h"
+#include "common/model/bucket_spans.h"
 #include "common/model/write_batch.h"
 
 namespace gapless::child::otlp {
@@ -38,14 +39,14 @@ int32_t Signed32In(std::string_view message, uint32_t number) {
 
 std::optional<uint64_t> SumIn(std::string_view point) {
   std::optional<uint64_t> sum;
-  for (Fields field(point); field.Next(Fixed64(5));) sum = field.number();
+  for (ProtoFields field(point); field.Next(Fixed64(5));) sum = field.number();
   return sum;
 }
 
 // A point and an exemplar both have an integer as field 6.
 std::optional<uint64_t> ValueIn(std::string_view message, uint32_t double_field) {
   std::optional<uint64_t> bits;
-  for (Fields field(message); field.Next();) {
+  for (ProtoFields field(message); field.Next();) {
     if (field.key() == Fixed64(double_field)) bits = field.number();
     if (field.key() == Fixed64(6)) {
       bits = ToBits(static_cast<double>(static_cast<int64_t>(field.number())));
@@ -57,7 +58,7 @@ std::optional<uint64_t> ValueIn(std::string_view message, uint32_t double_field)
 // A repeated field of 64 fixed bits, packed or not.
 absl::StatusOr<std::vector<uint64_t>> FixedListIn(std::string_view message, uint32_t number) {
   std::vector<uint64_t> list;
-  for (Fields field(message); field.Next();) {
+  for (ProtoFields field(message); field.Next();) {
     if (field.key() == Fixed64(number)) list.push_back(field.number());
     std::string_view packed = field.key() == Bytes(number) ? field.bytes() : "";
     if (packed.size() % sizeof(uint64_t) != 0) throw protozero::invalid_length_exception();
@@ -78,23 +79,17 @@ bool Rises(const std::vector<Distribution::Step>& steps) {
 // OTLP numbers a bucket by its lower bound, and Prometheus by its upper one. OTLP also lists the
 // empty buckets, which are left out here.
 absl::StatusOr<Buckets> SparseBucketsOf(std::string_view message) {
-  Buckets buckets;
+  BucketsBuilder buckets;
   int64_t index = Signed32In(message, 1);
-  int64_t end = 0;  // The index after the last of `buckets`.
   const auto add = [&](uint64_t count) {
     ++index;
     if (count == 0) return absl::OkStatus();
-    if (buckets.counts.size() == kMaxBuckets) return TooManyBuckets();
+    if (buckets.size() == kMaxBuckets) return TooManyBuckets();
     if (index >= INT32_MAX) return absl::InvalidArgumentError("a bucket's index is too large");
-    if (buckets.spans.empty() || index > end) {
-      buckets.spans.push_back({static_cast<int32_t>(index - end), 0});
-    }
-    ++buckets.spans.back().length;
-    buckets.counts.push_back(count);
-    end = index + 1;
+    buckets.Add(index, count);
     return absl::OkStatus();
   };
-  for (Fields field(message); field.Next();) {
+  for (ProtoFields field(message); field.Next();) {
     if (field.key() == Varint(2)) GAPLESS_RETURN_IF_ERROR(add(field.number()));
     if (field.key() != Bytes(2)) continue;
     const std::string_view packed = field.bytes();
@@ -102,7 +97,7 @@ absl::StatusOr<Buckets> SparseBucketsOf(std::string_view message) {
       GAPLESS_RETURN_IF_ERROR(add(protozero::decode_varint(&next, packed.end())));
     }
   }
-  return buckets;
+  return std::move(buckets).Finish();
 }
 
 // In hex. Empty for an id that is absent, which OTLP also writes as zeros.
@@ -162,7 +157,7 @@ absl::StatusOr<Distribution> ClassicHistogramOf(std::string_view point) {
 absl::StatusOr<Distribution> SummaryOf(std::string_view point) {
   Distribution result{.count = BitsOfCount(NumberIn(point, Fixed64(4))),
                       .sum = SumIn(point).value_or(0)};
-  for (Fields field(point); field.Next(Bytes(6));) {
+  for (ProtoFields field(point); field.Next(Bytes(6));) {
     if (result.steps.size() == kMaxBuckets) return TooManyBuckets();
     const double quantile = FromBits(NumberIn(field.bytes(), Fixed64(1)));
     if (!(quantile >= 0 && quantile <= 1)) {

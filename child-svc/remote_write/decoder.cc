@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <vector>
 
+#include "child-svc/input/proto_fields.h"
 #include "child-svc/remote_write/histogram_decoder.h"
 #include "common/base/status.h"
 #include "common/http/http.h"
@@ -36,11 +37,6 @@ bool IsAt(const pbf_reader& message, uint32_t field, pbf_wire_type type = kBytes
   return message.tag() == field && message.wire_type() == type;
 }
 
-std::string_view ConsumeText(pbf_reader& message) {
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
-}
-
 // The time is in the field after the value.
 Point ReadSample(pbf_reader sample, uint32_t value_field = 1) {
   Point point;
@@ -56,20 +52,6 @@ Point ReadSample(pbf_reader sample, uint32_t value_field = 1) {
   return point;
 }
 
-Label ReadLabel(pbf_reader message) {
-  Label label;
-  while (message.next()) {
-    if (IsAt(message, 1)) {
-      label.name = ConsumeText(message);
-    } else if (IsAt(message, 2)) {
-      label.value = ConsumeText(message);
-    } else {
-      message.skip();
-    }
-  }
-  return label;
-}
-
 pbf_reader After(std::string_view start, const pbf_reader& message) {
   return {message.data().data() + start.size(), message.length() - start.size()};
 }
@@ -83,7 +65,7 @@ std::string_view SpellingOf(const pbf_reader& series, std::string_view likely) {
   }
   std::string_view spelling;
   for (pbf_reader field = series; field.next() && IsAt(field, 1);) {
-    spelling = {bytes.begin(), ConsumeText(field).end()};
+    spelling = {bytes.begin(), TakeBytes(field).end()};
   }
   return After(spelling, series).next(1, kBytes) ? std::string_view() : spelling;
 }
@@ -117,7 +99,7 @@ class Decoder {
   absl::Status ReadV2(const pbf_reader& request) {
     for (pbf_reader field = request; field.next();) {
       if (IsAt(field, kV1Series)) return OtherVersion("1.0");
-      IsAt(field, kV2Symbol) ? symbols_.push_back(ConsumeText(field)) : field.skip();
+      IsAt(field, kV2Symbol) ? symbols_.push_back(TakeBytes(field)) : field.skip();
       if (symbols_.size() > kMaxRemoteWriteSymbols) {
         return http::HttpError(
             413, absl::StrCat("more symbols than the limit of ", kMaxRemoteWriteSymbols));
@@ -151,9 +133,9 @@ class Decoder {
       if (IsAt(family, 1, kVarint)) {
         metadata.type = family.get_uint32();
       } else if (IsAt(family, 2)) {
-        name = ConsumeText(family);
+        name = TakeBytes(family);
       } else if (IsAt(family, kV1Help)) {
-        metadata.help = ConsumeText(family);
+        metadata.help = TakeBytes(family);
       } else {
         family.skip();
       }
@@ -240,7 +222,7 @@ class Decoder {
 
 absl::Status DecodeRemoteWrite(RemoteWriteVersion version, std::string_view message,
                                RemoteWriteVisitor& visitor) {
-  const pbf_reader request(message.data(), message.size());
+  const pbf_reader request = ReaderOf(message);
   Decoder decoder(visitor);
   try {
     return version == RemoteWriteVersion::k1 ? decoder.ReadV1(request) : decoder.ReadV2(request);

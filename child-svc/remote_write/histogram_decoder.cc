@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "child-svc/input/proto_fields.h"
 #include "common/base/raw.h"
 #include "common/model/sample.h"
 
@@ -14,7 +15,6 @@ namespace {
 
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
-using protozero::tag_and_type;
 
 // Field numbers from protos/prometheus/remote.proto. Each side has its spans, its steps and its
 // float counts in a row.
@@ -37,20 +37,6 @@ enum HistogramField : uint8_t {
 template <typename Value>
 void AddBounded(Value value, std::vector<Value>& list) {
   if (list.size() <= kMaxBuckets) list.push_back(value);
-}
-
-BucketSpan ReadBucketSpan(pbf_reader message) {
-  BucketSpan span;
-  while (message.next()) {
-    if (message.tag_and_type() == tag_and_type(1, pbf_wire_type::varint)) {
-      span.offset = message.get_sint32();
-    } else if (message.tag_and_type() == tag_and_type(2, pbf_wire_type::varint)) {
-      span.length = message.get_uint32();
-    } else {
-      message.skip();
-    }
-  }
-  return span;
 }
 
 // A repeated number may come packed or one by one.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/model/bucket_spans.h"
 #include "common/model/sample.h"
 
 namespace gapless::child {
@@ -42,30 +43,20 @@ std::string FormatBound(double bound) {
 }
 
 absl::StatusOr<Buckets> Compacted(const Buckets& buckets, int max_empty) {
-  uint64_t length = 0;
-  for (const BucketSpan& span : buckets.spans) length += span.length;
+  const uint64_t length = CountBuckets(buckets.spans);
   if (length != buckets.counts.size()) {
     return absl::InvalidArgumentError(absl::StrCat("a histogram has ", buckets.counts.size(),
                                                    " buckets, but spans for ", length));
   }
   const std::vector<int64_t> indexes = buckets.Indexes();
-  Buckets compact;
-  int64_t next = 0;  // The index after the last of `compact`.
+  BucketsBuilder compact(max_empty);
   for (size_t i = 0; i < indexes.size(); ++i) {
     if (std::abs(indexes[i]) > kMaxBucketIndex || (i > 0 && indexes[i] <= indexes[i - 1])) {
       return absl::InvalidArgumentError("a histogram has spans that go backwards, or too far");
     }
-    if (buckets.counts[i] == 0) continue;
-    if (compact.spans.empty() || indexes[i] - next > max_empty) {
-      compact.spans.push_back({static_cast<int32_t>(indexes[i] - next), 0});
-      next = indexes[i];
-    }
-    for (; next <= indexes[i]; ++next) {
-      compact.counts.push_back(next == indexes[i] ? buckets.counts[i] : 0);
-      ++compact.spans.back().length;
-    }
+    if (buckets.counts[i] != 0) compact.Add(indexes[i], buckets.counts[i]);
   }
-  return compact;
+  return std::move(compact).Finish();
 }
 
 absl::Status FitHistogram(const ScrapeJob& job, Histogram& histogram) {

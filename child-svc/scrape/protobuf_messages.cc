@@ -6,6 +6,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
+#include "child-svc/input/proto_fields.h"
 #include "common/base/status.h"
 #include "common/model/sample.h"
 
@@ -13,25 +14,6 @@ namespace gapless::child::exposed {
 namespace {
 
 using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-
-// For a switch on tag_and_type(), which skips a field of another wire type like an unknown one.
-constexpr uint32_t Bytes(uint32_t field) {
-  return protozero::tag_and_type(field, pbf_wire_type::length_delimited);
-}
-constexpr uint32_t Varint(uint32_t field) {
-  return protozero::tag_and_type(field, pbf_wire_type::varint);
-}
-constexpr uint32_t Double(uint32_t field) {
-  return protozero::tag_and_type(field, pbf_wire_type::fixed64);
-}
-
-pbf_reader ReaderOf(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
-
-std::string_view TakeBytes(pbf_reader& message) {
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
-}
 
 uint32_t ValueFieldOf(MetricType type) {
   switch (type) {
@@ -67,9 +49,9 @@ Time TimeIn(pbf_reader timestamp) {
 Distribution::Level QuantileIn(pbf_reader quantile) {
   Distribution::Level level;
   while (quantile.next()) {
-    if (quantile.tag_and_type() == Double(1)) {
+    if (quantile.tag_and_type() == Fixed64(1)) {
       level.bound = quantile.get_double();
-    } else if (quantile.tag_and_type() == Double(2)) {
+    } else if (quantile.tag_and_type() == Fixed64(2)) {
       level.value = quantile.get_double();
     } else {
       quantile.skip();
@@ -86,13 +68,13 @@ Distribution::Level BucketIn(pbf_reader bucket) {
       case Varint(1):
         whole = bucket.get_uint64();
         break;
-      case Double(2):
+      case Fixed64(2):
         level.bound = bucket.get_double();
         break;
       case Bytes(3):
         level.exemplar = TakeBytes(bucket);
         break;
-      case Double(4):
+      case Fixed64(4):
         level.value = bucket.get_double();
         break;
       default:
@@ -103,20 +85,6 @@ Distribution::Level BucketIn(pbf_reader bucket) {
   return level;
 }
 
-BucketSpan SpanIn(pbf_reader message) {
-  BucketSpan span;
-  while (message.next()) {
-    if (message.tag_and_type() == Varint(1)) {
-      span.offset = message.get_sint32();
-    } else if (message.tag_and_type() == Varint(2)) {
-      span.length = message.get_uint32();
-    } else {
-      message.skip();
-    }
-  }
-  return span;
-}
-
 // The three fields from `first` on: spans, whole steps and float counts. Lists may come packed.
 Buckets SideIn(pbf_reader histogram, uint32_t first, bool is_float) {
   Buckets side;
@@ -124,8 +92,8 @@ Buckets SideIn(pbf_reader histogram, uint32_t first, bool is_float) {
   while (histogram.next()) {
     const uint32_t field = histogram.tag_and_type();
     if (field == Bytes(first)) {
-      side.spans.push_back(SpanIn(histogram.get_message()));
-    } else if (field == (is_float ? Double(counts) : Varint(counts))) {
+      side.spans.push_back(ReadBucketSpan(histogram.get_message()));
+    } else if (field == (is_float ? Fixed64(counts) : Varint(counts))) {
       side.counts.push_back(is_float ? histogram.get_fixed64()
                                      : static_cast<uint64_t>(histogram.get_sint64()));
     } else if (field == Bytes(counts) && is_float) {
@@ -188,27 +156,15 @@ void Metric::Read(std::string_view bytes, MetricType type) {
   time = millis == 0 ? std::nullopt : std::optional(FromUnixMillis(millis));
 }
 
-Label LabelIn(std::string_view bytes) {
-  Label label;
-  for (pbf_reader pair = ReaderOf(bytes); pair.next();) {
-    if (pair.tag_and_type() == Bytes(1)) {
-      label.name = TakeBytes(pair);
-    } else if (pair.tag_and_type() == Bytes(2)) {
-      label.value = TakeBytes(pair);
-    } else {
-      pair.skip();
-    }
-  }
-  return label;
-}
+Label LabelIn(std::string_view bytes) { return ReadLabel(ReaderOf(bytes)); }
 
 absl::StatusOr<ExemplarReading> ExemplarIn(std::string_view bytes) {
   ExemplarReading reading;
   std::vector<Label> labels;
   for (pbf_reader exemplar = ReaderOf(bytes); exemplar.next();) {
     if (exemplar.tag_and_type() == Bytes(1) && labels.size() <= kMaxLabels) {
-      labels.push_back(LabelIn(TakeBytes(exemplar)));
-    } else if (exemplar.tag_and_type() == Double(2)) {
+      labels.push_back(ReadLabel(exemplar.get_message()));
+    } else if (exemplar.tag_and_type() == Fixed64(2)) {
       reading.exemplar.bits = exemplar.get_fixed64();
     } else if (exemplar.tag_and_type() == Bytes(3)) {
       reading.time = TimeIn(exemplar.get_message());
@@ -223,7 +179,7 @@ absl::StatusOr<ExemplarReading> ExemplarIn(std::string_view bytes) {
 Scalar Scalar::In(std::string_view bytes) {
   Scalar scalar;
   for (pbf_reader message = ReaderOf(bytes); message.next();) {
-    if (message.tag_and_type() == Double(1)) {
+    if (message.tag_and_type() == Fixed64(1)) {
       scalar.bits = message.get_fixed64();
     } else if (message.tag_and_type() == Bytes(2)) {
       scalar.exemplar = TakeBytes(message);
@@ -239,7 +195,7 @@ Distribution Distribution::InSummary(std::string_view bytes) {
   for (pbf_reader summary = ReaderOf(bytes); summary.next();) {
     if (summary.tag_and_type() == Varint(1)) {
       read.count = static_cast<double>(summary.get_uint64());
-    } else if (summary.tag_and_type() == Double(2)) {
+    } else if (summary.tag_and_type() == Fixed64(2)) {
       read.sum = summary.get_double();
     } else if (summary.tag_and_type() == Bytes(3)) {
       read.levels.push_back(QuantileIn(summary.get_message()));
@@ -260,25 +216,25 @@ Distribution Distribution::InHistogram(std::string_view bytes) {
       case Varint(1):
         native.count = histogram.get_uint64();
         break;
-      case Double(2):
+      case Fixed64(2):
         read.sum = native.sum = histogram.get_double();
         break;
       case Bytes(3):
         read.levels.push_back(BucketIn(histogram.get_message()));
         break;
-      case Double(4):
+      case Fixed64(4):
         read.count = histogram.get_double();
         break;
       case Varint(5):
         native.schema = histogram.get_sint32();
         break;
-      case Double(6):
+      case Fixed64(6):
         native.zero_threshold = histogram.get_double();
         break;
       case Varint(7):
         native.zero_count = histogram.get_uint64();
         break;
-      case Double(8):
+      case Fixed64(8):
         float_zero_count = histogram.get_double();
         break;
       case Bytes(16):

@@ -9,6 +9,7 @@
 
 #include "common/base/raw.h"
 #include "common/codec/value_model.h"
+#include "common/model/bucket_spans.h"
 #include "common/model/exemplar.h"
 #include "common/model/payloads.h"
 
@@ -25,12 +26,6 @@ bool IsWholeCount(uint64_t bits) {
 
 auto HeadOf(const Histogram& histogram) {
   return std::tuple(histogram.is_float, histogram.schema, ToBits(histogram.zero_threshold));
-}
-
-size_t LengthOf(const std::vector<BucketSpan>& spans) {
-  size_t length = 0;
-  for (const BucketSpan& span : spans) length += span.length;
-  return length;
 }
 
 // Each cell's side and index, in rising order.
@@ -171,7 +166,7 @@ class PayloadModel::Models {
       span.offset = static_cast<int32_t>(offsets_.CodeSigned(coder, int64_t{span.offset}));
       span.length = static_cast<uint32_t>(lengths_.Code(coder, span.length));
     }
-    return spans.size() <= kMaxBuckets && LengthOf(spans) <= kMaxBuckets;
+    return spans.size() <= kMaxBuckets && CountBuckets(spans) <= kMaxBuckets;
   }
 
   template <typename Coder>
@@ -206,7 +201,7 @@ class PayloadModel::Models {
     auto cell = track.cells.begin();
     histogram.zero_count = restored(cell++->number);
     for (Buckets* side : {&histogram.positive, &histogram.negative}) {
-      side->counts.resize(LengthOf(side->spans));
+      side->counts.resize(CountBuckets(side->spans));
       for (uint64_t& number : side->counts) number = restored(cell++->number);
     }
   }

@@ -8,6 +8,7 @@
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/status.h"
+#include "common/model/bucket_spans.h"
 #include "common/model/sample.h"
 
 namespace gapless {
@@ -22,16 +23,15 @@ absl::Status BadHistogram(const Parts&... parts) {
 }
 
 absl::Status CheckBuckets(const Buckets& buckets, const char* side) {
-  uint64_t length = 0;
   int64_t end = 0;
   for (const BucketSpan& span : buckets.spans) {
     if (span.offset < 0 && &span != buckets.spans.data()) {
       return BadHistogram("has a ", side, " span that goes backwards");
     }
-    length += span.length;
     end += int64_t{span.offset} + span.length;
     if (end > INT32_MAX) return BadHistogram("has a ", side, " bucket whose index is too large");
   }
+  const uint64_t length = CountBuckets(buckets.spans);
   if (length == buckets.counts.size()) return absl::OkStatus();
   return BadHistogram("has ", buckets.counts.size(), " ", side, " buckets, but spans for ", length);
 }
@@ -78,23 +78,19 @@ absl::Status CheckCounts(const Histogram& histogram) {
 }
 
 Buckets Reduced(const Buckets& buckets, int32_t steps, bool is_float) {
-  Buckets reduced;
-  int64_t next = 0;  // The index after the last of `reduced`.
+  BucketsBuilder reduced;
   const std::vector<int64_t> indexes = buckets.Indexes();
   for (size_t i = 0; i < indexes.size(); ++i) {
     const int64_t index = ((indexes[i] - 1) >> steps) + 1;
     const uint64_t count = buckets.counts[i];
-    if (i > 0 && index < next) {
-      uint64_t& merged = reduced.counts.back();
+    if (reduced.HasPassed(index)) {
+      uint64_t& merged = reduced.last();
       merged = is_float ? ToBits(FromBits(merged) + FromBits(count)) : merged + count;
-      continue;
+    } else {
+      reduced.Add(index, count);
     }
-    if (i == 0 || index > next) reduced.spans.push_back({static_cast<int32_t>(index - next), 0});
-    ++reduced.spans.back().length;
-    reduced.counts.push_back(count);
-    next = index + 1;
   }
-  return reduced;
+  return std::move(reduced).Finish();
 }
 
 }  // namespace

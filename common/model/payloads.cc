@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/base/raw.h"
+#include "common/model/bucket_spans.h"
 #include "common/model/exemplar.h"
 #include "common/model/histogram.h"
 #include "common/model/sample.h"
@@ -100,13 +101,11 @@ Histogram HistogramIn(std::string_view payload) {
   histogram.zero_count = count();
   for (Buckets* side : {&histogram.positive, &histogram.negative}) {
     side->spans.resize(in.Number());
-    size_t buckets = 0;
     for (BucketSpan& span : side->spans) {
       span.offset = in.Signed();
       span.length = static_cast<uint32_t>(in.Number());
-      buckets += span.length;
     }
-    side->counts.resize(buckets);
+    side->counts.resize(CountBuckets(side->spans));
     for (uint64_t& n : side->counts) n = count();
   }
   histogram.custom_values.resize(in.Number());

@@ -4,7 +4,12 @@
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 
-namespace gapless::child::otlp {
+#include "common/model/histogram.h"
+#include "common/model/labels.h"
+
+// What the readers of remote write, OTLP and scrapes in protobuf share. A damaged message throws
+// protozero::exception.
+namespace gapless::child {
 
 // A field's "key" is its number together with its wire type. A field of another type than expected
 // has another key, and so is ignored like an unknown one.
@@ -12,11 +17,20 @@ constexpr uint32_t Varint(uint32_t number) { return number << 3; }
 constexpr uint32_t Fixed64(uint32_t number) { return number << 3 | 1; }
 constexpr uint32_t Bytes(uint32_t number) { return number << 3 | 2; }
 
+inline protozero::pbf_reader ReaderOf(std::string_view message) {
+  return {message.data(), message.size()};
+}
+
+inline std::string_view TakeBytes(protozero::pbf_reader& field) {
+  const protozero::data_view view = field.get_view();
+  return {view.data(), view.size()};
+}
+
 // Walks the fields of a protobuf message in place. Parsed into objects, a request of empty messages
-// would take a hundred times its size. A damaged message throws protozero::exception.
-class Fields {
+// would take a hundred times its size.
+class ProtoFields {
  public:
-  explicit Fields(std::string_view message) : reader_(message.data(), message.size()) {}
+  explicit ProtoFields(std::string_view message) : reader_(ReaderOf(message)) {}
 
   bool Next() {
     if (!reader_.next()) return false;
@@ -28,11 +42,9 @@ class Fields {
       case protozero::pbf_wire_type::fixed64:
         number_ = reader_.get_fixed64();
         break;
-      case protozero::pbf_wire_type::length_delimited: {
-        const protozero::data_view view = reader_.get_view();
-        bytes_ = {view.data(), view.size()};
+      case protozero::pbf_wire_type::length_delimited:
+        bytes_ = TakeBytes(reader_);
         break;
-      }
       default:
         reader_.skip();
     }
@@ -59,13 +71,41 @@ class Fields {
 // These read a field that is not repeated. An absent one is empty, or zero.
 inline std::string_view BytesIn(std::string_view message, uint32_t number) {
   std::string_view bytes;
-  for (Fields fields(message); fields.Next(Bytes(number));) bytes = fields.bytes();
+  for (ProtoFields fields(message); fields.Next(Bytes(number));) bytes = fields.bytes();
   return bytes;
 }
 inline uint64_t NumberIn(std::string_view message, uint32_t key) {
   uint64_t number = 0;
-  for (Fields fields(message); fields.Next(key);) number = fields.number();
+  for (ProtoFields fields(message); fields.Next(key);) number = fields.number();
   return number;
 }
 
-}  // namespace gapless::child::otlp
+// Remote write and the exposition format spell these two messages alike.
+inline Label ReadLabel(protozero::pbf_reader pair) {
+  Label label;
+  while (pair.next()) {
+    if (pair.tag_and_type() == Bytes(1)) {
+      label.name = TakeBytes(pair);
+    } else if (pair.tag_and_type() == Bytes(2)) {
+      label.value = TakeBytes(pair);
+    } else {
+      pair.skip();
+    }
+  }
+  return label;
+}
+inline BucketSpan ReadBucketSpan(protozero::pbf_reader message) {
+  BucketSpan span;
+  while (message.next()) {
+    if (message.tag_and_type() == Varint(1)) {
+      span.offset = message.get_sint32();
+    } else if (message.tag_and_type() == Varint(2)) {
+      span.length = message.get_uint32();
+    } else {
+      message.skip();
+    }
+  }
+  return span;
+}
+
+}  // namespace gapless::child
