@@ -10,8 +10,8 @@ RUN ./run package
 
 FROM ${BASE}
 COPY --from=build /src/build/gapless_*.deb /tmp/
-# The package names the libraries that it needs. curl is for `helm test` and health checks,
-# and with jq for gapless-rules.
+# The package has both services and gaplessctl, and names the libraries that they need. curl is for
+# `helm test` and health checks, and with jq for gapless-rules.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       /tmp/gapless_*.deb ca-certificates curl jq \

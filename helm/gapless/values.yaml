@@ -30,6 +30,10 @@ tokens:
   # By token, its SHA-256 in hex. Only these are then accepted, and no Secret is read.
   sha256: {}
 
+# Before an install or upgrade, a Job checks the new config with the new image.
+check:
+  enabled: true
+
 parent:
   enabled: true
   # Each is a shard. Scale with `helm upgrade`, which tells the others, and not `kubectl scale`.
@@ -100,13 +104,41 @@ parent:
 
 child:
   enabled: true
-  # A DaemonSet's children collect their node's metrics, and are named after it. A StatefulSet's
-  # take scrapes and writes only, and are named after their pod.
+  # A DaemonSet's children collect the metrics of their node and its pods, and are named after the
+  # node. A StatefulSet's take scrapes and writes only, and are named after their pod.
   kind: DaemonSet
   # Of a StatefulSet.
   replicas: 1
   # Goes before that name. Keeps apart the children of two clusters that feed the same parent.
   namePrefix: ""
+
+  scrape:
+    # Of each job that gives none.
+    interval: 15s
+    # A DaemonSet's child scrapes the pods of its node that have prometheus.io/scrape: "true".
+    pods:
+      enabled: true
+      # The children may list pods only in these. By default, in all.
+      namespaces: []
+      # Past either, the scrape of that pod fails. Keep the first well below memory.series.
+      sampleLimit: 5000
+      bodySizeLimit: 4MB
+      # As in a prometheus.yml. The first run after the chart's own rules.
+      relabelConfigs: []
+      metricRelabelConfigs: []
+    # More scrape_configs of a prometheus.yml. Every child runs each of them.
+    jobs: []
+
+  # Adds the ports 4317 and 4318 to the Service, and lets those of allow.http reach the gRPC port.
+  otlp:
+    enabled: true
+
+  # How long a child whose pod is ending may go on, to hand its parents what they lack.
+  drainSeconds: 20
+
+  # A Secret whose key `enrolment` has a file of `gaplessctl enroll`, which names the child and its
+  # parents. For a StatefulSet of one child, with parent.enabled=false.
+  enrolmentSecret: ""
 
   # Parents that the children dial, in place of this release's. Needs parent.enabled=false.
   upstream:
@@ -188,3 +220,16 @@ dashboard:
   # What your Grafana's sidecar finds its dashboards by.
   labels:
     grafana_dashboard: "1"
+
+# A data source for the parents, with their authority and the token parent-read, in a Secret.
+datasource:
+  enabled: false
+  name: Gapless
+  # Where your Grafana's sidecar looks. By default the release's.
+  namespace: ""
+  # What it finds its data sources by.
+  labels:
+    grafana_datasource: "1"
+  # Needed only where the chart cannot see these. Grafana expands $VARIABLE and $__file{PATH} in them.
+  ca: ""
+  token: ""

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: [DEBIAN=12|13] tests/packaging/check.sh [deb|image|demo|test]... [-- ARGUMENTS OF PYTEST]
+# Usage: [DEBIAN=12|13] tests/packaging/check.sh [deb|image|cluster|demo|test]... [-- ARGUMENTS OF PYTEST]
 # Tries the packages, and a clone of HEAD, each on a bare Debian of its own. By default that is this
 # machine's release. Needs root.
 set -euo pipefail
@@ -13,7 +13,7 @@ fi
 
 checks=()
 while (($#)) && [[ $1 != -- ]]; do
-  [[ $1 =~ ^(deb|image|demo|test)$ ]] || { sed -n 's/^# Usage/Usage/p' "$0" >&2 && exit 2; }
+  [[ $1 =~ ^(deb|image|cluster|demo|test)$ ]] || { sed -n 's/^# Usage/Usage/p' "$0" >&2 && exit 2; }
   checks+=("$1")
   shift
 done
@@ -91,8 +91,33 @@ check_deb() {
   "${inside[@]}" /root/installed.sh remove
 }
 
+# Once in a run.
+build_image() {
+  [[ -z ${image:-} ]] || return 0
+  image=$work/$suite-built.tar
+  tests/packaging/build_image.sh "$base" "$compiler_cache" . built "$image"
+}
+
 check_image() {
-  tests/packaging/image.sh "$base" "$work/containers" "$compiler_cache"
+  build_image
+  tests/packaging/image.sh "$image" "$work/containers"
+}
+
+# The chart's tests under a real kubelet, with the Dockerfile's image, and an upgrade from release 0.1.0.
+check_cluster() {
+  local released=$work/released released_image=$work/$suite-released.tar lacking
+  [[ $release == 12 ]] || { echo "Release 0.1.0 builds only with DEBIAN=12." >&2 && exit 2; }
+  lacking=$(PYTHONPATH=tests /usr/bin/python3 -c \
+    'from harness.kubernetes.node.cluster import obstacle; print(obstacle())')
+  [[ -z $lacking ]] || { echo "A real kubelet needs $lacking." >&2 && exit 1; }
+  mkdir -p "$released"
+  git archive c685869 | tar -x -C "$released"
+  [[ -f $released_image ]] ||
+    tests/packaging/build_image.sh "$base" "$compiler_cache" "$released" released "$released_image"
+  build_image
+  GAPLESS_IMAGES="$image $released_image" GAPLESS_RELEASED_CHART=$released/helm/gapless \
+    /usr/bin/python3 -m pytest tests/e2e/helm/node/{test_kubelet,check_upgrade}.py \
+    "${pytest_arguments[@]}"
 }
 
 check_demo() {

@@ -1,21 +1,13 @@
 #!/usr/bin/env bash
-# Usage: image.sh BARE_ROOT STORAGE COMPILER_CACHE
-# Builds the Dockerfile on a bare root, with no registry or daemon, and runs a pair in the image.
+# Usage: image.sh ARCHIVE STORAGE
+# Runs a pair in the image that build_image.sh has saved.
 set -euo pipefail
-bare_root=$1 storage=$2 compiler_cache=$3
+archive=$1 storage=$2
 export BUILDAH_ISOLATION=chroot
 buildah=(buildah --root "$storage/root" --runroot "$storage/run" --storage-driver vfs)
 trap '"${buildah[@]}" rm --all >/dev/null; "${buildah[@]}" rmi --all --force >/dev/null' EXIT
 
-container=$("${buildah[@]}" from scratch)
-"${buildah[@]}" add --quiet "$container" "$bare_root" /
-"${buildah[@]}" config --env PATH=/usr/sbin:/usr/bin "$container"
-"${buildah[@]}" commit --quiet --rm "$container" localhost/bare
-"${buildah[@]}" bud --pull-never --build-arg BASE=localhost/bare --tag localhost/gapless \
-  --volume "$compiler_cache:/root/.cache/ccache" .
-"${buildah[@]}" images
-
-container=$("${buildah[@]}" from --pull-never localhost/gapless)
+container=$("${buildah[@]}" from --quiet "docker-archive:$archive")
 mounts=(--volume "$storage/node-data:/data")
 rm -rf "$storage/node-data"
 mkdir "$storage/node-data"

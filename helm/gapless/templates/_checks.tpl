@@ -3,12 +3,18 @@
 {{- $upstream := .Values.child.upstream -}}
 {{- if not (include "gapless.roles" .) -}}
   {{- fail "parent.enabled and child.enabled are both false: there is nothing to install" -}}
+{{- else if .Values.child.enrolmentSecret -}}
+  {{- if or .Values.parent.enabled (ne .Values.child.kind "StatefulSet") (ne (int .Values.child.replicas) 1) -}}
+    {{- fail "child.enrolmentSecret is the key of one child: set parent.enabled=false, child.kind=StatefulSet and child.replicas=1" -}}
+  {{- else if or .Values.child.namePrefix $upstream.addresses $upstream.name $upstream.ca $upstream.tokenSecret -}}
+    {{- fail "child.enrolmentSecret names the child and its parents: leave out child.namePrefix and child.upstream" -}}
+  {{- end -}}
 {{- else if .Values.parent.enabled -}}
   {{- if or $upstream.addresses $upstream.name $upstream.ca $upstream.tokenSecret -}}
     {{- fail "child.upstream is for children without this release's parents: set parent.enabled=false" -}}
   {{- end -}}
 {{- else if not $upstream.addresses -}}
-  {{- fail "without parents of their own, the children need child.upstream.addresses" -}}
+  {{- fail "without parents of their own, the children need child.upstream.addresses or child.enrolmentSecret" -}}
 {{- else if not (or $upstream.name .Values.insecure) -}}
   {{- fail "child.upstream.name must give the DNS name in the parents' certificate" -}}
 {{- else if not (or $upstream.ca .Values.child.tls.existingSecret .Values.insecure) -}}
@@ -49,7 +55,7 @@ and none could start with it. So what the services would refuse is refused here.
   {{- if eq $credential (print "sha256:" (sha256sum "")) -}}
     {{- fail (printf "tokens.sha256 or %s.credentials has the hash of an empty token" $.role) -}}
   {{- end -}}
-  {{- $rights := index $words 1 | trimPrefix "rights=" | replace "all" "supply,pull,write,read,admin" -}}
+  {{- $rights := index $words 1 | trimPrefix "rights=" | replace "all" "supply,pull,sibling,delete,write,read,admin" -}}
   {{- range $right := splitList "," $rights | uniq -}}
     {{- if hasKey $given (print $credential " " $right) -}}
       {{- fail (printf "tokens and %s.credentials give %s the right %s twice" $.role $credential $right) -}}

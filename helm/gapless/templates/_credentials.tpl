@@ -1,4 +1,4 @@
-{{/* The name that peers expect in a half's certificate. The role may also be "operator". */}}
+{{/* The name that peers expect in a half's certificate. The role may also be "operator" or "writer". */}}
 {{- define "gapless.certificateName" -}}
 {{- $default := printf "%s.%s.svc" (include "gapless.name" .) .root.Release.Namespace -}}
 {{- dig .role "tls" "name" "" .root.Values.AsMap | default $default -}}
@@ -7,7 +7,7 @@
 {{/* All names of a generated certificate, in JSON: each by which the cluster's DNS leads to the half. */}}
 {{- define "gapless.certificateNames" -}}
 {{- $names := list (include "gapless.certificateName" .) -}}
-{{- if ne .role "operator" -}}
+{{- if has .role (list "parent" "child") -}}
   {{- $own := get .root.Values .role -}}
   {{- $service := include "gapless.name" . -}}
   {{- $headless := print $service "-headless" -}}
@@ -27,9 +27,7 @@
   {{- end -}}
   {{- $names = concat $names $services -}}
   {{- $namespace := .root.Release.Namespace -}}
-  {{- /* `helm upgrade --reuse-values` gives no default for a value that the last chart lacked. */ -}}
-  {{- $cluster := .root.Values.clusterDomain | default "cluster.local" -}}
-  {{- range $domain := list $namespace (print $namespace ".svc") (print $namespace ".svc." $cluster) -}}
+  {{- range $domain := list $namespace (print $namespace ".svc") (print $namespace ".svc." .root.Values.clusterDomain) -}}
     {{- range append $services (print "*." $headless) -}}
       {{- $names = append $names (print . "." $domain) -}}
     {{- end -}}
@@ -53,6 +51,33 @@
 {{- end -}}
 {{- end }}
 
+{{/* Sets .authority to the one that the cluster has, or to a new one that all templates then share. */}}
+{{- define "gapless.loadAuthority" -}}
+{{- if not (hasKey . "authority") -}}
+  {{- $name := print (include "gapless.fullname" .) "-ca" -}}
+  {{- with (lookup "v1" "Secret" .Release.Namespace $name).data -}}
+    {{- $_ := set $ "authority" (buildCustomCert (get . "tls.crt") (get . "tls.key")) -}}
+  {{- else -}}
+    {{- $_ := set $ "authority" (genCAWithKey $name (int .Values.tls.days) (genPrivateKey "ecdsa")) -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* Likewise sets .tokens, by name. It lacks those that the user keeps and the chart cannot see. */}}
+{{- define "gapless.loadTokens" -}}
+{{- if not (hasKey . "tokens") -}}
+  {{- $_ := set . "tokens" dict -}}
+  {{- with $name := include "gapless.tokenSecret" . -}}
+    {{- $stored := (lookup "v1" "Secret" $.Release.Namespace $name).data | default dict -}}
+    {{- range $token, $_ := include "gapless.tokenRights" $ | fromYaml -}}
+      {{- $text := get $stored $token | b64dec | trimPrefix "\ufeff" | trim -}}
+      {{- if not $.Values.tokens.existingSecret }}{{ $text = $text | default (randAlphaNum 43) }}{{ end -}}
+      {{- if $text }}{{ $_ := set $.tokens $token $text }}{{ end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
 {{/* Empty when the chart knows only hashes. */}}
 {{- define "gapless.tokenSecret" -}}
 {{- if .Values.insecure -}}
@@ -73,19 +98,24 @@ child-write: write
 
 {{/*
 Also takes "hashes", by token. Peers prove themselves by certificate, which the other side cannot
-replay, and a child's certificate has no right at a child.
+replay. The children share a certificate, so it has no right at a child, and at a parent it counts only
+on a stream that the parent has dialled and confined to the name of that pod's node.
 */}}
 {{- define "gapless.tokenFile" -}}
 {{- $values := .root.Values -}}
 {{- $lines := list -}}
+{{- $callers := dict "operator" "admin,read" -}}
 {{- if eq .role "parent" -}}
+  {{- $lines = append $lines (printf "cert:%s rights=sibling,delete" (include "gapless.certificateName" .)) -}}
+  {{- /* For gaplessctl in a parent's pod. It shows nothing that a sibling may not take. */ -}}
+  {{- $_ := set $callers "parent" "read" -}}
   {{- if $values.child.enabled -}}
-    {{- $lines = append $lines (printf "cert:%s rights=supply" (include "gapless.certificateName" (dict "root" .root "role" "child"))) -}}
+    {{- $lines = append $lines (printf "cert:%s rights=supply dialled" (include "gapless.certificateName" (dict "root" .root "role" "child"))) -}}
   {{- end -}}
 {{- else -}}
   {{- $parent := $values.child.upstream.name | default (include "gapless.certificateName" (dict "root" .root "role" "parent")) -}}
   {{- $lines = append $lines (printf "cert:%s rights=pull,delete" $parent) -}}
-  {{- $lines = append $lines (printf "cert:%s rights=admin,read" (include "gapless.certificateName" (dict "root" .root "role" "operator"))) -}}
+  {{- $_ := set $callers "writer" "write" -}}
 {{- end -}}
 {{- /* One token may stand for several, and the services refuse a right that is given twice. */ -}}
 {{- $byHash := dict -}}
@@ -98,13 +128,15 @@ replay, and a child's certificate has no right at a child.
 {{- range $hash, $rights := $byHash -}}
   {{- $lines = append $lines (printf "sha256:%s rights=%s" $hash (uniq $rights | join ",")) -}}
 {{- end -}}
-{{- $lines = concat $lines (get $values .role).credentials -}}
-{{- if not $lines -}}
-  {{- fail "the parents would accept no credential: give a parent's token in tokens, or set parent.credentials" -}}
+{{- /* The user's own lines for one of these callers replace the chart's. */ -}}
+{{- $given := (get $values .role).credentials -}}
+{{- range $caller, $rights := $callers -}}
+  {{- $credential := print "cert:" (include "gapless.certificateName" (dict "root" $.root "role" $caller)) -}}
+  {{- if not (contains (print "\n" $credential " ") (print "\n" (join "\n" $given) | lower)) -}}
+    {{- $lines = append $lines (print $credential " rights=" $rights) -}}
+  {{- end -}}
 {{- end -}}
-{{- if eq .role "parent" -}}
-  {{- $lines = append $lines (printf "cert:%s rights=sibling,delete" (include "gapless.certificateName" .)) -}}
-{{- end -}}
+{{- $lines = concat $lines $given -}}
 {{- include "gapless.checkTokenFile" (dict "role" .role "lines" $lines) -}}
 {{- join "\n" $lines -}}
 {{- end }}

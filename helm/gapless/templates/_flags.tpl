@@ -4,7 +4,11 @@
 {{- $own := get $values .role -}}
 {{- $isDaemon := eq (include "gapless.kind" .) "DaemonSet" -}}
 - --config=/etc/gapless/config/config.toml
+{{- if $own.enrolmentSecret }}
+- --enrolment=/etc/gapless/enrolment/enrolment
+{{- else }}
 - --name={{ $own.namePrefix }}{{ ternary "$(NODE_NAME)" "$(POD_NAME)" $isDaemon }}
+{{- end }}
 - --data-dir=/data/store
 - --grpc-listen={{ $values.listenHost }}:{{ include "gapless.grpcPort" . }}
 - --http-listen={{ $values.listenHost }}:{{ include "gapless.httpPort" . }}
@@ -37,7 +41,8 @@
 {{- end }}
 {{- end }}
 {{- if .Values.child.enabled }}
-- --children-dns={{ include "gapless.headlessHost" $child }}:{{ include "gapless.grpcPort" $child }}
+- --children-kubernetes={{ .Release.Namespace }}/{{ include "gapless.name" $child }}-headless:{{ include "gapless.grpcPort" $child }}
+- --children-kubernetes-name={{ .Values.child.namePrefix }}{{ ternary "{node}" "{pod}" (eq .Values.child.kind "DaemonSet") }}
 {{- if not .Values.insecure }}
 - --tls-server-name={{ include "gapless.certificateName" $child }}
 {{- end }}
@@ -51,6 +56,10 @@
 {{- else }}
 - --host-metrics=off
 {{- end }}
+{{- if include "gapless.scrapeConfig" . }}
+- --scrape-config=/etc/gapless/config/prometheus.yml
+{{- end }}
+- --drain-timeout={{ int .Values.child.drainSeconds }}s
 {{- range $upstream.addresses }}
 - --parent={{ . }}
 {{- end }}

@@ -31,6 +31,15 @@ A template for one half of the chart takes (dict "root" $ "role" ROLE), where RO
 {{- include "gapless.name" . }}-headless.{{ .root.Release.Namespace }}.svc
 {{- end }}
 
+{{/* The DNS name of each pod of a StatefulSet, in JSON. */}}
+{{- define "gapless.podHosts" -}}
+{{- $hosts := list -}}
+{{- range $index := until (int (get .root.Values .role).replicas) -}}
+  {{- $hosts = append $hosts (printf "%s-%d.%s" (include "gapless.name" $) $index (include "gapless.headlessHost" $)) -}}
+{{- end -}}
+{{- toJson $hosts -}}
+{{- end }}
+
 {{- define "gapless.grpcPort" -}}
 {{- ternary 7420 7410 (eq .role "parent") -}}
 {{- end }}
@@ -56,12 +65,15 @@ app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .root.Chart.Name .root.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Also takes a "suffix" for the name, and "labels", which add to the standard ones or replace them. */}}
+{{/*
+Also takes a "suffix" for the name, another "namespace", and "labels", which add to the standard ones or
+replace them.
+*/}}
 {{- define "gapless.metadata" -}}
 {{- $labels := include "gapless.labels" . | fromYaml -}}
 {{- range $key, $value := .labels }}{{ $_ := set $labels $key $value }}{{ end -}}
 name: {{ include "gapless.name" . }}{{ .suffix | default "" }}
-namespace: {{ .root.Release.Namespace | quote }}
+namespace: {{ .namespace | default .root.Release.Namespace | quote }}
 labels:
   {{- toYaml $labels | nindent 2 }}
 {{- end }}

@@ -18,6 +18,14 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* A hook's pod goes where the parents may, or without any, where the children may. */}}
+{{- define "gapless.hookPlacement" -}}
+{{- $own := ternary .Values.parent .Values.child .Values.parent.enabled -}}
+nodeSelector: {{ toJson $own.nodeSelector }}
+tolerations: {{ toJson $own.tolerations }}
+affinity: {{ pick $own.affinity "nodeAffinity" | toJson }}
+{{- end }}
+
 {{/* Ends within `capabilities`, so that an `add` can follow. */}}
 {{- define "gapless.containerBasics" -}}
 image: {{ include "gapless.image" . | quote }}
@@ -51,6 +59,13 @@ net/dev: /proc/1/net/dev
 {{- $upstream := .root.Values.child.upstream -}}
 config:
   emptyDir: {}
+{{- with .root.Values.child.enrolmentSecret }}
+enrolment:
+  secret:
+    secretName: {{ quote . }}
+    defaultMode: 288
+    items: [{key: enrolment, path: enrolment}]
+{{- end }}
 {{- if not .root.Values.insecure }}
 tls:
   secret:
@@ -77,21 +92,89 @@ upstream:
 {{- end }}
 {{- end }}
 
+{{/* Empty unless the half asks Kubernetes's API: a parent for its children, or a child for pods. */}}
+{{- define "gapless.callsKubernetes" -}}
+{{- if eq .role "parent" -}}
+  {{- if .root.Values.child.enabled }}true{{ end -}}
+{{- else -}}
+  {{- range (include "gapless.scrapeConfig" .root | fromYaml).scrape_configs -}}
+    {{- if .kubernetes_sd_configs }}true{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* The variables of a service's container, as a list. */}}
+{{- define "gapless.env" -}}
+{{- $given := (get .root.Values .role).env -}}
+{{- $names := list -}}
+{{- range $given }}{{ $names = append $names .name }}{{ end -}}
+{{- range $name, $field := dict "POD_NAME" "metadata.name" "NODE_NAME" "spec.nodeName" }}
+{{- if not (has $name $names) }}
+- name: {{ $name }}
+  valueFrom: {fieldRef: {fieldPath: {{ $field }}}}
+{{- end }}
+{{- end }}
+{{- if and (eq .role "parent") (not .root.Values.insecure) }}
+{{- range $name, $value := dict "CA" "/etc/gapless/tls/ca.crt" "CERT" "/etc/gapless/tls/tls.crt" "KEY" "/etc/gapless/tls/tls.key" "SERVER_NAME" (include "gapless.certificateName" .) }}
+{{- if not (has (print "GAPLESSCTL_TLS_" $name) $names) }}
+- {name: GAPLESSCTL_TLS_{{ $name }}, value: {{ quote $value }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with $given }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* The mounts of a service's container, as a list. */}}
+{{- define "gapless.mounts" -}}
+- name: data
+  mountPath: /data
+{{- range $name, $_ := include "gapless.fileVolumes" . | fromYaml }}
+- name: {{ $name }}
+  mountPath: /etc/gapless/{{ $name }}
+  readOnly: true
+{{- end }}
+{{- if include "gapless.callsKubernetes" . }}
+- name: service-account
+  mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+  readOnly: true
+{{- end }}
+{{- if eq (include "gapless.kind" .) "DaemonSet" }}
+{{- range $file, $_ := include "gapless.procFiles" . | fromYaml }}
+- name: proc-{{ base $file }}
+  mountPath: /host/proc/{{ $file }}
+  readOnly: true
+{{- end }}
+{{- end }}
+{{- with (get .root.Values .role).volumeMounts }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{- define "gapless.podTemplate" -}}
 {{- $own := get .root.Values .role -}}
 {{- $isDaemon := eq (include "gapless.kind" .) "DaemonSet" -}}
 {{- $files := include "gapless.fileVolumes" . | fromYaml -}}
 {{- $procFiles := ternary (include "gapless.procFiles" . | fromYaml) dict $isDaemon -}}
 {{- $scheme := ternary "HTTP" "HTTPS" .root.Values.insecure -}}
-{{- $ownVariables := list -}}
-{{- range $own.env }}{{ $ownVariables = append $ownVariables .name }}{{ end -}}
+{{- $labels := include "gapless.selectorLabels" . | fromYaml -}}
+{{- /* One label for the NetworkPolicy, since a selector cannot rule out a combination of them. */ -}}
+{{- if eq .role "child" }}{{ $_ := set $labels "gapless/child-of" (include "gapless.fullname" .root) }}{{ end -}}
 metadata:
   labels:
-    {{- merge (include "gapless.selectorLabels" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
+    {{- merge $labels $own.podLabels | toYaml | nindent 4 }}
   annotations:
     {{- merge dict $own.podAnnotations (dict "kubectl.kubernetes.io/default-container" .role) | toYaml | nindent 4 }}
 spec:
   {{- include "gapless.podBasics" .root | nindent 2 }}
+  serviceAccountName: {{ include "gapless.name" . }}
+  # The API server would fill this in, and keep it through a rollback to a chart with no account.
+  serviceAccount: {{ include "gapless.name" . }}
+  {{- if eq .role "child" }}
+  # A stop takes up to 4.5 s after the handover.
+  terminationGracePeriodSeconds: {{ add $own.drainSeconds 10 }}
+  {{- end }}
   {{- range $key, $value := pick $own "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
   {{- if $value }}
   {{- dict $key $value | toYaml | nindent 2 }}
@@ -132,15 +215,7 @@ spec:
         {{- include "gapless.flags" . | nindent 8 }}
       {{- include "gapless.containerBasics" .root | nindent 6 }}
       env:
-        {{- range $name, $field := dict "POD_NAME" "metadata.name" "NODE_NAME" "spec.nodeName" }}
-        {{- if not (has $name $ownVariables) }}
-        - name: {{ $name }}
-          valueFrom: {fieldRef: {fieldPath: {{ $field }}}}
-        {{- end }}
-        {{- end }}
-        {{- with $own.env }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "gapless.env" . | trim | nindent 8 }}
       ports:
         - name: grpc
           containerPort: {{ include "gapless.grpcPort" . }}
@@ -159,25 +234,22 @@ spec:
       resources:
         {{- include "gapless.resources" . | nindent 8 }}
       volumeMounts:
-        - name: data
-          mountPath: /data
-        {{- range $name, $_ := $files }}
-        - name: {{ $name }}
-          mountPath: /etc/gapless/{{ $name }}
-          readOnly: true
-        {{- end }}
-        {{- range $file, $_ := $procFiles }}
-        - name: proc-{{ base $file }}
-          mountPath: /host/proc/{{ $file }}
-          readOnly: true
-        {{- end }}
-        {{- with $own.volumeMounts }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "gapless.mounts" . | nindent 8 }}
   volumes:
     {{- range $name, $source := $files }}
     - name: {{ $name }}
       {{- toYaml $source | nindent 6 }}
+    {{- end }}
+    {{- if include "gapless.callsKubernetes" . }}
+    # Kubernetes would mount its own into the init containers too.
+    - name: service-account
+      projected:
+        defaultMode: 288
+        sources:
+          - serviceAccountToken: {path: token}
+          - configMap: {name: kube-root-ca.crt}
+          - downwardAPI:
+              items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
     {{- end }}
     {{- range $file, $path := $procFiles }}
     - name: proc-{{ base $file }}

@@ -3,14 +3,11 @@ What the cluster already has is kept. A certificate is issued again when its Sec
 names or its authority have changed. Both halves get one even when only one is enabled, so that a
 rollback to before the other was added does not delete it.
 */}}
+{{- include "gapless.fillValues" . }}
 {{- $ca := dict }}
 {{- if include "gapless.generatesCertificates" . }}
-{{- $caName := print (include "gapless.fullname" .) "-ca" }}
-{{- with (lookup "v1" "Secret" .Release.Namespace $caName).data }}
-  {{- $ca = buildCustomCert (get . "tls.crt") (get . "tls.key") }}
-{{- else }}
-  {{- $ca = genCAWithKey $caName (int .Values.tls.days) (genPrivateKey "ecdsa") }}
-{{- end }}
+{{- include "gapless.loadAuthority" . }}
+{{- $ca = .authority }}
 # No pod mounts this one.
 apiVersion: v1
 kind: Secret
@@ -20,7 +17,7 @@ type: kubernetes.io/tls
 data:
   tls.crt: {{ b64enc $ca.Cert }}
   tls.key: {{ b64enc $ca.Key }}
-{{- range $role := list "parent" "child" "operator" }}
+{{- range $role := list "parent" "child" "operator" "writer" }}
 {{- $half := dict "root" $ "role" $role "suffix" "-tls" }}
 {{- $names := include "gapless.certificateNames" $half | fromJsonArray }}
 {{- $secret := lookup "v1" "Secret" $.Release.Namespace (print (include "gapless.name" $half) "-tls") }}
@@ -44,7 +41,7 @@ data:
 {{- end }}
 {{- if and .Values.child.upstream.ca (not .Values.insecure) }}
 ---
-# The children trust their parents' authority, and their own for the operator's certificate.
+# The children trust their parents' authority, and their own for the operator's and the writers' certificates.
 apiVersion: v1
 kind: ConfigMap
 metadata:

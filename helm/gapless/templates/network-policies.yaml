@@ -1,7 +1,23 @@
+{{- include "gapless.fillValues" . }}
 {{- if .Values.networkPolicy.enabled }}
 {{- range $role := include "gapless.roles" . | splitList " " | compact }}
 {{- $half := dict "root" $ "role" $role }}
-{{- $allow := (get $.Values $role).allow }}
+{{- $allow := deepCopy (get $.Values $role).allow }}
+{{- if eq $role "child" }}
+  {{- /* Without credentials, whoever reaches the gRPC port could administer the child too. */}}
+  {{- if and $.Values.child.otlp.enabled (not $.Values.insecure) }}
+    {{- $_ := set $allow "grpc" (concat $allow.grpc $allow.http | uniq | deepCopy) }}
+  {{- end }}
+  {{- /* A child is shown its callers' tokens, so it must not reach another child. */}}
+  {{- $noChild := dict "key" "gapless/child-of" "operator" "NotIn" "values" (list (include "gapless.fullname" $)) }}
+  {{- range $peer := concat $allow.grpc $allow.http }}
+    {{- if not $peer.ipBlock }}
+      {{- $pods := $peer.podSelector | default dict }}
+      {{- $_ := set $pods "matchExpressions" (append ($pods.matchExpressions | default list) $noChild) }}
+      {{- $_ := set $peer "podSelector" $pods }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,3 +1,4 @@
+{{- include "gapless.fillValues" . }}
 {{- range $role := include "gapless.roles" . | splitList " " | compact }}
 {{- range $suffix := list "" "-headless" }}
 {{- $half := dict "root" $ "role" $role "suffix" $suffix }}
@@ -25,5 +26,13 @@ spec:
     - name: http
       port: {{ include "gapless.httpPort" $half }}
       targetPort: http
+    {{- if and (eq $role "child") (not $suffix) $.Values.child.otlp.enabled }}
+    - name: otlp-grpc
+      port: 4317
+      targetPort: grpc
+    - name: otlp-http
+      port: 4318
+      targetPort: http
+    {{- end }}
 {{- end }}
 {{- end }}

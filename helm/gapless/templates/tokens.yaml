@@ -1,21 +1,11 @@
-{{- /* One template, since the token files hold the hashes of what is drawn at random here. */}}
+{{- include "gapless.fillValues" . }}
 {{- if not .Values.insecure }}
 {{- $hashes := .Values.tokens.sha256 }}
 {{- if not $hashes }}
+{{- include "gapless.loadTokens" . }}
 {{- $hashes = dict }}
 {{- $name := include "gapless.tokenSecret" . }}
-{{- $stored := (lookup "v1" "Secret" .Release.Namespace $name).data | default dict }}
-{{- $tokens := dict }}
-{{- range $token, $_ := include "gapless.tokenRights" . | fromYaml }}
-  {{- $text := get $stored $token | b64dec | trimPrefix "\ufeff" | trim }}
-  {{- if not $.Values.tokens.existingSecret }}
-    {{- $text = $text | default (randAlphaNum 43) }}
-  {{- end }}
-  {{- if $text }}
-    {{- $_ := set $tokens $token (b64enc $text) }}
-    {{- $_ := set $hashes $token (sha256sum $text) }}
-  {{- end }}
-{{- end }}
+{{- range $token, $text := .tokens }}{{ $_ := set $hashes $token (sha256sum $text) }}{{ end }}
 {{- if not $hashes }}
   {{- fail (printf "tokens.existingSecret: found no Secret %s with a key such as parent-admin in namespace %s. Without a cluster to look in, as under `helm template`, give tokens.sha256" $name .Release.Namespace) }}
 {{- end }}
@@ -26,7 +16,9 @@ kind: Secret
 metadata:
   {{- include "gapless.metadata" (dict "root" . "role" "tokens") | nindent 2 }}
 data:
-  {{- toYaml $tokens | nindent 2 }}
+  {{- range $token, $text := .tokens }}
+  {{ $token }}: {{ b64enc $text | quote }}
+  {{- end }}
 {{- end }}
 {{- end }}
 {{- range $role := include "gapless.roles" . | splitList " " }}

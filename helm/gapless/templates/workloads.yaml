@@ -1,3 +1,4 @@
+{{- include "gapless.fillValues" . }}
 {{- include "gapless.checkValues" . }}
 {{- range $role := include "gapless.roles" . | splitList " " }}
 {{- $half := dict "root" $ "role" $role }}

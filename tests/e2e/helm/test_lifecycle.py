@@ -44,7 +44,7 @@ MODES = {
         "child": EXTRAS | STATEFUL, "image": {"pullSecrets": ["pull"]},
         "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
         "prometheusRule": {"enabled": True, "labels": {"release": "prometheus"}},
-        "dashboard": {"enabled": True}}),
+        "dashboard": {"enabled": True}, "datasource": {"enabled": True}}),
 }
 
 
@@ -65,7 +65,8 @@ def test_each_mode_passes_strict_validation(plane, monitors, render, mode):
 
 def test_the_longest_release_name_leaves_room_for_the_pods(plane):
     release = Release(plane, "restricted")
-    release.helm("install", "a.b" + "c" * 50, CHART, "--set", "child.kind=StatefulSet")
+    release.helm("install", "a.b" + "c" * 50, CHART, "--set", "child.kind=StatefulSet",
+                 "--no-hooks")
     wait_until(lambda: len(release.list("pods")) == 3, "the pods")
 
 
@@ -87,7 +88,7 @@ def test_secrets_outlast_upgrades_and_rollbacks(release):
     release.apply({"child": {"enabled": False}})
     first = generated()
     assert set(first) == {f"gapless-{name}" for name in
-                          ("ca", "parent-tls", "child-tls", "operator-tls", "tokens")}
+                          ("ca", "parent-tls", "child-tls", "operator-tls", "writer-tls", "tokens")}
     assert len(set(first["gapless-tokens"].values())) == 5
 
     release.apply({"parent": {"replicas": 3}, "image": {"tag": "next"}})
@@ -136,6 +137,39 @@ def test_an_existing_token_is_hashed_as_it_would_be_typed(release):
     release.apply({"tokens": {"existingSecret": "mine"}, "child": {"enabled": False}})
     secrets = release.secrets()
     digest = hashlib.sha256(b"a-token-from-an-editor").hexdigest()
-    token, siblings = secrets["gapless-parent-credentials"]["token-file"].splitlines()
-    assert token == f"sha256:{digest} rights=admin,read" and siblings.startswith("cert:")
+    assert [line for line in secrets["gapless-parent-credentials"]["token-file"].splitlines()
+            if not line.startswith("cert:")] == [f"sha256:{digest} rights=admin,read"]
     assert "gapless-tokens" not in secrets
+
+
+def test_each_half_may_ask_the_api_only_for_what_it_discovers(release):
+    def rights(role, namespace):
+        def listed(account):
+            said = release.plane.run([
+                "kubectl", "auth", "can-i", "--list", "--no-headers", "-n", namespace,
+                f"--as=system:serviceaccount:{release.namespace}:{account}"])
+            return {" ".join(line.split()) for line in said.splitlines()}
+
+        return listed(f"gapless-{role}") - listed("default")
+
+    pods = {"pods [] [] [list watch]"}
+    release.apply({})
+    assert rights("child", "default") == rights("child", release.namespace) == pods
+    assert rights("parent", release.namespace) == {
+        "endpointslices.discovery.k8s.io [] [] [list watch]"}
+    assert not rights("parent", "default")
+
+    release.apply({"child": {"scrape": {"pods": {"namespaces": ["default"]}}}})
+    assert rights("child", "default") == pods and not rights("child", release.namespace)
+    release.apply({"child": {"scrape": {"pods": {"enabled": False}}}})
+    assert not rights("child", "default")
+
+
+def test_the_data_source_has_the_users_own_authority_and_token(release):
+    release.add_secret("my-tls", {"ca.crt": "my authority"})
+    release.add_secret("my-tokens", {"parent-read": "a$token\n"})
+    release.apply({"child": {"enabled": False}, "parent": {"tls": {"existingSecret": "my-tls"}},
+                   "tokens": {"existingSecret": "my-tokens"}, "datasource": {"enabled": True}})
+    [text] = release.secrets()["gapless-datasource"].values()
+    assert yaml.safe_load(text)["datasources"][0]["secureJsonData"] == {
+        "tlsCACert": "my authority", "httpHeaderValue1": "Bearer a$$token"}

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 
 import pytest
 import yaml
@@ -9,8 +10,9 @@ import yaml
 from harness.kubernetes.clients import Client
 from harness.kubernetes.control_plane import NODES
 from harness.kubernetes.mock_kubelet import Kubelet
-from harness.kubernetes.release import NAME, Release, files_of, parse, run
+from harness.kubernetes.release import NAME, Release, files_of, parse, run, script_of
 from harness.manual import recipe
+from harness.paths import bin_directory
 from harness.samples import to_bits
 from harness.timing import past, wait_until
 
@@ -68,12 +70,22 @@ def run_helm_test(release, kubelet, **variables):
 
 def follow_notes(release, kubelet, notes, directory):
     """Returns what they print. The pods' addresses stand in for `kubectl port-forward`."""
-    script = "\n".join(line for line in notes.splitlines() if line.startswith("  "))
-    for line, resource, name, port in re.findall(r"(.* port-forward (\w+)/(\S+) (\d+) &)", script):
+    script = script_of(notes)
+    for line, resource, name, role, port in re.findall(
+            r"(.* port-forward (\w+)/(\S+-(parent|child)\S*) (\d+) \d+ &)", script):
         release.get(f"{resource}s/{name}")
         pod = next(pod for pod in kubelet.pods.values() if pod.name.startswith(name))
-        script = script.replace(line, "").replace(f"127.0.0.1:{port}", f"{pod.address}:{port}")
-    return run(["bash", "-euo", "pipefail", "-c", script], release.plane.environment, cwd=directory)
+        script = script.replace(line, "").replace(f"--server {role}",
+                                                  f"--server {pod.address}:{port} --json")
+    for line, name in re.findall(r"(.* exec (\S+) --)", script):
+        pod = kubelet.pods[name]
+        variables = [f"{key}={value}" for key, value in pod.environment.items()
+                     if key.startswith("GAPLESSCTL_")]
+        script = script.replace(line, shlex.join(
+            ["env", *variables, f"GAPLESSCTL_SERVER={pod.address}:7420"]))
+    environment = release.plane.environment
+    return run(["bash", "-euo", "pipefail", "-c", script], cwd=directory,
+               environment=environment | {"PATH": f"{bin_directory()}:{environment['PATH']}"})
 
 
 def test_by_default_each_parent_gets_each_nodes_metrics_over_tls(defaults):
@@ -130,7 +142,7 @@ def test_what_a_child_holds_opens_neither_a_parent_nor_another_child(defaults):
         parent, "Forget", child=child.node) == "PermissionDenied"
 
 
-def test_scaling_shares_the_children_anew_and_a_rollback_takes_them_back(plane, kubelet_of):
+def test_scaling_moves_the_childrens_history_and_a_rollback_takes_them_back(plane, kubelet_of):
     def shares(parents):
         client = client_of(release, parents[0], "parent-read")
         pages = [client.http(pod, "/metrics")[1].decode() for pod in parents]
@@ -140,20 +152,28 @@ def test_scaling_shares_the_children_anew_and_a_rollback_takes_them_back(plane, 
     release = Release(plane, "restricted")
     kubelet = kubelet_of(release)
     values = {"parent": {"replicas": 1, "copies": 1},
-              "child": {"kind": "StatefulSet", "replicas": 3, "namePrefix": "east-"}}
+              "child": {"kind": "StatefulSet", "replicas": 3, "namePrefix": "east-",
+                        "drainSeconds": 0}}
     release.apply(values)
     parents, children = kubelet.settle()
     written = write_to_each(release, children)
     wait_for_copies(release, parents, written)
 
+    # Without the children, only the first parent can have given the second its share.
     values["parent"]["replicas"] = 2
-    release.apply(values)
-    parents, same_children = kubelet.settle()
-    assert same_children == children
-    kept, moved = wait_until(lambda: shares(parents), "each child to have one parent")
-    assert kept == ["east-gapless-child-1"]
+    release.apply(values | {"child": {"enabled": False}})
+    # This control plane collects no garbage.
+    release.kubectl("delete", "pod", *(pod.name for pod in children))
+    parents, no_children = kubelet.settle()
+    assert not no_children
+    moved = [f"east-gapless-child-{index}" for index in (0, 2)]
     wait_for_copies(release, parents[:1], written)
     wait_for_copies(release, parents[1:], {name: written[name] for name in moved})
+
+    release.apply(values)
+    parents, _ = kubelet.settle()
+    assert wait_until(lambda: shares(parents), "each child to have one parent") == [
+        ["east-gapless-child-1"], moved]
 
     release.helm("rollback", NAME, "1")
     parents, _ = kubelet.settle()
@@ -187,6 +207,21 @@ def test_children_alone_dial_parents_alone(plane, kubelet_of, tmp_path):
     assert "allows a read" in run_helm_test(hub, hub_kubelet)
     assert '"role": "parent"' in follow_notes(hub, hub_kubelet, hub_notes, tmp_path)
     assert '"role": "child"' in follow_notes(east, east_kubelet, east_notes, tmp_path)
+
+    # One more child, which is enrolled at the first parent alone.
+    enroll = recipe("kubernetes.md", "gaplessctl enroll").replace(
+        ".gapless.svc", f".{hub.namespace}.svc").replace(
+        "enroll shop-7", f"enroll shop-7 --server {parents[0].address}:7420")
+    for index, pod in enumerate(parents):
+        enroll = enroll.replace(f"hub-{index}.example.com", pod.address)
+    follow_notes(hub, hub_kubelet, f"{hub_notes}\n  {enroll}", tmp_path)
+    shop = Release(plane, "restricted")
+    shop.add_secret("shop-7", {"enrolment": (tmp_path / "shop-7.enrolment").read_text()})
+    shop.apply({"parent": {"enabled": False},
+                "child": {"kind": "StatefulSet", "enrolmentSecret": "shop-7"}})
+    enrolled = write_to_each(shop, kubelet_of(shop).settle()[1])
+    assert list(enrolled) == ["shop-7"]
+    wait_for_copies(hub, parents, written | enrolled)
 
 
 def test_existing_secrets_serve_in_place_of_generated_ones(plane, kubelet_of, render, tmp_path):

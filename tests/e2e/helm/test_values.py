@@ -1,8 +1,8 @@
 """What the chart makes of its values, with no cluster."""
 
 import hashlib
-import os
 import re
+import shutil
 import ssl
 import tomllib
 
@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 from harness import failed_start
-from harness.kubernetes.mock_kubelet import expanded
-from harness.kubernetes.release import CHART, documented_names, files_of, parse, run
+from harness.kubernetes.release import CHART, config_files, documented_names, files_of, parse
 from harness.manual import code_spans, recipe, table_rows
 from harness.paths import ROOT
 
@@ -21,6 +20,10 @@ HUB = {"addresses": ["hub:7420"]}
 
 def container(objects, kind, role):
     return objects[kind, f"gapless-{role}"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def token_file(objects, role):
+    return files_of(objects["Secret", f"gapless-{role}-credentials"])["token-file"].splitlines()
 
 
 @pytest.mark.parametrize("values, complaint", [
@@ -41,9 +44,17 @@ def container(objects, kind, role):
      "give cert:a the right read twice"),
     ({"tokens": {"sha256": {"parent-read": hashlib.sha256().hexdigest()}}}, "an empty token"),
     ({"tokens": {"existingSecret": "mine"}}, "give tokens.sha256"),
-    ({"child": {"enabled": False}, "tokens": {"sha256": {"child-write": "0" * 64}}},
-     "would accept no credential"),
+    ({"child": {"scrape": {"jobs": [{"name": "db"}]}}}, "job_name"),
+    ({"child": {"scrape": {"pods": {"sampleLimit": 0}}}}, "sampleLimit"),
+    ({"child": {"config": {"drain-timeout": "1m"}}}, "drain-timeout would have no effect"),
+    ({"datasource": {"enabled": True}, "tokens": {"sha256": {"parent-read": "0" * 64}}},
+     "datasource.token must"),
+    ({"datasource": {"enabled": True}, "child": {"enabled": False},
+      "parent": {"tls": {"existingSecret": "mine"}}}, "datasource.ca must"),
     (ALONE | {"child": {"enabled": False}}, "nothing to install"),
+    (ALONE | {"child": {"enrolmentSecret": "shop"}}, "the key of one child"),
+    (ALONE | {"child": {"enrolmentSecret": "shop", "kind": "StatefulSet", "upstream": HUB}},
+     "leave out child.namePrefix and child.upstream"),
     (ALONE, "need child.upstream.addresses"),
     (ALONE | {"child": {"upstream": HUB}}, "child.upstream.name must"),
     (ALONE | {"child": {"upstream": HUB | {"name": "hub"}}}, "child.upstream.ca must"),
@@ -97,12 +108,7 @@ def test_a_size_may_be_written_as_kubernetes_or_the_services_write_it(render, st
 
 
 def config_file(objects, kind, role, directory):
-    """What the pod's init container writes."""
-    writer = objects[kind, f"gapless-{role}"]["spec"]["template"]["spec"]["initContainers"][0]
-    words = [expanded(word, {}) for word in writer["command"][:-1] + writer["args"]]
-    words.insert(len(writer["command"]) - 1, directory / "config.toml")
-    run(words, {"PATH": os.defpath})
-    return tomllib.loads((directory / "config.toml").read_text())
+    return tomllib.loads(config_files(objects[kind, f"gapless-{role}"], directory)["config.toml"])
 
 
 def test_the_pods_are_always_told_the_services_default_retention(render, tmp_path):
@@ -147,9 +153,14 @@ def test_what_repeats_a_label_or_a_variable_of_the_charts_is_merged(render):
 def test_one_token_in_two_places_gets_each_right_once(render):
     hashes = dict.fromkeys(["parent-admin", "parent-read", "parent-supply"], "0" * 64)
     objects = parse(render({"tokens": {"sha256": hashes}, "child": {"enabled": False}}))
-    assert files_of(objects["Secret", "gapless-parent-credentials"]) == {
-        "token-file": f"sha256:{'0' * 64} rights=admin,read,supply\n"
-                      "cert:gapless-parent.default.svc rights=sibling,delete\n"}
+    assert [line for line in token_file(objects, "parent") if line.startswith("sha256:")] == [
+        f"sha256:{'0' * 64} rights=admin,read,supply"]
+
+
+def test_a_users_line_for_the_operator_replaces_the_charts(render):
+    line = "cert:gapless-operator.default.svc rights=read"
+    objects = parse(render({"parent": {"credentials": [line]}}))
+    assert [one for one in token_file(objects, "parent") if "operator" in one] == [line]
 
 
 def unmatched(certificate, names):
@@ -184,26 +195,108 @@ def test_the_largest_fleets_certificate_is_one_that_clients_take(render):
     assert len(ssl.PEM_cert_to_DER_cert(files_of(secret)["tls.crt"])) < 100 * 1024
 
 
+def own_secrets():
+    return yaml.safe_load(recipe("kubernetes.md", "sha256:\n").replace("HEX", "0" * 64))
+
+
 def test_the_recipe_for_argo_cd_renders_the_same_each_time(render):
-    values = yaml.safe_load(recipe("kubernetes.md", "sha256:\n").replace("HEX", "0" * 64))
-    assert render(values) == render(values)
+    assert render(own_secrets()) == render(own_secrets())
     assert render({}) != render({})
 
 
-@pytest.mark.parametrize("values, role, admitted", [
-    ({}, "child", ["parent"]),
-    ({}, "parent", ["parent"]),
-    ({"parent": {"external": {"enabled": True}}}, "parent", ["parent", "anyone"]),
-    ({"parent": {"external": {"enabled": True}, "allow": {"grpc": [{"ipBlock": "office"}]}}},
-     "parent", ["parent", "office"]),
+@pytest.mark.parametrize("newer", [
+    {}, {"child": {"scrape": {"pods": {"enabled": False}}, "otlp": {"enabled": False},
+                   "drainSeconds": 0}, "check": {"enabled": False}},
+    {"datasource": {"enabled": True, "ca": "$CA", "token": "$TOKEN"}}])
+def test_the_values_of_the_last_release_get_todays_defaults(render, tmp_path, newer):
+    """`helm upgrade --reuse-values` puts them in the place of the chart's own."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(ROOT / "tests/data/release-0.1.0/chart-values.yaml", chart / "values.yaml")
+    values = own_secrets() | {key: value for key, value in newer.items() if key != "child"}
+    values["parent"] |= {"config": {"retention": "1d"}}
+    values["child"] |= {"config": {"retention": "1d"}} | newer.get("child", {})
+    assert render(values, chart=chart) == render(values)
+
+
+def test_what_is_new_can_be_turned_off(render):
+    objects = parse(render({"check": {"enabled": False}, "child": {
+        "scrape": {"pods": {"enabled": False}}, "otlp": {"enabled": False}, "drainSeconds": 0}}))
+    assert not {"Job", "ClusterRole"} & {kind for kind, _ in objects}
+    assert len(objects["Service", "gapless-child"]["spec"]["ports"]) == 2
+    flags = container(objects, "DaemonSet", "child")["args"]
+    assert "--drain-timeout=0s" in flags and "--scrape-config" not in " ".join(flags)
+
+
+@pytest.mark.parametrize("values, holders", [
+    ({}, {"parent", "child"}),
+    ({"child": {"kind": "StatefulSet"}}, {"parent"}),
+    ({"child": {"enabled": False}}, set()),
+    ({"child": {"kind": "StatefulSet", "scrape": {"jobs": [
+        {"job_name": "db", "kubernetes_sd_configs": [{"role": "pod"}]}]}}}, {"parent", "child"})])
+def test_only_a_container_that_asks_the_api_has_a_token_for_it(render, values, holders):
+    pods = [item["spec"].get("template", item)["spec"] for (kind, _), item in
+            parse(render(values)).items() if kind in ("StatefulSet", "DaemonSet", "Job", "Pod")]
+    assert not any(pod["automountServiceAccountToken"] for pod in pods)
+    assert holders == {one["name"] for pod in pods
+                       for one in pod["containers"] + pod.get("initContainers", [])
+                       if "service-account" in [mount["name"] for mount in one["volumeMounts"]]}
+
+
+def test_with_more_shards_than_copies_each_parent_is_a_data_source(render):
+    def sources(replicas):
+        secret = parse(render({"parent": {"replicas": replicas}, "datasource": {
+            "enabled": True, "namespace": "grafana"}}))["Secret", "gapless-datasource"]
+        assert secret["metadata"]["namespace"] == "grafana"
+        assert secret["metadata"]["labels"]["grafana_datasource"] == "1"
+        listed = yaml.safe_load(files_of(secret)["default-gapless.yaml"])["datasources"]
+        return {one["name"]: one["url"] for one in listed}
+
+    assert sources(2) == {"Gapless": "https://gapless-parent.default.svc:7421"}
+    assert sources(3) == {
+        f"Gapless {index}":
+        f"https://gapless-parent-{index}.gapless-parent-headless.default.svc:7421"
+        for index in range(3)}
+
+
+def selects(selector, labels):
+    assert all(rule["operator"] == "NotIn" for rule in selector.get("matchExpressions", []))
+    return selector.get("matchLabels", {}).items() <= labels.items() and not any(
+        labels.get(rule["key"]) in rule["values"] for rule in selector.get("matchExpressions", []))
+
+
+SHOP = {"podSelector": {"matchLabels": {"app": "shop"}}}
+OFFICE = {"ipBlock": {"cidr": "192.0.2.0/24"}}
+PODS = {"parent", "shop", "other"}
+
+
+@pytest.mark.parametrize("values, role, port, admitted", [
+    ({}, "child", "grpc", PODS),
+    ({}, "child", "http", PODS),
+    ({"child": {"allow": {"http": [SHOP]}}}, "child", "grpc", {"parent", "shop"}),
+    ({"child": {"allow": {"grpc": [{"podSelector": {}}, OFFICE]}}}, "child", "grpc",
+     PODS | {"office"}),
+    ({"child": {"otlp": {"enabled": False}}}, "child", "grpc", {"parent"}),
+    ({"insecure": True}, "child", "grpc", {"parent"}),
+    ({}, "parent", "grpc", {"parent"}),
+    ({}, "parent", "http", PODS | {"child"}),
+    ({"parent": {"external": {"enabled": True}}}, "parent", "grpc", {"parent", "anyone"}),
+    ({"parent": {"external": {"enabled": True}, "allow": {"grpc": [OFFICE]}}},
+     "parent", "grpc", {"parent", "office"}),
 ])
-def test_who_may_reach_the_grpc_port(render, values, role, admitted):
-    rules = parse(render(values))["NetworkPolicy", f"gapless-{role}"]["spec"]["ingress"]
-    peers = [peer for rule in rules if rule["ports"] == [{"port": "grpc"}]
-             for peer in rule.get("from") or [{"ipBlock": "anyone"}]]
-    assert admitted == [
-        peer.get("ipBlock") or peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"]
-        for peer in peers]
+def test_who_may_reach_a_port(render, values, role, port, admitted):
+    def chosen(peer):
+        if "ipBlock" in peer:
+            return ["office" if peer == OFFICE else "anyone"]
+        return [name for name in pods if selects(peer.get("podSelector", {}), pods[name])]
+
+    objects = parse(render(values))
+    pods = {name: objects[kind, f"gapless-{name}"]["spec"]["template"]["metadata"]["labels"]
+            for kind, name in (("StatefulSet", "parent"), ("DaemonSet", "child"))}
+    pods |= {"shop": {"app": "shop"}, "other": {}}
+    rules = objects["NetworkPolicy", f"gapless-{role}"]["spec"]["ingress"]
+    assert admitted == {name for rule in rules if rule["ports"] == [{"port": port}]
+                        for peer in rule.get("from") or [{"ipBlock": None}]
+                        for name in chosen(peer)}
 
 
 def test_a_monitor_finds_each_pod_through_one_service(render):

@@ -1,7 +1,9 @@
 """Stands in for the kubelet: runs a pod's own command, environment and files as a plain process.
 
 Only places change. A mount becomes a directory, the wildcard address becomes one on loopback, and
-the cluster's DNS becomes a hosts file. Users, limits and the image play no part.
+the cluster's DNS becomes a hosts file. An EndpointSlice may not have an address on loopback, so the
+children's become a --children-file with the same names, and no pod reaches the API. Users, limits
+and the image play no part.
 
 node/ has a real kubelet, but that needs root and cgroup v1, and has only one node.
 """
@@ -15,12 +17,13 @@ import re
 import ssl
 import subprocess
 from pathlib import Path
-from typing import Mapping, Optional
+from typing import Iterable, Mapping, Optional
 
 from harness.faults import write_hosts
 from harness.kubernetes.control_plane import running
-from harness.kubernetes.release import Json, Release, files_of, has_its_pods, has_rolled_out, run
-from harness.paths import binary
+from harness.kubernetes.release import (Json, Release, expanded, files_of, has_its_pods,
+                                        has_rolled_out, run)
+from harness.paths import bin_directory
 from harness.timing import wait_until
 
 
@@ -30,10 +33,6 @@ def node_of(pod: Json) -> str:
         case {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}:
             return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
     return "any-node"
-
-
-def expanded(word: str, variables: Mapping[str, str]) -> str:
-    return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables[found[1]] if found[1] else "$", word)
 
 
 class Pod:
@@ -55,9 +54,13 @@ class Pod:
             self._mount(volumes[mount["name"]], self.file(mount["mountPath"]))
         variables = {entry["name"]: self._value(entry) for entry in self._container["env"]}
         self.environment = {
-            "PATH": f"{binary('child').parent}:{os.environ['PATH']}",
+            "PATH": f"{bin_directory()}:{os.environ['PATH']}",
             "LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_HOSTS": str(hosts_file), **variables}
         self.command = self._command(self._container, variables)
+        self._child_name = ""
+        if self._take_flag("--children-kubernetes"):
+            self._child_name = self._take_flag("--children-kubernetes-name")
+            self.command.append(f"--children-file={self.file('children')}")
         # The other init container changes an owner, which only root may do.
         for container in pod["spec"].get("initContainers", []):
             if container["name"] == "write-config":
@@ -84,6 +87,20 @@ class Pod:
             return connection.getresponse().status == 200
         return False
 
+    def list_children(self, children: Iterable["Pod"]) -> None:
+        if self._child_name:
+            self.file("children.new").write_text("".join(
+                f"{pod.address}:{pod.port('grpc')} "
+                f"{self._child_name.format(node=pod.node, pod=pod.name)}\n" for pod in children))
+            self.file("children.new").replace(self.file("children"))
+
+    def _take_flag(self, name: str) -> str:
+        for word in self.command:
+            if word.startswith(f"{name}="):
+                self.command.remove(word)
+                return word.partition("=")[2]
+        return ""
+
     def _command(self, container: Json, variables: Mapping[str, str]) -> list[str]:
         return [self._placed(expanded(word, variables))
                 for word in container["command"] + container["args"]]
@@ -97,7 +114,7 @@ class Pod:
                 place.symlink_to(self._disk(self.node + path))
             case {"persistentVolumeClaim": {"claimName": claim}}:
                 place.symlink_to(self._disk(claim))
-            case {"emptyDir": _}:
+            case {"emptyDir": _} | {"projected": _}:
                 place.mkdir()
             case {"secret": source}:
                 self._project(f"secrets/{source['secretName']}", source, place)
@@ -170,6 +187,8 @@ class Kubelet(contextlib.ExitStack):
         self._running |= new
         if new:
             self._write_hosts(wanted)
+            for pod in self._running.values():
+                pod.list_children(one for one in self._running.values() if "-child-" in one.name)
         for pod in new.values():
             pod.process = self.enter_context(running(pod.command, pod.environment, pod.log_path))
         for pod in new.values():

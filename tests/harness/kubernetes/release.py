@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import re
 import secrets
 import subprocess
 from pathlib import Path
@@ -40,8 +42,8 @@ def run(command: Command, environment: Mapping[str, str], text: Optional[str] = 
 
 
 def template(values: Json, environment: Mapping[str, str], namespace: str = "default",
-             name: str = NAME) -> str:
-    return run(["helm", "template", name, CHART, "-n", namespace, "-f", "-"], environment,
+             name: str = NAME, chart: Path = CHART) -> str:
+    return run(["helm", "template", name, chart, "-n", namespace, "-f", "-"], environment,
                json.dumps(values))
 
 
@@ -65,6 +67,26 @@ def files_of(item: Json) -> dict[str, str]:
     if item.get("kind") == "ConfigMap":
         return dict(item["data"])
     return {key: base64.b64decode(value).decode() for key, value in item["data"].items()}
+
+
+def expanded(word: str, variables: Mapping[str, str]) -> str:
+    """A word of a container's command, as the kubelet passes it on."""
+    return re.sub(r"\$\$|\$\((\w+)\)", lambda found: variables[found[1]] if found[1] else "$", word)
+
+
+def config_files(workload: Json, directory: Path) -> dict[str, str]:
+    """What a workload's init container writes."""
+    writer = workload["spec"]["template"]["spec"]["initContainers"][0]
+    run([re.sub("^/etc/gapless/config", str(directory), expanded(word, {}))
+         for word in writer["command"] + writer["args"]], {"PATH": os.defpath})
+    return {Path(word).name: (directory / Path(word).name).read_text()
+            for word in writer["args"] if word.startswith("/")}
+
+
+def script_of(notes: str) -> str:
+    """Their commands. `gaplessctl status` exits with 1 while a child is catching up."""
+    return "\n".join(line + " || (($? == 1))" * ("gaplessctl status" in line)
+                     for line in notes.splitlines() if line.startswith("  "))
 
 
 def documented_names(role: str, namespace: str, replicas: int) -> list[str]:
@@ -97,6 +119,9 @@ def has_rolled_out(workload: Json) -> bool:
 
 
 class Release:
+    # Without a kubelet, the Job that checks the config would never end.
+    options: Sequence[str] = ("--no-hooks",)
+
     def __init__(self, plane: Plane, pod_security: str) -> None:
         self.plane = plane
         self.namespace = f"test-{secrets.token_hex(4)}"
@@ -111,10 +136,10 @@ class Release:
     def kubectl(self, *words: Word, text: Optional[str] = None) -> str:
         return self.plane.run(["kubectl", "-n", self.namespace, *words], text)
 
-    def apply(self, values: Json) -> str:
+    def apply(self, values: Json, *options: str) -> str:
         """Installs or upgrades, and returns the notes."""
         said = self.helm("upgrade", "--install", NAME, CHART, "--reset-values", "-f", "-",
-                         text=json.dumps(values))
+                         *self.options, *options, text=json.dumps(values))
         return said.partition("NOTES:")[2]
 
     def validate(self, manifests: str) -> None:

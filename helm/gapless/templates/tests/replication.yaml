@@ -1,12 +1,8 @@
 {{- $role := ternary "parent" "child" .Values.parent.enabled }}
 {{- $half := dict "root" . "role" $role }}
-{{- $hosts := list }}
+{{- $hosts := list (include "gapless.headlessHost" $half) }}
 {{- if eq (include "gapless.kind" $half) "StatefulSet" }}
-  {{- range $index := until (int (get .Values $role).replicas) }}
-    {{- $hosts = append $hosts (printf "%s-%d.%s" (include "gapless.name" $half) $index (include "gapless.headlessHost" $half)) }}
-  {{- end }}
-{{- else }}
-  {{- $hosts = list (include "gapless.headlessHost" $half) }}
+  {{- $hosts = include "gapless.podHosts" $half | fromJsonArray }}
 {{- end }}
 apiVersion: v1
 kind: Pod
@@ -22,19 +18,10 @@ spec:
   activeDeadlineSeconds: 280
   terminationGracePeriodSeconds: 1
   {{- include "gapless.podBasics" . | nindent 2 }}
-  {{- range $key, $value := pick (get .Values $role) "nodeSelector" "tolerations" }}
-  {{- if $value }}
-  {{- dict $key $value | toYaml | nindent 2 }}
-  {{- end }}
-  {{- end }}
+  {{- include "gapless.hookPlacement" . | nindent 2 }}
   containers:
     - name: test
-      command:
-        - bash
-        - -c
-        # The kubelet reads $$ as $, and leaves the rest of the script alone.
-        - {{ .Files.Get "files/test.sh" | replace "$" "$$" | toJson }}
-        - test
+      command: [bash, -c, {{ include "gapless.script" (dict "root" . "name" "test") }}, test]
       args: {{ toJson $hosts }}
       {{- include "gapless.containerBasics" . | nindent 6 }}
       env:

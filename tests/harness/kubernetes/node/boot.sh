@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Usage: boot.sh IMAGE_ARCHIVE CNI_PLUGINS
+# Usage: boot.sh CNI_PLUGINS IMAGE_ARCHIVE...
 # Starts the cluster within the sandbox, and ends as soon as one of its programs does.
 set -euo pipefail
 [[ $PPID == 1 && -d /run/home ]] || { echo "Only sandbox.sh may run this." >&2 && exit 1; }
 
 # The files of config/ name these too.
-node=node-a node_ip=10.244.0.1 services=10.96.0.0/24
+node=node-a node_ip=10.244.0.1 services=10.96.0.0/24 api_service=10.96.0.1
 
 # Usage: cover FILE TEXT
 cover() {
@@ -45,7 +45,8 @@ make_credentials() {
   echo "Authorization: Bearer $token" >authorization
   sed -i "s/TOKEN/$token/" kubeconfig
   openssl ecparam -genkey -name prime256v1 -noout -out api.key
-  openssl req -x509 -key api.key -subj /CN=apiserver -out api.crt -addext "subjectAltName=IP:$node_ip"
+  openssl req -x509 -key api.key -subj /CN=apiserver -out api.crt \
+    -addext "subjectAltName=IP:$node_ip,IP:$api_service"
 }
 
 start() {
@@ -64,7 +65,7 @@ await() {
 
 cp -r "$(dirname "$0")/config" /run/node
 cd /run/node
-ln -s "$2" cni-plugins
+ln -s "$1" cni-plugins
 echo "maxOpenFiles: $(ulimit -n)" >>kubelet.yaml
 feign_kernel_settings
 make_network
@@ -79,7 +80,7 @@ start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$
   --service-account-key-file=api.key --service-account-signing-key-file=api.key \
   --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$services"
 await ctr version
-ctr -n k8s.io images import "$1"
+for archive in "${@:2}"; do ctr -n k8s.io images import "$archive"; done
 await curl --fail --cacert api.crt --header @authorization "https://$node_ip:6443/readyz"
 start kube-controller-manager --kubeconfig=kubeconfig --secure-port=0 --leader-elect=false \
   --root-ca-file=api.crt --flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins

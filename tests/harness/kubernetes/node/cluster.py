@@ -10,14 +10,18 @@ from typing import Optional
 
 from harness.kubernetes.node import sandbox
 from harness.kubernetes.release import Command, Json, run
-from harness.paths import ROOT, binary
+from harness.paths import ROOT, bin_directory
 from harness.timing import wait_until
 
 NODE = "node-a"
-IMAGE = {"repository": "localhost/gapless", "tag": "test", "pullPolicy": "Never"}
+# Archives of images that Dockerfiles have built. Today's has the tag "built". Without any, the pods
+# run image.sh's quick image of the local binaries.
+BUILT_IMAGES = os.environ.get("GAPLESS_IMAGES", "").split()
+IMAGE = {"repository": "localhost/gapless", "tag": "built" if BUILT_IMAGES else "test",
+         "pullPolicy": "Never"}
 UNPACKED = ROOT / "build/unpacked"
 CNI_PLUGINS = UNPACKED / "usr/lib/cni"
-PATH = os.pathsep.join([f"{UNPACKED}/usr/bin",
+PATH = os.pathsep.join([f"{UNPACKED}/usr/bin", str(bin_directory()),
                         *(os.path.abspath(path) for path in os.get_exec_path()), "/usr/sbin"])
 PROGRAMS = ("containerd", "runc", "ctr", f"{CNI_PLUGINS}/bridge", "iptables", "etcd",
             "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy",
@@ -43,9 +47,9 @@ class Cluster(contextlib.ExitStack):
     def start(self, logs: Path) -> None:
         archive = logs / "images.tar"
         self.callback(archive.unlink, missing_ok=True)
-        subprocess.run([sandbox.HERE / "image.sh", binary("child").parent, archive], check=True)
-        self._sandbox = self.enter_context(
-            sandbox.Sandbox(logs, [sandbox.HERE / "boot.sh", archive, CNI_PLUGINS], ENVIRONMENT))
+        subprocess.run([sandbox.HERE / "image.sh", bin_directory(), archive], check=True)
+        self._sandbox = self.enter_context(sandbox.Sandbox(
+            logs, [sandbox.HERE / "boot.sh", CNI_PLUGINS, archive, *BUILT_IMAGES], ENVIRONMENT))
         self.prefix = self._sandbox.prefix
 
         def is_up() -> bool:
