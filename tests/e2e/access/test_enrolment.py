@@ -1,6 +1,7 @@
 """Sites that join with a file of gaplessctl enroll."""
 
 import concurrent.futures
+import queue
 import stat
 import tomllib
 
@@ -103,9 +104,13 @@ def test_neither_side_is_shown_a_token(cluster):
     centre = Centre(cluster, peer_token_file=tokens)
     file = centre.enroll("edge")
     with as_holder_of(file, centre).channel(centre.hub.address) as channel:
-        call = channel.stream_stream("/gapless.v1.Replication/Attach")(
-            iter([encode(hello("edge"))]), 30)
-        assert next(call) and SECRET not in str(call.initial_metadata())
+        outgoing = queue.SimpleQueue()
+        outgoing.put(encode(hello("edge")))
+        call = channel.stream_stream("/gapless.v1.Replication/Attach")(iter(outgoing.get, None), 60)
+        try:
+            assert next(call) and SECRET not in str(call.initial_metadata())
+        finally:
+            outgoing.put(None)
 
     shown = concurrent.futures.Future()
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as
 
 OWNER, OTHER = 61001, 61002
 ONLY_LOOKING = {"GetStatus", "ListChildren", "ListCharts", "ListGaps", "ListForwardGaps", "Query",
-                "Coverage", "Verify"}
+                "Coverage", "Verify", "ListSites"}
 # Stands alone, since another user may not be able to read the checkout.
 GRPC_CLIENT = """
 import grpc, sys
