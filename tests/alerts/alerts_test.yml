@@ -374,6 +374,7 @@ tests:
       - {series: 'gapless_sites_file_ok{instance="a"}', values: 1x20}
       - {series: 'gapless_sites_file_ok{instance="b"}', values: 1x4 0x15}
     alert_rule_test:
+      - {alertname: GaplessSiteNeverConnected, eval_time: 4m}
       - alertname: GaplessSiteNeverConnected
         eval_time: 15m
         exp_alerts:

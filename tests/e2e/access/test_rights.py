@@ -221,9 +221,10 @@ def test_a_bound_credential_learns_nothing_of_another_child_from_the_query_api(f
     paths = [path.replace("NAME", label) for path in QUERY_API if path != "status/buildinfo"
              for label in (["child", "__name__"] if "NAME" in path else [""])]
     for path in paths:
-        assert "db" in str(data(fleet.parent, path, **parameters)), path
+        taken = {} if path == "settled" else parameters
+        assert "db" in str(data(fleet.parent, path, **taken)), path
         with fleet.calling(fleet.parent, OF_EDGE) as parent:
-            text = str(call_api(parent, path, **parameters))
+            text = str(call_api(parent, path, **taken))
             assert "edge" in text and "db" not in text, path
     with fleet.calling(fleet.parent, OF_EDGE) as parent:
         assert data(parent, "series", match='{child="db"}') == []

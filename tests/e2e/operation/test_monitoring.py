@@ -17,6 +17,7 @@ from harness.peers import Prometheus
 from harness.prometheus.receiver import Receiver
 from harness.replication.unhealthy_fleet import unhealthy_fleet
 from harness.samples import parse_series
+from harness.sites import Centre
 from harness.timing import DAY, MINUTE, now, past, wait_until
 from harness.writer import chart_names
 
@@ -25,10 +26,12 @@ RULE_TESTS = ROOT / "tests/alerts/alerts_test.yml"
 RULES = [rule for group in yaml.safe_load((FILES / "alerts.yml").read_text())["groups"]
          for rule in group["rules"]]
 OF_SITES = [rule for rule in RULES if "gapless-health" in rule["expr"]]  # See test_health.py.
-OF_CHILDREN = [rule for rule in RULES
-               if "$labels.child" in rule["annotations"]["summary"] and rule not in OF_SITES]
+OF_ENROLMENT = [rule for rule in RULES if "gapless_site" in rule["expr"]]
+OF_CHILDREN = [rule for rule in RULES if "$labels.child" in rule["annotations"]["summary"]
+               and rule not in OF_SITES + OF_ENROLMENT]
 OF_PEERS = [rule for rule in RULES if re.search("Sibling|Deletion", rule["alert"])]
-OF_SERVICES = [rule for rule in RULES if rule not in OF_CHILDREN + OF_PEERS + OF_SITES]
+OF_SERVICES = [rule for rule in RULES
+               if rule not in OF_CHILDREN + OF_PEERS + OF_SITES + OF_ENROLMENT]
 DASHBOARD = json.loads((FILES / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 
@@ -165,6 +168,24 @@ def test_rules_find_a_sibling_that_is_down_and_a_peer_that_does_not_delete(clust
         for rule in OF_PEERS:
             assert {labels["instance"] for labels in firing(server, rule)} == {parent.http_address}
         check_made_up_labels(server, OF_PEERS)
+
+
+def test_rules_find_a_site_that_never_connects_and_a_damaged_list(cluster, tmp_path):
+    centre, sound = Centre(cluster), cluster.parent(name="sound")
+    centre.enroll("late")
+    hub = centre.hub
+    hub.stop()
+    with (hub.data_dir / "sites").open("ab") as sites:
+        sites.write(b"damage")
+    hub.call_as(Caller())
+    hub.start(tls_cert=None, tls_key=None)
+    never_connected, file_bad = OF_ENROLMENT
+    with monitor(tmp_path / "prometheus", hub, sound) as server:
+        at_once = never_connected | {"expr": never_connected["expr"].replace("3 * 86400", "0")}
+        assert [labels["child"] for labels in firing(server, at_once)] == ["late"]
+        assert not children_in(server, never_connected["expr"])
+        assert {labels["instance"] for labels in firing(server, file_bad)} == {hub.http_address}
+        check_made_up_labels(server, OF_ENROLMENT)
 
 
 def test_rules_find_the_troubles_of_a_parent_itself(cluster, child, writer, tmp_path):
