@@ -45,7 +45,7 @@ class StepArray {
       first_ -= added;
     }
     if (end > end_step()) elements_.resize(end - first_);
-    lease_.Set(elements_.capacity() * sizeof(T));
+    lease_.Set(elements_.capacity() * sizeof(T));  // NOLINT(bugprone-sizeof-expression): any T.
   }
 
  private:
