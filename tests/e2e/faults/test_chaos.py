@@ -186,6 +186,16 @@ class Reader:
         assert_same(answers, between(record))
 
 
+def awaits_no_sibling(parent):
+    """Asked just after its sibling's death. Over a stalled link it does not notice that soon."""
+    try:
+        wait_until(lambda: not any(one.connected for one in parent.status().siblings),
+                   "the sibling's stream to end", timeout=1)
+    except TimeoutError:
+        return False
+    return all(gap.chart for gap in parent.admin.list("gaps"))
+
+
 class Faults:
     """Each of `kinds` starts a fault, and returns what ends it."""
 
@@ -193,6 +203,7 @@ class Faults:
         self._children, self._parents = children, parents
         self._relays, self._chance = relays, chance
         self._stalls = {}  # By relay, when it began and by when the parent knows of its end.
+        self.wipes = 0
         self._metered = {}  # What each child is yet to be told.
         self.kinds = [self.kill] * 4 + [self.stop, self.wipe_parent] + 2 * [
             self.cut, self.cut_mid_message, self.stall, self.meter]
@@ -204,13 +215,17 @@ class Faults:
         return self._end_process(signal.SIGTERM)
 
     def wipe_parent(self):
-        """It loses nothing, since the children keep all."""
+        """The children keep all. But a parent lists as lost what it awaits from a sibling that is
+        wiped, as docs/siblings.md says. So the disk stays unless the other is seen to await none.
+        """
         running = [parent for parent in self._parents if parent.is_running]
         if not running:
             return lambda: None
         parent = self._chance.choice(running)
         parent.kill()
-        parent.replace_data(None)
+        if any(awaits_no_sibling(other) for other in running if other is not parent):
+            parent.replace_data(None)
+            self.wipes += 1
         return parent.start
 
     def meter(self):
@@ -295,6 +310,7 @@ def test_every_export_and_every_answer_without_warnings_equals_the_writers_recor
                 ends.pop(chance.randrange(len(ends)))()
         for end in ends:
             end()
+        wait_until(lambda: faults.wipes or faults.wipe_parent()(), "a wipe", timeout=120)
 
     for site in sites:
         assert_same(site.child.export(), site.writer.confirmed)
@@ -307,7 +323,7 @@ def test_every_export_and_every_answer_without_warnings_equals_the_writers_recor
     for service in cluster.services:
         assert "protocol: " not in service.log()
     assert answers["exact"] and answers["warned"]
-    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, "
+    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, {faults.wipes} disks wiped, "
            f"{sum(count(site.writer.confirmed) for site in sites):,} floats, "
            f"{sum(count(site.histograms) for site in sites):,} histograms, "
            f"{answers.total()} queries {dict(answers)}")
