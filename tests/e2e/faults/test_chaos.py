@@ -273,6 +273,15 @@ class Faults:
         return lambda: (service.start(), self._set_metered({}))
 
 
+def demand_whole(readers, parents):
+    for reader in readers:
+        wait_for_copy(reader.parent, reader.site.child, reader.site.writer.confirmed)
+        reader.check_at_the_end()
+        assert reader.parent.admin("Verify", child=reader.site.child.name).identical
+    for parent in parents:
+        wait_until(lambda: not parent.admin.list("gaps"), f"{parent.name} to list no gap")
+
+
 def test_every_export_and_every_answer_without_warnings_equals_the_writers_record(cluster, figure):
     chance = random.Random(SEED)
     children = [cluster.child("edge-0", priority=PRIORITY),
@@ -310,20 +319,17 @@ def test_every_export_and_every_answer_without_warnings_equals_the_writers_recor
                 ends.pop(chance.randrange(len(ends)))()
         for end in ends:
             end()
-        wait_until(lambda: faults.wipes or faults.wipe_parent()(), "a wipe", timeout=120)
 
     for site in sites:
         assert_same(site.child.export(), site.writer.confirmed)
-    for reader in readers:
-        wait_for_copy(reader.parent, reader.site.child, reader.site.writer.confirmed)
-        reader.check_at_the_end()
-        assert reader.parent.admin("Verify", child=reader.site.child.name).identical
-    for parent in parents:
-        wait_until(lambda: not parent.admin.list("gaps"), f"{parent.name} to list no gap")
+    demand_whole(readers, parents)
+    # The faults may have left no moment for a wipe.
+    parents[0].wipe()
+    demand_whole([reader for reader in readers if reader.parent is parents[0]], parents)
     for service in cluster.services:
         assert "protocol: " not in service.log()
     assert answers["exact"] and answers["warned"]
-    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, {faults.wipes} disks wiped, "
+    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, {faults.wipes + 1} disks wiped, "
            f"{sum(count(site.writer.confirmed) for site in sites):,} floats, "
            f"{sum(count(site.histograms) for site in sites):,} histograms, "
            f"{answers.total()} queries {dict(answers)}")
