@@ -111,6 +111,18 @@ struct SiblingMark {
   friend bool operator==(const SiblingMark&, const SiblingMark&) = default;
 };
 
+// Samples up to a time that an upstream had at a revision.
+struct Source {
+  Revision revision{};
+  Time until;
+
+  friend bool operator==(const Source&, const Source&) = default;
+};
+
+// By the upstream's run, or by 0 if that is not known.
+using Sources = std::map<RunId, Source>;
+inline constexpr size_t kMaxSources = 16;
+
 // How far the child's deletions have been carried out.
 struct Erasure {
   std::optional<PartId> next;  // The parts from here on may still have something to lose.
@@ -136,6 +148,8 @@ struct ChildState {
   std::optional<Upstream> upstream;
   std::optional<Undated> undated;
   std::map<std::string, SiblingMark, std::less<>> siblings;  // By name.
+  // Of the samples that this copy has heard of, and that its upstream has not answered for.
+  Sources sources;
   Decisions decisions;
   Erasure erasure;
   Revision seals_revision{};  // That which stored the latest seal.

@@ -15,8 +15,11 @@ constexpr size_t kMaxDroppedSpans = 64;
 constexpr size_t kMaxScrubbedSpans = 64;
 
 // Plain expiry is no news to anyone, so any other reason outranks it.
+// Neither a span that is not listed, nor one that may be withdrawn, hides another.
 Dropped Join(Dropped a, Dropped b) {
-  return {a.reason == GapReason::kExpired ? b.reason : a.reason, std::max(a.revision, b.revision)};
+  const bool gives_way = a.reason == GapReason::kExpired ||
+                         (a.reason == GapReason::kLostAtSibling && b.reason != GapReason::kExpired);
+  return {gives_way ? b.reason : a.reason, std::max(a.revision, b.revision)};
 }
 
 }  // namespace

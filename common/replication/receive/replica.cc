@@ -5,6 +5,7 @@
 
 #include "common/base/status.h"
 #include "common/replication/origin.h"
+#include "common/replication/provenance.h"
 #include "common/replication/receive/binder.h"
 #include "common/replication/seals.h"
 #include "common/replication/upstream.h"
@@ -87,6 +88,8 @@ void Replica::Resume(const v1::Resume& resume, Time now) {
 void Replica::RecordNameless(TimeRange range, GapReason reason) {
   if (range.empty()) return;
   child_.AddNamelessLoss(range, reason);
+  // Upstream's own loss at a sibling must outlast its answers.
+  if (reason == GapReason::kLostAtSibling) AddUnknownSource(child_, range.before);
   if (range.before > sink_.Wanted(child_).lowest()) counters_.NoteLoss(now_);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/status.h"
+#include "common/replication/provenance.h"
 #include "common/replication/receive/replica.h"
 #include "common/replication/upstream.h"
 
@@ -136,6 +137,7 @@ void Replica::Complete(const Completion& completion) {
   progress.complete_revision = completion.revision;
   completed_newest_ = completion.newest;
   progress.announced_until = std::min(completion.newest, upstream_known_until_);
+  SettleSources(child_, sink_.Wanted(child_));
 }
 
 }  // namespace gapless::replication

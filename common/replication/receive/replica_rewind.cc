@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "common/replication/origin.h"
+#include "common/replication/provenance.h"
 #include "common/replication/receive/duplicates.h"
 #include "common/replication/receive/replica.h"
 #include "common/replication/upstream.h"
@@ -48,6 +49,7 @@ void Replica::BeginRewind(const v1::Resume& resume) {
                                                  : upstream.path.size() == 1) {
     NoteLossAtOrigin(child_);
   }
+  AddUnknownSource(child_, std::max(child_.extent().before, peer_.clock));
   store::Progress& progress = child_.replica().EditProgress();
   progress.GoBackTo(rewind.shared);
   progress.seen_revision = progress.heard_revision = progress.rows_revision = rewind.shared;

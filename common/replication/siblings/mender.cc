@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/model/series_name.h"
+#include "common/replication/provenance.h"
 #include "common/replication/siblings/lender.h"
 #include "common/replication/upstream.h"
 
@@ -161,7 +162,9 @@ ApplyResult Mender::TakeDelivery(Link& link, v1::Delivery& delivery, size_t byte
   Mending mending{child, *standing, context.floors, context.needed};
   const auto before = std::tuple(child.store_state().revision, child.AwaitedSpan());
   link.compared_series -= std::min(link.compared_series, borrower.compared_series());
+  AddSources(child, standing->sources);
   ApplyResult result = borrower.Take(delivery, context, mending);
+  SettleSources(child, context.floors);
   link.compared_series += borrower.compared_series();
   counters.samples += mending.stored_samples;
   counters.conflicts += mending.conflicts;
@@ -239,6 +242,7 @@ void Mender::ReviewBorrowers(store::ChildStore& child, Copy& copy, bool may_mend
     const std::string& sibling = link.session->peer().name;
     if (may_mend && !is_held && link.knows_all && child.state().siblings.contains(sibling)) {
       GiveUpAwaited(child, sibling, GapReason::kLostAtSibling);
+      SettleSources(child, sink_.Wanted(child));
     }
     if (may_mend && is_held && !UpstreamOf(child).paused) {
       if (copy.borrowers.contains(id)) continue;

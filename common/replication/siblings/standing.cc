@@ -4,6 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/model/coarse_spans.h"
+#include "common/replication/provenance.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
@@ -22,6 +23,7 @@ Standing Standing::Of(const store::ChildStore& child, const Referrals* referrals
           .complete_until = CompleteUntilWithSiblings(child),
           .pending_after = child.catalog().pending_after().value_or(kAllTime.before),
           .nameless = child.state().dropped,
+          .sources = SourcesOf(child),
           .reach = referrals == nullptr ? Referrals::Reach::kNone : referrals->reach(),
           .upstream = upstream.rewind ? std::nullopt : upstream.store_id,
           .upstream_runs = upstream.runs,
@@ -45,6 +47,12 @@ void Standing::Put(v1::Standing& message) const {
     gap.set_reason(static_cast<v1::GapReason>(dropped.reason));
     gap.set_revision(Raw(dropped.revision));
   }
+  for (const auto& [source_run, source] : sources) {
+    v1::Standing::Source& sent = *message.add_sources();
+    sent.set_run(Raw(source_run));
+    sent.set_revision(Raw(source.revision));
+    sent.set_until(ToUnixMillis(source.until));
+  }
   message.set_reach(static_cast<v1::Standing::Reach>(reach));
   if (!upstream) return;
   message.set_upstream(Raw(*upstream));
@@ -57,6 +65,7 @@ void Standing::Put(v1::Standing& message) const {
 absl::StatusOr<Standing> Standing::From(const v1::Standing& message) {
   if (message.path_size() > static_cast<int>(kMaxPathLength) ||
       message.nameless_size() > static_cast<int>(Ledger::kMaxSpans) ||
+      message.sources_size() > static_cast<int>(store::kMaxSources) ||
       !v1::Standing::Reach_IsValid(message.reach())) {
     return absl::InvalidArgumentError("a standing is past its limits");
   }
@@ -77,6 +86,10 @@ absl::StatusOr<Standing> Standing::From(const v1::Standing& message) {
     GAPLESS_ASSIGN_OR_RETURN(const TimeRange range, GetSpan(gap.span()));
     standing.nameless.Set(range, {GapReasonFrom(gap.reason()).value_or(GapReason::kDamaged),
                                   Revision{gap.revision()}});
+  }
+  for (const v1::Standing::Source& source : message.sources()) {
+    standing.sources[RunId{source.run()}] = {Revision{source.revision()},
+                                             ClampedTime(source.until())};
   }
   if (message.has_upstream()) standing.upstream = StoreId{message.upstream()};
   return standing;

@@ -41,6 +41,7 @@ struct Standing {
   Time complete_until;
   Time pending_after = kAllTime.before;
   IntervalMap<store::Dropped> nameless;
+  store::Sources sources;
   Referrals::Reach reach = Referrals::Reach::kNone;
 
   std::optional<StoreId> upstream;

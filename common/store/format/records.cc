@@ -170,6 +170,12 @@ std::string EncodeChild(const ChildState& state) {
     saved.set_complete_until(ToUnixMillis(mark.complete_until));
     saved.set_has_declined(mark.has_declined);
   }
+  for (const auto& [run, source] : state.sources) {
+    pb::Source& saved = *record.add_sources();
+    saved.set_run(Raw(run));
+    saved.set_revision(Raw(source.revision));
+    saved.set_until(ToUnixMillis(source.until));
+  }
   record.set_deletions(EncodeDeletions(state.decisions.deletions));
   record.set_retirement_decided(ToUnixMillis(state.decisions.retirement.decided));
   record.set_is_retired(state.decisions.retirement.is_retired);
@@ -232,6 +238,10 @@ absl::StatusOr<ChildState> DecodeChild(std::string_view bytes) {
                             RangeOf(mark.awaited()),
                             FromUnixMillis(mark.complete_until()),
                             mark.has_declined()};
+  }
+  for (const pb::Source& source : record.sources()) {
+    state.sources[RunId{source.run()}] = {Revision{source.revision()},
+                                          FromUnixMillis(source.until())};
   }
   if (record.has_upstream()) state.upstream = GetUpstream(record.upstream());
   if (const pb::Undated& saved = record.undated(); record.has_undated()) {

@@ -186,16 +186,6 @@ class Reader:
         assert_same(answers, between(record))
 
 
-def awaits_no_sibling(parent):
-    """Asked just after its sibling's death. Over a stalled link it does not notice that soon."""
-    try:
-        wait_until(lambda: not any(one.connected for one in parent.status().siblings),
-                   "the sibling's stream to end", timeout=1)
-    except TimeoutError:
-        return False
-    return all(gap.chart for gap in parent.admin.list("gaps"))
-
-
 class Faults:
     """Each of `kinds` starts a fault, and returns what ends it."""
 
@@ -215,17 +205,14 @@ class Faults:
         return self._end_process(signal.SIGTERM)
 
     def wipe_parent(self):
-        """The children keep all. But a parent lists as lost what it awaits from a sibling that is
-        wiped, as docs/siblings.md says. So the disk stays unless the other is seen to await none.
-        """
+        """The children keep all, so nothing is lost."""
         running = [parent for parent in self._parents if parent.is_running]
         if not running:
             return lambda: None
         parent = self._chance.choice(running)
         parent.kill()
-        if any(awaits_no_sibling(other) for other in running if other is not parent):
-            parent.replace_data(None)
-            self.wipes += 1
+        parent.replace_data(None)
+        self.wipes += 1
         return parent.start
 
     def meter(self):

@@ -139,22 +139,127 @@ TEST_F(SiblingsTest, OnlyASiblingThatTookEverythingCountsAsACopy) {
   EXPECT_THAT(AtParent().copied_by, ElementsAre("twin"));
 }
 
-TEST_F(SiblingsTest, WhatWasAwaitedFromASiblingThatIsWipedIsListedAsLost) {
-  Import(Rows("a", 1, 100'000));
-  CopyTo(parent_);
-  child_.Crash();
-  cluster_.Connect(&parent_, &twin_, {Millis(1), 1000}, Role::kReceiver, /*is_sibling=*/true);
-  Settle();
-  EXPECT_EQ(twin_.store().Read().value().Find("child")->AwaitedSpan(), Range(0, 100'000));
+// The twin awaits a history from the pair's parent, which is wiped before it has sent any.
+class WipedSiblingTest : public SiblingsTest {
+ protected:
+  static constexpr int64_t kEnd = 100'000;
+
+  WipedSiblingTest() {
+    Import(Rows("a", 1, kEnd));
+    CopyTo(parent_);
+  }
+
+  void Await(Machine& lender, Machine& asker) {
+    cluster_.Connect(&lender, &asker, {Millis(1), 1000}, Role::kReceiver, /*is_sibling=*/true);
+    Settle();
+    ASSERT_FALSE(asker.store().Read().value().Find("child")->AwaitedSpan().empty());
+  }
+  static void Wipe(Machine& machine) {
+    machine.Crash();
+    machine.disk = {};
+    machine.Start();
+  }
+  void LoseAwaited(Machine& lender) {
+    Await(lender, twin_);
+    Wipe(lender);
+    cluster_.RunFor(std::chrono::minutes(20));
+    Lend(&lender, &twin_);
+    Rest();
+  }
+  static std::string NamelessGaps(Machine& machine) {
+    const store::ReadView view = machine.store().Read().value();
+    IntervalMap<GapReason> gaps;
+    gaps.Set(view.Find("child")->AwaitedSpan(), GapReason::kAtSibling);
+    for (const auto& [range, dropped] : view.Find("child")->state().dropped)
+      gaps.Set(range, dropped.reason);
+    return ToText(gaps);
+  }
+};
+
+TEST_F(WipedSiblingTest, TheSpanIsLostUntilTheChildAnswersForIt) {
+  LoseAwaited(parent_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+  Lend(&twin_, &parent_);
+  Rest();
+  Restart(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+  EXPECT_EQ(NamelessGaps(parent_), "(0,100000] lost_at_sibling");
+
+  for (Machine* parent : {&twin_, &parent_}) {
+    CopyTo(*parent);
+    EXPECT_EQ(parent->Read("child"), Rows("a", 1, kEnd));
+    EXPECT_EQ(NamelessGaps(*parent), "");
+  }
+}
+
+TEST_F(WipedSiblingTest, NothingIsListedIfTheChildHasAnsweredBefore) {
+  Await(parent_, twin_);
   parent_.Crash();
+  cluster_.RunFor(std::chrono::minutes(20));
+  CopyTo(twin_);
   parent_.disk = {};
   parent_.Start();
-  cluster_.RunFor(std::chrono::minutes(20));
   Lend(&parent_, &twin_);
   Rest();
-  const store::ReadView view = twin_.store().Read().value();
-  EXPECT_TRUE(view.Find("child")->AwaitedSpan().empty());
-  EXPECT_EQ(view.Find("child")->state().dropped.front().value.reason, GapReason::kLostAtSibling);
+  EXPECT_EQ(twin_.Read("child"), Rows("a", 1, kEnd));
+  EXPECT_EQ(NamelessGaps(twin_), "");
+}
+
+TEST_F(WipedSiblingTest, AChildThatWasWipedTooCannotAnswer) {
+  Wipe(child_);
+  Import(Rows("b", 1, kEnd + 10));
+  LoseAwaited(parent_);
+  CopyTo(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+}
+
+TEST_F(WipedSiblingTest, NorCanOneThatWasRestored) {
+  child_.Crash();
+  const MemoryDisk backup = child_.disk;
+  child_.Start();
+  Import(Rows("b", 1, kEnd));
+  CopyTo(parent_);
+  child_.Crash();
+  child_.disk = backup;
+  child_.Start();
+  for (int i = 1; i <= 5; ++i) Import(Rows("c", i, i));
+  LoseAwaited(parent_);
+  CopyTo(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+}
+
+TEST_F(WipedSiblingTest, NorOneWhoseFormerLifeTheSiblingKnew) {
+  Wipe(child_);
+  Import(Rows("b", 1, kEnd));
+  CopyTo(parent_);
+  Run(parent_, [](store::ChildStore& child) { CloseNamelessGaps(child, kAllTime); });
+  LoseAwaited(parent_);
+  CopyTo(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+}
+
+TEST_F(WipedSiblingTest, NorOneWhoseFormerLifeTheSiblingHadFromAnother) {
+  Machine& third = cluster_.Add(
+      "third", {.compression = false, .offers_all_children = true, .has_siblings = true});
+  third.Start();
+  Wipe(child_);
+  Import(Rows("b", 1, kEnd));
+  CopyTo(third);
+  Lend(&parent_, &third);
+  Rest();
+  ASSERT_EQ(third.Read("child").size(), 2 * kEnd);
+  LoseAwaited(third);
+  CopyTo(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] lost_at_sibling");
+}
+
+TEST_F(WipedSiblingTest, WhatTheChildHasRemovedSinceStaysListed) {
+  LoseAwaited(parent_);
+  Run(child_, [](store::ChildStore& child) {
+    child.DropPart(*child.catalog().FindPart(ChartLabels("a"), 0).value(), GapReason::kExpired);
+  });
+  CopyTo(twin_);
+  EXPECT_EQ(NamelessGaps(twin_), "(0,100000] expired_at_source");
 }
 
 TEST_F(SiblingsTest, ANewRouteEndsAPendingSpanOnlyIfTheChildHasLostNothing) {
