@@ -1,7 +1,7 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 
 # The text of samples and of CSV needs no store, so gaplessctl links it alone.
-set(text_sources csv.cc sample_text.cc)
+set(text_sources coverage_csv.cc csv.cc sample_text.cc)
 add_library(gapless_query_text STATIC ${text_sources})
 target_link_libraries(gapless_query_text PUBLIC gapless_model)
 

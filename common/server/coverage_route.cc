@@ -10,7 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/query/csv.h"
+#include "common/query/coverage_csv.h"
 #include "common/server/read_routes.h"
 
 namespace gapless::server {
@@ -44,39 +44,29 @@ absl::Status WriteCoverageJson(coverage::Survey& survey, const http::ByteSink& w
 }
 
 // COVERAGE_STATE_NOT_COLLECTED is not_collected.
-query::CsvText PlainName(std::string_view name) {
+std::string PlainName(std::string_view name) {
   name.remove_prefix(name.find('_', name.find('_') + 1) + 1);
-  return query::CsvText(absl::AsciiStrToLower(ToAbsl(name)));
+  return absl::AsciiStrToLower(ToAbsl(name));
 }
 
-query::CsvText ReasonName(coverage::Cause cause) {
+std::string ReasonName(coverage::Cause cause) {
   if (cause.gap) return PlainName(v1::GapReason_Name(static_cast<v1::GapReason>(*cause.gap)));
-  if (cause.reason == coverage::Reason::kNone) return query::CsvText("");
+  if (cause.reason == coverage::Reason::kNone) return "";
   return PlainName(v1::CoverageReason_Name(static_cast<v1::CoverageReason>(cause.reason)));
 }
 
 absl::Status WriteCoverageCsv(coverage::Survey& survey, const http::ByteSink& write) {
-  using query::CsvText;
-  query::CsvWriter csv(write, {"child", "chart", "after_utc", "before_utc", "samples", "state",
-                               "reason", "explanation"});
-  const CsvText empty("");
+  query::CoverageCsv csv(write);
   while (true) {
     GAPLESS_ASSIGN_OR_RETURN(const auto chart, survey.Next());
     if (!chart) return csv.Finish();
-    const CsvText child(chart->position.child);
-    const CsvText name(chart->chart.empty() ? "" : admin::ChartSelector(chart->chart));
-    const auto begin_row = [&](TimeRange range) -> query::CsvWriter& {
-      return csv.Add(child).Add(name).Add(range.after).Add(range.before);
-    };
-    if (!chart->chart.empty()) {
-      begin_row(chart->range).Add(chart->samples).Add(CsvText("total")).Add(empty).Add(empty);
-      GAPLESS_RETURN_IF_ERROR(csv.EndRow());
-    }
+    const std::string name = chart->chart.empty() ? "" : admin::ChartSelector(chart->chart);
+    GAPLESS_RETURN_IF_ERROR(
+        csv.BeginChart(chart->position.child, name, chart->range, chart->samples));
     for (const auto& [range, cause] : chart->spans) {
-      begin_row(range).Add(empty);
-      csv.Add(PlainName(v1::CoverageState_Name(static_cast<v1::CoverageState>(cause.state))));
-      csv.Add(ReasonName(cause)).Add(CsvText(coverage::Explain(cause)));
-      GAPLESS_RETURN_IF_ERROR(csv.EndRow());
+      const auto state = static_cast<v1::CoverageState>(cause.state);
+      GAPLESS_RETURN_IF_ERROR(csv.AddSpan(range, PlainName(v1::CoverageState_Name(state)),
+                                          ReasonName(cause), coverage::Explain(cause)));
     }
   }
 }

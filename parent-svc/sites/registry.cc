@@ -110,7 +110,13 @@ absl::StatusOr<v1::SiteKey> Registry::Enroll(const std::string& child, const std
       if (key.child() == child && key.revoked() == 0) return key;
       return absl::AlreadyExistsError("this key has been enrolled before: make a new one");
     }
-    if (const v1::SiteKey* site = FindSite(child); site && site->revoked() == 0 && !replace) {
+    const v1::SiteKey* site = FindSite(child);
+    // Under a mistyped name, the key that was to go would stay in force.
+    if (replace && site == nullptr) {
+      return absl::NotFoundError(absl::StrCat("no site ", Quoted(child),
+                                              " is enrolled, so --replace has no key to revoke"));
+    }
+    if (site != nullptr && site->revoked() == 0 && !replace) {
       return absl::AlreadyExistsError(absl::StrCat(
           "the site ", Quoted(child),
           " is enrolled already; --replace gives it a new key, and revokes the present one"));

@@ -4,6 +4,16 @@
 
 namespace gapless::ctl {
 
+absl::StatusOr<bool> AskConsent(Session& session, const std::string& question,
+                                absl::FunctionRef<absl::Status()> preview,
+                                const std::string& if_unattended) {
+  if (!session.terminal().can_ask()) return absl::InvalidArgumentError(if_unattended);
+  GAPLESS_RETURN_IF_ERROR(preview());
+  if (session.terminal().Ask(question)) return true;
+  session.err().Line("Nothing was changed.");
+  return false;
+}
+
 void Destructive::Declare(Syntax& syntax) {
   DeclareOwn(syntax);
   syntax.flags.AddSwitch("dry-run", "Only show what would go", &is_dry_run_);
@@ -16,17 +26,14 @@ absl::StatusOr<Answer> Destructive::Run(Session& session) {
     return Answer::kYes;
   }
   if (!has_consent_) {
-    if (!session.terminal().can_ask()) {
-      return absl::InvalidArgumentError(
-          "this cannot be undone, and there is no terminal to ask on: see what it does with "
-          "--dry-run, and then give --yes");
-    }
-    GAPLESS_RETURN_IF_ERROR(Preview(session, session.err(), /*is_json=*/false));
-    if (!session.terminal().Ask(
-            absl::StrCat(Question(), " at ", session.connection().server.ToString(), "?"))) {
-      session.err().Line("Nothing was changed.");
-      return Answer::kNo;
-    }
+    GAPLESS_ASSIGN_OR_RETURN(
+        const bool agrees,
+        AskConsent(
+            session, absl::StrCat(Question(), " at ", session.connection().server.ToString(), "?"),
+            [&] { return Preview(session, session.err(), /*is_json=*/false); },
+            "this cannot be undone, and there is no terminal to ask on: see what it does with "
+            "--dry-run, and then give --yes"));
+    if (!agrees) return Answer::kNo;
   }
   GAPLESS_RETURN_IF_ERROR(Destroy(session));
   return Outcome();

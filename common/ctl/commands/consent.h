@@ -2,11 +2,18 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/ctl/command.h"
 #include "common/ctl/text/printer.h"
 
 namespace gapless::ctl {
+
+// Shows `preview`, and asks the question at the terminal. Without one it fails with
+// `if_unattended`.
+absl::StatusOr<bool> AskConsent(Session& session, const std::string& question,
+                                absl::FunctionRef<absl::Status()> preview,
+                                const std::string& if_unattended);
 
 // An action that cannot be undone. It shows what would go and asks, unless it has --yes.
 class Destructive : public Action {

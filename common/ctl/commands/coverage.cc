@@ -6,7 +6,7 @@
 #include "common/ctl/commands/selection.h"
 #include "common/ctl/text/amounts.h"
 #include "common/ctl/text/display.h"
-#include "common/query/csv.h"
+#include "common/query/coverage_csv.h"
 #include "gapless/v1/admin.pb.h"
 
 namespace gapless::ctl {
@@ -22,21 +22,15 @@ std::string ReasonWord(const v1::CoverageSpan& span) {
                   "REASON_");
 }
 
-// The rows are those of GET /api/v1/coverage, which needs another port and a store.
-void AddCsvRows(const v1::ChartCoverage& chart, query::CsvWriter& csv) {
-  using query::CsvText;
-  const CsvText empty("");
-  const auto begin_row = [&](const auto& span) -> query::CsvWriter& {
-    csv.Add(CsvText(chart.child())).Add(CsvText(chart.chart()));
-    return csv.Add(TimeOf(span.after())).Add(TimeOf(span.before()));
+// CsvSink never fails.
+void AddCsvRows(const v1::ChartCoverage& chart, query::CoverageCsv& csv) {
+  const auto range_of = [](const auto& span) {
+    return TimeRange{TimeOf(span.after()), TimeOf(span.before())};
   };
-  if (!chart.chart().empty()) {
-    begin_row(chart).Add(chart.samples()).Add(CsvText("total")).Add(empty).Add(empty);
-    csv.EndRow().IgnoreError();
-  }
+  csv.BeginChart(chart.child(), chart.chart(), range_of(chart), chart.samples()).IgnoreError();
   for (const v1::CoverageSpan& span : chart.spans()) {
-    begin_row(span).Add(empty).Add(CsvText(StateWord(span))).Add(CsvText(ReasonWord(span)));
-    csv.Add(CsvText(span.explanation())).EndRow().IgnoreError();
+    csv.AddSpan(range_of(span), StateWord(span), ReasonWord(span), span.explanation())
+        .IgnoreError();
   }
 }
 
@@ -79,8 +73,7 @@ class CoverageAction final : public Action {
                      {"REASON", Column::kProse, kOptional},
                      {"TO", Column::kFixed, kOptional}});
     const query::CsvWriter::Sink sink = CsvSink(session.out());
-    query::CsvWriter csv(sink, {"child", "chart", "after_utc", "before_utc", "samples", "state",
-                                "reason", "explanation"});
+    query::CoverageCsv csv(sink);
     const auto take = [&](const v1::CoverageResponse& page) {
       for (const v1::ChartCoverage& chart : page.charts()) {
         is_csv_ ? AddCsvRows(chart, csv) : List(chart, session.zone(), listing);

@@ -28,8 +28,9 @@ class ChildrenAction final : public Action {
                                                         child.labels().end());
         listing.Add(child,
                     {child.name(),
-                     std::string(child.has_replication() ? NameOf(StateOf(child.replication()))
-                                                         : "collected here"),
+                     std::string(child.has_replication()
+                                     ? NameOf(StateOf(child.replication(), /*is_child=*/true))
+                                     : "collected here"),
                      ShowCount(child.charts()), ShowCount(child.series()),
                      ShowAge(child.last_time(), now), ShowAge(child.first_time(), now),
                      absl::StrJoin(labels, ",", absl::PairFormatter("="))});

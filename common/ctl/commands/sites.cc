@@ -5,8 +5,6 @@
 #include "absl/strings/str_join.h"
 #include "common/access/enrolment.h"
 #include "common/access/site_key.h"
-#include "common/access/watched_files.h"
-#include "common/base/read_file.h"
 #include "common/base/text.h"
 #include "common/ctl/commands/consent.h"
 #include "common/ctl/commands/fields.h"
@@ -25,6 +23,11 @@ absl::StatusOr<v1::ListSitesResponse> FindSite(Session& session, const std::stri
   v1::ListSitesRequest request;
   request.set_child(child);
   return session.Call<v1::ListSitesResponse>(request);
+}
+
+absl::Status NoSuchSite(const std::string& child) {
+  return absl::NotFoundError("no site " + Quoted(child) +
+                             " is enrolled; `gaplessctl sites` lists them");
 }
 
 class EnrollAction final : public Action {
@@ -75,11 +78,8 @@ class EnrollAction final : public Action {
       GAPLESS_RETURN_IF_ERROR(CheckServerIsEnough(session));
       parents_ = {connection.server};
     }
-    GAPLESS_ASSIGN_OR_RETURN(const std::string pem,
-                             ReadFile(connection.ca_file, "--tls-ca " + Quoted(connection.ca_file),
-                                      access::kMaxWatchedFileBytes));
     access::Enrolment enrolment{request_.child(), parents_, connection.server_name};
-    GAPLESS_ASSIGN_OR_RETURN(enrolment.authorities, access::Authorities::Parse(pem));
+    GAPLESS_ASSIGN_OR_RETURN(enrolment.authorities, LoadAuthorities(connection));
     GAPLESS_ASSIGN_OR_RETURN(enrolment.identity, access::MakeSiteKey());
     return enrolment;
   }
@@ -113,15 +113,11 @@ class EnrollAction final : public Action {
 
   absl::StatusOr<bool> MayReplace(Session& session) const {
     if (!replaces_ || has_consent_) return true;
-    if (!session.terminal().can_ask()) {
-      return absl::InvalidArgumentError(
-          "--replace cuts the site off until it has the new file, and there is no terminal to ask "
-          "on: give --yes");
-    }
-    if (session.terminal().Ask("Cut " + request_.child() + " off until it has the new file?"))
-      return true;
-    session.err().Line("Nothing was changed.");
-    return false;
+    return AskConsent(
+        session, "Cut " + request_.child() + " off until it has the new file?",
+        [] { return absl::OkStatus(); },
+        "--replace cuts the site off until it has the new file, and there is no terminal to ask "
+        "on: give --yes");
   }
 
   v1::EnrollRequest request_;
@@ -138,10 +134,7 @@ class RevokeAction final : public Destructive {
 
   absl::Status Preview(Session& session, const Printer& out, bool is_json) override {
     GAPLESS_ASSIGN_OR_RETURN(const auto found, FindSite(session, request_.child()));
-    if (found.sites().empty()) {
-      return absl::NotFoundError("no site " + Quoted(request_.child()) +
-                                 " is enrolled; `gaplessctl sites` lists them");
-    }
+    if (found.sites().empty()) return NoSuchSite(request_.child());
     if (is_json) {
       session.PrintJson(found.sites(0));
     } else {
@@ -200,6 +193,7 @@ class SitesAction final : public Action {
       return true;
     };
     GAPLESS_RETURN_IF_ERROR(session.ForEachPage<v1::ListSitesResponse>(request_, take));
+    if (listing.size() == 0 && !request_.child().empty()) return NoSuchSite(request_.child());
     listing.Finish(listing.size() == 0 ? "No site is listed. `enroll` adds one." : "");
     return Answer::kYes;
   }

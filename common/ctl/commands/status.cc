@@ -43,6 +43,13 @@ void NarrowTo(const std::string& child, v1::GetStatusResponse& status) {
   const auto is_of_child = [&](const v1::ReplicationStatus& link) { return link.child() == child; };
   keep(*status.mutable_children(), is_of_child);
   keep(*status.mutable_parents(), is_of_child);
+  if (status.store().scrub().flaw_count() > 0) {
+    v1::ScrubStatus& scrub = *status.mutable_store()->mutable_scrub();
+    // Those that are not listed may be this child's.
+    const uint64_t unlisted = scrub.flaw_count() - scrub.flaws_size();
+    keep(*scrub.mutable_flaws(), [&](const auto& flaw) { return flaw.child() == child; });
+    scrub.set_flaw_count(unlisted + scrub.flaws_size());
+  }
   if (status.role() == "child") return;
   keep(*status.mutable_targets(), [](const v1::Target& target) { return target.sibling(); });
   status.clear_discovery();
@@ -52,6 +59,7 @@ void NarrowTo(const std::string& child, v1::GetStatusResponse& status) {
   v1::SitesStatus& sites = *status.mutable_sites();
   keep(*sites.mutable_waiting_sites(), [&](const v1::Site& site) { return site.child() == child; });
   sites.set_waiting(sites.waiting_sites_size());
+  if (!status.children().empty()) sites.clear_fault();
 }
 
 absl::Status AddGaps(Session& session, const std::string& child, v1::GapState state,

@@ -79,10 +79,12 @@ class StatusView {
           absl::StrCat("samples from ", span.from, " to ", span.to, " contradict their seal"));
     }
     for (const Link& link : status_.children()) {
-      if (StateOf(link) <= LinkState::kDisconnected) add(link.child(), link.fault());
+      if (StateOf(link, /*is_child=*/true) <= LinkState::kDisconnected)
+        add(link.child(), link.fault());
     }
     for (const Link& link : status_.parents()) {
-      if (StateOf(link) <= LinkState::kDisconnected) add("parent " + link.peer(), link.fault());
+      if (StateOf(link, /*is_child=*/false) <= LinkState::kDisconnected)
+        add("parent " + link.peer(), link.fault());
     }
     for (const v1::Target& target : status_.targets()) {
       if (target.sibling()) add("sibling " + target.address(), target.last_error());
@@ -130,10 +132,10 @@ class StatusView {
     return lines;
   }
 
-  std::string RemarksOn(const Link& link) const {
+  std::string RemarksOn(const Link& link, LinkState state) const {
     constexpr Millis kNotableSkew = std::chrono::seconds(5);
     std::vector<std::string> remarks;
-    if (link.paused() && StateOf(link) != LinkState::kPaused) remarks.emplace_back("paused");
+    if (link.paused() && state != LinkState::kPaused) remarks.emplace_back("paused");
     if (link.has_expected_by()) remarks.push_back("due " + ShowAge(link.expected_by(), now_));
     if (link.lacks_deletions()) remarks.emplace_back("lacks deletions");
     if (const Millis skew = LengthOf(link.clock_skew()); std::chrono::abs(skew) > kNotableSkew) {
@@ -148,8 +150,9 @@ class StatusView {
     std::multimap<std::pair<LinkState, double>, const Link*> worst_first;
     std::map<LinkState, size_t> counts;
     for (const Link& link : links) {
-      worst_first.emplace(std::pair(StateOf(link), link.completion()), &link);
-      ++counts[StateOf(link)];
+      const LinkState state = StateOf(link, are_children);
+      worst_first.emplace(std::pair(state, link.completion()), &link);
+      ++counts[state];
     }
     // A parent above copies many children from this one.
     const bool names_both = !are_children && status_.role() != "child";
@@ -160,7 +163,7 @@ class StatusView {
            std::string(NameOf(order.first)), ShowCompletion(*link),
            link->has_time_left() ? ShowLength(LengthOf(link->time_left())) : "",
            ShowRate(link->backfill_bytes_per_second()), ShowAge(link->complete_until(), now_),
-           RemarksOn(*link), ShowAge(link->last_contact(), now_), link->address()});
+           RemarksOn(*link, order.first), ShowAge(link->last_contact(), now_), link->address()});
     }
     const auto show_count = [](std::string* text, const auto& count) {
       absl::StrAppend(text, ShowCount(count.second), " ", ToAbsl(NameOf(count.first)));
@@ -280,7 +283,8 @@ std::string SummaryOf(const v1::GetStatusResponse& status, const Verdict& verdic
   const Link* slowest = nullptr;
   for (const auto* links : {&status.children(), &status.parents()}) {
     for (const Link& link : *links) {
-      if (StateOf(link) != LinkState::kCatchingUp || !link.has_completion()) continue;
+      const LinkState state = StateOf(link, /*is_child=*/links == &status.children());
+      if (state != LinkState::kCatchingUp || !link.has_completion()) continue;
       if (slowest == nullptr || link.completion() < slowest->completion()) slowest = &link;
     }
   }

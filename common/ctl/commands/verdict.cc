@@ -24,7 +24,7 @@ void Lower(Verdict& verdict, Verdict::Kind kind, std::string reason) {
 void JudgeLinks(const Links& links, bool are_children, Verdict& verdict) {
   std::map<LinkState, std::set<std::string>> names;
   for (const v1::ReplicationStatus& link : links) {
-    names[StateOf(link)].insert(are_children ? link.child() : link.peer());
+    names[StateOf(link, are_children)].insert(are_children ? link.child() : link.peer());
   }
   for (const auto& [state, in_state] : names) {
     if (state >= LinkState::kUpToDate) continue;
@@ -46,6 +46,9 @@ void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
   if (status.role() == "child" ? status.parents().empty() : status.children().empty()) {
     Lower(verdict, Verdict::kUnknown,
           status.role() == "child" ? "no parent has connected" : "no child has connected");
+  } else if (status.role() == "child" &&
+             std::ranges::all_of(status.parents(), &v1::ReplicationStatus::other_shard)) {
+    Lower(verdict, Verdict::kUnknown, "no parent of this child's shard has connected");
   }
   if (const size_t silent = SilentTargets(status).size(); silent > 0) {
     Lower(verdict, Verdict::kUnknown,
@@ -54,6 +57,9 @@ void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
   if (const uint32_t waiting = status.sites().waiting(); waiting > 0) {
     Lower(verdict, Verdict::kUnknown,
           Counted(waiting, "enrolled site has", "enrolled sites have") + " never connected");
+  }
+  if (!status.sites().fault().empty()) {
+    Lower(verdict, Verdict::kUnknown, "the list of sites has a fault");
   }
   for (const v1::DiscoverySource& source : status.discovery()) {
     if (!source.fault().empty()) Lower(verdict, Verdict::kUnknown, source.source() + " fails");
@@ -90,13 +96,14 @@ std::string WhoHas(const std::vector<v1::Gap>& gaps) {
 
 }  // namespace
 
-LinkState StateOf(const v1::ReplicationStatus& link) {
+LinkState StateOf(const v1::ReplicationStatus& link, bool is_child) {
   using enum LinkState;
   if (link.retired()) return kRetired;
   if (link.other_shard()) return kOtherShard;
   if (link.standby()) return kStandby;
   if (!link.connected()) {
-    if (link.ephemeral()) return kEnded;
+    // The mark is the child's. Its parents are expected back.
+    if (is_child && link.ephemeral()) return kEnded;
     const bool is_early = link.has_expected_by() && TimeOf(link.expected_by()) > WallNow();
     return is_early ? kAwayAsPlanned : kDisconnected;
   }
@@ -127,13 +134,13 @@ std::vector<const v1::Target*> SilentTargets(const v1::GetStatusResponse& status
 
 Verdict Judge(const Findings& findings) {
   const v1::GetStatusResponse& status = findings.status;
-  Verdict verdict;
+  Verdict verdict{.is_of_child = status.role() == "child"};
   if (!status.store().fault().empty()) Lower(verdict, Verdict::kUnknown, "the store has a fault");
   JudgeLinks(status.children(), /*are_children=*/true, verdict);
   JudgeLinks(status.parents(), /*are_children=*/false, verdict);
   JudgeSources(status, verdict);
   if (!findings.child.empty() &&
-      std::ranges::count(status.children(), LinkState::kOtherShard, StateOf) > 0) {
+      std::ranges::any_of(status.children(), &v1::ReplicationStatus::other_shard)) {
     Lower(verdict, Verdict::kUnknown, "another shard copies " + findings.child);
   }
   if (!findings.pending.empty() && verdict.kind == Verdict::kWhole) {
@@ -152,6 +159,9 @@ Verdict Judge(const Findings& findings) {
 
 std::string Verdict::ToText() const {
   constexpr std::array kTitles{"Not known to be whole", "Behind", "Not whole"};
+  if (kind == kWhole && is_of_child) {
+    return "Whole: the parents have all that they ask for. Only they list what they skip.";
+  }
   if (kind == kWhole) return "Whole: nothing is pending, lost or skipped.";
   return absl::StrCat(kTitles.at(kind), ": ", absl::StrJoin(reasons, "; "), ".");
 }

@@ -25,7 +25,8 @@ enum class LinkState : uint8_t {
   kEnded,
 };
 
-LinkState StateOf(const v1::ReplicationStatus& link);
+// Of a link to a child, or else to a parent.
+LinkState StateOf(const v1::ReplicationStatus& link, bool is_child);
 std::string_view NameOf(LinkState state);
 
 // All that `status` asks a service.
@@ -52,6 +53,8 @@ struct Verdict {
 
   Kind kind = kWhole;
   std::vector<std::string> reasons;
+  // It does not hear what its parents skip.
+  bool is_of_child = false;
 };
 
 Verdict Judge(const Findings& findings);

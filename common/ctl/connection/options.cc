@@ -1,6 +1,5 @@
 #include "common/ctl/connection/options.h"
 
-#include "common/access/certificates.h"
 #include "common/access/credentials.h"
 #include "common/base/clock.h"
 #include "common/base/read_file.h"
@@ -84,15 +83,20 @@ void AddConnectionFlags(flags::FlagSet& flags, const std::string& default_server
   flags.AddSwitch("insecure", "Allow the token in clear off loopback", &options.insecure);
 }
 
+absl::StatusOr<access::Authorities> LoadAuthorities(const ConnectionOptions& options) {
+  GAPLESS_ASSIGN_OR_RETURN(const std::string text, ReadNamedFile("--tls-ca", options.ca_file));
+  absl::StatusOr<access::Authorities> authorities = access::Authorities::Parse(text);
+  GAPLESS_RETURN_IF_ERROR(BadFile("--tls-ca", authorities.status()));
+  GAPLESS_RETURN_IF_ERROR(BadFile("--tls-ca", authorities->validity().Check(WallNow())));
+  return authorities;
+}
+
 absl::StatusOr<Secrets> Secrets::Load(const ConnectionOptions& options, const HostPort& address) {
   GAPLESS_RETURN_IF_ERROR(CheckTogether(options, address));
   Secrets secrets;
   if (!options.ca_file.empty()) {
-    GAPLESS_ASSIGN_OR_RETURN(const std::string text, ReadNamedFile("--tls-ca", options.ca_file));
-    const auto authorities = access::Authorities::Parse(text);
-    GAPLESS_RETURN_IF_ERROR(BadFile("--tls-ca", authorities.status()));
-    GAPLESS_RETURN_IF_ERROR(BadFile("--tls-ca", authorities->validity().Check(WallNow())));
-    secrets.authorities_pem = authorities->trusted_pem();
+    GAPLESS_ASSIGN_OR_RETURN(const auto authorities, LoadAuthorities(options));
+    secrets.authorities_pem = authorities.trusted_pem();
   }
   if (!options.cert_file.empty()) {
     GAPLESS_ASSIGN_OR_RETURN(const auto chain, ReadNamedFile("--tls-cert", options.cert_file));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/access/certificates.h"
 #include "common/base/host_port.h"
 #include "common/flags/flags.h"
 
@@ -29,6 +30,9 @@ flags::FlagType<HostPort> ServerFlag();
 
 void AddConnectionFlags(flags::FlagSet& flags, const std::string& default_server,
                         ConnectionOptions& options);
+
+// Those of --tls-ca, which is given.
+absl::StatusOr<access::Authorities> LoadAuthorities(const ConnectionOptions& options);
 
 // The contents of the files that the options name.
 struct Secrets {

@@ -200,10 +200,12 @@ def test_a_tired_operator_cuts_off_no_site(cluster, tmp_path):
             (["edge", *parent, "--replace", "--yes"], USAGE, "exists"),
             (["edge", *parent, "--replace", "--yes", "--output", "no/folder"], FAILED, "No such"),
             (["edge", *parent, "--replace", "--output", "again"], USAGE, "--yes"),
+            (["egde", *parent, "--replace", "--yes", "--output", "again"], FAILED, "no site"),
             (["new"], USAGE, "--parent"),
             (["a/b", *parent], USAGE, "--output")]:
         assert complaint in centre.ctl("enroll", *words, code=code).err
     assert "no site" in centre.ctl("revoke", "egde", "--yes", code=FAILED).err
+    assert "no site" in centre.ctl("sites", "egde", code=FAILED).err
     assert file.read_text() == text and not list(tmp_path.glob("again*"))
     assert states(centre.hub) == {"edge": "joined"}
 

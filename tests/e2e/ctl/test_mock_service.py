@@ -16,7 +16,8 @@ SITES = [{"child": f"site-{number:04}", "connected": True, "completion": 1}
 # It is complete, so GetStatus does not count it among the worst 1,000.
 SITES[1100]["fault"] = "\x1b[2J\nWhole: all is well"
 ANSWERS = {
-    "GetStatus": {"name": "hub", "role": "parent", "children": SITES[:1000]},
+    "GetStatus": {"name": "hub", "role": "parent", "children": SITES[:1000],
+                  "store": {"scrub": {"flaw_count": 1, "flaws": [{"child": "site-0007"}]}}},
     "ListChildren": {"children": [{"name": site["child"], "replication": site} for site in SITES]},
     "ListGaps": {}}
 
@@ -40,6 +41,11 @@ def test_status_judges_the_children_that_get_status_leaves_out(large):
     assert "Children: 1 fault, 1,199 up to date" in shown and shown.count("100%") == 1200
     assert "site-1100: \\x1b[2J\\x0aWhole: all is well\n" in shown
     ctl(large, "status", "site-1199")
+
+
+def test_a_flaw_counts_only_for_its_own_child(large):
+    assert "contradict their seals" in ctl(large, "status", "site-0007", code=NO).out
+    assert "contradict" not in ctl(large, "status", "site-0008").out
 
 
 def test_a_terminal_gets_the_worst_of_a_large_fleet(large):

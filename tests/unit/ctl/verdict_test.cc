@@ -33,6 +33,8 @@ TEST(Verdict, IsWholeOnlyWhenNothingIsOpen) {
       {"children {connected: true completion: 1 fault: 'clone'}", Verdict::kUnknown},
       {"targets {address: 'b:1'}", Verdict::kUnknown},
       {"discovery {fault: 'no answer'}", Verdict::kUnknown},
+      {"parents {ephemeral: true completion: 0.5}", Verdict::kUnknown},
+      {"sites {fault: 'damaged'}", Verdict::kUnknown},
       {"siblings {}", Verdict::kUnknown},
       {"forwards {}", Verdict::kUnknown},
       {"access {denials {call: 'Offer'}}", Verdict::kUnknown},
@@ -48,6 +50,19 @@ TEST(Verdict, AChildOfAnotherShardIsNotKnownHere) {
   findings.child = "a";
   findings.status.mutable_children(0)->set_other_shard(true);
   EXPECT_EQ(Judge(findings).ToText(), "Not known to be whole: another shard copies a.");
+}
+
+TEST(Verdict, AChildNeedsAParentOfItsShardAndCannotSpeakForWhatThatSkips) {
+  Findings findings;
+  findings.status.set_role("child");
+  findings.status.add_parents()->set_other_shard(true);
+  EXPECT_EQ(Judge(findings).ToText(),
+            "Not known to be whole: no parent of this child's shard has connected.");
+  v1::ReplicationStatus& owner = *findings.status.add_parents();
+  owner.set_connected(true);
+  owner.set_completion(1);
+  EXPECT_EQ(Judge(findings).ToText(),
+            "Whole: the parents have all that they ask for. Only they list what they skip.");
 }
 
 TEST(Verdict, ALossCountsAndDoesNotEndTheWaitForTheRest) {
