@@ -13,6 +13,7 @@
 #include "child-svc/scrape_config/endpoint.h"
 #include "child-svc/scrape_config/target_groups.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/kubernetes/in_cluster.h"
 #include "common/kubernetes/watcher.h"
 
@@ -126,16 +127,33 @@ class KubernetesProvider : public Provider {
     MakeGroups(own, known);
   }
 
+  static std::string Limits() {
+    return absl::StrCat("the limit is ", kMaxListedTargets, " targets, with ", kMaxListedLabels,
+                        " labels or ", FormatSize(kMaxListedLabelBytes), " together");
+  }
+
+  bool IsPastLimitsAlone(const kubernetes::Object& object, const KubernetesObjects& known) const {
+    TargetBudget budget;
+    KubernetesTargets(object, config_, known, budget);
+    return budget.is_spent();
+  }
+
   void MakeGroups(const kubernetes::Objects& own, const KubernetesObjects& known) {
     Groups groups;
     TargetBudget budget;
     for (const auto& [key, object] : own) {
+      const TargetBudget before = budget;
       TargetGroup group = KubernetesTargets(*object, config_, known, budget);
+      // Whoever may make one object must not end the discovery of all others.
+      if (budget.is_spent() && IsPastLimitsAlone(*object, known)) {
+        last_.errors.push_back(
+            absl::StrCat("kubernetes_sd_configs: ", Quoted(key.first + "/" + key.second),
+                         " is left out, since ", Limits()));
+        budget = before;
+        continue;
+      }
       if (budget.is_spent()) {
-        last_.errors.push_back(absl::StrCat("kubernetes_sd_configs: the limit is ",
-                                            kMaxListedTargets, " targets, with ", kMaxListedLabels,
-                                            " labels or ", FormatSize(kMaxListedLabelBytes),
-                                            " together: select fewer"));
+        last_.errors.push_back(absl::StrCat("kubernetes_sd_configs: ", Limits(), ": select fewer"));
         targets_ = budget.targets();
         return;
       }

@@ -139,6 +139,18 @@ def test_bad_answers_leave_the_last_targets(cluster, server, event, words):
     wait_until(lambda: not errors(child), "the fault to end")
 
 
+def test_a_pod_that_passes_the_limits_by_itself_costs_no_other(cluster, server):
+    child = discovering(cluster, config_text(job(server.server_port)))
+    server.wait_for_watch("7")
+    huge = server.pod("huge", "8")
+    huge["metadata"]["annotations"] = {"notes": "x" * 250_000}
+    huge["spec"]["containers"][0]["ports"] *= 700
+    server.send("ADDED", huge)
+    server.send("ADDED", server.pod("z", "9"))
+    wait_for_fault(child, '"shop/huge" is left out')
+    wait_for_pods(child, "a", "z")
+
+
 def test_a_check_opens_no_connection_and_a_silent_server_delays_no_stop(cluster):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         selectors = [{"role": "pod", "field": "spec.nodeName=${NODE_NAME}"}]
