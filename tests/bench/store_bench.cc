@@ -1,5 +1,3 @@
-#include <cstdlib>
-#include <filesystem>
 #include <random>
 
 #include "common/base/status.h"
@@ -8,6 +6,7 @@
 #include "tests/bench/report.h"
 #include "tests/bench/tool/data_set.h"
 #include "tests/support/parts.h"
+#include "tests/support/temporary_directory.h"
 
 // A child's store on RocksDB, with synced writes, in the directory for temporary files.
 namespace gapless {
@@ -22,15 +21,10 @@ const Trace& Rows() {
 class ScratchStore {
  public:
   ScratchStore() {
-    GAPLESS_CHECK(::mkdtemp(directory_.data()) != nullptr);
-    disk_ = rocks::RocksDisk::Lock(directory_, rocks::RocksOptionsFor(uint64_t{1} << 30, false))
-                .value();
+    disk_ =
+        rocks::RocksDisk::Lock(directory_.path(), rocks::RocksOptionsFor(uint64_t{1} << 30, false))
+            .value();
     Reopen();
-  }
-
-  ~ScratchStore() {
-    store_.reset();
-    std::filesystem::remove_all(directory_);
   }
 
   void Reopen() {
@@ -68,7 +62,7 @@ class ScratchStore {
   uint64_t written_bytes() const { return store_->stats().written_bytes; }
 
  private:
-  std::string directory_ = std::filesystem::temp_directory_path() / "store_bench.XXXXXX";
+  const TemporaryDirectory directory_;
   std::unique_ptr<tables::Disk> disk_;
   std::unique_ptr<store::Store> store_;
 };

@@ -1,19 +1,17 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
 
-#include "common/base/status.h"
+#include "tests/support/temporary_directory.h"
 
 namespace gapless::child {
 
 // A temporary directory that looks like a small machine's /proc.
 class FakeProc {
  public:
-  FakeProc() : path_(std::filesystem::temp_directory_path() / "gapless-proc-XXXXXX") {
-    GAPLESS_CHECK(mkdtemp(path_.data()) != nullptr);
+  FakeProc() {
     Write("stat",
           "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 101 102 103 104 505 106 107 108 109 110\nintr 11 1 2\n"
           "ctxt 12\nbtime 13\nprocesses 14\nprocs_running 15\nprocs_blocked 16\nsoftirq 1 2\n");
@@ -28,22 +26,16 @@ class FakeProc {
           "    lo: 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n"
           "  eth0:1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n");
   }
-  FakeProc(const FakeProc&) = delete;
-  FakeProc& operator=(const FakeProc&) = delete;
-  ~FakeProc() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return directory_.path(); }
   void Write(const std::string& file, const std::string& text) const {
-    std::filesystem::create_directories(std::filesystem::path(path_ + "/" + file).parent_path());
-    std::ofstream(path_ + "/" + file) << text;
+    std::filesystem::create_directories(std::filesystem::path(path() + "/" + file).parent_path());
+    std::ofstream(path() + "/" + file) << text;
   }
-  void Remove(const std::string& file) const { std::filesystem::remove(path_ + "/" + file); }
+  void Remove(const std::string& file) const { std::filesystem::remove(path() + "/" + file); }
 
  private:
-  std::string path_;
+  TemporaryDirectory directory_;
 };
 
 }  // namespace gapless::child

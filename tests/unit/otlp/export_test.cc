@@ -11,11 +11,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "child-svc/otlp/json.h"
-#include "child-svc/otlp/names.h"
 #include "child-svc/otlp/receiver.h"
 #include "common/base/status.h"
 #include "common/query/sample_text.h"
 #include "opentelemetry/metrics_service.pb.h"
+#include "tests/unit/otlp/requests.h"
 
 namespace gapless::child::otlp {
 namespace {
@@ -26,8 +26,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
-
-constexpr int64_t kNow = 1'700'000'000'000;
 
 // Describes each sample in a line. Its time is relative to kNow, and left out if it is that.
 class LineSink final : public SampleSink {
@@ -80,38 +78,6 @@ class LineSink final : public SampleSink {
   }
 };
 
-// The tests write JSON with single quotes, and with NOW for the time of a point.
-std::string Json(const std::string& text) {
-  return absl::StrReplaceAll(
-      text, {{"'", "\""}, {"NOW", absl::StrCat("\"timeUnixNano\":\"", kNow, "999999\"")}});
-}
-std::string At(int64_t offset) { return absl::StrCat("'timeUnixNano':", kNow + offset, "000000"); }
-std::string Text(const std::string& key, const std::string& value) {
-  return absl::StrFormat("{'key':'%s','value':{'stringValue':'%s'}}", key, value);
-}
-std::string Times(int count, const std::string& item) {
-  return absl::StrJoin(std::vector(count, item), ",");
-}
-std::string Nested(int depth) {
-  std::string value = "{}";
-  while (depth-- > 0) value = absl::StrCat("{'arrayValue':{'values':[", value, "]}}");
-  return value;
-}
-std::string Gauge(const std::string& points, const std::string& name = "m") {
-  return absl::StrFormat("{'name':'%s','gauge':{'dataPoints':[%s]}}", name, points);
-}
-std::string Cumulative(const std::string& kind, const std::string& points) {
-  return absl::StrFormat(
-      "{'name':'m','%s':{'aggregationTemporality':2,'isMonotonic':true,'dataPoints':[%s]}}", kind,
-      points);
-}
-std::string Request(const std::string& metrics, const std::string& resource = "",
-                    const std::string& scope = "") {
-  return Json(absl::StrFormat(
-      "{'resourceMetrics':[{'scopeMetrics':[{%s'metrics':[%s]}],'resource':{'attributes':[%s]}}]}",
-      scope, metrics, resource));
-}
-
 class ExportTest : public testing::Test {
  protected:
   // Returns the message of the partial success.
@@ -134,37 +100,6 @@ class ExportTest : public testing::Test {
   const Intake intake_{"edge", filter_, sink_, omissions_};
   int64_t rejected_ = 0;
 };
-
-TEST(Names, AMetricGetsEachEndingOnce) {
-  using enum TypeSuffix;
-  for (const auto& [name, unit, suffix, expected] :
-       std::vector<std::tuple<const char*, const char*, TypeSuffix, const char*>>{
-           {"http.server.duration", "ms", kNone, "http_server_duration_milliseconds"},
-           {"sent", "By", kTotal, "sent_bytes_total"},
-           {"sent_bytes_total", "By", kTotal, "sent_bytes_total"},
-           {"sent.total", "By", kTotal, "sent_bytes_total"},
-           {"total.sent", "", kTotal, "total_sent_total"},
-           {"subtotal", "", kTotal, "subtotal_total"},
-           {"total", "", kTotal, "total"},
-           {"megabytes", "By", kNone, "megabytes_bytes"},
-           {"packets", "{packet}", kTotal, "packets_total"},
-           {"sent", "By{out/in}", kNone, "sent_bytes"},
-           {"speed", "m/s", kNone, "speed_meters_per_second"},
-           {"io.bytes", "By/s", kNone, "io_bytes_per_second"},
-           {"rate_per_second", "{request}/s", kNone, "rate_per_second"},
-           {"beats", "1/min", kNone, "beats_per_minute"},
-           {"load", "1", kRatioIfUnitless, "load_ratio"},
-           {"load.ratio", "1", kRatioIfUnitless, "load_ratio"},
-           {"events", "1", kTotal, "events_total"},
-           {"use", "%", kRatioIfUnitless, "use_percent"},
-           {"energy", "kW.h", kNone, "energy_kW_h"},
-           {"__a..b-ü-c:d_", "", kNone, "a_b_c:d"},
-           {"5xx", "", kNone, "_5xx"},
-           {"温度", "Cel", kTotal, ""},
-       }) {
-    EXPECT_EQ(MetricName(name, unit, suffix), expected) << name;
-  }
-}
 
 TEST_F(ExportTest, NumbersKeepTheirValuesAndGetTheirTypes) {
   EXPECT_THAT(
@@ -436,26 +371,6 @@ TEST_F(ExportTest, JsonIsReadAsPeopleAndProgramsWriteIt) {
                      "\r\n"),
               ElementsAre("m 1e+20"));
   EXPECT_THAT(Stored("{}"), IsEmpty());
-}
-
-TEST(Json, AnErrorNamesItsPlace) {
-  const std::string deep = Nested(1000);
-  for (const auto& [json, error] : std::vector<std::pair<std::string, std::string>>{
-           {Request(Gauge("{},{'asInt':1.5}")),
-            "resourceMetrics[0].scopeMetrics[0].metrics[0].gauge.dataPoints[1].asInt: expected an "
-            "integer"},
-           {Request(Gauge("{'timeUnixNano':'18446744073709551616'}")), "within its range"},
-           {Request("{'name':7}"), "name: expected a string"},
-           {Request("", "{'value':" + deep + "}"), "expected less nesting"},
-           {Json("{'resourceMetrics':{}}"), "expected an array"},
-           {Json("{'resourceMetrics':[{}"), "not a JSON object"},
-           {"[]", "not a JSON object"},
-           {"", "not a JSON object"},
-           {"{}\n{}", "more after"},
-           {"\xff\xfe{", "UTF-16"},
-       }) {
-    EXPECT_THAT(MessageOf(JsonToProtobuf(json).status()), HasSubstr(error));
-  }
 }
 
 }  // namespace

@@ -128,13 +128,9 @@ uint64_t SeedOfRound() {
 
 FaultyFiles::FaultyFiles()
     : env_(std::make_unique<HastyEnv>(
-          rocksdb::NewCompositeEnv(GuardTableFiles(std::make_shared<System>(*this))))) {
-  std::string pattern = std::filesystem::temp_directory_path() / "gapless-XXXXXX";
-  GAPLESS_CHECK(::mkdtemp(pattern.data()) != nullptr);
-  root_ = pattern;
-}
+          rocksdb::NewCompositeEnv(GuardTableFiles(std::make_shared<System>(*this))))) {}
 
-FaultyFiles::~FaultyFiles() { RemoveTree(root_); }
+FaultyFiles::~FaultyFiles() = default;
 
 std::unique_ptr<RocksDisk> FaultyFiles::Lock(RocksOptions options) {
   options.env = env_.get();

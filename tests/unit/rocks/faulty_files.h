@@ -10,6 +10,7 @@
 #include <string>
 
 #include "common/rocks/rocks_disk.h"
+#include "tests/support/temporary_directory.h"
 
 namespace gapless::rocks {
 
@@ -45,7 +46,8 @@ class FaultyFiles {
   class File;
   class System;
 
-  std::filesystem::path root_;
+  const TemporaryDirectory directory_;
+  const std::filesystem::path root_ = directory_.path();
   std::unique_ptr<rocksdb::Env> env_;
   std::mutex mutex_;
   std::map<std::string, uint64_t> synced_bytes_;
