@@ -81,6 +81,7 @@ parent:
     annotations: {}
 
   # NetworkPolicy peers that may reach each port. An empty list admits nobody but the chart's pods.
+  # With `external`, an empty `grpc` admits anyone, and any other must list the outside children too.
   allow:
     grpc: []
     http:
@@ -166,7 +167,8 @@ child:
     maxDisk: ""
     # Of a DaemonSet. By default /var/lib/gapless/NAMESPACE/FULLNAME.
     hostPath: ""
-    # An init container gives that directory to user 65532. Without it, you create it on each node.
+    # An init container gives that directory to user 65532, and refuses one that has other files.
+    # Without it, you create it on each node.
     chown: true
 
   # The rest is as for the parents. For example {interval: 5s, scrape: ["app=http://app/metrics"]}

@@ -1,7 +1,9 @@
 {{/* What values.schema.json cannot say, or not in clear words. */}}
 {{- define "gapless.checkValues" -}}
 {{- $upstream := .Values.child.upstream -}}
-{{- if not (include "gapless.roles" .) -}}
+{{- if not (regexMatch "^[a-z]" (include "gapless.fullname" .)) -}}
+  {{- fail "a Service's name must start with a letter: rename the release, or set fullnameOverride" -}}
+{{- else if not (include "gapless.roles" .) -}}
   {{- fail "parent.enabled and child.enabled are both false: there is nothing to install" -}}
 {{- else if .Values.child.enrolmentSecret -}}
   {{- if or .Values.parent.enabled (ne .Values.child.kind "StatefulSet") (ne (int .Values.child.replicas) 1) -}}

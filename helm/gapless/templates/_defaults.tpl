@@ -4,6 +4,8 @@ So those are repeated here, and each file that makes resources starts by filling
 */}}
 {{- define "gapless.fillValues" -}}
 {{- $defaults := include "gapless.newerValues" . | fromYaml -}}
+{{- /* A default label that was set to null must not come back. */ -}}
+{{- if hasKey (.Values.datasource | default dict) "labels" }}{{ $_ := unset $defaults.datasource "labels" }}{{ end -}}
 {{- range $key, $value := mergeOverwrite $defaults (pick .Values "clusterDomain" "check" "child" "datasource") -}}
   {{- $_ := set $.Values $key $value -}}
 {{- end -}}

@@ -196,7 +196,7 @@ spec:
   {{- if and $isDaemon $own.storage.chown }}
     # The kubelet creates a hostPath for root, and fsGroup does not apply to it.
     - name: own-data
-      command: [install, --directory, --owner=65532, --group=65532, --mode=0700, /data]
+      command: [bash, -c, {{ include "gapless.script" (dict "root" .root "name" "own-data") }}, own-data, /data]
       {{- include "gapless.containerBasics" .root | nindent 6 }}
           add: [CHOWN, FOWNER]
         runAsNonRoot: false

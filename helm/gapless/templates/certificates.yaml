@@ -46,6 +46,10 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "gapless.metadata" (dict "root" . "role" "child" "suffix" "-trust") | nindent 2 }}
+{{- $own := $ca.Cert | default "" }}
+{{- with .Values.child.tls.existingSecret }}
+  {{- $own = lookup "v1" "Secret" $.Release.Namespace . | dig "data" "ca.crt" "" | b64dec }}
+{{- end }}
 data:
-  ca.crt: {{ print (trim .Values.child.upstream.ca | trimPrefix "\ufeff") "\n" ($ca.Cert | default "") | toJson }}
+  ca.crt: {{ print (trim .Values.child.upstream.ca | trimPrefix "\ufeff") "\n" $own | toJson }}
 {{- end }}

@@ -49,5 +49,5 @@ metadata:
   {{- include "gapless.metadata" (dict "root" . "role" "datasource" "labels" $given.labels "namespace" $given.namespace) | nindent 2 }}
 data:
   {{- /* The sidecar puts the files of all Secrets into one directory. */}}
-  {{ .Release.Namespace }}-{{ include "gapless.fullname" . }}.yaml: {{ dict "apiVersion" 1 "datasources" $sources | toYaml | b64enc }}
+  {{ .Release.Namespace }}-{{ include "gapless.fullname" . }}.yaml: {{ dict "apiVersion" 1 "prune" true "datasources" $sources | toYaml | b64enc }}
 {{- end }}

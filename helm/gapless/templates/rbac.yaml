@@ -12,7 +12,14 @@ automountServiceAccountToken: false
 {{- $namespaces := list $.Release.Namespace }}
 {{- $rule := dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") }}
 {{- if eq $role "child" }}
-  {{- $namespaces = $.Values.child.scrape.pods.namespaces | default (list "") }}
+  {{- $namespaces = list }}
+  {{- range (include "gapless.scrapeConfig" $ | fromYaml).scrape_configs }}
+    {{- range .kubernetes_sd_configs }}
+      {{- if and (not .api_server) (has .role (list "pod" "endpoints" "endpointslice")) }}
+        {{- $namespaces = $.Values.child.scrape.pods.namespaces | default (list "") }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
   {{- $rule = dict "apiGroups" (list "") "resources" (list "pods") }}
 {{- end }}
 {{- range $namespace := $namespaces }}

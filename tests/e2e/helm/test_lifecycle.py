@@ -165,6 +165,17 @@ def test_each_half_may_ask_the_api_only_for_what_it_discovers(release):
     assert not rights("child", "default")
 
 
+def test_children_with_a_hub_elsewhere_still_trust_their_own_authority(release):
+    release.add_secret("my-tls", {"ca.crt": "my authority"})
+    hubs = "-----BEGIN CERTIFICATE-----"
+    release.apply({"parent": {"enabled": False}, "child": {
+        "tls": {"existingSecret": "my-tls"},
+        "upstream": {"addresses": ["hub:7420"], "name": "hub", "ca": hubs}}})
+    trusted = release.plane.run(["kubectl", "-n", release.namespace, "get", "configmap",
+                                 "gapless-child-trust", "-o", r"jsonpath={.data.ca\.crt}"])
+    assert trusted == f"{hubs}\nmy authority"
+
+
 def test_the_data_source_has_the_users_own_authority_and_token(release):
     release.add_secret("my-tls", {"ca.crt": "my authority"})
     release.add_secret("my-tokens", {"parent-read": "a$token\n"})

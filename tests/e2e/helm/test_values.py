@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import ssl
+import subprocess
 import tomllib
 
 import pytest
@@ -248,14 +249,44 @@ def test_with_more_shards_than_copies_each_parent_is_a_data_source(render):
             "enabled": True, "namespace": "grafana"}}))["Secret", "gapless-datasource"]
         assert secret["metadata"]["namespace"] == "grafana"
         assert secret["metadata"]["labels"]["grafana_datasource"] == "1"
-        listed = yaml.safe_load(files_of(secret)["default-gapless.yaml"])["datasources"]
-        return {one["name"]: one["url"] for one in listed}
+        file = yaml.safe_load(files_of(secret)["default-gapless.yaml"])
+        assert file["prune"]
+        return {one["name"]: one["url"] for one in file["datasources"]}
 
     assert sources(2) == {"Gapless": "https://gapless-parent.default.svc:7421"}
     assert sources(3) == {
         f"Gapless {index}":
         f"https://gapless-parent-{index}.gapless-parent-headless.default.svc:7421"
         for index in range(3)}
+
+
+def test_the_data_sources_default_label_can_be_removed(render):
+    objects = parse(render({"datasource": {"enabled": True, "labels": {
+        "grafana_datasource": None, "mine": "1"}}}))
+    labels = objects["Secret", "gapless-datasource"]["metadata"]["labels"]
+    assert "mine" in labels and "grafana_datasource" not in labels
+
+
+@pytest.mark.parametrize("discovery, may_read_pods", [
+    ({"role": "endpointslice"}, True), ({"role": "node"}, False),
+    ({"role": "pod", "api_server": "https://elsewhere.example.com"}, False)])
+def test_a_child_may_read_pods_only_for_a_job_that_needs_them(render, discovery, may_read_pods):
+    objects = parse(render({"child": {"scrape": {"pods": {"enabled": False}, "jobs": [
+        {"job_name": "db", "kubernetes_sd_configs": [discovery]}]}}}))
+    assert ("ClusterRole" in {kind for kind, _ in objects}) == may_read_pods
+
+
+def test_a_release_that_cannot_name_a_service_is_refused(render):
+    with pytest.raises(AssertionError, match="must start with a letter"):
+        render({}, name="1metrics")
+
+
+def test_a_host_path_with_other_files_is_left_alone(tmp_path):
+    (tmp_path / "syslog").touch()
+    tmp_path.chmod(0o755)
+    done = subprocess.run(["bash", CHART / "files/own-data.sh", tmp_path], capture_output=True)
+    assert done.returncode == 1 and b"has other files" in done.stderr
+    assert tmp_path.stat().st_mode & 0o777 == 0o755
 
 
 def selects(selector, labels):

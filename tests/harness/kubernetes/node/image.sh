@@ -3,7 +3,7 @@
 # Writes the images of Gapless and of a pod's sandbox. The first is like the Dockerfile's last stage,
 # but is put together from this machine's files, which takes a second and needs no registry.
 set -euo pipefail
-programs=("$1"/gapless{-child,-parent,ctl} /usr/bin/{bash,curl,grep,install,sleep})
+programs=("$1"/gapless{-child,-parent,ctl} /usr/bin/{bash,curl,grep,install,ls,sleep,stat})
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/root
