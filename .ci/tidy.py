@@ -21,7 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gapless" / "tidy"
 CACHE_SECONDS = 30 * 24 * 3600
-TIDY = ["clang-tidy-19", "--quiet", "-p", "build", "--extra-arg=-Wno-error",
+# From version 22 on, the checks pass over system headers, which took most of their time.
+TIDY = ["clang-tidy-22", "--quiet", "-p", "build", "--extra-arg=-Wno-error",
         "--extra-arg=-Wthread-safety"]
 
 

@@ -24,7 +24,8 @@ class ChangedSpans {
   const Map::Span* begin() const {
     return bytes_.empty() ? nullptr : reinterpret_cast<const Map::Span*>(bytes_.view().data());
   }
-  const Map::Span* end() const { return begin() + bytes_.size() / sizeof(Map::Span); }
+  const Map::Span* end() const { return begin() + size(); }
+  size_t size() const { return bytes_.size() / sizeof(Map::Span); }
   Map ToMap() const { return Map(std::span(begin(), end())); }
 
  private:
