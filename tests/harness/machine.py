@@ -20,6 +20,7 @@ gapless-child() { service gapless-child "$@"; }
 gapless-parent() { service gapless-parent "$@"; }
 systemctl() { order systemctl "$@"; }
 kill() { order kill "$@"; }
+wait() { :; }
 # The package's users exist only in tests/packaging.
 chgrp() { :; }
 runuser() { "${@:4}"; }
