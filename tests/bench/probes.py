@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Callable, Protocol
 
 MIB = 1 << 20
+IDLE_SECONDS = 3
 QUIET_SHARE = 0.05
 
 
@@ -56,6 +57,15 @@ def wait_quiet(*processes: Process) -> None:
         before = sum(map(cpu_seconds, processes))
         time.sleep(0.5)
         if sum(map(cpu_seconds, processes)) - before < 0.5 * QUIET_SHARE:
+            return
+
+
+def wait_idle(process: Process) -> None:
+    """Likewise for work that begins late or rests in between, however long it takes."""
+    while True:
+        before = cpu_seconds(process)
+        time.sleep(IDLE_SECONDS)
+        if cpu_seconds(process) - before < IDLE_SECONDS * QUIET_SHARE:
             return
 
 

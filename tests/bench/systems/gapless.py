@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 
 from bench.client import WRITE_PATH, download, metric_total, post_each
 from bench.data import DataSet
-from bench.probes import wait_quiet
+from bench.probes import wait_idle, wait_quiet
 from bench.systems.pair import OWN_SERIES, SCRAPE_JOB, Intake, retention_days
 from bench.trial import Trial
 from harness.cluster import Cluster
@@ -118,5 +118,9 @@ class Gapless(Intake):
         child = self.cluster.child(**_retention(retention_days(data)))
         load(child, data)
         wait_quiet(child)
+        # A child that had collected this would have sealed it. After an import it puts that off
+        # ever longer, until the next start.
+        child.restart()
+        wait_idle(child)
         child.stop()
         shutil.move(child.data_dir, directory)
