@@ -98,6 +98,8 @@ def conditions(results: Results) -> str:
     everything = results.all()
     runs = listed({str(len(measured.runs)) for *_, measured in everything}, " or ")
     versions = {f"{SYSTEMS[system].title} {measured.version}" for _, system, measured in everything}
-    return (f"Each figure is the median of {runs} runs, with the range in brackets.\n"
+    method = ("of one run" if runs == "1"
+              else f"the median of {runs} runs, with the range in brackets")
+    return (f"Each figure is {method}.\n"
             f"Machine: {listed({measured.machine for *_, measured in everything}, '; ')}.\n"
             f"Versions: {listed(versions, ', ')}.\n")

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import uuid
-from typing import Callable, Iterator
+from functools import partial
+from typing import Callable, Iterator, Optional
 
 from bench.data import DataSet
 from bench.probes import file_bytes
@@ -64,9 +65,9 @@ class Netdata(Pair):
             first = min(chart["first_entry"] for chart in self._charts(self.parent)) + 1
             last = first + data.rows - 3
         for chart in range(self._count_charts(data)):
-            heading, *lines = self.parent.get(
-                f"{HOST}/data", chart=f"bench.c{chart}", after=first - data.interval, before=last,
-                format="csv", options="seconds,flip,unaligned").replace(b"null", b"nan").split()
+            table = wait_until(partial(self._table, chart, first - data.interval, last),
+                               f"Netdata to answer for chart {chart}", timeout=10)
+            heading, *lines = table.replace(b"null", b"nan").split()
             rows = [row for line in lines if first <= int((row := line.split(b","))[0]) <= last]
             times, *columns = map(b",".join, zip(*rows))
             for dimension, values in zip(heading.split(b",")[1:], columns):
@@ -81,6 +82,16 @@ class Netdata(Pair):
         if self._live_since:
             return counts["exact"] + counts["rounded"] > counts["samples"] / 2
         return super().is_good(counts)
+
+    def _table(self, chart: int, after: int, before: int) -> Optional[bytes]:
+        """A parent lists a chart some time before its queries find it."""
+        try:
+            return self.parent.get(f"{HOST}/data", chart=f"bench.c{chart}", after=after,
+                                   before=before, format="csv", options="seconds,flip,unaligned")
+        except AssertionError as fault:
+            if "No metrics" not in str(fault):
+                raise
+            return None
 
     def _start_parent(self) -> Config:
         """Returns the stream.conf of its child."""
