@@ -152,7 +152,7 @@ class WipedSiblingTest : public SiblingsTest {
   void Await(Machine& lender, Machine& asker) {
     cluster_.Connect(&lender, &asker, {Millis(1), 1000}, Role::kReceiver, /*is_sibling=*/true);
     Settle();
-    ASSERT_FALSE(asker.store().Read().value().Find("child")->AwaitedSpan().empty());
+    ASSERT_EQ(asker.store().Read().value().Find("child")->AwaitedSpan(), Range(0, kEnd));
   }
   static void Wipe(Machine& machine) {
     machine.Crash();
