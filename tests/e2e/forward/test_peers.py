@@ -169,9 +169,10 @@ def test_thanos_that_takes_only_empty_requests_is_down_and_then_gets_all_in_orde
         parent = cluster.parent(child, forward=thanos.url, catch_up="in-order")
         with writer.live(["load"]):
             wait_until(lambda: parent.metrics().forward("samples_total", path="live"), "live rows")
+            wait_until(lambda: parent.metrics().forward("queue_size") == 0, "the backlog to be sent")
             thanos.is_ready = False
             wait_until(lambda: parent.metrics().forward("queue_size"), "rows to be queued")
-            assert parent.metrics().forward("up") == 0
+            wait_until(lambda: parent.metrics().forward("up") == 0, "the outage")
             thanos.is_ready = True
             wait_until(lambda: parent.metrics().forward("up") == 1, "the recovery")
         wait_forwarded(parent, thanos, with_child(writer.confirmed, "edge"))
