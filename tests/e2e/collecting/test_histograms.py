@@ -215,6 +215,12 @@ def forward_to(cluster, child, url, **keys):
     return parent
 
 
+def wait_for_forwarding(parent, child):
+    # The completion is also 1 before the parent has heard what the child holds.
+    wait_complete(parent, child)
+    wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the forwarding")
+
+
 @each_version
 def test_forwarding_gives_prometheus_the_same(cluster, child, current, tmp_path, version):
     times = past(40)
@@ -223,7 +229,7 @@ def test_forwarding_gives_prometheus_the_same(cluster, child, current, tmp_path,
     config = "storage: {tsdb: {out_of_order_time_window: 1h}}"
     with Prometheus(tmp_path / "receiver", config, FEATURES, release=current) as receiver:
         parent = forward_to(cluster, child, receiver.write_url, protocol=f'"{version}.0"')
-        wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the forwarding")
+        wait_for_forwarding(parent, child)
         assert answers(receiver, times) == answers_when_written_directly(tmp_path / "direct",
                                                                          current, sent, times)
 
@@ -237,7 +243,7 @@ def test_forwarding_is_exact(cluster, child, version):
                   b"# HELP typed Some help.\n# TYPE typed gauge\ntyped 1\n")
     parent = forward_to(cluster, child, f"http://{other.http_address}/api/v1/write",
                         protocol=f'"{version}.0"')
-    wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the forwarding")
+    wait_for_forwarding(parent, child)
     assert held(other) == held(child)
     if version == 2:
         assert [chart.help for chart in other.admin.list("charts", match=["typed"])] == [
@@ -257,7 +263,7 @@ def test_exemplars_can_be_kept_from_a_receiver(cluster, child):
     write(child, every_sort(past(3)))
     with Receiver() as receiver:
         parent = forward_to(cluster, child, receiver.url, omit_exemplars="true")
-        wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the forwarding")
+        wait_for_forwarding(parent, child)
         all_series = [series for request in receiver.requests for series in request.timeseries]
     assert any(series.histograms for series in all_series)
     assert not any(series.exemplars for series in all_series)

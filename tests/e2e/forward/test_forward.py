@@ -235,6 +235,9 @@ def test_resend_sends_just_the_selection_to_just_that_receiver(cluster, child, w
     writer.write(times, ["wanted", "other"])
     with Receiver() as second:
         parent = cluster.parent(child, forward=[receiver.url, second.url])
+        # The completion is also 1 before the parent has heard what the child holds.
+        for each in (receiver, second):
+            wait_until(lambda: each.held() == with_child(writer.confirmed, "edge"), "its copy")
         wait_until(lambda: parent.metrics().forward("completion_ratio") == 2, "both copies")
         receiver.taken.clear()
         second.taken.clear()
