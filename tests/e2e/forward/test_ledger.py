@@ -258,7 +258,7 @@ def test_a_full_disk_loses_nothing_of_the_ledger(cluster, child, writer, receive
     receiver.judge = lambda *_: None
     wait_until(lambda: not without(with_child(writer.confirmed, "edge"), receiver.held()),
                "the retries")
-    assert "ledger" in parent.status().forwards[0].fault
+    wait_until(lambda: "ledger" in parent.status().forwards[0].fault, "the ledger's fault")
     disk.free()
     wait_forwarded(parent, receiver, with_child(writer.confirmed, "edge"))
     receiver.judge = lambda *_: (400, "no")

@@ -136,6 +136,7 @@ def test_thanos_refuses_one_late_sample_and_all_else_arrives(cluster, child, wri
         parent = cluster.parent(child, forward=thanos.url)
         writer.write([now()])
         wait_forwarded(parent, thanos, with_child(writer.confirmed, "edge"))
+        wait_until(lambda: parent.metrics().forward("samples_total") == 4, "the answer to be read")
 
         # These all wait in the queue, so the late one shares a request with the others.
         parent.stop()
@@ -169,7 +170,7 @@ def test_thanos_that_takes_only_empty_requests_is_down_and_then_gets_all_in_orde
         parent = cluster.parent(child, forward=thanos.url, catch_up="in-order")
         with writer.live(["load"]):
             wait_until(lambda: parent.metrics().forward("samples_total", path="live"), "live rows")
-            wait_until(lambda: parent.metrics().forward("queue_size") == 0, "the backlog to be sent")
+            wait_until(lambda: parent.metrics().forward("queue_size") == 0, "the backlog to go")
             thanos.is_ready = False
             wait_until(lambda: parent.metrics().forward("queue_size"), "rows to be queued")
             wait_until(lambda: parent.metrics().forward("up") == 0, "the outage")

@@ -148,7 +148,7 @@ def test_three_copies_lose_nothing_that_a_killed_parent_never_sent(cluster, chil
     writer.write([now()])
     for parent in others:
         wait_until(lambda: sharing(parent).unconfirmed_seconds > 99, "the standby's record")
-        assert parent.metrics().forward("completion_ratio") == 1
+        wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "its completion")
         parent.kill()
     active.kill()
     began = now()
