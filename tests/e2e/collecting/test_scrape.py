@@ -185,7 +185,7 @@ def test_the_https_recipe_follows_a_rotated_token(cluster, authority, tls):
             wait_until(lambda: any(seen["Authorization"] == f"Bearer {token}"
                                    for seen in target.requests), "the token")
         assert target.requests[0]["X-Tenant"] == "shop"
-        assert values(child, 'm{job="api"}')
+        wait_until(lambda: values(child, 'm{job="api"}'), "a stored scrape")
 
 
 def test_each_side_checks_the_others_certificate(cluster, authority, tls):

@@ -51,7 +51,8 @@ def test_a_parents_backup_is_started_beside_it(cluster, child, writer):
     twin.start()
     with writer.live():
         wait_until(lambda: "duplicate name" in complaints(twin), "the refusal")
-    assert "--name" in complaints(twin) and "--name" in child.log()
+    assert "--name" in complaints(twin)
+    wait_until(lambda: "--name" in child.log(), "the child to log the refusal")
     wait_for_copy(parent, child, writer.confirmed)
 
     twin.restart(name="drill")

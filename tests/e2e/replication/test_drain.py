@@ -177,6 +177,8 @@ def test_an_ephemeral_child_that_left_whole_is_not_missed_and_its_successor_list
     pod = cluster.child("pod", parent=parent.address, ephemeral=True, drain_timeout=LONG)
     writer = Writer(pod)
     for _ in range(2):
+        # Until it hears of this life, the top lists no child, or still the end of the last one.
+        wait_connected(top, pod)
         writer.write([now()])
         pod.stop()
         assert_same(parent.export(), writer.confirmed)

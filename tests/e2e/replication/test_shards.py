@@ -117,4 +117,4 @@ def test_a_parent_above_follows_a_child_to_its_new_shard(cluster):
     new.start(shard="1/2")
     wait_for_copy(top, writer.child, writer.confirmed)
     assert not kinds_of_gaps(top) and not faults(top)
-    assert [one.standby for one in old.status().parents] == [True]
+    wait_until(lambda: [one.standby for one in old.status().parents] == [True], "the standby")
