@@ -43,6 +43,12 @@
 {{- (get .root.Values .role).tls.existingSecret | default (print (include "gapless.name" .) "-tls") -}}
 {{- end }}
 
+{{/* The ca.crt of a half's tls.existingSecret. Empty where the chart cannot see it. */}}
+{{- define "gapless.existingAuthority" -}}
+{{- $name := (get .root.Values .role).tls.existingSecret -}}
+{{- lookup "v1" "Secret" .root.Release.Namespace $name | dig "data" "ca.crt" "" | b64dec -}}
+{{- end }}
+
 {{- define "gapless.generatesCertificates" -}}
 {{- if not .Values.insecure -}}
 {{- range $role := include "gapless.roles" . | splitList " " -}}

@@ -47,8 +47,8 @@ kind: ConfigMap
 metadata:
   {{- include "gapless.metadata" (dict "root" . "role" "child" "suffix" "-trust") | nindent 2 }}
 {{- $own := $ca.Cert | default "" }}
-{{- with .Values.child.tls.existingSecret }}
-  {{- $own = lookup "v1" "Secret" $.Release.Namespace . | dig "data" "ca.crt" "" | b64dec }}
+{{- if .Values.child.tls.existingSecret }}
+  {{- $own = include "gapless.existingAuthority" (dict "root" . "role" "child") }}
 {{- end }}
 data:
   ca.crt: {{ print (trim .Values.child.upstream.ca | trimPrefix "\ufeff") "\n" $own | toJson }}

@@ -12,7 +12,7 @@
   {{- $ca := $given.ca }}
   {{- if not $ca }}
     {{- if .Values.parent.tls.existingSecret }}
-      {{- $ca = lookup "v1" "Secret" .Release.Namespace .Values.parent.tls.existingSecret | dig "data" "ca.crt" "" | b64dec }}
+      {{- $ca = include "gapless.existingAuthority" $half }}
     {{- else }}
       {{- include "gapless.loadAuthority" . }}
       {{- $ca = .authority.Cert }}
