@@ -97,9 +97,7 @@ upstream:
 {{- if eq .role "parent" -}}
   {{- if .root.Values.child.enabled }}true{{ end -}}
 {{- else -}}
-  {{- range (include "gapless.scrapeConfig" .root | fromYaml).scrape_configs -}}
-    {{- if .kubernetes_sd_configs }}true{{ end -}}
-  {{- end -}}
+  {{- if include "gapless.kubernetesSdConfigs" .root | fromJsonArray }}true{{ end -}}
 {{- end -}}
 {{- end }}
 

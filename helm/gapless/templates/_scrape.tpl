@@ -10,6 +10,15 @@
 {{- end -}}
 {{- end }}
 
+{{/* The kubernetes_sd_configs of all the children's jobs, as one list in JSON. */}}
+{{- define "gapless.kubernetesSdConfigs" -}}
+{{- $configs := list -}}
+{{- range (include "gapless.scrapeConfig" . | fromYaml).scrape_configs -}}
+  {{- range .kubernetes_sd_configs }}{{ $configs = append $configs . }}{{ end -}}
+{{- end -}}
+{{- toJson $configs -}}
+{{- end }}
+
 {{/* Takes child.scrape.pods. Whoever can make a pod chooses what this job is told and sent. */}}
 {{- define "gapless.podsJob" -}}
 job_name: kubernetes-pods

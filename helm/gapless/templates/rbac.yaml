@@ -13,11 +13,9 @@ automountServiceAccountToken: false
 {{- $rule := dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") }}
 {{- if eq $role "child" }}
   {{- $namespaces = list }}
-  {{- range (include "gapless.scrapeConfig" $ | fromYaml).scrape_configs }}
-    {{- range .kubernetes_sd_configs }}
-      {{- if and (not .api_server) (has .role (list "pod" "endpoints" "endpointslice")) }}
-        {{- $namespaces = $.Values.child.scrape.pods.namespaces | default (list "") }}
-      {{- end }}
+  {{- range include "gapless.kubernetesSdConfigs" $ | fromJsonArray }}
+    {{- if and (not .api_server) (has .role (list "pod" "endpoints" "endpointslice")) }}
+      {{- $namespaces = $.Values.child.scrape.pods.namespaces | default (list "") }}
     {{- end }}
   {{- end }}
   {{- $rule = dict "apiGroups" (list "") "resources" (list "pods") }}
