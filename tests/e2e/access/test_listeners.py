@@ -78,7 +78,7 @@ def test_passwords_in_urls_are_shown_nowhere(cluster):
     child = cluster.child(scrape=f"job={url}", log_level="debug")
     parent = cluster.parent(child, forward=url, log_level="debug")
     wait_until(lambda: parent.status().forwards[0].fault, "forwarding to fail")
-    assert child.metrics().get("gapless_scrape_failures_total")
+    wait_until(lambda: child.metrics().get("gapless_scrape_failures_total"), "scraping to fail")
     for service in (child, parent):
         assert_no_secret(service)
         assert SECRET not in service.request("GET", "/api/v1/export").text

@@ -26,6 +26,11 @@ def ended(service):
     return set(series)
 
 
+def wait_for_markers(service, series):
+    """They are written after the first new rows, in a commit of their own."""
+    wait_until(lambda: series <= ended(service), "the markers")
+
+
 def of_target(target, job, *metrics):
     return {f'{metric}{{instance="{target.address}",job="{job}"}}' for metric in metrics}
 
@@ -43,8 +48,10 @@ def test_a_renamed_job_is_counted_once_and_nothing_else_ends(cluster, target, by
     for _ in range(2):
         child.restart(by, scrape=[f"new={target.url}", f"same={target.url}"])
         wait_for_rows(parent, 'm{job="new"}')
+    old = of_target(target, "old", "m", "stamped", *REPORT)
     for service in (child, parent):
-        assert ended(service) == of_target(target, "old", "m", "stamped", *REPORT)
+        wait_for_markers(service, old)
+        assert ended(service) == old
     for time in times(parent, 'm{job="new"}'):
         assert sum(current_values(parent, 'm{job!="same"}', time).values()) == 1
 
@@ -66,10 +73,11 @@ def test_series_end_that_are_now_dropped_or_went_while_the_child_was_down(cluste
     target.serve(b"m 1\ndropped 1\n")
     child.start(drop=["dropped", "node_load5"])
     wait_for_rows(child, "node_load1")
+    expected = {*of_target(target, "j", "dropped", "gone", "earlier", "later"),
+                'node_load5{instance="edge",job="node"}'}
+    wait_for_markers(child, expected)
     # This machine's own devices may come and go.
-    assert {name for name in ended(child) if "device=" not in name} == {
-        *of_target(target, "j", "dropped", "gone", "earlier", "later"),
-        'node_load5{instance="edge",job="node"}'}
+    assert {name for name in ended(child) if "device=" not in name} == expected
 
 
 def test_a_kill_before_the_first_scrape_forgets_nothing(cluster, target):
@@ -99,6 +107,7 @@ def test_a_series_with_its_own_labels_goes_on_under_a_renamed_job(cluster, targe
         config.write_text(f'[[scrape]]\njob = "{job}"\nurl = "{target.url}"\nhonor_labels = true')
         (child.restart if child.is_running else child.start)()
         wait_for_rows(child, "m")
+    wait_for_markers(child, of_target(target, "old", *REPORT))
     assert ended(child) == of_target(target, "old", *REPORT)
 
 
@@ -111,6 +120,7 @@ def test_markers_neither_count_towards_the_series_limit_nor_make_a_series(cluste
     target.serve(b"m 1\n")
     child.start(scrape=f"new={target.url}")
     wait_for_rows(child, 'm{job="new"}')
+    wait_for_markers(child, of_target(target, "old", "m", *REPORT))
     assert ended(child) == of_target(target, "old", "m", *REPORT)
     assert not child.metrics().get("gapless_ingest_refused_samples_total")
 
@@ -132,5 +142,5 @@ def test_the_series_of_a_childs_old_name_end(cluster, target):
     wait_for_rows(child, "m")
     child.restart(name="renamed")
     wait_for_rows(child, 'm{child="renamed"}')
-    assert len(stale_markers(child, '{child="edge"}')) == 4
+    assert len(wait_until(lambda: stale_markers(child, '{child="edge"}'), "the markers")) == 4
     assert not stale_markers(child, '{child="renamed"}')

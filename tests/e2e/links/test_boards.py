@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from harness.cluster import wait_complete
 from harness.faults import FakeClock
 from harness.prometheus.scraping import Target, times, wait_for_rows
 from harness.timing import DAY, SECOND, now, wait_until
@@ -64,6 +65,8 @@ def test_collections_before_the_clock_is_set_end_up_at_their_true_times(cluster,
         if restarts:
             child.start()
         wait_until(lambda: parent.export(["m"], start=(set_at + SECOND) / 1000), "a dated row")
+        # After a restart that row may come live, ahead of the earlier ones.
+        wait_complete(parent, child)
     stamps = times(parent, "m")
     assert began - SECOND <= stamps[0] and sum(at < set_at for at in stamps) >= 8
     assert set(child.export_all()) == {"edge"}

@@ -190,7 +190,8 @@ def test_only_listed_keys_get_in_and_a_removed_one_ends_its_stream(child, agent)
             child.flags["netdata_key_file"])
         wait_until(lambda: not agent.is_connected, "the stream to end")
         assert stranger.connect(child).startswith(WELCOME)
-    assert child.metrics().get("gapless_netdata_key_file_ok") == 0 and "line 2" in child.log()
+    wait_until(lambda: child.metrics().get("gapless_netdata_key_file_ok") == 0, "the file's fault")
+    assert "line 2" in child.log()
     assert_no_secret(child)
 
 

@@ -68,6 +68,8 @@ def test_queries_wait_their_turn_and_end_when_their_callers_leave(cluster):
                 assert child.request("POST", "/api/v1/import", b"up 1\n").status == 204
         assert patient.result()["result"] == [1, "42"]
     wait_for_queue(child, 0, 0)
+    # A query is counted after it has left the queue.
+    wait_until(lambda: ended(child, "canceled") + ended(child, "success") >= 97, "the counts")
     assert (ended(child, "canceled"), ended(child, "success")) == (96, 1)
     wait_until(lambda: child.metrics().get("gapless_read_memory_bytes") == 0, "the memory")
 

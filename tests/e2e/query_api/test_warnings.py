@@ -137,7 +137,7 @@ def test_a_metered_link_warns_of_all_but_priority_series(cluster):
     with Writer(ship).live(["engine_rpm", "cabin"]):
         wait_until(lambda: parent.export(["engine_rpm"]) and not warnings(parent, "engine_rpm"),
                    "the priority series")
-        [warning] = warnings(parent, "cabin")
+        [warning] = wait_until(lambda: warnings(parent, "cabin"), "word of what is held back")
         assert "are pending: the link is metered" in warning
         ship.admin("SetMetered", metered=False)
         wait_until(lambda: not warnings(parent, "cabin"), "the rest")
@@ -163,8 +163,9 @@ def test_a_bound_credential_hears_only_of_its_own_child(cluster, authority):
                       "cert:secret rights=supply"],
                      child=[nobody.address, *(one.address for one in children)])
     for one in children:
-        Writer(one).write(past(10))
-        wait_complete(parent, one)
+        writer = Writer(one)
+        writer.write(past(10))
+        wait_for_copy(parent, one, writer.confirmed)
     children[1].stop()
     wait_connected(parent, children[1], False)
     assert len(warnings(parent, "load")) == 2

@@ -143,13 +143,12 @@ def test_both_store_the_same(site, figure):
     site.start()
 
     jobs = [job["job_name"] for job in yaml.safe_load(CONFIG)["scrape_configs"]]
-    values = site.wait_same(lambda values: all(
+    values = site.wait_same(lambda values: len(matching(values, "up", job="probes")) == 2 and all(
         set(matching(values, "up", job=job)) == {"0.0" if job.startswith("down") else "1.0"}
         for job in [*jobs, "included", "own"]))
 
     assert matching(values, "new.temperature", site="oslo-$1",
                     loud="İZMIR STRAßE ΟΔΟΣ Ǆ") == ["-0.5"]
-    assert len(matching(values, "up", job="probes")) == 2
     [native] = matching(values, "native_seconds", job="native", timed="native")
     assert native["positive"] == {0: 1, 1: 3, 9: 1, 10: 1, 11: 3}
     # Prometheus 3.5's remote read leaves out custom bounds, so they come from its query API.
@@ -198,9 +197,9 @@ scrape_configs:
     site.write("config.yml", config("b", added))
     os.kill(site.prometheus.pid, signal.SIGHUP)
     os.kill(site.child.pid, signal.SIGHUP)
-    values = site.wait_same(
-        lambda values: is_at("b", "a", "1.0")(values) and matching(values, "m", job="added"))
-    assert matching(values, "native_seconds", step="a") == [ENDED]
+    site.wait_same(
+        lambda values: is_at("b", "a", "1.0")(values) and matching(values, "m", job="added")
+        and matching(values, "native_seconds", step="a") == [ENDED])
 
     site.write("config.yml", config("bad", "- {job_name: typo, metric_path: /}"))
     site.write("targets/a.yml", "[{")
@@ -212,15 +211,16 @@ scrape_configs:
     wait_until(lambda: any(len(job.errors) == 2 for job in site.child.status().scrape_jobs),
                "both lists of targets to be refused")
     site.plain.pages["/small"] = (200, TEXT, b"m 2\n")
-    values = site.wait_same(is_at("b", "a", "2.0"))
-    assert matching(values, "m", job="added") == ["2.0"]
+    site.wait_same(lambda values: is_at("b", "a", "2.0")(values)
+                   and matching(values, "m", job="added") == ["2.0"])
 
     site.write("config.yml", config("c", added))
     list_targets("c")
     os.kill(site.prometheus.pid, signal.SIGHUP)
     assert site.child.request("POST", "/-/reload").status // 100 == 2
-    values = site.wait_same(is_at("c", "c", "2.0"))
-    assert matching(values, "up", file="a") == matching(values, "up", server="a") == [ENDED]
+    site.wait_same(
+        lambda values: is_at("c", "c", "2.0")(values)
+        and matching(values, "up", file="a") == matching(values, "up", server="a") == [ENDED])
 
 
 @pytest.mark.parametrize("site", [""], indirect=True)

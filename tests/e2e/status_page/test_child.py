@@ -53,7 +53,7 @@ def test_a_loss_shows_though_nothing_is_pending_and_the_parent_restarts(cluster,
     lost, skipped = browser.texts("#gaps li")
     assert lost.startswith("20 min lost in 2 charts: the source's data directory was wiped")
     assert skipped.startswith("10 min skipped in 3 charts: given up by Skip")
-    assert browser.texts("#chart-list .losses") == ["20 min lost"] * 2
+    browser.wait_for_texts("#chart-list .losses", ["20 min lost"] * 2)
     assert browser.share_of_timeline("lost") > browser.share_of_timeline("skipped") > 0
     assert browser.runs_of_lines() == 2 * 4
     browser.look("loss")
@@ -70,6 +70,7 @@ def test_the_timeline_says_when_nothing_was_collected(cluster, child, browser):
     wait_for_copy(parent, child, samples)
     browser.open(parent, child=child.name, **{"from": hour[0], "to": hour[-1]})
     browser.wait_for("#chart-list", "host")
+    browser.wait_for_texts("#timeline .frame .unchecked", [])
     assert [timeline_at(browser, percent) for percent in (10, 50, 80)] == [
         "3 charts held", "3 charts not collected", "2 charts held, 1 chart not collected"]
     assert browser.share_of_timeline("silent") == pytest.approx((11 + 5 / 3) / 60, abs=0.03)

@@ -98,6 +98,7 @@ def test_what_an_answer_lacks_is_shaded_with_its_reason(cluster, browser):
         wait_until(lambda: parent.export([f'{{child="{child.name}"}}']), "the series")
         wait_complete(parent, child)
     north.import_samples(counter("sent_total", times[1800:], 1))
+    wait_for_copy(parent, north, counter("sent_total", times, 1))
     parent.admin("Pause", child=south.name)
     south.import_samples(counter("sent_total", times[1800:], 1))
     wait_until(lambda: parent.admin.list("gaps", child=south.name), "the announcement")

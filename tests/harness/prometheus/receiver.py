@@ -78,7 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 def wait_forwarded(parent: Service, receiver: Receiver, expected: Samples,
                    set_aside: int = 0) -> None:
-    """Until the receiver has just `expected`, and the parent has nothing more to send."""
+    """Until the receiver has just `expected`, and the parent has nothing more to send.
+
+    No figure shows a live request, so the parent may not have read the answer to the last one yet.
+    """
     def has_settled() -> bool:
         metrics = parent.metrics()
         return (metrics.forward("queue_size") == 0
