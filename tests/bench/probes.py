@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Callable, Protocol
 
 MIB = 1 << 20
-IDLE_SECONDS = 3
 QUIET_SHARE = 0.05
 
 
@@ -51,21 +50,13 @@ def seconds_until(condition: Callable[[], object], since: float, pause: float,
     return time.monotonic() - since
 
 
-def wait_quiet(*processes: Process) -> None:
-    """Until they have done the work that they put off, or for 30 s."""
-    for _ in range(60):
+def wait_quiet(*processes: Process, window: float = 0.5, at_most: float = 30) -> None:
+    """Until they have done the work that they put off: they are quiet for `window` seconds."""
+    deadline = time.monotonic() + at_most
+    while time.monotonic() < deadline:
         before = sum(map(cpu_seconds, processes))
-        time.sleep(0.5)
-        if sum(map(cpu_seconds, processes)) - before < 0.5 * QUIET_SHARE:
-            return
-
-
-def wait_idle(process: Process) -> None:
-    """Likewise for work that begins late or rests in between, however long it takes."""
-    while True:
-        before = cpu_seconds(process)
-        time.sleep(IDLE_SECONDS)
-        if cpu_seconds(process) - before < IDLE_SECONDS * QUIET_SHARE:
+        time.sleep(window)
+        if sum(map(cpu_seconds, processes)) - before < window * QUIET_SHARE:
             return
 
 

@@ -1,6 +1,7 @@
 """Gapless, with default flags but for host metrics, which would add to the data."""
 
 import contextlib
+import math
 import shutil
 import subprocess
 import urllib.parse
@@ -9,7 +10,7 @@ from typing import Any, Callable, Iterator
 
 from bench.client import WRITE_PATH, download, metric_total, post_each
 from bench.data import DataSet
-from bench.probes import wait_idle, wait_quiet
+from bench.probes import wait_quiet
 from bench.systems.pair import OWN_SERIES, SCRAPE_JOB, Intake, retention_days
 from bench.trial import Trial
 from harness.cluster import Cluster
@@ -121,6 +122,7 @@ class Gapless(Intake):
         # A child that had collected this would have sealed it. After an import it puts that off
         # ever longer, until the next start.
         child.restart()
-        wait_idle(child)
+        # That work begins late, and rests in between.
+        wait_quiet(child, window=3, at_most=math.inf)
         child.stop()
         shutil.move(child.data_dir, directory)
