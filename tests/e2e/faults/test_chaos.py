@@ -193,7 +193,6 @@ class Faults:
         self._children, self._parents = children, parents
         self._relays, self._chance = relays, chance
         self._stalls = {}  # By relay, when it began and by when the parent knows of its end.
-        self.wipes = 0
         self._metered = {}  # What each child is yet to be told.
         self.kinds = [self.kill] * 4 + [self.stop, self.wipe_parent] + 2 * [
             self.cut, self.cut_mid_message, self.stall, self.meter]
@@ -212,7 +211,6 @@ class Faults:
         parent = self._chance.choice(running)
         parent.kill()
         parent.replace_data(None)
-        self.wipes += 1
         return parent.start
 
     def meter(self):
@@ -310,13 +308,14 @@ def test_every_export_and_every_answer_without_warnings_equals_the_writers_recor
     for site in sites:
         assert_same(site.child.export(), site.writer.confirmed)
     demand_whole(readers, parents)
-    # The faults may have left no moment for a wipe.
+    # So that every run has a wipe, whatever the seed picks.
     parents[0].wipe()
     demand_whole([reader for reader in readers if reader.parent is parents[0]], parents)
     for service in cluster.services:
         assert "protocol: " not in service.log()
     assert answers["exact"] and answers["warned"]
-    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, {faults.wipes + 1} disks wiped, "
+    figure(f"seed {SEED}, {done.total()} faults {dict(done)}, "
+           f"at most {done['wipe_parent'] + 1} disks wiped, "
            f"{sum(count(site.writer.confirmed) for site in sites):,} floats, "
            f"{sum(count(site.histograms) for site in sites):,} histograms, "
            f"{answers.total()} queries {dict(answers)}")
