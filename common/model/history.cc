@@ -1,6 +1,7 @@
 #include "common/model/history.h"
 
 #include <algorithm>
+#include <array>
 
 namespace gapless {
 
@@ -12,6 +13,10 @@ Revision SharedRevision(std::span<const Run> a, Revision a_end, std::span<const 
     a_end = std::min(a_end, run->start);
   }
   return Revision{0};
+}
+
+bool HasPassed(std::span<const Run> runs, Revision end, RunId run, Revision revision) {
+  return SharedRevision(std::array{Run{.id = run}}, revision, runs, end) == revision;
 }
 
 std::vector<TimeRange> DowntimesOf(std::span<const Run> runs, TimeRange range) {

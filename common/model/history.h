@@ -35,4 +35,7 @@ std::vector<TimeRange> DowntimesOf(std::span<const Run> runs, TimeRange range);
 Revision SharedRevision(std::span<const Run> a, Revision a_end, std::span<const Run> b,
                         Revision b_end);
 
+// Whether a store that has gone through `runs` up to `end` once was at `revision` in `run`.
+bool HasPassed(std::span<const Run> runs, Revision end, RunId run, Revision revision);
+
 }  // namespace gapless

@@ -1,7 +1,6 @@
 #include "common/replication/origin.h"
 
 #include <algorithm>
-#include <array>
 
 #include "common/replication/upstream.h"
 
@@ -54,11 +53,10 @@ bool IsOriginIntact(const store::ChildStore& child, const History& peer_runs,
   const store::OriginMark& mark = child.replica().progress().origin;
   const History runs =
       ComesFromOrigin(child) ? peer_runs : GetRuns(resume.origin_runs()).value_or(History());
-  const std::array known{Run{.id = mark.run}};
   const bool is_behind =
       !ComesFromOrigin(child) && Revision{resume.origin_revision()} < mark.revision;
   return mark.run != RunId{} && !is_behind &&
-         SharedRevision(known, mark.revision, runs, mark.revision) == mark.revision;
+         HasPassed(runs, mark.revision, mark.run, mark.revision);
 }
 
 void NoteLossAtOrigin(store::ChildStore& child) {

@@ -1,7 +1,6 @@
 #include "common/replication/provenance.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "common/replication/upstream.h"
@@ -32,10 +31,9 @@ bool HasFollowedUpstream(const store::ChildStore& child) {
 }
 
 bool IsAnsweredFor(const store::ChildStore& child, RunId run, Revision revision) {
-  const std::array known{Run{.id = run}};
   return run != kUnknownRun && HasFollowedUpstream(child) &&
-         SharedRevision(known, revision, UpstreamOf(child).runs,
-                        child.replica().progress().complete_revision) == revision;
+         HasPassed(UpstreamOf(child).runs, child.replica().progress().complete_revision, run,
+                   revision);
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kMaxDroppedSpans = 64;
 constexpr size_t kMaxScrubbedSpans = 64;
 
-// Plain expiry is no news to anyone, so any other reason outranks it.
-// Neither a span that is not listed, nor one that may be withdrawn, hides another.
+// Plain expiry is not listed, and a loss at a sibling may be withdrawn. So neither hides another
+// reason.
 Dropped Join(Dropped a, Dropped b) {
   const bool gives_way = a.reason == GapReason::kExpired ||
                          (a.reason == GapReason::kLostAtSibling && b.reason != GapReason::kExpired);

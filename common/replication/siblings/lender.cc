@@ -1,7 +1,6 @@
 #include "common/replication/siblings/lender.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "common/base/status.h"
@@ -26,8 +25,7 @@ constexpr size_t kSeriesPerDelivery = 2048;
 // 0 unless the mark lies in this store's history.
 Revision RevisionOf(const v1::Mark& mark, const store::StoreState& store_state) {
   const Revision revision{mark.revision()};
-  const std::array known{Run{.id = RunId{mark.run()}}};
-  return SharedRevision(known, revision, store_state.runs, store_state.revision) == revision
+  return HasPassed(store_state.runs, store_state.revision, RunId{mark.run()}, revision)
              ? revision
              : Revision{0};
 }

@@ -52,5 +52,14 @@ TEST(SharedRevision, NeedsOnlyOneRunInCommon) {
             Revision{0});
 }
 
+TEST(HasPassed, IsFalseForWhatARestoreHasUndone) {
+  const History restored{{RunId{1}, Revision{0}}, {RunId{3}, Revision{5}}};
+  EXPECT_TRUE(HasPassed(restored, Revision{20}, RunId{1}, Revision{5}));
+  EXPECT_FALSE(HasPassed(restored, Revision{20}, RunId{1}, Revision{6}));
+  EXPECT_FALSE(HasPassed(restored, Revision{20}, RunId{2}, Revision{6}));
+  EXPECT_TRUE(HasPassed(restored, Revision{20}, RunId{3}, Revision{20}));
+  EXPECT_FALSE(HasPassed(restored, Revision{20}, RunId{3}, Revision{21}));
+}
+
 }  // namespace
 }  // namespace gapless
