@@ -21,12 +21,12 @@ void ShowPresence(const Presence& presence, ChannelStatus& child) {
     }
   }
   if (presence.deferred_for) child.deferred_for = presence.deferred_for;
+  // The child may have samples of which the sender has not heard, or has yet to tell.
+  if ((presence.away || presence.heard_until) && child.completion == 1) child.completion.reset();
   if (!presence.away) return;
   child.counters.expected_by = presence.away->expected_by;
   child.connected = false;
   child.counters.fault = presence.away->reason;
-  // Nobody knows what the child has collected since.
-  if (child.completion == 1) child.completion.reset();
 }
 
 // A parent that is not connected reports nothing, so the sender estimates how far it has fallen

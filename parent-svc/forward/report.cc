@@ -27,6 +27,13 @@ bool IsRetiredIn(const runtime::ServiceStatus& parent, std::string_view child) {
   return status != nullptr && status->retired;
 }
 
+// A forwarder's own completion covers only the series that the parent has heard of.
+bool IsStillFetching(const runtime::ServiceStatus& parent, std::string_view child) {
+  const replication::ChannelStatus* status = parent.FindChild(child);
+  if (status == nullptr || status->retired) return false;
+  return status->connected ? status->completion != 1 : status->pending_seconds > 0;
+}
+
 // Returns the children that have unsent samples, and no sibling that forwards them.
 std::set<std::string> SummarizeSharing(const Forwarder& forwarder, v1::ForwardSharing& out) {
   const Share::Status status = forwarder.share()->status();
@@ -78,7 +85,8 @@ void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
                            channel.queue_size == 0 && forwarder.AsksFor(channel.child);
     const double completion = has_ended ? 1 : channel.completion.value_or(0);
     sum += completion;
-    is_complete &= completion == 1 && !waiting.contains(channel.child);
+    is_complete &= completion == 1 && !waiting.contains(channel.child) &&
+                   !IsStillFetching(parent, channel.child);
     out.set_queue_size(out.queue_size() + channel.queue_size);
   }
   if (children == 0) return;

@@ -45,6 +45,16 @@ def test_live_and_backfill_arrive_once_and_never_share_a_request(cluster, child,
     assert sum(map(count, receiver.taken)) == sent + 4
 
 
+def test_it_is_not_complete_while_the_parent_has_yet_to_hear_what_a_child_holds(
+        cluster, child, writer, receiver):
+    writer.write(past(300))
+    link = cluster.relay(child)
+    link.delay_seconds = 0.15
+    parent = cluster.parent(link, forward=receiver.url)
+    wait_until(lambda: parent.metrics().forward("completion_ratio") == 1, "the completion")
+    assert_same(receiver.held(), with_child(writer.confirmed, "edge"))
+
+
 def test_a_kill_repeats_only_what_was_in_flight(cluster, child, writer, receiver, figure):
     writer.write(past(1000), chart_names(100))
     parent = cluster.parent(child)

@@ -6,13 +6,26 @@ import pytest
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
 from harness.replication.gaps import assert_gaps_cover, kinds_of_gaps, span_of
-from harness.samples import without
+from harness.samples import assert_same, without
 from harness.timing import DAY, HOUR, MINUTE, SECOND, millis, now, past, timestamp, wait_until
 from harness.writer import Writer
 
 
 def entry_of(parent, child):
     return next(entry for entry in parent.status().children if entry.child == child.name)
+
+
+def test_the_top_is_not_complete_while_the_middle_has_yet_to_hear_what_a_child_holds(
+        cluster, child, writer):
+    writer.write(past(300))
+    link = cluster.relay(child)
+    link.delay_seconds = 0.15
+    middle = cluster.parent(name="middle")
+    top = cluster.parent(middle, name="top")
+    middle.restart(child=link.address)
+    wait_until(lambda: any(entry.completion == 1 for entry in top.status().children),
+               "the completion")
+    assert_same(top.export(['{child="edge"}']), writer.confirmed)
 
 
 def test_verify_says_what_it_could_not_compare(cluster):
