@@ -55,9 +55,9 @@ class ChildStore::Appender {
       GAPLESS_RETURN_IF_ERROR(Check(*parts_[*begin], {begin, end}));
       begin = end;
     }
-    if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
     result_.stored = accepted_.size();
-    if (options_.streamed && accepted_.size() < samples_.size()) {
+    if (summary_) GAPLESS_RETURN_IF_ERROR(Finish(*summary_));
+    if (options_.streamed && result_.stored < samples_.size()) {
       for (size_t i = 0; i < samples_.size(); ++i) {
         ReplicaState::NoteStreamed(*parts_[i], samples_[i].point.time);
       }
@@ -234,20 +234,14 @@ class ChildStore::Appender {
     log.fresh_samples += WeightOf(accepted_.size(), options_.payloads.bytes());
 
     Change change{.revision = summary.revision(), .committed = options_.now};
-    if (child_.changes_.is_followed()) Describe(summary, change);
+    const bool is_followed = child_.changes_.is_followed();
+    if (is_followed) change.parts = DescribeParts(summary);
     const TimeRange known = child_.extent();
     const TimeRange written = child_.Apply(summary, options_.streamed);
+    const TimeRange late = UnsealedBy(written, known);
+    if (is_followed) MoveLiveSamples(summary, change);
     child_.changes_.Publish(std::move(change), written.after);
-    if (const Time sealed_until = child_.state().sealed_until; written.after < sealed_until) {
-      TimeRange late;
-      for (const Sample& sample : accepted_) {
-        const Time time = sample.point.time;
-        if (time <= sealed_until) late = late.Hull(TimeRange::Closed(time, time));
-      }
-      // The days up to what was the first sample have no seals either.
-      if (late.after < known.after) late.before = std::max(late.before, known.first());
-      child_.NoteUnsealed(late);
-    }
+    if (!late.empty()) child_.NoteUnsealed(late);
 
     for (const auto& entry : summary.entries()) {
       if (!HasLargeHead(*entry.part)) continue;
@@ -256,27 +250,45 @@ class ChildStore::Appender {
     return absl::OkStatus();
   }
 
+  // The span whose seals the accepted samples outdate. `known` was the child's extent before them.
+  TimeRange UnsealedBy(TimeRange written, TimeRange known) const {
+    const Time sealed_until = child_.state().sealed_until;
+    if (written.after >= sealed_until) return {};
+    TimeRange late;
+    for (const Sample& sample : accepted_) {
+      const Time time = sample.point.time;
+      if (time <= sealed_until) late = late.Hull(TimeRange::Closed(time, time));
+    }
+    // The days up to what was the first sample have no seals either.
+    if (late.after < known.after) late.before = std::max(late.before, known.first());
+    return late;
+  }
+
   bool IsLive(const AppendSummary::Entry& entry) const {
     return entry.range.after >= options_.live_after;
   }
 
-  void Describe(const AppendSummary& summary, Change& change) const {
-    change.parts.reserve(summary.entries().size());
-    size_t live_parts = 0;
+  // Call it before the parts are extended.
+  std::vector<Change::Entry> DescribeParts(const AppendSummary& summary) const {
+    std::vector<Change::Entry> parts;
+    parts.reserve(summary.entries().size());
     for (const auto& entry : summary.entries()) {
       const TimeRange extent = entry.part->extent();
       const bool is_live = IsLive(entry);
-      change.parts.push_back(
-          {entry.part->id(), is_live, is_live ? extent : extent.Hull(entry.range)});
-      live_parts += is_live ? 1 : 0;
+      parts.push_back({entry.part->id(), is_live, is_live ? extent : extent.Hull(entry.range)});
     }
-    if (live_parts == change.parts.size()) {
-      change.live = accepted_;
-    } else if (live_parts > 0) {
-      std::ranges::copy_if(accepted_, std::back_inserter(change.live), [&](const Sample& sample) {
-        return IsLive(summary.EntryOf(*child_.catalog().FindLoaded(sample.series.part)));
+    return parts;
+  }
+
+  void MoveLiveSamples(const AppendSummary& summary, Change& change) {
+    if (std::ranges::none_of(change.parts, &Change::Entry::is_live)) return;
+    if (!std::ranges::all_of(change.parts, &Change::Entry::is_live)) {
+      std::erase_if(accepted_, [&](const Sample& sample) {
+        return !IsLive(summary.EntryOf(*child_.catalog().FindLoaded(sample.series.part)));
       });
     }
+    change.live = std::move(accepted_);
+    change.live.shrink_to_fit();
     if (options_.payloads.empty()) return;
     for (const Sample& sample : change.live)
       change.payloads.Add(options_.payloads, sample.point.bits);
