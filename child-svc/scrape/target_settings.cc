@@ -9,17 +9,21 @@
 namespace gapless::child {
 namespace {
 
-std::string MediaTypeOf(ScrapeProtocol protocol, const std::string& escaping) {
+std::string MediaTypeOf(ScrapeProtocol protocol, const ScrapeJob& job) {
+  const std::string escaping = ";escaping=" + job.name_escaping;
   switch (protocol) {
     case ScrapeProtocol::kPrometheusProto:
+      // Prometheus names no escaping here, and gets underscores. Where it would ask for text, the
+      // child must still get the names that text has.
       return "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;"
-             "encoding=delimited";
+             "encoding=delimited" +
+             (job.histograms.is_native_implied ? escaping : "");
     case ScrapeProtocol::kOpenMetricsText100:
-      return "application/openmetrics-text;version=1.0.0;escaping=" + escaping;
+      return "application/openmetrics-text;version=1.0.0" + escaping;
     case ScrapeProtocol::kOpenMetricsText001:
       return "application/openmetrics-text;version=0.0.1";
     case ScrapeProtocol::kPrometheusText100:
-      return "text/plain;version=1.0.0;escaping=" + escaping;
+      return "text/plain;version=1.0.0" + escaping;
     case ScrapeProtocol::kPrometheusText004:
       break;
   }
@@ -30,7 +34,7 @@ std::string AcceptOf(const ScrapeJob& job) {
   std::string accept;
   size_t weight = job.protocols.size() + 1;
   for (const ScrapeProtocol protocol : job.protocols) {
-    absl::StrAppend(&accept, MediaTypeOf(protocol, job.name_escaping), ";q=0.", weight--, ",");
+    absl::StrAppend(&accept, MediaTypeOf(protocol, job), ";q=0.", weight--, ",");
   }
   return absl::StrCat(accept, "*/*;q=0.", weight);
 }

@@ -242,6 +242,25 @@ def test_by_default_the_child_adds_only_native_histograms(site, tmp_path, figure
         figure(wait_until(only_native_are_added, "the same series, and native histograms"))
 
 
+@pytest.mark.parametrize("site", [""], indirect=True)
+def test_by_default_an_exporter_in_go_keeps_its_dotted_names(site):
+    """The exporter is Prometheus's /federate, which answers the child in protobuf."""
+    site.plain.pages["/small"] = (200, TEXT, b'{"http.requests"} 7\nhttp_requests 9\n')
+    site.write("config.yml", f"""
+global: {{scrape_interval: 1s}}
+scrape_configs:
+  - {{job_name: web, metrics_path: /small, static_configs: [{{targets: [PLAIN]}}]}}
+  - job_name: federated
+    metrics_path: /federate
+    params: {{'match[]': ['{{job="web", __name__=~"http.*"}}']}}
+    static_configs: [{{targets: ['{site.prometheus.address}']}}]
+""")
+    site.start()
+    values = site.wait_same(lambda values: matching(values, "http.requests", job="federated"))
+    assert matching(values, "http.requests", job="federated") == ["7.0"]
+    assert matching(values, "http_requests", job="federated") == ["9.0"]
+
+
 def test_the_manuals_example_gives_the_same(site):
     example = manual.recipe("scraping.md", "job_name: node")
     site.write("config.yml", example.replace("15s", "1s"))
