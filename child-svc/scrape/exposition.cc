@@ -4,16 +4,15 @@
 
 #include "child-svc/input/media_type.h"
 #include "child-svc/scrape/protobuf_exposition.h"
+#include "child-svc/scrape/shown_name.h"
 #include "child-svc/scrape/text_exposition.h"
 #include "common/base/status.h"
-#include "common/base/text.h"
 
 namespace gapless::child {
 namespace {
 
 // The versions of one format are read alike.
-std::optional<ScrapeProtocol> ProtocolOf(std::string_view content_type) {
-  const std::string type = MediaType::Parse(content_type).name;
+std::optional<ScrapeProtocol> ProtocolOf(std::string_view type) {
   if (type == "text/plain") return ScrapeProtocol::kPrometheusText100;
   if (type == "application/openmetrics-text") return ScrapeProtocol::kOpenMetricsText100;
   if (type == "application/vnd.google.protobuf") return ScrapeProtocol::kPrometheusProto;
@@ -43,13 +42,14 @@ absl::StatusOr<Exposition> ReadExposition(std::string_view body, std::string_vie
                                           TargetSeries& series) {
   const TargetSettings& target = series.target();
   if (body.empty() && !target.is_from_flag) return Exposition();
-  std::optional<ScrapeProtocol> protocol = ProtocolOf(content_type);
+  const std::string type = MediaType::Parse(content_type).name;
+  std::optional<ScrapeProtocol> protocol = ProtocolOf(type);
   if (!protocol) protocol = target.job->fallback_protocol;
   if (!protocol) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the Content-Type names no format of metrics, and the job has no fallback_scrape_protocol; "
         "it is ",
-        Quoted(content_type)));
+        type.empty() ? "missing" : ShownName(type)));
   }
   GAPLESS_ASSIGN_OR_RETURN(Exposition exposition, ReadAs(*protocol, body, series));
   if (series.counts().kept > target.max_samples()) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "child-svc/scrape/shown_name.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/model/plain_name.h"
@@ -55,7 +56,7 @@ absl::Status SeriesNamer::CheckLabels() const {
   const auto check = [&](size_t size, uint64_t limit, const char* key) {
     if (limit == 0 || size <= limit) return absl::OkStatus();
     return absl::OutOfRangeError(absl::StrCat("a series is past the ", key, " of ", limit, "; ",
-                                              Quoted(metric), " has ", size));
+                                              ShownName(metric), " has ", size));
   };
   const ScrapeLimits& limits = job.limits;
   GAPLESS_RETURN_IF_ERROR(check(labels_.labels().size(), limits.label_limit, "label_limit"));

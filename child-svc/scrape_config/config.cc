@@ -17,6 +17,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/http/client/url.h"
 
 namespace gapless::child {
 namespace {
@@ -179,14 +180,23 @@ void CheckStaticAddresses(const YamlValue& static_configs) {
   }
 }
 
+absl::Status FirstFaultOf(const ResolvedGroup& group) {
+  if (!group.errors.empty()) return group.errors.front();
+  for (const ResolvedTarget& target : group.targets) {
+    const absl::Status parsed = http::Url::Parse(target.url).status();
+    if (!parsed.ok()) return AboutTarget(target.discovered_labels, parsed);
+  }
+  return absl::OkStatus();
+}
+
 // So that --check shows it. As in Prometheus, the job's other targets are scraped.
 void NoticeBadStaticTargets(const YamlValue& static_configs, const ScrapeJob& job) {
   for (const DiscoveryConfig& source : job.discovery) {
     const auto* fixed = std::get_if<StaticDiscovery>(&source);
     if (fixed == nullptr) continue;
     for (const TargetGroup& group : fixed->groups) {
-      const std::vector<absl::Status> errors = ResolveTargets(job, group).errors;
-      if (!errors.empty()) static_configs.Notice("cannot scrape " + MessageOf(errors.front()));
+      const absl::Status fault = FirstFaultOf(ResolveTargets(job, group));
+      if (!fault.ok()) static_configs.Notice("cannot scrape " + MessageOf(fault));
     }
   }
 }

@@ -84,10 +84,13 @@ std::string UrlOf(const ScrapeJob& job, const LabelSet& labels) {
     values.front() = label.value;
   }
   const std::string_view path = labels.Get(kPathLabel);
-  std::string url = absl::StrCat(http::PercentEscaped(labels.Get(kSchemeLabel)), "://",
-                                 http::PercentEscaped(labels.Get(kAddressLabel), ":[]"),
-                                 path.empty() || path.starts_with('/') ? "" : "/",
-                                 http::PercentEscaped(path, "$&+,/:;=@"));
+  const std::string_view address = labels.Get(kAddressLabel);
+  // As in Go, a port alone is one of this machine.
+  const bool lacks_host = address.rfind(':') == 0;
+  std::string url = absl::StrCat(
+      http::PercentEscaped(labels.Get(kSchemeLabel)), "://", lacks_host ? "localhost" : "",
+      http::PercentEscaped(address, ":[]"), path.empty() || path.starts_with('/') ? "" : "/",
+      http::PercentEscaped(path, "$&+,/:;=@"));
   const char* separator = "?";
   for (const auto& [name, values] : params) {
     for (const std::string& value : values) {
@@ -148,7 +151,8 @@ absl::StatusOr<ResolvedTarget> TargetOf(const ScrapeJob& job, const LabelSet& la
   return target;
 }
 
-// An address may be a whole URL, whose credentials and query are left out.
+}  // namespace
+
 absl::Status AboutTarget(const LabelMap& discovered, const absl::Status& fault) {
   const auto found = discovered.find(kAddressLabel);
   std::string_view address = found == discovered.end() ? "" : std::string_view(found->second);
@@ -156,8 +160,6 @@ absl::Status AboutTarget(const LabelMap& discovered, const absl::Status& fault) 
   return absl::InvalidArgumentError(absl::StrCat(
       "the target ", Quoted(address.substr(0, address.find('?'))), ": ", fault.message()));
 }
-
-}  // namespace
 
 ResolvedGroup ResolveTargets(const ScrapeJob& job, const TargetGroup& group) {
   const LabelMap defaults = DefaultLabels(job);

@@ -31,4 +31,8 @@ struct ResolvedGroup {
 // Applies the job's defaults and relabel_configs to each target of the group.
 ResolvedGroup ResolveTargets(const ScrapeJob& job, const TargetGroup& group);
 
+// Names the target by its address. That may be a whole URL, whose credentials and query are left
+// out.
+absl::Status AboutTarget(const LabelMap& discovered, const absl::Status& fault);
+
 }  // namespace gapless::child

@@ -1,15 +1,20 @@
 #include "common/http/client/call.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/http/gzip.h"
 
 namespace gapless::http {
 namespace {
+
+// Any other Content-Encoding is taken for none, as in Prometheus. Some servers give a charset
+// there.
+constexpr std::array kOtherCompressions{"br", "compress", "deflate", "snappy", "zstd"};
 
 // A gzip stream ends with its plain size, which may be a lie.
 uint64_t LikelyPlainBytes(std::string_view packed) {
@@ -25,20 +30,18 @@ uint64_t LikelyPlainBytes(std::string_view packed) {
 
 // curl's own decoder takes a gzip stream that ends early for a whole one.
 absl::Status HttpReply::Decode(uint64_t max_body_bytes) {
-  const std::string encoding = std::exchange(content_encoding, {});
-  if (body.empty() || encoding.empty() || absl::EqualsIgnoreCase(encoding, "identity")) {
-    return absl::OkStatus();
-  }
+  const std::string encoding = absl::AsciiStrToLower(std::exchange(content_encoding, {}));
+  if (body.empty()) return absl::OkStatus();
   absl::Status status;
-  if (absl::EqualsIgnoreCase(encoding, "gzip")) {
+  if (encoding == "gzip") {
     const std::string packed = std::exchange(body, {});
     body.reserve(std::min(LikelyPlainBytes(packed), max_body_bytes));
     status =
         Gunzip([&](const ByteSink& sink) { return sink(packed); },
                [&](std::string_view piece) { return AppendToBody(piece, max_body_bytes, body); });
-  } else {
+  } else if (std::ranges::count(kOtherCompressions, encoding) > 0) {
     status = absl::UnimplementedError(
-        absl::StrCat("the body has Content-Encoding ", Quoted(encoding), "; expected gzip"));
+        absl::StrCat("the body has Content-Encoding ", encoding, "; expected gzip"));
   }
   return ok() ? status : absl::OkStatus();
 }

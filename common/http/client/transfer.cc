@@ -201,7 +201,6 @@ absl::StatusOr<HttpReply> Transfer::TakeReply(CURLcode code) {
   const absl::Status receiving = std::exchange(receiving_, {});
   if (receiving.ok() || code == CURLE_OPERATION_TIMEDOUT) GAPLESS_RETURN_IF_ERROR(StatusOf(code));
   HttpReply reply{.code = static_cast<int>(Info<long>(CURLINFO_RESPONSE_CODE)),
-                  .content_type = Text(CURLINFO_CONTENT_TYPE),
                   .retry_after = std::chrono::seconds(std::clamp<curl_off_t>(
                       Info<curl_off_t>(CURLINFO_RETRY_AFTER), 0, std::numeric_limits<int>::max())),
                   .body = std::exchange(received_, {}),
@@ -211,6 +210,8 @@ absl::StatusOr<HttpReply> Transfer::TakeReply(CURLcode code) {
        header != nullptr; header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) {
     const auto& [name, value] =
         reply.headers.emplace_back(absl::AsciiStrToLower(header->name), header->value);
+    // Of several, Prometheus takes the first, and curl the last.
+    if (name == "content-type" && header->index == 0) reply.content_type = value;
     if (name == "content-encoding") reply.content_encoding = value;
   }
   return reply;

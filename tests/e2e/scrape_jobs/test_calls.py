@@ -109,6 +109,32 @@ def test_a_proxy_is_used_only_where_the_job_says_so(cluster, site):
         assert {seen.path for seen in site.requests} == {"/direct", "/excepted"}
 
 
+def test_it_takes_the_odd_addresses_and_headers_that_prometheus_takes(cluster, site):
+    site.serve("/charset", b"m 1\n", {**TEXT, "Content-Encoding": "utf-8"})
+    site.serve("/twice", b"m 1\n", {**TEXT, "content-type": "text/html"})
+    port = f":{site.server_port}"
+    scraping = Scraping(cluster, job("charset", site), job("twice", site),
+                        job("port", site, static_configs=[{"targets": [port]}]))
+    scraping.wait_up("charset", "twice", "port")
+    assert scraping.target("port").labels["instance"] == port
+
+
+def test_an_error_names_the_type_the_encoding_or_the_metric_but_no_other_text(cluster, site):
+    site.serve("/json", b"m 1\n", {"Content-Type": "application/json; key=hunter1"})
+    site.serve("/prose", b"m 1\n", {"Content-Type": "wrong key hunter1"})
+    site.serve("/untyped", b"m 1\n", {})
+    site.serve("/brotli", b"m 1\n", {**TEXT, "Content-Encoding": "br"})
+    site.serve("/wide", b'my_metric{a="1",b="2"} 1\n')
+    scraping = Scraping(cluster, job("wide", site, label_limit=4),
+                        *(job(name, site) for name in ("json", "prose", "untyped", "brotli")))
+    scraping.wait_error("json", "it is application/json")
+    scraping.wait_error("prose", 'it is "..."')
+    scraping.wait_error("untyped", "it is missing")
+    scraping.wait_error("brotli", "Content-Encoding br")
+    scraping.wait_error("wide", "my_metric has 5")
+    assert "hunter" not in f"{scraping.child.log()}{scraping.child.status()}"
+
+
 def test_negotiates_formats_and_compression_and_shows_each_target(cluster, site):
     packed = gzip.compress(b"m 7\n" + b"# padding\n" * 1000)
     for path in ("/usual", "/small"):

@@ -177,6 +177,20 @@ TEST(ScrapeConfigTest, WhatWillFailLaterIsNoticed) {
                           "/absent/p.yml:4: cannot scrape the target \"\": it has no address"));
 }
 
+TEST(ScrapeConfigTest, AStaticTargetWithABadUrlIsNoticed) {
+  const auto notices = [](const std::string& scheme, const std::string& address) {
+    const std::string job = "{job_name: a, scheme: " + scheme +
+                            ", static_configs: [targets: [':1', '" + address + "']]}";
+    return ParseScrapeConfig("scrape_configs: [" + job + "]", "p.yml").value().notices;
+  };
+  EXPECT_THAT(notices("http", "[::1]:9100"), ElementsAre());
+  EXPECT_THAT(notices("htps", "a:1"), ElementsAre(HasSubstr("not start with http:// or https://")));
+  for (const std::string address : {"a:91000", "::1:9100", "a:9100, a:9101", "a:9100 "}) {
+    EXPECT_THAT(notices("http", address),
+                ElementsAre(StartsWith("p.yml:1: cannot scrape the target \"" + address + "\": ")));
+  }
+}
+
 TEST(ScrapeConfigTest, AliasesAndDepthAreBounded) {
   std::string doubling = "storage:\n- &a0 [x]\n";
   std::string deepening = doubling;
