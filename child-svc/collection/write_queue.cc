@@ -16,12 +16,20 @@ constexpr Millis kLongestGathering{250};
 constexpr size_t kWritesPerSweep = 64;
 // Rows that lie further apart may be from either side of a step of the clock.
 constexpr Millis kLongestJoinedPause = std::chrono::hours(1);
+// While the store takes a batch in, it needs some times the batch's memory.
+constexpr size_t kMaxJoinedSamples = kBatchSamples / 4;
 
-size_t BytesBesideSamples(const WriteBatch& batch) {
+// The text of names is held once, however many batches have them.
+size_t BytesOfNames(const WriteBatch& batch) {
   size_t bytes = 0;
-  for (const SeriesName& name : batch.series) {
-    bytes += sizeof(name) + name.chart.packed().size() + name.dimension.packed().size();
+  for (const auto& [chart, dimension] : batch.series) {
+    bytes += chart.packed().size() + dimension.packed().size();
   }
+  return bytes;
+}
+
+size_t BytesOfLists(const WriteBatch& batch) {
+  size_t bytes = batch.series.size() * sizeof(SeriesName);
   for (const WriteBatch::Description& description : batch.descriptions) {
     bytes +=
         sizeof(description) + description.chart.packed().size() + description.metadata.help.size();
@@ -29,13 +37,16 @@ size_t BytesBesideSamples(const WriteBatch& batch) {
   return bytes;
 }
 
+bool HasSameSeries(const WriteBatch& batch, const WriteBatch& row) {
+  return batch.IsKnownToHave(row.series_version) || batch.series == row.series;
+}
+
 bool CanJoin(const WriteBatch& batch, const WriteBatch& row) {
   const bool is_near = batch.samples.empty() || row.samples.empty() ||
                        std::chrono::abs(row.samples.back().point.time -
                                         batch.samples.back().point.time) <= kLongestJoinedPause;
-  return is_near && batch.samples.size() + row.samples.size() <= kBatchSamples &&
-         batch.payloads.bytes() + row.payloads.bytes() <= kBatchPayloadBytes &&
-         (batch.IsKnownToHave(row.series_version) || batch.series == row.series);
+  return is_near && batch.samples.size() + row.samples.size() <= kMaxJoinedSamples &&
+         batch.payloads.bytes() + row.payloads.bytes() <= kBatchPayloadBytes;
 }
 
 void CopyOver(WriteBatch& copy, const WriteBatch& row) {
@@ -71,7 +82,7 @@ size_t WriteQueue::AddCollector(bool is_awaited) {
 
 void WriteQueue::RemoveCollector(size_t collector, const WriteBatch& last_row) {
   Rows rows{.collector = collector, .batch = last_row, .is_last = true};
-  const size_t bytes = BytesBesideSamples(last_row);
+  const size_t bytes = BytesOfNames(last_row) + BytesOfLists(last_row);
   const MutexLock lock(mutex_);
   const CollectorState state = collectors_.extract(collector).mapped();
   missing_collectors_ -= state.is_awaited && !state.newest ? 1 : 0;
@@ -100,7 +111,8 @@ void WriteQueue::AwaitRoomFor(size_t collector) {
 void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten written) {
   const MutexLock lock(mutex_);
   std::optional<size_t> newest = collectors_.at(collector).newest;
-  if (newest && CanJoin(queued_[*newest].batch, row)) {
+  const bool has_same_series = newest && HasSameSeries(queued_[*newest].batch, row);
+  if (has_same_series && CanJoin(queued_[*newest].batch, row)) {
     WriteBatch& batch = queued_[*newest].batch;
     batch.samples.insert(batch.samples.end(), row.samples.begin(), row.samples.end());
     batch.payloads.Add(row.payloads);
@@ -109,7 +121,7 @@ void WriteQueue::Push(size_t collector, const WriteBatch& row, RowWritten writte
     WriteBatch copy = TakeSpare(collector);
     mutex_.Unlock();  // A large target's copy must not delay the others.
     CopyOver(copy, row);
-    const size_t bytes = BytesBesideSamples(copy);
+    const size_t bytes = BytesOfLists(copy) + (has_same_series ? 0 : BytesOfNames(copy));
     mutex_.Lock();
     CollectorState& state = collectors_.at(collector);
     queued_bytes_ += bytes;

@@ -59,6 +59,20 @@ TEST_F(WriteQueueTest, RowsThatGatherDuringAStallShareOneWriteEvenAtTheStop) {
   EXPECT_THAT(heard_, ElementsAre(0, 1, 2, 10, 3, 4));
 }
 
+TEST_F(WriteQueueTest, ALongStallGivesSmallBatchesWhoseNamesCountOnce) {
+  Stall(4 << 20);
+  const std::string value(8000, 'x');
+  WriteBatch row{.series = std::vector(200, SeriesName{Labels().With({"a", value}), {}})};
+  row.samples.resize(16'000);
+  for (int i = 0; i < 5; ++i) {
+    EXPECT_TRUE(queue_->HasRoomFor(0));
+    queue_->Push(0, row, [](const auto&, const auto&) {});
+  }
+  released_.set_value();
+  queue_.reset();
+  EXPECT_THAT(writes_, ElementsAre(ElementsAre(1), ElementsAre(32'000, 32'000, 16'000)));
+}
+
 TEST_F(WriteQueueTest, AtItsLimitItTakesOneRowOfEachCollector) {
   Stall(1);
   Push(0, 1);
