@@ -40,6 +40,8 @@ std::shared_ptr<grpc::Channel> NewChannel(const HostPort& address, Call call,
   // gRPC pings after each message that it gets, to size its window. A sender gets only small ones.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, call == Call::kAttach ? 0 : 1);
   arguments.SetMaxReceiveMessageSize(replication::kMaxMessageBytes);
+  // That limit would not bound what gRPC inflates, and no peer has gRPC compress.
+  arguments.SetInt(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
   if (const std::string name = ServerNameFor(call, access); !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
   }

@@ -120,6 +120,11 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(HostPort address, 
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kMaxIdleMillis);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  // gRPC would inflate any caller's message whole, and only then compare it with that limit. So a
+  // raw service inflates its own, and no other takes compressed ones.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, !services.raw.empty());
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxUnaryCalls + 1));
   for (const auto& service : state->services) builder.RegisterService(service.get());
   state->server = builder.BuildAndStart();

@@ -8,12 +8,32 @@
 #include <grpcpp/support/method_handler.h>
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/status.h"
+#include "common/base/units.h"
+#include "common/http/gzip.h"
+#include "common/transport/grpc_server.h"
 
 namespace gapless::transport {
 namespace {
+
+absl::StatusOr<std::string> Inflate(std::string_view packed) {
+  std::string plain;
+  const auto append = [&](std::string_view piece) {
+    if (plain.size() + piece.size() > kMaxRequestBytes) {
+      return absl::ResourceExhaustedError("the request, uncompressed, is past the limit of " +
+                                          FormatSize(kMaxRequestBytes));
+    }
+    plain += piece;
+    return absl::OkStatus();
+  };
+  GAPLESS_RETURN_IF_ERROR(
+      http::Gunzip([&](const http::ByteSink& sink) { return sink(packed); }, append));
+  return plain;
+}
 
 // Registers its method as generated code does. gRPC generates a method that takes bytes only for
 // its asynchronous APIs, whose handlers must not block.
@@ -40,11 +60,18 @@ class RawService final : public grpc::Service {
     grpc::Slice bytes;
     if (grpc::Status read = request->DumpToSingleSlice(&bytes); !read.ok()) return read;
     const absl::StatusOr<std::string> answer =
-        api_.call({reinterpret_cast<const char*>(bytes.begin()), bytes.size()});
+        Answer({reinterpret_cast<const char*>(bytes.begin()), bytes.size()});
     if (!answer.ok()) return ToGrpc(answer.status());
     const grpc::Slice slice(*answer);
     *response = grpc::ByteBuffer(&slice, 1);
     return grpc::Status::OK;
+  }
+
+  // gRPC does not say whether a message came compressed, but no protobuf starts as gzip does.
+  absl::StatusOr<std::string> Answer(std::string_view message) const {
+    if (!message.starts_with("\x1f\x8b")) return api_.call(message);
+    GAPLESS_ASSIGN_OR_RETURN(const std::string plain, Inflate(message));
+    return api_.call(plain);
   }
 
   const GrpcGate gate_;

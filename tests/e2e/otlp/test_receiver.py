@@ -5,6 +5,7 @@ import json
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+import grpc
 import pytest
 
 from harness.credentials import SECRET, secured
@@ -118,6 +119,21 @@ def test_a_bad_request_gets_a_code_on_which_senders_do_not_retry(child):
     huge = gzip.compress(bytes(33 << 20), 1)
     assert post(child, huge, {**JSON, "Content-Encoding": "gzip"}).status == 413
     assert not child.export()
+
+
+@pytest.mark.parametrize("role, method, compression, code", [
+    ("child", f"{SERVICE}/Export", "Gzip", "RESOURCE_EXHAUSTED"),
+    ("child", f"{SERVICE}/Export", "Deflate", "UNIMPLEMENTED"),
+    ("child", "gapless.v1.Ingest/Write", "Gzip", "INTERNAL"),
+    ("parent", "gapless.v1.Admin/GetStatus", "Gzip", "UNIMPLEMENTED")])
+def test_no_grpc_request_is_inflated_past_the_limit(cluster, role, method, compression, code):
+    service = getattr(cluster, role)()
+    before = service.proc_status("VmHWM")
+    with service.caller.channel(service.address) as channel, pytest.raises(grpc.RpcError) as error:
+        channel.unary_unary(f"/{method}")(bytes(128 << 20), timeout=60,
+                                          compression=grpc.Compression[compression])
+    assert error.value.code().name == code
+    assert service.proc_status("VmHWM") - before < 64 * 1024
 
 
 def test_a_full_or_slow_disk_gets_a_code_on_which_senders_retry(cluster):
