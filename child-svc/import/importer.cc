@@ -1,6 +1,7 @@
 #include "child-svc/import/importer.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
@@ -59,6 +60,8 @@ absl::StatusOr<ImportReport> Importer::Finish() {
   } else {
     GAPLESS_RETURN_IF_ERROR(SplitLines("\n"));
   }
+  // Of a body that was cut short, only the whole can tell what its last NaN is.
+  if (has_ended_) ReleaseHeld(kStaleMarkerBits);
   GAPLESS_RETURN_IF_ERROR(Flush(std::launch::deferred));
   GAPLESS_RETURN_IF_ERROR(AwaitWrite());
   report_.lacks_end = needs_end && !has_ended_;
@@ -114,19 +117,23 @@ absl::Status Importer::TakeJsonLine(std::string_view line) {
     RefuseLine(LikelyCause(line, name.status()));
     return absl::OkStatus();
   }
-  WriteBatch& batch = draft_.batch;
   for (std::span rest(json_parser_.points()); !rest.empty();) {
-    const size_t count = std::min(rest.size(), limits_.batch_samples - batch.samples.size());
-    const auto index = static_cast<uint32_t>(batch.series.size());
-    batch.series.push_back(*name);
-    unshared_bytes_ +=
-        2 * sizeof(SeriesName) + name->chart.packed().size() + name->dimension.packed().size();
-    for (const Point point : rest.first(count)) batch.samples.push_back({index, point});
-    draft_.line_of_sample.resize(batch.samples.size(), line_number_);
+    const size_t count = std::min(rest.size(), limits_.batch_samples - draft_.batch.samples.size());
+    AddPoints(*name, rest.first(count), line_number_);
     rest = rest.subspan(count);
     GAPLESS_RETURN_IF_ERROR(FlushIfFull());
   }
   return absl::OkStatus();
+}
+
+void Importer::AddPoints(const SeriesName& series, std::span<const Point> points, size_t line) {
+  WriteBatch& batch = draft_.batch;
+  const auto index = static_cast<uint32_t>(batch.series.size());
+  batch.series.push_back(series);
+  unshared_bytes_ +=
+      2 * sizeof(SeriesName) + series.chart.packed().size() + series.dimension.packed().size();
+  for (const Point point : points) batch.samples.push_back({index, point});
+  draft_.line_of_sample.resize(batch.samples.size(), line);
 }
 
 absl::StatusOr<SeriesName> Importer::NameOf(std::vector<Label>& labels) const {
@@ -192,12 +199,36 @@ void Importer::Add(KnownSeries::Entry& series, const Reading& reading, std::stri
     batch.series.push_back(series.name);
     Describe(series.name.chart);
   }
+  if (dialect_ == TextDialect::kOpenMetrics && HoldLoneNan(series.name, reading)) return;
   const Time time = reading.time.value_or(request_time_);
   batch.samples.push_back({series.index, {time, reading.bits}});
   draft_.line_of_sample.push_back(line_number_);
   if (!reading.has_exemplar) return;
   if (const absl::Status added = AddExemplar(series, time, text); !added.ok()) {
     RefuseLine(absl::StrCat(added.message(), "; its sample is kept"));
+  }
+}
+
+// promtool dumps a stale marker as a NaN, as vmctl does, and it is told from a value in the same
+// way. A dump has no types, and each series' samples together.
+bool Importer::HoldLoneNan(const SeriesName& series, const Reading& reading) {
+  const bool is_nan = reading.bits == kPlainNanBits;
+  const bool is_same = series == last_.series;
+  ReleaseHeld(is_same && is_nan ? kPlainNanBits : kStaleMarkerBits);
+  const bool follows_value = is_same && !last_.is_nan;
+  if (!is_same) last_.series = series;
+  last_.is_nan = is_nan;
+  last_.line = line_number_;
+  if (is_nan && follows_value && !reading.has_exemplar &&
+      families_.Find(series.chart.Get(kNameLabel)) == nullptr) {
+    last_.held_time = reading.time;
+  }
+  return last_.held_time.has_value();
+}
+
+void Importer::ReleaseHeld(uint64_t bits) {
+  if (const std::optional<Time> time = std::exchange(last_.held_time, std::nullopt)) {
+    AddPoints(last_.series, std::array{Point{*time, bits}}, last_.line);
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <future>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,6 +57,15 @@ class Importer {
     std::vector<size_t> line_of_sample;
   };
 
+  // The sample of the last line.
+  struct LastSample {
+    SeriesName series;
+    bool is_nan = false;
+    // Set for a NaN that is a stale marker unless the next line has another.
+    std::optional<Time> held_time;
+    size_t line = 0;
+  };
+
   absl::Status SplitLines(std::string_view text);
   void HoldPartialLine(std::string_view text);
   absl::Status TakeLine(std::string_view line);
@@ -64,6 +76,9 @@ class Importer {
   absl::StatusOr<SeriesName> NameOf(std::vector<Label>& labels) const;
   // `text` is what follows the series on its line.
   void Add(KnownSeries::Entry& series, const Reading& reading, std::string_view text);
+  void AddPoints(const SeriesName& series, std::span<const Point> points, size_t line);
+  bool HoldLoneNan(const SeriesName& series, const Reading& reading);
+  void ReleaseHeld(uint64_t bits);
   absl::Status AddExemplar(const KnownSeries::Entry& series, Time sample_time,
                            std::string_view text);
   void Describe(const Labels& chart);
@@ -88,6 +103,7 @@ class Importer {
   JsonLineParser json_parser_;
   FamilyTable families_;
   std::string last_family_;
+  LastSample last_;  // In OpenMetrics.
   ImportReport report_;
 
   KnownSeries known_;

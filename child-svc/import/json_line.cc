@@ -20,6 +20,8 @@ namespace {
 
 namespace json = simdjson::ondemand;
 
+// About as many as fit into a line beside their timestamps.
+constexpr size_t kMaxPoints = size_t{1} << 20;
 // Stands for a NaN without quotes, until its neighbours are known. No text gives these bits.
 constexpr uint64_t kBareNanBits = kPlainNanBits + 1;
 
@@ -208,6 +210,10 @@ class JsonLineParser::Reader {
     for (auto element : array) {
       json::value value;
       if (const auto error = element.get(value)) return BadJson(error);
+      if (index == kMaxPoints) {
+        return absl::InvalidArgumentError(absl::StrCat("more values than the limit of ", kMaxPoints,
+                                                       ": export with max_rows_per_line=100000"));
+      }
       if (index == points_.size()) points_.emplace_back();
       GAPLESS_ASSIGN_OR_RETURN(points_[index++].*field, parse(TokenOf(value)));
     }

@@ -84,6 +84,25 @@ def test_vmctl_moves_a_snapshot_of_prometheus(cluster, current, tmp_path):
     wait_for_copy(cluster.parent(child, peer_token_file=tmp_path / "token"), child, expected)
 
 
+def test_a_dump_of_promtool_keeps_its_stale_markers(child, current, tmp_path):
+    times = past(4)
+    one, nan = to_bits([1, math.nan])
+    samples = {"ended": dict(zip(times, [one, STALE_MARKER, one, STALE_MARKER])),
+               "idle": dict(zip(times, [one, nan, nan]))}
+    with Prometheus(tmp_path / "prometheus", flags=["--web.enable-admin-api"],
+                    release=current) as server:
+        snapshot = snapshot_of(server, samples)
+        expected = server.query('{__name__=~".+"}[1h]')
+    (snapshot / "wal").mkdir()
+    dump = subprocess.run([current.program("promtool"), "tsdb", "dump-openmetrics", snapshot],
+                          check=True, capture_output=True).stdout
+    answer = child.request("POST", "/api/v1/import", dump,
+                           {"Content-Type": "application/openmetrics-text"})
+    assert answer.status == 204, answer.text
+    assert_same(child.export(), expected)
+    assert stale_markers(child, '{__name__=~".+"}') == {("ended", times[1]), ("ended", times[3])}
+
+
 def test_vmctl_stops_at_what_is_older_than_the_retention_and_says_why(cluster, current, tmp_path):
     times = [*past(5, ending=20 * DAY), *past(5, ending=13 * DAY)]
     samples = {'m{job="j"}': dict(zip(times, to_bits(range(10))))}

@@ -124,6 +124,30 @@ TEST_F(FormatsTest, ALoneNanOfVmctlIsAStaleMarker) {
               ElementsAre(kStaleMarkerBits, 0, kPlainNanBits, kPlainNanBits, 0, kStaleMarkerBits));
 }
 
+TEST_F(FormatsTest, ALoneNanOfADumpIsAStaleMarkerWhereverABatchEnds) {
+  for (const size_t batch_samples : {1, 2, 3, 100}) {
+    bits_.clear();
+    EXPECT_EQ(SendOpenMetrics("a 0 1\na NaN 2\na 0 3\na NaN 4\na NaN 5\na 0 6\na NaN 7\n"
+                              "b NaN 1\n# TYPE g gauge\ng 0 1\ng NaN 2\nc 0 1\nc NaN 2\n# EOF\n",
+                              {.batch_samples = batch_samples}),
+              "");
+    EXPECT_THAT(
+        bits_, ElementsAre(0, kStaleMarkerBits, 0, kPlainNanBits, kPlainNanBits, 0,
+                           kStaleMarkerBits, kPlainNanBits, 0, kPlainNanBits, 0, kStaleMarkerBits));
+  }
+}
+
+TEST_F(FormatsTest, ANanAtTheEndOfACutDumpIsLeftToTheNextTry) {
+  EXPECT_THAT(SendOpenMetrics("a 0 1\na NaN 2\n"), HasSubstr("# EOF"));
+  EXPECT_THAT(bits_, ElementsAre(0));
+}
+
+TEST_F(FormatsTest, RefusesAJsonLineOfTooManyValues) {
+  const std::string values = absl::StrJoin(std::vector((1 << 20) + 1, 0), ",");
+  EXPECT_THAT(Send(R"({"metric":{"__name__":"m"},"timestamps":[1],"values":[)" + values + "]}"),
+              HasSubstr("line 1: more values than the limit of 1048576"));
+}
+
 TEST_F(FormatsTest, ReadsJsonInAnyOrderAndWithGosEscapes) {
   EXPECT_EQ(Send(R"({ "timestamps": [1.0], "note": {"a": [1]}, "values": [2], "metric": )"
                  R"({"a": "\x1ba\\x41\u00e9\U0001f600\"", "__name__": "m.n", "child": "shop"} })"
