@@ -165,7 +165,7 @@ absl::Status ReadLoad(std::string_view line, RowBuilder& row) {
 
 absl::Status ReadDisk(std::string_view line, RowBuilder& row) {
   // node_exporter leaves out partitions and virtual disks.
-  static const LazyRE2 kExcluded{R"((ram|loop|fd|(h|s|v|xv)d[a-z]|nvme\d+n\d+p)\d+)"};
+  static const LazyRE2 kExcluded{R"((z?ram|loop|fd|(h|s|v|xv)d[a-z]|nvme\d+n\d+p)\d+)"};
   TakeWord(line);  // The major and minor numbers.
   TakeWord(line);
   const std::string_view device = TakeWord(line);

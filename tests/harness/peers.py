@@ -216,10 +216,13 @@ class NodeExporter(Peer):
     ready_path = "/"
     COLLECTORS = ("cpu", "diskstats", "filefd", "loadavg", "meminfo", "netstat", "sockstat", "stat",
                   "time", "uname", "vmstat")
+    # The default of current releases. That of Debian 12 lacks zram.
+    EXCLUDED_DISKS = r"^(z?ram|loop|fd|(h|s|v|xv)d[a-z]|nvme\d+n\d+p)\d+$"
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
         self.metrics_url = f"{self.url}/metrics"
         self._command = [
             "prometheus-node-exporter", f"--web.listen-address={self.address}",
+            f"--collector.diskstats.device-exclude={self.EXCLUDED_DISKS}",
             "--collector.disable-defaults", *(f"--collector.{name}" for name in self.COLLECTORS)]

@@ -18,6 +18,7 @@ class FakeProc {
     Write("meminfo", "Active(anon):     2 kB\nHugePages_Total:   3\n");
     Write("loadavg", "0.63 0.24 0.12 1/131 6172\n");
     Write("diskstats",
+          " 252 0 zram0 1 2 3 4 5 6 7 8 9 10 11\n"
           "   7 0 loop0 1 2 3 4 5 6 7 8 9 10 11\n   8 0 sda 1 2 3 4 5 6 7 8 9 10 11\n"
           "   8 1 sda1 1 2 3 4 5 6 7 8 9 10 11\n 259 1 nvme0n1p1 1 2 3 4 5 6 7 8 9 10 11\n"
           " 259 0 nvme0n1 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18\n");
