@@ -117,7 +117,7 @@ absl::Status Admin::Query(const v1::QueryRequest& request, v1::QueryResponse& re
 
 absl::Status Admin::Verify(const v1::VerifyRequest& request, v1::VerifyResponse& response,
                            const std::function<bool()>& is_cancelled) {
-  const VerifyContext context{runner_.store(), digests_,
+  const VerifyContext context{runner_.store(), digests_, replicator_.board(),
                               runner_.housekeeper().limits().past_retention(),
                               /*keeps_samples=*/options_.replication.destination == nullptr};
   if (request.child().empty() && options_.kind == runtime::ServiceKind::kChild) {
@@ -158,7 +158,9 @@ absl::Status Admin::Skip(const v1::SkipRequest& request, v1::SkipResponse& respo
   GAPLESS_ASSIGN_OR_RETURN(const auto query, GetQuery(request));
   Millis skipped{0};
   GAPLESS_RETURN_IF_ERROR(EditCopy(request.child(), [&](store::ChildStore& child) {
-    if (query.selectors.empty()) skipped = replication::SkipAwaited(child, query.range);
+    if (!query.selectors.empty()) return;
+    skipped += replication::SkipAwaited(child, query.range);
+    skipped += replication::SkipHeldBack(child, query.range);
   }));
   GAPLESS_RETURN_IF_ERROR(EditChosen(runner_.store(), query, &store::Summary::is_pending,
                                      [&](store::ChildStore& child, store::Part& part) {

@@ -75,6 +75,7 @@ void PutReplicationStatus(const replication::ChannelStatus& status, Instant now,
   if (counters.expected_by != Time() && !status.connected) {
     PutTime(counters.expected_by, *out.mutable_expected_by());
   }
+  out.set_announcing(status.announcing);
   out.set_retired(status.retired);
   out.set_lacks_deletions(status.lacks_deletions);
   out.mutable_copied_by()->Add(status.copied_by.begin(), status.copied_by.end());

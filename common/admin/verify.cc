@@ -1,12 +1,14 @@
 #include "common/admin/verify.h"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "common/admin/fields.h"
 #include "common/base/text.h"
+#include "common/replication/upstream.h"
 #include "common/verify/verification.h"
 
 namespace gapless::admin {
@@ -43,6 +45,25 @@ void PutVerdict(const verify::Verification& result, size_t max_uncompared, auto&
     if (span.before != kAllTime.before) PutTime(span.before, *entry.mutable_before());
     entry.set_reason(std::string(reason));
   }
+}
+
+// A copy that equals that of a parent in between is whole only as far as that one is.
+absl::Status DoubtRelayed(const VerifyContext& context, const std::string& name, TimeRange range,
+                          verify::Verification& result) {
+  GAPLESS_ASSIGN_OR_RETURN(const store::ReadView view, context.store.Read());
+  const store::ChildStore* child = view.Find(name);
+  std::optional<replication::Presence> presence = context.board.Of(name);
+  if (child == nullptr || !presence || replication::UpstreamOf(*child).path.size() < 2)
+    return absl::OkStatus();
+  if (replication::IsRetired(*child) && !presence->is_announcing) presence->heard_until.reset();
+  Time whole_until = presence->known_until();
+  if (const store::Summary parts = child->catalog().Summarize(); parts.waits_for_source)
+    whole_until = std::min(whole_until, parts.pending_after);
+  if (const TimeRange lacking = range.Intersect({whole_until, kAllTime.before}); !lacking.empty()) {
+    result.uncompared.push_back({lacking, "a parent in between may lack samples there"});
+    result.is_identical = false;
+  }
+  return absl::OkStatus();
 }
 
 using VerifyOne = std::function<absl::StatusOr<verify::Verification>(const std::string& child)>;
@@ -125,10 +146,13 @@ absl::Status Verify(const VerifyContext& context, const v1::VerifyRequest& reque
   using enum verify::SealUse;
   const verify::SealUse seal_use = is_fleet ? kFirst : kFallback;
   const auto verify_one = [&](const std::string& child) {
-    return verify::Verify(
+    absl::StatusOr<verify::Verification> result = verify::Verify(
         context.store, context.peers, {.child = child, .metric = request.chart(), .range = range},
         {.repair = request.repair(), .retention = context.retention, .is_cancelled = is_cancelled},
         context.keeps_samples ? seal_use : kNone);
+    const absl::Status doubted =
+        result.ok() ? DoubtRelayed(context, child, range, *result) : result.status();
+    return doubted.ok() ? std::move(result) : doubted;
   };
   return is_fleet ? VerifyFleet(context.store, verify_one, request.chart(), response)
                   : VerifyChild(context.store, verify_one, request.child(), response);

@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "common/model/retention.h"
+#include "common/replication/presence_board.h"
 #include "common/store/store.h"
 #include "common/verify/remote.h"
 #include "gapless/v1/admin.pb.h"
@@ -13,6 +14,7 @@ namespace gapless::admin {
 struct VerifyContext {
   store::Store& store;
   verify::Peers& peers;
+  const replication::PresenceBoard& board;
   Retention retention;  // That under which samples have expired so far.
   bool keeps_samples = true;
 };

@@ -33,7 +33,11 @@ void VisitAway(const store::ChildStore& child, const std::optional<Presence>& pr
                                 : replication::UpstreamOf(child).contact.time;
   const bool has_ended = last_contact != Time() && now > last_contact + kEphemeralPatience &&
                          replication::IsEphemeral(child.state().labels);
-  if (has_ended || replication::IsRetired(child)) return;
+  if (has_ended || replication::IsRetired(child)) {
+    if (presence && presence->is_announcing)
+      visit({Lack::Kind::kAnnouncing}, {presence->known_until(), now});
+    return;
+  }
   Time heard = HeardOfAway(child, last_contact);
   // The parent below may know more than the last contact tells, from its siblings.
   if (presence && presence->heard_until)

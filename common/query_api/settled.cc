@@ -11,6 +11,9 @@
 namespace gapless::query_api {
 namespace {
 
+// A dead link passes for idle for about four minutes, and for ten more if a message is under way.
+constexpr Millis kUnnoticedLoss = std::chrono::minutes(15);
+
 Time SettledUntil(const store::ChildStore& child,
                   const std::optional<replication::Presence>& presence,
                   const replication::ChannelStatus* status, Time now) {
@@ -26,7 +29,10 @@ Time SettledUntil(const store::ChildStore& child,
   Time heard = replication::HeardUntil(child);
   if (status != nullptr && status->connected && status->counters.last_contact) {
     const Millis skew = status->counters.clock_skew.value_or(Millis(0));
-    heard = *status->counters.last_contact + std::min(skew, Millis(0));
+    const Time contact = *status->counters.last_contact + std::min(skew, Millis(0));
+    // Through other parents that is the contact with the last of them, not with the child.
+    const auto relays = std::ssize(replication::UpstreamOf(child).path) - 1;
+    heard = std::min(contact, std::max(heard, contact - relays * kUnnoticedLoss));
   }
   return std::min(until, heard);
 }

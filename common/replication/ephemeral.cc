@@ -17,8 +17,8 @@ bool IsSpent(const store::ChildStore& child) {
     return span.value.reason == GapReason::kExpired;
   };
   const auto knows_all = [&](const auto& entry) { return HasAllOf(child, entry.second); };
-  return child.catalog().empty() && state.upstream && IsEphemeral(state.labels) &&
-         std::ranges::all_of(state.dropped, has_expired) &&
+  return child.catalog().empty() && child.AwaitedSpan().empty() && state.upstream &&
+         IsEphemeral(state.labels) && std::ranges::all_of(state.dropped, has_expired) &&
          std::ranges::all_of(state.subscribers, knows_all);
 }
 

@@ -11,7 +11,7 @@ inline constexpr Label kEphemeralLabel{"ephemeral", "true"};
 bool IsEphemeral(const Labels& child_labels);
 
 // Whether this copy of an ephemeral child can be removed: its samples and the records of its losses
-// have expired, and every subscriber is up to date.
+// have expired, no sibling is to bring more, and every subscriber is up to date.
 bool IsSpent(const store::ChildStore& child);
 
 }  // namespace gapless::replication

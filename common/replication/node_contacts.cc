@@ -13,16 +13,6 @@ namespace {
 
 constexpr size_t kMaxPostedAddresses = 10;
 
-// What the sender has said, and what is yet to be heard of it.
-Presence PresenceBy(const ChildOffer& offer) {
-  Presence presence = offer.presence();
-  if (!offer.receiver()->has_heard_all()) {
-    presence.heard_until = std::min(HeardUntil(offer.receiver()->child()),
-                                    presence.heard_until.value_or(kAllTime.before));
-  }
-  return presence;
-}
-
 }  // namespace
 
 absl::flat_hash_map<std::string_view, const ChildOffer*> Node::ReceivedChildren() const {

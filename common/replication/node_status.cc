@@ -20,6 +20,7 @@ void ShowPresence(const Presence& presence, ChannelStatus& child) {
       child.counters.fault = "a parent in between holds series back at its --max-series";
     }
   }
+  child.announcing = presence.is_announcing;
   if (presence.deferred_for) child.deferred_for = presence.deferred_for;
   // The child may have samples of which the sender has not heard, or has yet to tell.
   if ((presence.away || presence.heard_until) && child.completion == 1) child.completion.reset();
@@ -91,7 +92,7 @@ void Node::DescribeChildren(const store::ReadView& view, NodeStatus& status) {
             static_cast<double>(session.WaitingBytes()) / static_cast<double>(config_.buffer_bytes);
         offer.UpdateLastContact();
         child->counters.last_contact = offer.receiver()->counters().last_contact;
-        ShowPresence(offer.presence(), *child);
+        ShowPresence(PresenceBy(offer), *child);
       } else if (offer.is_refused()) {
         child->counters.fault = offer.verdict().refusal;
         child->has_duplicate |= offer.state() == OfferState::kDuplicate;

@@ -49,6 +49,7 @@ void PutPresence(const Presence& presence, v1::Presence& message) {
   }
   PutPriority(presence, message);
   if (presence.heard_until) message.set_heard_until(ToUnixMillis(*presence.heard_until));
+  message.set_is_announcing(presence.is_announcing);
   message.set_send_interval(presence.send_interval.count());
   if (!presence.away) return;
   message.set_expected_by(ToUnixMillis(presence.away->expected_by));
@@ -64,6 +65,7 @@ Presence GetPresence(const v1::Presence& message) {
   presence.deferred_for = GapReasonFrom(message.deferred_for());
   GetPriority(message, presence);
   if (message.has_heard_until()) presence.heard_until = ClampedTime(message.heard_until());
+  presence.is_announcing = message.is_announcing();
   presence.send_interval =
       std::clamp(Millis(message.send_interval()), Millis(0), kAllTime.length());
   if (message.is_away()) {

@@ -37,6 +37,8 @@ struct Presence {
   std::vector<std::vector<Matcher>> priority;
   // Set while there may be samples after this time of which no ledger knows.
   std::optional<Time> heard_until;
+  // Set while a sender on the way has more to announce, which needs no link to the child.
+  bool is_announcing = false;
   Millis send_interval{0};  // For which the child gathers its rows.
 
   friend bool operator==(const Presence&, const Presence&) = default;

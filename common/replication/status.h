@@ -58,6 +58,7 @@ struct ChannelStatus {
   bool is_former_name = false;   // The sender collected it under an earlier name.
   bool has_duplicate = false;    // A second child of this name is being refused.
   bool lacks_deletions = false;  // The peer has not confirmed them all since this process began.
+  bool announcing = false;       // As in Presence.
   // Reasons for which nothing flows, and nothing is wrong.
   bool other_shard = false;
   bool standby = false;

@@ -40,6 +40,14 @@ Time HeardUntil(const store::ChildStore& child) {
   return until;
 }
 
+TimeRange HeldBackForGood(const store::ChildStore& child) {
+  if (!IsRetired(child)) return {};
+  const TimeRange held_back = child.DeferredSpan().Hull(child.replica().progress().withheld);
+  if (held_back.empty()) return {};
+  const Time retired = child.state().decisions.retirement.decided;
+  return {held_back.after, std::max(held_back.after + Millis(1), retired)};
+}
+
 Time CompleteUntil(const store::ChildStore& child) {
   return BeforeAllPending(child, child.replica().progress().announced_until);
 }

@@ -45,6 +45,10 @@ void SetPath(store::ChildStore& child, std::vector<StoreId> path, const std::str
 // may still add some.
 Time HeardUntil(const store::ChildStore& child);
 
+// Contains what a metered link, a bundle or --max-series had kept back when the child was retired.
+// No ledger has it. It is empty for any other child.
+TimeRange HeldBackForGood(const store::ChildStore& child);
+
 // `until`, or the start of what is pending if that is earlier.
 Time BeforeAllPending(const store::ChildStore& child, Time until);
 

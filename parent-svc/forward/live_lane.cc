@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "parent-svc/forward/series_reader.h"
@@ -112,6 +113,8 @@ absl::Status LiveLane::Send(std::span<const SeriesRun> runs,
                             const std::function<bool()>& has_news) {
   if (runs.empty()) return absl::OkStatus();
   const auto must_end = [&] { return has_news() || context_.deletions.is_erasing(); };
+  context_.state.SetLiveSince(MonotonicNow());
+  const absl::Cleanup has_arrived = [&] { context_.state.SetLiveSince(std::nullopt); };
   GAPLESS_ASSIGN_OR_RETURN(auto lacking, delivery_.Deliver(runs, must_end));
   for (size_t i = 0; i < runs.size(); ++i) {
     const bool is_settled = std::ranges::count(lacking[i], Span::State::kQueued, &Span::state) == 0;

@@ -128,6 +128,11 @@ void ReceiverState::NoteTooLarge(replication::Lane lane, size_t samples) {
   full_requests_.at(Raw(lane)) = 0;
 }
 
+void ReceiverState::SetLiveSince(std::optional<Instant> since) {
+  const MutexLock lock(mutex_);
+  stats_.live_since = since;
+}
+
 void ReceiverState::SetFault(const std::string& fault) {
   const MutexLock lock(mutex_);
   const bool was_working = std::exchange(stats_.fault, fault).empty();

@@ -39,6 +39,8 @@ class ReceiverState {
     std::array<uint64_t, 2> samples{};                                              // By Lane.
     std::array<size_t, 2> request_samples{kMaxRequestSamples, kMaxRequestSamples};  // By Lane.
     std::string fault;  // Why the receiver takes nothing.
+    // When the live rows that are under way set out. No queue counts them, nor those behind them.
+    std::optional<Instant> live_since;
   };
 
   // `url` is for the log.
@@ -61,6 +63,7 @@ class ReceiverState {
   void NoteTooLarge(replication::Lane lane, size_t samples);
   // Empty once the receiver works again.
   void SetFault(const std::string& fault);
+  void SetLiveSince(std::optional<Instant> since);
   void ForgetNewestTaken();
   // While any lane is delivering, it finds out by itself whether the receiver works.
   void AddDeliveries(int change, Instant now);

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "common/admin/fields.h"
+#include "common/base/clock.h"
 #include "common/metrics/metrics.h"
 #include "common/query/sample_text.h"
 #include "parent-svc/forward/sharing/share.h"
@@ -20,6 +21,9 @@ constexpr size_t kMaxPageSize = 10000;
 // A page holds the ledger's lock, so it ends after this many series, whether they match or not.
 constexpr size_t kMaxSeriesPerPage = 20000;
 
+// Live rows that have been under way for longer are pending.
+constexpr Millis kLongestFlight = std::chrono::seconds(3);
+
 constexpr std::array kResultNames{"taken", "refused", "retried", "probe"};
 
 bool IsRetiredIn(const runtime::ServiceStatus& parent, std::string_view child) {
@@ -30,7 +34,9 @@ bool IsRetiredIn(const runtime::ServiceStatus& parent, std::string_view child) {
 // A forwarder's own completion covers only the series that the parent has heard of.
 bool IsStillFetching(const runtime::ServiceStatus& parent, std::string_view child) {
   const replication::ChannelStatus* status = parent.FindChild(child);
-  if (status == nullptr || status->retired) return false;
+  if (status == nullptr) return false;
+  if (status->announcing) return true;
+  if (status->retired) return false;
   return status->connected ? status->completion != 1 : status->pending_seconds > 0;
 }
 
@@ -59,7 +65,8 @@ std::set<std::string> SummarizeSharing(const Forwarder& forwarder, v1::ForwardSh
 void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
                const ReceiverLedger::Stats& ledger, v1::ForwardStatus& out) {
   out.set_url(forwarder.url());
-  out.set_fault(ledger.fault.ok() ? forwarder.state().stats().fault : MessageOf(ledger.fault));
+  const ReceiverState::Stats receiver = forwarder.state().stats();
+  out.set_fault(ledger.fault.ok() ? receiver.fault : MessageOf(ledger.fault));
   out.set_refused_samples(ledger.totals.refused_samples());
   int64_t last_loss = 0;
   for (const auto& [counts, queued_series, set_aside_samples] : ledger.children) {
@@ -76,7 +83,9 @@ void Summarize(const Forwarder& forwarder, const runtime::ServiceStatus& parent,
 
   double sum = 0;
   size_t children = 0;
-  bool is_complete = out.fault().empty() && out.queue_size() == 0 && out.set_aside_samples() == 0;
+  const bool hangs = receiver.live_since && MonotonicNow() > *receiver.live_since + kLongestFlight;
+  bool is_complete =
+      out.fault().empty() && out.queue_size() == 0 && out.set_aside_samples() == 0 && !hangs;
   for (const replication::ChannelStatus& channel : parent.forwards) {
     if (channel.counters.peer != forwarder.subscriber_name()) continue;
     ++children;

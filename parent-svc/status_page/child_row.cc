@@ -9,6 +9,8 @@ namespace gapless::status_page {
 
 page::v1::ChildState StateOfChild(const replication::ChannelStatus& child) {
   if (child.other_shard) return page::v1::CHILD_STATE_OTHER_SHARD;
+  if (!child.connected && (child.retired || child.ephemeral) && child.announcing)
+    return page::v1::CHILD_STATE_CATCHING_UP;
   if (child.retired) return page::v1::CHILD_STATE_RETIRED;
   if (child.has_duplicate) return page::v1::CHILD_STATE_FAULTY;
   if (!child.connected) {

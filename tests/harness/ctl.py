@@ -48,6 +48,11 @@ class Outcome:
         return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
+def says_whole(service: Service) -> bool:
+    return subprocess.run(["gaplessctl", "status"], env=ctl_environment(service),
+                          capture_output=True, timeout=120).returncode == FINE
+
+
 def ctl(service: Service, *words: object, code: int = FINE, cwd: Optional[Path] = None,
         environment: Optional[Mapping[str, str]] = None) -> Outcome:
     """Runs a command against `service`, and demands its exit code."""

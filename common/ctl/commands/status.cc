@@ -15,6 +15,7 @@ namespace gapless::ctl {
 namespace {
 
 constexpr Millis kStatusPatience = std::chrono::seconds(30);
+constexpr Millis kLongestAnswer = std::chrono::seconds(3);
 constexpr size_t kUsualRows = 20;
 // GetStatus lists no more children than this.
 constexpr int kChildrenInStatus = 1000;
@@ -122,8 +123,7 @@ class StatusAction final : public Action {
     if (watches_ || waits_) {
       const absl::Status ended = Follow(session, found);
       if (IsInterrupted()) return Answer::kNo;
-      // After --timeout, the last answer stands.
-      if (!absl::IsDeadlineExceeded(ended)) GAPLESS_RETURN_IF_ERROR(ended);
+      GAPLESS_RETURN_IF_ERROR(ended);
     }
     GAPLESS_RETURN_IF_ERROR(found.status());
     const Verdict verdict = Judge(*found);
@@ -149,9 +149,13 @@ class StatusAction final : public Action {
       if (watches_) Show(session, found, verdict, summary);
       GAPLESS_RETURN_IF_ERROR(session.terminal().Flush());
       if (waits_ && verdict.kind >= Verdict::kHasHoles) return absl::OkStatus();
-      GAPLESS_RETURN_IF_ERROR(session.Sleep(interval_));
+      // After --timeout the last answer stands, unless the service has hung since.
+      if (const absl::Status slept = session.Sleep(interval_); !slept.ok())
+        return absl::IsDeadlineExceeded(slept) ? absl::OkStatus() : slept;
+      const Instant asked = MonotonicNow();
       absl::StatusOr<Findings> next = Examine(session, child_);
-      if (absl::IsDeadlineExceeded(next.status())) return next.status();
+      if (absl::IsDeadlineExceeded(next.status()))
+        return MonotonicNow() < asked + kLongestAnswer ? absl::OkStatus() : next.status();
       found = std::move(next);
     }
     return found.status();

@@ -42,6 +42,15 @@ void JudgeLinks(const Links& links, bool are_children, Verdict& verdict) {
   }
 }
 
+// Of a child that is away, only a parent in between can give a completion, and it is below 1.
+void JudgeEnded(const Links& children, Verdict& verdict) {
+  const auto lacking = std::ranges::find_if(children, [](const v1::ReplicationStatus& link) {
+    return (link.retired() || link.ephemeral()) && !link.connected() && link.has_completion();
+  });
+  if (lacking == children.end() || verdict.kind != Verdict::kWhole) return;
+  Lower(verdict, Verdict::kBehind, lacking->peer() + " lacks samples of " + lacking->child());
+}
+
 void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
   if (status.role() == "child" ? status.parents().empty() : status.children().empty()) {
     Lower(verdict, Verdict::kUnknown,
@@ -78,6 +87,7 @@ void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
 
 void JudgeForwards(const Findings& findings, Verdict& verdict) {
   for (const v1::ForwardStatus& forward : findings.status.forwards()) {
+    verdict.stands_by |= forward.sharing().standby_children() > 0;
     if (!forward.has_completion()) {
       Lower(verdict, Verdict::kUnknown, "it is not known what " + forward.url() + " has");
     } else if (forward.completion() < 1) {
@@ -98,6 +108,9 @@ std::string WhoHas(const std::vector<v1::Gap>& gaps) {
 
 LinkState StateOf(const v1::ReplicationStatus& link, bool is_child) {
   using enum LinkState;
+  // A parent in between may still have samples to send of a child that has ended.
+  if (!link.connected() && (link.retired() || link.ephemeral()) && link.announcing())
+    return kCatchingUp;
   if (link.retired()) return kRetired;
   if (link.other_shard()) return kOtherShard;
   if (link.standby()) return kStandby;
@@ -122,7 +135,11 @@ std::string_view NameOf(LinkState state) {
 
 std::vector<const v1::Target*> SilentTargets(const v1::GetStatusResponse& status) {
   std::set<std::string_view> known;
-  for (const auto& link : status.children()) known.insert(link.address());
+  for (const auto& link : status.children()) {
+    // A child that has ended is no excuse for the parent through which it came.
+    const bool has_ended = link.retired() || link.ephemeral();
+    if (!has_ended || link.peer() == link.child()) known.insert(link.address());
+  }
   for (const auto& link : status.parents()) known.insert(link.address());
   for (const auto& sibling : status.siblings()) known.insert(sibling.address());
   std::vector<const v1::Target*> silent;
@@ -146,6 +163,7 @@ Verdict Judge(const Findings& findings) {
   if (!findings.pending.empty() && verdict.kind == Verdict::kWhole) {
     Lower(verdict, Verdict::kBehind, "spans of " + WhoHas(findings.pending) + " are pending");
   }
+  JudgeEnded(status.children(), verdict);
   JudgeForwards(findings, verdict);
   if (status.store().scrub().flaw_count() > 0) {
     Lower(verdict, Verdict::kHasHoles, "samples contradict their seals");
@@ -162,7 +180,11 @@ std::string Verdict::ToText() const {
   if (kind == kWhole && is_of_child) {
     return "Whole: the parents have all that they ask for. Only they list what they skip.";
   }
-  if (kind == kWhole) return "Whole: nothing is pending, lost or skipped.";
+  if (kind == kWhole) {
+    return absl::StrCat(
+        "Whole: nothing is pending, lost or skipped.",
+        stands_by ? " Only a sibling that forwards knows what a receiver lacks." : "");
+  }
   return absl::StrCat(kTitles.at(kind), ": ", absl::StrJoin(reasons, "; "), ".");
 }
 

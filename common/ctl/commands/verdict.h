@@ -55,6 +55,7 @@ struct Verdict {
   std::vector<std::string> reasons;
   // It does not hear what its parents skip.
   bool is_of_child = false;
+  bool stands_by = false;  // It leaves the forwarding of some children to a sibling.
 };
 
 Verdict Judge(const Findings& findings);

@@ -1,5 +1,6 @@
 #include "common/replication/receive/child_offer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/replication/upstream.h"
@@ -107,6 +108,16 @@ ApplyResult ChildOffer::HandleBatch(v1::Batch& batch, size_t bytes, Instant arri
 void ChildOffer::UpdateLastContact() const {
   const Time time = presence_.away ? presence_.away->last_contact : inlet_.session.LastContact();
   receiver_->counters().last_contact = time == Time() ? std::nullopt : std::optional(time);
+}
+
+Presence PresenceBy(const ChildOffer& offer) {
+  Presence presence = offer.presence();
+  if (!offer.receiver()->has_heard_all()) {
+    presence.is_announcing = true;
+    presence.heard_until = std::min(HeardUntil(offer.receiver()->child()),
+                                    presence.heard_until.value_or(kAllTime.before));
+  }
+  return presence;
 }
 
 }  // namespace gapless::replication

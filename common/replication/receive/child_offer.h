@@ -90,4 +90,7 @@ class ChildOffer {
   bool needs_definitions_ = false;
 };
 
+// What the sender of an accepted offer has said, and what is yet to be heard of it.
+Presence PresenceBy(const ChildOffer& offer);
+
 }  // namespace gapless::replication

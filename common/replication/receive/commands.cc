@@ -44,6 +44,16 @@ Millis SkipAwaited(store::ChildStore& child, TimeRange range) {
   return skipped;
 }
 
+Millis SkipHeldBack(store::ChildStore& child, TimeRange range) {
+  const TimeRange held_back = HeldBackForGood(child);
+  if (held_back.empty() || !range.Contains(held_back)) return Millis(0);
+  child.AddNamelessLoss(held_back, GapReason::kOperator);
+  store::Progress& progress = child.replica().EditProgress();
+  progress.deferral.reset();
+  progress.withheld = {};
+  return held_back.length();
+}
+
 void CloseGaps(store::ChildStore& child, store::Part& part, TimeRange range) {
   // Parents above fetch again the whole range of an edit, so each span is edited alone.
   for (const auto& [span, reason] : part.ledger().absent().Within(range)) {

@@ -14,6 +14,8 @@ Millis Skip(store::ChildStore& child, store::Part& part, TimeRange range);
 
 // Likewise for what is awaited from siblings, and lies wholly in `range`.
 Millis SkipAwaited(store::ChildStore& child, TimeRange range);
+// And for what was held back of a child that is retired.
+Millis SkipHeldBack(store::ChildStore& child, TimeRange range);
 
 // Stops listing what is lost in `range`: of a part, or of the child without naming any. It works on
 // collected data too.

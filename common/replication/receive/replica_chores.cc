@@ -7,6 +7,7 @@
 #include "common/base/status.h"
 #include "common/replication/provenance.h"
 #include "common/replication/receive/replica.h"
+#include "common/replication/siblings/mending.h"
 #include "common/replication/upstream.h"
 
 namespace gapless::replication {
@@ -137,6 +138,7 @@ void Replica::Complete(const Completion& completion) {
   progress.complete_revision = completion.revision;
   completed_newest_ = completion.newest;
   progress.announced_until = std::min(completion.newest, upstream_known_until_);
+  NarrowUncompared(child_);
   SettleSources(child_, sink_.Wanted(child_));
 }
 

@@ -41,6 +41,16 @@ std::chrono::microseconds Micros(uint64_t count) {
   return std::chrono::microseconds(std::min(count, kCentury));
 }
 
+// A parent that has been wiped or restored subscribes with less than it has reported. Its next
+// report comes only after all announcements.
+void DoubtLastReport(store::ChildStore& child, const std::string& parent, Revision complete) {
+  const auto known = child.state().subscribers.find(parent);
+  if (known != child.state().subscribers.end() &&
+      complete < std::min(known->second.complete_revision, child.last_change())) {
+    child.subscribers().NoteReport(parent, complete, kAllTime.after, /*completion=*/0);
+  }
+}
+
 }  // namespace
 
 Sender::Sender(Session& session, const ReplicationConfig& config, Clocks& clocks,
@@ -119,7 +129,9 @@ absl::Status Sender::Subscribe(const v1::Subscribe& subscribe, store::WriteTxn& 
   channel.is_answered = true;
   channel.cause = v1::Decline::CAUSE_UNSPECIFIED;
   channel.counters->fault.clear();
-  return transaction.writable().ok() ? KeepDataForSubscriber(transaction, child) : absl::OkStatus();
+  if (!transaction.writable().ok()) return absl::OkStatus();
+  DoubtLastReport(child, subscriber(), Revision{subscribe.complete_revision()});
+  return KeepDataForSubscriber(transaction, child);
 }
 
 absl::Status Sender::KeepDataForSubscriber(store::WriteTxn& transaction, store::ChildStore& child) {
@@ -188,11 +200,13 @@ void Sender::UpdateOffer(store::WriteTxn& transaction, const Source& source) {
 void Sender::UpdatePresence(uint32_t id, Presence presence) {
   const Channel& channel = channels_.at(id);
   const Time told = channel.presence.known_until();
-  if (channel.sender && presence.known_until() > told) {
+  const bool ends_announcing = channel.presence.is_announcing && !presence.is_announcing;
+  if (channel.sender && (presence.known_until() > told || ends_announcing)) {
     auto& [waiting, revision] =
         waiting_presences_.try_emplace(id, presence, channel.child->last_change()).first->second;
     if (std::exchange(waiting, presence) != presence) revision = channel.child->last_change();
-    presence.heard_until = told;
+    presence.heard_until = std::min(told, presence.known_until());
+    presence.is_announcing |= channel.presence.is_announcing;
   } else {
     waiting_presences_.erase(id);
   }

@@ -189,7 +189,9 @@ void Lender::TellHoldings(const store::ReadView& view,
     if (!is_new && !is_news) continue;
     loan.has_news = true;
     loan.held_until = held_until;
-    add(child->name()).set_held_until(ToUnixMillis(held_until));
+    v1::Holding& holding = add(child->name());
+    holding.set_held_after(ToUnixMillis(child->extent().after));
+    holding.set_held_until(ToUnixMillis(held_until));
   }
   const bool is_first_whole = is_all && !std::exchange(has_told_all_, true);
   if (is_first_whole) message.mutable_inventory()->set_is_whole(true);

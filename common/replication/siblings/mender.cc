@@ -78,10 +78,14 @@ ApplyResult Mender::TakeInventory(Link& link, const v1::Inventory& inventory,
     } else {
       link.holdings.insert(name);
       // An ephemeral child that has been removed here must not come back empty.
-      if (transaction.Find(name) == nullptr && MayMend(name, transaction) &&
-          ClampedTime(holding.held_until()) >
-              ExpiredUntil(transaction.store_state().retention_time, config_.retention.longest())) {
-        EditUpstream(transaction.FindOrAdd(name));
+      const Time expired =
+          ExpiredUntil(transaction.store_state().retention_time, config_.retention.longest());
+      const TimeRange held{std::max(expired, ClampedTime(holding.held_after())),
+                           ClampedTime(holding.held_until())};
+      if (transaction.Find(name) == nullptr && MayMend(name, transaction) && !held.empty()) {
+        store::ChildStore& child = transaction.FindOrAdd(name);
+        EditUpstream(child);
+        Await(child, link.session->peer().name, held);
         has_news_ = true;
       }
     }
@@ -152,6 +156,7 @@ ApplyResult Mender::TakeDelivery(Link& link, v1::Delivery& delivery, size_t byte
     link.session->Report({.is_fault = true,
                           .message = "a sibling has another machine under this name",
                           .child = name});
+    StopAwaiting(child, link.session->peer().name);
   }
   if (is_clone || !delivery.has_standing()) {
     borrower.Refuse(context.now + kPauseAfterRefusal);

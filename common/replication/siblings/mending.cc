@@ -118,6 +118,8 @@ void SetMark(store::ChildStore& child, const std::string& name, const store::Sib
   });
 }
 
+bool IsUncompared(const store::SiblingMark& mark) { return mark.store_id == StoreId{}; }
+
 store::SiblingMark MarkOf(const store::ChildStore& child, const std::string& name) {
   const auto it = child.state().siblings.find(name);
   return it == child.state().siblings.end() ? store::SiblingMark{} : it->second;
@@ -250,11 +252,28 @@ ApplyResult InheritGaps(Mending& mending, const v1::Listed& listed, Time skipped
   return {};
 }
 
+void Await(store::ChildStore& child, const std::string& name, TimeRange span) {
+  SetMark(child, name, {.awaited = span});
+}
+
+void NarrowUncompared(store::ChildStore& child) {
+  if (child.state().siblings.empty() || child.extent().empty()) return;
+  for (const auto& [name, mark] : child.state().siblings) {
+    if (!IsUncompared(mark) || mark.awaited.before <= child.extent().after) continue;
+    const TimeRange older{mark.awaited.after, child.extent().after};
+    child.EditState().siblings.at(name).awaited = older.empty() ? TimeRange() : older;
+  }
+}
+
+void StopAwaiting(store::ChildStore& child, const std::string& name) {
+  if (!MarkOf(child, name).awaited.empty()) child.EditState().siblings.erase(name);
+}
+
 void GiveUpAwaited(store::ChildStore& child, const std::string& name, GapReason reason) {
   const TimeRange awaited = MarkOf(child, name).awaited;
   if (awaited.empty()) return;
   child.AddNamelessLoss(awaited, reason);
-  child.EditState().siblings.erase(name);
+  StopAwaiting(child, name);
 }
 
 TimeRange MendableNameless(const store::ChildStore& child, const store::Floors& floors) {
@@ -270,7 +289,8 @@ void BeginComparison(Mending& mending, const std::string& name, StoreId store_id
                      bool hears_upstream) {
   store::ChildStore& child = mending.child;
   const Standing& sibling = mending.sibling;
-  if (MarkOf(child, name).store_id != store_id) {
+  if (const store::SiblingMark last = MarkOf(child, name);
+      !IsUncompared(last) && last.store_id != store_id) {
     GiveUpAwaited(child, name, GapReason::kLostAtSibling);
   }
   if (UpstreamOf(child).path.empty() && !sibling.path.empty() &&

@@ -58,6 +58,12 @@ void BeginComparison(Mending& mending, const std::string& name, StoreId store_id
 void EndComparison(Mending& mending, const std::string& name, const SpanSet& whole,
                    bool hears_upstream);
 
+// For a child that is known only from a sibling's inventory, until the first comparison begins.
+void Await(store::ChildStore& child, const std::string& name, TimeRange span);
+// Once upstream has announced all, only what lies before that is still awaited on those grounds.
+void NarrowUncompared(store::ChildStore& child);
+// What the sibling has is not of this child after all.
+void StopAwaiting(store::ChildStore& child, const std::string& name);
 // The sibling no longer has what was awaited from it.
 void GiveUpAwaited(store::ChildStore& child, const std::string& name, GapReason reason);
 

@@ -14,22 +14,25 @@ void AddSpan(TimeRange range, SpanSet& spans) { AddCoarsely(range, spans, Ledger
 Standing Standing::Of(const store::ChildStore& child, const Referrals* referrals) {
   const store::Upstream& upstream = UpstreamOf(child);
   const store::Progress& progress = child.replica().progress();
-  return {.run = child.store_state().runs.back().id,
-          .revision = child.store_state().revision,
-          .seals = child.state().seals_revision,
-          .labels = child.state().labels,
-          .path = upstream.path,
-          .extent = child.extent(),
-          .complete_until = CompleteUntilWithSiblings(child),
-          .pending_after = child.catalog().pending_after().value_or(kAllTime.before),
-          .nameless = child.state().dropped,
-          .sources = SourcesOf(child),
-          .reach = referrals == nullptr ? Referrals::Reach::kNone : referrals->reach(),
-          .upstream = upstream.rewind ? std::nullopt : upstream.store_id,
-          .upstream_runs = upstream.runs,
-          .complete = progress.complete_revision,
-          .priority = progress.priority_revision,
-          .seen = progress.seen_revision};
+  const TimeRange held_back = HeldBackForGood(child);
+  const Time pending_after = child.catalog().pending_after().value_or(kAllTime.before);
+  return {
+      .run = child.store_state().runs.back().id,
+      .revision = child.store_state().revision,
+      .seals = child.state().seals_revision,
+      .labels = child.state().labels,
+      .path = upstream.path,
+      .extent = child.extent().Hull(held_back),
+      .complete_until = CompleteUntilWithSiblings(child),
+      .pending_after = held_back.empty() ? pending_after : std::min(pending_after, held_back.after),
+      .nameless = child.state().dropped,
+      .sources = SourcesOf(child),
+      .reach = referrals == nullptr ? Referrals::Reach::kNone : referrals->reach(),
+      .upstream = upstream.rewind ? std::nullopt : upstream.store_id,
+      .upstream_runs = upstream.runs,
+      .complete = progress.complete_revision,
+      .priority = progress.priority_revision,
+      .seen = progress.seen_revision};
 }
 
 void Standing::Put(v1::Standing& message) const {

@@ -72,7 +72,14 @@ class ChildStore::Evictor {
     }
     // So a parent that hears of the loss can tell if a backup from before it is restored.
     if (result_.samples > 0) child_.store_state_.Advance();
-    if (result_.is_done) reason_ == GapReason::kEvicted ? RaiseFloors() : ExpireDropped();
+    if (result_.is_done) {
+      if (reason_ == GapReason::kEvicted) {
+        RaiseFloors();
+      } else {
+        ExpireDropped();
+        ExpireAwaited();
+      }
+    }
     return std::move(result_);
   }
 
@@ -260,6 +267,15 @@ class ChildStore::Evictor {
           dropped.reason == GapReason::kDamaged && range.after == kAllTime.after;
       if (is_undated && range.before == doomed.before) continue;
       child_.EditState().dropped.Set(range, {reason_, dropped.revision});
+    }
+  }
+
+  // The sibling may never be back.
+  void ExpireAwaited() {
+    for (const auto& [sibling, mark] : child_.state().siblings) {
+      if (mark.awaited.empty() || mark.awaited.before > cutoff_.earliest) continue;
+      child_.AddNamelessLoss(mark.awaited, reason_);
+      child_.EditState().siblings.at(sibling).awaited = {};
     }
   }
 

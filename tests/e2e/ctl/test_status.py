@@ -1,6 +1,7 @@
 """The verdict, and following it."""
 
 import contextlib
+import os
 import signal
 
 from harness.cluster import wait_connected
@@ -107,6 +108,19 @@ def test_watching_fits_a_low_window_and_ends_with_ctrl_c(fleet):
         watch.type("\x03")
         assert watch.finish() == -signal.SIGINT
         assert "cancelled" not in watch.text()
+
+
+def test_watching_a_service_that_hangs_does_not_end_with_its_old_verdict(cluster, child, writer):
+    writer.write(past(3))
+    parent = cluster.parent(child)
+    ctl(parent, *WAIT)
+    with OnTerminal(parent, "gaplessctl", "status", "--watch", "--timeout", "12s") as watch:
+        watch.wait_for("Whole")
+        os.kill(parent.pid, signal.SIGSTOP)
+        try:
+            assert watch.finish() == UNREACHABLE
+        finally:
+            os.kill(parent.pid, signal.SIGCONT)
 
 
 def test_watching_without_a_terminal_prints_each_change_once(fleet):

@@ -55,6 +55,19 @@ def test_it_is_not_complete_while_the_parent_has_yet_to_hear_what_a_child_holds(
     assert_same(receiver.held(), with_child(writer.confirmed, "edge"))
 
 
+def test_it_is_not_complete_while_the_receiver_hangs_on_live_rows(cluster, child, writer, receiver):
+    writer.write([now()])
+    parent = cluster.parent(child, forward=receiver.url)
+    wait_forwarded(parent, receiver, with_child(writer.confirmed, "edge"))
+    awake = threading.Event()
+    receiver.judge = lambda *_: None if awake.wait(120) else (500, "")
+    writer.write([now()])
+    wait_until(lambda: parent.metrics().forward("completion_ratio") < 1, "the rows to be missed")
+    assert parent.metrics().forward("up") == 1
+    awake.set()
+    wait_forwarded(parent, receiver, with_child(writer.confirmed, "edge"))
+
+
 def test_a_kill_repeats_only_what_was_in_flight(cluster, child, writer, receiver, figure):
     writer.write(past(1000), chart_names(100))
     parent = cluster.parent(child)

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.cluster import wait_for_copy
+from harness.ctl import ctl
 from harness.manual import recipe
 from harness.peers import Prometheus
 from harness.prometheus.prompb import with_child
@@ -242,3 +243,11 @@ def test_other_tenants_and_send_all_get_everything_and_siblings_can_be_left(clus
     wait_until(lambda: sharing(standby).unconfirmed_seconds, "the row to be left to the sibling")
     standby.restart(sibling=[])
     wait_forwarded(standby, receiver, written(writer))
+
+
+def test_the_verdict_of_a_standby_does_not_vouch_for_the_receiver(cluster, child, writer, receiver):
+    writer.write([now()])
+    active, standby = wait_for_roles(cluster.siblings(child, forward=receiver.url))
+    remark = "Only a sibling that forwards knows what a receiver lacks."
+    assert remark in ctl(standby, "status", "--wait").out
+    assert remark not in ctl(active, "status", "--wait").out

@@ -1,13 +1,17 @@
 """What a parent does not know, it does not show as whole."""
 
+import json
 import socket
 
 import pytest
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
+from harness.ctl import NO, ctl, says_whole
 from harness.replication.gaps import assert_gaps_cover, kinds_of_gaps, span_of
+from harness.rpc import enum_name
 from harness.samples import assert_same, without
-from harness.timing import DAY, HOUR, MINUTE, SECOND, millis, now, past, timestamp, wait_until
+from harness.timing import (DAY, HOUR, MINUTE, SECOND, holds_for, millis, now, past, timestamp,
+                            wait_until)
 from harness.writer import Writer
 
 
@@ -15,14 +19,143 @@ def entry_of(parent, child):
     return next(entry for entry in parent.status().children if entry.child == child.name)
 
 
+def far_link(cluster, service):
+    """Each step of the protocol lasts long enough to be seen."""
+    link = cluster.relay(service)
+    link.delay_seconds = 0.3
+    return link
+
+
+def settled_until(parent, child):
+    """In milliseconds, and 0 for an unknown child."""
+    children = json.loads(parent.request("GET", "/api/v1/settled").text)["data"]["children"]
+    return sum(entry["until"] * 1000 for entry in children if entry["child"] == child)
+
+
+def parent_of_ended_child(cluster, ending):
+    """Also returns the samples of that child."""
+    child = cluster.child(ephemeral=ending == "ephemeral" or None)
+    writer = Writer(child)
+    writer.write(past(300))
+    parent = cluster.parent(child, name="first")
+    wait_for_copy(parent, child, writer.confirmed)
+    child.stop()
+    wait_connected(parent, child, False)
+    if ending == "retired":
+        parent.admin("Retire", child="edge")
+    return parent, writer.confirmed
+
+
+def test_a_sibling_does_not_forget_an_ephemeral_child_that_it_is_yet_to_copy(cluster):
+    first, samples = parent_of_ended_child(cluster, "ephemeral")
+    second = cluster.parent(name="second", sibling=far_link(cluster, first).address)
+    wait_until(lambda: second.export() == samples, "the copy")
+    assert "forgotten" not in second.log()
+
+
+def test_an_ephemeral_child_goes_when_what_a_lost_sibling_never_sent_has_expired(cluster):
+    first, _ = parent_of_ended_child(cluster, "ephemeral")
+    link = far_link(cluster, first)
+    second = cluster.parent(name="second", sibling=link.address)
+    wait_until(lambda: any(entry.ephemeral for entry in second.status().children), "the listing")
+    second.restart(sibling=None, retention="1s")
+    second.admin("Purge")
+    wait_until(lambda: not second.status().children, "the child to be forgotten")
+
+
+@pytest.mark.parametrize("way", ["sibling", "child"])
+def test_a_retired_child_is_not_settled_before_its_samples_have_come(cluster, way):
+    first, samples = parent_of_ended_child(cluster, "retired")
+    second = cluster.parent(name="second", **{way: far_link(cluster, first).address})
+    wait_until(lambda: settled_until(second, "edge") > now() - MINUTE, "the settled time")
+    assert_same(second.export(), samples)
+
+
+@pytest.mark.parametrize("ending", ["ephemeral", "retired"])
+def test_an_ended_child_does_not_make_the_top_whole_early_or_without_the_middle(cluster, ending):
+    middle, samples = parent_of_ended_child(cluster, ending)
+    top = cluster.parent(far_link(cluster, middle), name="top")
+    wait_until(lambda: says_whole(top), "the verdict")
+    assert_same(top.export(), samples)
+    middle.stop()
+    wait_until(lambda: not says_whole(top), "the top to miss the middle")
+
+
+@pytest.mark.parametrize("way", ["sibling", "child"])
+def test_what_a_retired_child_held_back_is_pending_everywhere_until_it_is_skipped(
+        cluster, child, writer, way):
+    writer.write(past(100, ending=HOUR))
+    first = cluster.parent(child, name="first")
+    wait_for_copy(first, child, writer.confirmed)
+    child.admin("SetMetered", metered=True)
+    writer.write(past(100))
+    wait_until(lambda: first.admin.list("gaps"), "the pending span")
+    child.stop()
+    wait_connected(first, child, False)
+    first.admin("Retire", child="edge")
+    second = cluster.parent(name="second", **{way: first.address})
+    wait_until(lambda: second.export() == first.export(), "the copy")
+    holds_for(lambda: not says_whole(second), "no claim of wholeness", 1.5)
+
+    assert first.admin("Skip", child="edge").skipped_chart_seconds > 3000
+    for parent in (first, second):
+        wait_until(lambda: {enum_name(gap, "state") for gap in parent.admin.list("gaps")}
+                   == {"GAP_STATE_SKIPPED"}, "the span to be skipped")
+        wait_until(lambda: "Not whole" in ctl(parent, "status", code=NO).out, "the verdict")
+
+
+def test_a_child_does_not_vouch_for_a_wiped_parent(cluster, child, writer):
+    writer.write(past(300))
+    parent = cluster.parent(far_link(cluster, child))
+    wait_until(lambda: says_whole(child), "the report")
+    parent.wipe()
+    wait_until(lambda: child.log().count("msg=connected") == 2, "the parent to be back")
+    wait_until(lambda: says_whole(child), "the verdict")
+    assert_same(parent.export(), writer.confirmed)
+
+
+def test_the_top_settles_no_further_than_the_middle_has_heard(cluster, child, writer):
+    times = past(300, ending=0)
+    writer.write(times)
+    other = cluster.child("other")
+    link = cluster.relay(child)
+    top = cluster.parent(cluster.parent(link, other, name="middle"), name="top")
+    with Writer(other).live(interval=0.2):
+        wait_until(lambda: settled_until(top, "edge") >= times[-1] - 1, "the samples to settle")
+        link.stall()
+        written = now()
+        writer.write([written])
+        holds_for(lambda: settled_until(top, "edge") < written, "the settled time stands", 2)
+
+
+@pytest.mark.parametrize("cause", ["away", "metered"])
+def test_verify_at_the_top_does_not_vouch_for_what_the_middle_lacks(cluster, child, writer, cause):
+    times = past(300, ending=HOUR)
+    writer.write(times)
+    middle = cluster.parent(child, name="middle")
+    top = cluster.parent(middle, name="top")
+    wait_for_copy(top, child, writer.confirmed)
+    assert top.admin("Verify", child="edge").identical
+    if cause == "away":
+        middle.restart(child=None)
+        wait_until(lambda: "has no link" in entry_of(top, child).fault, "word of the absence")
+    else:
+        child.admin("SetMetered", metered=True)
+    writer.write(past(50, ending=0))
+    wait_until(lambda: cause == "away" or entry_of(top, child).deferred_for, "word of the metering")
+
+    verdict = top.admin("Verify", child="edge")
+    assert not verdict.identical and "a parent in between" in verdict.uncompared[-1].reason
+    assert not top.admin("Verify").identical
+    assert top.admin("Verify", child="edge", end=timestamp(times[-2])).identical
+
+
 def test_the_top_is_not_complete_while_the_middle_has_yet_to_hear_what_a_child_holds(
         cluster, child, writer):
     writer.write(past(300))
-    link = cluster.relay(child)
-    link.delay_seconds = 0.15
     middle = cluster.parent(name="middle")
     top = cluster.parent(middle, name="top")
-    middle.restart(child=link.address)
+    middle.restart(child=far_link(cluster, child).address)
     wait_until(lambda: any(entry.completion == 1 for entry in top.status().children),
                "the completion")
     assert_same(top.export(['{child="edge"}']), writer.confirmed)

@@ -74,6 +74,26 @@ TEST_F(SiblingsTest, TheChildIsAskedWhenTheSiblingFallsSilent) {
   ExpectCaughtUp();
 }
 
+TEST_F(SiblingsTest, WhatOnlyASilentSiblingHasSaidItHoldsIsAwaited) {
+  Import(Rows("a", 1, 5000));
+  CopyTo(twin_);
+  child_.Crash();
+  child_.disk = {};
+  child_.Start();
+  Import(Rows("a", 6001, 7000));
+  Lend(&twin_, &parent_);
+  cluster_.RunFor(Millis(2));
+  twin_.Crash(kSilenceTimeout);
+  CopyTo(parent_);
+  EXPECT_EQ(parent_.store().Read().value().Find("child")->AwaitedSpan(), Range(0, 5000));
+  EXPECT_EQ(AtParent().completion, kAlmostComplete);
+
+  twin_.Start();
+  Lend(&twin_, &parent_);
+  Rest();
+  EXPECT_EQ(AtParent().completion, 1);
+}
+
 TEST_F(SiblingsTest, OneMissingSampleCostsLittleOfALongHistory) {
   Import(Rows("a", 1, 49'999));
   Import(Rows("a", 50'001, 100'000));
