@@ -1,7 +1,9 @@
 #include "common/query_api/child_lacks.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "common/model/absence.h"
 #include "common/replication/ephemeral.h"
 #include "common/replication/upstream.h"
 
@@ -28,11 +30,13 @@ Time HeardOfAway(const store::ChildStore& child, Time last_contact) {
 
 void VisitAway(const store::ChildStore& child, const std::optional<Presence>& presence, Time now,
                absl::FunctionRef<void(Lack, TimeRange)> visit) {
-  const Time last_contact = presence && presence->away
-                                ? presence->away->last_contact
-                                : replication::UpstreamOf(child).contact.time;
-  const bool has_ended = last_contact != Time() && now > last_contact + kEphemeralPatience &&
-                         replication::IsEphemeral(child.state().labels);
+  const store::Contact& saved = replication::UpstreamOf(child).contact;
+  const auto [last_contact, expected_by] =
+      presence && presence->away
+          ? std::pair(presence->away->last_contact, presence->away->expected_by)
+          : std::pair(saved.time, saved.expected_by);
+  const bool has_ended = replication::IsEphemeral(child.state().labels) &&
+                         HasOutlastedPatience(last_contact, expected_by, now);
   if (has_ended || replication::IsRetired(child)) {
     if (presence && presence->is_announcing)
       visit({Lack::Kind::kAnnouncing}, {presence->known_until(), now});

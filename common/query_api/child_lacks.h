@@ -9,9 +9,6 @@
 
 namespace gapless::query_api {
 
-// An ephemeral child that has been away for so long has ended, and nothing more is expected of it.
-inline constexpr Millis kEphemeralPatience = std::chrono::hours(1);
-
 // Gives each span in which any series of the child may lack samples, even a series of which the
 // store knows nothing. `presence` is what the board has. With `only_priority`, it leaves out what
 // cannot concern the series that `presence->priority` chooses.

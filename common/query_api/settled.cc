@@ -41,12 +41,16 @@ Time SettledUntil(const store::ChildStore& child,
 
 absl::StatusOr<Settled> FindSettled(const Fleet& fleet, const replication::NodeStatus& status,
                                     const std::string& only_child, Time now) {
-  const bool lacks_children = only_child.empty() && fleet.board.unreached().count > 0;
-  Settled settled{.until = lacks_children ? kAllTime.after : now};
+  const replication::PresenceBoard::Unheard unheard = fleet.board.unheard();
+  size_t absent_sites = unheard.sites->size();
+  Settled settled{.until = now};
   const auto visit = [&](const store::ChildStore& child, const store::Part* /*part*/) {
     const std::string& name = child.name();
+    if (std::ranges::binary_search(*unheard.sites, name)) --absent_sites;
     if (!replication::UpstreamOf(child).forgotten && fleet.shard.Owns(name)) {
-      const Time until = SettledUntil(child, fleet.board.Of(name), status.FindChild(name), now);
+      const Time until = unheard.has_sibling ? kAllTime.after
+                                             : SettledUntil(child, fleet.board.Of(name),
+                                                            status.FindChild(name), now);
       const TimeRange extent = child.extent();
       settled.children.push_back(
           {name, extent.empty() ? std::nullopt : std::optional(extent.first()), until});
@@ -55,8 +59,9 @@ absl::StatusOr<Settled> FindSettled(const Fleet& fleet, const replication::NodeS
     return store::PartCursor::Step::kSkipChild;
   };
   GAPLESS_RETURN_IF_ERROR(store::PartCursor({.child = only_child}).Walk(fleet.store, visit));
+  const bool lacks_children = only_child.empty() && unheard.unreached.count + absent_sites > 0;
   // A parent that is only dialled has no child until the first one calls.
-  if (settled.children.empty()) settled.until = kAllTime.after;
+  if (lacks_children || settled.children.empty()) settled.until = kAllTime.after;
   return settled;
 }
 

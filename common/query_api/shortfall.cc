@@ -23,7 +23,10 @@ int GravityOf(const Shortfall& shortfall) {
 }
 
 std::string WhoLacks(const Shortfall& shortfall) {
-  if (shortfall.children.empty()) return "the children of other shards";
+  if (shortfall.children.empty()) {
+    return shortfall.lack.kind == Lack::Kind::kOtherShard ? "the children of other shards"
+                                                          : "all children";
+  }
   const bool is_one = shortfall.children.size() + shortfall.more_children == 1;
   std::string text = is_one ? "child " : "children ";
   if (shortfall.lack.kind == Lack::Kind::kUnreached) text = "the " + text + "at ";
@@ -65,6 +68,8 @@ std::string_view Lack::Explain() const {
       return "expected, but never connected";
     case Kind::kOtherShard:
       return "this parent is a shard, and holds only its share";
+    case Kind::kUnheardSibling:
+      return "a sibling has yet to tell this parent what it holds";
   }
   return gap ? gapless::Explain(*gap) : "";
 }

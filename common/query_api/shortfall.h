@@ -22,6 +22,7 @@ struct Lack {
     kNeverHeard,
     kUnreached,  // Of addresses, whose children have no known name.
     kOtherShard,
+    kUnheardSibling,
   };
 
   static Lack Of(GapReason gap) { return {Kind::kGap, gap}; }
@@ -42,8 +43,8 @@ struct Shortfall {
   std::string ToText() const;
 
   Lack lack;
-  // The first few, in order. They are addresses for kUnreached. For kOtherShard there are none if
-  // the query names none.
+  // The first few, in order. They are addresses for kUnreached. For kOtherShard and
+  // kUnheardSibling there are none if the query names none.
   std::vector<std::string> children;
   size_t more_children = 0;
   std::vector<TimeRange> spans;  // In order, and not empty.

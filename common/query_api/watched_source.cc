@@ -52,7 +52,7 @@ WatchedSource::WatchedSource(const Fleet& fleet, Audience audience, Time now)
     : fleet_(fleet),
       now_(now),
       is_bound_(!audience.only_child.empty()),
-      unreached_(fleet.board.unreached()),
+      unheard_(fleet.board.unheard()),
       visible_(VisibleTo(std::move(audience))) {
   SelectionObserver* const observer = this;
   for (const std::string& child : visible_.value_or(std::vector{std::string()}))
@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<promql::Batch>> WatchedSource::Select(const Selector&
                              source.Select(selector, windows, admit));
     std::ranges::move(more, std::back_inserter(batches));
   }
-  NoteAbsentChildren(selections_.back());
+  NoteUnheard(selections_.back());
   return batches;
 }
 
@@ -91,7 +91,7 @@ absl::Status WatchedSource::WatchLookup(const Selector& selector, TimeRange rang
     for (store::PartCursor cursor({.child = child}); !cursor.is_at_end(); cost = 0)
       GAPLESS_RETURN_IF_ERROR(cursor.Walk(fleet_.store, visit));
   }
-  NoteAbsentChildren(selections_.back());
+  NoteUnheard(selections_.back());
   return absl::OkStatus();
 }
 
@@ -152,13 +152,17 @@ bool WatchedSource::NoteUnselectedGaps(const store::ChildStore& child, const Sel
   return parts.size() < kMaxPartsAtOnce;
 }
 
-// Those that this store may never have heard of.
-void WatchedSource::NoteAbsentChildren(const Selection& selection) {
-  const bool is_share = fleet_.shard.copies < fleet_.shard.count;
-  if (!is_share && unreached_.count == 0 && !is_bound_) return;
+// Of the children and the samples that this store may never have heard of.
+void WatchedSource::NoteUnheard(const Selection& selection) {
   const auto note = [&](Lack::Kind kind, std::string_view child) {
     Note({kind}, child, {kAllTime.after, now_}, selection.windows);
   };
+  const auto is_held = [&](const std::string& child) {
+    return std::ranges::binary_search(selection.children, child, {}, &Seen::child);
+  };
+  const auto& [unreached, sites, has_sibling] = unheard_;
+  const bool is_share = fleet_.shard.copies < fleet_.shard.count;
+  if (!is_share && !is_bound_ && unreached.count == 0 && sites->empty() && !has_sibling) return;
 
   const auto named = visible_ ? visible_ : ListedValues(selection.selector.matchers(), kChildLabel);
   if (named) {
@@ -166,16 +170,23 @@ void WatchedSource::NoteAbsentChildren(const Selection& selection) {
       if (child.empty() || !selection.selector.MatchesChild(child)) continue;
       if (!fleet_.shard.Owns(child)) {
         note(Lack::Kind::kOtherShard, child);
-      } else if ((is_bound_ || unreached_.count > 0) &&
-                 !std::ranges::binary_search(selection.children, child, {}, &Seen::child)) {
-        note(Lack::Kind::kNeverHeard, child);
+        continue;
       }
+      const bool is_expected =
+          is_bound_ || unreached.count > 0 || std::ranges::binary_search(*sites, child);
+      if (is_expected && !is_held(child)) note(Lack::Kind::kNeverHeard, child);
+      if (has_sibling) note(Lack::Kind::kUnheardSibling, child);
     }
     return;
   }
   if (is_share) note(Lack::Kind::kOtherShard, "");
-  for (const std::string& address : unreached_.first) note(Lack::Kind::kUnreached, address);
-  tally_.SetUnnamed({Lack::Kind::kUnreached}, unreached_.count - unreached_.first.size());
+  if (has_sibling) note(Lack::Kind::kUnheardSibling, "");
+  for (const std::string& site : *sites) {
+    if (selection.selector.MatchesChild(site) && !is_held(site))
+      note(Lack::Kind::kNeverHeard, site);
+  }
+  for (const std::string& address : unreached.first) note(Lack::Kind::kUnreached, address);
+  tally_.SetUnnamed({Lack::Kind::kUnreached}, unreached.count - unreached.first.size());
 }
 
 absl::StatusOr<std::vector<Shortfall>> WatchedSource::Finish() {

@@ -67,7 +67,7 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
 
   void Note(Lack lack, std::string_view child, TimeRange span, const promql::Windows& windows);
   bool NoteUnselectedGaps(const store::ChildStore& child, const Selection& selection);
-  void NoteAbsentChildren(const Selection& selection);
+  void NoteUnheard(const Selection& selection);
   void NoteLedger(const store::ChildStore& child, const store::Part& part,
                   const promql::Windows& windows);
   absl::Status NoteUnreadGaps(const Selection& selection, const Seen& seen);
@@ -76,7 +76,7 @@ class WatchedSource final : public promql::Source, private SelectionObserver {
   const Fleet fleet_;
   const Time now_;
   const bool is_bound_;
-  const replication::PresenceBoard::Unreached unreached_;
+  const replication::PresenceBoard::Unheard unheard_;
   std::optional<std::vector<std::string>> visible_;  // In order. Every child, without it.
   std::deque<StoreSource> sources_;                  // One for each of those.
   std::vector<Selection> selections_;

@@ -100,6 +100,9 @@ class Node {
   PresenceBoard& board() { return board_; }
   // Posts on the board those of `addresses`, which do not answer, that no child has come from.
   void NoteUnanswered(std::vector<std::string> addresses);
+  // Posts whether the siblings at `addresses` have yet to tell this store what they hold. Once they
+  // all have, that lasts across restarts, until the shard changes.
+  absl::Status NoteSiblings(std::span<const std::string> addresses);
   // Null while the child is not connected.
   const ChildReceiver* ReceiverOf(std::string_view child) const {
     return FindReceiver(child).second;

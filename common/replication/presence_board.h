@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,19 +41,36 @@ class PresenceBoard {
     size_t count = 0;
     std::vector<std::string> first;  // A few of them.
   };
-  Unreached unreached() const {
+  // Where there may be samples of which the store has had no word.
+  struct Unheard {
+    Unreached unreached;
+    // The names of the enrolled sites of this shard that have never connected, in order.
+    std::shared_ptr<const std::vector<std::string>> sites =
+        std::make_shared<std::vector<std::string>>();
+    // The store or its share is new, and some sibling has yet to tell what it holds.
+    bool has_sibling = false;
+  };
+  Unheard unheard() const {
     const MutexLock lock(mutex_);
-    return unreached_;
+    return unheard_;
   }
   void SetUnreached(Unreached unreached) {
     const MutexLock lock(mutex_);
-    unreached_ = std::move(unreached);
+    unheard_.unreached = std::move(unreached);
+  }
+  void SetWaitingSites(std::vector<std::string> names) {
+    const MutexLock lock(mutex_);
+    unheard_.sites = std::make_shared<std::vector<std::string>>(std::move(names));
+  }
+  void SetHasUnheardSibling(bool has_sibling) {
+    const MutexLock lock(mutex_);
+    unheard_.has_sibling = has_sibling;
   }
 
  private:
   mutable Mutex mutex_;
   Children children_ ABSL_GUARDED_BY(mutex_);
-  Unreached unreached_ ABSL_GUARDED_BY(mutex_);
+  Unheard unheard_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gapless::replication

@@ -207,11 +207,17 @@ void Replicator::NoteNewTargets() {
 }
 
 void Replicator::PostUnanswered() {
-  std::vector<std::string> addresses;
+  std::vector<std::string> unanswered;
+  std::vector<std::string> siblings;
   for (const transport::TargetStatus& target : switchboard_.Targets()) {
-    if (!target.is_sibling && !target.connected) addresses.push_back(target.address.ToString());
+    if (target.is_sibling) {
+      siblings.push_back(target.address.ToString());
+    } else if (!target.connected) {
+      unanswered.push_back(target.address.ToString());
+    }
   }
-  node_.NoteUnanswered(std::move(addresses));
+  node_.NoteUnanswered(std::move(unanswered));
+  node_.NoteSiblings(siblings).IgnoreError();  // A failure shows in the store's stats.
 }
 
 Instant Replicator::Now() { return MonotonicNow(); }

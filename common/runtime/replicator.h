@@ -33,7 +33,7 @@ class Replicator final : private replication::Environment {
 
   transport::Switchboard& switchboard() { return switchboard_; }
 
-  const replication::PresenceBoard& board() { return node_.board(); }
+  replication::PresenceBoard& board() { return node_.board(); }
   // Brings the board's unreached addresses up to date soon. Otherwise that takes a second.
   void NoteNewTargets();
 

@@ -64,6 +64,8 @@ struct StoreState {
   // Subscribers that take every child of the store. A new child starts with them, so that its data
   // is kept for them even if they are away when it first appears.
   std::set<std::string> fleet_subscribers;
+  // The share of the fleet for which every sibling has once told what it holds. Empty for none.
+  std::string inventoried_share;
 
   Revision revision{};
   // The wall clock as far as retention trusts it.

@@ -44,6 +44,11 @@ bool WriteTxn::ForgetSubscribers(absl::FunctionRef<bool(std::string_view)> is_ch
   return found;
 }
 
+void WriteTxn::SetInventoriedShare(std::string share) {
+  contents_->state.inventoried_share = std::move(share);
+  StageIdentity(store_state(), contents_->commit.buffer);
+}
+
 void WriteTxn::SaveRetentionClock(std::string record, bool may_wait) {
   const bool has_waited = std::exchange(contents_->unsaved_clock, std::move(record)).has_value();
   if (has_waited || !may_wait) contents_->StageClock();

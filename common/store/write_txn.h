@@ -28,6 +28,7 @@ class WriteTxn : public ReadView {
   void AddFleetSubscriber(const std::string& name);
   // Keeps nothing for these any more. Returns whether there were any.
   bool ForgetSubscribers(absl::FunctionRef<bool(std::string_view)> is_chosen);
+  void SetInventoriedShare(std::string share);
 
   // The next commit saves it. It is no edit in itself, so it works on a store that is only read.
   void SetRetentionTime(Time time) { contents_->state.retention_time = time; }

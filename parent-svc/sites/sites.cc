@@ -61,6 +61,7 @@ Sites::Sites(server::Service& service, std::shared_ptr<Registry> registry)
     : service_(service),
       registry_(std::move(registry)),
       exchange_(std::make_unique<Exchange>(*registry_, RandomRun())) {
+  PostWaiting();
   if (!service_.options().read_only) thread_.emplace(kRoundPause, [this] { Round(); });
 }
 
@@ -69,7 +70,23 @@ Sites::~Sites() {
   if (!service_.options().read_only) registry_->Save().IgnoreError();
 }
 
+// For the warnings of queries.
+void Sites::PostWaiting() {
+  const MutexLock lock(mutex_);
+  const uint64_t change = registry_->last_change();
+  if (std::exchange(posted_change_, change) == change) return;
+  std::vector<std::string> names;
+  registry_->VisitSites("", [&](const v1::SiteKey& key) {
+    if (StateOf(key) == v1::SITE_STATE_WAITING &&
+        service_.options().replication.shard.Owns(key.child()))
+      names.push_back(key.child());
+    return true;
+  });
+  service_.replicator().board().SetWaitingSites(std::move(names));
+}
+
 void Sites::Round() {
+  PostWaiting();
   // A failure shows as the registry's fault.
   if (!service_.options().replication.has_siblings) return registry_->Save().IgnoreError();
   // Sending notes also takes those that have come meanwhile, which may call for more.
@@ -102,6 +119,7 @@ absl::Status Sites::Enroll(const v1::EnrollRequest& request, v1::EnrollResponse&
                            registry_->Enroll(request.child(), *hash, request.replace()));
   PutSite(key, *response.mutable_site());
   LogInfo("site enrolled", {{"child", request.child()}, {"key", response.site().key()}});
+  PostWaiting();
   thread_.value().Wake();
   return absl::OkStatus();
 }
@@ -111,6 +129,7 @@ absl::Status Sites::Revoke(const v1::RevokeRequest& request, v1::RevokeResponse&
   GAPLESS_ASSIGN_OR_RETURN(const v1::SiteKey key, registry_->Revoke(request.child()));
   PutSite(key, *response.mutable_site());
   LogInfo("site revoked", {{"child", request.child()}, {"key", response.site().key()}});
+  PostWaiting();
   thread_.value().Wake();
 
   const uint64_t change = registry_->last_change();

@@ -37,6 +37,7 @@ class Sites final : public admin::SitesApi {
   Sites(server::Service& service, std::shared_ptr<Registry> registry);
 
   absl::Status CheckMayEdit(const std::string& child) const;
+  void PostWaiting();
   void Round();
   std::vector<std::string> SiblingsThatLack(uint64_t change);
 
@@ -44,6 +45,7 @@ class Sites final : public admin::SitesApi {
   const std::shared_ptr<Registry> registry_;
   Mutex mutex_;
   const std::unique_ptr<Exchange> exchange_ ABSL_PT_GUARDED_BY(mutex_);
+  uint64_t posted_change_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<Periodic> thread_;
 };
 

@@ -48,9 +48,17 @@ class Outcome:
         return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
-def says_whole(service: Service) -> bool:
+def _status(service: Service) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["gaplessctl", "status"], env=ctl_environment(service),
-                          capture_output=True, timeout=120).returncode == FINE
+                          capture_output=True, text=True, timeout=120)
+
+
+def says_whole(service: Service) -> bool:
+    return _status(service).returncode == FINE
+
+
+def says(service: Service, verdict: str) -> bool:
+    return verdict in " ".join(_status(service).stdout.split())
 
 
 def ctl(service: Service, *words: object, code: int = FINE, cwd: Optional[Path] = None,

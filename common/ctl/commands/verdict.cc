@@ -10,6 +10,7 @@
 #include "common/base/status.h"
 #include "common/ctl/commands/fields.h"
 #include "common/ctl/text/amounts.h"
+#include "common/model/absence.h"
 
 namespace gapless::ctl {
 namespace {
@@ -49,6 +50,20 @@ void JudgeEnded(const Links& children, Verdict& verdict) {
   });
   if (lacking == children.end() || verdict.kind != Verdict::kWhole) return;
   Lower(verdict, Verdict::kBehind, lacking->peer() + " lacks samples of " + lacking->child());
+}
+
+// An ephemeral child that hands over all retires itself. Any other may be collecting out of reach.
+void JudgeVanished(const Links& children, Verdict& verdict) {
+  std::vector<std::string_view> names;
+  for (const v1::ReplicationStatus& link : children) {
+    if (StateOf(link, /*is_child=*/true) == LinkState::kEnded &&
+        !HasOutlastedPatience(TimeOf(link.last_contact()), TimeOf(link.expected_by()), WallNow()))
+      names.push_back(link.child());
+  }
+  if (names.empty()) return;
+  Lower(verdict, Verdict::kUnknown,
+        (names.size() == 1 ? std::string(names.front()) : ShowCount(names.size()) + " children") +
+            " left without a handover, and may yet return");
 }
 
 void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
@@ -115,10 +130,9 @@ LinkState StateOf(const v1::ReplicationStatus& link, bool is_child) {
   if (link.other_shard()) return kOtherShard;
   if (link.standby()) return kStandby;
   if (!link.connected()) {
+    if (TimeOf(link.expected_by()) > WallNow()) return kAwayAsPlanned;
     // The mark is the child's. Its parents are expected back.
-    if (is_child && link.ephemeral()) return kEnded;
-    const bool is_early = link.has_expected_by() && TimeOf(link.expected_by()) > WallNow();
-    return is_early ? kAwayAsPlanned : kDisconnected;
+    return is_child && link.ephemeral() ? kEnded : kDisconnected;
   }
   if (!link.fault().empty()) return kFault;
   if (link.paused() && link.completion() < 1) return kPaused;
@@ -164,6 +178,7 @@ Verdict Judge(const Findings& findings) {
     Lower(verdict, Verdict::kBehind, "spans of " + WhoHas(findings.pending) + " are pending");
   }
   JudgeEnded(status.children(), verdict);
+  JudgeVanished(status.children(), verdict);
   JudgeForwards(findings, verdict);
   if (status.store().scrub().flaw_count() > 0) {
     Lower(verdict, Verdict::kHasHoles, "samples contradict their seals");

@@ -275,6 +275,12 @@ std::optional<Instant> Mender::Release(Copy& copy) {
   return std::nullopt;
 }
 
+bool Mender::HasInventoryFrom(std::string_view address) const {
+  return std::ranges::any_of(links_, [&](const auto& entry) {
+    return entry.second.knows_all && entry.second.session->address() == address;
+  });
+}
+
 std::vector<StreamId> Mender::StreamsOf(std::string_view child) const {
   std::vector<StreamId> streams;
   for (const auto& [stream, link] : links_) {

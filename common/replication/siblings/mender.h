@@ -33,6 +33,8 @@ class Mender {
   void Add(Session& session);
   void Remove(const Session& session);
   bool Has(const Session& session) const { return links_.contains(session.id()); }
+  // Whether the sibling there is connected, and has listed all the children that it holds.
+  bool HasInventoryFrom(std::string_view address) const;
   // Those whose sibling holds `child`.
   std::vector<StreamId> StreamsOf(std::string_view child) const;
 

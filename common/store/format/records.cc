@@ -85,6 +85,7 @@ void StageIdentity(const StoreState& store_state, tables::WriteBuffer& buffer) {
   record.set_store_id(Raw(store_state.store_id));
   record.set_name(store_state.name);
   record.set_has_derived_records(true);
+  record.set_inventoried_share(store_state.inventoried_share);
   PutHistory(store_state.runs, *record.mutable_runs());
   record.mutable_fleet_subscribers()->Add(store_state.fleet_subscribers.begin(),
                                           store_state.fleet_subscribers.end());
@@ -97,6 +98,7 @@ absl::Status DecodeIdentity(std::string_view bytes, StoreState& store_state) {
   store_state.store_id = StoreId{record.store_id()};
   store_state.name = record.name();
   store_state.runs = GetHistory(record.runs());
+  store_state.inventoried_share = record.inventoried_share();
   store_state.fleet_subscribers = {record.fleet_subscribers().begin(),
                                    record.fleet_subscribers().end()};
   return absl::OkStatus();

@@ -15,6 +15,7 @@ from harness.credentials import (DAY, SECRET, Authority, save, secured, wait_for
 from harness.ctl import FAILED, NO, USAGE
 from harness.failed_start import refusal
 from harness.ports import Port
+from harness.prometheus.api import warnings_of
 from harness.replication.mock_peer import encode, hello
 from harness.rpc import Client, RpcError
 from harness.sites import Centre, states
@@ -77,6 +78,19 @@ def test_a_site_waits_joins_with_its_file_alone_and_is_revoked(cluster):
     wait_connected(hub, site)
     key = tomllib.loads(file.read_text())["key"].splitlines()[1]
     assert not hub.files_with(key) and not site.files_with(key)
+
+
+def test_queries_warn_of_a_site_until_it_connects_or_is_revoked(cluster):
+    centre = Centre(cluster)
+    hub, file = centre.hub, centre.enroll("ship")
+    centre.enroll("typo")
+    hub.restart()
+    assert [warning.split('"')[1] for warning in warnings_of(hub)] == ["ship", "typo"]
+    centre.ctl("revoke", "typo", "--yes")
+    [warning] = warnings_of(hub)
+    assert 'child "ship"' in warning and warning.endswith("never connected to this service")
+    write_and_wait(centre.site("ship", file), hub)
+    wait_until(lambda: not warnings_of(hub), "the warning to end")
 
 
 def test_a_key_supplies_its_own_name_and_does_nothing_else(cluster):

@@ -5,7 +5,7 @@ import datetime
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
 from harness.credentials import SECRET, secured
 from harness.ports import Port
-from harness.prometheus.api import call
+from harness.prometheus.api import call, warnings_of
 from harness.replication.gaps import kinds_of_gaps
 from harness.replication.shards import owners
 from harness.timing import DAY, HOUR, MINUTE, SECOND, now, past, wait_until
@@ -21,8 +21,7 @@ def ask(service, route, **parameters):
 
 
 def warnings(service, query, at=None, **parameters):
-    time = (at or now()) / SECOND
-    return ask(service, "query", query=query, time=time, **parameters).get("warnings", [])
+    return warnings_of(service, query, time=(at or now()) / SECOND, **parameters)
 
 
 def text_of(time):

@@ -27,10 +27,6 @@ def wait_waiting(child, *words):
     wait_until(lambda: lines(child, "waiting to hand over", *words), f"a wait with {words}")
 
 
-def warnings_of(parent):
-    return api.call(parent, "query", query="load[1h]")[1].get("warnings", [])
-
-
 def test_a_backlog_crosses_a_slow_link_while_writes_are_turned_away(cluster):
     parent = cluster.parent()
     relay = cluster.relay(parent)
@@ -184,7 +180,7 @@ def test_an_ephemeral_child_that_left_whole_is_not_missed_and_its_successor_list
         assert_same(parent.export(), writer.confirmed)
         for one in (parent, top):
             wait_until(lambda: one.status().children[0].retired, f"{one.name} to hear of the end")
-            assert not warnings_of(one) and not one.admin.list("gaps")
+            assert not api.warnings_of(one) and not one.admin.list("gaps")
             assert_same(one.export(), writer.confirmed)
         pod.replace_data(None)
         pod.start()
@@ -192,7 +188,7 @@ def test_an_ephemeral_child_that_left_whole_is_not_missed_and_its_successor_list
     writer.write([now()])
     wait_for_copy(parent, pod, writer.confirmed)
     pod.kill()
-    wait_until(lambda: warnings_of(parent), "a warning of the child that was killed")
+    wait_until(lambda: api.warnings_of(parent), "a warning of the child that was killed")
 
 
 def test_a_parent_above_warns_until_it_has_heard_of_all_that_the_ended_child_had(cluster):

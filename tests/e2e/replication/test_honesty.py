@@ -6,7 +6,8 @@ import socket
 import pytest
 
 from harness.cluster import wait_complete, wait_connected, wait_for_copy
-from harness.ctl import NO, ctl, says_whole
+from harness.ctl import NO, ctl, says, says_whole
+from harness.prometheus.api import warnings_of
 from harness.replication.gaps import assert_gaps_cover, kinds_of_gaps, span_of
 from harness.rpc import enum_name
 from harness.samples import assert_same, without
@@ -32,9 +33,9 @@ def settled_until(parent, child):
     return sum(entry["until"] * 1000 for entry in children if entry["child"] == child)
 
 
-def parent_of_ended_child(cluster, ending):
+def parent_of_ended_child(cluster, ending, name="edge"):
     """Also returns the samples of that child."""
-    child = cluster.child(ephemeral=ending == "ephemeral" or None)
+    child = cluster.child(name, ephemeral=ending == "ephemeral" or None)
     writer = Writer(child)
     writer.write(past(300))
     parent = cluster.parent(child, name="first")
@@ -42,7 +43,7 @@ def parent_of_ended_child(cluster, ending):
     child.stop()
     wait_connected(parent, child, False)
     if ending == "retired":
-        parent.admin("Retire", child="edge")
+        parent.admin("Retire", child=name)
     return parent, writer.confirmed
 
 
@@ -75,10 +76,32 @@ def test_a_retired_child_is_not_settled_before_its_samples_have_come(cluster, wa
 def test_an_ended_child_does_not_make_the_top_whole_early_or_without_the_middle(cluster, ending):
     middle, samples = parent_of_ended_child(cluster, ending)
     top = cluster.parent(far_link(cluster, middle), name="top")
-    wait_until(lambda: says_whole(top), "the verdict")
+    best = {"retired": "Whole: nothing is pending, lost or skipped.",
+            "ephemeral": "Not known to be whole: edge left without a handover, and may yet return."}
+    wait_until(lambda: says(top, best[ending]), "the verdict")
     assert_same(top.export(), samples)
     middle.stop()
-    wait_until(lambda: not says_whole(top), "the top to miss the middle")
+    wait_until(lambda: not says(top, best[ending]), "the top to miss the middle")
+
+
+def test_a_wiped_parent_warns_until_its_sibling_has_told_what_it_holds(cluster, child, writer):
+    first, samples = parent_of_ended_child(cluster, "retired", name="closed")
+    link = cluster.relay(first)
+    link.go_down()
+    writer.write(past(10))
+    second = cluster.parent(child, name="second", sibling=link.address)
+    wait_complete(second, child)
+    [warning] = warnings_of(second)
+    assert "samples of all children" in warning and "a sibling has yet to tell" in warning
+    assert settled_until(second, child.name) == 0
+
+    link.come_up()
+    wait_until(lambda: not warnings_of(second), "the warning to end")
+    assert_same(second.export(['{child="closed"}']), samples)
+    link.go_down()
+    second.restart()
+    wait_complete(second, child)
+    assert not warnings_of(second)
 
 
 @pytest.mark.parametrize("way", ["sibling", "child"])

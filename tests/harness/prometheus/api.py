@@ -38,3 +38,11 @@ def data(server: Union[Service, Peer], path: str, method: str = "GET", **paramet
     if status != 200:
         raise AssertionError(f"{path} answered {status}: {answer}")
     return answer["data"]
+
+
+def warnings_of(service: Service, query: str = "load[1h]", **parameters: object) -> list[str]:
+    """Those of an instant query, by default of the last hour of a Writer's samples."""
+    status, answer = call(service, "query", "GET", query=query, **parameters)
+    if status != 200:
+        raise AssertionError(f"{query} answered {status}: {answer}")
+    return list(answer.get("warnings", []))

@@ -3,6 +3,9 @@
 #include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
+#include "absl/strings/str_cat.h"
+#include "common/base/clock.h"
+
 namespace gapless::ctl {
 namespace {
 
@@ -19,7 +22,10 @@ TEST(Verdict, IsWholeOnlyWhenNothingIsOpen) {
   const std::vector<std::pair<const char*, Verdict::Kind>> cases{
       {"", Verdict::kWhole},
       {"children {retired: true address: 'b:1'} targets {address: 'b:1'}", Verdict::kWhole},
-      {"children {other_shard: true} children {ephemeral: true}", Verdict::kWhole},
+      {"children {other_shard: true}", Verdict::kWhole},
+      {"children {ephemeral: true last_contact {seconds: 1}}", Verdict::kWhole},
+      {"children {ephemeral: true last_contact {seconds: 1} expected_by {seconds: 9999999999}}",
+       Verdict::kUnknown},
       {"children {connected: true completion: 1 paused: true}", Verdict::kWhole},
       {"children {connected: true completion: 0.999999}", Verdict::kBehind},
       {"children {connected: true}", Verdict::kBehind},
@@ -41,6 +47,20 @@ TEST(Verdict, IsWholeOnlyWhenNothingIsOpen) {
       {"store {fault: 'disk full'}", Verdict::kUnknown},
       {"store {scrub {flaw_count: 1}}", Verdict::kHasHoles}};
   for (const auto& [more, kind] : cases) EXPECT_EQ(Judge(ParentWith(more)).kind, kind) << more;
+}
+
+TEST(Verdict, AnEphemeralChildThatVanishedMayReturnForAnHour) {
+  const auto after = [](int minutes) {
+    const Time left = WallNow() - std::chrono::minutes(minutes);
+    return ParentWith(absl::StrCat("children {child: 'pod' ephemeral: true last_contact {seconds: ",
+                                   ToUnixMillis(left) / 1000, "}}"));
+  };
+  EXPECT_EQ(Judge(after(59)).ToText(),
+            "Not known to be whole: pod left without a handover, and may yet return.");
+  EXPECT_EQ(Judge(after(61)).kind, Verdict::kWhole);
+  Findings handed_over = after(1);
+  handed_over.status.mutable_children(1)->set_retired(true);
+  EXPECT_EQ(Judge(handed_over).kind, Verdict::kWhole);
 }
 
 TEST(Verdict, NoChildrenAreNotWhole) { EXPECT_EQ(Judge({}).kind, Verdict::kUnknown); }

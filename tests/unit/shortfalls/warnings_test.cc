@@ -1,6 +1,7 @@
 #include "common/query_api/settled.h"
 #include "common/replication/ephemeral.h"
 #include "common/replication/receive/commands.h"
+#include "common/replication/upstream.h"
 #include "tests/unit/shortfalls/fleet_rig.h"
 
 namespace gapless::query_api {
@@ -185,6 +186,20 @@ TEST_F(WarningsTest, AnEphemeralChildHasEndedAfterAnHour) {
   EXPECT_THAT(LacksAt(hub_, "a", 60), IsEmpty());
 }
 
+TEST_F(WarningsTest, AnEphemeralChildWithAScheduleHasNotEndedBeforeItIsOverdue) {
+  Cut(*link_);
+  EditChild(hub_, "edge", [&](store::ChildStore& child) {
+    std::vector<Label> labels{replication::kEphemeralLabel};
+    child.EditState().labels = Labels::From(labels).value();
+    replication::EditUpstream(child).contact = {.time = now(), .expected_by = now() + hours(6)};
+  });
+  Restart(hub_);
+  Pass(hours(6) + minutes(59));
+  EXPECT_THAT(LacksAt(hub_, "a", 60), ElementsAre(Away("edge (55,60]")));
+  Pass(minutes(2));
+  EXPECT_THAT(LacksAt(hub_, "a", 60), IsEmpty());
+}
+
 TEST_F(WarningsTest, AChildIsUnknownWhileItAnnounces) {
   Cut(*link_);
   Collect(edge_, 10);
@@ -354,6 +369,50 @@ TEST_F(WarningsTest, AnAddressThatNeverAnsweredMayHaveAnyChild) {
   Connect(late, hub_);
   Collect(late, 1);
   EXPECT_THAT(LacksAt(hub_, "a", 10), IsEmpty());
+}
+
+TEST_F(WarningsTest, AnEnrolledSiteIsUnknownUntilTheStoreHasIt) {
+  hub_.node().board().SetWaitingSites({"edge", "shop"});
+  for (const std::string text : {"a", R"(a{child="shop"})", R"(a{child=~"s.*"})"}) {
+    EXPECT_THAT(LacksAt(hub_, text, 10),
+                ElementsAre("shop (5,10] unknown: never connected to this service"));
+  }
+  for (const std::string text : {R"(a{child!="shop"})", R"(a{child="other"})"})
+    EXPECT_THAT(LacksAt(hub_, text, 10), IsEmpty());
+  EXPECT_THAT(LacksAt(hub_, "a", 10, {"edge"}), IsEmpty());
+  EXPECT_EQ(SettledAt(hub_), (std::map<std::string, int64_t>{{"", -1}, {"edge", 10}}));
+  EXPECT_EQ(SettledAt(hub_, "edge")[""], 10);
+
+  hub_.node().board().SetWaitingSites({"edge"});
+  EXPECT_THAT(LacksAt(hub_, "a", 10), IsEmpty());
+  EXPECT_EQ(SettledAt(hub_)[""], 10);
+}
+
+TEST_F(WarningsTest, AllIsUnknownUntilEachSiblingHasOnceToldWhatItHoldsOfThisShard) {
+  Machine& twin = AddParent("twin", {.has_siblings = true});
+  const auto lacks_after_restart = [&] {
+    Restart(hub_);
+    Connect(edge_, hub_);
+    Pass(seconds(5));
+    EXPECT_TRUE(hub_.node().NoteSiblings(std::vector{twin.address()}).ok());
+    return LacksAt(hub_, R"(a{child="edge"})", 10);
+  };
+  const std::string unheard = "(5,10] unknown: a sibling has yet to tell this parent what it holds";
+  hub_.config.has_siblings = true;
+  EXPECT_THAT(lacks_after_restart(), ElementsAre("edge " + unheard));
+  EXPECT_THAT(LacksAt(hub_, "a", 10), ElementsAre(HasSubstr(unheard)));
+  EXPECT_EQ(SettledAt(hub_), (std::map<std::string, int64_t>{{"", -1}, {"edge", -1}}));
+
+  JoinSiblings(hub_, twin);
+  Pass(seconds(1));
+  ASSERT_TRUE(hub_.node().NoteSiblings(std::vector<std::string>{twin.address(), "far:7420"}).ok());
+  EXPECT_THAT(LacksAt(hub_, "a", 10), ElementsAre(HasSubstr(unheard)));
+  ASSERT_TRUE(hub_.node().NoteSiblings(std::vector{twin.address()}).ok());
+  EXPECT_THAT(LacksAt(hub_, "a", 10), IsEmpty());
+  EXPECT_THAT(lacks_after_restart(), IsEmpty());
+
+  hub_.config.shard = {.index = 0, .count = 2, .copies = 2};
+  EXPECT_THAT(lacks_after_restart(), ElementsAre("edge " + unheard));
 }
 
 TEST_F(WarningsTest, ABoundCredentialLearnsNothingOfOthers) {
