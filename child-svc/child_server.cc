@@ -125,7 +125,7 @@ absl::Status ChildServer::Start() {
   // Work begins last, so that a start that fails has neither dialled nor collected.
   std::map<HostPort, std::string> parents;
   for (const HostPort& address : options_.parents) parents.try_emplace(address);
-  service_.replicator().switchboard().SetTargets(transport::Call::kAttach, parents);
+  service_.replicator().SetTargets(transport::Call::kAttach, parents);
   if (options_.health_metrics.value_or(options_.host_metrics)) {
     health_.emplace(*own_intake_, collection_->AddCollector(std::string(kHealthJob), name(),
                                                             std::string(kHealthOrigin)));

@@ -47,8 +47,11 @@ void AddSiblingFlags(flags::FlagSet& flags, ParentOptions& options) {
       return absl::InvalidArgumentError("--siblings-tls-server-name needs --tls-ca");
     }
     siblings.dns_interval = options.discovery.dns_interval;
-    options.service.replication.has_siblings =
-        !siblings.addresses.empty() || !siblings.dns_names.empty();
+    replication::ReplicationConfig& replication = options.service.replication;
+    replication.has_siblings = !siblings.addresses.empty() || !siblings.dns_names.empty();
+    // A name may lack those that are down. With copies, any other shard may share a child.
+    if (!siblings.dns_names.empty())
+      replication.least_siblings = replication.shard.copies > 1 ? replication.shard.count - 1 : 1;
     return discovery::CheckDiscovery(siblings, "siblings");
   });
 }

@@ -47,8 +47,7 @@ void ParentServer::Load(const ParentOptions& options, server::Loading& loading) 
 
 discovery::Discovery::SetTargets ParentServer::DiallerOf(transport::Call call) {
   return [this, call](const discovery::NamedAddresses& targets) {
-    service_.replicator().switchboard().SetTargets(call, targets);
-    service_.replicator().NoteNewTargets();
+    service_.replicator().SetTargets(call, targets);
   };
 }
 

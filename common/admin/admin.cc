@@ -72,6 +72,7 @@ void Admin::DescribeService(const runtime::ServiceStatus& node, v1::GetStatusRes
   PutStoreStatus(runner_.store().stats(), runner_.housekeeper().stats(), *response.mutable_store());
   PutScrubStatus(auditor_.scrub_stats(), *response.mutable_store());
   PutAccessStatus(access_, node, *response.mutable_access());
+  response.set_has_unheard_sibling(node.has_unheard_sibling);
   if (role_.add_status) role_.add_status(node, response);
   std::vector<transport::TargetStatus> targets = replicator_.switchboard().Targets();
   std::ranges::stable_sort(targets, {}, &transport::TargetStatus::connected);

@@ -26,6 +26,8 @@ std::string_view Explain(Cause cause) {
       return "it is too recent to tell, or still to come";
     case Reason::kTooManySpans:
       return "the chart has too many spans; ask again from here";
+    case Reason::kSiblingNotHeard:
+      return "a sibling has yet to tell this parent what it holds";
     case Reason::kNone:
     case Reason::kGap:
       break;

@@ -31,6 +31,7 @@ enum class Reason : uint8_t {
   kNotHeard = 7,
   kTooRecent = 8,
   kTooManySpans = 9,
+  kSiblingNotHeard = 10,
 };
 
 // Why a span is not whole.

@@ -77,8 +77,9 @@ Time HeardOfCopy(const store::ChildStore& child, const replication::ChannelStatu
 
 }  // namespace
 
-ChildFacts ChildFacts::Of(const store::ChildStore& child, const replication::ChannelStatus* status,
+ChildFacts ChildFacts::Of(const store::ChildStore& child, const replication::NodeStatus& node,
                           TimeRange asked, Time now) {
+  const replication::ChannelStatus* const status = node.FindChild(child.name());
   if (status != nullptr) now += status->counters.clock_skew.value_or(Millis(0));
   const bool is_copy = child.state().upstream.has_value();
   const bool is_up_to_date =
@@ -98,6 +99,10 @@ ChildFacts ChildFacts::Of(const store::ChildStore& child, const replication::Cha
   if (asked.after <= kAllTime.after && !known.empty()) facts.range.after = known.after;
   if (asked.before >= kAllTime.before) {
     facts.range.before = std::max(known.before, is_up_to_date ? facts.heard_until : now);
+  }
+  if (node.has_unheard_sibling) {
+    for (const TimeRange rest : facts.causes.Holes(kAllTime))
+      facts.causes.Set(rest, {State::kUnknown, Reason::kSiblingNotHeard});
   }
   return facts;
 }

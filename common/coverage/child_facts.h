@@ -8,9 +8,8 @@ namespace gapless::coverage {
 
 // What holds for all charts of a child.
 struct ChildFacts {
-  // `status` is null for a child that is collected here. Take the facts before the samples, so that
-  // no sample up to `heard_until` is yet to come.
-  static ChildFacts Of(const store::ChildStore& child, const replication::ChannelStatus* status,
+  // Take the facts before the samples, so that no sample up to `heard_until` is yet to come.
+  static ChildFacts Of(const store::ChildStore& child, const replication::NodeStatus& node,
                        TimeRange asked, Time now);
 
   // The range asked for, with its open ends set.

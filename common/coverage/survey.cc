@@ -84,7 +84,7 @@ absl::StatusOr<bool> Survey::BeginChild() {
     const auto& upstream = child.state().upstream;
     if (!query.MatchesChild(name) || (upstream && upstream->forgotten)) continue;
     child_ = name;
-    facts_ = ChildFacts::Of(child, status_.FindChild(name), query.range, question_.now);
+    facts_ = ChildFacts::Of(child, status_, query.range, question_.now);
     const PartId from = name == next_child_.child ? next_child_.part : PartId{};
     if (from == PartId{}) nameless_ = facts_.causes.Within(facts_.range);
     // It only explains the silences of charts, since an import may have filled that time.

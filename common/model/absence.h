@@ -11,9 +11,16 @@ namespace gapless {
 // once it is overdue by this much, and nothing more is expected of it.
 inline constexpr Millis kEphemeralPatience = std::chrono::hours(1);
 
-// Either time is the epoch if it is not known. `expected_by` is that of a child with a schedule.
-inline bool HasOutlastedPatience(Time last_contact, Time expected_by, Time now) {
-  return last_contact != Time() && now > std::max(last_contact, expected_by) + kEphemeralPatience;
+// Each time is the epoch if it is not known.
+struct Absence {
+  Time last_contact;
+  Time expected_by;  // Of a child with a schedule.
+  Time heard_until;  // Stands in for the last contact of a child that came only from a sibling.
+};
+
+inline bool HasOutlastedPatience(const Absence& absence, Time now) {
+  const Time left = absence.last_contact != Time() ? absence.last_contact : absence.heard_until;
+  return left > Time() && now > std::max(left, absence.expected_by) + kEphemeralPatience;
 }
 
 }  // namespace gapless

@@ -35,8 +35,9 @@ void VisitAway(const store::ChildStore& child, const std::optional<Presence>& pr
       presence && presence->away
           ? std::pair(presence->away->last_contact, presence->away->expected_by)
           : std::pair(saved.time, saved.expected_by);
-  const bool has_ended = replication::IsEphemeral(child.state().labels) &&
-                         HasOutlastedPatience(last_contact, expected_by, now);
+  const bool has_ended =
+      replication::IsEphemeral(child.state().labels) &&
+      HasOutlastedPatience({last_contact, expected_by, replication::HeardUntil(child)}, now);
   if (has_ended || replication::IsRetired(child)) {
     if (presence && presence->is_announcing)
       visit({Lack::Kind::kAnnouncing}, {presence->known_until(), now});

@@ -69,7 +69,7 @@ std::string_view Lack::Explain() const {
     case Kind::kOtherShard:
       return "this parent is a shard, and holds only its share";
     case Kind::kUnheardSibling:
-      return "a sibling has yet to tell this parent what it holds";
+      return coverage::Explain({state(), coverage::Reason::kSiblingNotHeard});
   }
   return gap ? gapless::Explain(*gap) : "";
 }

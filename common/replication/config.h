@@ -58,6 +58,8 @@ struct ReplicationConfig {
   size_t backfill_bytes_per_second = 0;
   size_t backfill_bytes_in_flight = size_t{64} << 20;
   bool has_siblings = false;
+  // There are at least so many, though their list may have fewer.
+  size_t least_siblings = 0;
   // When set, samples are forwarded there and not stored.
   Destination* destination = nullptr;
 

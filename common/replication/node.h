@@ -22,6 +22,7 @@
 #include "common/replication/session.h"
 #include "common/replication/siblings/mender.h"
 #include "common/replication/siblings/notes.h"
+#include "common/replication/siblings/roll_call.h"
 
 namespace gapless::v1 {
 class BundleRecord;
@@ -100,9 +101,8 @@ class Node {
   PresenceBoard& board() { return board_; }
   // Posts on the board those of `addresses`, which do not answer, that no child has come from.
   void NoteUnanswered(std::vector<std::string> addresses);
-  // Posts whether the siblings at `addresses` have yet to tell this store what they hold. Once they
-  // all have, that lasts across restarts, until the shard changes.
-  absl::Status NoteSiblings(std::span<const std::string> addresses);
+  // Posts on the board whether a sibling has yet to tell this store what it holds.
+  absl::Status NoteSiblings(const RollCall::Addresses& addresses);
   // Null while the child is not connected.
   const ChildReceiver* ReceiverOf(std::string_view child) const {
     return FindReceiver(child).second;
@@ -171,6 +171,7 @@ class Node {
   NoteBox notes_;
   PresenceBoard board_;
   std::vector<std::string> unreached_;  // See NoteUnanswered.
+  RollCall roll_call_{config_};
   // The routes whose next connection goes without compression.
   std::set<std::string> uncompressed_;
 };

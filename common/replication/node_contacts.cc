@@ -131,22 +131,11 @@ void Node::NoteUnanswered(std::vector<std::string> addresses) {
   PostUnreached();
 }
 
-absl::Status Node::NoteSiblings(std::span<const std::string> addresses) {
-  if (addresses.empty()) {
-    board_.SetHasUnheardSibling(false);
-    return absl::OkStatus();
-  }
-  GAPLESS_ASSIGN_OR_RETURN(store::WriteTxn transaction, store_.Write());
-  const std::string share =
-      absl::StrCat(config_.shard.ToString(), " copies ", config_.shard.copies);
-  if (transaction.store_state().inventoried_share == share) return absl::OkStatus();
-  const bool has_all = std::ranges::all_of(
-      addresses, [&](const std::string& address) { return mender_.HasInventoryFrom(address); });
-  board_.SetHasUnheardSibling(!has_all);
-  if (!has_all) return absl::OkStatus();
-  GAPLESS_RETURN_IF_ERROR(transaction.writable());
-  transaction.SetInventoriedShare(share);
-  return transaction.Commit();
+absl::Status Node::NoteSiblings(const RollCall::Addresses& addresses) {
+  if (roll_call_.is_over()) return absl::OkStatus();
+  absl::Status status = roll_call_.Take(addresses, mender_.Inventoried(), store_);
+  board_.SetHasUnheardSibling(roll_call_.lacks_answer());
+  return status;
 }
 
 void Node::PostUnreached() {

@@ -125,6 +125,7 @@ void Node::DescribeDecisions(const store::ReadView& view, NodeStatus& status) co
 
 void Node::DescribeSiblings(const store::ReadView& view, NodeStatus& status) {
   mender_.Describe(status);
+  status.has_unheard_sibling = roll_call_.lacks_answer();
   std::vector<const Session*> lending;
   for (const auto& [id, session] : sessions_) {
     if (session.lender()) lending.push_back(&session);

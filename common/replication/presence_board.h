@@ -47,8 +47,7 @@ class PresenceBoard {
     // The names of the enrolled sites of this shard that have never connected, in order.
     std::shared_ptr<const std::vector<std::string>> sites =
         std::make_shared<std::vector<std::string>>();
-    // The store or its share is new, and some sibling has yet to tell what it holds.
-    bool has_sibling = false;
+    bool has_sibling = false;  // See RollCall.
   };
   Unheard unheard() const {
     const MutexLock lock(mutex_);

@@ -111,6 +111,7 @@ struct NodeStatus {
   std::vector<ChannelStatus> children;  // Those that this node receives, in order of name.
   std::vector<ChannelStatus> parents;   // Those that it sends to, once for each child.
   std::vector<SiblingStatus> siblings;
+  bool has_unheard_sibling = false;  // See RollCall.
   std::vector<DeniedOffer> denied;
   LinkStatus link;
 };

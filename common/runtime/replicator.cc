@@ -66,6 +66,7 @@ Replicator::Replicator(StoreRunner& runner, const ServiceOptions& options,
     switchboard_.CountLinkBytes();
     switchboard_.DialNothingUntil(Instant::max());
   }
+  PostUnanswered();
   status_ = SnapshotStatus(node_);
   runner.store().OnChange([this] {
     if (!is_protocol_thread) inbox_.Wake();
@@ -199,8 +200,10 @@ absl::Status Replicator::RefreshStatus(replication::Node& node) {
   return absl::OkStatus();
 }
 
-void Replicator::NoteNewTargets() {
-  Post([this](replication::Node& /*node*/) {
+void Replicator::SetTargets(transport::Call call, const std::map<HostPort, std::string>& wanted) {
+  switchboard_.SetTargets(call, wanted);
+  Post([this, call](replication::Node& /*node*/) {
+    knows_siblings_ |= call == transport::Call::kMend;
     PostUnanswered();
     return absl::OkStatus();
   });
@@ -217,7 +220,8 @@ void Replicator::PostUnanswered() {
     }
   }
   node_.NoteUnanswered(std::move(unanswered));
-  node_.NoteSiblings(siblings).IgnoreError();  // A failure shows in the store's stats.
+  // A failure shows in the store's stats.
+  node_.NoteSiblings(knows_siblings_ ? std::optional(siblings) : std::nullopt).IgnoreError();
 }
 
 Instant Replicator::Now() { return MonotonicNow(); }

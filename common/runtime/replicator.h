@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <future>
+#include <map>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -34,8 +35,8 @@ class Replicator final : private replication::Environment {
   transport::Switchboard& switchboard() { return switchboard_; }
 
   replication::PresenceBoard& board() { return node_.board(); }
-  // Brings the board's unreached addresses up to date soon. Otherwise that takes a second.
-  void NoteNewTargets();
+  // Switchboard::SetTargets, which also brings the board up to date soon.
+  void SetTargets(transport::Call call, const std::map<HostPort, std::string>& wanted);
 
   // Opens a stream within this process, by which this side receives from `sender`.
   std::shared_ptr<const LocalStream> ReceiveFrom(Replicator& sender);
@@ -82,6 +83,7 @@ class Replicator final : private replication::Environment {
   transport::Inbox inbox_;
   transport::Switchboard switchboard_;
   replication::Node node_;
+  bool knows_siblings_ = false;  // Only the protocol's thread uses it.
 
   Mutex mutex_;
   std::vector<Task> tasks_ ABSL_GUARDED_BY(mutex_);

@@ -57,7 +57,9 @@ void JudgeVanished(const Links& children, Verdict& verdict) {
   std::vector<std::string_view> names;
   for (const v1::ReplicationStatus& link : children) {
     if (StateOf(link, /*is_child=*/true) == LinkState::kEnded &&
-        !HasOutlastedPatience(TimeOf(link.last_contact()), TimeOf(link.expected_by()), WallNow()))
+        !HasOutlastedPatience({TimeOf(link.last_contact()), TimeOf(link.expected_by()),
+                               TimeOf(link.complete_until())},
+                              WallNow()))
       names.push_back(link.child());
   }
   if (names.empty()) return;
@@ -90,6 +92,9 @@ void JudgeSources(const v1::GetStatusResponse& status, Verdict& verdict) {
   }
   if (std::ranges::count(status.access().denials(), "Offer", &v1::Denial::call) > 0) {
     Lower(verdict, Verdict::kUnknown, "a child on offer is denied");
+  }
+  if (status.has_unheard_sibling()) {
+    Lower(verdict, Verdict::kUnknown, "a sibling has yet to tell what it holds");
   }
   for (const v1::SiblingStatus& sibling : status.siblings()) {
     if (!sibling.connected()) {

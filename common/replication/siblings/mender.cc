@@ -77,17 +77,7 @@ ApplyResult Mender::TakeInventory(Link& link, const v1::Inventory& inventory,
       link.holdings.erase(name);
     } else {
       link.holdings.insert(name);
-      // An ephemeral child that has been removed here must not come back empty.
-      const Time expired =
-          ExpiredUntil(transaction.store_state().retention_time, config_.retention.longest());
-      const TimeRange held{std::max(expired, ClampedTime(holding.held_after())),
-                           ClampedTime(holding.held_until())};
-      if (transaction.Find(name) == nullptr && MayMend(name, transaction) && !held.empty()) {
-        store::ChildStore& child = transaction.FindOrAdd(name);
-        EditUpstream(child);
-        Await(child, link.session->peer().name, held);
-        has_news_ = true;
-      }
+      if (MayMend(name, transaction)) AwaitUncompared(link, holding, transaction);
     }
     Review(name, transaction);
     if (const auto copy = copies_.find(name); copy != copies_.end()) {
@@ -99,6 +89,27 @@ ApplyResult Mender::TakeInventory(Link& link, const v1::Inventory& inventory,
     ReviewAll(transaction);
   }
   return {};
+}
+
+// The first comparison tells what is to come. It may be long before that begins.
+void Mender::AwaitUncompared(const Link& link, const v1::Holding& holding,
+                             store::WriteTxn& transaction) {
+  const std::string& sibling = link.session->peer().name;
+  // An ephemeral child that has been removed here must not come back empty.
+  const Time expired =
+      ExpiredUntil(transaction.store_state().retention_time, config_.retention.longest());
+  TimeRange span{std::max(expired, ClampedTime(holding.held_after())),
+                 ClampedTime(holding.held_until())};
+  if (store::ChildStore* own = transaction.Find(holding.child())) {
+    if (link.knows_all || own->state().siblings.contains(sibling)) return;
+    span = span.Intersect({sink_.Wanted(*own).highest(),
+                           own->extent().empty() ? kAllTime.before : own->extent().after});
+  }
+  if (span.empty()) return;
+  store::ChildStore& child = transaction.FindOrAdd(holding.child());
+  EditUpstream(child);
+  Await(child, sibling, span);
+  has_news_ = true;
 }
 
 void Mender::NoteNews(Link& link, const std::string& child, Copy& copy) {
@@ -275,10 +286,12 @@ std::optional<Instant> Mender::Release(Copy& copy) {
   return std::nullopt;
 }
 
-bool Mender::HasInventoryFrom(std::string_view address) const {
-  return std::ranges::any_of(links_, [&](const auto& entry) {
-    return entry.second.knows_all && entry.second.session->address() == address;
-  });
+std::map<std::string, std::string> Mender::Inventoried() const {
+  std::map<std::string, std::string> names;
+  for (const auto& [id, link] : links_) {
+    if (link.knows_all) names[link.session->address()] = link.session->peer().name;
+  }
+  return names;
 }
 
 std::vector<StreamId> Mender::StreamsOf(std::string_view child) const {

@@ -33,8 +33,8 @@ class Mender {
   void Add(Session& session);
   void Remove(const Session& session);
   bool Has(const Session& session) const { return links_.contains(session.id()); }
-  // Whether the sibling there is connected, and has listed all the children that it holds.
-  bool HasInventoryFrom(std::string_view address) const;
+  // The names, by address, of the connected siblings that have listed all that they hold.
+  std::map<std::string, std::string> Inventoried() const;
   // Those whose sibling holds `child`.
   std::vector<StreamId> StreamsOf(std::string_view child) const;
 
@@ -81,6 +81,7 @@ class Mender {
 
   ApplyResult TakeInventory(Link& link, const v1::Inventory& inventory,
                             store::WriteTxn& transaction);
+  void AwaitUncompared(const Link& link, const v1::Holding& holding, store::WriteTxn& transaction);
   ApplyResult TakeDelivery(Link& link, v1::Delivery& delivery, size_t bytes,
                            store::WriteTxn& transaction);
   bool MayMend(const std::string& child, const store::ReadView& view) const;

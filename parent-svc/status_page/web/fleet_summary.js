@@ -22,6 +22,12 @@ function addresses(number) {
   return counted(number, "address", "addresses");
 }
 
+/** Whether there may be children or samples of which the parent has had no word.
+ * @param {Fleet} fleet */
+function hasUnheard({silentAddresses, parent}) {
+  return Boolean(silentAddresses || parent.hasUnheardSibling || parent.sites?.waiting);
+}
+
 /** @param {Fleet} fleet @param {number} behind @param {number} total */
 function describeChildren(fleet, behind, total) {
   if (total === 0) return `This parent copies no child ${countChildren(fleet) ? "now" : "yet"}.`;
@@ -31,7 +37,7 @@ function describeChildren(fleet, behind, total) {
     return `${formatCount(behind)} of ${children(total)} ${are(behind)} behind.`;
   }
   // "The one" and "all" would deny the children that have ended, or have never answered.
-  if (fleet.silentAddresses || fleet.childrenEndedEarly) {
+  if (hasUnheard(fleet) || fleet.childrenEndedEarly) {
     return `${children(total)} ${are(total)} ${state}.`;
   }
   return total === 1 ? `The one child is ${state}.` : `All ${children(total)} are up to date.`;
@@ -43,6 +49,7 @@ function headline(fleet, behind, total) {
     "This parent is read-only, and copies nothing." : describeChildren(fleet, behind, total)];
   const silent = fleet.silentAddresses;
   if (silent) sentences.push(`${addresses(silent)} ${silent === 1 ? "has" : "have"} not answered.`);
+  if (fleet.parent.hasUnheardSibling) sentences.push("A sibling has yet to tell what it holds.");
   const lost = fleet.childrenWithLosses;
   if (lost) sentences.push(`Some data from ${children(lost)} is lost.`);
   else if (total && !fleet.childrenUnsurveyed) sentences.push("No loss is on record.");
@@ -55,7 +62,7 @@ function showTimeLeft(fleet, behind) {
   const stuck = behind - (states.CHILD_STATE_CATCHING_UP ?? 0) -
     (states.CHILD_STATE_HELD_BACK ?? 0) - (states.CHILD_STATE_ON_SCHEDULE ?? 0);
   if (behind === 0) {
-    showFigure("#fleet-left", UNKNOWN, fleet.silentAddresses ? "" : "nothing to fetch");
+    showFigure("#fleet-left", UNKNOWN, hasUnheard(fleet) ? "" : "nothing to fetch");
   } else if (stuck === behind) {
     showFigure("#fleet-left", UNKNOWN, "no catch-up is running");
   } else if (fleet.secondsLeft === undefined) {
@@ -75,7 +82,7 @@ function showLost(fleet, behind) {
     "the timeline has the reason";
   if (lost) showFigure("#fleet-lost", `From ${children(lost)}`, reading || hint, "bad");
   else if (unread) showFigure("#fleet-lost", UNKNOWN, reading);
-  else if (behind || fleet.silentAddresses) {
+  else if (behind || hasUnheard(fleet)) {
     showFigure("#fleet-lost", "Nothing so far", "known once all have caught up");
   } else showFigure("#fleet-lost", "Nothing", "no span is lost", "good");
 }
@@ -100,7 +107,7 @@ export function showSummary(fleet) {
   const silent = fleet.silentAddresses;
   if (silent) kinds.push(`${addresses(silent)} without an answer`);
   if (behind) showFigure("#fleet-behind", children(behind), kinds.join(", "));
-  else if (silent) showFigure("#fleet-behind", "not known", kinds.join(", "), "warning");
+  else if (hasUnheard(fleet)) showFigure("#fleet-behind", "not known", kinds.join(", "), "warning");
   else showFigure("#fleet-behind", "None", `of ${children(total)}`, "good");
   const {lagSeconds} = fleet;
   showFigure("#fleet-lag", formatSeconds(lagSeconds), lagSeconds === undefined ? "" :

@@ -39,6 +39,7 @@ interface ParentStatus {
   forwards: {url: string; fault: string; setAsideSamples: string; lastLoss?: string}[];
   access?: {faults: string[]; denials: Denial[]};
   sites?: {waiting: number; waitingSites: {child: string; enrolled: string}[]; fault: string};
+  hasUnheardSibling?: boolean;
   discovery: {source: string; fault: string}[];
 }
 

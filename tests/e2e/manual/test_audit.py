@@ -68,6 +68,7 @@ def test_an_audit_shows_the_silent_days_and_the_lost_hour_and_damage_is_mended(c
     parent, twin = parents = cluster.siblings(child)
     for one in parents:
         wait_for_copy(one, child, writer.confirmed)
+    wait_until(lambda: not parent.status().has_unheard_sibling, "word from the twin")
     lose(lost, child, parents)
     child.stop()
     child.replace_data(None)

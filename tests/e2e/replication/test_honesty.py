@@ -95,13 +95,34 @@ def test_a_wiped_parent_warns_until_its_sibling_has_told_what_it_holds(cluster, 
     assert "samples of all children" in warning and "a sibling has yet to tell" in warning
     assert settled_until(second, child.name) == 0
 
+    def state_of_yesterday():
+        answer = second.admin("Coverage", child=child.name, start=timestamp(now() - 2 * DAY),
+                              end=timestamp(now() - DAY))
+        return [enum_name(span, "state") for span in answer.charts[-1].spans]
+
+    assert state_of_yesterday() == ["COVERAGE_STATE_UNKNOWN"]
+
     link.come_up()
     wait_until(lambda: not warnings_of(second), "the warning to end")
+    assert state_of_yesterday() == ["COVERAGE_STATE_NOT_COLLECTED"]
     assert_same(second.export(['{child="closed"}']), samples)
     link.go_down()
     second.restart()
     wait_complete(second, child)
     assert not warnings_of(second)
+
+
+def test_a_name_that_lists_no_other_parent_is_no_word_from_the_siblings(cluster, child, writer):
+    writer.write(past(10))
+    parent = cluster.parent(child, start=False)
+    parent.flags["siblings_dns"] = parent.address
+    parent.start()
+    wait_complete(parent, child)
+    wait_until(lambda: not any(one.sibling for one in parent.status().targets) and
+               parent.status().discovery[0].addresses, "the parent to know its own address")
+    [warning] = warnings_of(parent)
+    assert "a sibling has yet to tell" in warning
+    assert says(parent, "Not known to be whole: a sibling has yet to tell what it holds.")
 
 
 @pytest.mark.parametrize("way", ["sibling", "child"])

@@ -54,6 +54,15 @@ def test_the_headline_counts_addresses_that_have_never_answered(cluster, child, 
     browser.wait_for("h1", "^1 of 2 children is behind. 1 address has not answered.")
 
 
+def test_an_unheard_sibling_keeps_the_page_from_claiming_all(cluster, child, browser):
+    twin = cluster.parent(name="twin", start=False)
+    browser.open(cluster.parent(child, sibling=twin.address))
+    browser.wait_for("h1", "^1 child is up to date. .*A sibling has yet to tell what it holds.")
+    assert browser.texts("#fleet-lost dd")[0] == "Nothing so far"
+    twin.start()
+    browser.wait_for("h1", "^The one child is up to date. No loss")
+
+
 @pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
 def test_a_dead_childs_last_contact_address_and_error_last(cluster, child, browser, restarts):
     parent = cluster.parent(child)

@@ -45,6 +45,9 @@ TEST(Verdict, IsWholeOnlyWhenNothingIsOpen) {
       {"forwards {}", Verdict::kUnknown},
       {"access {denials {call: 'Offer'}}", Verdict::kUnknown},
       {"store {fault: 'disk full'}", Verdict::kUnknown},
+      {"has_unheard_sibling: true", Verdict::kUnknown},
+      {"children {child: 'from-sibling' ephemeral: true complete_until {seconds: 60}}",
+       Verdict::kWhole},
       {"store {scrub {flaw_count: 1}}", Verdict::kHasHoles}};
   for (const auto& [more, kind] : cases) EXPECT_EQ(Judge(ParentWith(more)).kind, kind) << more;
 }

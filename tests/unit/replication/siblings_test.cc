@@ -159,6 +159,26 @@ TEST_F(SiblingsTest, OnlyASiblingThatTookEverythingCountsAsACopy) {
   EXPECT_THAT(AtParent().copied_by, ElementsAre("twin"));
 }
 
+TEST_F(SiblingsTest, OlderSamplesAtASiblingAreAwaitedBeforeAnyComparison) {
+  Import(Rows("a", 1, 100));
+  CopyTo(parent_);
+  child_.Crash();
+  child_.disk = {};
+  child_.Start();
+  Import(Rows("a", 201, 300));
+  CopyTo(twin_);
+  Run(twin_, [](store::ChildStore& child) { SetPaused(child, true); });
+  Lend(&parent_, &twin_);
+  Rest();
+  const auto awaited = [&] { return twin_.store().Read().value().Find("child")->AwaitedSpan(); };
+  EXPECT_EQ(awaited(), Range(0, 100));
+
+  Run(twin_, [](store::ChildStore& child) { SetPaused(child, false); });
+  Rest();
+  EXPECT_TRUE(awaited().empty());
+  EXPECT_EQ(twin_.Read("child").size(), 200);
+}
+
 // The twin awaits a history from the pair's parent, which is wiped before it has sent any.
 class WipedSiblingTest : public SiblingsTest {
  protected:

@@ -186,6 +186,24 @@ TEST_F(WarningsTest, AnEphemeralChildHasEndedAfterAnHour) {
   EXPECT_THAT(LacksAt(hub_, "a", 60), IsEmpty());
 }
 
+TEST_F(WarningsTest, AnEphemeralChildFromASiblingHasEndedAnHourAfterItsLastSample) {
+  EditChild(edge_, "edge", [](store::ChildStore& child) {
+    std::vector<Label> labels{replication::kEphemeralLabel};
+    child.EditState().labels = Labels::From(labels).value();
+  });
+  hub_.config.has_siblings = true;
+  Restart(hub_);
+  FakeConnection& link = Connect(edge_, hub_);
+  Pass(seconds(10));
+  Cut(link);
+  Machine& twin = AddParent("twin", {.has_siblings = true});
+  JoinSiblings(hub_, twin);
+  Pass(minutes(58));
+  EXPECT_THAT(LacksAt(twin, "a", 60), ElementsAre(Away("edge (55,60]")));
+  Pass(minutes(3));
+  EXPECT_THAT(LacksAt(twin, "a", 60), IsEmpty());
+}
+
 TEST_F(WarningsTest, AnEphemeralChildWithAScheduleHasNotEndedBeforeItIsOverdue) {
   Cut(*link_);
   EditChild(hub_, "edge", [&](store::ChildStore& child) {
@@ -388,31 +406,22 @@ TEST_F(WarningsTest, AnEnrolledSiteIsUnknownUntilTheStoreHasIt) {
   EXPECT_EQ(SettledAt(hub_)[""], 10);
 }
 
-TEST_F(WarningsTest, AllIsUnknownUntilEachSiblingHasOnceToldWhatItHoldsOfThisShard) {
+TEST_F(WarningsTest, AllIsUnknownWhileASiblingIsUnheard) {
   Machine& twin = AddParent("twin", {.has_siblings = true});
-  const auto lacks_after_restart = [&] {
-    Restart(hub_);
-    Connect(edge_, hub_);
-    Pass(seconds(5));
-    EXPECT_TRUE(hub_.node().NoteSiblings(std::vector{twin.address()}).ok());
-    return LacksAt(hub_, R"(a{child="edge"})", 10);
-  };
-  const std::string unheard = "(5,10] unknown: a sibling has yet to tell this parent what it holds";
   hub_.config.has_siblings = true;
-  EXPECT_THAT(lacks_after_restart(), ElementsAre("edge " + unheard));
+  Restart(hub_);
+  Connect(edge_, hub_);
+  Pass(seconds(5));
+  ASSERT_TRUE(hub_.node().NoteSiblings(std::vector{twin.address()}).ok());
+  const std::string unheard = "(5,10] unknown: a sibling has yet to tell this parent what it holds";
+  EXPECT_THAT(LacksAt(hub_, R"(a{child="edge"})", 10), ElementsAre("edge " + unheard));
   EXPECT_THAT(LacksAt(hub_, "a", 10), ElementsAre(HasSubstr(unheard)));
   EXPECT_EQ(SettledAt(hub_), (std::map<std::string, int64_t>{{"", -1}, {"edge", -1}}));
 
   JoinSiblings(hub_, twin);
   Pass(seconds(1));
-  ASSERT_TRUE(hub_.node().NoteSiblings(std::vector<std::string>{twin.address(), "far:7420"}).ok());
-  EXPECT_THAT(LacksAt(hub_, "a", 10), ElementsAre(HasSubstr(unheard)));
   ASSERT_TRUE(hub_.node().NoteSiblings(std::vector{twin.address()}).ok());
   EXPECT_THAT(LacksAt(hub_, "a", 10), IsEmpty());
-  EXPECT_THAT(lacks_after_restart(), IsEmpty());
-
-  hub_.config.shard = {.index = 0, .count = 2, .copies = 2};
-  EXPECT_THAT(lacks_after_restart(), ElementsAre("edge " + unheard));
 }
 
 TEST_F(WarningsTest, ABoundCredentialLearnsNothingOfOthers) {
