@@ -278,6 +278,7 @@ def test_resend_sends_just_the_selection_to_just_that_receiver(cluster, child, w
                             match=['wanted{d=~"1|2"}'], start=timestamp(times[100]),
                             end=timestamp(times[2500])).series == 2
         parent.kill()
+        receiver.wait_for_last_requests()
         receiver.judge = lambda *_: None
         parent.start()
         wait_until(lambda: parent.metrics().forward("completion_ratio") == 2, "the resend")

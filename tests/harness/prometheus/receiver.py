@@ -1,9 +1,10 @@
 """A receiver of remote write that a test can steer."""
 
 import email.message
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Callable, Optional, Self
+from typing import Any, Callable, Optional, Self
 
 import snappy
 
@@ -29,6 +30,7 @@ class Receiver(ThreadingHTTPServer):
         self.requests: list[Message] = []  # Each WriteRequest, whatever became of it.
         self.taken: list[Samples] = []
         self.headers: Optional[Headers] = None
+        self._callers: set[object] = set()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -40,6 +42,21 @@ class Receiver(ThreadingHTTPServer):
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A parent that is killed leaves its request unfinished."""
+
+    def verify_request(self, request: object, client_address: object) -> bool:
+        self._callers.add(client_address)
+        return True
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().finish_request(request, client_address)
+        finally:
+            self._callers.discard(client_address)
+
+    def wait_for_last_requests(self) -> None:
+        """Until all that a killed sender had sent is judged. Calls are accepted in order."""
+        with socket.create_connection(("127.0.0.1", self.server_port)) as last:
+            wait_until(lambda: self._callers == {last.getsockname()}, "the last requests")
 
     def answer(self, request: Message, headers: Headers) -> Optional[Answer]:
         samples = samples_of(request.timeseries)
