@@ -57,9 +57,12 @@ def newest(address):
     """The last value of every series that is stored. Remote read adds external labels."""
     values = {}
     for series in read_series(address):
+        points = [*series.samples, *series.histograms]
+        if not points:
+            continue  # Prometheus lists a series before it commits the first scrape of it.
         labels = labels_of(series)
         labels.pop("child", None)
-        value = value_of(max([*series.samples, *series.histograms], key=lambda at: at.timestamp))
+        value = value_of(max(points, key=lambda at: at.timestamp))
         is_timing = labels["__name__"] == "scrape_duration_seconds" and value != ENDED
         values[tuple(sorted(labels.items()))] = "some" if is_timing else value
     return values
