@@ -6,8 +6,7 @@ function(gapless_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
   # Optimising assertions takes far longer than running them.
-  target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O1>
-                         $<$<CONFIG:Sanitize>:-O0>)
+  target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O1>)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
