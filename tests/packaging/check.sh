@@ -116,7 +116,7 @@ check_cluster() {
     tests/packaging/build_image.sh "$base" "$compiler_cache" "$released" released "$released_image"
   build_image
   GAPLESS_IMAGES="$image $released_image" GAPLESS_RELEASED_CHART=$released/helm/gapless \
-    /usr/bin/python3 -m pytest tests/e2e/helm/node/{test_kubelet,check_upgrade}.py \
+    /usr/bin/python3 -m pytest tests/e2e/helm/node/{test_kubelet,check_path,check_upgrade}.py \
     "${pytest_arguments[@]}"
 }
 
