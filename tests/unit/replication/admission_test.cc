@@ -98,9 +98,7 @@ TEST_F(AdmissionTest, ARelayWithTheFormerStoreOfAChildDoesNotLockItOut) {
   Machine& relay = AddParent("relay");
   cluster_.Connect(&child_, &relay);
   Settle();
-  child_.Crash();
-  child_.disk = {};
-  child_.Start();
+  Wipe(child_);
   Collect(Rows("a", 11, 20));
   Connect();
   Settle();

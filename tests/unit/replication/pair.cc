@@ -34,6 +34,12 @@ void PairTest::Restart(Machine& machine) {
   machine.Start();
 }
 
+void PairTest::Wipe(Machine& machine) {
+  machine.Crash();
+  machine.disk = {};
+  machine.Start();
+}
+
 void PairTest::Shrink(Machine& machine) {
   machine.config.buffer_bytes = 4096;
   machine.config.max_message_bytes = 1024;

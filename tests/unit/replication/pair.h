@@ -28,6 +28,8 @@ class PairTest : public testing::Test {
 
   // Restarts `machine`, so that a change to its config takes effect.
   static void Restart(Machine& machine);
+  // Restarts it on an empty disk.
+  static void Wipe(Machine& machine);
   // A buffer of 4 KiB, and batches to match.
   static void Shrink(Machine& machine);
 

@@ -96,9 +96,7 @@ TEST_F(RewindTest, ABadBlockOfAChartThatTheChildNoLongerHasIsLostAndNotPending) 
   Import(Rows("a", 1, 20));
   Connect();
   Settle();
-  child_.Crash();
-  child_.disk = {};
-  child_.Start();
+  Wipe(child_);
   Collect(Rows("b", 21, 30));
   Connect();
   Settle();

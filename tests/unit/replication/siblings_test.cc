@@ -77,9 +77,7 @@ TEST_F(SiblingsTest, TheChildIsAskedWhenTheSiblingFallsSilent) {
 TEST_F(SiblingsTest, WhatOnlyASilentSiblingHasSaidItHoldsIsAwaited) {
   Import(Rows("a", 1, 5000));
   CopyTo(twin_);
-  child_.Crash();
-  child_.disk = {};
-  child_.Start();
+  Wipe(child_);
   Import(Rows("a", 6001, 7000));
   Lend(&twin_, &parent_);
   cluster_.RunFor(Millis(2));
@@ -162,9 +160,7 @@ TEST_F(SiblingsTest, OnlyASiblingThatTookEverythingCountsAsACopy) {
 TEST_F(SiblingsTest, OlderSamplesAtASiblingAreAwaitedBeforeAnyComparison) {
   Import(Rows("a", 1, 100));
   CopyTo(parent_);
-  child_.Crash();
-  child_.disk = {};
-  child_.Start();
+  Wipe(child_);
   Import(Rows("a", 201, 300));
   CopyTo(twin_);
   Run(twin_, [](store::ChildStore& child) { SetPaused(child, true); });
@@ -193,11 +189,6 @@ class WipedSiblingTest : public SiblingsTest {
     cluster_.Connect(&lender, &asker, {Millis(1), 1000}, Role::kReceiver, /*is_sibling=*/true);
     Settle();
     ASSERT_EQ(asker.store().Read().value().Find("child")->AwaitedSpan(), Range(0, kEnd));
-  }
-  static void Wipe(Machine& machine) {
-    machine.Crash();
-    machine.disk = {};
-    machine.Start();
   }
   void LoseAwaited(Machine& lender) {
     Await(lender, twin_);

@@ -16,6 +16,11 @@ std::string Away(const std::string& who_and_when) {
   return who_and_when + " unknown: not connected, and has not delivered this time yet";
 }
 
+void MarkEphemeral(store::ChildStore& child) {
+  std::vector<Label> labels{replication::kEphemeralLabel};
+  child.EditState().labels = Labels::From(labels).value();
+}
+
 // The hub has the first ten seconds of the edge, and their link is up.
 class WarningsTest : public testing::Test, protected FleetRig {
  protected:
@@ -173,10 +178,7 @@ TEST_F(WarningsTest, ASampleFromTheFutureHidesNoOutage) {
 }
 
 TEST_F(WarningsTest, AnEphemeralChildHasEndedAfterAnHour) {
-  EditChild(edge_, "edge", [](store::ChildStore& child) {
-    std::vector<Label> labels{replication::kEphemeralLabel};
-    child.EditState().labels = Labels::From(labels).value();
-  });
+  EditChild(edge_, "edge", MarkEphemeral);
   Pass(seconds(2));
   ASSERT_TRUE(hub_.node().SaveContacts(Millis(0)).ok());
   Cut(*link_);
@@ -187,10 +189,7 @@ TEST_F(WarningsTest, AnEphemeralChildHasEndedAfterAnHour) {
 }
 
 TEST_F(WarningsTest, AnEphemeralChildFromASiblingHasEndedAnHourAfterItsLastSample) {
-  EditChild(edge_, "edge", [](store::ChildStore& child) {
-    std::vector<Label> labels{replication::kEphemeralLabel};
-    child.EditState().labels = Labels::From(labels).value();
-  });
+  EditChild(edge_, "edge", MarkEphemeral);
   hub_.config.has_siblings = true;
   Restart(hub_);
   FakeConnection& link = Connect(edge_, hub_);
@@ -207,8 +206,7 @@ TEST_F(WarningsTest, AnEphemeralChildFromASiblingHasEndedAnHourAfterItsLastSampl
 TEST_F(WarningsTest, AnEphemeralChildWithAScheduleHasNotEndedBeforeItIsOverdue) {
   Cut(*link_);
   EditChild(hub_, "edge", [&](store::ChildStore& child) {
-    std::vector<Label> labels{replication::kEphemeralLabel};
-    child.EditState().labels = Labels::From(labels).value();
+    MarkEphemeral(child);
     replication::EditUpstream(child).contact = {.time = now(), .expected_by = now() + hours(6)};
   });
   Restart(hub_);
